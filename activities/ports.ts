@@ -1,0 +1,13 @@
+import type { Kube } from '../src/kube/kube.js';
+import type { Workloads } from '../src/observe/workload.js';
+
+/** The world as activities see it. They take no clock and no chance from anywhere else. */
+export interface Ports {
+  management: Kube;
+  workloads: Workloads;
+  /** Milliseconds since the epoch. */
+  now(): number;
+  sleep(ms: number): Promise<void>;
+  /** Unguessable text of the given length, drawn from the alphabet. */
+  randomText(alphabet: string, length: number): string;
+}

@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import { VersionCount } from './cluster.js';
+import { MachineDeletion, MachineTaint } from './machine.js';
+import { Condition, ConditionGate, ContractReference, Count, KubeObject, TemplateMetadata, Time } from './meta.js';
+
+export const MachineTemplate = z.object({
+  metadata: TemplateMetadata.optional(),
+  spec: z.object({
+    infrastructureRef: ContractReference,
+    readinessGates: z.array(ConditionGate).optional(),
+    deletion: MachineDeletion.optional(),
+    taints: z.array(MachineTaint).optional(),
+  }),
+});
+export type MachineTemplate = z.infer<typeof MachineTemplate>;
+
+export const ControlPlaneStatus = z.object({
+  observedGeneration: Count.optional(),
+  initialization: z.object({ controlPlaneInitialized: z.boolean().optional() }).optional(),
+  selector: z.string().optional(),
+  replicas: Count.optional(),
+  readyReplicas: Count.optional(),
+  availableReplicas: Count.optional(),
+  upToDateReplicas: Count.optional(),
+  version: z.string().optional(),
+  versions: z.array(VersionCount).optional(),
+  lastRemediation: z.object({ machine: z.string(), time: Time, retryCount: Count }).optional(),
+  conditions: z.array(Condition).optional(),
+});
+export type ControlPlaneStatus = z.infer<typeof ControlPlaneStatus>;
+
+/** What the control plane contract gives every kind of control plane. */
+export const ControlPlane = KubeObject.extend({
+  spec: z.object({ version: z.string().min(1), replicas: z.int().optional(), machineTemplate: MachineTemplate }),
+  status: ControlPlaneStatus.optional(),
+});
+export type ControlPlane = z.infer<typeof ControlPlane>;

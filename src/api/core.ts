@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { Condition, KubeObject, Strings } from './meta.js';
+import { clusterScoped, namespaced } from './resource.js';
+
+// Kubernetes' own kinds, as far as Quorate reads them.
+
+export const Address = z.object({ type: z.string(), address: z.string() });
+export type Address = z.infer<typeof Address>;
+
+export const Taint = z.looseObject({ key: z.string(), value: z.string().optional(), effect: z.string() });
+export type Taint = z.infer<typeof Taint>;
+
+export const Secret = KubeObject.extend({ type: z.string().optional(), data: Strings.optional() });
+export type Secret = z.infer<typeof Secret>;
+export const Secrets = namespaced('v1', 'Secret', Secret);
+
+export const ConfigMap = KubeObject.extend({ data: Strings.optional() });
+export type ConfigMap = z.infer<typeof ConfigMap>;
+export const ConfigMaps = namespaced('v1', 'ConfigMap', ConfigMap);
+
+export const Namespaces = clusterScoped('v1', 'Namespace', KubeObject);
+
+export const Node = KubeObject.extend({
+  spec: z
+    .object({
+      providerID: z.string().optional(),
+      unschedulable: z.boolean().optional(),
+      taints: z.array(Taint).optional(),
+    })
+    .optional(),
+  status: z
+    .object({
+      conditions: z.array(Condition).optional(),
+      addresses: z.array(Address).optional(),
+      nodeInfo: z.looseObject({ kubeletVersion: z.string().optional() }).optional(),
+      volumesAttached: z.array(z.object({ name: z.string() })).optional(),
+    })
+    .optional(),
+});
+export type Node = z.infer<typeof Node>;
+export const Nodes = clusterScoped('v1', 'Node', Node);
+
+const PodSpec = z.object({
+  nodeName: z.string().optional(),
+  containers: z.array(z.object({ name: z.string(), image: z.string().optional() })).optional(),
+  volumes: z.array(z.object({ persistentVolumeClaim: z.object({ claimName: z.string() }).optional() })).optional(),
+});
+
+export const Pod = KubeObject.extend({
+  spec: PodSpec.optional(),
+  status: z.object({ phase: z.string().optional(), conditions: z.array(Condition).optional() }).optional(),
+});
+export type Pod = z.infer<typeof Pod>;
+export const Pods = namespaced('v1', 'Pod', Pod);
+
+/** A Deployment or a DaemonSet. */
+export const PodController = KubeObject.extend({ spec: z.object({ template: z.object({ spec: PodSpec }) }) });
+export type PodController = z.infer<typeof PodController>;
+export const DaemonSets = namespaced('apps/v1', 'DaemonSet', PodController);
+export const Deployments = namespaced('apps/v1', 'Deployment', PodController);
+
+export const ClusterRoleBinding = KubeObject.extend({
+  roleRef: z.object({ apiGroup: z.string(), kind: z.string(), name: z.string() }).optional(),
+  subjects: z.array(z.object({ apiGroup: z.string().optional(), kind: z.string(), name: z.string() })).optional(),
+});
+export type ClusterRoleBinding = z.infer<typeof ClusterRoleBinding>;
+export const ClusterRoleBindings = clusterScoped(
+  'rbac.authorization.k8s.io/v1',
+  'ClusterRoleBinding',
+  ClusterRoleBinding,
+);
+
+export const CustomResourceDefinitions = clusterScoped(
+  'apiextensions.k8s.io/v1',
+  'CustomResourceDefinition',
+  KubeObject,
+);

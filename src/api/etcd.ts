@@ -1,0 +1,21 @@
+import { z } from 'zod';
+
+/** A uint64 in decimal. It does not fit a JavaScript number. */
+const MemberId = z.string().regex(/^\d{1,20}$/, 'expected a decimal member ID, in quotes');
+
+export const Member = z.object({
+  id: MemberId,
+  /** Empty until the member has started once. */
+  name: z.string().optional(),
+  peerURLs: z.array(z.string()).optional(),
+  isLearner: z.boolean().optional(),
+  alarms: z.array(z.string()).optional(),
+  /** `unhealthy` was asked and failed; `unknown` could not be asked. */
+  health: z.enum(['healthy', 'unhealthy', 'unknown']),
+  /** Another member's word on whether this one is connected; absent where there is none. */
+  connected: z.boolean().optional(),
+});
+export type Member = z.infer<typeof Member>;
+
+export const EtcdReport = z.object({ leaderId: MemberId.nullish(), members: z.array(Member) });
+export type EtcdReport = z.infer<typeof EtcdReport>;

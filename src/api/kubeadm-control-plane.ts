@@ -1,0 +1,37 @@
+import { z } from 'zod';
+import { ControlPlane } from './control-plane.js';
+import { KubeadmConfigSpec } from './kubeadm-config.js';
+import { Count, Time } from './meta.js';
+import { namespaced } from './resource.js';
+
+export const KubeadmControlPlane = ControlPlane.extend({
+  spec: ControlPlane.shape.spec.extend({
+    kubeadmConfigSpec: KubeadmConfigSpec.optional(),
+    machineNaming: z.object({ template: z.string().optional() }).optional(),
+    rollout: z
+      .object({
+        after: Time.optional(),
+        before: z.object({ certificatesExpiryDays: z.int().min(7).optional() }).optional(),
+        strategy: z
+          .object({
+            type: z.enum(['RollingUpdate']).optional(),
+            rollingUpdate: z.object({ maxSurge: z.union([z.int(), z.string()]).optional() }).optional(),
+          })
+          .optional(),
+      })
+      .optional(),
+    remediation: z
+      .object({
+        maxRetry: Count.optional(),
+        retryPeriodSeconds: Count.optional(),
+        minHealthyPeriodSeconds: Count.optional(),
+      })
+      .optional(),
+  }),
+});
+export type KubeadmControlPlane = z.infer<typeof KubeadmControlPlane>;
+export const KubeadmControlPlanes = namespaced(
+  'controlplane.cluster.x-k8s.io/v1beta2',
+  'KubeadmControlPlane',
+  KubeadmControlPlane,
+);

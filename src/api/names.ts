@@ -1,0 +1,56 @@
+// Names under x-k8s.io are upstream's, so that either side can finish the other's work.
+
+export const Label = {
+  clusterName: 'cluster.x-k8s.io/cluster-name',
+  controlPlane: 'cluster.x-k8s.io/control-plane',
+  controlPlaneName: 'cluster.x-k8s.io/control-plane-name',
+  controlPlaneNode: 'node-role.kubernetes.io/control-plane',
+  drain: 'cluster.x-k8s.io/drain',
+} as const;
+
+export const Annotation = {
+  paused: 'cluster.x-k8s.io/paused',
+  deleteMachine: 'cluster.x-k8s.io/delete-machine',
+  remediateMachine: 'cluster.x-k8s.io/remediate-machine',
+  skipRemediation: 'cluster.x-k8s.io/skip-remediation',
+  clonedFromName: 'cluster.x-k8s.io/cloned-from-name',
+  clonedFromGroupKind: 'cluster.x-k8s.io/cloned-from-groupkind',
+  skipCoreDns: 'controlplane.cluster.x-k8s.io/skip-coredns',
+  skipKubeProxy: 'controlplane.cluster.x-k8s.io/skip-kube-proxy',
+  remediationInProgress: 'controlplane.cluster.x-k8s.io/remediation-in-progress',
+  remediationFor: 'controlplane.cluster.x-k8s.io/remediation-for',
+  certificatesExpiry: 'machine.cluster.x-k8s.io/certificates-expiry',
+  excludeDrain: 'machine.cluster.x-k8s.io/exclude-node-draining',
+  excludeVolumeWait: 'machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach',
+
+  initialized: 'quorate.dev/initialized',
+  intent: 'quorate.dev/intent',
+  stamp: 'quorate.dev/stamp',
+  propagated: 'quorate.dev/propagated',
+  unreachableSince: 'quorate.dev/unreachable-since',
+  etcdUnreachableSince: 'quorate.dev/etcd-unreachable-since',
+  tokenRevokedAt: 'quorate.dev/token-revoked-at',
+  /** Only in snapshots, on a kubeconfig Secret whose value has been emptied. */
+  notAfter: 'quorate.dev/not-after',
+} as const;
+
+/** The value of the `paused` annotation that hands a control plane to Quorate. */
+export const HANDED_OVER = 'quorate';
+
+export const HookPrefix = {
+  preDrain: 'pre-drain.delete.hook.machine.cluster.x-k8s.io/',
+  preTerminate: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/',
+} as const;
+
+export const Finalizer = {
+  cluster: 'cluster.cluster.x-k8s.io',
+  machine: 'machine.cluster.x-k8s.io',
+} as const;
+
+export const CLUSTER_SECRET_TYPE = 'cluster.x-k8s.io/secret';
+
+export type SecretPurpose = 'ca' | 'etcd' | 'proxy' | 'sa' | 'apiserver-etcd-client' | 'kubeconfig';
+
+export function secretName(cluster: string, purpose: SecretPurpose): string {
+  return `${cluster}-${purpose}`;
+}

@@ -1,0 +1,41 @@
+import type { Member } from '../api/etcd.js';
+
+export type ListedMember = Required<Pick<Member, 'id' | 'name' | 'peerURLs' | 'isLearner'>>;
+
+/** One etcd member, as Quorate talks to it. Every call has a deadline. */
+export interface EtcdClient {
+  status(): Promise<{ memberId: string; leaderId: string | null }>;
+  /** A linearizable read, which succeeds only with a quorum behind it. */
+  read(): Promise<void>;
+  members(): Promise<ListedMember[]>;
+  alarms(): Promise<{ memberId: string; alarm: string }[]>;
+  /** Whether this member has a connection to each peer that it has a word on, by member ID. */
+  peers(): Promise<Record<string, boolean>>;
+  /** Only the leader accepts this. */
+  moveLeader(toMemberId: string): Promise<void>;
+  /** A member that is already gone counts as removed. */
+  removeMember(memberId: string): Promise<void>;
+}
+
+/** etcd answered, with a gRPC error. Any other error means that the member could not be asked. */
+export class EtcdError extends Error {
+  override name = 'EtcdError';
+
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+export const GrpcCode = {
+  invalidArgument: 3,
+  deadlineExceeded: 4,
+  notFound: 5,
+  permissionDenied: 7,
+  failedPrecondition: 9,
+  unimplemented: 12,
+  unavailable: 14,
+  unauthenticated: 16,
+} as const;

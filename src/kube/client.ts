@@ -1,0 +1,170 @@
+import { createInterface } from 'node:readline';
+import type { KubeConfig } from '@kubernetes/client-node';
+import { Pods } from '../api/core.js';
+import type { KubeObject } from '../api/meta.js';
+import type { Resource } from '../api/resource.js';
+import { ContractResolver } from './contract.js';
+import {
+  ignoring,
+  type Key,
+  type Kube,
+  type MergePatch,
+  type ProviderResource,
+  type Selection,
+  type Target,
+  type WriteOptions,
+} from './kube.js';
+import { REQUEST_DEADLINE_MS, refusal, Transport } from './transport.js';
+
+const PAGE_SIZE = 500;
+
+export interface Listing<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+export interface WatchEvent<T> {
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+export class KubeClient implements Kube {
+  readonly transport: Transport;
+  private readonly contracts: ContractResolver;
+
+  constructor(config: KubeConfig) {
+    this.transport = new Transport(config);
+    this.contracts = new ContractResolver(this.transport);
+  }
+
+  get<T extends KubeObject>(resource: Resource<T>, key: Key): Promise<T | undefined> {
+    return this.transport.json<T>({ path: pathOf(resource, key) }).catch(ignoring('NotFound'));
+  }
+
+  async list<T extends KubeObject>(resource: Resource<T>, selection: Selection = {}): Promise<T[]> {
+    return (await this.listing(resource, selection)).items;
+  }
+
+  async listing<T extends KubeObject>(resource: Resource<T>, selection: Selection): Promise<Listing<T>> {
+    const { apiVersion, kind } = resource;
+    const items: T[] = [];
+    for (let next: string | undefined; ; ) {
+      const page = await this.transport.json<{
+        items?: T[];
+        metadata: { continue?: string; resourceVersion: string };
+      }>({
+        path: pathOf(resource, selection),
+        query: { ...selectors(selection), limit: String(PAGE_SIZE), continue: next },
+      });
+      // The items of a built-in kind's list do not say what they are.
+      items.push(...(page.items ?? []).map((item) => ({ ...item, apiVersion, kind })));
+      next = page.metadata.continue;
+      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
+    }
+  }
+
+  /** One watch request. It ends when the server closes it after `seconds`, and fails when the server does not. */
+  async *watch<T extends KubeObject>(
+    resource: Resource<T>,
+    selection: Selection,
+    { resourceVersion, seconds, signal }: { resourceVersion: string; seconds: number; signal: AbortSignal },
+  ): AsyncGenerator<WatchEvent<T>> {
+    const query = { watch: 'true', allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds: String(seconds) };
+    const stop = new AbortController();
+    const abort = (): void => stop.abort();
+    const overdue = setTimeout(abort, seconds * 1000 + REQUEST_DEADLINE_MS);
+    signal.addEventListener('abort', abort);
+    try {
+      signal.throwIfAborted();
+      const request = { path: pathOf(resource, selection), query: { ...selectors(selection), ...query } };
+      for await (const line of createInterface({ input: await this.transport.open(request, stop.signal) })) {
+        const event: WatchEvent<T> | { type: 'ERROR'; object: { code: number } } = JSON.parse(line);
+        if (event.type === 'ERROR') throw refusal(event.object.code, JSON.stringify(event.object));
+        yield event;
+      }
+    } finally {
+      clearTimeout(overdue);
+      signal.removeEventListener('abort', abort);
+      abort();
+    }
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, object: T, options: WriteOptions = {}): Promise<T> {
+    return this.transport.json({
+      method: 'POST',
+      path: pathOf(resource, { namespace: object.metadata.namespace }),
+      query: { fieldManager: options.fieldManager },
+      body: object,
+    });
+  }
+
+  patch<T extends KubeObject>(
+    resource: Resource<T>,
+    target: Target,
+    patch: MergePatch,
+    { subresource, fieldManager, strategic }: WriteOptions = {},
+  ): Promise<T> {
+    return this.transport.json({
+      method: 'PATCH',
+      path: pathOf(resource, target, subresource),
+      query: { fieldManager },
+      contentType: `application/${strategic ? 'strategic-' : ''}merge-patch+json`,
+      body: { ...patch, metadata: { ...patch.metadata, ...preconditions(target) } },
+    });
+  }
+
+  async delete(resource: Resource, target: Target): Promise<void> {
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: preconditions(target) };
+    await this.transport.json({ method: 'DELETE', path: pathOf(resource, target), body }).catch(ignoring('NotFound'));
+  }
+
+  async evict(pod: Target, gracePeriodSeconds?: number): Promise<void> {
+    const body = {
+      apiVersion: 'policy/v1',
+      kind: 'Eviction',
+      metadata: { namespace: pod.namespace, name: pod.name },
+      deleteOptions: { gracePeriodSeconds, preconditions: { uid: pod.uid } },
+    };
+    await this.transport
+      .json({ method: 'POST', path: pathOf(Pods, pod, 'eviction'), body })
+      .catch(ignoring('NotFound'));
+  }
+
+  resolve(kind: { apiGroup: string; kind: string }): Promise<ProviderResource | undefined> {
+    return this.contracts.resolve(kind);
+  }
+
+  close(): void {
+    this.transport.close();
+  }
+}
+
+function preconditions({ uid, resourceVersion }: Target): object {
+  return { uid, resourceVersion };
+}
+
+export function pathOf(resource: Resource, { namespace, name }: Partial<Key>, subresource?: string): string {
+  // URL parsing would fold these into the path of some other object, or of the whole collection.
+  for (const part of [namespace, name])
+    if (part === '.' || part === '..') throw new Error(`"${part}" cannot be a name in Kubernetes`);
+  if (name === '') throw new Error(`a ${resource.kind} cannot have an empty name`);
+  const scope = resource.namespaced && namespace ? ['namespaces', namespace] : [];
+  const parts = [...resource.apiVersion.split('/'), ...scope, resource.plural, name, subresource];
+  const root = resource.apiVersion === 'v1' ? 'api' : 'apis';
+  return `/${root}/${parts.flatMap((part) => (part ? [encodeURIComponent(part)] : [])).join('/')}`;
+}
+
+function selectors({ labels = {}, fields = {} }: Selection): Record<string, string> {
+  const label = ([key, value]: [string, string | true]): string => {
+    if (value === true) return key;
+    // Label selectors have no escapes, and no label can hold these characters.
+    if (!/^[\w.-]*$/.test(value)) throw new Error(`${JSON.stringify(value)} cannot be the value of label ${key}`);
+    return `${key}=${value}`;
+  };
+  return {
+    labelSelector: Object.entries(labels).map(label).join(),
+    fieldSelector: Object.entries(fields)
+      .map(([key, value]) => `${key}=${value.replace(/[\\,=]/g, '\\$&')}`)
+      .join(),
+  };
+}

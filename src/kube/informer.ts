@@ -1,0 +1,101 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { KubeObject } from '../api/meta.js';
+import type { Resource } from '../api/resource.js';
+import type { KubeClient } from './client.js';
+import { type Key, KubeError, type Selection } from './kube.js';
+
+/** A connection that has died silently is noticed when its watch fails to end in time. */
+const WATCH_SECONDS = { least: 45, spread: 30 };
+const BACKOFF_MS = { first: 250, most: 5_000 };
+
+/** `before` is undefined for an object seen for the first time, and `after` for one that has gone. */
+export type Listener<T> = (change: { object: T; before: T | undefined; after: T | undefined }) => void;
+
+export interface InformerOptions {
+  selection?: Selection;
+  signal: AbortSignal;
+  onError(error: unknown): void;
+}
+
+/** Follows a set of objects until aborted. After any failure it lists again, so no lasting change is missed. */
+export class Informer<T extends KubeObject> {
+  private readonly objects = new Map<string, T>();
+  private readonly listeners: Listener<T>[] = [];
+
+  constructor(
+    private readonly connect: () => Promise<KubeClient>,
+    private readonly resource: Resource<T>,
+    private readonly options: InformerOptions,
+  ) {
+    void this.run();
+  }
+
+  get(key: Key): T | undefined {
+    return this.objects.get(keyOf(key));
+  }
+
+  all(): T[] {
+    return [...this.objects.values()];
+  }
+
+  /** The listener first hears of every object that is already known. */
+  onChange(listener: Listener<T>): void {
+    this.listeners.push(listener);
+    for (const object of this.all()) listener({ object, before: undefined, after: object });
+  }
+
+  private async run(): Promise<void> {
+    const { signal, onError, selection = {} } = this.options;
+    let backoffMs = BACKOFF_MS.first;
+    while (!signal.aborted) {
+      try {
+        const kube = await this.connect();
+        let resourceVersion = await this.relist(kube, selection);
+        for (;;) {
+          const seconds = WATCH_SECONDS.least + Math.floor(Math.random() * WATCH_SECONDS.spread);
+          for await (const event of kube.watch(this.resource, selection, { resourceVersion, seconds, signal })) {
+            backoffMs = BACKOFF_MS.first;
+            resourceVersion = event.object.metadata.resourceVersion ?? resourceVersion;
+            if (event.type === 'DELETED') this.forget(event.object);
+            else if (event.type !== 'BOOKMARK') this.store(event.object);
+          }
+          // A server that is shutting down ends every watch at once.
+          await sleep(BACKOFF_MS.first, undefined, { signal });
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        const expired = error instanceof KubeError && error.status === 410;
+        if (!expired) onError(error);
+        await sleep(backoffMs * (0.5 + Math.random()), undefined, { signal }).catch(() => {});
+        backoffMs = Math.min(backoffMs * 2, BACKOFF_MS.most);
+      }
+    }
+  }
+
+  private async relist(kube: KubeClient, selection: Selection): Promise<string> {
+    const { items, resourceVersion } = await kube.listing(this.resource, selection);
+    const present = new Set(items.map(({ metadata }) => keyOf(metadata)));
+    for (const [key, object] of this.objects) if (!present.has(key)) this.forget(object);
+    for (const object of items) this.store(object);
+    return resourceVersion;
+  }
+
+  private store(served: T): void {
+    const after = { ...served, metadata: { ...served.metadata, managedFields: undefined } };
+    const known = this.get(after.metadata);
+    if (known && known.metadata.uid !== after.metadata.uid) this.forget(known);
+    const before = this.get(after.metadata);
+    if (before && before.metadata.resourceVersion === after.metadata.resourceVersion) return;
+    this.objects.set(keyOf(after.metadata), after);
+    for (const listener of this.listeners) listener({ object: after, before, after });
+  }
+
+  private forget(object: T): void {
+    this.objects.delete(keyOf(object.metadata));
+    for (const listener of this.listeners) listener({ object, before: object, after: undefined });
+  }
+}
+
+function keyOf({ namespace, name }: Key): string {
+  return `${namespace ?? ''}/${name}`;
+}

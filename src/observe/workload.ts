@@ -1,0 +1,17 @@
+import type { EntityRef } from '../api/messages.js';
+import type { EtcdClient } from '../etcd/client.js';
+import type { Kube } from '../kube/kube.js';
+
+/** A workload cluster, reached through its API server. */
+export interface Workload<K extends Kube = Kube> {
+  kube: K;
+  /** The stacked etcd member on a Node. Nothing is dialled before the first call. */
+  etcd(node: string): EtcdClient;
+  /** When the serving certificate of the API server on a Node expires, in milliseconds since the epoch. */
+  apiServerExpiry(node: string, port: number): Promise<number>;
+}
+
+export interface Workloads<K extends Kube = Kube> {
+  /** Uses the Cluster's Secrets as they are now, and fails when its kubeconfig is missing. */
+  connect(cluster: EntityRef): Promise<Workload<K>>;
+}

@@ -1,0 +1,58 @@
+import type { Condition, ConditionStatus } from '../api/meta.js';
+
+/** A condition before it has a time. */
+export interface Verdict {
+  type: string;
+  status: ConditionStatus;
+  reason: string;
+  message: string;
+}
+
+interface Conditioned {
+  status?: { conditions?: Condition[] };
+}
+
+export function verdict(type: string, status: boolean | undefined, reason: string, message = ''): Verdict {
+  return { type, status: status === undefined ? 'Unknown' : status ? 'True' : 'False', reason, message };
+}
+
+export function conditionOf(object: Conditioned | undefined, type: string): Condition | undefined {
+  return object?.status?.conditions?.find((condition) => condition.type === type);
+}
+
+export function isTrue(object: Conditioned | undefined, type: string): boolean {
+  return conditionOf(object, type)?.status === 'True';
+}
+
+export function isFalse(object: Conditioned | undefined, type: string): boolean {
+  return conditionOf(object, type)?.status === 'False';
+}
+
+/** RFC 3339 in whole seconds, as Kubernetes writes times. */
+export function timestamp(ms: number): string {
+  return `${new Date(ms).toISOString().slice(0, 19)}Z`;
+}
+
+/**
+ * Sets the verdicts in a list that other writers share, and keeps the rest. The time moves with the status, and for
+ * the types in `timedByReason` also with the reason, so that it says since when the present wait has lasted.
+ */
+export function withVerdicts(
+  object: Conditioned & { metadata: { generation?: number } },
+  verdicts: Verdict[],
+  now: number,
+  timedByReason: readonly string[] = [],
+): Condition[] {
+  const conditions = [...(object.status?.conditions ?? [])];
+  for (const next of verdicts) {
+    const index = conditions.findIndex(({ type }) => type === next.type);
+    const last = conditions[index];
+    const stands = last?.status === next.status && (last.reason === next.reason || !timedByReason.includes(next.type));
+    conditions[index < 0 ? conditions.length : index] = {
+      ...next,
+      lastTransitionTime: (stands && last.lastTransitionTime) || timestamp(now),
+      observedGeneration: object.metadata.generation ?? 0,
+    };
+  }
+  return conditions;
+}

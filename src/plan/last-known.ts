@@ -1,0 +1,38 @@
+import type { Condition } from '../api/meta.js';
+import { timestamp, type Verdict, verdict } from './conditions.js';
+
+/** A read that failed says nothing about what is there. `since` is when such reads began to fail. */
+export type Reading<T> = { known: true; value: T } | Unknown;
+
+export interface Unknown {
+  known: false;
+  cause: string;
+  since: number;
+}
+
+export interface GracePeriods {
+  /** How long reads may fail before the connection shows as down. */
+  connectionMs: number;
+  /** How long last-known conditions stand before they turn Unknown. */
+  conditionsMs: number;
+}
+
+export const DEFAULT_GRACE: GracePeriods = { connectionMs: 50_000, conditionsMs: 5 * 60_000 };
+
+/** The verdict on something that could not be read: the last one for the grace period, and Unknown after it. */
+export function lastKnown(
+  type: string,
+  last: Condition | undefined,
+  { since }: Unknown,
+  { now, grace }: { now: number; grace: GracePeriods },
+): Verdict {
+  if (now - since >= grace.conditionsMs)
+    return verdict(type, undefined, 'ConnectionDown', `Not observed since ${timestamp(since)}`);
+  if (!last) return verdict(type, undefined, 'InspectionFailed', 'Not observed yet');
+  return { type, status: last.status, reason: last.reason ?? 'Unknown', message: last.message ?? '' };
+}
+
+/** The moments still to come at which an outage changes status. */
+export function graceDeadlines({ since }: Unknown, { now, grace }: { now: number; grace: GracePeriods }): number[] {
+  return [since + grace.connectionMs, since + grace.conditionsMs].filter((deadline) => deadline > now);
+}

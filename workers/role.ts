@@ -1,0 +1,31 @@
+import type { Logger } from 'pino';
+import type { Ports } from '../activities/ports.js';
+import type { KubeObject } from '../src/api/meta.js';
+import type { Resource } from '../src/api/resource.js';
+import type { KubeClient } from '../src/kube/client.js';
+import type { Informer } from '../src/kube/informer.js';
+import type { Selection } from '../src/kube/kube.js';
+import type { Workloads } from '../src/observe/workload.js';
+
+/** One of Quorate's controllers. Roles talk to each other only through Kubernetes objects. */
+export interface Role {
+  activities(ports: Ports): object;
+  watch(watching: Watching): void;
+}
+
+/** What the watcher offers a role. */
+export interface Watching {
+  management: KubeClient;
+  workloads: Workloads<KubeClient>;
+  log: Logger;
+  /** Aborted when the process stops. */
+  signal: AbortSignal;
+  /** Follows objects in the management cluster. Roles that ask for the same ones share a watch. */
+  informer<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Informer<T>;
+  /** Follows a provider's kind, once it is installed. Asking again with the same listener and kind does nothing. */
+  onProviderChange(kind: { apiGroup: string; kind: string }, listener: (object: KubeObject) => void): void;
+  /** Wakes the object's workflow, and from now on starts it again whenever it is missing. */
+  wake(workflowType: string, object: KubeObject): void;
+  /** Wakes the object's workflow one last time, so that it can end. */
+  retire(workflowType: string, object: KubeObject): void;
+}

@@ -1,0 +1,4 @@
+export interface TemporalTarget {
+  connection: { address: string; tls?: boolean; apiKey?: string };
+  namespace: string;
+}
