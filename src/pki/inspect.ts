@@ -1,0 +1,23 @@
+import { createHash, X509Certificate } from 'node:crypto';
+
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+
+/** When the first certificate expires, in milliseconds since the epoch. */
+export function expiryOf(certPem: string): number {
+  return Date.parse(certificatesIn(certPem)[0].validTo);
+}
+
+/** The first certificate's hash, as kubeadm's `caCertHashes` wants it. */
+export function publicKeyPin(certPem: string): string {
+  const spki = certificatesIn(certPem)[0].publicKey.export({ type: 'spki', format: 'der' });
+  return `sha256:${createHash('sha256').update(spki).digest('hex')}`;
+}
+
+export function certificatesIn(pem: string): [X509Certificate, ...X509Certificate[]] {
+  const [first = '', ...rest] = pem.match(CERTIFICATE) ?? [];
+  try {
+    return [new X509Certificate(first), ...rest.map((block) => new X509Certificate(block))];
+  } catch {
+    throw new Error('expected a certificate in PEM');
+  }
+}

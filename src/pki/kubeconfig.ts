@@ -1,0 +1,59 @@
+import { parse, stringify } from 'yaml';
+import type { KeyPair } from './authority.js';
+import { expiryOf } from './inspect.js';
+
+type Fields = Record<string, unknown>;
+
+export function renderKubeconfig(admin: { cluster: string; server: string; caCert: string; client: KeyPair }): string {
+  const { cluster, server, caCert, client } = admin;
+  const base64 = (text: string): string => Buffer.from(text).toString('base64');
+  const user = `${cluster}-admin`;
+  const context = `${user}@${cluster}`;
+  const credentials = { 'client-certificate-data': base64(client.cert), 'client-key-data': base64(client.key) };
+  return stringify(
+    {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name: cluster, cluster: { server, 'certificate-authority-data': base64(caCert) } }],
+      users: [{ name: user, user: credentials }],
+      contexts: [{ name: context, context: { cluster, user } }],
+      'current-context': context,
+    },
+    // kubectl reads YAML 1.1, in which a cluster named `no` needs quotes.
+    { lineWidth: 0, version: '1.1' },
+  );
+}
+
+/** Undefined for text that is not a usable kubeconfig. `notAfter` is absent without a readable client certificate. */
+export function readKubeconfig(text: string): { server: string; notAfter?: number } | undefined {
+  const { cluster, user } = currentContext(text) ?? {};
+  if (typeof cluster?.server !== 'string') return undefined;
+  try {
+    const cert = Buffer.from(String(user?.['client-certificate-data']), 'base64').toString();
+    return { server: cluster.server, notAfter: expiryOf(cert) };
+  } catch {
+    return { server: cluster.server };
+  }
+}
+
+/** The cluster and the user that a kubeconfig selects, unchecked. It never throws, since YAML errors quote the text. */
+export function currentContext(text: string): { cluster: Fields; user: Fields } | undefined {
+  let config: Fields | undefined;
+  try {
+    config = fieldsOf(parse(text, { logLevel: 'error' }));
+  } catch {
+    return undefined;
+  }
+  const named = (kind: string, name: unknown): Fields | undefined => {
+    const entries = config?.[`${kind}s`];
+    if (!Array.isArray(entries)) return undefined;
+    return fieldsOf(entries.map(fieldsOf).find((entry) => entry?.name === name)?.[kind]);
+  };
+  const context = named('context', config?.['current-context']);
+  const cluster = context && named('cluster', context.cluster);
+  return cluster && { cluster, user: named('user', context?.user) ?? {} };
+}
+
+function fieldsOf(value: unknown): Fields | undefined {
+  return typeof value === 'object' && value !== null ? (value as Fields) : undefined;
+}
