@@ -19,6 +19,7 @@ export const Annotation = {
   skipKubeProxy: 'controlplane.cluster.x-k8s.io/skip-kube-proxy',
   remediationInProgress: 'controlplane.cluster.x-k8s.io/remediation-in-progress',
   remediationFor: 'controlplane.cluster.x-k8s.io/remediation-for',
+  updateInProgress: 'in-place-updates.internal.cluster.x-k8s.io/update-in-progress',
   certificatesExpiry: 'machine.cluster.x-k8s.io/certificates-expiry',
   excludeDrain: 'machine.cluster.x-k8s.io/exclude-node-draining',
   excludeVolumeWait: 'machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach',
@@ -29,7 +30,8 @@ export const Annotation = {
   propagated: 'quorate.dev/propagated',
   unreachableSince: 'quorate.dev/unreachable-since',
   etcdUnreachableSince: 'quorate.dev/etcd-unreachable-since',
-  tokenRevokedAt: 'quorate.dev/token-revoked-at',
+  tokenRevoked: 'quorate.dev/token-revoked',
+  joined: 'quorate.dev/joined',
   /** Only in snapshots, on a kubeconfig Secret whose value has been emptied. */
   notAfter: 'quorate.dev/not-after',
 } as const;

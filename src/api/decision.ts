@@ -1,0 +1,61 @@
+// What the planner tells the control plane workflow. It is stored in workflow histories, so it only ever gains keys.
+
+export type Saga = 'initialize' | 'scaleUp' | 'scaleDown' | 'rollout' | 'remediation' | 'adoption' | 'deletion';
+
+/** A change to Machines or to etcd's membership. */
+export type Change = 'createMachine' | 'deleteMachine' | 'removeMember' | 'releaseMachine' | 'adoptMachines';
+
+export type ChoreName =
+  | 'addFinalizer'
+  | 'removeFinalizer'
+  | 'createCertificates'
+  | 'issueKubeconfig'
+  | 'syncMetadata'
+  | 'clearLeftovers'
+  | 'recordCertificateExpiry'
+  | 'revokeToken'
+  | 'moveLeader'
+  | 'updateKubeadmConfig'
+  | 'grantKubeadmRoles'
+  | 'updateKubeProxy'
+  | 'updateCoreDns';
+
+/** Says which step is meant. An activity acts only if the planner names the same one on fresh reads. */
+export interface StepId {
+  /** `wait` resolves without a person, and `blocked` needs one. */
+  action: Change | 'none' | 'wait' | 'blocked';
+  machine?: string;
+  memberId?: string;
+  failureDomain?: string;
+}
+
+export interface Step extends StepId {
+  reason: string;
+}
+
+export interface Errand {
+  name: ChoreName;
+  summary: string;
+  /** The next change waits for it. Other housekeeping may fail without holding anything up. */
+  prerequisite: boolean;
+}
+
+export interface Decision {
+  /** Absent when no operation is due. */
+  saga?: Saga;
+  next: Step;
+  chores: Errand[];
+  generation: number;
+  /** When to look again although nothing has changed. */
+  recheckMs?: number;
+}
+
+/** A step that failed for all of its retries, so that status can say so. */
+export interface Setback {
+  step: Change | ChoreName;
+  cause: string;
+  permanent: boolean;
+}
+
+/** `superseded`: on fresh reads the planner no longer asked for the step, so nothing was done. */
+export type StepResult = 'done' | 'superseded';

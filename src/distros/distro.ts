@@ -1,0 +1,75 @@
+import type { ControlPlane } from '../api/control-plane.js';
+import type { Node } from '../api/core.js';
+import type { ChoreName } from '../api/decision.js';
+import type { KeyAlgorithm } from '../api/kubeadm-config.js';
+import type { KubeObject } from '../api/meta.js';
+import type { SecretPurpose } from '../api/names.js';
+import type { Resource } from '../api/resource.js';
+import type { Verdict } from '../plan/conditions.js';
+
+/** What differs between kinds of control plane. The planner, the sagas and the quorum rules do not. */
+export interface Distro {
+  controlPlanes: Resource<ControlPlane>;
+  bootstrapConfigs: Resource;
+  finalizer: string;
+  /** Our pre-terminate hook, which holds a Machine until its member has left etcd. */
+  hook: string;
+  fieldManager: string;
+  /** The static pods of a control plane Node, each with the Machine condition that reports it. */
+  staticPods: { component: string; condition: string }[];
+  /** What housekeeping reads in the workload cluster, beside Nodes and static pods. */
+  workloadObjects: { resource: Resource; key: { namespace?: string; name: string } }[];
+  /** Replaces what may be secret in one of this distribution's objects by digests. */
+  redact(object: KubeObject): KubeObject;
+  blueprint(plane: ControlPlane): Blueprint;
+  /** Whether the first Machine has set the cluster up so that others can join. */
+  isInitialized(workload: KubeObject[]): boolean;
+  /** The token that a bootstrap config joins with, once one has been issued. */
+  joinToken(config: KubeObject): string | undefined;
+  apiServerPort(config: KubeObject): number;
+  /** The Machine condition on whether its Node is set up as the distribution should have left it. */
+  nodeSetup: { condition: string; judge(node: Node, config: KubeObject | undefined): Verdict };
+}
+
+/** One control plane's spec, with its defaults, in words that all distributions share. */
+export interface Blueprint {
+  version: string;
+  replicas: number;
+  maxSurge: number;
+  externalEtcd: boolean;
+  /** A Go template over `.random`, `.cluster.name` and the keys of `nameVariables`. */
+  nameTemplate: string;
+  nameVariables: Record<string, string>;
+  rolloutAfter?: number;
+  /** Machines are replaced this long before their certificates expire. */
+  renewalWindowMs?: number;
+  certificateLifeMs: number;
+  remediation: { maxRetry?: number; retryPeriodMs: number; minHealthyPeriodMs: number };
+  secrets: { purpose: SecretPurpose; make: 'authority' | 'keyPair' | 'supplied' }[];
+  keyAlgorithm?: KeyAlgorithm;
+  authorityDays?: number;
+  /** Why the spec cannot be acted on, as sentences. */
+  invalid: string[];
+  /** Fields that Quorate does not implement, by name. */
+  unsupported: string[];
+  /** The part of a Machine's stamp that comes from its bootstrap config. */
+  bootstrapDigest: string;
+  bootstrapSpec(role: 'init' | 'join'): object;
+  /** The fields of the control plane that a Machine's bootstrap config does not match. */
+  bootstrapDifferences(config: KubeObject): string[];
+  /** Why the spec does not fit the running cluster, as sentences. */
+  conflicts(workload: KubeObject[]): string[];
+  /** What the workload cluster needs written before a Machine joins, or once all Machines are current. */
+  upkeep(workload: KubeObject[], moment: 'beforeJoin' | 'settled'): { tasks: Upkeep[]; advice: string[] };
+}
+
+export interface Upkeep {
+  name: ChoreName;
+  summary: string;
+  writes: Write[];
+}
+
+/** A patch or a delete is conditional on the object being as it was observed. */
+export type Write =
+  | { verb: 'create' | 'delete'; object: KubeObject }
+  | { verb: 'patch'; object: KubeObject; patch: { metadata?: object; [key: string]: unknown }; strategic?: boolean };

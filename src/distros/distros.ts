@@ -1,0 +1,11 @@
+import type { KubeObject } from '../api/meta.js';
+import { isA } from '../api/resource.js';
+import type { Distro } from './distro.js';
+import { kubeadm } from './kubeadm/kubeadm.js';
+
+export const DISTROS: readonly Distro[] = [kubeadm];
+
+/** The distribution that serves an object, if it is a control plane. */
+export function distroOf(object: KubeObject): Distro | undefined {
+  return DISTROS.find((distro) => isA(distro.controlPlanes, object));
+}

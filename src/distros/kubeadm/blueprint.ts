@@ -1,0 +1,82 @@
+import { KubeadmControlPlane } from '../../api/kubeadm-control-plane.js';
+import { differences, digest, remembered } from '../../plan/compare.js';
+import { isAtLeast, isVersion, withPrefix } from '../../plan/versions.js';
+import type { Blueprint } from '../distro.js';
+import { bootstrapDifferences, bootstrapSpec, comparable } from './bootstrap-spec.js';
+import { conflicts } from './config-map.js';
+import { upkeep } from './upkeep.js';
+
+const DAY_MS = 86_400_000;
+
+/** Upstream's defaults are applied by a webhook that may not be there, so they are applied here too. */
+export const blueprintOf = remembered((plane: KubeadmControlPlane): Blueprint => {
+  const { spec } = plane;
+  const version = withPrefix(spec.version);
+  const cluster = spec.kubeadmConfigSpec?.clusterConfiguration;
+  const externalEtcd = Boolean(cluster?.etcd?.external);
+  const replicas = spec.replicas ?? 1;
+  const maxSurge = Number(spec.rollout?.strategy?.rollingUpdate?.maxSurge ?? 1);
+  const renewalDays = spec.rollout?.before?.certificatesExpiryDays;
+  const specs = {
+    init: bootstrapSpec(spec.kubeadmConfigSpec ?? {}, version, 'init'),
+    join: bootstrapSpec(spec.kubeadmConfigSpec ?? {}, version, 'join'),
+  };
+  const wanted = { init: comparable(specs.init), join: comparable(specs.join) };
+
+  const rules: [broken: boolean, sentence: string][] = [
+    [!isVersion(version), `spec.version ${JSON.stringify(spec.version)} is not a version such as v1.34.3`],
+    [replicas < 1, 'spec.replicas must be at least 1'],
+    [
+      replicas > 0 && replicas % 2 === 0 && !externalEtcd,
+      `spec.replicas is ${replicas}, but stacked etcd needs an odd count: an even one survives no more failures than ${replicas - 1}`,
+    ],
+    [maxSurge !== 0 && maxSurge !== 1, 'spec.rollout.strategy.rollingUpdate.maxSurge must be 0 or 1'],
+    [
+      externalEtcd && Boolean(cluster?.etcd?.local),
+      'spec.kubeadmConfigSpec.clusterConfiguration.etcd has both local and external',
+    ],
+  ];
+  return {
+    version,
+    replicas,
+    maxSurge: maxSurge === 0 ? 0 : 1,
+    externalEtcd,
+    nameTemplate: spec.machineNaming?.template || '{{ .kubeadmControlPlane.name }}-{{ .random }}',
+    nameVariables: { '.kubeadmControlPlane.name': plane.metadata.name },
+    rolloutAfter: spec.rollout?.after ? Date.parse(spec.rollout.after) : undefined,
+    renewalWindowMs: renewalDays ? renewalDays * DAY_MS : undefined,
+    certificateLifeMs: (cluster?.certificateValidityPeriodDays ?? 365) * DAY_MS,
+    remediation: {
+      maxRetry: spec.remediation?.maxRetry,
+      retryPeriodMs: (spec.remediation?.retryPeriodSeconds ?? 0) * 1000,
+      minHealthyPeriodMs: (spec.remediation?.minHealthyPeriodSeconds ?? 3600) * 1000,
+    },
+    secrets: [
+      { purpose: 'ca', make: 'authority' },
+      { purpose: 'proxy', make: 'authority' },
+      { purpose: 'sa', make: 'keyPair' },
+      { purpose: 'etcd', make: externalEtcd ? 'supplied' : 'authority' },
+      ...(externalEtcd ? [{ purpose: 'apiserver-etcd-client', make: 'supplied' } as const] : []),
+    ],
+    keyAlgorithm: cluster?.encryptionAlgorithm,
+    authorityDays: cluster?.caCertificateValidityPeriodDays,
+    invalid: rules.filter(([broken]) => broken).map(([, sentence]) => sentence),
+    unsupported: [
+      ...unknownFields(spec),
+      ...(isVersion(version) && !isAtLeast(version, '1.31') ? ['spec.version below v1.31'] : []),
+    ],
+    bootstrapDigest: digest(JSON.stringify(wanted)),
+    bootstrapSpec: (role) => specs[role],
+    bootstrapDifferences: (config) => bootstrapDifferences(wanted, config),
+    conflicts: (workload) => conflicts(cluster ?? {}, workload),
+    upkeep: (workload, moment) => upkeep(plane, specs.join.clusterConfiguration ?? {}, version, workload, moment),
+  };
+});
+
+/** Parsing drops the keys that the schema does not know, except in the bootstrap subtree, which is passed through. */
+function unknownFields(spec: KubeadmControlPlane['spec']): string[] {
+  const own = { ...spec, kubeadmConfigSpec: undefined };
+  const known = KubeadmControlPlane.shape.spec.safeParse(own);
+  if (known.success) return differences(own, known.data, 'spec');
+  return known.error.issues.map(({ path }) => ['spec', ...path].join('.'));
+}

@@ -1,0 +1,61 @@
+import { ClusterRoleBindings, ConfigMaps, DaemonSets, Deployments, type Node } from '../../api/core.js';
+import type { KubeadmConfig } from '../../api/kubeadm-config.js';
+import { KubeadmConfigs } from '../../api/kubeadm-config.js';
+import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../api/kubeadm-control-plane.js';
+import type { KubeObject } from '../../api/meta.js';
+import { Label } from '../../api/names.js';
+import { type Verdict, verdict } from '../../plan/conditions.js';
+import type { Distro } from '../distro.js';
+import { blueprintOf } from './blueprint.js';
+import { isInitConfig } from './bootstrap-spec.js';
+import { kubeadmConfigMap } from './config-map.js';
+import { redact } from './redact.js';
+import { ROLE_BINDINGS } from './upkeep.js';
+
+const NODE_SETUP = 'NodeKubeadmLabelsAndTaintsSet';
+
+export const kubeadm: Distro = {
+  controlPlanes: KubeadmControlPlanes,
+  bootstrapConfigs: KubeadmConfigs,
+  finalizer: 'kubeadm.controlplane.cluster.x-k8s.io',
+  hook: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup',
+  fieldManager: 'capi-kubeadmcontrolplane',
+  staticPods: [
+    { component: 'kube-apiserver', condition: 'APIServerPodHealthy' },
+    { component: 'kube-controller-manager', condition: 'ControllerManagerPodHealthy' },
+    { component: 'kube-scheduler', condition: 'SchedulerPodHealthy' },
+    { component: 'etcd', condition: 'EtcdPodHealthy' },
+  ],
+  workloadObjects: [
+    { resource: ConfigMaps, key: { namespace: 'kube-system', name: 'kubeadm-config' } },
+    { resource: Deployments, key: { namespace: 'kube-system', name: 'coredns' } },
+    { resource: DaemonSets, key: { namespace: 'kube-system', name: 'kube-proxy' } },
+    ...ROLE_BINDINGS.map(({ metadata }) => ({ resource: ClusterRoleBindings, key: { name: metadata.name } })),
+  ],
+  redact,
+  blueprint: (plane) => blueprintOf(plane as KubeadmControlPlane),
+  isInitialized: (workload) => kubeadmConfigMap(workload) !== undefined,
+  joinToken: ({ spec }: KubeadmConfig) => spec?.joinConfiguration?.discovery?.bootstrapToken?.token,
+  apiServerPort: ({ spec }: KubeadmConfig) =>
+    spec?.joinConfiguration?.controlPlane?.localAPIEndpoint?.bindPort ??
+    spec?.initConfiguration?.localAPIEndpoint?.bindPort ??
+    6443,
+  nodeSetup: { condition: NODE_SETUP, judge: labelsAndTaints },
+};
+
+/** kubeadm marks its Node last, so a missing mark shows a join that stopped short. */
+function labelsAndTaints(node: Node, config: KubeObject | undefined): Verdict {
+  const spec = (config as KubeadmConfig | undefined)?.spec;
+  const taints = (spec && (isInitConfig(spec) ? spec.initConfiguration : spec.joinConfiguration))?.nodeRegistration
+    ?.taints;
+  const isMark = ({ key, effect }: { key: string; effect: string }): boolean =>
+    key === Label.controlPlaneNode && effect === 'NoSchedule';
+  const wantsTaint = spec !== undefined && (taints?.some(isMark) ?? true);
+  const missing = [
+    ...(node.metadata.labels?.[Label.controlPlaneNode] === undefined ? ['label'] : []),
+    ...(wantsTaint && !node.spec?.taints?.some(isMark) ? ['taint'] : []),
+  ];
+  return missing.length === 0
+    ? verdict(NODE_SETUP, true, 'Set')
+    : verdict(NODE_SETUP, false, 'NotSet', `The Node lacks the ${missing.join(' and ')} ${Label.controlPlaneNode}`);
+}

@@ -1,0 +1,61 @@
+import type { Node } from '../api/core.js';
+import type { Member } from '../api/etcd.js';
+import type { Machine } from '../api/machine.js';
+
+interface Host {
+  machine?: Machine;
+  node?: Node;
+  member?: Member;
+}
+
+function nameOf({ machine, node }: Host): string | undefined {
+  return node?.metadata.name ?? machine?.status?.nodeRef?.name;
+}
+
+function addressesOf({ machine, node }: Host): string[] {
+  return [...(machine?.status?.addresses ?? []), ...(node?.status?.addresses ?? [])].map(({ address }) =>
+    address.toLowerCase(),
+  );
+}
+
+function peerHosts({ peerURLs = [] }: Member): string[] {
+  return peerURLs.filter((url) => URL.canParse(url)).map((url) => new URL(url).hostname.replace(/^\[|\]$/g, ''));
+}
+
+/** The same host, whatever the letter case, with a domain on one side or on neither. */
+function sameHost(a: string | undefined, b: string | undefined): boolean {
+  if (!a || !b) return false;
+  const [short, long] = [a.toLowerCase(), b.toLowerCase()].sort((x, y) => x.length - y.length);
+  return long === short || Boolean(long?.startsWith(`${short}.`));
+}
+
+/** From the surest sign to the weakest. */
+const SIGNS: ((member: Member, host: Host) => boolean)[] = [
+  (member, host) => Boolean(member.name) && member.name === nameOf(host),
+  (member, host) => peerHosts(member).some((address) => addressesOf(host).includes(address)),
+  (member, host) => sameHost(member.name, nameOf(host) ?? host.machine?.metadata.name),
+];
+
+/**
+ * Gives each Machine its member, and returns the members that are no Machine's. A sign counts only when it pairs one
+ * member with one host: a wrong match could remove the wrong member, while none only makes Quorate stop.
+ */
+export function matchMembers(
+  members: Member[],
+  machines: Host[],
+  strayNodes: Node[],
+): { member: Member; node?: Node }[] {
+  const strays: Host[] = strayNodes.map((node) => ({ node }));
+  const hosts = [...machines, ...strays];
+  for (const sign of SIGNS) {
+    const free = hosts.filter((host) => !host.member);
+    const unmatched = members.filter((member) => !hosts.some((host) => host.member === member));
+    for (const member of unmatched) {
+      const [host, rival] = free.filter((candidate) => sign(member, candidate));
+      if (host && !rival && !unmatched.some((other) => other !== member && sign(other, host))) host.member = member;
+    }
+  }
+  return members
+    .filter((member) => !machines.some((host) => host.member === member))
+    .map((member) => ({ member, node: strays.find((host) => host.member === member)?.node }));
+}

@@ -1,0 +1,168 @@
+import { type Cluster, Clusters } from '../api/cluster.js';
+import type { ControlPlane } from '../api/control-plane.js';
+import { type Node, Nodes, type Pod, Pods, type Secret, Secrets } from '../api/core.js';
+import type { EtcdReport, Member } from '../api/etcd.js';
+import { type MachineHealthCheck, MachineHealthChecks } from '../api/health-check.js';
+import { type Machine, MachinePools, Machines } from '../api/machine.js';
+import type { KubeObject } from '../api/meta.js';
+import { Annotation, Label, type SecretPurpose, secretName } from '../api/names.js';
+import { annotationOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
+import { isA, type Resource } from '../api/resource.js';
+import type { Failure, Snapshot } from '../api/snapshot.js';
+import type { Blueprint, Distro } from '../distros/distro.js';
+import { distroOf } from '../distros/distros.js';
+import { DEFAULT_GRACE, type GracePeriods, type Reading, type Unknown } from '../plan/last-known.js';
+import { matchMembers } from './members.js';
+import { redact } from './redact.js';
+
+export interface Settings {
+  grace: GracePeriods;
+  /** Beside upstream's controller, Quorate acts only on what was handed over. */
+  scope: 'handedOver' | 'all';
+}
+
+/** A Machine with all that belongs to it. `node`, `pods` and `member` mean nothing while their source is unknown. */
+export interface Replica {
+  name: string;
+  machine: Machine;
+  createdAt: number;
+  deleting: boolean;
+  config?: KubeObject;
+  host?: KubeObject;
+  node?: Node;
+  /** Static pods by component. */
+  pods: Record<string, Pod | undefined>;
+  member?: Member;
+}
+
+/** A snapshot, sorted for the planner. It holds no secret. */
+export interface Observation extends Settings {
+  now: number;
+  distro: Distro;
+  blueprint: Blueprint;
+  plane: ControlPlane;
+  /** The Cluster that owns the control plane. */
+  cluster?: Cluster;
+  template?: KubeObject;
+  /** The Machines that the control plane controls, oldest first. */
+  replicas: Replica[];
+  /** The Cluster's control plane Machines that it does not control. */
+  unowned: Machine[];
+  /** Worker Machines and MachinePools. Read only while the control plane is being deleted. */
+  workers: KubeObject[];
+  healthChecks: MachineHealthCheck[];
+  management: KubeObject[];
+  secret(purpose: SecretPurpose): Secret | undefined;
+  unread: { kind: string; error: string }[];
+  workload: Reading<KubeObject[]>;
+  /** Something answers as a Kubernetes API at the endpoint. */
+  answers: boolean;
+  /** Undefined with external etcd. */
+  etcd?: Reading<EtcdReport>;
+  /** Since when some member could not be asked. */
+  etcdUnreadSince: number;
+  /** Control plane Nodes that belong to no Machine. */
+  strayNodes: Node[];
+  /** Members that belong to no Machine, each with the stray Node that it runs on. */
+  strayMembers: { member: Member; node?: Node }[];
+}
+
+export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_GRACE, scope: 'all' }): Observation {
+  const snapshot = redact(plain);
+  const { management, workload } = snapshot;
+  const now = Date.parse(snapshot.takenAt);
+  const plane = management.find(distroOf) as ControlPlane | undefined;
+  const distro = plane && distroOf(plane);
+  if (!distro) throw new Error('the snapshot holds no control plane');
+  const blueprint = distro.blueprint(plane);
+
+  const owner = plane.metadata.ownerReferences?.find(({ kind }) => kind === Clusters.kind);
+  const cluster = all(Clusters, management).find(({ metadata }) => metadata.name === owner?.name);
+  const clusterName = owner?.name ?? plane.metadata.labels?.[Label.clusterName];
+  const machines = all(Machines, management).filter(({ spec }) => spec.clusterName === clusterName);
+  const isOurs = (machine: Machine): boolean => isControlledBy(machine, plane);
+  const isServer = (machine: Machine): boolean => machine.metadata.labels?.[Label.controlPlane] !== undefined;
+
+  const objects = workload && 'objects' in workload ? workload.objects : undefined;
+  const nodes = all(Nodes, objects ?? []);
+  const pods = all(Pods, objects ?? []);
+  const replicas = all(Machines, management)
+    .filter(isOurs)
+    .map((machine) => replicaOf(machine, distro, management, nodes, pods))
+    .sort((a, b) => a.createdAt - b.createdAt || a.name.localeCompare(b.name));
+  const strayNodes = nodes.filter(
+    (node) => node.metadata.labels?.[Label.controlPlaneNode] !== undefined && !replicas.some((r) => r.node === node),
+  );
+
+  const since = (annotation: string, stated?: string): number =>
+    Date.parse(stated ?? annotationOf(plane, annotation) ?? '') || now;
+  const failed = ({ error, unreachableSince }: Failure, annotation: string): Unknown => ({
+    known: false,
+    cause: error,
+    since: since(annotation, unreachableSince),
+  });
+  const down = workload && 'error' in workload ? workload : { error: 'no Machine is up yet' };
+  const reading: Reading<KubeObject[]> = objects
+    ? { known: true, value: objects }
+    : failed(down, Annotation.unreachableSince);
+
+  // What the cluster runs outranks the spec: taking stacked etcd for external would skip every quorum rule.
+  const report = workload && 'objects' in workload ? workload.etcd : undefined;
+  const etcdOf = (): Reading<EtcdReport> | undefined => {
+    if (report && 'members' in report) return { known: true, value: report };
+    if (blueprint.externalEtcd && !report) return undefined;
+    if (!reading.known) return reading;
+    return failed(report ?? { error: 'etcd was not read' }, Annotation.etcdUnreachableSince);
+  };
+  const etcd = etcdOf();
+
+  return {
+    ...settings,
+    now,
+    distro,
+    blueprint,
+    plane,
+    cluster,
+    template: management.find((object) => refersTo(plane.spec.machineTemplate.spec.infrastructureRef, object)),
+    replicas,
+    unowned: machines.filter((machine) => isServer(machine) && !isOurs(machine)),
+    workers: [
+      ...machines.filter((machine) => !isServer(machine) && !isOurs(machine)),
+      ...all(MachinePools, management),
+    ],
+    healthChecks: all(MachineHealthChecks, management).filter(({ spec }) => spec.clusterName === clusterName),
+    management,
+    secret: (purpose) =>
+      all(Secrets, management).find(({ metadata }) => metadata.name === secretName(clusterName ?? '', purpose)),
+    unread: snapshot.unread ?? [],
+    workload: reading,
+    answers: reading.known || Boolean(workload && 'answers' in workload && workload.answers),
+    etcd,
+    etcdUnreadSince: since(Annotation.etcdUnreachableSince),
+    strayNodes,
+    strayMembers: etcd?.known ? matchMembers(etcd.value.members, replicas, strayNodes) : [],
+  };
+}
+
+function all<T extends KubeObject>(resource: Resource<T>, objects: KubeObject[]): T[] {
+  return objects.filter((object) => isA(resource, object));
+}
+
+function replicaOf(machine: Machine, distro: Distro, management: KubeObject[], nodes: Node[], pods: Pod[]): Replica {
+  const { metadata, spec, status } = machine;
+  const node = status?.nodeRef
+    ? nodes.find((candidate) => candidate.metadata.name === status.nodeRef?.name)
+    : nodes.find((candidate) => spec.providerID && candidate.spec?.providerID === spec.providerID);
+  const podOf = (component: string): Pod | undefined =>
+    node && pods.find((pod) => pod.metadata.name === `${component}-${node.metadata.name}`);
+  return {
+    name: metadata.name,
+    machine,
+    createdAt: Date.parse(metadata.creationTimestamp ?? '') || 0,
+    deleting: isDeleting(machine),
+    config: management.find((object) => refersTo(spec.bootstrap.configRef, object)),
+    host: management.find((object) => refersTo(spec.infrastructureRef, object)),
+    node,
+    pods: Object.fromEntries(distro.staticPods.map(({ component }) => [component, podOf(component)])),
+  };
+}

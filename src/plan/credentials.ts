@@ -1,0 +1,63 @@
+import type { Secret } from '../api/core.js';
+import { Annotation, CLUSTER_SECRET_TYPE, secretName } from '../api/names.js';
+import { annotationOf } from '../api/objects.js';
+import type { Blueprint } from '../distros/distro.js';
+import { timestamp } from './conditions.js';
+import type { Situation } from './situation.js';
+import { blocked, listed, type Next } from './step.js';
+
+export const KUBECONFIG_LIFE_MS = 365 * 86_400_000;
+
+export function missingSecrets(s: Situation): Blueprint['secrets'] {
+  return s.blueprint.secrets.filter(({ purpose }) => s.secret(purpose)?.data?.['tls.crt'] === undefined);
+}
+
+/** CAs are made once, before any Machine has been given them. */
+export function secretsToCreate(s: Situation): Blueprint['secrets'] {
+  if (s.holdsData || s.replicas.length + s.unowned.length > 0) return [];
+  return missingSecrets(s).filter(({ purpose, make }) => make !== 'supplied' && !s.secret(purpose));
+}
+
+function canSign(s: Situation): boolean {
+  return s.secret('ca')?.data?.['tls.key'] !== undefined;
+}
+
+export function missingCredentials(s: Situation): Next | undefined {
+  const cluster = s.cluster?.metadata.name ?? '';
+  const creatable = secretsToCreate(s);
+  const missing = missingSecrets(s).filter(({ purpose }) => !creatable.some((made) => made.purpose === purpose));
+  const names = listed(missing.map(({ purpose }) => secretName(cluster, purpose)));
+  const advice =
+    s.holdsData || s.replicas.length > 0
+      ? 'Restore it from a backup; a new CA would cut off every node.'
+      : 'Create it; Quorate cannot make it.';
+  // A Secret without the cluster's label is not watched.
+  if (missing.length)
+    return blocked('SecretMissing', `Secret ${names} is missing, or has no tls.crt. ${advice}`, { poll: true });
+  if (s.secret('kubeconfig') || !s.secret('ca') || canSign(s)) return undefined;
+  return blocked(
+    'SecretMissing',
+    `Secret ${secretName(cluster, 'kubeconfig')} is missing, and ${secretName(cluster, 'ca')} has no key to sign one. Create it.`,
+    { poll: true },
+  );
+}
+
+/** Half way through its life. Infinity when it has no certificate that we know of. */
+export function kubeconfigRenewalAt(kubeconfig: Secret | undefined): number {
+  const notAfter = Date.parse((kubeconfig && annotationOf(kubeconfig, Annotation.notAfter)) ?? '') || Infinity;
+  return notAfter - KUBECONFIG_LIFE_MS / 2;
+}
+
+/** What to do about the kubeconfig: issue it, or say why a person has to. */
+export function kubeconfigNeeds(s: Situation): { issue: boolean; advice?: string } {
+  const kubeconfig = s.secret('kubeconfig');
+  if (!kubeconfig) return { issue: canSign(s) };
+  const renewalAt = kubeconfigRenewalAt(kubeconfig);
+  if (renewalAt > s.now) return { issue: false };
+  if (kubeconfig.type === CLUSTER_SECRET_TYPE && canSign(s)) return { issue: true };
+  const expiry = timestamp(renewalAt + KUBECONFIG_LIFE_MS / 2);
+  return {
+    issue: false,
+    advice: `The certificate in Secret ${kubeconfig.metadata.name} expires at ${expiry}. Quorate did not issue it and cannot renew it.`,
+  };
+}

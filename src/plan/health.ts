@@ -1,0 +1,77 @@
+import type { Member } from '../api/etcd.js';
+import { Annotation } from '../api/names.js';
+import { hasAnnotation, selects } from '../api/objects.js';
+import type { Observation, Replica } from '../observe/observation.js';
+import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
+
+export const MEMBER_HEALTHY = 'EtcdMemberHealthy';
+
+export function staticPodsOf({ distro, etcd }: Observation): Observation['distro']['staticPods'] {
+  return distro.staticPods.filter(({ component }) => etcd || component !== 'etcd');
+}
+
+/** The Machine conditions that the control plane writes and that its Machines' readiness waits for. */
+export function healthTypes(o: Observation): string[] {
+  return [
+    ...staticPodsOf(o).map(({ condition }) => condition),
+    ...(o.etcd ? [MEMBER_HEALTHY] : []),
+    o.distro.nodeSetup.condition,
+  ];
+}
+
+export function podVerdict(
+  { machine, node, pods }: Replica,
+  { component, condition }: { component: string; condition: string },
+): Verdict {
+  const lost = machine.status?.nodeRef?.name;
+  if (!node && lost) return verdict(condition, false, 'DoesNotExist', `Node ${lost} is gone`);
+  if (!node) return verdict(condition, undefined, 'InspectionFailed', 'The Machine has no Node yet');
+  // A kubelet that has stopped reporting leaves its pods' status as it was.
+  if (conditionOf(node, 'Ready')?.status === 'Unknown')
+    return verdict(condition, undefined, 'InspectionFailed', `Node ${node.metadata.name} is unreachable`);
+  const pod = pods[component];
+  if (!pod) return verdict(condition, false, 'DoesNotExist', `The ${component} pod does not exist`);
+  const phase = pod.status?.phase ?? 'Pending';
+  if (phase === 'Running' && isTrue(pod, 'Ready')) return verdict(condition, true, 'Running');
+  const starting = phase === 'Pending' || phase === 'Running';
+  return verdict(condition, false, starting ? 'Provisioning' : 'Failed', `The ${component} pod is not ready`);
+}
+
+/** Undefined when the member could not be asked and nobody says that it is disconnected. */
+export function memberVerdict(member: Member | undefined): Verdict | undefined {
+  const unhealthy = (message: string): Verdict => verdict(MEMBER_HEALTHY, false, 'NotHealthy', message);
+  if (!member) return unhealthy('The Machine has no etcd member');
+  if (member.isLearner) return unhealthy('The etcd member is still a learner');
+  if (member.alarms?.length) return unhealthy(`The etcd member has the alarm ${member.alarms.join(', ')}`);
+  if (member.health === 'healthy') return verdict(MEMBER_HEALTHY, true, 'Healthy');
+  if (member.health === 'unhealthy') return unhealthy('The etcd member fails its health check');
+  return member.connected === false ? unhealthy('The other etcd members have no connection to it') : undefined;
+}
+
+/** A health check has failed it, and has left the repair to the control plane. */
+export function isMarked({ machine }: Replica): boolean {
+  return isFalse(machine, 'HealthCheckSucceeded') && isFalse(machine, 'OwnerRemediated');
+}
+
+export function isHealthChecked({ healthChecks }: Observation, { machine }: Replica): boolean {
+  const exempt = hasAnnotation(machine, Annotation.skipRemediation) || hasAnnotation(machine, Annotation.paused);
+  return !exempt && healthChecks.some(({ spec }) => selects(spec.selector, machine));
+}
+
+/** Why a Machine is not seen to be healthy right now. Last-known status never stands in here. */
+export function ailment(o: Observation, replica: Replica): string | undefined {
+  const verdicts = [
+    ...staticPodsOf(o).map((pod) => podVerdict(replica, pod)),
+    ...(o.etcd ? [memberVerdict(replica.member)] : []),
+  ];
+  for (const found of verdicts) {
+    if (!found) return 'its etcd member could not be asked';
+    if (found.status !== 'True') return found.message.replace(/^The /, 'the ');
+  }
+  return isFalse(replica.machine, 'HealthCheckSucceeded') ? 'its health check failed' : undefined;
+}
+
+export function servesApi(o: Observation, replica: Replica): boolean {
+  const [apiServer] = o.distro.staticPods;
+  return apiServer !== undefined && podVerdict(replica, apiServer).status === 'True';
+}

@@ -1,0 +1,163 @@
+import type { Errand } from '../api/decision.js';
+import { Machines } from '../api/machine.js';
+import { Annotation } from '../api/names.js';
+import { hasAnnotation, isDeleting, isOwnedBy, refersTo } from '../api/objects.js';
+import { Remediation, recordOf } from '../api/records.js';
+import { isA } from '../api/resource.js';
+import type { Write } from '../distros/distro.js';
+import type { Replica } from '../observe/observation.js';
+import { kubeconfigNeeds, secretsToCreate } from './credentials.js';
+import { servesApi } from './health.js';
+import { liveIntent } from './intent.js';
+import { REVOKE_AFTER_MS, revokedAt } from './join.js';
+import { byRank } from './placement.js';
+import { propagationWrites } from './propagation.js';
+import { deletedAt } from './remove-machine.js';
+import type { Situation } from './situation.js';
+import { isChange, listed, type Next } from './step.js';
+
+export interface Chore extends Errand {
+  /** In the management cluster. */
+  writes?: Write[];
+  machines?: Replica[];
+  /** For a leader move: the Machine that takes over. */
+  heir?: Replica;
+}
+
+export function finalizerChore({ plane, distro, replicas }: Situation, next: Next): Chore | undefined {
+  const finalizers = plane.metadata.finalizers ?? [];
+  const set = (name: Chore['name'], summary: string, wanted: string[]): Chore => ({
+    name,
+    summary,
+    prerequisite: true,
+    writes: [{ verb: 'patch', object: plane, patch: { metadata: { finalizers: wanted } } }],
+  });
+  const present = finalizers.includes(distro.finalizer);
+  if (!isDeleting(plane))
+    return present ? undefined : set('addFinalizer', 'Add the finalizer', [...finalizers, distro.finalizer]);
+  if (!present || replicas.length > 0 || next.action !== 'none') return undefined;
+  const others = finalizers.filter((finalizer) => finalizer !== distro.finalizer);
+  return set('removeFinalizer', 'Remove the finalizer', others);
+}
+
+export function credentialChores(s: Situation): Chore[] {
+  if (secretsToCreate(s).length > 0)
+    return [{ name: 'createCertificates', summary: 'Create the CAs and the service account key', prerequisite: true }];
+  if (!kubeconfigNeeds(s).issue) return [];
+  const renewal = s.secret('kubeconfig') !== undefined;
+  return [
+    { name: 'issueKubeconfig', summary: `${renewal ? 'Renew' : 'Issue'} the kubeconfig`, prerequisite: !renewal },
+  ];
+}
+
+export function metadataChores(s: Situation, next: Next): Chore[] {
+  const writes = propagationWrites(s);
+  // Without our hook, a deleted Machine would lose its host before its member has left.
+  const unhooked = s.active.some(
+    ({ name, machine }) => name === next.machine && !hasAnnotation(machine, s.distro.hook),
+  );
+  const chores: Chore[] = [
+    {
+      name: 'syncMetadata',
+      summary: `Bring labels, owners and timeouts up to date on ${listed([...new Set(writes.map(({ object }) => object.metadata.name))])}`,
+      prerequisite: unhooked && next.action === 'deleteMachine' && !isDeleting(s.plane),
+      writes,
+    },
+    {
+      name: 'clearLeftovers',
+      summary: 'Clear what an interrupted step left behind',
+      prerequisite: false,
+      writes: leftovers(s),
+    },
+  ];
+  return chores.filter((chore) => chore.writes?.length);
+}
+
+function leftovers(s: Situation): Write[] {
+  const { plane, management } = s;
+  const intent = liveIntent(s);
+  const machines = management.filter((object) => isA(Machines, object));
+  // Only what Quorate made is stamped, and it stays the control plane's until a Machine takes it.
+  const halfMade = management.filter(
+    (object) =>
+      !isA(Machines, object) &&
+      hasAnnotation(object, Annotation.stamp) &&
+      isOwnedBy(object, plane) &&
+      !isDeleting(object) &&
+      object.metadata.name !== intent?.machine &&
+      !machines.some(
+        ({ spec }) => refersTo(spec.infrastructureRef, object) || refersTo(spec.bootstrap.configRef, object),
+      ),
+  );
+  const repair = recordOf(plane, Annotation.remediationInProgress, Remediation);
+  const replaced = !repair || s.replicas.some(({ createdAt }) => createdAt > Date.parse(repair.timestamp));
+  const stale = [
+    ...(intent ? [] : [Annotation.intent]),
+    ...(replaced ? [Annotation.remediationInProgress] : []),
+  ].filter((annotation) => hasAnnotation(plane, annotation));
+  const annotations = Object.fromEntries(stale.map((annotation) => [annotation, null]));
+  return [
+    ...(stale.length ? [{ verb: 'patch', object: plane, patch: { metadata: { annotations } } } as const] : []),
+    ...halfMade.map((object) => ({ verb: 'delete', object }) as const),
+  ];
+}
+
+/** When a deleted Machine that is still joining loses its token. Infinity for any other. */
+export function revocationAt(s: Situation, replica: Replica): number {
+  const due = replica.deleting && !replica.node && s.joining.includes(replica) && revokedAt(s, replica) === undefined;
+  return due && hasAnnotation(replica.machine, s.distro.hook) ? deletedAt(replica) + REVOKE_AFTER_MS : Infinity;
+}
+
+export function workloadChores(s: Situation, next: Next): { chores: Chore[]; advice: string[] } {
+  if (!s.workload.known || !s.initialized) return { chores: [], advice: [] };
+  const moment = next.action === 'createMachine' ? 'beforeJoin' : next.action === 'none' ? 'settled' : undefined;
+  const { tasks, advice } = moment ? s.blueprint.upkeep(s.workload.value, moment) : { tasks: [], advice: [] };
+
+  const forMachines = (name: Chore['name'], what: string, machines: Replica[]): Chore[] =>
+    machines.length
+      ? [{ name, summary: `${what} ${listed(machines.map((m) => m.name))}`, prerequisite: false, machines }]
+      : [];
+  // Not in front of a change, which should not wait for a tunnel to a server that may be about to leave.
+  const undated = s.active.filter(
+    (replica) =>
+      !isChange(next) &&
+      replica.config &&
+      !hasAnnotation(replica.config, Annotation.certificatesExpiry) &&
+      servesApi(s, replica),
+  );
+  const chores = [
+    ...tasks.map(({ name, summary }) => ({ name, summary, prerequisite: moment === 'beforeJoin' })),
+    ...forMachines(
+      'revokeToken',
+      'Revoke the join token of',
+      s.replicas.filter((replica) => revocationAt(s, replica) <= s.now),
+    ),
+    ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
+    ...leaderMove(s, next),
+  ];
+  return { chores, advice };
+}
+
+/** Removing the leader would cost an election. One that cannot be reached cannot be asked to step down. */
+function leaderMove(s: Situation, next: Next): Chore[] {
+  const leaderId = s.etcd?.known ? s.etcd.value.leaderId : undefined;
+  const leader = s.replicas.find(({ member }) => member && member.id === leaderId);
+  if (
+    next.action !== 'removeMember' ||
+    next.memberId !== leaderId ||
+    !leader?.node ||
+    leader.member?.health !== 'healthy'
+  )
+    return [];
+  const rank = (replica: Replica): number[] => [
+    Number(!replica.deleting),
+    Number(!s.outdated.includes(replica)),
+    replica.createdAt,
+  ];
+  const [heir] = s.replicas
+    .filter((replica) => replica !== leader && replica.member?.health === 'healthy' && !replica.member.isLearner)
+    .sort((a, b) => byRank(rank(b), rank(a)));
+  if (!heir) return [];
+  const summary = `Move etcd's leadership from ${leader.name} to ${heir.name}`;
+  return [{ name: 'moveLeader', summary, prerequisite: true, machines: [leader], heir }];
+}

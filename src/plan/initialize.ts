@@ -1,0 +1,73 @@
+import { endpointOf } from '../api/cluster.js';
+import { Annotation } from '../api/names.js';
+import { annotationOf, hasAnnotation } from '../api/objects.js';
+import type { Replica } from '../observe/observation.js';
+import { addMachine } from './add-machine.js';
+import { isMarked } from './health.js';
+import { joinStage } from './join.js';
+import { withinRetries } from './remediation.js';
+import { beforeOurHook } from './remove-machine.js';
+import { whyItLeaves } from './rollout.js';
+import type { Situation } from './situation.js';
+import { blocked, type Next, wait } from './step.js';
+import { invalidSpec, unsupported } from './validity.js';
+
+export function awaitInfrastructure({ cluster }: Situation): Next | undefined {
+  if (!cluster) return undefined;
+  const { name } = cluster.metadata;
+  const provider = cluster.spec.infrastructureRef;
+  const advice = provider ? `See ${provider.kind} ${provider.name}.` : 'Set it in the spec.';
+  if (!endpointOf(cluster))
+    return wait('Endpoint', `Waiting for Cluster ${name} to have a control plane endpoint. ${advice}`);
+  if (provider && !cluster.status?.initialization?.infrastructureProvisioned)
+    return wait('Infrastructure', `Waiting for the infrastructure of Cluster ${name}. ${advice}`);
+  return undefined;
+}
+
+/** A cluster that has held data is never initialised again. */
+export function withoutMachines(s: Situation): Next {
+  if (s.initialized)
+    return blocked(
+      'NoMachines',
+      'The cluster was initialised, but has no Machines, and another init would replace its data. Restore the Machines from a backup, or delete the Cluster and create it again.',
+    );
+  if (s.holdsData)
+    return wait(
+      'EndpointInUse',
+      'A Kubernetes API already answers at the endpoint, so no cluster is initialised there. Restore its Machines, or use another endpoint.',
+      { poll: true },
+    );
+  return invalidSpec(s) ?? unsupported(s) ?? addMachine(s, 'it initialises the cluster');
+}
+
+/** The only Machine, before it has set the cluster up. There is no quorum to keep yet. */
+export function firstMachine(s: Situation, replica: Replica): Next {
+  const { name, machine } = replica;
+  if (replica.deleting) {
+    if (!hasAnnotation(machine, s.distro.hook)) return wait('HostDeletion', `Waiting for ${name} to go.`);
+    const release: Next = {
+      action: 'releaseMachine',
+      machine: name,
+      reason: `Release ${name}: it never initialised the cluster.`,
+    };
+    return beforeOurHook(s, replica) ?? release;
+  }
+
+  const deletion = (why: string): Next => ({
+    action: 'deleteMachine',
+    machine: name,
+    reason: `Delete ${name}: ${why}.`,
+  });
+  if (!s.holdsData && isMarked(replica)) return withinRetries(s, replica, deletion('its health check failed'));
+  // A restored Machine of an unreachable cluster looks the same as a new one, unless we have watched it from birth.
+  const ours = annotationOf(machine, Annotation.stamp) !== undefined;
+  if (!s.holdsData && ours && s.outdated.length > 0)
+    return invalidSpec(s) ?? unsupported(s) ?? deletion(whyItLeaves(s, replica));
+
+  const stage = s.answers ? 'its API server answers, but the setup has not finished' : joinStage(replica);
+  return wait(
+    'FirstMachine',
+    `Waiting for ${name} to initialise the cluster: ${stage}. If it never does, read its boot log and delete that Machine.`,
+    { poll: true },
+  );
+}

@@ -1,0 +1,56 @@
+import { Annotation } from '../api/names.js';
+import { hasAnnotation } from '../api/objects.js';
+import { Revocation, recordOf } from '../api/records.js';
+import type { Observation, Replica } from '../observe/observation.js';
+
+/** Longer than kubeadm goes on with a join that has its credentials: it gives each etcd call two minutes. */
+export const JOIN_SETTLES_MS = 10 * 60_000;
+
+/** A Machine that is deleted while it joins gets this long to finish, which is the quickest safe way out. */
+export const REVOKE_AFTER_MS = 3 * 60_000;
+
+/**
+ * Whether kubeadm may still add or promote this Machine's member. Until it cannot, the join counts as the one
+ * membership change in flight.
+ */
+export function isJoining(o: Observation, replica: Replica): boolean {
+  return joinEndsAt(o, replica) > o.now;
+}
+
+/** Infinity while nothing says that the join will end. */
+export function joinEndsAt(o: Observation, replica: Replica): number {
+  const { machine, node, member, deleting } = replica;
+  if (machine.status?.nodeRef && !node) return 0;
+  if (node && (!o.etcd || (member && !member.isLearner))) return 0;
+  if (node) {
+    // A Node can register before its member is added, but the etcd pod comes only after.
+    const registered = Date.parse(node.metadata.creationTimestamp ?? '') || 0;
+    if (deleting) return replica.pods.etcd && !member ? 0 : registered + JOIN_SETTLES_MS;
+    return replica.pods.etcd && !member ? registered + JOIN_SETTLES_MS : Infinity;
+  }
+  if (!deleting) return Infinity;
+  const promoted = hasAnnotation(machine, Annotation.joined) || (member !== undefined && !member.isLearner);
+  if (promoted || isHostGone(o, replica)) return 0;
+  return (revokedAt(o, replica) ?? Infinity) + JOIN_SETTLES_MS;
+}
+
+function isHostGone({ unread }: Observation, { machine, host }: Replica): boolean {
+  return !host && !unread.some(({ kind }) => kind === machine.spec.infrastructureRef.kind);
+}
+
+/** A revocation does not count for a token that was issued after it. */
+export function revokedAt({ distro }: Observation, { machine, config }: Replica): number | undefined {
+  const revocation = recordOf(machine, Annotation.tokenRevoked, Revocation);
+  return revocation && revocation.token === (config && distro.joinToken(config))
+    ? Date.parse(revocation.at)
+    : undefined;
+}
+
+/** How far a joining Machine has come. */
+export function joinStage({ machine, node, member }: Replica): string {
+  if (member?.isLearner) return 'its etcd member is still a learner';
+  if (node) return 'it has a Node but no etcd member yet';
+  if (member) return 'its etcd member votes, but it has no Node yet';
+  if (machine.spec.providerID) return 'its host is booting';
+  return machine.spec.bootstrap.dataSecretName ? 'its host is being created' : 'its boot data is not ready';
+}

@@ -1,0 +1,65 @@
+import type { Replica } from '../observe/observation.js';
+import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
+import { healthTypes, isMarked, MEMBER_HEALTHY, memberVerdict, podVerdict, staticPodsOf } from './health.js';
+import { lastKnown, type Unknown } from './last-known.js';
+import type { Situation } from './situation.js';
+import { listed } from './step.js';
+
+export interface MachineReport {
+  replica: Replica;
+  verdicts: Verdict[];
+  /** Condition types to take off the Machine. */
+  dropped: string[];
+}
+
+export function machineReport(s: Situation, replica: Replica): MachineReport {
+  const { machine, deleting } = replica;
+  const remediated =
+    deleting && isMarked(replica)
+      ? [verdict('OwnerRemediated', false, 'MachineDeleting', 'The Machine is being deleted')]
+      : [];
+  const recovered = !deleting && isTrue(machine, 'HealthCheckSucceeded') && isFalse(machine, 'OwnerRemediated');
+  return {
+    replica,
+    verdicts: [...health(s, replica), upToDate(s, replica), ...remediated],
+    dropped: recovered ? ['OwnerRemediated'] : [],
+  };
+}
+
+function health(s: Situation, replica: Replica): Verdict[] {
+  const { workload, etcd, distro } = s;
+  const { machine, node, config } = replica;
+  const stands = (type: string, failure: Unknown): Verdict => lastKnown(type, conditionOf(machine, type), failure, s);
+  const unseen = (type: string, message: string): Verdict => verdict(type, undefined, 'InspectionFailed', message);
+
+  if (replica.deleting)
+    return healthTypes(s).map((type) => verdict(type, false, 'Deleting', 'The Machine is being deleted'));
+  if (!s.initialized && !s.holdsData)
+    return healthTypes(s).map((type) => unseen(type, 'The cluster is not initialised yet'));
+  if (!workload.known) return healthTypes(s).map((type) => stands(type, workload));
+
+  const member = (): Verdict[] => {
+    if (!etcd) return [];
+    if (!node && !machine.status?.nodeRef) return [unseen(MEMBER_HEALTHY, 'The Machine has no Node yet')];
+    if (!etcd.known) return [stands(MEMBER_HEALTHY, etcd)];
+    return [
+      memberVerdict(replica.member) ?? stands(MEMBER_HEALTHY, { known: false, cause: '', since: s.etcdUnreadSince }),
+    ];
+  };
+  return [
+    ...staticPodsOf(s).map((pod) => podVerdict(replica, pod)),
+    ...member(),
+    node ? distro.nodeSetup.judge(node, config) : unseen(distro.nodeSetup.condition, 'The Machine has no Node'),
+  ];
+}
+
+/** The version that the Machine runs, as far as its kubelet has said. */
+export function runningVersion({ machine }: Replica): string | undefined {
+  return machine.status?.nodeInfo?.kubeletVersion || machine.spec.version;
+}
+
+function upToDate(s: Situation, replica: Replica): Verdict {
+  const fields = s.currency.get(replica)?.outdated ?? [];
+  if (fields.length) return verdict('UpToDate', false, 'NotUpToDate', `Outdated in ${listed(fields)}`);
+  return verdict('UpToDate', true, 'UpToDate');
+}

@@ -1,0 +1,29 @@
+import type { KubeObject } from '../api/meta.js';
+import { Annotation, HANDED_OVER } from '../api/names.js';
+import { annotationOf } from '../api/objects.js';
+import type { Observation, Settings } from '../observe/observation.js';
+import { conditionOf } from './conditions.js';
+import { type Next, wait } from './step.js';
+
+export function isHandedOver(plane: KubeObject): boolean {
+  return annotationOf(plane, Annotation.paused) === HANDED_OVER;
+}
+
+export function isInScope(plane: KubeObject, scope: Settings['scope']): boolean {
+  return scope === 'all' || isHandedOver(plane);
+}
+
+export function paused({ plane, cluster, scope }: Observation): Next | undefined {
+  if (cluster?.spec.paused)
+    return wait('Paused', `Cluster ${cluster.metadata.name} is paused. Set its spec.paused to false to go on.`);
+  if (annotationOf(plane, Annotation.paused) !== undefined && !isHandedOver(plane))
+    return wait('Paused', `The control plane is paused. Remove its annotation ${Annotation.paused} to go on.`);
+
+  // Upstream's running pass may still change something, and it reports the pause only once that pass has ended.
+  const acknowledgement = conditionOf(plane, 'Paused');
+  const stopped =
+    acknowledgement?.status === 'True' && acknowledgement.observedGeneration === plane.metadata.generation;
+  if (scope === 'handedOver' && !stopped)
+    return wait('Handover', "Waiting for upstream's controller to report Paused. Check that it is running.");
+  return undefined;
+}

@@ -1,0 +1,154 @@
+import type { Saga, Setback } from '../api/decision.js';
+import { isDeleting } from '../api/objects.js';
+import type { Observation } from '../observe/observation.js';
+import { adopt } from './adoption.js';
+import { conditionOf } from './conditions.js';
+import { kubeconfigNeeds, kubeconfigRenewalAt, missingCredentials } from './credentials.js';
+import { tearDown } from './deletion.js';
+import { isMarked } from './health.js';
+import {
+  type Chore,
+  credentialChores,
+  finalizerChore,
+  metadataChores,
+  revocationAt,
+  workloadChores,
+} from './housekeeping.js';
+import { awaitInfrastructure, firstMachine, withoutMachines } from './initialize.js';
+import { liveIntent, underIntent } from './intent.js';
+import { graceDeadlines } from './last-known.js';
+import { paused } from './pause.js';
+import { hasDeadVoter } from './remediation.js';
+import { nextWhileRunning } from './running.js';
+import { assess, type Situation } from './situation.js';
+import { etcdOutage, type Report, report } from './status.js';
+import { listed, type Next, wait } from './step.js';
+import { renewalAt } from './up-to-date.js';
+import { unsupported } from './validity.js';
+
+/** A wait that has to be polled is looked at again after a tenth of its age, within these bounds. */
+const POLL_MS = { least: 3_000, most: 60_000 };
+
+export interface Plan extends Report {
+  situation: Situation;
+  saga?: Saga;
+  next: Next;
+  /** Housekeeping, in order. It comes before the next change. */
+  chores: Chore[];
+  outdated: { machine: string; fields: string[] }[];
+  /** The next time at which the answer may differ although nothing that is watched has changed. */
+  recheckAt?: number;
+}
+
+interface Course {
+  saga?: Saga;
+  next: Next;
+  chores?: Chore[];
+  advice?: string[];
+}
+
+/** Every decision about a control plane, as a pure function of what was observed and when. */
+export function plan(observation: Observation, setbacks: Setback[] = []): Plan {
+  const s = assess(observation);
+  const pause = paused(s);
+  const { saga, next, chores = [], advice = [] }: Course = pause ? { next: pause } : courseOf(s);
+  const finalizer = next.code === 'Handover' ? undefined : finalizerChore(s, next);
+  const due = finalizer ? [finalizer, ...chores] : chores;
+  const reported = report(s, { next, chores: due, advice, setbacks, paused: pause !== undefined });
+  return {
+    ...reported,
+    situation: s,
+    saga,
+    next,
+    chores: due,
+    outdated: s.outdated.map((replica) => ({ machine: replica.name, fields: s.currency.get(replica)?.outdated ?? [] })),
+    recheckAt: pause ? undefined : recheckAt(s, next, reported),
+  };
+}
+
+function courseOf(s: Situation): Course {
+  const { plane, cluster } = s;
+  if (isDeleting(plane)) {
+    const next = tearDown(s);
+    // Timeouts still reach Machines that are going.
+    const going = s.active.length === 0 && next.action === 'wait';
+    return { saga: 'deletion', next, chores: going && cluster ? metadataChores(s, next) : [] };
+  }
+  if (!cluster)
+    return {
+      next: wait('Cluster', 'Waiting for a Cluster to own this control plane. Check its spec.controlPlaneRef.'),
+    };
+  if (isDeleting(cluster))
+    return {
+      saga: 'deletion',
+      next: wait('ClusterDeletion', `Cluster ${cluster.metadata.name} is being deleted, workers first.`),
+    };
+
+  const adoption = adopt(s);
+  if (adoption) return { saga: 'adoption', next: adoption };
+  const saga = sagaOf(s);
+  const infrastructure = awaitInfrastructure(s);
+  if (infrastructure) return { saga, next: infrastructure };
+
+  const next = missingCredentials(s) ?? underIntent(s, nextStep(s));
+  const workload = workloadChores(s, next);
+  return {
+    saga,
+    next,
+    chores: [...credentialChores(s), ...metadataChores(s, next), ...workload.chores],
+    advice: [...workload.advice, kubeconfigNeeds(s).advice, unsupported(s)?.reason, drift(s)].filter(
+      (sentence): sentence is string => sentence !== undefined && sentence !== next.reason,
+    ),
+  };
+}
+
+function nextStep(s: Situation): Next {
+  const [first, second] = s.replicas;
+  if (!first) return withoutMachines(s);
+  // A sole Machine that has had a Node holds data, and is under every rule of a running cluster.
+  const restored = !s.workload.known && s.holdsData && !s.answers;
+  if (!s.initialized && !second && !restored) return firstMachine(s, first);
+  return nextWhileRunning(s);
+}
+
+/** Goes by the management cluster where it can, so that a failed read does not end an operation. */
+function sagaOf(s: Situation): Saga | undefined {
+  const { replicas, active, blueprint } = s;
+  if (!s.initialized) return 'initialize';
+  if (replicas.some((replica) => isMarked(replica) || (!replica.deleting && hasDeadVoter(replica))))
+    return 'remediation';
+  if (replicas.some((replica) => s.currency.get(replica)?.outdated.length)) return 'rollout';
+  if (replicas.length > blueprint.replicas) return 'scaleDown';
+  if (active.length < replicas.length) return 'remediation';
+  if (active.length < blueprint.replicas || s.joining.length > 0) return 'scaleUp';
+  return s.strayMembers.length > 0 ? 'remediation' : undefined;
+}
+
+function drift(s: Situation): string | undefined {
+  const drifted = s.active.filter((replica) => s.currency.get(replica)?.drift.length);
+  if (drifted.length === 0) return undefined;
+  const fields = new Set(drifted.flatMap((replica) => s.currency.get(replica)?.drift ?? []));
+  return `${listed(drifted.map(({ name }) => name))} was made from this spec, but something has altered it in ${listed([...fields])}. A replacement would be altered too, so none is made.`;
+}
+
+function recheckAt(s: Situation, next: Next, { status }: Report): number | undefined {
+  const { now, workload } = s;
+  const outage = (s.initialized && !workload.known ? workload : undefined) ?? etcdOutage(s);
+  const waiting = conditionOf({ status }, next.action === 'blocked' ? 'Blocked' : 'Waiting');
+  const since = next.quiet ? outage?.since : Date.parse(waiting?.lastTransitionTime ?? '');
+  const poll = (from: number | undefined): number =>
+    now + Math.min(POLL_MS.most, Math.max(POLL_MS.least, (now - (from || now)) / 10));
+
+  const deadlines = [
+    next.until,
+    next.poll ? poll(since) : undefined,
+    // The watcher's probe may never see a failure that this observation saw, and so never report its end.
+    ...(outage ? [poll(outage.since), ...graceDeadlines(outage, s)] : []),
+    s.unread.length > 0 ? now + POLL_MS.most : undefined,
+    Date.parse(liveIntent(s)?.expiresAt ?? ''),
+    s.blueprint.rolloutAfter,
+    kubeconfigRenewalAt(s.secret('kubeconfig')),
+    ...s.replicas.flatMap((replica) => [renewalAt(s, replica), revocationAt(s, replica)]),
+  ].filter((deadline): deadline is number => Number.isFinite(deadline) && Number(deadline) > now);
+  return deadlines.length ? Math.min(...deadlines) : undefined;
+}

@@ -1,0 +1,113 @@
+import type { Machine } from '../api/machine.js';
+import type { KubeObject, OwnerReference } from '../api/meta.js';
+import { Annotation, CLUSTER_SECRET_TYPE, Label } from '../api/names.js';
+import { asController, asOwner, isControlledBy, isDeleting, isOwnedBy } from '../api/objects.js';
+import { Propagated, recordOf } from '../api/records.js';
+import type { Write } from '../distros/distro.js';
+import type { Replica } from '../observe/observation.js';
+import { canonical, same } from './compare.js';
+import { healthTypes } from './health.js';
+import { asLabelValue } from './naming.js';
+import type { Situation } from './situation.js';
+
+// What reaches existing objects without a rollout. New objects are made from the same functions.
+
+type Texts = Record<string, string>;
+
+export function inheritedMetadata({ plane, cluster }: Situation): { labels: Texts; annotations: Texts } {
+  const { labels = {}, annotations = {} } = plane.spec.machineTemplate.metadata ?? {};
+  const keys = { labels: Object.keys(labels).sort(), annotations: Object.keys(annotations).sort() };
+  const any = keys.labels.length + keys.annotations.length > 0;
+  return {
+    labels: {
+      ...labels,
+      [Label.clusterName]: cluster?.metadata.name ?? '',
+      [Label.controlPlane]: '',
+      [Label.controlPlaneName]: asLabelValue(plane.metadata.name),
+    },
+    annotations: any ? { ...annotations, [Annotation.propagated]: JSON.stringify(keys) } : {},
+  };
+}
+
+export function inheritedSpec(s: Situation): Pick<Machine['spec'], 'readinessGates' | 'deletion' | 'taints'> {
+  const { readinessGates = [], deletion, taints } = s.plane.spec.machineTemplate.spec;
+  const own = healthTypes(s);
+  return {
+    readinessGates: [
+      ...own.map((conditionType) => ({ conditionType })),
+      ...readinessGates.filter(({ conditionType }) => !own.includes(conditionType)),
+    ],
+    // Upstream's webhook fills this default in on every write.
+    deletion: { nodeDeletionTimeoutSeconds: 10, ...deletion },
+    taints,
+  };
+}
+
+export function propagationWrites(s: Situation): Write[] {
+  const { labels, annotations } = inheritedMetadata(s);
+  const spec = inheritedSpec(s);
+  const ofReplica = ({ machine, config, host, deleting }: Replica): (Write | undefined)[] => {
+    // A Machine that is being deleted still takes new timeouts, which is how a stuck drain is ended.
+    if (deleting) return [patch(machine, {}, specChanges(machine, { deletion: spec.deletion, taints: spec.taints }))];
+    return [
+      patch(
+        machine,
+        metadataChanges(machine, labels, { ...annotations, [s.distro.hook]: '' }),
+        specChanges(machine, spec),
+      ),
+      ...[config, host].map((object) => object && patch(object, metadataChanges(object, labels, annotations))),
+    ];
+  };
+  return [...s.replicas.flatMap(ofReplica), ...ownership(s)].filter((write) => write !== undefined);
+}
+
+/** A CA that belonged to a Machine's config would be collected with that Machine. */
+function ownership(s: Situation): (Write | undefined)[] {
+  const { plane, cluster, template } = s;
+  const secrets = [...s.blueprint.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const].map(s.secret);
+  const taken = secrets.map((secret) => {
+    if (secret?.type !== CLUSTER_SECRET_TYPE || isControlledBy(secret, plane)) return undefined;
+    return patch(secret, { ownerReferences: withOwner(secret, asController(plane)) });
+  });
+  const loose = cluster && template && !isOwnedBy(template, cluster) && !isDeleting(template);
+  return [...taken, loose ? patch(template, { ownerReferences: withOwner(template, asOwner(cluster)) }) : undefined];
+}
+
+/** Replaces a reference to an earlier object of the same name, and for a controller, any other controller. */
+export function withOwner({ metadata }: KubeObject, owner: OwnerReference): OwnerReference[] {
+  const stays = (other: OwnerReference): boolean =>
+    !(other.kind === owner.kind && other.name === owner.name) && !(other.controller && owner.controller);
+  return [...(metadata.ownerReferences ?? []).filter(stays), owner];
+}
+
+function metadataChanges(object: KubeObject, labels: Texts, annotations: Texts): object {
+  const earlier = recordOf(object, Annotation.propagated, Propagated);
+  const changes = (present: Texts = {}, wanted: Texts, earlierKeys: string[]): object | undefined => {
+    const dropped = earlierKeys.filter((key) => key in present && !(key in wanted)).map((key) => [key, null]);
+    const entries = [...dropped, ...Object.entries(wanted).filter(([key, value]) => present[key] !== value)];
+    return entries.length ? Object.fromEntries(entries) : undefined;
+  };
+  return {
+    labels: changes(object.metadata.labels, labels, earlier?.labels ?? []),
+    annotations: changes(object.metadata.annotations, annotations, [
+      ...(earlier?.annotations ?? []),
+      Annotation.propagated,
+    ]),
+  };
+}
+
+function specChanges({ spec }: Machine, wanted: ReturnType<typeof inheritedSpec>): object {
+  const changed = (Object.keys(wanted) as (keyof typeof wanted)[]).filter(
+    (key) => !same(canonical(spec[key]), canonical(wanted[key])),
+  );
+  const cleared = Object.fromEntries(Object.keys(spec.deletion ?? {}).map((key) => [key, null]));
+  return Object.fromEntries(
+    changed.map((key) => [key, key === 'deletion' ? { ...cleared, ...wanted.deletion } : (wanted[key] ?? null)]),
+  );
+}
+
+function patch(object: KubeObject, metadata: object, spec: object = {}): Write | undefined {
+  const says = (part: object): boolean => Object.values(part).some((value) => value !== undefined);
+  if (!says(metadata) && !says(spec)) return undefined;
+  return { verb: 'patch', object, patch: says(spec) ? { metadata, spec } : { metadata } };
+}

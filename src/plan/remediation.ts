@@ -1,0 +1,90 @@
+import { Annotation } from '../api/names.js';
+import { hasAnnotation } from '../api/objects.js';
+import { Remediation, recordOf } from '../api/records.js';
+import type { Replica } from '../observe/observation.js';
+import { timestamp } from './conditions.js';
+import { ailment, isHealthChecked, isMarked } from './health.js';
+import { byRank } from './placement.js';
+import { isAlive, isUnheardOf } from './quorum.js';
+import { deleteMachine } from './remove-machine.js';
+import type { Situation } from './situation.js';
+import { blocked, isChange, type Next, wait } from './step.js';
+
+const WHY = 'its health check failed';
+
+export function hasDeadVoter({ member }: Replica): boolean {
+  return member !== undefined && !member.isLearner && !isAlive(member);
+}
+
+/** Replaces the worst of the candidates that a health check has marked, or says why none can go yet. */
+export function repair(s: Situation, candidates: Replica[]): Next | undefined {
+  const rank = (replica: Replica): number[] => [
+    Number(hasAnnotation(replica.machine, Annotation.remediateMachine)),
+    Number(!replica.node),
+    Number(Boolean(s.etcd) && replica.member?.health !== 'healthy'),
+    Number(ailment(s, replica) !== WHY),
+  ];
+  const steps = candidates
+    .filter(isMarked)
+    .sort((a, b) => byRank(rank(b), rank(a)))
+    .map((replica) => withinRetries(s, replica, deleteMachine(s, replica, WHY)));
+  return steps.find(isChange) ?? steps[0];
+}
+
+/** The count lives in upstream's annotations, so it survives a restart and a handover. */
+export function withinRetries(s: Situation, { name, machine }: Replica, deletion: Next): Next {
+  if (!isChange(deletion)) return deletion;
+  const { maxRetry = Infinity, retryPeriodMs, minHealthyPeriodMs } = s.blueprint.remediation;
+  const earlier = recordOf(machine, Annotation.remediationFor, Remediation);
+  const repairedAt = earlier ? Date.parse(earlier.timestamp) : -Infinity;
+  const retries = earlier && s.now < repairedAt + minHealthyPeriodMs ? earlier.retryCount + 1 : 0;
+
+  if (retries > maxRetry)
+    return {
+      ...blocked(
+        'RetriesExhausted',
+        `${name} failed its health check too, and spec.remediation.maxRetry allows no more than ${maxRetry} retries. Mend the cause, then run: kubectl delete machine -n ${machine.metadata.namespace} ${name}`,
+      ),
+      until: repairedAt + minHealthyPeriodMs,
+    };
+  const until = Math.min(repairedAt + retryPeriodMs, repairedAt + minHealthyPeriodMs);
+  if (retries > 0 && s.now < until)
+    return wait('RetryPeriod', `${name} failed its health check too, and is replaced at ${timestamp(until)}.`, {
+      until,
+    });
+
+  // Two failures at once share one record, which must not forget the longer run of retries.
+  const pending = recordOf(s.plane, Annotation.remediationInProgress, Remediation);
+  const recent = pending && s.now < Date.parse(pending.timestamp) + minHealthyPeriodMs;
+  const retryCount = Math.max(retries, recent ? pending.retryCount : 0);
+  const record: Remediation = { machine: name, timestamp: timestamp(s.now), retryCount };
+  return { ...deletion, annotations: { [Annotation.remediationInProgress]: JSON.stringify(record) } };
+}
+
+/** etcd adds nobody while a voter is disconnected, and only a health check or a person may say that it has to go. */
+export function awaitVerdict(s: Situation, replica: Replica): Next {
+  const { name, machine, member } = replica;
+  if (member && isUnheardOf(member))
+    return {
+      ...wait(
+        'EtcdUnread',
+        `The etcd member of ${name} cannot be asked, and no other member has a word on it. Check its host.`,
+        {
+          poll: true,
+        },
+      ),
+      quiet: s.now - s.etcdUnreadSince < s.grace.connectionMs,
+    };
+  const command = `kubectl delete machine -n ${machine.metadata.namespace} ${name}`;
+  if (isHealthChecked(s, replica))
+    return wait(
+      'DeadVoter',
+      `The etcd member of ${name} is down. Waiting for it to recover, or for a health check to mark it. To replace it now, run: ${command}`,
+      { poll: true },
+    );
+  return blocked(
+    'DeadVoter',
+    `The etcd member of ${name} is down, and no MachineHealthCheck covers it. Repair its host, or run: ${command}`,
+    { poll: true },
+  );
+}

@@ -1,0 +1,33 @@
+import { ailment } from './health.js';
+import { nextToLeave } from './placement.js';
+import { hasDeadVoter } from './remediation.js';
+import { deleteMachine } from './remove-machine.js';
+import { rolloutRefusal, unhealthyStayer, whyItLeaves } from './rollout.js';
+import type { Situation } from './situation.js';
+import { isChange, type Next } from './step.js';
+import { invalidSpec } from './validity.js';
+
+export function scaleDown(s: Situation): Next | undefined {
+  const leaver = nextToLeave(s);
+  if (s.active.length <= s.blueprint.replicas || !leaver) return undefined;
+  // Losing a Machine that is unhealthy anyway does not need the others to be healthy, only quorum.
+  const refusal = invalidSpec(s) ?? (ailment(s, leaver) ? undefined : unhealthyStayer(s, leaver));
+  return refusal ?? deleteMachine(s, leaver, whyItLeaves(s, leaver));
+}
+
+/**
+ * A Machine that the spec no longer wants is not waited for, whether it is still joining or has died.
+ * Otherwise a bad change would hold up its own correction.
+ */
+export function dropUnwanted(s: Situation): Next | undefined {
+  const surplus = s.active.length > s.blueprint.replicas;
+  const unwanted = s.active.filter((replica) => {
+    const outdated = s.outdated.includes(replica);
+    if (s.joining.includes(replica) && outdated) return !rolloutRefusal(s);
+    const stuck = s.joining.includes(replica) || hasDeadVoter(replica);
+    return (
+      stuck && surplus && (outdated || s.outdated.length === 0) && replica === nextToLeave(s) && !rolloutRefusal(s)
+    );
+  });
+  return unwanted.map((replica) => deleteMachine(s, replica, whyItLeaves(s, replica))).find(isChange);
+}

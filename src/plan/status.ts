@@ -1,0 +1,177 @@
+import type { ControlPlaneStatus } from '../api/control-plane.js';
+import type { Errand, Setback } from '../api/decision.js';
+import { Annotation, Label } from '../api/names.js';
+import { annotationOf, isDeleting } from '../api/objects.js';
+import { Remediation, recordOf } from '../api/records.js';
+import { conditionOf, isTrue, timestamp, type Verdict, verdict, withVerdicts } from './conditions.js';
+import { isMarked } from './health.js';
+import { healthVerdicts } from './health-status.js';
+import type { Unknown } from './last-known.js';
+import { type MachineReport, machineReport, runningVersion } from './machine-status.js';
+import { isHandedOver } from './pause.js';
+import { votersOf } from './quorum.js';
+import type { Situation } from './situation.js';
+import { isChange, listed, type Next } from './step.js';
+import { byVersion } from './versions.js';
+
+export interface Report {
+  status: ControlPlaneStatus;
+  machines: MachineReport[];
+  /** The control plane annotations that have to change. They hold what must outlive a restart or a restore. */
+  annotations: Record<string, string | null>;
+}
+
+interface Progress {
+  next: Next;
+  chores: Errand[];
+  advice: string[];
+  setbacks: Setback[];
+  paused: boolean;
+}
+
+const TIMED_BY_REASON = ['Waiting', 'Blocked'];
+
+export function report(s: Situation, progress: Progress): Report {
+  const { plane, replicas, now } = s;
+  const pause = isHandedOver(plane)
+    ? []
+    : [verdict('Paused', progress.paused, progress.paused ? 'Paused' : 'NotPaused')];
+  const conditions = (verdicts: Verdict[]): ControlPlaneStatus['conditions'] =>
+    withVerdicts(plane, [...verdicts, ...pause, ...progressVerdicts(s, progress)], now, TIMED_BY_REASON);
+  if (progress.paused)
+    return { status: { ...plane.status, conditions: conditions([]) }, machines: [], annotations: {} };
+
+  const machines = replicas.map((replica) => machineReport(s, replica));
+  // The Machine's own controller will draw the same conclusion from our verdicts, a moment later.
+  const counted = (type: string): MachineReport[] =>
+    machines.filter(
+      ({ replica, verdicts }) =>
+        isTrue(replica.machine, type) &&
+        !verdicts.some((found) => found.status === 'False' && found.type !== 'UpToDate'),
+    );
+  const ready = counted('Ready');
+  const running = replicas.flatMap((replica) => runningVersion(replica) ?? []);
+  const versions = [...new Set(running)]
+    .sort(byVersion)
+    .map((version) => ({ version, replicas: running.filter((other) => other === version).length }));
+
+  const status: ControlPlaneStatus = {
+    ...plane.status,
+    observedGeneration: plane.metadata.generation,
+    initialization: s.initialized ? { controlPlaneInitialized: true } : undefined,
+    selector: s.cluster && `${Label.clusterName}=${s.cluster.metadata.name},${Label.controlPlane}`,
+    replicas: replicas.length,
+    readyReplicas: ready.length,
+    availableReplicas: counted('Available').length,
+    upToDateReplicas: replicas.filter((replica) => !s.currency.get(replica)?.outdated.length).length,
+    version: versions[0]?.version,
+    versions: versions.length ? versions : undefined,
+    lastRemediation: lastRemediation(s) ?? plane.status?.lastRemediation,
+    conditions: conditions([...healthVerdicts(s, machines), ...operationVerdicts(s, progress.next, ready)]),
+  };
+  return { status, machines, annotations: records(s) };
+}
+
+/** The API server answers, but etcd or one of its voters cannot be asked. */
+export function etcdOutage({ etcd, workload, initialized, etcdUnreadSince }: Situation): Unknown | undefined {
+  if (!etcd || !workload.known || !initialized) return undefined;
+  if (!etcd.known) return etcd;
+  const unasked = votersOf(etcd.value).some(({ health, connected }) => health === 'unknown' && connected !== false);
+  return unasked ? { known: false, cause: 'a member could not be asked', since: etcdUnreadSince } : undefined;
+}
+
+function records(s: Situation): Report['annotations'] {
+  const { plane, workload } = s;
+  const etcd = etcdOutage(s);
+  const wanted = {
+    [Annotation.initialized]: s.initialized ? 'true' : undefined,
+    [Annotation.unreachableSince]: s.holdsData && !workload.known ? timestamp(workload.since) : undefined,
+    ...(workload.known && { [Annotation.etcdUnreachableSince]: etcd && timestamp(etcd.since) }),
+  };
+  const changed = Object.entries(wanted).filter(([name, value]) => annotationOf(plane, name) !== value);
+  return isDeleting(plane) ? {} : Object.fromEntries(changed.map(([name, value]) => [name, value ?? null]));
+}
+
+function lastRemediation({ plane, replicas }: Situation): ControlPlaneStatus['lastRemediation'] {
+  const [latest] = [
+    recordOf(plane, Annotation.remediationInProgress, Remediation),
+    ...replicas.map(({ machine }) => recordOf(machine, Annotation.remediationFor, Remediation)),
+  ]
+    .filter((record) => record !== undefined)
+    .sort((a, b) => Date.parse(b.timestamp) - Date.parse(a.timestamp));
+  return latest && { machine: latest.machine, time: latest.timestamp, retryCount: latest.retryCount };
+}
+
+function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Verdict[] {
+  const { replicas, plane } = s;
+  const wanted = isDeleting(plane) ? 0 : s.blueprint.replicas;
+  const names = (some: typeof replicas): string => listed(some.map(({ name }) => name));
+  const during = (type: string, on: boolean, message: string): Verdict =>
+    on ? verdict(type, true, type, message) : verdict(type, false, `Not${type}`);
+  const ofAll = (type: string, good: string, others: typeof replicas, complaint: string): Verdict =>
+    others.length
+      ? verdict(type, false, `Not${good}`, `${complaint}: ${names(others)}`)
+      : verdict(type, true, replicas.length ? good : 'NoReplicas');
+
+  const outdated = replicas.filter((replica) => s.currency.get(replica)?.outdated.length);
+  const fields = new Set(outdated.flatMap((replica) => s.currency.get(replica)?.outdated ?? []));
+  const unready = replicas.filter((replica) => !ready.some((one) => one.replica === replica));
+  const unknown =
+    unready.length > 0 && unready.every(({ machine }) => conditionOf(machine, 'Ready')?.status === 'Unknown');
+  const marked = replicas.filter(isMarked);
+  const scaling = `Scaling from ${replicas.length} to ${wanted} replicas`;
+  const deleting =
+    next.code === 'Workers'
+      ? 'WaitingForWorkersDeletion'
+      : replicas.length
+        ? 'WaitingForMachineDeletion'
+        : 'DeletionCompleted';
+  return [
+    verdict('Initialized', s.initialized, s.initialized ? 'Initialized' : 'NotInitialized'),
+    unknown
+      ? verdict('MachinesReady', undefined, 'ReadyUnknown', `Readiness unknown: ${names(unready)}`)
+      : ofAll('MachinesReady', 'Ready', unready, 'Not ready'),
+    ofAll('MachinesUpToDate', 'UpToDate', outdated, 'Outdated'),
+    during('RollingOut', outdated.length > 0, `${outdated.length} outdated in ${listed([...fields])}`),
+    during('ScalingUp', replicas.length < wanted, scaling),
+    during('ScalingDown', replicas.length > wanted, scaling),
+    during('Remediating', marked.length > 0, `A health check has failed ${names(marked)}`),
+    isDeleting(plane) ? verdict('Deleting', true, deleting, next.reason) : verdict('Deleting', false, 'NotDeleting'),
+  ];
+}
+
+/** Every wait says what it waits for, since when, and what a person can do. */
+function progressVerdicts(s: Situation, { next, chores, advice, setbacks, paused }: Progress): Verdict[] {
+  if (next.quiet && conditionOf(s.plane, 'Waiting')) return [];
+  const failing = (errand: { name: string; summary: string }): (Setback & { sentence: string })[] =>
+    setbacks
+      .filter(({ step }) => step === errand.name)
+      .map((setback) => ({
+        ...setback,
+        sentence: `This step keeps failing, and is tried again: ${errand.summary.replace(/\.$/, '')}. Cause: ${setback.cause}`,
+      }));
+
+  const [obstacle] = [
+    ...chores.filter(({ prerequisite }) => prerequisite),
+    ...(isChange(next) ? [{ name: next.action, summary: next.reason }] : []),
+  ].flatMap(failing);
+  const now: Next = obstacle
+    ? { action: obstacle.permanent ? 'blocked' : 'wait', code: 'StepFailing', reason: obstacle.sentence }
+    : next;
+  const state = (type: string, on: boolean): Verdict =>
+    on ? verdict(type, true, now.code ?? type, now.reason) : verdict(type, false, `Not${type}`);
+
+  const notes = [
+    ...advice,
+    ...chores
+      .filter(({ prerequisite }) => !prerequisite)
+      .flatMap(failing)
+      .map(({ sentence }) => sentence),
+  ];
+  const attention = verdict('NeedsAttention', notes.length > 0, notes.length ? 'Advice' : 'NoAdvice', notes.join('\n'));
+  return [
+    state('Waiting', now.action === 'wait'),
+    state('Blocked', now.action === 'blocked'),
+    ...(paused ? [] : [attention]),
+  ];
+}

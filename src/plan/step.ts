@@ -1,0 +1,38 @@
+import type { Change, Step, StepId } from '../api/decision.js';
+
+export interface Next extends Step {
+  /** The reason of the `Waiting` or `Blocked` condition. The condition's time restarts when it changes. */
+  code?: string;
+  /** When the wait ends by itself. */
+  until?: number;
+  /** What it waits for is not watched, so it has to be polled. */
+  poll?: boolean;
+  /** A read has failed for less than the connection's grace period, so no condition moves. */
+  quiet?: boolean;
+  /** Control plane annotations that are written together with the intent. */
+  annotations?: Record<string, string>;
+}
+
+export const NOTHING: Next = { action: 'none', reason: 'The control plane matches its spec.' };
+
+export function wait(code: string, reason: string, timing: Pick<Next, 'until' | 'poll'> = {}): Next {
+  return { action: 'wait', code, reason, ...timing };
+}
+
+export function blocked(code: string, reason: string, timing: Pick<Next, 'poll'> = {}): Next {
+  return { action: 'blocked', code, reason, ...timing };
+}
+
+export function isChange<S extends StepId>(step: S): step is S & { action: Change } {
+  return step.action !== 'none' && step.action !== 'wait' && step.action !== 'blocked';
+}
+
+export function sameStep(a: Omit<StepId, 'action'> & { action: string }, b: StepId): boolean {
+  const machines = a.action === 'createMachine' || a.machine === b.machine;
+  return a.action === b.action && machines && a.memberId === b.memberId && a.failureDomain === b.failureDomain;
+}
+
+export function listed(names: string[]): string {
+  const shown = names.length > 5 ? [...names.slice(0, 4), `${names.length - 4} more`] : names;
+  return shown.length > 1 ? `${shown.slice(0, -1).join(', ')} and ${shown.at(-1)}` : shown.join('');
+}

@@ -1,0 +1,43 @@
+import { isTrue } from './conditions.js';
+import { isAlive, isUnheardOf, labelOf, tally } from './quorum.js';
+import type { Situation } from './situation.js';
+import { blocked, listed, type Next, wait } from './step.js';
+
+/** A member is removed only when it is nobody's: not connected, no Machine, no Node, and no pending join. */
+export function removeOrphan(s: Situation): Next | undefined {
+  if (!s.etcd?.known || s.joining.length > 0) return undefined;
+  const etcd = s.etcd.value;
+  const orphan = s.strayMembers.find(({ member, node }) => {
+    // Nobody has a word on a learner that never started, and it has no vote to lose.
+    const disconnected = member.connected === false || (member.isLearner && isUnheardOf(member));
+    return !node && disconnected && member.health !== 'healthy' && tally(etcd, { without: member }).quorate;
+  })?.member;
+  if (!orphan) return undefined;
+  const reason = `Remove etcd member ${labelOf(orphan)}: it is not connected, and has no Machine and no Node.`;
+  return { action: 'removeMember', memberId: orphan.id, reason };
+}
+
+/** Members and servers that Quorate cannot account for. It changes nothing while it does not know whose they are. */
+export function unaccounted(s: Situation): Next | undefined {
+  const [stray] = s.strayMembers;
+  if (stray) {
+    const { member, node } = stray;
+    const what = `etcd member ${labelOf(member)} belongs to no Machine`;
+    if (isAlive(member) || member.connected)
+      return blocked('UnknownMember', `${what}. Restore its Machine, or remove the member with etcdctl.`, {
+        poll: true,
+      });
+    if (node)
+      return blocked(
+        'UnknownMember',
+        `${what}, but has a Node. If its host is gone for good, run: kubectl delete node ${node.metadata.name}`,
+      );
+    return wait('UnknownMember', `${what}, and it is not known to be disconnected.`, { poll: true });
+  }
+  const running = s.strayNodes.filter((node) => isTrue(node, 'Ready')).map(({ metadata }) => metadata.name);
+  if (running.length === 0) return undefined;
+  return wait(
+    'UnknownNode',
+    `Control plane Node ${listed(running)} belongs to no Machine. Restore the Machine, or delete the Node.`,
+  );
+}

@@ -1,0 +1,69 @@
+import type { ControlPlane } from '../api/control-plane.js';
+import { Annotation } from '../api/names.js';
+import { annotationOf } from '../api/objects.js';
+import type { Observation, Replica } from '../observe/observation.js';
+import { digest } from './compare.js';
+
+export interface Currency {
+  /** The fields of the control plane that call for a new Machine. */
+  outdated: string[];
+  /** Fields in which something has altered a Machine that was made from the present spec. */
+  drift: string[];
+}
+
+export const CERTIFICATE_FIELD = 'spec.rollout.before.certificatesExpiryDays';
+
+export function groupKindOf(plane: ControlPlane): string {
+  const { kind, apiGroup } = plane.spec.machineTemplate.spec.infrastructureRef;
+  return `${kind}.${apiGroup}`;
+}
+
+/** A hash of everything that a new Machine is made from. */
+export function stampOf({ plane, blueprint }: Pick<Observation, 'plane' | 'blueprint'>): string {
+  const template = plane.spec.machineTemplate.spec.infrastructureRef.name;
+  return digest([blueprint.version, groupKindOf(plane), template, blueprint.bootstrapDigest].join('\n')).slice(7, 39);
+}
+
+export function currencyOf(o: Observation, replica: Replica, stamp: string): Currency {
+  const { blueprint, now } = o;
+  const different = specDifferences(o, replica);
+  // A replacement would be altered in the same way, so a matching stamp is what ends a rollout.
+  const stamped = [replica.machine, replica.config, replica.host].some(
+    (object) => object && annotationOf(object, Annotation.stamp) === stamp,
+  );
+  const outdated = stamped ? [] : [...different];
+  const { rolloutAfter = Infinity } = blueprint;
+  if (replica.createdAt < rolloutAfter && rolloutAfter <= now) outdated.push('spec.rollout.after');
+  if (renewalAt(o, replica) <= now) outdated.push(CERTIFICATE_FIELD);
+  return { outdated, drift: stamped ? different : [] };
+}
+
+/** Upstream's comparison, in which an object or an annotation that is missing counts as a match. */
+function specDifferences({ plane, blueprint }: Observation, { machine, config, host }: Replica): string[] {
+  const reference = 'spec.machineTemplate.spec.infrastructureRef';
+  const name = host && annotationOf(host, Annotation.clonedFromName);
+  const groupKind = host && annotationOf(host, Annotation.clonedFromGroupKind);
+  const cloned = name !== undefined && groupKind !== undefined;
+  return [
+    ...(machine.spec.version === blueprint.version ? [] : ['spec.version']),
+    ...(cloned && name !== plane.spec.machineTemplate.spec.infrastructureRef.name ? [`${reference}.name`] : []),
+    ...(cloned && groupKind !== groupKindOf(plane) ? [`${reference}.kind`] : []),
+    ...(config ? blueprint.bootstrapDifferences(config) : []),
+  ];
+}
+
+function expiryOf({ machine }: Replica): number {
+  return Date.parse(machine.status?.certificatesExpiryDate ?? '') || Infinity;
+}
+
+/** Infinity while no renewal is asked for, or the expiry is not known. */
+export function renewalAt({ blueprint: { renewalWindowMs } }: Observation, replica: Replica): number {
+  return renewalWindowMs === undefined ? Infinity : expiryOf(replica) - renewalWindowMs;
+}
+
+/** Its certificates were due for renewal when they were issued, and a replacement's would be too. */
+export function isBornExpiring(o: Observation, replica: Replica): boolean {
+  // A restore makes a Machine look new, but not its Node.
+  const born = Math.min(replica.createdAt, Date.parse(replica.node?.metadata.creationTimestamp ?? '') || Infinity);
+  return renewalAt(o, replica) <= born;
+}

@@ -1,0 +1,37 @@
+import { Annotation } from '../api/names.js';
+import { hasAnnotation } from '../api/objects.js';
+import { nameTemplateFault } from './naming.js';
+import type { Situation } from './situation.js';
+import { blocked, listed, type Next } from './step.js';
+import { byVersion, minorOf } from './versions.js';
+
+/** Standalone has no webhook, so the planner is where a spec that cannot be carried out stops. */
+export function invalidSpec(s: Situation): Next | undefined {
+  const { blueprint, workload } = s;
+  const faults = [
+    ...blueprint.invalid,
+    nameTemplateFault(s),
+    versionSkew(s),
+    ...(workload.known ? blueprint.conflicts(workload.value) : []),
+  ].filter((fault) => fault !== undefined);
+  return faults.length ? blocked('InvalidSpec', `${faults.join('; ')}. Correct the spec to go on.`) : undefined;
+}
+
+function versionSkew({ blueprint: { version }, replicas }: Situation): string | undefined {
+  const [lowest] = replicas.flatMap(({ machine }) => machine.spec.version ?? []).sort(byVersion);
+  if (!lowest) return undefined;
+  if (minorOf(version) > minorOf(lowest) + 1)
+    return `spec.version ${version} skips a minor version from ${lowest}, and Kubernetes upgrades one minor version at a time`;
+  // Going back to a version that a Machine still runs is a revert, which is allowed.
+  if (minorOf(version) < minorOf(lowest))
+    return `spec.version ${version} is a minor downgrade below every Machine, the lowest of which runs ${lowest}`;
+  return undefined;
+}
+
+/** Stops rollouts and the first Machine, and never status, repair or deletion. */
+export function unsupported({ blueprint, replicas }: Situation): Next | undefined {
+  const inPlace = replicas.filter(({ machine }) => hasAnnotation(machine, Annotation.updateInProgress));
+  const names = [...blueprint.unsupported, ...inPlace.map(({ name }) => `the in-place update of ${name}`)];
+  if (names.length === 0) return undefined;
+  return blocked('Unsupported', `Quorate does not support ${listed(names)}, and starts no rollout until that is gone.`);
+}
