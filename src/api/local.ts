@@ -1,0 +1,46 @@
+import { z } from 'zod';
+import { Endpoint, FailureDomain } from './cluster.js';
+import { Address } from './core.js';
+import { Condition, KubeObject, TemplateMetadata } from './meta.js';
+import { namespaced } from './resource.js';
+
+// The local provider's kinds, which follow the v1beta2 provider contract.
+
+const LOCAL_API = 'infrastructure.cluster.x-k8s.io/v1alpha1';
+
+const ProviderStatus = z.object({
+  initialization: z.object({ provisioned: z.boolean().optional() }).optional(),
+  conditions: z.array(Condition).optional(),
+});
+
+export const LocalCluster = KubeObject.extend({
+  spec: z
+    .object({
+      /** Set by the provider. */
+      controlPlaneEndpoint: Endpoint.optional(),
+      /** Only names to spread Machines over: every local machine is on the one host. */
+      failureDomains: z.array(FailureDomain).optional(),
+    })
+    .optional(),
+  status: ProviderStatus.extend({ failureDomains: z.array(FailureDomain).optional() }).optional(),
+});
+export type LocalCluster = z.infer<typeof LocalCluster>;
+export const LocalClusters = namespaced(LOCAL_API, 'LocalCluster', LocalCluster);
+
+export const LocalMachine = KubeObject.extend({
+  spec: z.object({ providerID: z.string().optional() }).optional(),
+  status: ProviderStatus.extend({
+    addresses: z.array(Address).optional(),
+    failureDomain: z.string().optional(),
+  }).optional(),
+});
+export type LocalMachine = z.infer<typeof LocalMachine>;
+export const LocalMachines = namespaced(LOCAL_API, 'LocalMachine', LocalMachine);
+
+export const LocalMachineTemplate = KubeObject.extend({
+  spec: z.object({ template: z.object({ metadata: TemplateMetadata.optional(), spec: z.object({}).optional() }) }),
+});
+export type LocalMachineTemplate = z.infer<typeof LocalMachineTemplate>;
+export const LocalMachineTemplates = namespaced(LOCAL_API, 'LocalMachineTemplate', LocalMachineTemplate);
+
+export const LOCAL_FINALIZER = 'quorate.dev/local';
