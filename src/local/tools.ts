@@ -1,0 +1,79 @@
+import { existsSync } from 'node:fs';
+import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { execa } from 'execa';
+import { lock } from 'proper-lockfile';
+import { findMicromamba } from './micromamba.js';
+
+const ETCD = 'etcd==3.4.16';
+const STACK = ['temporalio-cli==1.7.0', 'kubernetes-server==1.34.3', 'kubernetes-client==1.34.3', ETCD];
+const KUBERNETES_VERSIONS = ['v1.33.4', 'v1.34.3'];
+
+const UNFINISHED = 'unfinished-';
+
+/** No retry will bring this version of Kubernetes. */
+export class UnavailableVersion extends Error {
+  override name = 'UnavailableVersion';
+}
+
+/** The folder that holds temporal, etcd, etcdctl, kube-apiserver, kube-controller-manager and kubectl. */
+export function stackTools(): Promise<string> {
+  return installed(STACK);
+}
+
+/** The folder that holds kubeadm and the servers of a version such as `v1.34.3`, with etcd and etcdctl. */
+export async function kubernetesTools(version: string): Promise<string> {
+  const number = version.replace(/^v/, '');
+  if (!KUBERNETES_VERSIONS.includes(`v${number}`))
+    throw new UnavailableVersion(
+      `local machines cannot run Kubernetes ${version}. Use ${KUBERNETES_VERSIONS.join(' or ')}.`,
+    );
+  return installed([`kubernetes-server==${number}`, ETCD]);
+}
+
+/** Installs every pinned tool now, so that nothing waits for a download later. */
+export async function installAllTools(): Promise<void> {
+  await stackTools();
+  for (const version of KUBERNETES_VERSIONS) await kubernetesTools(version);
+}
+
+async function installed(packages: string[]): Promise<string> {
+  const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'quorate');
+  const prefix = join(cache, packages.join('_').replaceAll('==', '-'));
+  if (!existsSync(prefix)) {
+    await mkdir(cache, { recursive: true });
+    const release = await lock(cache, {
+      lockfilePath: join(cache, 'lock'),
+      stale: 20_000,
+      retries: { retries: 7_200, factor: 1, minTimeout: 500 },
+    });
+    try {
+      if (!existsSync(prefix)) await install(packages, cache, prefix);
+    } finally {
+      await release();
+    }
+  }
+  return join(prefix, 'bin');
+}
+
+/** The folder gets its name last, so one that exists is whole. These programs do not depend on where they lie. */
+async function install(packages: string[], cache: string, prefix: string): Promise<void> {
+  for (const name of await readdir(cache))
+    if (name.startsWith(UNFINISHED)) await rm(join(cache, name), { recursive: true, force: true });
+  const scratch = await mkdtemp(join(cache, UNFINISHED));
+  const staged = join(scratch, 'prefix');
+  const places = ['--root-prefix', join(cache, 'micromamba'), '--prefix', staged];
+  const channel = ['--override-channels', '--channel', 'conda-forge'];
+  const { failed, stderr, shortMessage } = await execa(
+    await findMicromamba(cache),
+    ['create', '--yes', '--quiet', ...places, ...channel, ...packages],
+    { reject: false },
+  );
+  if (!failed) await rename(staged, prefix);
+  await rm(scratch, { recursive: true, force: true });
+  if (failed)
+    throw new Error(
+      `could not install ${packages.join(', ')} from conda-forge. Check the network and try again.\n${stderr || shortMessage}`,
+    );
+}
