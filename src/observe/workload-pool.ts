@@ -2,6 +2,7 @@ import { KubeConfig } from '@kubernetes/client-node';
 import { Secrets } from '../api/core.js';
 import type { EntityRef } from '../api/messages.js';
 import { secretName } from '../api/names.js';
+import { apiAnswers } from '../kube/api-answers.js';
 import { KubeClient } from '../kube/client.js';
 import type { Kube } from '../kube/kube.js';
 import { secretText } from '../kube/secret-data.js';
@@ -28,6 +29,10 @@ export class WorkloadPool implements Workloads<KubeClient> {
       throw new Error('port-forward is not available');
     };
     return { kube: open.kube, etcd: missing, apiServerExpiry: missing };
+  }
+
+  answers(endpoint: string): Promise<boolean> {
+    return apiAnswers(endpoint);
   }
 
   close(): void {

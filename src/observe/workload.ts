@@ -14,4 +14,6 @@ export interface Workload<K extends Kube = Kube> {
 export interface Workloads<K extends Kube = Kube> {
   /** Uses the Cluster's Secrets as they are now, and fails when its kubeconfig is missing. */
   connect(cluster: EntityRef): Promise<Workload<K>>;
+  /** Whether a Kubernetes API answers at `host:port`. It takes no credentials, so a refusal counts as an answer. */
+  answers(endpoint: string): Promise<boolean>;
 }

@@ -1,0 +1,181 @@
+import { causeOf } from '../api/cause.js';
+import type { EtcdReport, Member } from '../api/etcd.js';
+import { KubeError } from '../kube/kube.js';
+import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
+
+/** An election takes one to two seconds, and a split vote doubles that. */
+const ELECTION = { retries: 8, pauseMs: 500 };
+
+interface Clock {
+  sleep(ms: number): Promise<void>;
+}
+
+/** What one member said. `unproven` serves no linearizable reads at all, as upstream's in-memory etcd does not. */
+interface Answer {
+  node: string;
+  client: EtcdClient;
+  verdict: 'healthy' | 'unproven' | 'learner' | 'unhealthy' | 'unknown';
+  memberId?: string;
+  leaderId?: string | null;
+  members?: ListedMember[];
+  error?: unknown;
+}
+
+/** Asks the member on each Node about itself and its peers. It is as slow as the client's deadlines let it be. */
+export async function probeEtcd(
+  dial: (node: string) => EtcdClient,
+  nodes: string[],
+  clock: Clock,
+): Promise<EtcdReport> {
+  const answers = await survey(dial, nodes, clock);
+  const witnesses = witnessesOf(answers);
+  if (!agree(witnesses, idsOf))
+    throw new Error(`the etcd members on ${witnesses.map(({ node }) => node).join(', ')} list different members`);
+  const quorate = witnesses.some(({ verdict }) => verdict === 'healthy') || agree(witnesses, leaderOf);
+  const leaderId = (quorate && witnesses.find(leaderOf)?.leaderId) || null;
+
+  // A member that is cut off finds everybody else disconnected, so its word counts only when there is no better.
+  const speakers = witnesses.length > 0 ? witnesses : answers.filter(({ verdict }) => verdict === 'unhealthy');
+  const [listed, alarms, words] = await Promise.all([
+    witnesses[0]?.members ?? lastKnownMembers(speakers, answers),
+    leaderId ? alarmsOf(witnesses, clock) : undefined,
+    Promise.all(speakers.map(({ client }) => client.peers().catch((): Record<string, boolean> => ({})))),
+  ]);
+
+  const members = listed.map((member): Member => {
+    const answer =
+      answers.find(({ memberId }) => memberId === member.id) ??
+      answers.find(({ memberId, node }) => node === member.name && !listed.some(({ id }) => id === memberId));
+    // Where the others disagree there is no word, which makes the member neither a vote nor an orphan.
+    const [connected, dissent] = new Set(words.flatMap((peers) => peers[member.id] ?? []));
+    return {
+      ...member,
+      ...(alarms && { alarms: alarms.filter(({ memberId }) => memberId === member.id).map(({ alarm }) => alarm) }),
+      health: healthOf(answer, leaderId),
+      ...(connected !== undefined && dissent === undefined && { connected }),
+    };
+  });
+  return { leaderId, members };
+}
+
+async function survey(dial: (node: string) => EtcdClient, nodes: string[], clock: Clock): Promise<Answer[]> {
+  let answers = await Promise.all(nodes.map((node) => askPatiently(node, dial(node), clock)));
+  // An API server that is itself waiting for an election opens no tunnel.
+  if (answers.every(({ verdict }) => verdict === 'unknown') && answers.some(({ error }) => isServerError(error))) {
+    await clock.sleep(ELECTION.pauseMs);
+    answers = await Promise.all(answers.map(({ node, client }) => askPatiently(node, client, clock)));
+  }
+  // Answers from before and after a change of leader or of membership do not make one picture.
+  for (let retry = 0; retry < ELECTION.retries; retry++) {
+    const witnesses = witnessesOf(answers);
+    if (agree(witnesses, idsOf) && agree(witnesses, leaderOf) && witnesses.every(leaderOf)) break;
+    if (retry > 0) await clock.sleep(ELECTION.pauseMs);
+    answers = await Promise.all(
+      answers.map((answer) => (witnesses.includes(answer) ? askPatiently(answer.node, answer.client, clock) : answer)),
+    );
+  }
+  return answers;
+}
+
+async function askPatiently(node: string, client: EtcdClient, clock: Clock): Promise<Answer> {
+  for (let retry = 0; ; retry++) {
+    const answer = await ask(node, client);
+    // Any other failure may have taken a whole deadline, so it gets one more try.
+    const retries = isElection(answer.error) ? ELECTION.retries : 1;
+    if (answer.verdict !== 'unhealthy' || retry >= retries) return answer;
+    await clock.sleep(ELECTION.pauseMs);
+  }
+}
+
+async function ask(node: string, client: EtcdClient): Promise<Answer> {
+  let status: Awaited<ReturnType<EtcdClient['status']>> | undefined;
+  try {
+    status = await client.status();
+    const verdict = await client.read().then(
+      () => 'healthy' as const,
+      (error: unknown) => {
+        if (error instanceof EtcdError && error.code === GrpcCode.unimplemented) return 'unproven' as const;
+        throw error;
+      },
+    );
+    // Only after the read has this member applied every change that came before it.
+    const [members, fresh] = await Promise.all([client.members(), client.status()]);
+    return { node, client, verdict, members, ...fresh };
+  } catch (error) {
+    const refused = error instanceof EtcdError;
+    if (refused && error.message.includes('not supported for learner'))
+      return { node, client, verdict: 'learner', ...status };
+    return { node, client, verdict: status || refused ? 'unhealthy' : 'unknown', ...status, error };
+  }
+}
+
+function healthOf(answer: Answer | undefined, leaderId: string | null): Member['health'] {
+  if (!answer) return 'unknown';
+  // With no read of its own to show, a member is as healthy as the leader that it follows.
+  if (answer.verdict === 'learner' || answer.verdict === 'unproven')
+    return leaderId && answer.leaderId ? 'healthy' : 'unhealthy';
+  return answer.verdict;
+}
+
+/** Listing alarms goes through Raft, so it can meet an election of its own. */
+async function alarmsOf(witnesses: Answer[], clock: Clock): ReturnType<EtcdClient['alarms']> {
+  let failure: unknown;
+  for (const { client } of witnesses)
+    for (let retry = 0; retry <= ELECTION.retries; retry++) {
+      try {
+        return await client.alarms();
+      } catch (error) {
+        failure = error;
+        if (!isElection(error)) break;
+        await clock.sleep(ELECTION.pauseMs);
+      }
+    }
+  throw new Error(`etcd did not list its alarms: ${causeOf(failure)}`);
+}
+
+/** Without a quorum, a member still says whom it last knew. */
+async function lastKnownMembers(speakers: Answer[], answers: Answer[]): Promise<ListedMember[]> {
+  return Promise.any(speakers.map(({ client }) => client.members())).catch(() => {
+    throw new Error(`no etcd member could be asked: ${whyNot(answers)}`);
+  });
+}
+
+function whyNot(answers: Answer[]): string {
+  if (answers.length === 0) return 'there is no control plane Node';
+  const forbidden = answers.find(({ error }) => error instanceof KubeError && error.status === 403);
+  if (forbidden)
+    return (
+      'permission to port-forward to etcd is missing. Check that the kubeconfig may use pods/portforward in ' +
+      `kube-system, and that the API server's kubelet client may use nodes/proxy (${causeOf(forbidden.error)})`
+    );
+  return answers.map(({ node, error }) => `${node}: ${error ? causeOf(error) : 'it is only a learner'}`).join('; ');
+}
+
+function witnessesOf(answers: Answer[]): Answer[] {
+  const proven = answers.filter(({ verdict }) => verdict === 'healthy');
+  return proven.length > 0 ? proven : answers.filter(({ verdict }) => verdict === 'unproven');
+}
+
+function agree(answers: Answer[], on: (answer: Answer) => unknown): boolean {
+  return new Set(answers.map(on)).size <= 1;
+}
+
+function leaderOf({ leaderId }: Answer): string | null | undefined {
+  return leaderId;
+}
+
+function idsOf({ members = [] }: Answer): string {
+  return members
+    .map(({ id }) => id)
+    .sort()
+    .join();
+}
+
+/** etcd answers both at once. It gives its own timeouts the same code, but only after seconds. */
+function isElection(error: unknown): boolean {
+  return error instanceof EtcdError && error.code === GrpcCode.unavailable && !error.message.includes('timed out');
+}
+
+function isServerError(error: unknown): boolean {
+  return error instanceof KubeError && (error.status >= 500 || error.status === 429);
+}
