@@ -42,15 +42,18 @@ export async function probeEtcd(
     Promise.all(speakers.map(({ client }) => client.peers().catch((): Record<string, boolean> => ({})))),
   ]);
 
+  const isListed = (memberId?: string): boolean => listed.some(({ id }) => id === memberId);
   const members = listed.map((member): Member => {
     const answer =
       answers.find(({ memberId }) => memberId === member.id) ??
-      answers.find(({ memberId, node }) => node === member.name && !listed.some(({ id }) => id === memberId));
+      answers.find(({ memberId, node }) => node === member.name && !isListed(memberId));
     // Where the others disagree there is no word, which makes the member neither a vote nor an orphan.
     const [connected, dissent] = new Set(words.flatMap((peers) => peers[member.id] ?? []));
+    // An alarm outlives the member that raised it, and goes on stopping everybody's writes.
+    const raised = alarms?.filter(({ memberId }) => memberId === member.id || !isListed(memberId));
     return {
       ...member,
-      ...(alarms && { alarms: alarms.filter(({ memberId }) => memberId === member.id).map(({ alarm }) => alarm) }),
+      ...(alarms && { alarms: [...new Set(raised?.map(({ alarm }) => alarm))].sort() }),
       health: healthOf(answer, leaderId),
       ...(connected !== undefined && dissent === undefined && { connected }),
     };

@@ -1,34 +1,48 @@
-import { KubeConfig } from '@kubernetes/client-node';
-import { Secrets } from '../api/core.js';
+import { isDeepStrictEqual } from 'node:util';
+import { type Secret, Secrets } from '../api/core.js';
 import type { EntityRef } from '../api/messages.js';
-import { secretName } from '../api/names.js';
+import { type SecretPurpose, secretName } from '../api/names.js';
+import { GrpcEtcdClient } from '../etcd/grpc-client.js';
+import { type EtcdCredentials, EtcdTunnels } from '../etcd/tunnels.js';
 import { apiAnswers } from '../kube/api-answers.js';
 import { KubeClient } from '../kube/client.js';
 import type { Kube } from '../kube/kube.js';
+import { portForwardTls } from '../kube/port-forward.js';
 import { secretText } from '../kube/secret-data.js';
+import { selfContainedConfig } from '../kube/self-contained.js';
 import type { Workload, Workloads } from './workload.js';
 
-/** Keeps one set of connections for each workload cluster. */
+const FORGET_AFTER_MS = 10 * 60_000;
+
+interface Connections {
+  kubeconfig: string;
+  kube: KubeClient;
+  etcd?: EtcdTunnels;
+  usedAt: number;
+}
+
+/** Keeps one set of connections for each workload cluster, by UID: a namesake inherits nothing. */
 export class WorkloadPool implements Workloads<KubeClient> {
-  private readonly open = new Map<string, { kubeconfig: string; kube: KubeClient }>();
+  private readonly open = new Map<string, Connections>();
 
   constructor(private readonly management: Kube) {}
 
   async connect(cluster: EntityRef): Promise<Workload<KubeClient>> {
-    const name = secretName(cluster.name, 'kubeconfig');
-    const kubeconfig = secretText(await this.management.get(Secrets, { namespace: cluster.namespace, name }), 'value');
-    if (!kubeconfig) throw new Error(`Secret ${name} is missing`);
-    let open = this.open.get(cluster.uid);
-    if (open?.kubeconfig !== kubeconfig) {
-      const config = new KubeConfig();
-      config.loadFromString(kubeconfig);
-      open = { kubeconfig, kube: new KubeClient(config) };
-      this.open.set(cluster.uid, open);
-    }
-    const missing = (): never => {
-      throw new Error('port-forward is not available');
+    const connections = await this.connectionsOf(cluster);
+    // The etcd Secrets are read when they are first needed, since most callers never ask etcd.
+    let reading: Promise<EtcdTunnels> | undefined;
+    const tunnels = (): Promise<EtcdTunnels> => {
+      reading ??= this.tunnelsOf(cluster, connections).catch((error: unknown) => {
+        reading = undefined;
+        throw error;
+      });
+      return reading;
     };
-    return { kube: open.kube, etcd: missing, apiServerExpiry: missing };
+    return {
+      kube: connections.kube,
+      etcd: (node) => new GrpcEtcdClient(async () => (await tunnels()).to(node)),
+      apiServerExpiry: (node, port) => apiServerExpiry(connections.kube, node, port),
+    };
   }
 
   answers(endpoint: string): Promise<boolean> {
@@ -36,6 +50,70 @@ export class WorkloadPool implements Workloads<KubeClient> {
   }
 
   close(): void {
-    for (const { kube } of this.open.values()) kube.close();
+    for (const uid of this.open.keys()) this.drop(uid);
   }
+
+  private async connectionsOf(cluster: EntityRef): Promise<Connections> {
+    const kubeconfig = secretText(await this.secret(cluster, 'kubeconfig'), 'value');
+    if (this.open.get(cluster.uid)?.kubeconfig !== kubeconfig) this.drop(cluster.uid);
+    // Idle connections have closed themselves by now. What is left is a watch, which its owner ends.
+    for (const [uid, { usedAt }] of this.open) if (usedAt + FORGET_AFTER_MS < Date.now()) this.open.delete(uid);
+
+    const source = `Secret ${secretName(cluster.name, 'kubeconfig')}`;
+    if (!kubeconfig) throw new Error(`${source} is missing`);
+    const connections = this.open.get(cluster.uid) ?? {
+      kubeconfig,
+      kube: new KubeClient(selfContainedConfig(kubeconfig, source)),
+      usedAt: 0,
+    };
+    connections.usedAt = Date.now();
+    this.open.set(cluster.uid, connections);
+    return connections;
+  }
+
+  private async tunnelsOf(cluster: EntityRef, connections: Connections): Promise<EtcdTunnels> {
+    const credentials = await this.etcdCredentials(cluster);
+    if (!connections.etcd || !isDeepStrictEqual(connections.etcd.credentials, credentials)) {
+      connections.etcd?.close();
+      connections.etcd = new EtcdTunnels(connections.kube.transport, credentials);
+    }
+    return connections.etcd;
+  }
+
+  private async etcdCredentials(cluster: EntityRef): Promise<EtcdCredentials> {
+    const caName = secretName(cluster.name, 'etcd');
+    const ca = await this.secret(cluster, 'etcd');
+    const [caCert, caKey] = [secretText(ca, 'tls.crt'), secretText(ca, 'tls.key')];
+    if (!caCert) throw new Error(`Secret ${caName} is missing, or has no tls.crt. Restore it from a backup.`);
+    if (caKey) return { caCert, caKey };
+
+    const client = await this.secret(cluster, 'apiserver-etcd-client');
+    const [cert, key] = [secretText(client, 'tls.crt'), secretText(client, 'tls.key')];
+    if (cert && key) return { caCert, client: { cert, key } };
+    throw new Error(
+      `Secret ${caName} has no tls.key. Add it, or put a client certificate and its key in ` +
+        `Secret ${secretName(cluster.name, 'apiserver-etcd-client')}.`,
+    );
+  }
+
+  private secret({ namespace, name }: EntityRef, purpose: SecretPurpose): Promise<Secret | undefined> {
+    return this.management.get(Secrets, { namespace, name: secretName(name, purpose) });
+  }
+
+  private drop(uid: string): void {
+    const connections = this.open.get(uid);
+    connections?.kube.close();
+    connections?.etcd?.close();
+    this.open.delete(uid);
+  }
+}
+
+async function apiServerExpiry({ transport }: KubeClient, node: string, port: number): Promise<number> {
+  const pod = { namespace: 'kube-system', name: `kube-apiserver-${node}` };
+  // Nothing is sent, and a certificate that has expired has to be readable too.
+  const socket = await portForwardTls(transport, pod, port, { rejectUnauthorized: false });
+  const expiry = Date.parse(socket.getPeerCertificate().valid_to);
+  socket.destroy();
+  if (Number.isNaN(expiry)) throw new Error(`${pod.name} showed no certificate`);
+  return expiry;
 }

@@ -1,0 +1,131 @@
+import { type ClientHttp2Session, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
+import type { Duplex } from 'node:stream';
+
+/** Longer than the pause between two probes, so that a watched member keeps its connection. */
+const IDLE_MS = 45_000;
+/** etcd's metrics, the longest answer, take a few hundred kilobytes. */
+const LONGEST_ANSWER = 8 * 1024 * 1024;
+
+export interface Exchange {
+  headers: OutgoingHttpHeaders;
+  body?: Uint8Array;
+  deadlineMs: number;
+  /** It changes nothing, so it may be sent twice. */
+  repeatable: boolean;
+}
+
+export interface Reply {
+  /** With the trailers. */
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+}
+
+interface Connection {
+  session: Promise<ClientHttp2Session>;
+  established: boolean;
+  users: number;
+  idle?: NodeJS.Timeout;
+}
+
+class Overdue extends Error {}
+
+/** One HTTP/2 connection, made when it is needed and dropped when it breaks, falls silent or lies idle. */
+export class Channel {
+  private current: Connection | undefined;
+
+  constructor(
+    private readonly authority: string,
+    private readonly dial: () => Promise<Duplex>,
+  ) {}
+
+  async exchange(exchange: Exchange): Promise<Reply> {
+    const deadline = new AbortController();
+    const overdue = new Overdue(`${this.authority} did not answer within ${exchange.deadlineMs / 1000} s`);
+    const timer = setTimeout(() => deadline.abort(overdue), exchange.deadlineMs);
+    const reused = this.current?.established;
+    try {
+      return await this.attempt(exchange, deadline.signal);
+    } catch (error) {
+      // The API server that carried the connection may have gone since its last use.
+      if (reused && exchange.repeatable && error !== overdue) return await this.attempt(exchange, deadline.signal);
+      throw error;
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+
+  /** Exchanges that are under way finish first. */
+  close(): void {
+    if (this.current) this.retire(this.current);
+  }
+
+  private async attempt(exchange: Exchange, deadline: AbortSignal): Promise<Reply> {
+    this.current ??= this.open();
+    const connection = this.current;
+    connection.users++;
+    clearTimeout(connection.idle);
+    try {
+      return await new Promise<Reply>((resolve, reject) => {
+        deadline.addEventListener('abort', () => reject(deadline.reason));
+        connection.session.then((session) => send(session, exchange, deadline)).then(resolve, reject);
+      });
+    } catch (error) {
+      // A slow dial goes on, under its own deadline, and serves the next exchange.
+      if (connection.established) this.retire(connection);
+      throw error;
+    } finally {
+      if (--connection.users === 0) {
+        if (this.current === connection) connection.idle = setTimeout(() => this.retire(connection), IDLE_MS).unref();
+        else this.retire(connection);
+      }
+    }
+  }
+
+  private open(): Connection {
+    const retire = (): void => this.retire(connection);
+    const session = this.dial().then((socket) => {
+      connection.established = true;
+      const session = connect(`https://${this.authority}`, { createConnection: () => socket });
+      return session
+        .on('error', retire)
+        .on('goaway', retire)
+        .on('close', () => {
+          retire();
+          socket.destroy();
+        });
+    });
+    session.catch(retire);
+    const connection: Connection = { session, established: false, users: 0 };
+    return connection;
+  }
+
+  private retire(connection: Connection): void {
+    if (this.current === connection) this.current = undefined;
+    clearTimeout(connection.idle);
+    if (connection.users === 0) connection.session.then((session) => session.destroy()).catch(() => {});
+  }
+}
+
+function send(session: ClientHttp2Session, { headers, body }: Exchange, deadline: AbortSignal): Promise<Reply> {
+  // A change whose caller has given up must not be sent late.
+  deadline.throwIfAborted();
+  return new Promise((resolve, reject) => {
+    const stream = session.request(headers, { endStream: !body });
+    const answered: IncomingHttpHeaders = {};
+    const chunks: Buffer[] = [];
+    let length = 0;
+    stream.on('response', (more) => Object.assign(answered, more));
+    stream.on('trailers', (more) => Object.assign(answered, more));
+    stream.on('data', (chunk: Buffer) => {
+      chunks.push(chunk);
+      length += chunk.length;
+      if (length > LONGEST_ANSWER) stream.destroy(new Error('the answer is too long'));
+    });
+    stream.on('error', reject);
+    stream.on('close', () => {
+      if (stream.rstCode === 0 && answered[':status']) resolve({ headers: answered, body: Buffer.concat(chunks) });
+      else reject(new Error('the connection closed before the answer was complete'));
+    });
+    if (body) stream.end(body);
+  });
+}

@@ -1,0 +1,147 @@
+import { unescape as percentDecode } from 'node:querystring';
+import protobuf from 'protobufjs';
+import type { Channel } from './channel.js';
+import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
+
+const DEADLINE_MS = { question: 4_000, change: 10_000 };
+/** A gRPC message starts with a compression flag and its length. */
+const PREFIX_BYTES = 5;
+
+// Only the fields that Quorate uses. Their numbers and types are etcd's; a decoder skips the rest.
+const { root: messages } = protobuf.parse(`
+  syntax = "proto3";
+  message Nothing {}
+  message Target { uint64 id = 1; }
+  message Count { string key = 1; bool countOnly = 9; }
+  message Status {
+    message Header { uint64 memberId = 2; }
+    Header header = 1;
+    uint64 leader = 4;
+  }
+  message Members {
+    message Member { uint64 id = 1; string name = 2; repeated string peerURLs = 3; bool isLearner = 5; }
+    repeated Member members = 2;
+  }
+  message Alarms {
+    enum Kind { NONE = 0; NOSPACE = 1; CORRUPT = 2; }
+    message Alarm { uint64 memberId = 1; Kind alarm = 2; }
+    repeated Alarm alarms = 2;
+  }
+`);
+
+interface Method {
+  path: string;
+  takes?: string;
+  gives?: string;
+  /** Without a leader it fails at once, where it would otherwise wait for one. */
+  needsLeader?: boolean;
+  changes?: boolean;
+}
+
+const METHODS = {
+  status: { path: 'Maintenance/Status', gives: 'Status' },
+  read: { path: 'KV/Range', takes: 'Count', needsLeader: true },
+  members: { path: 'Cluster/MemberList', gives: 'Members' },
+  alarms: { path: 'Maintenance/Alarm', gives: 'Alarms', needsLeader: true },
+  moveLeader: { path: 'Maintenance/MoveLeader', takes: 'Target', needsLeader: true, changes: true },
+  removeMember: { path: 'Cluster/MemberRemove', takes: 'Target', needsLeader: true, changes: true },
+} satisfies Record<string, Method>;
+
+const ACTIVE_PEER = /^etcd_network_active_peers\{Local="[0-9a-f]+",Remote="([0-9a-f]+)"\} (\S+)$/gm;
+
+/** etcd's gRPC API, spoken directly: these are six unary calls, and grpc-js cannot run over a given stream. */
+export class GrpcEtcdClient implements EtcdClient {
+  constructor(private readonly channel: () => Promise<Channel>) {}
+
+  async status(): ReturnType<EtcdClient['status']> {
+    const { header, leader } = await this.call<{ header: { memberId: string } | null; leader: string }>(METHODS.status);
+    return { memberId: header?.memberId ?? '0', leaderId: leader === '0' ? null : leader };
+  }
+
+  async read(): Promise<void> {
+    // etcd checks permissions only after a quorum has confirmed the read.
+    await this.call(METHODS.read, { key: 'health', countOnly: true }).catch(accepting(GrpcCode.permissionDenied));
+  }
+
+  async members(): Promise<ListedMember[]> {
+    return (await this.call<{ members: ListedMember[] }>(METHODS.members)).members;
+  }
+
+  async alarms(): ReturnType<EtcdClient['alarms']> {
+    const { alarms } = await this.call<{ alarms: { memberId: string; alarm: string | number }[] }>(METHODS.alarms);
+    return alarms.flatMap(({ memberId, alarm }) => (alarm === 'NONE' ? [] : { memberId, alarm: String(alarm) }));
+  }
+
+  async peers(): Promise<Record<string, boolean>> {
+    const [metrics, members] = await Promise.all([this.metrics(), this.members()]);
+    const self = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m.exec(metrics)?.[1];
+    // The gauge appears with the first connection, so a peer that was already dead when this member started has none.
+    const peers = Object.fromEntries(
+      members.flatMap(({ id }) => (self && id !== decimal(self) ? [[id, false as boolean]] : [])),
+    );
+    for (const [, remote = '', value] of metrics.matchAll(ACTIVE_PEER)) peers[decimal(remote)] = Number(value) > 0;
+    return peers;
+  }
+
+  async moveLeader(toMemberId: string): Promise<void> {
+    await this.call(METHODS.moveLeader, target(toMemberId));
+  }
+
+  async removeMember(memberId: string): Promise<void> {
+    await this.call(METHODS.removeMember, target(memberId)).catch(accepting(GrpcCode.notFound));
+  }
+
+  private async metrics(): Promise<string> {
+    const request = { headers: { ':path': '/metrics' }, deadlineMs: DEADLINE_MS.question, repeatable: true };
+    const { headers, body } = await (await this.channel()).exchange(request);
+    if (Number(headers[':status']) !== 200) throw new Error(`etcd's /metrics answered HTTP ${headers[':status']}`);
+    return body.toString();
+  }
+
+  private async call<T>(method: Method, fields: object = {}): Promise<T> {
+    const { path, takes = 'Nothing', gives = 'Nothing', needsLeader, changes } = method;
+    const [input, output] = [messages.lookupType(takes), messages.lookupType(gives)];
+    const message = input.encode(input.fromObject(fields)).finish();
+    const request = Buffer.concat([Buffer.alloc(PREFIX_BYTES), message]);
+    request.writeUInt32BE(message.length, 1);
+
+    const { headers, body } = await (await this.channel()).exchange({
+      headers: {
+        ':method': 'POST',
+        ':path': `/etcdserverpb.${path}`,
+        'content-type': 'application/grpc',
+        te: 'trailers',
+        ...(needsLeader && { hasleader: 'true' }),
+      },
+      body: request,
+      deadlineMs: changes ? DEADLINE_MS.change : DEADLINE_MS.question,
+      repeatable: !changes,
+    });
+
+    const code = headers['grpc-status'];
+    if (code === undefined) throw new Error(`the answer to ${path} has no gRPC status (HTTP ${headers[':status']})`);
+    if (code !== '0')
+      throw new EtcdError(Number(code), percentDecode(String(headers['grpc-message'] || `gRPC status ${code}`)));
+    // An empty message would decode to a list of no members.
+    if (body.length < PREFIX_BYTES || body[0] !== 0 || body.readUInt32BE(1) !== body.length - PREFIX_BYTES)
+      throw new Error(`the answer to ${path} is not one whole message`);
+    const options = { longs: String, enums: String, defaults: true, arrays: true };
+    return output.toObject(output.decode(body.subarray(PREFIX_BYTES)), options) as T;
+  }
+}
+
+/** protobufjs would wrap a number that is too large round to some other member's. */
+function target(id: string): { id: string } {
+  if (!/^\d+$/.test(id) || BigInt(id) >= 2n ** 64n) throw new Error(`${JSON.stringify(id)} is not an etcd member ID`);
+  return { id };
+}
+
+function decimal(hex: string): string {
+  return BigInt(`0x${hex}`).toString();
+}
+
+function accepting(code: number): (error: unknown) => void {
+  return (error) => {
+    if (!(error instanceof EtcdError && error.code === code)) throw error;
+  };
+}
