@@ -32,6 +32,7 @@ export const Annotation = {
   etcdUnreachableSince: 'quorate.dev/etcd-unreachable-since',
   tokenRevoked: 'quorate.dev/token-revoked',
   joined: 'quorate.dev/joined',
+  crdDigest: 'quorate.dev/crd-digest',
   /** Only in snapshots, on a kubeconfig Secret whose value has been emptied. */
   notAfter: 'quorate.dev/not-after',
 } as const;
