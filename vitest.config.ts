@@ -10,6 +10,7 @@ export default defineConfig({
         test: {
           name: 'integration',
           include: ['test/integration/**/*.test.ts'],
+          globalSetup: 'test/support/install-tools.ts',
           maxWorkers: 2,
           sequence: { groupOrder: 1 },
           testTimeout: 4 * minutes,
@@ -20,6 +21,7 @@ export default defineConfig({
         test: {
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
+          globalSetup: 'test/support/install-tools.ts',
           // Each file boots real control planes, and two at once starve each other on two cores.
           maxWorkers: 1,
           sequence: { groupOrder: 2 },

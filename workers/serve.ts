@@ -22,7 +22,7 @@ export interface Service {
   signal: AbortSignal;
 }
 
-/** Runs the watcher and a worker for some roles until aborted. Once in a process. */
+/** Runs the watcher and a worker for some roles until aborted. */
 export async function serve({ name, roles, management, temporal, log, signal: stop }: Service): Promise<void> {
   installRuntime(log);
   const identity = await identityOf(management);
@@ -61,7 +61,12 @@ export async function identityOf(management: KubeClient): Promise<string> {
   return uid.slice(0, 13);
 }
 
+let runtimeInstalled = false;
+
+/** A process has one runtime, which writes to the first log that it is given. */
 function installRuntime(log: Logger): void {
+  if (runtimeInstalled) return;
+  runtimeInstalled = true;
   type Level = 'trace' | 'debug' | 'info' | 'warn' | 'error';
   const at =
     (level: Level) =>

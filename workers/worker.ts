@@ -1,9 +1,10 @@
-import { fileURLToPath } from 'node:url';
+import { join } from 'node:path';
 import { NativeConnection, Worker } from '@temporalio/worker';
+import { PACKAGE_ROOT } from '../src/package-root.js';
 import { durable } from './durable.js';
 import type { TemporalTarget } from './temporal.js';
 
-export const WORKFLOW_BUNDLE = fileURLToPath(new URL('../workflow-bundle.js', import.meta.url));
+export const WORKFLOW_BUNDLE = join(PACKAGE_ROOT, 'dist', 'workflow-bundle.js');
 
 /** Runs workflows and the given activities until aborted. */
 export async function runWorker(

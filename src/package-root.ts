@@ -1,0 +1,5 @@
+import { createRequire } from 'node:module';
+import { dirname } from 'node:path';
+
+/** The folder of package.json, whether this code runs from dist/ or, under test, from its source. */
+export const PACKAGE_ROOT = dirname(createRequire(import.meta.url).resolve('#package.json'));
