@@ -50,15 +50,18 @@ export class Transport {
     const url = new URL(this.server + path);
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
 
+    const json = body === undefined ? undefined : JSON.stringify(body);
+    // Node does not frame the body of a DELETE by itself, and the server would act without its preconditions.
+    const content = json ? { 'content-type': contentType, 'content-length': Buffer.byteLength(json) } : {};
     const options: RequestOptions = {
       method,
       signal,
-      headers: { accept: 'application/json', 'content-type': contentType, 'user-agent': 'quorate' },
+      headers: { accept: 'application/json', 'user-agent': 'quorate', ...content },
     };
     await this.config.applyToHTTPSOptions(options);
     if (!this.config.getCurrentCluster()?.proxyUrl) options.agent = this.agent;
 
-    const response = await send(url, options, body === undefined ? undefined : JSON.stringify(body));
+    const response = await send(url, options, json);
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
     throw refusal(status, await text(response));
