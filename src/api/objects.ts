@@ -1,5 +1,6 @@
 import type { EntityRef } from './messages.js';
 import type { ContractReference, KubeObject, LabelSelector, OwnerReference } from './meta.js';
+import { Label } from './names.js';
 import { groupOf } from './resource.js';
 
 export function refOf({ metadata }: KubeObject): EntityRef {
@@ -16,6 +17,11 @@ export function hasAnnotation(object: KubeObject, name: string): boolean {
 
 export function isDeleting(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined;
+}
+
+/** By its owner, or by its label until a Cluster owns it. */
+export function clusterNameOf({ metadata }: KubeObject): string | undefined {
+  return metadata.ownerReferences?.find(({ kind }) => kind === 'Cluster')?.name ?? metadata.labels?.[Label.clusterName];
 }
 
 export function controllerOf(object: KubeObject): OwnerReference | undefined {

@@ -6,7 +6,7 @@ import { type MachineHealthCheck, MachineHealthChecks } from '../api/health-chec
 import { type Machine, MachinePools, Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
 import { Annotation, Label, type SecretPurpose, secretName } from '../api/names.js';
-import { annotationOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
+import { annotationOf, clusterNameOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
 import { isA, type Resource } from '../api/resource.js';
 import type { Failure, Snapshot } from '../api/snapshot.js';
 import type { Blueprint, Distro } from '../distros/distro.js';
@@ -78,7 +78,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
 
   const owner = plane.metadata.ownerReferences?.find(({ kind }) => kind === Clusters.kind);
   const cluster = all(Clusters, management).find(({ metadata }) => metadata.name === owner?.name);
-  const clusterName = owner?.name ?? plane.metadata.labels?.[Label.clusterName];
+  const clusterName = clusterNameOf(plane);
   const machines = all(Machines, management).filter(({ spec }) => spec.clusterName === clusterName);
   const isOurs = (machine: Machine): boolean => isControlledBy(machine, plane);
   const isServer = (machine: Machine): boolean => machine.metadata.labels?.[Label.controlPlane] !== undefined;

@@ -1,6 +1,9 @@
-import { Secrets } from '../api/core.js';
+import { Clusters } from '../api/cluster.js';
+import { ConfigMaps, DaemonSets, Deployments, Nodes, Pods, Secrets } from '../api/core.js';
+import { MachineHealthChecks } from '../api/health-check.js';
+import { Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
-import { isA } from '../api/resource.js';
+import { isA, type Resource } from '../api/resource.js';
 import type { Snapshot } from '../api/snapshot.js';
 import { DISTROS } from '../distros/distros.js';
 import { remembered } from '../plan/compare.js';
@@ -8,15 +11,39 @@ import { remembered } from '../plan/compare.js';
 /** These hold a copy of the object's spec. */
 const COPIES = ['kubectl.kubernetes.io/last-applied-configuration', 'cluster.x-k8s.io/conversion-data'];
 
+const WHOLE: Resource[] = [
+  Machines,
+  MachineHealthChecks,
+  ConfigMaps,
+  ...DISTROS.flatMap(({ controlPlanes, bootstrapConfigs }) => [controlPlanes, bootstrapConfigs]),
+];
+
+/** A pod's arguments, a topology's variables and any field of a provider's may be secret, and the planner reads none. */
+function contentOf(object: KubeObject): object {
+  if (WHOLE.some((resource) => isA(resource, object))) return object;
+  if (isA(Clusters, object)) return { spec: { ...object.spec, topology: undefined }, status: object.status };
+  if (isA(Secrets, object))
+    return { type: object.type, data: Object.fromEntries(Object.keys(object.data ?? {}).map((key) => [key, ''])) };
+  if (isA(Nodes, object)) return { spec: object.spec, status: { ...object.status, images: undefined } };
+  if (isA(Pods, object)) {
+    const { phase, conditions } = object.status ?? {};
+    return { spec: { nodeName: object.spec?.nodeName }, status: { phase, conditions } };
+  }
+  if (isA(Deployments, object) || isA(DaemonSets, object)) {
+    const containers = object.spec.template.spec.containers?.map(({ name, image }) => ({ name, image }));
+    return { spec: { template: { spec: { containers } } } };
+  }
+  return {};
+}
+
 const redactObject = remembered((object: KubeObject): KubeObject => {
   const { managedFields: _, ...metadata } = object.metadata as KubeObject['metadata'] & { managedFields?: unknown };
   if (metadata.annotations)
     metadata.annotations = Object.fromEntries(
       Object.entries(metadata.annotations).filter(([name]) => !COPIES.includes(name)),
     );
-  const bare: KubeObject & { data?: object } = { ...object, metadata };
-  if (isA(Secrets, object)) bare.data = Object.fromEntries(Object.keys(object.data ?? {}).map((key) => [key, '']));
-  return DISTROS.reduce((redacted, distro) => distro.redact(redacted), bare as KubeObject);
+  const header = { apiVersion: object.apiVersion, kind: object.kind, metadata };
+  return DISTROS.reduce((redacted, distro) => distro.redact(redacted), { ...header, ...contentOf(object), metadata });
 });
 
 /** The snapshot without anything that may be secret. The planner gives the same answer for both. */

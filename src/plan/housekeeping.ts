@@ -108,9 +108,13 @@ export function revocationAt(s: Situation, replica: Replica): number {
   return due && hasAnnotation(replica.machine, s.distro.hook) ? deletedAt(replica) + REVOKE_AFTER_MS : Infinity;
 }
 
+export function upkeepMoment({ action }: Next): 'beforeJoin' | 'settled' | undefined {
+  return action === 'createMachine' ? 'beforeJoin' : action === 'none' ? 'settled' : undefined;
+}
+
 export function workloadChores(s: Situation, next: Next): { chores: Chore[]; advice: string[] } {
   if (!s.workload.known || !s.initialized) return { chores: [], advice: [] };
-  const moment = next.action === 'createMachine' ? 'beforeJoin' : next.action === 'none' ? 'settled' : undefined;
+  const moment = upkeepMoment(next);
   const { tasks, advice } = moment ? s.blueprint.upkeep(s.workload.value, moment) : { tasks: [], advice: [] };
 
   const forMachines = (name: Chore['name'], what: string, machines: Replica[]): Chore[] =>

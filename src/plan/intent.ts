@@ -1,9 +1,10 @@
 import { Annotation } from '../api/names.js';
-import { hasAnnotation } from '../api/objects.js';
+import { hasAnnotation, isDeleting } from '../api/objects.js';
 import { Intent, recordOf } from '../api/records.js';
 import type { Situation } from './situation.js';
 import { isChange, type Next, sameStep, wait } from './step.js';
 
+/** Counted from the reads that the change was planned on. */
 export const INTENT_LIFE_MS = 30_000;
 
 /** The intent whose holder may still write. */
@@ -14,7 +15,7 @@ export function liveIntent(s: Situation): Intent | undefined {
 }
 
 /** Its effect is there to see, and a late repeat of it could do nothing more. */
-function isSpent({ replicas, etcd, distro }: Situation, intent: Intent): boolean {
+function isSpent({ replicas, unowned, etcd, distro }: Situation, intent: Intent): boolean {
   const replica = replicas.find(({ name }) => name === intent.machine);
   switch (intent.action) {
     case 'createMachine':
@@ -26,6 +27,8 @@ function isSpent({ replicas, etcd, distro }: Situation, intent: Intent): boolean
       return !replica || !hasAnnotation(replica.machine, distro.hook);
     case 'removeMember':
       return etcd?.known === true && !etcd.value.members.some(({ id }) => id === intent.memberId);
+    case 'adoptMachines':
+      return unowned.length === 0;
     default:
       return false;
   }
@@ -34,7 +37,9 @@ function isSpent({ replicas, etcd, distro }: Situation, intent: Intent): boolean
 /** A change goes on under the intent that claimed it, and waits for any other. */
 export function underIntent(s: Situation, next: Next): Next {
   const intent = liveIntent(s);
-  if (!intent || !isChange(next)) return next;
+  // The finalizer stays too, since a Machine created after it has gone would keep our hook for ever.
+  const lastStep = isDeleting(s.plane) && next.action === 'none';
+  if (!intent || !(isChange(next) || lastStep)) return next;
   if (sameStep(intent, next)) {
     if (next.action !== 'createMachine') return next;
     const made = s.replicas.some(({ name }) => name === intent.machine);

@@ -29,6 +29,9 @@ import { unsupported } from './validity.js';
 /** A wait that has to be polled is looked at again after a tenth of its age, within these bounds. */
 const POLL_MS = { least: 3_000, most: 60_000 };
 
+/** An object can come and go while a watch is broken, so no wait rests on events alone. */
+const UNSETTLED_RECHECK_MS = 10 * 60_000;
+
 export interface Plan extends Report {
   situation: Situation;
   saga?: Saga;
@@ -69,7 +72,7 @@ export function plan(observation: Observation, setbacks: Setback[] = []): Plan {
 function courseOf(s: Situation): Course {
   const { plane, cluster } = s;
   if (isDeleting(plane)) {
-    const next = tearDown(s);
+    const next = underIntent(s, tearDown(s));
     // Timeouts still reach Machines that are going.
     const going = s.active.length === 0 && next.action === 'wait';
     return { saga: 'deletion', next, chores: going && cluster ? metadataChores(s, next) : [] };
@@ -85,7 +88,7 @@ function courseOf(s: Situation): Course {
     };
 
   const adoption = adopt(s);
-  if (adoption) return { saga: 'adoption', next: adoption };
+  if (adoption) return { saga: 'adoption', next: underIntent(s, adoption) };
   const saga = sagaOf(s);
   const infrastructure = awaitInfrastructure(s);
   if (infrastructure) return { saga, next: infrastructure };
@@ -135,6 +138,7 @@ function recheckAt(s: Situation, next: Next, { status }: Report): number | undef
   const { now, workload } = s;
   const outage = (s.initialized && !workload.known ? workload : undefined) ?? etcdOutage(s);
   const waiting = conditionOf({ status }, next.action === 'blocked' ? 'Blocked' : 'Waiting');
+  const etcdHealth = conditionOf({ status }, 'EtcdClusterHealthy');
   const since = next.quiet ? outage?.since : Date.parse(waiting?.lastTransitionTime ?? '');
   const poll = (from: number | undefined): number =>
     now + Math.min(POLL_MS.most, Math.max(POLL_MS.least, (now - (from || now)) / 10));
@@ -142,8 +146,10 @@ function recheckAt(s: Situation, next: Next, { status }: Report): number | undef
   const deadlines = [
     next.until,
     next.poll ? poll(since) : undefined,
+    next.action === 'none' ? undefined : now + UNSETTLED_RECHECK_MS,
     // The watcher's probe may never see a failure that this observation saw, and so never report its end.
     ...(outage ? [poll(outage.since), ...graceDeadlines(outage, s)] : []),
+    etcdHealth?.status === 'False' ? poll(Date.parse(etcdHealth.lastTransitionTime ?? '')) : undefined,
     s.unread.length > 0 ? now + POLL_MS.most : undefined,
     Date.parse(liveIntent(s)?.expiresAt ?? ''),
     s.blueprint.rolloutAfter,

@@ -1,0 +1,93 @@
+import type { Change, ChoreName, Decision, Setback, StepId, StepResult } from '../../src/api/decision.js';
+import type { EntityRef } from '../../src/api/messages.js';
+import type { Settings } from '../../src/observe/observation.js';
+import { type Chore, upkeepMoment } from '../../src/plan/housekeeping.js';
+import { sameStep } from '../../src/plan/step.js';
+import type { Ports } from '../ports.js';
+import { createCertificates, issueKubeconfig, recordCertificateExpiry, revokeToken } from './credentials.js';
+import { moveLeader, removeMember } from './etcd.js';
+import { type Claim, underClaim } from './intent.js';
+import { adoptMachines, createMachine, deleteMachine, releaseMachine } from './machines.js';
+import { freshPass, type Pass, workloadOf } from './pass.js';
+import { writeStatus } from './status.js';
+import { applyWrites } from './writes.js';
+
+export type ControlPlaneActivities = {
+  /** Observes, plans and writes status. Null when the control plane is gone, or no longer ours. */
+  observe(ref: EntityRef, setbacks: Setback[]): Promise<Decision | null>;
+} & Record<Change, (ref: EntityRef, step: StepId) => Promise<StepResult>> &
+  Record<ChoreName, (ref: EntityRef) => Promise<StepResult>>;
+
+/** No step trusts its caller. Each plans again on fresh reads, and acts only if the planner still asks for it. */
+export function controlPlaneActivities(ports: Ports, settings: Settings): ControlPlaneActivities {
+  const change =
+    (action: Change, effect: (pass: Pass, claim: Claim) => Promise<void>) =>
+    async (ref: EntityRef, step: StepId): Promise<StepResult> => {
+      const pass = await freshPass(ports, settings, ref);
+      if (!pass || !sameStep({ ...step, action }, pass.plan.next)) return 'superseded';
+      if (pass.plan.chores.some(({ prerequisite }) => prerequisite)) return 'superseded';
+      await underClaim(pass, (claim) => effect(pass, claim));
+      return 'done';
+    };
+  const chore =
+    (name: ChoreName, effect: (pass: Pass, chore: Chore) => Promise<void>) =>
+    async (ref: EntityRef): Promise<StepResult> => {
+      const pass = await freshPass(ports, settings, ref);
+      const planned = pass?.plan.chores.find((one) => one.name === name);
+      if (!pass || !planned) return 'superseded';
+      await effect(pass, planned);
+      return 'done';
+    };
+
+  return {
+    async observe(ref, setbacks) {
+      const pass = await freshPass(ports, settings, ref, setbacks);
+      if (!pass) return null;
+      await writeStatus(pass);
+      return decisionOf(pass);
+    },
+    createMachine: change('createMachine', createMachine),
+    deleteMachine: change('deleteMachine', deleteMachine),
+    removeMember: change('removeMember', removeMember),
+    releaseMachine: change('releaseMachine', releaseMachine),
+    adoptMachines: change('adoptMachines', adoptMachines),
+    addFinalizer: chore('addFinalizer', inManagement),
+    removeFinalizer: chore('removeFinalizer', inManagement),
+    syncMetadata: chore('syncMetadata', inManagement),
+    clearLeftovers: chore('clearLeftovers', inManagement),
+    createCertificates: chore('createCertificates', createCertificates),
+    issueKubeconfig: chore('issueKubeconfig', issueKubeconfig),
+    recordCertificateExpiry: chore('recordCertificateExpiry', recordCertificateExpiry),
+    revokeToken: chore('revokeToken', revokeToken),
+    moveLeader: chore('moveLeader', moveLeader),
+    updateKubeadmConfig: chore('updateKubeadmConfig', inWorkload),
+    grantKubeadmRoles: chore('grantKubeadmRoles', inWorkload),
+    updateKubeProxy: chore('updateKubeProxy', inWorkload),
+    updateCoreDns: chore('updateCoreDns', inWorkload),
+  };
+}
+
+function inManagement({ ports, plan }: Pass, { writes = [] }: Chore): Promise<void> {
+  return applyWrites(ports.management, plan.situation.distro, writes);
+}
+
+/** The writes are worked out again from the plain objects, since the planner's hold digests in place of values. */
+async function inWorkload(pass: Pass, { name }: Chore): Promise<void> {
+  const { plane, snapshot, plan } = pass;
+  const { distro } = plan.situation;
+  const moment = upkeepMoment(plan.next);
+  if (!moment || !snapshot.workload || !('objects' in snapshot.workload)) return;
+  const { tasks } = distro.blueprint(plane).upkeep(snapshot.workload.objects, moment);
+  await applyWrites(workloadOf(pass).kube, distro, tasks.find((task) => task.name === name)?.writes ?? []);
+}
+
+function decisionOf({ ports, plane, plan: { saga, next, chores, recheckAt } }: Pass): Decision {
+  const { action, machine, memberId, failureDomain, reason } = next;
+  return {
+    saga,
+    next: { action, machine, memberId, failureDomain, reason },
+    chores: chores.map(({ name, summary, prerequisite }) => ({ name, summary, prerequisite })),
+    generation: plane.metadata.generation ?? 0,
+    recheckMs: recheckAt && Math.max(1, Math.ceil(recheckAt - ports.now())),
+  };
+}

@@ -1,0 +1,32 @@
+import { Machines } from '../../src/api/machine.js';
+import { Annotation } from '../../src/api/names.js';
+import { hasAnnotation } from '../../src/api/objects.js';
+import type { Chore } from '../../src/plan/housekeeping.js';
+import type { Claim } from './intent.js';
+import { type Pass, workloadOf } from './pass.js';
+
+export async function removeMember(pass: Pass, claim: Claim): Promise<void> {
+  const { situation, next } = pass.plan;
+  const { replicas, strayMembers, distro } = situation;
+  const leaver = replicas.find(({ name }) => name === next.machine);
+  // Once the member is gone, nothing else would show that this Machine's join has run its course.
+  if (leaver?.member && !leaver.member.isLearner && !leaver.node && !hasAnnotation(leaver.machine, Annotation.joined)) {
+    const { namespace, name, uid } = leaver.machine.metadata;
+    const patch = { metadata: { annotations: { [Annotation.joined]: 'true' } } };
+    await pass.ports.management.patch(Machines, { namespace, name, uid }, patch, { fieldManager: distro.fieldManager });
+  }
+
+  // A member that is asked to remove itself stops before it answers.
+  const via = [...replicas, ...strayMembers].find(
+    ({ node, member }) => node && member?.health === 'healthy' && !member.isLearner && member.id !== next.memberId,
+  )?.node;
+  if (!via || !next.memberId) throw new Error('no other etcd member can be asked to remove it');
+  claim.check();
+  await workloadOf(pass).etcd(via.metadata.name).removeMember(next.memberId);
+}
+
+export async function moveLeader(pass: Pass, { machines, heir }: Chore): Promise<void> {
+  const leader = machines?.[0]?.node;
+  if (!leader || !heir?.member) throw new Error('the leader or its heir is not known');
+  await workloadOf(pass).etcd(leader.metadata.name).moveLeader(heir.member.id);
+}

@@ -1,0 +1,73 @@
+import { Secrets } from '../../src/api/core.js';
+import { Machines } from '../../src/api/machine.js';
+import { Annotation, Label } from '../../src/api/names.js';
+import { annotationOf, asController, isDeleting, refersTo } from '../../src/api/objects.js';
+import type { ProviderObject } from '../../src/api/provider.js';
+import { ignoring } from '../../src/kube/kube.js';
+import type { Replica } from '../../src/observe/observation.js';
+import { newMachine } from '../../src/plan/new-machine.js';
+import { withOwner } from '../../src/plan/propagation.js';
+import { Refusal } from '../failure.js';
+import type { Claim } from './intent.js';
+import { type Pass, unredacted } from './pass.js';
+import { resourceOf } from './writes.js';
+
+export async function createMachine(pass: Pass, claim: Claim): Promise<void> {
+  const { management } = pass.ports;
+  const { situation, next } = pass.plan;
+  const { distro } = situation;
+  const template = unredacted<ProviderObject>(pass, situation.template);
+  if (!template) throw new Error('the infrastructure template is missing');
+  const blueprint = distro.blueprint(pass.plane);
+  const order = { name: claim.machine, failureDomain: next.failureDomain, template, blueprint };
+
+  for (const object of newMachine(situation, order)) {
+    const resource = await resourceOf(management, distro, object);
+    claim.check();
+    const options = { fieldManager: distro.fieldManager };
+    if (await management.create(resource, object, options).catch(ignoring('AlreadyExists'))) continue;
+    const earlier = await management.get(resource, object.metadata);
+    if (!earlier || isDeleting(earlier) || annotationOf(earlier, Annotation.stamp) !== situation.stamp)
+      throw new Refusal(`another ${object.kind} has the name ${claim.machine}`);
+  }
+}
+
+export async function deleteMachine(pass: Pass): Promise<void> {
+  await pass.ports.management.delete(Machines, subjectOf(pass).machine.metadata);
+}
+
+export async function releaseMachine(pass: Pass): Promise<void> {
+  const { hook, fieldManager } = pass.plan.situation.distro;
+  const patch = { metadata: { annotations: { [hook]: null } } };
+  await pass.ports.management.patch(Machines, subjectOf(pass).machine.metadata, patch, { fieldManager });
+}
+
+/** The Secrets go first: once a Machine is adopted, nothing plans this step for it again. */
+export async function adoptMachines({ ports: { management }, plan }: Pass, claim: Claim): Promise<void> {
+  const { plane, cluster, distro, unowned, management: objects } = plan.situation;
+  const { fieldManager } = distro;
+  const labels = { [Label.clusterName]: cluster?.metadata.name ?? '' };
+  const configs = objects.filter((object) => unowned.some(({ spec }) => refersTo(spec.bootstrap.configRef, object)));
+
+  for (const secret of await management.list(Secrets, { namespace: plane.metadata.namespace, labels })) {
+    const { name, ownerReferences = [] } = secret.metadata;
+    const config = configs.find((one) => ownerReferences.some((o) => o.kind === one.kind && o.name === one.metadata.name));
+    const isBootData = name === config?.metadata.name || unowned.some((m) => m.spec.bootstrap.dataSecretName === name);
+    if (!config || isBootData) continue;
+    const metadata = { ownerReferences: withOwner(secret, asController(plane)) };
+    await management.patch(Secrets, secret.metadata, { metadata }, { fieldManager });
+  }
+  for (const machine of unowned) {
+    // With the hook, since a Machine of ours that is deleted without it would lose its host before its member has left.
+    const annotations = isDeleting(machine) ? undefined : { [distro.hook]: '' };
+    const metadata = { ownerReferences: withOwner(machine, asController(plane)), annotations };
+    claim.check();
+    await management.patch(Machines, machine.metadata, { metadata }, { fieldManager });
+  }
+}
+
+function subjectOf({ plan: { situation, next } }: Pass): Replica {
+  const replica = situation.replicas.find(({ name }) => name === next.machine);
+  if (!replica) throw new Error(`Machine ${next.machine} is not the control plane's`);
+  return replica;
+}

@@ -1,0 +1,36 @@
+import type { Setback } from '../../src/api/decision.js';
+import type { EntityRef } from '../../src/api/messages.js';
+import type { KubeObject } from '../../src/api/meta.js';
+import { observe, type Settings } from '../../src/observe/observation.js';
+import { type Survey, survey } from '../../src/observe/read.js';
+import type { Workload } from '../../src/observe/workload.js';
+import { isInScope } from '../../src/plan/pause.js';
+import { type Plan, plan } from '../../src/plan/plan.js';
+import type { Ports } from '../ports.js';
+
+/** Fresh reads and the plan that follows from them. Every activity begins with one. */
+export interface Pass extends Survey {
+  ports: Ports;
+  plan: Plan;
+}
+
+/** Undefined when the control plane is gone, or is not ours to act on. */
+export async function freshPass(
+  ports: Ports,
+  settings: Settings,
+  ref: EntityRef,
+  setbacks: Setback[] = [],
+): Promise<Pass | undefined> {
+  const found = await survey(ports, ref, (plane) => plane.metadata.uid === ref.uid && isInScope(plane, settings.scope));
+  return found && { ...found, ports, plan: plan(observe(found.snapshot, settings), setbacks) };
+}
+
+/** The object as it was read. The planner has it only with its secrets replaced. */
+export function unredacted<T extends KubeObject>({ snapshot }: Pass, seen: KubeObject | undefined): T | undefined {
+  return snapshot.management.find(({ metadata }) => seen && metadata.uid === seen.metadata.uid) as T | undefined;
+}
+
+export function workloadOf({ workload }: Pass): Workload {
+  if (!workload) throw new Error('the workload cluster cannot be reached');
+  return workload;
+}

@@ -1,0 +1,39 @@
+import { type Machine, Machines } from '../../src/api/machine.js';
+import { ignoring } from '../../src/kube/kube.js';
+import { same } from '../../src/plan/compare.js';
+import { withVerdicts } from '../../src/plan/conditions.js';
+import type { MachineReport } from '../../src/plan/machine-status.js';
+import type { Pass } from './pass.js';
+
+/** Writes what differs, and nothing else. The Machines come first, so that no count is ahead of them. */
+export async function writeStatus(pass: Pass): Promise<void> {
+  const { management } = pass.ports;
+  const { machines, annotations, status, situation } = pass.plan;
+  const { controlPlanes, fieldManager } = situation.distro;
+  await Promise.all(machines.map((report) => writeConditions(pass, report)));
+
+  let { plane } = pass;
+  if (Object.keys(annotations).length > 0)
+    plane = await management.patch(controlPlanes, plane.metadata, { metadata: { annotations } }, { fieldManager });
+  if (same(plane.status, status)) return;
+  const fields = Object.entries(status).map(([field, value]) => [field, value ?? null]);
+  const patch = { status: Object.fromEntries(fields) };
+  await management.patch(controlPlanes, plane.metadata, patch, { subresource: 'status', fieldManager });
+}
+
+/** Three controllers share a Machine's conditions, so a conflict is ordinary and not worth another observation. */
+async function writeConditions({ ports, plan }: Pass, { replica, verdicts, dropped }: MachineReport): Promise<void> {
+  const { now, distro } = plan.situation;
+  const write = async (machine: Machine, drop: string[]): Promise<unknown> => {
+    const conditions = withVerdicts(machine, verdicts, now).filter(({ type }) => !drop.includes(type));
+    if (same(machine.status?.conditions, conditions)) return machine;
+    const options = { subresource: 'status', fieldManager: distro.fieldManager } as const;
+    return ports.management
+      .patch(Machines, machine.metadata, { status: { conditions } }, options)
+      .catch(ignoring('NotFound'));
+  };
+  if (await write(replica.machine, dropped).catch(ignoring('Conflict'))) return;
+  const latest = await ports.management.get(Machines, replica.machine.metadata);
+  // What was to be dropped may have been set again meanwhile.
+  if (latest && latest.metadata.uid === replica.machine.metadata.uid) await write(latest, []);
+}

@@ -1,0 +1,111 @@
+import { causeOf } from '../api/cause.js';
+import { type Cluster, Clusters } from '../api/cluster.js';
+import type { ControlPlane } from '../api/control-plane.js';
+import { type Secret, Secrets } from '../api/core.js';
+import { MachineHealthChecks } from '../api/health-check.js';
+import { type Machine, MachinePools, Machines } from '../api/machine.js';
+import type { ContractReference, KubeObject } from '../api/meta.js';
+import { Annotation, Label, secretName } from '../api/names.js';
+import { clusterNameOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
+import type { Resource } from '../api/resource.js';
+import type { Snapshot } from '../api/snapshot.js';
+import type { Distro } from '../distros/distro.js';
+import { ignoring, type Kube } from '../kube/kube.js';
+import { secretText } from '../kube/secret-data.js';
+import { readKubeconfig } from '../pki/kubeconfig.js';
+import { remembered } from '../plan/compare.js';
+import { timestamp } from '../plan/conditions.js';
+
+export interface Management {
+  cluster?: Cluster;
+  /** The control plane's and the Cluster's other control plane Machines. */
+  machines: Machine[];
+  objects: KubeObject[];
+  unread: NonNullable<Snapshot['unread']>;
+}
+
+/** What belongs to a control plane in the management cluster. Only a provider's kind may fail without failing all. */
+export async function readManagement(kube: Kube, distro: Distro, plane: ControlPlane): Promise<Management> {
+  const { namespace } = plane.metadata;
+  const name = clusterNameOf(plane);
+  if (!name) return { machines: [], objects: [plane], unread: [] };
+  const ofCluster = { namespace, labels: { [Label.clusterName]: name } };
+  const ofServers = { namespace, labels: { ...ofCluster.labels, [Label.controlPlane]: true as const } };
+  const purposes = [...distro.blueprint(plane).secrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
+
+  const [cluster, all, pools, checks, ...secrets] = await Promise.all([
+    kube.get(Clusters, { namespace, name }),
+    // By the cluster's label alone: a Machine of ours that has lost its control plane label still has a vote.
+    kube.list(Machines, ofCluster),
+    isDeleting(plane) ? kube.list(MachinePools, ofCluster).catch(ignoring('NotFound')) : [],
+    kube.list(MachineHealthChecks, { namespace }).catch(ignoring('NotFound')),
+    ...purposes.map((purpose) => kube.get(Secrets, { namespace, name: secretName(name, purpose) })),
+  ]);
+  const machines = all.filter(
+    (machine) => machine.metadata.labels?.[Label.controlPlane] !== undefined || isControlledBy(machine, plane),
+  );
+
+  /** The list finds what a half-made Machine left behind, and the references find what lacks our labels. */
+  async function parts(resource: Resource, wanted: ContractReference[], list = true): Promise<KubeObject[]> {
+    const listed = list ? await kube.list(resource, ofServers) : [];
+    const missing = wanted.filter((reference) => !listed.some((object) => refersTo(reference, object)));
+    const found = await Promise.all(missing.map(({ name }) => kube.get(resource, { namespace, name })));
+    return [...listed, ...found.filter((object) => object !== undefined)];
+  }
+
+  const unread: Management['unread'] = [];
+  async function provided(kind: ContractReference, wanted: ContractReference[], list: boolean): Promise<KubeObject[]> {
+    try {
+      const resource = await kube.resolve(kind);
+      if (!resource) throw new Error(`${kind.kind}.${kind.apiGroup} is not installed`);
+      return await parts(resource, wanted, list);
+    } catch (error) {
+      unread.push({ kind: kind.kind, error: causeOf(error) });
+      return [];
+    }
+  }
+
+  const template = plane.spec.machineTemplate.spec.infrastructureRef;
+  const hosts = machines.map(({ spec }) => spec.infrastructureRef);
+  const kindOf = ({ apiGroup, kind }: ContractReference): string => `${kind}.${apiGroup}`;
+  const hostKinds = new Map([hostKindOf(template), ...hosts].map((reference) => [kindOf(reference), reference]));
+  const configs = machines
+    .flatMap(({ spec }) => spec.bootstrap.configRef ?? [])
+    .filter(({ kind }) => kind === distro.bootstrapConfigs.kind);
+  const related = await Promise.all([
+    parts(distro.bootstrapConfigs, configs),
+    provided(template, [template], false),
+    ...[...hostKinds].map(([key, kind]) =>
+      provided(
+        kind,
+        hosts.filter((host) => kindOf(host) === key),
+        true,
+      ),
+    ),
+  ]);
+
+  const objects = [
+    cluster,
+    plane,
+    ...(isDeleting(plane) ? all : machines),
+    ...related.flat(),
+    ...(pools ?? []),
+    ...(checks ?? []).filter(({ spec }) => spec.clusterName === name),
+    ...secrets.map((secret) => secret && withExpiry(secret)),
+  ];
+  return { cluster, machines, objects: objects.filter((object) => object !== undefined), unread };
+}
+
+/** The kind that a template makes. */
+export function hostKindOf(template: ContractReference): ContractReference {
+  return { ...template, kind: template.kind.replace(/Template$/, '') };
+}
+
+/** The planner sees no Secret's value, so a kubeconfig's expiry is put beside it. */
+const withExpiry = remembered((secret: Secret): Secret => {
+  const text = secretText(secret, 'value');
+  const notAfter = text && readKubeconfig(text)?.notAfter;
+  if (!notAfter) return secret;
+  const annotations = { ...secret.metadata.annotations, [Annotation.notAfter]: timestamp(notAfter) };
+  return { ...secret, metadata: { ...secret.metadata, annotations } };
+});

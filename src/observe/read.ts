@@ -1,0 +1,119 @@
+import { causeOf } from '../api/cause.js';
+import { endpointOf } from '../api/cluster.js';
+import type { ControlPlane } from '../api/control-plane.js';
+import { Nodes, type Pod, Pods } from '../api/core.js';
+import type { EtcdReport } from '../api/etcd.js';
+import type { Machine } from '../api/machine.js';
+import { Annotation, Label } from '../api/names.js';
+import { annotationOf, isDeleting, refOf } from '../api/objects.js';
+import { SNAPSHOT, type Snapshot, type WorkloadState } from '../api/snapshot.js';
+import type { Distro } from '../distros/distro.js';
+import { DISTROS } from '../distros/distros.js';
+import { probeEtcd } from '../etcd/probe.js';
+import type { Key, Kube, Selection } from '../kube/kube.js';
+import { type Management, readManagement } from './read-management.js';
+import type { Workload, Workloads } from './workload.js';
+
+export const CONTROL_PLANE_NODES: Selection = { labels: { [Label.controlPlaneNode]: true } };
+export const STATIC_PODS: Selection = { namespace: 'kube-system', labels: { tier: 'control-plane' } };
+
+interface Sources {
+  management: Kube;
+  workloads: Workloads;
+  now(): number;
+  sleep(ms: number): Promise<void>;
+}
+
+/** Fresh reads of one control plane. Nothing in it has been redacted. */
+export interface Survey {
+  plane: ControlPlane;
+  snapshot: Snapshot;
+  /** The connection that the workload cluster was read through. */
+  workload?: Workload;
+}
+
+/** Undefined when there is no such control plane, or when `wanted` turns it down. */
+export async function survey(
+  sources: Sources,
+  { namespace, name }: Key,
+  wanted: (plane: ControlPlane) => boolean = () => true,
+): Promise<Survey | undefined> {
+  // The time comes first, so that whatever had to happen by then is in the reads. The control plane comes second,
+  // so that a claim on its resource version fails if another change was claimed during them.
+  const takenAt = new Date(sources.now()).toISOString();
+  for (const distro of DISTROS) {
+    const plane = await sources.management.get(distro.controlPlanes, { namespace, name });
+    if (!plane || !wanted(plane)) continue;
+    const management = await readManagement(sources.management, distro, plane);
+    const { state, workload } = await readWorkload(sources, distro, plane, management);
+    const unread = management.unread.length ? management.unread : undefined;
+    return {
+      plane,
+      workload,
+      snapshot: { ...SNAPSHOT, takenAt, management: management.objects, unread, workload: state },
+    };
+  }
+  return undefined;
+}
+
+async function readWorkload(
+  sources: Sources,
+  distro: Distro,
+  plane: ControlPlane,
+  { cluster, machines }: Management,
+): Promise<{ state?: Snapshot['workload']; workload?: Workload }> {
+  const endpoint = cluster && endpointOf(cluster);
+  if (!endpoint) return {};
+  if (isDeleting(plane)) return { state: { error: 'it is not read while the control plane is being deleted' } };
+  try {
+    const workload = await sources.workloads.connect(refOf(cluster));
+    return { workload, state: await readObjects(sources, distro, plane, machines, workload) };
+  } catch (error) {
+    const failure = { error: causeOf(error), unreachableSince: annotationOf(plane, Annotation.unreachableSince) };
+    if (machines.some(({ status }) => status?.nodeRef)) return { state: failure };
+    // After a restore, the endpoint may be the only sign that this cluster already exists.
+    const answers = await sources.workloads.answers(endpoint);
+    return answers || machines.length > 0 ? { state: { ...failure, answers } } : {};
+  }
+}
+
+async function readObjects(
+  sources: Sources,
+  distro: Distro,
+  plane: ControlPlane,
+  machines: Machine[],
+  workload: Workload,
+): Promise<WorkloadState> {
+  const { kube } = workload;
+  const [labelled, pods, ...others] = await Promise.all([
+    kube.list(Nodes, CONTROL_PLANE_NODES),
+    kube.list(Pods, STATIC_PODS),
+    ...distro.workloadObjects.map(({ resource, key }) => kube.get(resource, key)),
+  ]);
+  // A Node gets its label at the very end of its join, and a person can take it off.
+  const named = [...machines.map(({ status }) => status?.nodeRef?.name), ...pods.map(({ spec }) => spec?.nodeName)];
+  const unlabelled = await Promise.all(
+    [...new Set(named)].map((name) =>
+      name && !labelled.some(({ metadata }) => metadata.name === name) ? kube.get(Nodes, { name }) : undefined,
+    ),
+  );
+  const objects = [...labelled, ...unlabelled, ...pods, ...others].filter((object) => object !== undefined);
+  if (distro.blueprint(plane).externalEtcd && etcdNodes(pods).length === 0) return { objects };
+  const etcd = await readEtcd(sources, workload, pods).catch((error) => ({
+    error: causeOf(error),
+    unreachableSince: annotationOf(plane, Annotation.etcdUnreachableSince),
+  }));
+  return { objects, etcd };
+}
+
+export function etcdNodes(pods: Pod[]): string[] {
+  return pods.flatMap(({ metadata, spec }) =>
+    spec?.nodeName && metadata.name === `etcd-${spec.nodeName}` ? spec.nodeName : [],
+  );
+}
+
+export async function readEtcd(clock: Pick<Sources, 'sleep'>, workload: Workload, pods: Pod[]): Promise<EtcdReport> {
+  const nodes = etcdNodes(pods);
+  if (nodes.length === 0) throw new Error('the cluster has no etcd pod');
+  return probeEtcd((node) => workload.etcd(node), nodes, clock);
+}

@@ -1,0 +1,69 @@
+import { type Machine, Machines } from '../api/machine.js';
+import type { KubeObject, Metadata } from '../api/meta.js';
+import { Annotation } from '../api/names.js';
+import { annotationOf, asController, asOwner, referenceTo } from '../api/objects.js';
+import type { ProviderObject } from '../api/provider.js';
+import type { Blueprint } from '../distros/distro.js';
+import { inheritedMetadata, inheritedSpec } from './propagation.js';
+import type { Situation } from './situation.js';
+import { groupKindOf } from './up-to-date.js';
+
+interface Order {
+  name: string;
+  failureDomain?: string;
+  /** These two as they were read: a host needs the values that the planner sees only as digests. */
+  template: ProviderObject;
+  blueprint: Blueprint;
+}
+
+/** The objects of a new Machine, in the order of creation. The Machine is last, since it sets the others to work. */
+export function newMachine(s: Situation, { name, failureDomain, template, blueprint }: Order): KubeObject[] {
+  const { plane, distro } = s;
+  const inherited = inheritedMetadata(s);
+  const metadata = (more: Pick<Metadata, 'labels' | 'annotations' | 'ownerReferences'>): Metadata => ({
+    name,
+    namespace: plane.metadata.namespace,
+    labels: { ...more.labels, ...inherited.labels },
+    annotations: { ...more.annotations, ...inherited.annotations, [Annotation.stamp]: s.stamp },
+    ownerReferences: more.ownerReferences ?? [asOwner(plane)],
+  });
+
+  const pattern = template.spec?.template;
+  const host: ProviderObject = {
+    apiVersion: template.apiVersion,
+    kind: template.kind.replace(/Template$/, ''),
+    metadata: metadata({
+      labels: pattern?.metadata?.labels,
+      annotations: {
+        ...pattern?.metadata?.annotations,
+        [Annotation.clonedFromName]: template.metadata.name,
+        [Annotation.clonedFromGroupKind]: groupKindOf(plane),
+      },
+    }),
+    spec: pattern?.spec ?? {},
+  };
+  const config = {
+    apiVersion: distro.bootstrapConfigs.apiVersion,
+    kind: distro.bootstrapConfigs.kind,
+    metadata: metadata({}),
+    spec: blueprint.bootstrapSpec(s.replicas.length === 0 ? 'init' : 'join'),
+  };
+  const repair = annotationOf(plane, Annotation.remediationInProgress);
+  const machine: Machine = {
+    apiVersion: Machines.apiVersion,
+    kind: Machines.kind,
+    metadata: metadata({
+      annotations: { [distro.hook]: '', ...(repair && { [Annotation.remediationFor]: repair }) },
+      ownerReferences: [asController(plane)],
+    }),
+    spec: {
+      clusterName: s.cluster?.metadata.name ?? '',
+      version: blueprint.version,
+      failureDomain,
+      bootstrap: { configRef: referenceTo(config) },
+      infrastructureRef: referenceTo(host),
+      ...inheritedSpec(s),
+    },
+  };
+  return [host, config, machine];
+}

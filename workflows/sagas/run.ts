@@ -1,0 +1,24 @@
+import type { ControlPlaneActivities } from '../../activities/control-plane/control-plane.js';
+import type { EntityRef } from '../../src/api/messages.js';
+import type { Engine } from '../engine.js';
+import { type AttemptLog, Attempts } from './attempts.js';
+import { SAGAS } from './sagas.js';
+import { Steps } from './steps.js';
+
+/**
+ * One run of a control plane's workflow: idle until an operation is due, then that operation.
+ * Returns what the next run starts from, or undefined when the control plane is gone.
+ */
+export async function runOperation(
+  engine: Engine<ControlPlaneActivities>,
+  ref: EntityRef,
+  carried?: AttemptLog,
+): Promise<AttemptLog | undefined> {
+  const attempts = new Attempts(carried);
+  const steps = new Steps(engine, ref, attempts);
+  await steps.look();
+  await steps.follow(undefined, async () => {});
+  const saga = steps.decision?.saga;
+  if (saga) await steps.follow(saga, SAGAS[saga]);
+  return steps.gone ? undefined : attempts.log;
+}

@@ -1,0 +1,103 @@
+import type { ControlPlaneActivities } from '../../activities/control-plane/control-plane.js';
+import type { Change, Decision, Errand, Saga, Step } from '../../src/api/decision.js';
+import type { EntityRef } from '../../src/api/messages.js';
+import { backoffMs, type Engine } from '../engine.js';
+import type { Attempts } from './attempts.js';
+
+/** The durable steps that sagas are made of. Each does nothing unless the planner's latest decision asks for it. */
+export class Steps {
+  decision?: Decision;
+  /** The control plane no longer exists, or is no longer ours. */
+  gone = false;
+  /** The saga that is running. When the planner names another, this one takes no further step. */
+  private saga?: Saga;
+  private moved = false;
+  private recheckAt = Infinity;
+
+  constructor(
+    private readonly engine: Engine<ControlPlaneActivities>,
+    private readonly ref: EntityRef,
+    private readonly attempts: Attempts,
+  ) {}
+
+  /** Observes until it has a decision, or until the history is too long for another try. */
+  async look(): Promise<void> {
+    const { engine, attempts } = this;
+    this.decision = undefined;
+    for (let failures = 1; !engine.historyIsLong(); failures++) {
+      engine.clearWakeUps();
+      const outcome = await engine.run('observe', 'Observe, plan and write status', this.ref, attempts.setbacks());
+      if (outcome.ok) return this.accept(outcome.value);
+      engine.show(`**The control plane cannot be observed.** ${outcome.cause}`);
+      await engine.sleepUntilWoken(`Observe again after: ${outcome.cause}`, backoffMs(failures));
+    }
+  }
+
+  /** Repeats a runbook, with housekeeping before it and a wait after it, while the planner keeps naming its saga. */
+  async follow(saga: Saga | undefined, runbook: (steps: Steps) => Promise<void>): Promise<void> {
+    this.saga = saga;
+    while (this.current()) {
+      this.moved = false;
+      await this.keepHouse();
+      await runbook(this);
+      if (!this.moved) await this.wait();
+    }
+  }
+
+  async take(action: Change): Promise<void> {
+    const { next, chores = [] } = this.current() ?? {};
+    if (next?.action !== action || chores.some(({ prerequisite }) => prerequisite)) return;
+    const { reason, ...step } = next;
+    if (this.attempts.retryAt(changeKey(next)) > this.engine.now()) return;
+    const outcome = await this.engine.run(action, reason, this.ref, step);
+    this.attempts.record(changeKey(next), action, outcome, this.engine.now());
+    await this.lookAfterStep();
+  }
+
+  private async keepHouse(): Promise<void> {
+    const { engine, attempts } = this;
+    const due = this.current()?.chores.filter((chore) => attempts.retryAt(choreKey(chore)) <= engine.now()) ?? [];
+    for (const chore of due) {
+      const outcome = await engine.run(chore.name, chore.summary, this.ref);
+      attempts.record(choreKey(chore), chore.name, outcome, engine.now());
+      // It has used up a step's time, and status must not wait for more.
+      if (!outcome.ok) break;
+    }
+    if (due.length > 0) await this.lookAfterStep();
+  }
+
+  private async wait(): Promise<void> {
+    const now = this.engine.now();
+    const until = Math.min(this.recheckAt, this.attempts.nextRetryAt(now));
+    await this.engine.sleepUntilWoken(this.decision?.next.reason ?? '', until === Infinity ? undefined : until - now);
+    await this.look();
+  }
+
+  private async lookAfterStep(): Promise<void> {
+    this.moved = true;
+    await this.look();
+  }
+
+  private current(): Decision | undefined {
+    return this.decision && this.decision.saga === this.saga ? this.decision : undefined;
+  }
+
+  private accept(decision: Decision | null): void {
+    this.gone = !decision;
+    if (!decision) return;
+    this.decision = decision;
+    const { saga = 'idle', next, chores, recheckMs = Infinity } = decision;
+    this.recheckAt = this.engine.now() + recheckMs;
+    this.attempts.keepOnly([changeKey(next), ...chores.map(choreKey)], decision);
+    this.engine.show(`**${saga}**, ${next.action}: ${next.reason}`);
+  }
+}
+
+function changeKey({ action, machine, memberId }: Step): string {
+  // A Machine that is still to be made has a name only while its intent lives.
+  return action === 'createMachine' ? action : `${action} ${machine} ${memberId}`;
+}
+
+function choreKey({ name, summary }: Errand): string {
+  return `${name} ${summary}`;
+}
