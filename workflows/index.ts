@@ -1,1 +1,1 @@
-export {};
+export { controlPlane } from './control-plane.js';

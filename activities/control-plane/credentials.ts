@@ -36,14 +36,19 @@ export async function issueKubeconfig(pass: Pass): Promise<void> {
   });
   const earlier = unredacted<Secret>(pass, secret('kubeconfig'));
   // Somebody may have pointed it at a proxy.
-  const server = readKubeconfig(secretText(earlier, 'value') ?? '')?.server ?? `https://${cluster && endpointOf(cluster)}`;
+  const server =
+    readKubeconfig(secretText(earlier, 'value') ?? '')?.server ?? `https://${cluster && endpointOf(cluster)}`;
   const value = renderKubeconfig({ cluster: cluster?.metadata.name ?? '', server, caCert: ca.cert, client });
   if (!earlier) return createSecret(pass, 'kubeconfig', { value });
   const options = { fieldManager: distro.fieldManager };
   await pass.ports.management.patch(Secrets, earlier.metadata, { data: secretData({ value }) }, options);
 }
 
-async function createSecret({ ports, plan }: Pass, purpose: SecretPurpose, texts: Record<string, string>): Promise<void> {
+async function createSecret(
+  { ports, plan }: Pass,
+  purpose: SecretPurpose,
+  texts: Record<string, string>,
+): Promise<void> {
   const { plane, cluster, distro } = plan.situation;
   const name = cluster?.metadata.name ?? '';
   const secret: Secret = {
@@ -58,7 +63,9 @@ async function createSecret({ ports, plan }: Pass, purpose: SecretPurpose, texts
     type: CLUSTER_SECRET_TYPE,
     data: secretData(texts),
   };
-  await ports.management.create(Secrets, secret, { fieldManager: distro.fieldManager }).catch(ignoring('AlreadyExists'));
+  await ports.management
+    .create(Secrets, secret, { fieldManager: distro.fieldManager })
+    .catch(ignoring('AlreadyExists'));
 }
 
 export async function recordCertificateExpiry(pass: Pass, { machines = [] }: Chore): Promise<void> {

@@ -39,7 +39,12 @@ export async function underClaim(pass: Pass, effect: (claim: Claim) => Promise<v
   check();
   const annotations = { ...next.annotations, [Annotation.intent]: JSON.stringify(intent) };
   const { management } = ports;
-  const claimed = await management.patch(controlPlanes, plane.metadata, { metadata: { annotations } }, { fieldManager });
+  const claimed = await management.patch(
+    controlPlanes,
+    plane.metadata,
+    { metadata: { annotations } },
+    { fieldManager },
+  );
   check();
   await effect({ machine: intent.machine ?? '', check });
 

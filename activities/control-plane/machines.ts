@@ -51,7 +51,9 @@ export async function adoptMachines({ ports: { management }, plan }: Pass, claim
 
   for (const secret of await management.list(Secrets, { namespace: plane.metadata.namespace, labels })) {
     const { name, ownerReferences = [] } = secret.metadata;
-    const config = configs.find((one) => ownerReferences.some((o) => o.kind === one.kind && o.name === one.metadata.name));
+    const config = configs.find((one) =>
+      ownerReferences.some((o) => o.kind === one.kind && o.name === one.metadata.name),
+    );
     const isBootData = name === config?.metadata.name || unowned.some((m) => m.spec.bootstrap.dataSecretName === name);
     if (!config || isBootData) continue;
     const metadata = { ownerReferences: withOwner(secret, asController(plane)) };

@@ -1,11 +1,65 @@
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, Option } from 'commander';
 import { causeOf } from '../api/cause.js';
+import { parseDuration } from './duration.js';
 import { InputError } from './input-error.js';
 
 // A command loads its code only when it runs: the Kubernetes and Temporal libraries take a second to import.
 const program = new Command('quorate')
   .description('Kubernetes control planes run as Temporal workflows')
   .exitOverride();
+
+function withCluster(usage: string): Command {
+  return program
+    .command(usage)
+    .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: as kubectl finds it)")
+    .option('--context <name>', 'the kubeconfig context to use');
+}
+
+const namespace = new Option('-n, --namespace <name>', "the namespace (default: the context's)");
+const output = (...formats: string[]): Option =>
+  new Option('-o, --output <format>', 'the output format').choices(formats).default(formats[0]);
+const duration = (flag: string, description: string, fallback: string): Option =>
+  new Option(`${flag} <duration>`, description).argParser(parseDuration).default(parseDuration(fallback), fallback);
+
+withCluster('run')
+  .description('watch a management cluster and run its control planes, until SIGINT or SIGTERM')
+  .option('--standalone', "also do the work of Cluster API's core and bootstrap controllers, and install the CRDs")
+  .option('--all', 'act on every control plane, not only on those that were handed over')
+  .addOption(
+    new Option('--temporal-address <host:port>', "Temporal's frontend")
+      .env('TEMPORAL_ADDRESS')
+      .default('127.0.0.1:7233'),
+  )
+  .addOption(
+    new Option('--temporal-namespace <name>', 'the Temporal namespace').env('TEMPORAL_NAMESPACE').default('default'),
+  )
+  .addOption(duration('--remote-connection-grace-period', 'how long until an unreachable cluster shows as down', '50s'))
+  .addOption(duration('--remote-conditions-grace-period', 'how long its last-known conditions stand', '5m'))
+  .addOption(duration('--bootstrap-token-ttl', 'with --standalone, how long a join token lives unless renewed', '15m'))
+  .addOption(
+    new Option('--log-level <level>', 'the least level to log')
+      .choices(['debug', 'info', 'warn', 'error'])
+      .default('info'),
+  )
+  .action(async (options) => (await import('./run.js')).runCommand(options));
+
+withCluster('kubeconfig <cluster>')
+  .description("print a workload cluster's admin kubeconfig")
+  .addOption(namespace)
+  .action(async (cluster, options) => (await import('./kubeconfig.js')).kubeconfigCommand(cluster, options));
+
+withCluster('snapshot <name>')
+  .description('print all that the planner sees of a control plane, without secrets; a Cluster name will do too')
+  .addOption(namespace)
+  .addOption(output('json', 'yaml'))
+  .action(async (name, options) => (await import('./snapshot.js')).snapshotCommand(name, options));
+
+program
+  .command('plan')
+  .description('say what Quorate would do next with a snapshot, and why; it needs no server')
+  .requiredOption('--snapshot <file>', 'a snapshot in JSON or YAML, or - for standard input')
+  .addOption(output('text', 'json', 'yaml'))
+  .action(async (options) => (await import('./plan.js')).planCommand(options));
 
 try {
   await program.parseAsync();

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 import type { KubeObject } from '../api/meta.js';
 import type { Resource } from '../api/resource.js';
 import type { KubeClient } from './client.js';
@@ -8,7 +9,10 @@ import { type Key, KubeError, type Selection } from './kube.js';
 const WATCH_SECONDS = { least: 45, spread: 30 };
 const BACKOFF_MS = { first: 250, most: 5_000 };
 
-/** `before` is undefined for an object seen for the first time, and `after` for one that has gone. */
+/**
+ * `before` is undefined for an object seen for the first time, and for one that changed while the watch was broken,
+ * since it may have been anything in between. `after` is undefined for one that has gone.
+ */
 export type Listener<T> = (change: { object: T; before: T | undefined; after: T | undefined }) => void;
 
 export interface InformerOptions {
@@ -44,6 +48,16 @@ export class Informer<T extends KubeObject> {
     for (const object of this.all()) listener({ object, before: undefined, after: object });
   }
 
+  /** Calls the listener when an object comes or goes, and when what `relevant` takes from it changes. */
+  onRelevantChange(relevant: (object: T) => unknown, listener: (object: T) => void): void {
+    this.onChange(({ object, before, after }) => {
+      if (before && after && isDeepStrictEqual(relevant(before), relevant(after))) return;
+      // A change of label or owner also concerns whoever the object belonged to.
+      if (before && after) listener(before);
+      listener(object);
+    });
+  }
+
   private async run(): Promise<void> {
     const { signal, onError, selection = {} } = this.options;
     let backoffMs = BACKOFF_MS.first;
@@ -76,18 +90,19 @@ export class Informer<T extends KubeObject> {
     const { items, resourceVersion } = await kube.listing(this.resource, selection);
     const present = new Set(items.map(({ metadata }) => keyOf(metadata)));
     for (const [key, object] of this.objects) if (!present.has(key)) this.forget(object);
-    for (const object of items) this.store(object);
+    for (const object of items) this.store(object, 'afterGap');
     return resourceVersion;
   }
 
-  private store(served: T): void {
+  private store(served: T, seen: 'inOrder' | 'afterGap' = 'inOrder'): void {
     const after = { ...served, metadata: { ...served.metadata, managedFields: undefined } };
     const known = this.get(after.metadata);
     if (known && known.metadata.uid !== after.metadata.uid) this.forget(known);
     const before = this.get(after.metadata);
     if (before && before.metadata.resourceVersion === after.metadata.resourceVersion) return;
     this.objects.set(keyOf(after.metadata), after);
-    for (const listener of this.listeners) listener({ object: after, before, after });
+    for (const listener of this.listeners)
+      listener({ object: after, before: seen === 'inOrder' ? before : undefined, after });
   }
 
   private forget(object: T): void {

@@ -1,0 +1,21 @@
+import { Clusters } from '../api/cluster.js';
+import { Secrets } from '../api/core.js';
+import { secretName } from '../api/names.js';
+import { secretText } from '../kube/secret-data.js';
+import { connectManagement, type KubeOptions } from './management.js';
+
+export async function kubeconfigCommand(cluster: string, options: KubeOptions): Promise<void> {
+  const { kube, namespace } = connectManagement(options);
+  try {
+    const name = secretName(cluster, 'kubeconfig');
+    const kubeconfig = secretText(await kube.get(Secrets, { namespace, name }), 'value');
+    if (kubeconfig) return void process.stdout.write(kubeconfig);
+    throw new Error(
+      (await kube.get(Clusters, { namespace, name: cluster }))
+        ? `Secret ${name} does not exist yet. The control plane's Waiting and Blocked conditions say why.`
+        : `namespace ${namespace} has no Cluster ${cluster}`,
+    );
+  } finally {
+    kube.close();
+  }
+}

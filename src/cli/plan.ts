@@ -1,0 +1,47 @@
+import type { Snapshot } from '../api/snapshot.js';
+import { observe } from '../observe/observation.js';
+import { snapshotFaults } from '../observe/validate.js';
+import { type Plan, plan } from '../plan/plan.js';
+import { nameOf, readDocuments } from './documents.js';
+import { InputError } from './input-error.js';
+import { print } from './output.js';
+
+const MOST_FAULTS = 10;
+
+export async function planCommand(options: { snapshot: string; output: 'text' | 'json' | 'yaml' }): Promise<void> {
+  const planned = plan(observe(await readSnapshot(options.snapshot)));
+  if (options.output === 'text') return console.log(describe(planned));
+  const { saga, next, outdated, chores, status } = planned;
+  const { action, machine, memberId, failureDomain, reason } = next;
+  const housekeeping = chores.map(({ name, summary }) => ({ name, summary }));
+  print(
+    { saga, next: { action, machine, memberId, failureDomain, reason }, outdated, housekeeping, status },
+    options.output,
+  );
+}
+
+async function readSnapshot(file: string): Promise<Snapshot> {
+  const documents = await readDocuments(file);
+  const faults =
+    documents.length === 1
+      ? snapshotFaults(documents[0])
+      : [`expected one Snapshot, found ${documents.length} documents`];
+  if (faults.length === 0) return documents[0] as Snapshot;
+  const shown =
+    faults.length > MOST_FAULTS
+      ? [...faults.slice(0, MOST_FAULTS), `and ${faults.length - MOST_FAULTS} more faults`]
+      : faults;
+  throw new InputError(shown.map((fault) => `${nameOf(file)}: ${fault}`).join('\n'));
+}
+
+function describe({ situation: { plane, blueprint }, saga, next, outdated, chores, status }: Plan): string {
+  const rows = [
+    [plane.kind, plane.metadata.name],
+    ['Machines', `${status.replicas ?? 0} of ${blueprint.replicas}, ${status.readyReplicas ?? 0} ready`],
+    ['Operation', saga ?? 'none'],
+    ...outdated.map(({ machine, fields }) => ['Outdated', `${machine}: ${fields.join(', ')}`]),
+    ...chores.map(({ summary }) => ['Housekeeping', summary]),
+    ['Next', `${next.action}: ${next.reason}`],
+  ];
+  return rows.map(([label, text]) => `${`${label}:`.padEnd(21)}${text}`).join('\n');
+}

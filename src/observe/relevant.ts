@@ -1,0 +1,45 @@
+import type { Cluster } from '../api/cluster.js';
+import type { ControlPlane } from '../api/control-plane.js';
+import type { Node, Pod } from '../api/core.js';
+import type { Machine } from '../api/machine.js';
+import type { Condition, KubeObject } from '../api/meta.js';
+import { Annotation } from '../api/names.js';
+import { conditionOf } from '../plan/conditions.js';
+import { isHandedOver } from '../plan/pause.js';
+
+const OWN_RECORDS: string[] = [Annotation.intent, Annotation.unreachableSince, Annotation.etcdUnreachableSince];
+const READ_OF_MACHINES = ['Ready', 'Available', 'Deleting', 'HealthCheckSucceeded', 'OwnerRemediated'];
+
+/** Whatever changes with the spec, which moves the generation, or with the metadata that people and controllers set. */
+function declared({ metadata }: KubeObject): unknown {
+  const { generation, deletionTimestamp, labels, annotations = {}, ownerReferences, finalizers } = metadata;
+  const theirs = Object.entries(annotations).filter(([name]) => !OWN_RECORDS.includes(name));
+  return [generation, deletionTimestamp, labels, theirs, ownerReferences, finalizers];
+}
+
+function states(object: { status?: { conditions?: Condition[] } }, types: string[]): unknown {
+  return types.map((type) => conditionOf(object, type)).map((found) => [found?.status, found?.reason]);
+}
+
+/** The parts of each kind that the planner reads and does not write. Heartbeats and our own status are not among them. */
+export const Relevant = {
+  declared,
+  controlPlane: (plane: ControlPlane): unknown => [
+    declared(plane),
+    plane.status === undefined,
+    isHandedOver(plane) && conditionOf(plane, 'Paused'),
+  ],
+  cluster: ({ metadata, status }: Cluster): unknown => [
+    metadata.generation,
+    metadata.deletionTimestamp,
+    status?.initialization,
+    status?.failureDomains,
+  ],
+  machine: (machine: Machine): unknown => {
+    const { nodeRef, nodeInfo, addresses, certificatesExpiryDate } = machine.status ?? {};
+    const facts = [nodeRef, nodeInfo?.kubeletVersion, addresses, certificatesExpiryDate];
+    return [declared(machine), facts, states(machine, READ_OF_MACHINES)];
+  },
+  node: (node: Node): unknown => [node.metadata.labels, node.spec, node.status?.addresses, states(node, ['Ready'])],
+  pod: (pod: Pod): unknown => [pod.status?.phase, states(pod, ['Ready'])],
+};
