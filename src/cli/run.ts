@@ -1,8 +1,7 @@
 import { destination, pino } from 'pino';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
-import { standaloneRoles } from '../../workers/roles/standalone.js';
 import { serve } from '../../workers/serve.js';
-import { installStandaloneCrds } from '../standalone/crds/install.js';
+import { installCrds, standaloneResources } from '../standalone/crds/install.js';
 import { InputError } from './input-error.js';
 import { connectManagement, type KubeOptions } from './management.js';
 
@@ -30,13 +29,10 @@ export async function runCommand(options: RunOptions): Promise<void> {
   const stop = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stop.abort());
   try {
-    if (standalone) await installStandaloneCrds(management);
+    if (standalone) await installCrds(management, standaloneResources);
     await serve({
       name: standalone ? 'quorate-standalone' : 'quorate',
-      roles: [
-        controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver' }),
-        ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
-      ],
+      roles: [controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver' })],
       management,
       temporal: { connection: { address: options.temporalAddress }, namespace: options.temporalNamespace },
       log: pino({ level: options.logLevel }, destination(2)),
