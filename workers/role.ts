@@ -3,7 +3,7 @@ import type { Ports } from '../activities/ports.js';
 import type { KubeObject } from '../src/api/meta.js';
 import type { Resource } from '../src/api/resource.js';
 import type { KubeClient } from '../src/kube/client.js';
-import type { Informer } from '../src/kube/informer.js';
+import type { Informer, Listener } from '../src/kube/informer.js';
 import type { Selection } from '../src/kube/kube.js';
 import type { Workloads } from '../src/observe/workload.js';
 
@@ -12,6 +12,8 @@ export interface Role {
   activities(ports: Ports): object;
   watch(watching: Watching): void;
 }
+
+type ProviderListener = (object: KubeObject, change: Parameters<Listener<KubeObject>>[0]) => void;
 
 /** What the watcher offers a role. */
 export interface Watching {
@@ -23,7 +25,7 @@ export interface Watching {
   /** Follows objects in the management cluster. Roles that ask for the same ones share a watch. */
   informer<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Informer<T>;
   /** Follows a provider's kind, once it is installed. Asking again with the same listener and kind does nothing. */
-  onProviderChange(kind: { apiGroup: string; kind: string }, listener: (object: KubeObject) => void): void;
+  onProviderChange(kind: { apiGroup: string; kind: string }, listener: ProviderListener): void;
   /** Wakes the object's workflow, and from now on starts it again whenever it is missing. */
   wake(workflowType: string, object: KubeObject): void;
   /** Wakes the object's workflow one last time, so that it can end. */

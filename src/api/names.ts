@@ -32,6 +32,8 @@ export const Annotation = {
   etcdUnreachableSince: 'quorate.dev/etcd-unreachable-since',
   tokenRevoked: 'quorate.dev/token-revoked',
   joined: 'quorate.dev/joined',
+  /** On a KubeadmConfig whose token Quorate chose: `issued`, and `retired` once its Machine has a Node. */
+  joinToken: 'quorate.dev/join-token',
   crdDigest: 'quorate.dev/crd-digest',
   /** Only in snapshots, on a kubeconfig Secret whose value has been emptied. */
   notAfter: 'quorate.dev/not-after',

@@ -63,7 +63,7 @@ export async function runWatcher(options: WatcherOptions): Promise<void> {
       if (listeners.has(listener)) return;
       providerListeners.set(key, listeners.add(listener));
       void whenInstalled(kind).then(
-        (resource) => resource && informer(resource).onChange(({ object }) => listener(object)),
+        (resource) => resource && informer(resource).onChange((change) => listener(change.object, change)),
       );
     },
     wake: (workflowType, object) => entities.wake(workflowType, refOf(object)),
