@@ -1,0 +1,294 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { type AddressInfo, createServer, type Socket } from 'node:net';
+import { buffer } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { Secrets } from '../../src/api/core.js';
+import type { EtcdReport } from '../../src/api/etcd.js';
+import { GrpcCode } from '../../src/etcd/client.js';
+import { probeEtcd } from '../../src/etcd/probe.js';
+import { portForward } from '../../src/kube/port-forward.js';
+import { secretData } from '../../src/kube/secret-data.js';
+import { WorkloadPool } from '../../src/observe/workload-pool.js';
+import { createAuthority, issueCertificate, type KeyPair } from '../../src/pki/authority.js';
+import { expiryOf } from '../../src/pki/inspect.js';
+import { hasQuorum } from '../../src/plan/quorum.js';
+import { type Host, until, WorkloadCluster } from '../support/workload.js';
+
+// The cluster's API server also plays the management cluster, which holds its Secrets.
+let cluster: WorkloadCluster;
+let pool: WorkloadPool;
+let a: Host;
+let b: Host;
+let c: Host;
+
+const ref = (name: string, uid = name) => ({ namespace: 'default', name, uid });
+const pair = ({ cert, key }: KeyPair) => ({ 'tls.crt': cert, 'tls.key': key });
+
+async function store(name: string, texts: Record<string, string>) {
+  const metadata = { namespace: 'default', name };
+  await cluster.kube.delete(Secrets, metadata);
+  await cluster.kube.create(Secrets, { apiVersion: 'v1', kind: 'Secret', metadata, data: secretData(texts) });
+}
+
+async function declare(name: string, etcd: Record<string, string> = pair(cluster.authorities.etcdCa)) {
+  await store(`${name}-kubeconfig`, { value: cluster.kubeconfig });
+  await store(`${name}-etcd`, etcd);
+  return ref(name);
+}
+
+async function etcdOn({ name }: { name: string }, owner = ref('demo')) {
+  return (await pool.connect(owner)).etcd(name);
+}
+
+async function probe(nodes = [...cluster.hosts.keys()]) {
+  return probeEtcd((await pool.connect(ref('demo'))).etcd, nodes, { sleep });
+}
+
+function summary({ members }: EtcdReport) {
+  const words = members.map(({ name, health, connected }) => [name, `${health}, connected: ${connected}`]);
+  return Object.fromEntries(words);
+}
+
+const WELL = 'healthy, connected: true';
+const DEAD = 'unknown, connected: false';
+
+function sees(expected: Record<string, string>, nodes?: string[]) {
+  return until(async () => {
+    const report = await probe(nodes);
+    expect(summary(report)).toEqual(expected);
+    return report;
+  });
+}
+
+async function lead({ member }: Host) {
+  await until(async () => {
+    await (await etcdOn(await cluster.etcd.leader())).moveLeader(member.id);
+    expect(await cluster.etcd.leader()).toBe(member);
+  });
+}
+
+beforeAll(async () => {
+  cluster = await WorkloadCluster.reserve();
+  await cluster.boot();
+  pool = new WorkloadPool(cluster.kube);
+  await declare('demo');
+  a = await cluster.addNode({ name: 'a' });
+  b = await cluster.addNode({ name: 'b' });
+});
+
+afterAll(async () => {
+  pool?.close();
+  await cluster?.stop();
+});
+
+describe('port-forward', () => {
+  const pod = { namespace: 'kube-system', name: 'etcd-a' };
+
+  async function tunnelTo(serve: (socket: Socket) => void) {
+    const server = createServer((socket) => serve(socket.on('error', () => {})));
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    a.kubelet.ports.set(7, { host: '127.0.0.1', port: (server.address() as AddressInfo).port });
+    const tunnel = await portForward(cluster.kube.transport, pod, 7);
+    onTestFinished(() => {
+      tunnel.destroy();
+      server.close();
+    });
+    return tunnel;
+  }
+
+  test('carries bytes both ways, and ends when the far end closes', async () => {
+    const sent = randomBytes(1_000_000);
+    const tunnel = await tunnelTo((socket) => {
+      socket.on('data', (chunk) => {
+        socket.write(chunk);
+        if (socket.bytesRead === sent.length) socket.end();
+      });
+    });
+    tunnel.write(sent);
+    expect((await buffer(tunnel)).equals(sent)).toBe(true);
+  });
+
+  test('holds little for a slow reader, and loses nothing', async () => {
+    const size = 8_000_000;
+    const tunnel = await tunnelTo((socket) => socket.end(Buffer.alloc(size)));
+    let [received, mostHeld] = [0, 0];
+    for await (const chunk of tunnel) {
+      if (received === 0) await sleep(500);
+      received += chunk.length;
+      mostHeld = Math.max(mostHeld, chunk.length);
+    }
+    expect(received).toBe(size);
+    expect(mostHeld).toBeLessThan(500_000);
+  });
+
+  test("fails with the kubelet's or the API server's own words", async () => {
+    const closed = portForward(cluster.kube.transport, pod, 9).then(buffer);
+    await expect(closed).rejects.toThrow('error forwarding port 9: connection refused');
+    const missing = portForward(cluster.kube.transport, { ...pod, name: 'etcd-z' }, 2379);
+    await expect(missing).rejects.toMatchObject({ status: 404, message: 'pods "etcd-z" not found' });
+  });
+});
+
+describe('the pool', () => {
+  test('reuses a tunnel, replaces a broken one, and leaves none behind', async () => {
+    await until(() => expect(a.kubelet.open).toBe(0));
+    const own = new WorkloadPool(cluster.kube);
+    const status = async () => (await own.connect(ref('demo'))).etcd('a').status();
+    await until(status);
+    const opened = a.kubelet.opened;
+    await Promise.all([status(), status()]);
+    expect(a.kubelet.opened).toBe(opened);
+
+    const etcd = (await own.connect(ref('demo'))).etcd('a');
+    await etcd.status();
+    a.kubelet.dropTunnels();
+    expect((await etcd.status()).memberId).toBe(a.member.id);
+    expect(a.kubelet.opened).toBe(opened + 1);
+
+    own.close();
+    await until(() => expect(a.kubelet.open).toBe(0));
+  });
+
+  test('refuses an etcd of another CA, even one that would take its client certificate', async () => {
+    const other = await createAuthority({ commonName: 'etcd-ca', algorithm: 'ECDSA-P256' });
+    const request = { commonName: 'client', lifeMs: 3_600_000, algorithm: 'ECDSA-P256' } as const;
+    const client = await issueCertificate(cluster.authorities.etcdCa, { ...request, usages: ['client'] });
+    const keyless = await declare('keyless', { 'tls.crt': other.cert });
+    await expect((await etcdOn(a, keyless)).status()).rejects.toThrow('Secret keyless-etcd has no tls.key');
+
+    await store('keyless-apiserver-etcd-client', pair(client));
+    await until(async () => expect((await etcdOn(a, keyless)).status()).rejects.toThrow(/certificate/));
+
+    await store('keyless-etcd', { 'tls.crt': cluster.authorities.etcdCa.cert });
+    await until(async () => (await etcdOn(a, keyless)).read());
+  });
+
+  test('gives a recreated cluster nothing of its namesake', async () => {
+    const first = await declare('again');
+    await until(async () => (await etcdOn(a, first)).read());
+    const before = await pool.connect(first);
+    expect((await pool.connect(first)).kube).toBe(before.kube);
+    expect((await pool.connect(ref('again', 'another uid'))).kube).not.toBe(before.kube);
+
+    await store('again-etcd', pair(await createAuthority({ commonName: 'etcd-ca', algorithm: 'ECDSA-P256' })));
+    await until(async () => expect((await etcdOn(a, first)).read()).rejects.toThrow(/certificate/));
+    await store('again-kubeconfig', { value: `${cluster.kubeconfig}\n` });
+    expect((await pool.connect(first)).kube).not.toBe(before.kube);
+    await cluster.kube.delete(Secrets, { namespace: 'default', name: 'again-kubeconfig' });
+    await expect(pool.connect(first)).rejects.toThrow('Secret again-kubeconfig is missing');
+  });
+
+  test.each(['exec: {command: /bin/false}', 'auth-provider: {name: oidc}', 'tokenFile: token', 'client-key: key'])(
+    'refuses a kubeconfig with %s',
+    async (line) => {
+      await store('odd-kubeconfig', { value: cluster.kubeconfig.replace(/( +)client-key-data/, `$1${line}\n$&`) });
+      await expect(pool.connect(ref('odd'))).rejects.toThrow(`Secret odd-kubeconfig uses ${line.split(':')[0]},`);
+    },
+  );
+
+  test("reads an API server's certificate expiry", async () => {
+    const workload = await pool.connect(ref('demo'));
+    expect(await workload.apiServerExpiry('a', 6443)).toBe(expiryOf(cluster.serving.cert));
+    await expect(workload.apiServerExpiry('a', 6444)).rejects.toThrow('connection refused');
+  });
+
+  test('tells an API that answers from a load balancer with nothing behind it', async () => {
+    onTestFinished(() => cluster.api.restore());
+    await until(async () => expect(await pool.answers(cluster.api.endpoint)).toBe(true));
+    cluster.api.cut();
+    expect(await pool.answers(cluster.api.endpoint)).toBe(false);
+    cluster.api.silence();
+    expect(await pool.answers(cluster.api.endpoint)).toBe(false);
+  });
+});
+
+// One story: each test starts from where the last one ended.
+describe('the probe', () => {
+  test('reports a learner, and then the voter that it becomes', async () => {
+    c = await cluster.addNode({ name: 'c', learner: true });
+    const learners = ({ members }: EtcdReport) => members.filter(({ isLearner }) => isLearner).map(({ id }) => id);
+    expect(learners(await sees({ a: WELL, b: WELL, c: WELL }))).toEqual([c.member.id]);
+    await expect(probe(['c'])).rejects.toThrow('c: it is only a learner');
+
+    await cluster.etcd.promote(c.member);
+    const report = await sees({ a: WELL, b: WELL, c: WELL });
+    expect(learners(report)).toEqual([]);
+    expect(report.members).toMatchObject(await cluster.etcd.list());
+    expect(report.members.map(({ alarms }) => alarms)).toEqual([[], [], []]);
+  });
+
+  test('names the leader after a move, which only the leader accepts', async () => {
+    await lead(b);
+    await until(async () => expect((await probe()).leaderId).toBe(b.member.id));
+    const refusal = { name: 'EtcdError', code: GrpcCode.failedPrecondition, message: 'etcdserver: not leader' };
+    await expect((await etcdOn(a)).moveLeader(c.member.id)).rejects.toMatchObject(refusal);
+  });
+
+  test("takes the others' word on a member whose kubelet is down", async () => {
+    c.kubelet.stop();
+    await sees({ a: WELL, b: WELL, c: 'unknown, connected: true' });
+    await c.kubelet.start();
+  });
+
+  test('reads a 403 on the tunnel as a missing permission', async () => {
+    for (const { kubelet } of [a, b, c]) {
+      kubelet.forbidding = true;
+      kubelet.dropTunnels();
+    }
+    await until(() => expect(probe()).rejects.toThrow('permission to port-forward to etcd is missing'));
+    for (const { kubelet } of [a, b, c]) kubelet.forbidding = false;
+  });
+
+  test('rides out the election that follows the death of the leader', async () => {
+    await lead(b);
+    await sees({ a: WELL, b: WELL, c: WELL });
+    await b.member.process.stop();
+    const report = await probe();
+    expect(summary(report)).toEqual({ a: WELL, b: DEAD, c: WELL });
+    expect([a.member.id, c.member.id]).toContain(report.leaderId);
+  });
+
+  test('reports a lost quorum, with the members that were last known', async () => {
+    await c.member.process.stop();
+    const report = await sees({ a: 'unhealthy, connected: undefined', b: DEAD, c: DEAD });
+    expect(report.leaderId).toBeNull();
+    expect(hasQuorum(report)).toBe(false);
+  });
+
+  test('knows a member to be disconnected that died before the witness started', async () => {
+    await c.member.process.start();
+    await sees({ a: 'unknown, connected: true', b: DEAD, c: 'healthy, connected: undefined' }, ['c']);
+    await b.member.process.start();
+  });
+
+  test('gives up on a frozen member, and takes it back', async () => {
+    await lead(a);
+    await sees({ a: WELL, b: WELL, c: WELL });
+    c.member.process.freeze();
+    await sees({ a: WELL, b: WELL, c: DEAD });
+    c.member.process.thaw();
+    await sees({ a: WELL, b: WELL, c: WELL });
+  });
+
+  test('reports an alarm on the member that raised it, and on all once that member is removed', async () => {
+    await lead(a);
+    await cluster.etcd.raiseAlarm(c.member);
+    const alarms = async () => Object.fromEntries((await probe()).members.map(({ name, alarms }) => [name, alarms]));
+    await until(async () => expect(await alarms()).toEqual({ a: [], b: [], c: ['NOSPACE'] }));
+
+    const etcd = await etcdOn(a);
+    await until(() => etcd.removeMember(c.member.id));
+    expect((await cluster.etcd.list()).map(({ name }) => name).sort()).toEqual(['a', 'b']);
+    await until(async () => expect(await alarms()).toEqual({ a: ['NOSPACE'], b: ['NOSPACE'] }));
+  });
+
+  test('counts a member that is gone as removed, and sends no ID that is not one', async () => {
+    await cluster.removeNode('c');
+    const etcd = await etcdOn(a);
+    await until(() => etcd.removeMember(c.member.id));
+    await expect(etcd.removeMember(String(2n ** 64n + BigInt(b.member.id)))).rejects.toThrow('not an etcd member ID');
+    await sees({ a: WELL, b: WELL });
+  });
+});

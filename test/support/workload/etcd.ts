@@ -1,0 +1,154 @@
+import { once } from 'node:events';
+import { readFile, writeFile } from 'node:fs/promises';
+import { request } from 'node:https';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import { execa } from 'execa';
+import getPort from 'get-port';
+import { issueCertificate, type KeyPair } from '../../../src/pki/authority.js';
+import type { Address } from './kubelet.js';
+import { Server, until } from './server.js';
+
+export interface EtcdMember {
+  id: string;
+  name: string;
+  address: Address;
+  process: Server;
+}
+
+/** Real etcd members with TLS. They are managed with etcdctl, so what this reports owes nothing to Quorate's client. */
+export class EtcdMembers {
+  private readonly started: EtcdMember[] = [];
+
+  constructor(
+    private readonly bin: string,
+    private readonly dir: string,
+    private readonly ca: KeyPair,
+  ) {}
+
+  /** Joins as kubeadm does, as a learner, unless it is the first. It waits for as long as etcd refuses. */
+  async add(name: string, host: string): Promise<EtcdMember> {
+    const identity = await issueCertificate(this.ca, {
+      commonName: name,
+      usages: ['client', 'server'],
+      hosts: [host, '127.0.0.1'],
+      lifeMs: 86_400_000,
+      algorithm: 'ECDSA-P256',
+    });
+    await writeFile(join(this.dir, 'etcd-ca.crt'), this.ca.cert);
+    await writeFile(join(this.dir, `${name}.pem`), `${identity.cert}\n${identity.key}`);
+
+    const address = { host, port: await getPort({ host }) };
+    const peerUrl = `https://${host}:${await getPort({ host })}`;
+    const first = this.started.length === 0;
+    const initialCluster = first ? `${name}=${peerUrl}` : await this.announce(name, peerUrl);
+    const tls = (prefix: string) => [
+      `--${prefix}cert-file=${join(this.dir, `${name}.pem`)}`,
+      `--${prefix}key-file=${join(this.dir, `${name}.pem`)}`,
+      `--${prefix}trusted-ca-file=${join(this.dir, 'etcd-ca.crt')}`,
+      `--${prefix}client-cert-auth`,
+    ];
+    const args = [
+      `--name=${name}`,
+      `--data-dir=${join(this.dir, `${name}.etcd`)}`,
+      `--listen-client-urls=${urlOf(address)}`,
+      `--advertise-client-urls=${urlOf(address)}`,
+      `--listen-peer-urls=${peerUrl}`,
+      `--initial-advertise-peer-urls=${peerUrl}`,
+      `--initial-cluster=${initialCluster}`,
+      `--initial-cluster-state=${first ? 'new' : 'existing'}`,
+      ...tls(''),
+      ...tls('peer-'),
+    ];
+    const serves = () => this.http({ name, address }, '/version');
+    const member = { id: '', name, address, process: new Server(join(this.bin, 'etcd'), args, serves) };
+    this.started.push(member);
+    await member.process.start();
+    member.id = await until(async () => {
+      const listed = (await this.list()).find((found) => found.name === name);
+      if (!listed) throw new Error(`${name} is not listed yet`);
+      return listed.id;
+    });
+    return member;
+  }
+
+  async promote({ id }: EtcdMember): Promise<void> {
+    await until(async () => {
+      if ((await this.list()).find((member) => member.id === id)?.isLearner)
+        await this.ctl(['member', 'promote', BigInt(id).toString(16)]);
+    });
+  }
+
+  async list(): Promise<{ id: string; name: string; isLearner: boolean }[]> {
+    return (await this.ctl(['member', 'list'])).split('\n').map((line) => {
+      const [id, , name = '', , , isLearner] = line.split(', ');
+      return { id: BigInt(`0x${id}`).toString(), name, isLearner: isLearner === 'true' };
+    });
+  }
+
+  leader(): Promise<EtcdMember> {
+    return until(async () => {
+      const id = /"leader":(\d+)/.exec(await this.ctl(['endpoint', 'status', '--write-out=json']))?.[1];
+      const leader = this.started.find((member) => member.id === id);
+      if (!leader?.process.running) throw new Error('etcd has no leader');
+      return leader;
+    });
+  }
+
+  /** As a full disk would. etcdctl can only list and disarm. */
+  async raiseAlarm(member: EtcdMember): Promise<void> {
+    await until(() =>
+      this.http(member, '/v3/maintenance/alarm', { action: 'ACTIVATE', memberID: member.id, alarm: 'NOSPACE' }),
+    );
+  }
+
+  /** Runs etcdctl against the first member that runs and takes the command. */
+  async ctl(args: string[]): Promise<string> {
+    let failure: unknown = new Error('no etcd member runs');
+    for (const { name, address } of this.started.filter(({ process }) => process.running)) {
+      const identity = join(this.dir, `${name}.pem`);
+      const tls = [`--cacert=${join(this.dir, 'etcd-ca.crt')}`, `--cert=${identity}`, `--key=${identity}`];
+      try {
+        return (await execa(join(this.bin, 'etcdctl'), [`--endpoints=${urlOf(address)}`, ...tls, ...args])).stdout;
+      } catch (error) {
+        failure = error;
+      }
+    }
+    throw failure;
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all(this.started.map(({ process }) => process.stop()));
+  }
+
+  private async http(
+    { name, address }: { name: string; address: Address },
+    path: string,
+    body?: object,
+  ): Promise<void> {
+    const pem = await readFile(join(this.dir, `${name}.pem`));
+    const tls = { cert: pem, key: pem, ca: this.ca.cert, agent: false };
+    const options = { ...tls, method: body ? 'POST' : 'GET', signal: AbortSignal.timeout(5_000) };
+    const sent = request(urlOf(address) + path, options).on('error', () => {});
+    const [response] = await once(sent.end(JSON.stringify(body)), 'response');
+    const answer = await text(response);
+    if (response.statusCode !== 200) throw new Error(answer);
+  }
+
+  private async announce(name: string, peerUrl: string): Promise<string> {
+    // The list, not the reply, says whether it worked: an add that timed out may still have been applied.
+    const lines = await until(async () => {
+      await this.ctl(['member', 'add', name, '--learner', `--peer-urls=${peerUrl}`]).catch((error) => {
+        if (!String(error).includes('already exists')) throw error;
+      });
+      const listed = await this.ctl(['member', 'list']);
+      if (!listed.includes(peerUrl)) throw new Error(`${name} is not listed yet`);
+      return listed.split('\n').map((line) => line.split(', '));
+    });
+    return lines.map(([, , known, url]) => `${url === peerUrl ? name : known}=${url}`).join();
+  }
+}
+
+function urlOf({ host, port }: Address): string {
+  return `https://${host}:${port}`;
+}

@@ -1,0 +1,89 @@
+import { Nodes, Pods } from '../../../src/api/core.js';
+import { ignoring, type Kube } from '../../../src/kube/kube.js';
+import type { Address } from './kubelet.js';
+
+const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
+const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
+const namespace = 'kube-system';
+
+export interface NodeSpec {
+  name: string;
+  version?: string;
+  providerID?: string;
+}
+
+/** Writes what a kubelet and kubeadm leave in the API for a control plane host that has joined. */
+export async function register(kube: Kube, { name, version, providerID }: NodeSpec, kubelet: Address): Promise<void> {
+  const node = {
+    apiVersion: 'v1',
+    kind: 'Node',
+    metadata: {
+      name,
+      labels: {
+        'kubernetes.io/hostname': name,
+        [CONTROL_PLANE]: '',
+        'node.kubernetes.io/exclude-from-external-load-balancers': '',
+      },
+    },
+    spec: { providerID, taints: [{ key: CONTROL_PLANE, effect: 'NoSchedule' }] },
+    status: {
+      conditions: [ready('True')],
+      addresses: [
+        { type: 'InternalIP', address: kubelet.host },
+        { type: 'Hostname', address: name },
+      ],
+      daemonEndpoints: { kubeletEndpoint: { Port: kubelet.port } },
+      nodeInfo: { kubeletVersion: version },
+    },
+  };
+  const { uid } = (await kube.create(Nodes, node)).metadata;
+  const annotations: Record<string, object> = {
+    etcd: { 'kubeadm.kubernetes.io/etcd.advertise-client-urls': `https://${kubelet.host}:2379` },
+    'kube-apiserver': { 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint': `${kubelet.host}:6443` },
+  };
+  for (const component of COMPONENTS) {
+    const image = `registry.k8s.io/${component}:${component === 'etcd' ? '3.4.16-0' : version}`;
+    const pod = {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: {
+        namespace,
+        name: `${component}-${name}`,
+        labels: { component, tier: 'control-plane' },
+        annotations: {
+          'kubernetes.io/config.mirror': component,
+          'kubernetes.io/config.source': 'file',
+          ...annotations[component],
+        },
+        ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: uid ?? '', controller: true }],
+      },
+      spec: {
+        nodeName: name,
+        hostNetwork: true,
+        terminationGracePeriodSeconds: 0,
+        containers: [{ name: component, image }],
+      },
+    };
+    await kube.create(Pods, pod);
+    await reportPod(kube, `${component}-${name}`, 'True');
+  }
+}
+
+async function reportPod(kube: Kube, name: string, status: 'True' | 'False'): Promise<void> {
+  const patch = { status: { phase: 'Running', conditions: [ready(status)] } };
+  await kube.patch(Pods, { namespace, name }, patch, { subresource: 'status' });
+}
+
+export async function reportNode(kube: Kube, name: string, status: 'True' | 'Unknown'): Promise<void> {
+  const patch = { status: { conditions: [ready(status)] } };
+  await kube.patch(Nodes, { name }, patch, { subresource: 'status' }).catch(ignoring('NotFound'));
+}
+
+export async function deregister(kube: Kube, name: string): Promise<void> {
+  await kube.delete(Nodes, { name });
+  for (const component of COMPONENTS) await kube.delete(Pods, { namespace, name: `${component}-${name}` });
+}
+
+function ready(status: string) {
+  return { type: 'Ready', status, lastTransitionTime: new Date().toISOString() };
+}
