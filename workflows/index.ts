@@ -1,1 +1,2 @@
 export { controlPlane } from './control-plane.js';
+export { localCluster, localMachine } from './local.js';

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Endpoint, FailureDomain } from './cluster.js';
 import { Address } from './core.js';
+import type { EntityRef } from './messages.js';
 import { Condition, KubeObject, TemplateMetadata } from './meta.js';
 import { namespaced } from './resource.js';
 
@@ -44,3 +45,17 @@ export type LocalMachineTemplate = z.infer<typeof LocalMachineTemplate>;
 export const LocalMachineTemplates = namespaced(LOCAL_API, 'LocalMachineTemplate', LocalMachineTemplate);
 
 export const LOCAL_FINALIZER = 'quorate.dev/local';
+
+/** What one pass over a LocalCluster or LocalMachine tells its workflow. */
+export interface LocalReport {
+  summary: string;
+  /** The object is gone, and so is all that was made for it. */
+  gone?: boolean;
+  /** Set when no wake-up will say that the wait is over. */
+  againInMs?: number;
+}
+
+export interface LocalActivities {
+  tendLocalCluster(ref: EntityRef): Promise<LocalReport>;
+  tendLocalMachine(ref: EntityRef): Promise<LocalReport>;
+}

@@ -1,0 +1,37 @@
+import { causeOf } from '../../src/api/cause.js';
+import { LocalClusters, type LocalReport } from '../../src/api/local.js';
+import type { EntityRef } from '../../src/api/messages.js';
+import { isDeleting } from '../../src/api/objects.js';
+import { KubeError } from '../../src/kube/kube.js';
+import { pluggedInto } from '../../src/local/fleet.js';
+import { Hub, RELAY_HOST } from '../../src/local/hub.js';
+import type { Ports } from '../ports.js';
+import { folderName, LocalObject } from './object.js';
+
+export async function tendLocalCluster(ports: Ports, dir: string, ref: EntityRef): Promise<LocalReport> {
+  const hub = new Hub(dir, folderName(ref));
+  const local = await LocalObject.read(ports, LocalClusters, ref);
+  if (!local || isDeleting(local.object)) {
+    const boxes = pluggedInto(dir, hub);
+    if (local && boxes.length)
+      return local.report('Deleting', "Waiting for the cluster's Machines to be deleted. Delete the Cluster.");
+    for (const box of boxes) await box.remove();
+    await hub.remove();
+    await local?.release();
+    return { summary: 'Deleted', gone: !local };
+  }
+
+  const { controlPlaneEndpoint: wanted, failureDomains = [] } = local.object.spec ?? {};
+  await local.hold();
+  try {
+    // Machines that outlived their hub hang on a bridge that is gone. Their own workflows start them again.
+    if (!hub.daemon.pid()) for (const box of pluggedInto(dir, hub)) await box.daemon.stop();
+    const port = await hub.start(wanted?.port);
+    await local.setSpec({ controlPlaneEndpoint: { host: RELAY_HOST, port } });
+  } catch (error) {
+    if (!(error instanceof KubeError))
+      await local.report('StartFailed', `The network did not start: ${causeOf(error)}`);
+    throw error;
+  }
+  return local.report('Ready', '', { initialization: { provisioned: true }, failureDomains });
+}

@@ -1,0 +1,63 @@
+import { isDeepStrictEqual } from 'node:util';
+import { LOCAL_FINALIZER, type LocalCluster, type LocalMachine, type LocalReport } from '../../src/api/local.js';
+import type { EntityRef } from '../../src/api/messages.js';
+import type { Resource } from '../../src/api/resource.js';
+import { ignoring, type MergePatch, type WriteOptions } from '../../src/kube/kube.js';
+import { verdict, withVerdicts } from '../../src/plan/conditions.js';
+import type { Ports } from '../ports.js';
+
+/** The UID keeps an object from inheriting the folder of an earlier one with its name. */
+export function folderName({ name, uid }: EntityRef): string {
+  return `${name.slice(0, 63)}_${uid}`;
+}
+
+/** A LocalCluster or LocalMachine, with writes that are skipped when they would change nothing. */
+export class LocalObject<T extends LocalCluster | LocalMachine> {
+  static async read<T extends LocalCluster | LocalMachine>(
+    ports: Ports,
+    resource: Resource<T>,
+    ref: EntityRef,
+  ): Promise<LocalObject<T> | undefined> {
+    const object = await ports.management.get(resource, ref);
+    return object?.metadata.uid === ref.uid ? new LocalObject(ports, resource, object) : undefined;
+  }
+
+  private constructor(
+    private readonly ports: Ports,
+    private readonly resource: Resource<T>,
+    public object: T,
+  ) {}
+
+  async hold(): Promise<void> {
+    const { finalizers = [] } = this.object.metadata;
+    if (!finalizers.includes(LOCAL_FINALIZER))
+      await this.patch({ metadata: { finalizers: [...finalizers, LOCAL_FINALIZER] } });
+  }
+
+  async release(): Promise<void> {
+    const { finalizers = [] } = this.object.metadata;
+    if (!finalizers.includes(LOCAL_FINALIZER)) return;
+    const metadata = { finalizers: finalizers.filter((name) => name !== LOCAL_FINALIZER) };
+    await this.patch({ metadata }).catch(ignoring('NotFound'));
+  }
+
+  async setSpec(spec: NonNullable<T['spec']>): Promise<void> {
+    if (changes(this.object.spec, spec)) await this.patch({ spec });
+  }
+
+  /** Sets the Ready condition, which is true for the reason `Ready` alone, and other fields of the status. */
+  async report(reason: string, message: string, fields: T['status'] = {}): Promise<LocalReport> {
+    const ready = verdict('Ready', reason === 'Ready', reason, message);
+    const status = { ...fields, conditions: withVerdicts(this.object, [ready], this.ports.now(), ['Ready']) };
+    if (changes(this.object.status, status)) await this.patch({ status }, { subresource: 'status' });
+    return { summary: message || reason };
+  }
+
+  private async patch(patch: MergePatch, options?: WriteOptions): Promise<void> {
+    this.object = await this.ports.management.patch(this.resource, this.object.metadata, patch, options);
+  }
+}
+
+function changes(current: Record<string, unknown> = {}, wanted: object): boolean {
+  return Object.entries(wanted).some(([key, value]) => !isDeepStrictEqual(current[key], value));
+}

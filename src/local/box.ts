@@ -1,0 +1,125 @@
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { dirname, join, resolve } from 'node:path';
+import { PACKAGE_ROOT } from '../package-root.js';
+import { Daemon } from './daemon.js';
+import { namesIn, readIfThere, writeWhole } from './files.js';
+import { BOOTSTRAP_LOG, BOOTSTRAP_RESULT, IDENTITY_FILE, type Identity, USER_DATA_FILE } from './guest/seed.js';
+import { onHost } from './host.js';
+import type { Duty } from './hub/balancer.js';
+import { Hub } from './hub.js';
+import { BRIDGE, cableOf, HUB_ADDRESS, macOf, PREFIX_LENGTH } from './network.js';
+import { kubernetesTools } from './tools.js';
+
+const LONGEST_HOST_NAME = 64;
+
+/** `stopped` is to be started again, and `poweredOff` is not. */
+export type MachineState = 'absent' | 'stopped' | 'poweredOff' | 'bootstrapping' | 'bootstrapFailed' | 'running';
+
+type Made = Identity & { hubId: string };
+
+/** A local machine: a folder that is its disk, and while it is on, a set of namespaces plugged into a hub. */
+export class Box {
+  private readonly folder: string;
+  private readonly powerSwitch: string;
+  readonly bootstrapLog: string;
+  readonly daemon: Daemon;
+
+  static all(dir: string): Box[] {
+    return namesIn(join(dir, 'machines')).map((id) => new Box(dir, id));
+  }
+
+  constructor(
+    private readonly dir: string,
+    id: string,
+  ) {
+    this.folder = resolve(dir, 'machines', id);
+    this.powerSwitch = join(this.folder, 'powered-off');
+    this.bootstrapLog = join(this.folder, 'disk', BOOTSTRAP_LOG);
+    this.daemon = new Daemon(this.folder);
+  }
+
+  identity(): Made | undefined {
+    const text = readIfThere(join(this.folder, 'seed', IDENTITY_FILE));
+    return text === undefined ? undefined : JSON.parse(text);
+  }
+
+  state(): MachineState {
+    if (!this.identity()) return 'absent';
+    if (!this.daemon.pid()) return existsSync(this.powerSwitch) ? 'poweredOff' : 'stopped';
+    const result = readIfThere(join(this.folder, 'disk', BOOTSTRAP_RESULT));
+    return result === undefined ? 'bootstrapping' : result === 'succeeded' ? 'running' : 'bootstrapFailed';
+  }
+
+  /** Makes the folder, unless it is there. The bootstrap data runs at the first start. */
+  create(hub: Hub, { userData, ...given }: Omit<Identity, 'address' | 'relayPort'> & { userData: string }): void {
+    if (this.identity()) return;
+    if (given.name.length > LONGEST_HOST_NAME)
+      throw new Error(`a host name has at most ${LONGEST_HOST_NAME} characters. Give the Machine a shorter name.`);
+    const relayPort = hub.port();
+    if (!relayPort) throw new Error(`the network of cluster ${hub.id} has not been made`);
+    const seed = join(this.folder, 'seed');
+    mkdirSync(seed, { recursive: true, mode: 0o700 });
+    writeWhole(join(seed, USER_DATA_FILE), userData);
+    const made: Made = { ...given, address: hub.leaseAddress(), relayPort, hubId: hub.id };
+    writeWhole(join(seed, IDENTITY_FILE), JSON.stringify(made));
+  }
+
+  /** Does nothing to a machine that is on, or that somebody has powered off. */
+  async start(): Promise<void> {
+    const { name, address, version, hub } = this.made();
+    const tools = await kubernetesTools(version);
+    if (this.state() !== 'stopped') return;
+    const namespaces = ['--net', '--mount', '--uts', '--ipc', '--pid', '--fork', '--kill-child'];
+    const boot = join(PACKAGE_ROOT, 'src/local/guest/boot.sh');
+    await this.daemon.start({
+      command: ['nsenter', ...hub.entrance(), 'unshare', ...namespaces, 'sh', boot],
+      env: {
+        NAME: name,
+        ADDRESS: `${address}/${PREFIX_LENGTH}`,
+        MAC: macOf(address),
+        CABLE: cableOf(address),
+        BRIDGE,
+        GATEWAY: HUB_ADDRESS,
+        HUB_NETWORK: `/proc/${hub.daemon.pid()}/ns/net`,
+        PACKAGE_ROOT,
+        NODE_MODULES: dirname(dirname(createRequire(import.meta.url).resolve('yaml/package.json'))),
+        NODE: process.execPath,
+        TOOLS: tools,
+      },
+    });
+  }
+
+  async powerOn(): Promise<void> {
+    rmSync(this.powerSwitch, { force: true });
+    await this.start();
+  }
+
+  async powerOff(): Promise<void> {
+    writeWhole(this.powerSwitch, '');
+    await this.daemon.stop();
+  }
+
+  async plug(plugged: boolean): Promise<void> {
+    const { hub, address } = this.made();
+    await hub.plug(cableOf(address), plugged);
+  }
+
+  assign(duty: Duty | undefined): void {
+    const { hub, address } = this.made();
+    hub.assign(address, duty);
+  }
+
+  async remove(): Promise<void> {
+    if (this.identity()) this.assign(undefined);
+    await this.daemon.stop();
+    // As the machine's root, who may have left folders that their owner cannot enter.
+    await onHost('unshare', ['--user', '--map-root-user', 'rm', '-rf', '--', this.folder]);
+  }
+
+  made(): Made & { hub: Hub } {
+    const made = this.identity();
+    if (!made) throw new Error(`there is no machine in ${this.folder}`);
+    return { ...made, hub: new Hub(this.dir, made.hubId) };
+  }
+}

@@ -1,0 +1,19 @@
+// What the host and a machine's first process tell each other.
+
+/** In the folder `seed`, which the machine can only read, beside `user-data`. */
+export interface Identity {
+  /** The host name. */
+  name: string;
+  providerId: string;
+  /** Of Kubernetes. */
+  version: string;
+  address: string;
+  relayPort: number;
+}
+
+export const IDENTITY_FILE = 'identity.json';
+export const USER_DATA_FILE = 'user-data';
+
+/** Paths on the machine. The result is `succeeded` or `failed`, once the bootstrap data has run to its end. */
+export const BOOTSTRAP_RESULT = '/var/lib/quorate/bootstrap-result';
+export const BOOTSTRAP_LOG = '/var/log/bootstrap.log';

@@ -1,0 +1,87 @@
+import { readFileSync } from 'node:fs';
+import { availableParallelism, totalmem } from 'node:os';
+import type { Node, Taint } from '../../api/core.js';
+import type { OwnerReference } from '../../api/meta.js';
+import { ignoring } from '../../kube/kube.js';
+import { isTrue, timestamp } from '../../plan/conditions.js';
+import type { Identity } from '../guest/seed.js';
+import type { Api } from './api.js';
+import { KUBELET_PORT } from './port-forward.js';
+
+const LEASES = '/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases';
+const LEASE_SECONDS = 40;
+
+interface Registration {
+  name: string;
+  labels: Record<string, string>;
+  taints: Taint[];
+}
+
+/** What kubeadm made of `nodeRegistration`. */
+export function readRegistration(hostName: string): Registration {
+  const flags = readFileSync('/var/lib/kubelet/kubeadm-flags.env', 'utf8');
+  const values = (flag: string): string[] =>
+    [...flags.matchAll(new RegExp(`--${flag}=([^\\s"]+)`, 'g'))].flatMap(([, list = '']) => list.split(','));
+  return {
+    name: values('hostname-override').at(-1) ?? hostName,
+    labels: Object.fromEntries(values('node-labels').map((label) => label.split('='))),
+    taints: values('register-with-taints').map((taint) => {
+      const [pair = '', effect = ''] = taint.split(':');
+      const [key = '', value] = pair.split('=');
+      return { key, value, effect };
+    }),
+  };
+}
+
+export async function register(api: Api, identity: Identity, registration: Registration): Promise<OwnerReference> {
+  const { name, labels, taints } = registration;
+  const created = await api
+    .call<Node>('POST', '/api/v1/nodes', {
+      metadata: { name, labels: { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', ...labels } },
+      spec: { providerID: identity.providerId, taints },
+      status: statusOf(identity),
+    })
+    .catch(ignoring('AlreadyExists'));
+  const { metadata } = created ?? (await api.call<Node>('GET', `/api/v1/nodes/${name}`));
+  return { apiVersion: 'v1', kind: 'Node', name, uid: metadata.uid ?? '' };
+}
+
+/** Renews the Lease, and sets the Node ready again if the controller manager had given up on it. */
+export async function heartbeat(api: Api, identity: Identity, node: OwnerReference): Promise<void> {
+  const { name } = node;
+  const renewTime = new Date().toISOString().replace('Z', '000Z');
+  const spec = { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime };
+  const renewed = await api.call('PATCH', `${LEASES}/${name}`, { spec }).catch(ignoring('NotFound'));
+  if (!renewed) await api.call('POST', LEASES, { metadata: { name, ownerReferences: [node] }, spec });
+  if (!isTrue(await api.call<Node>('GET', `/api/v1/nodes/${name}`), 'Ready'))
+    await api.call('PATCH', `/api/v1/nodes/${name}/status`, { status: statusOf(identity) });
+}
+
+function statusOf({ name, address, version }: Identity): object {
+  const now = timestamp(Date.now());
+  const condition = (type: string, status: string, reason: string): object => ({
+    type,
+    status,
+    reason,
+    message: 'reported by the stand-in kubelet of a local machine',
+    lastHeartbeatTime: now,
+    lastTransitionTime: now,
+  });
+  const capacity = { cpu: String(availableParallelism()), memory: String(totalmem()), pods: '110' };
+  return {
+    capacity,
+    allocatable: capacity,
+    addresses: [
+      { type: 'InternalIP', address },
+      { type: 'Hostname', address: name },
+    ],
+    conditions: [
+      condition('MemoryPressure', 'False', 'KubeletHasSufficientMemory'),
+      condition('DiskPressure', 'False', 'KubeletHasNoDiskPressure'),
+      condition('PIDPressure', 'False', 'KubeletHasSufficientPID'),
+      condition('Ready', 'True', 'KubeletReady'),
+    ],
+    daemonEndpoints: { kubeletEndpoint: { Port: KUBELET_PORT } },
+    nodeInfo: { kubeletVersion: version, operatingSystem: 'linux', osImage: 'Quorate local machine' },
+  };
+}
