@@ -3,14 +3,16 @@ import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
-import { lock } from 'proper-lockfile';
+import { withFileLock } from './file-lock.js';
 import { findMicromamba } from './micromamba.js';
+import { tied } from './tied.js';
 
 const ETCD = 'etcd==3.4.16';
 const STACK = ['temporalio-cli==1.7.0', 'kubernetes-server==1.34.3', 'kubernetes-client==1.34.3', ETCD];
 const KUBERNETES_VERSIONS = ['v1.33.4', 'v1.34.3'];
 
 const UNFINISHED = 'unfinished-';
+const LOCK_WAIT_SECONDS = 3_600;
 
 /** No retry will bring this version of Kubernetes. */
 export class UnavailableVersion extends Error {
@@ -43,16 +45,9 @@ async function installed(packages: string[]): Promise<string> {
   const prefix = join(cache, packages.join('_').replaceAll('==', '-'));
   if (!existsSync(prefix)) {
     await mkdir(cache, { recursive: true });
-    const release = await lock(cache, {
-      lockfilePath: join(cache, 'lock'),
-      stale: 20_000,
-      retries: { retries: 7_200, factor: 1, minTimeout: 500 },
-    });
-    try {
+    await withFileLock(join(cache, 'install.lock'), LOCK_WAIT_SECONDS, async () => {
       if (!existsSync(prefix)) await install(packages, cache, prefix);
-    } finally {
-      await release();
-    }
+    });
   }
   return join(prefix, 'bin');
 }
@@ -65,11 +60,10 @@ async function install(packages: string[], cache: string, prefix: string): Promi
   const staged = join(scratch, 'prefix');
   const places = ['--root-prefix', join(cache, 'micromamba'), '--prefix', staged];
   const channel = ['--override-channels', '--channel', 'conda-forge'];
-  const { failed, stderr, shortMessage } = await execa(
-    await findMicromamba(cache),
-    ['create', '--yes', '--quiet', ...places, ...channel, ...packages],
-    { reject: false },
-  );
+  const command = [await findMicromamba(cache), 'create', '--yes', '--quiet', ...places, ...channel, ...packages];
+  // The prefix is about to move, so it must not enter the user's list of environments.
+  const env = { MAMBA_REGISTER_ENVS: 'false' };
+  const { failed, stderr, shortMessage } = await execa(...tied(command), { env, reject: false });
   if (!failed) await rename(staged, prefix);
   await rm(scratch, { recursive: true, force: true });
   if (failed)

@@ -3,6 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { execa } from 'execa';
 import { causeOf } from '../../api/cause.js';
+import { tied } from '../tied.js';
 
 const READY_DEADLINE_MS = 120_000;
 const STOP_GRACE_MS = 10_000;
@@ -31,8 +32,7 @@ interface Launch {
 export async function startServer(launch: Launch): Promise<Running & { pid?: number }> {
   const { name, command, logPath, env, stopWith = 'SIGTERM', probe } = launch;
   const log = openSync(logPath, 'a', 0o600);
-  // setpriv has the kernel end the program even when this process is killed outright.
-  const child = execa('setpriv', ['--pdeathsig', 'KILL', '--', ...command], {
+  const child = execa(...tied(command), {
     // execa's types know only the descriptors below 10.
     stdio: ['ignore', log as 1, log as 2],
     env,
