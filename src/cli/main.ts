@@ -21,6 +21,12 @@ const output = (...formats: string[]): Option =>
 const duration = (flag: string, description: string, fallback: string): Option =>
   new Option(`${flag} <duration>`, description).argParser(parseDuration).default(parseDuration(fallback), fallback);
 
+program
+  .command('dev')
+  .description('run Temporal, a management cluster, Quorate and local machines on this host, until SIGINT or SIGTERM')
+  .option('--dir <folder>', 'where it keeps its state and logs, and goes on from', '.quorate')
+  .action(async (options) => (await import('./dev/dev.js')).devCommand(options));
+
 withCluster('run')
   .description('watch a management cluster and run its control planes, until SIGINT or SIGTERM')
   .option('--standalone', "also do the work of Cluster API's core and bootstrap controllers, and install the CRDs")

@@ -44,9 +44,11 @@ export async function startServer(launch: Launch): Promise<Running & { pid?: num
 
   let end: Error | undefined;
   const ended = child.then(async ({ signal, exitCode, originalMessage }) => {
-    const lines = (await readFile(logPath, 'utf8').catch(() => '')).trimEnd().split('\n').slice(-QUOTED_LINES);
     const how = signal ?? (exitCode === undefined ? originalMessage : `exit code ${exitCode}`);
-    end = new Error([`${name} ended with ${how}. The end of ${logPath}:`, ...lines].join('\n'));
+    // A program that was killed has had no last words.
+    const words = signal ? '' : await readFile(logPath, 'utf8').catch(() => '');
+    const last = words.split('\n').filter(Boolean).slice(-QUOTED_LINES);
+    end = new Error([`${name} ended with ${how}. Its log is ${logPath}.`, ...last].join('\n'));
     return end;
   });
   const stop = async (): Promise<void> => {

@@ -1,0 +1,31 @@
+import type { ControlPlane } from '../api/control-plane.js';
+import { conditionOf, isTrue } from '../plan/conditions.js';
+
+/** One line on where a control plane stands, and on what holds it up. */
+export function progressOf(plane: ControlPlane): string {
+  const { replicas = 0, readyReplicas = 0, versions = [] } = plane.status ?? {};
+  const running = versions.map(({ version, replicas: count }) => `${count} on ${version}`).join(', ');
+  const hold = ['Blocked', 'Waiting'].find((type) => isTrue(plane, type));
+  return [
+    `${readyReplicas}/${replicas} ready`,
+    running && `(${running})`,
+    hold && ` ${hold}: ${conditionOf(plane, hold)?.message}`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** Whether the status speaks of the present spec. */
+export function isObserved({ metadata, status }: ControlPlane): boolean {
+  return status?.observedGeneration === metadata.generation;
+}
+
+export function isSettled(plane: ControlPlane): boolean {
+  const { replicas, readyReplicas, upToDateReplicas } = plane.status ?? {};
+  return (
+    isObserved(plane) &&
+    [replicas, readyReplicas, upToDateReplicas].every((count) => count === plane.spec.replicas) &&
+    isTrue(plane, 'Available') &&
+    !['Waiting', 'Blocked'].some((type) => isTrue(plane, type))
+  );
+}
