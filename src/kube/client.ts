@@ -1,4 +1,4 @@
-import { createInterface } from 'node:readline';
+import type { Readable } from 'node:stream';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { Pods } from '../api/core.js';
 import type { KubeObject } from '../api/meta.js';
@@ -77,11 +77,15 @@ export class KubeClient implements Kube {
     try {
       signal.throwIfAborted();
       const request = { path: pathOf(resource, selection), query: { ...selectors(selection), ...query } };
-      for await (const line of createInterface({ input: await this.transport.open(request, stop.signal) })) {
+      for await (const line of linesOf(await this.transport.open(request, stop.signal))) {
         const event: WatchEvent<T> | { type: 'ERROR'; object: { code: number } } = JSON.parse(line);
         if (event.type === 'ERROR') throw refusal(event.object.code, JSON.stringify(event.object));
         yield event;
       }
+    } catch (error) {
+      if (stop.signal.aborted && !signal.aborted) throw new Error(`a watch on ${resource.plural} fell silent`);
+      // JSON.parse quotes what it choked on, which may be a Secret.
+      throw error instanceof SyntaxError ? new Error(`a watch on ${resource.plural} did not answer in JSON`) : error;
     } finally {
       clearTimeout(overdue);
       signal.removeEventListener('abort', abort);
@@ -137,6 +141,17 @@ export class KubeClient implements Kube {
   close(): void {
     this.transport.close();
   }
+}
+
+/** Not readline, which throws a stream's error at the whole process once its reader has left. */
+async function* linesOf(body: Readable): AsyncGenerator<string> {
+  let rest = '';
+  for await (const chunk of body.setEncoding('utf8')) {
+    const lines = (rest + chunk).split('\n');
+    rest = lines.pop() ?? '';
+    yield* lines;
+  }
+  if (rest) yield rest;
 }
 
 function preconditions({ uid, resourceVersion }: Target): object {
