@@ -8,7 +8,7 @@ const RETRY_MS = 1_000;
 export class Coalescer {
   private requested = false;
   private sending = false;
-  /** When the sends so far would have been done at the steady pace. */
+  /** When the sends so far would have been done at the steady pace, by a clock that cannot be set back. */
   private paidUntil = 0;
 
   constructor(
@@ -26,8 +26,9 @@ export class Coalescer {
     this.sending = true;
     while (this.requested && !this.signal.aborted) {
       // Even a pause of zero lets the events of one network read become one send.
-      await this.pause(Math.max(0, this.paidUntil - Date.now() - (PACE.burst - 1) * PACE.intervalMs));
-      this.paidUntil = Math.max(this.paidUntil, Date.now()) + PACE.intervalMs;
+      await this.pause(Math.max(0, this.paidUntil - performance.now() - (PACE.burst - 1) * PACE.intervalMs));
+      if (this.signal.aborted) break;
+      this.paidUntil = Math.max(this.paidUntil, performance.now()) + PACE.intervalMs;
       this.requested = false;
       try {
         await this.send();

@@ -1,0 +1,72 @@
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { Coalescer } from '../../workers/watcher/coalescer.js';
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+const pause = (ms: number) => new Promise<void>((resolve) => setTimeout(resolve, ms));
+const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
+
+function coalescing(sending: () => Promise<void> = async () => {}) {
+  const stop = new AbortController();
+  const send = vi.fn(sending);
+  return { send, stop, coalescer: new Coalescer(send, stop.signal, pause) };
+}
+
+test('requests that come together make one send, at once', async () => {
+  const { send, coalescer } = coalescing();
+  for (let i = 0; i < 100; i++) coalescer.request();
+  await pass(1);
+  expect(send).toHaveBeenCalledTimes(1);
+  await pass(60_000);
+  expect(send).toHaveBeenCalledTimes(1);
+});
+
+test('requests during a send make one more, after it', async () => {
+  const { send, coalescer } = coalescing(() => pause(100));
+  coalescer.request();
+  await pass(50);
+  coalescer.request();
+  coalescer.request();
+  await pass(40);
+  expect(send).toHaveBeenCalledTimes(1);
+  await pass(60_000);
+  expect(send).toHaveBeenCalledTimes(2);
+});
+
+test('a storm gets a burst and then one send a second, the last of them after its last request', async () => {
+  const { send, coalescer } = coalescing();
+  for (let ms = 0; ms < 10_500; ms += 10) {
+    coalescer.request();
+    await pass(10);
+  }
+  expect(send).toHaveBeenCalledTimes(4 + 10);
+  await pass(60_000);
+  expect(send).toHaveBeenCalledTimes(4 + 10 + 1);
+});
+
+test('a send that fails is repeated until it works', async () => {
+  const { send, coalescer } = coalescing();
+  send.mockRejectedValueOnce(new Error('down')).mockRejectedValueOnce(new Error('down'));
+  coalescer.request();
+  await pass(60_000);
+  expect(send).toHaveBeenCalledTimes(3);
+});
+
+test('a clock that is set back holds nothing up', async () => {
+  const { send, coalescer } = coalescing();
+  coalescer.request();
+  await pass(1);
+  vi.setSystemTime(Date.now() - 3_600_000);
+  coalescer.request();
+  await pass(1);
+  expect(send).toHaveBeenCalledTimes(2);
+});
+
+test('nothing is sent after the abort', async () => {
+  const { send, stop, coalescer } = coalescing();
+  coalescer.request();
+  stop.abort();
+  await pass(60_000);
+  expect(send).not.toHaveBeenCalled();
+});
