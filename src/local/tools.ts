@@ -61,9 +61,7 @@ async function install(packages: string[], cache: string, prefix: string): Promi
   const places = ['--root-prefix', join(cache, 'micromamba'), '--prefix', staged];
   const channel = ['--override-channels', '--channel', 'conda-forge'];
   const command = [await findMicromamba(cache), 'create', '--yes', '--quiet', ...places, ...channel, ...packages];
-  // The prefix is about to move, so it must not enter the user's list of environments.
-  const env = { MAMBA_REGISTER_ENVS: 'false' };
-  const { failed, stderr, shortMessage } = await execa(...tied(command), { env, reject: false });
+  const { failed, stderr, shortMessage } = await execa(...tied(command), { reject: false });
   if (!failed) await rename(staged, prefix);
   await rm(scratch, { recursive: true, force: true });
   if (failed)
