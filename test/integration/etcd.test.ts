@@ -151,6 +151,34 @@ describe('the pool', () => {
     await until(() => expect(a.kubelet.open).toBe(0));
   });
 
+  test('replaces a tunnel that has fallen silent', async () => {
+    const own = new WorkloadPool(cluster.kube);
+    onTestFinished(() => own.close());
+    const etcd = (await own.connect(ref('demo'))).etcd('a');
+    await until(() => etcd.read());
+    cluster.api.silence();
+    cluster.api.restore();
+    await expect(etcd.read()).rejects.toThrow('etcd-a did not answer within');
+    await until(() => etcd.read());
+  });
+
+  test('survives tunnels that break at any point of a call', async () => {
+    const etcd = await etcdOn(a);
+    for (let ms = 0; ms < 40; ms++) {
+      const calls = Promise.allSettled([etcd.status(), etcd.peers()]);
+      await sleep(ms);
+      if (ms % 2) a.kubelet.dropTunnels();
+      else cluster.api.cut();
+      cluster.api.restore();
+      for (const call of await calls)
+        if (call.status === 'fulfilled')
+          expect([{ [b.member.id]: true }, expect.objectContaining({ memberId: a.member.id })]).toContainEqual(
+            call.value,
+          );
+    }
+    await until(() => etcd.read());
+  });
+
   test('refuses an etcd of another CA, even one that would take its client certificate', async () => {
     const other = await createAuthority({ commonName: 'etcd-ca', algorithm: 'ECDSA-P256' });
     const request = { commonName: 'client', lifeMs: 3_600_000, algorithm: 'ECDSA-P256' } as const;
@@ -263,10 +291,13 @@ describe('the probe', () => {
     await b.member.process.start();
   });
 
-  test('gives up on a frozen member, and takes it back', async () => {
-    await lead(a);
+  test('gives up on a frozen leader, and takes it back', async () => {
+    await lead(c);
     await sees({ a: WELL, b: WELL, c: WELL });
     c.member.process.freeze();
+    const first = await probe();
+    expect(summary(first)).toMatchObject({ a: WELL, b: WELL, c: expect.stringMatching(/^unknown/) });
+    expect([a.member.id, b.member.id]).toContain(first.leaderId);
     await sees({ a: WELL, b: WELL, c: DEAD });
     c.member.process.thaw();
     await sees({ a: WELL, b: WELL, c: WELL });

@@ -1,25 +1,24 @@
-import { mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
-import getPort from 'get-port';
 import { stringify } from 'yaml';
-import { ConfigMaps, Namespaces } from '../../src/api/core.js';
-import { KubeClient } from '../../src/kube/client.js';
+import { ConfigMaps } from '../../src/api/core.js';
+import type { KubeClient } from '../../src/kube/client.js';
 import { ignoring } from '../../src/kube/kube.js';
-import { selfContainedConfig } from '../../src/kube/self-contained.js';
+import { type ApiServer, startApiServer } from '../../src/local/stack/api-server.js';
+import { credentialsIn } from '../../src/local/stack/credentials.js';
+import { portFor } from '../../src/local/stack/ports.js';
 import { stackTools } from '../../src/local/tools.js';
-import { createAuthority, createServiceAccountKey, issueCertificate, type KeyPair } from '../../src/pki/authority.js';
+import { createAuthority, type KeyPair } from '../../src/pki/authority.js';
 import { renderKubeconfig } from '../../src/pki/kubeconfig.js';
 import { type EtcdMember, EtcdMembers } from './workload/etcd.js';
 import { Kubelet } from './workload/kubelet.js';
 import { deregister, type NodeSpec, register, reportNode } from './workload/registration.js';
 import { Relay } from './workload/relay.js';
-import { Server } from './workload/server.js';
 
 export { until } from './workload/server.js';
 
-const QUICK = { algorithm: 'ECDSA-P256', lifeMs: 365 * 86_400_000 } as const;
+const algorithm = 'ECDSA-P256';
 
 export interface Authorities {
   ca: KeyPair;
@@ -44,44 +43,48 @@ export class WorkloadCluster {
   kubeconfig!: string;
   authorities!: Authorities;
   serving!: KeyPair;
-  apiServer!: Server;
   etcd!: EtcdMembers;
-  private storage: Server | undefined;
+  private apiServer: ApiServer | undefined;
   private joined = 0;
 
   private constructor(
     /** The control plane endpoint: `cut`, `silence` and `restore` it. */
     readonly api: Relay,
-    private readonly port: number,
     private readonly dir: string,
   ) {}
 
   /** Only the endpoint exists, with nothing behind it, so that it can be named before the CAs are made. */
   static async reserve(): Promise<WorkloadCluster> {
-    const port = await getPort({ host: '127.0.0.1' });
-    return new WorkloadCluster(await Relay.to(port), port, await mkdtemp(join(tmpdir(), 'quorate-workload-')));
+    return new WorkloadCluster(await Relay.listen(), await mkdtemp(join(tmpdir(), 'quorate-workload-')));
   }
 
   /** Starts the API server, which has no Nodes yet. */
   async boot(given: Partial<Authorities> = {}): Promise<void> {
     const bin = await stackTools();
-    const ca = given.ca ?? (await createAuthority({ commonName: 'kubernetes', ...QUICK }));
-    const etcdCa = given.etcdCa ?? (await createAuthority({ commonName: 'etcd-ca', ...QUICK }));
+    const ca = given.ca ?? (await createAuthority({ commonName: 'kubernetes', algorithm }));
+    const etcdCa = given.etcdCa ?? (await createAuthority({ commonName: 'etcd-ca', algorithm }));
     this.authorities = { ca, etcdCa };
     this.etcd = new EtcdMembers(bin, this.dir, etcdCa);
 
-    const hosts = ['127.0.0.1'];
-    this.serving = await issueCertificate(ca, { commonName: 'kube-apiserver', usages: ['server'], hosts, ...QUICK });
-    const admin = { commonName: 'admin', organization: 'system:masters' };
-    const client = await issueCertificate(ca, { ...admin, usages: ['client'], ...QUICK });
-    const kubeconfig = (port: number) =>
-      renderKubeconfig({ cluster: 'workload', server: `https://127.0.0.1:${port}`, caCert: ca.cert, client });
-    this.kubeconfig = kubeconfig(this.api.port);
-    this.kube = new KubeClient(selfContainedConfig(kubeconfig(this.port), 'the test cluster'));
-
-    this.apiServer = await this.apiServerOn(bin, await this.startStorage(bin));
-    await this.apiServer.start();
+    // The stack's API server takes the CA that it finds in its folder.
+    await mkdir(this.apiDir);
+    await writeFile(join(this.apiDir, 'ca.key'), ca.key);
+    await writeFile(join(this.apiDir, 'ca.crt'), ca.cert);
+    const { server, admin } = await credentialsIn(this.apiDir);
+    this.serving = { cert: server.cert, key: server.key };
+    const endpoint = `https://${this.api.endpoint}`;
+    this.kubeconfig = renderKubeconfig({ cluster: 'workload', server: endpoint, caCert: ca.cert, client: admin });
+    await this.restartApiServer();
     this.api.restore();
+  }
+
+  /** Kills the API server, if it runs, and starts it on the same data. */
+  async restartApiServer(): Promise<void> {
+    await this.apiServer?.stop();
+    this.kube?.close();
+    this.apiServer = await startApiServer(this.apiDir);
+    this.kube = this.apiServer.client;
+    this.api.targetPort = Number(new URL(this.apiServer.url).port);
   }
 
   /** A control plane host joins. One at a time, as etcd demands; with `learner` it stops before the promotion. */
@@ -92,8 +95,8 @@ export class WorkloadCluster {
     const member = await this.etcd.add(spec.name, address);
     if (!learner) await this.etcd.promote(member);
 
-    const kubelet = new Kubelet({ host: address, port: await getPort({ host: address }) }, this.serving);
-    kubelet.ports.set(2379, member.address).set(6443, { host: '127.0.0.1', port: this.port });
+    const kubelet = new Kubelet({ host: address, port: await portFor(this.dir, `${spec.name}-kubelet`) }, this.serving);
+    kubelet.ports.set(2379, member.address).set(6443, { host: '127.0.0.1', port: this.api.targetPort });
     const host = { name: spec.name, member, kubelet };
     this.hosts.set(spec.name, host);
     await kubelet.start();
@@ -119,57 +122,12 @@ export class WorkloadCluster {
   async stop(): Promise<void> {
     for (const { kubelet } of this.hosts.values()) kubelet.stop();
     this.kube?.close();
-    await Promise.all([this.api.close(), this.apiServer?.stop(), this.storage?.stop(), this.etcd?.stop()]);
+    await Promise.all([this.api.close(), this.apiServer?.stop(), this.etcd?.stop()]);
     await rm(this.dir, { recursive: true, force: true });
   }
 
-  private async startStorage(bin: string): Promise<string> {
-    const url = async () => `http://127.0.0.1:${await getPort({ host: '127.0.0.1' })}`;
-    const [clients, peers] = [await url(), await url()];
-    const args = [
-      `--data-dir=${join(this.dir, 'storage')}`,
-      `--listen-client-urls=${clients}`,
-      `--advertise-client-urls=${clients}`,
-      `--listen-peer-urls=${peers}`,
-      `--initial-advertise-peer-urls=${peers}`,
-      `--initial-cluster=default=${peers}`,
-    ];
-    this.storage = new Server(join(bin, 'etcd'), args, () => fetch(`${clients}/version`));
-    await this.storage.start();
-    return clients;
-  }
-
-  private async apiServerOn(bin: string, storage: string): Promise<Server> {
-    const file = async (name: string, content: string) => {
-      await writeFile(join(this.dir, name), content);
-      return join(this.dir, name);
-    };
-    const accounts = await createServiceAccountKey(QUICK.algorithm);
-    const args = [
-      `--etcd-servers=${storage}`,
-      '--bind-address=127.0.0.1',
-      '--advertise-address=127.0.0.1',
-      '--endpoint-reconciler-type=none',
-      `--secure-port=${this.port}`,
-      `--tls-cert-file=${await file('apiserver.crt', this.serving.cert)}`,
-      `--tls-private-key-file=${await file('apiserver.key', this.serving.key)}`,
-      `--client-ca-file=${await file('ca.crt', this.authorities.ca.cert)}`,
-      `--service-account-key-file=${await file('sa.pub', accounts.cert)}`,
-      `--service-account-signing-key-file=${await file('sa.key', accounts.key)}`,
-      '--service-account-issuer=https://kubernetes.default.svc',
-      '--service-cluster-ip-range=10.96.0.0/24',
-      '--authorization-mode=RBAC',
-      '--enable-bootstrap-token-auth',
-      '--kubelet-preferred-address-types=InternalIP',
-      // Both count on controllers to follow up.
-      '--disable-admission-plugins=ServiceAccount,TaintNodesByCondition',
-      '--enable-priority-and-fairness=false',
-    ];
-    return new Server(join(bin, 'kube-apiserver'), args, async () => {
-      await text(await this.kube.transport.open({ path: '/readyz' }, AbortSignal.timeout(5_000)));
-      for (const name of ['default', 'kube-system'])
-        if (!(await this.kube.get(Namespaces, { name }))) throw new Error(`there is no namespace ${name} yet`);
-    });
+  private get apiDir(): string {
+    return join(this.dir, 'api');
   }
 
   private async uploadConfig(kubernetesVersion: string): Promise<void> {

@@ -4,7 +4,7 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
-import getPort from 'get-port';
+import { portFor } from '../../../src/local/stack/ports.js';
 import { issueCertificate, type KeyPair } from '../../../src/pki/authority.js';
 import type { Address } from './kubelet.js';
 import { Server, until } from './server.js';
@@ -38,8 +38,8 @@ export class EtcdMembers {
     await writeFile(join(this.dir, 'etcd-ca.crt'), this.ca.cert);
     await writeFile(join(this.dir, `${name}.pem`), `${identity.cert}\n${identity.key}`);
 
-    const address = { host, port: await getPort({ host }) };
-    const peerUrl = `https://${host}:${await getPort({ host })}`;
+    const address = { host, port: await portFor(this.dir, `${name}-client`) };
+    const peerUrl = `https://${host}:${await portFor(this.dir, `${name}-peer`)}`;
     const first = this.started.length === 0;
     const initialCluster = first ? `${name}=${peerUrl}` : await this.announce(name, peerUrl);
     const tls = (prefix: string) => [
@@ -60,8 +60,13 @@ export class EtcdMembers {
       ...tls(''),
       ...tls('peer-'),
     ];
-    const serves = () => this.http({ name, address }, '/version');
-    const member = { id: '', name, address, process: new Server(join(this.bin, 'etcd'), args, serves) };
+    const process = new Server({
+      name: `etcd on ${name}`,
+      command: [join(this.bin, 'etcd'), ...args],
+      logPath: join(this.dir, `${name}.log`),
+      probe: () => this.http({ name, address }, '/version'),
+    });
+    const member = { id: '', name, address, process };
     this.started.push(member);
     await member.process.start();
     member.id = await until(async () => {

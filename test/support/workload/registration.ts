@@ -28,15 +28,15 @@ export async function register(kube: Kube, { name, version, providerID }: NodeSp
     spec: { providerID, taints: [{ key: CONTROL_PLANE, effect: 'NoSchedule' }] },
     status: {
       conditions: [ready('True')],
-      addresses: [
-        { type: 'InternalIP', address: kubelet.host },
-        { type: 'Hostname', address: name },
-      ],
+      // The API server would prefer a host name, and could not resolve it.
+      addresses: [{ type: 'InternalIP', address: kubelet.host }],
       daemonEndpoints: { kubeletEndpoint: { Port: kubelet.port } },
       nodeInfo: { kubeletVersion: version },
     },
   };
   const { uid } = (await kube.create(Nodes, node)).metadata;
+  // Admission adds the not-ready taint, and no controller runs to lift it.
+  await kube.patch(Nodes, { name }, { spec: { taints: node.spec.taints } });
   const annotations: Record<string, object> = {
     etcd: { 'kubeadm.kubernetes.io/etcd.advertise-client-urls': `https://${kubelet.host}:2379` },
     'kube-apiserver': { 'kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint': `${kubelet.host}:6443` },

@@ -5,15 +5,14 @@ import { type AddressInfo, connect, createServer, type Socket } from 'node:net';
 export class Relay {
   /** How many connections have been accepted so far. */
   accepted = 0;
+  targetPort = 0;
   private state: 'open' | 'cut' | 'silent' = 'cut';
   private readonly sockets = new Set<Socket>();
   private readonly server = createServer({ noDelay: true }, (client) => this.accept(client));
 
-  private constructor(private readonly targetPort: number) {}
-
   /** It starts out cut. */
-  static async to(targetPort: number): Promise<Relay> {
-    const relay = new Relay(targetPort);
+  static async listen(): Promise<Relay> {
+    const relay = new Relay();
     await once(relay.server.listen(0, '127.0.0.1'), 'listening');
     return relay;
   }

@@ -1,5 +1,5 @@
-import { execa, type ResultPromise } from 'execa';
 import { vi } from 'vitest';
+import { startServer } from '../../../src/local/stack/server.js';
 
 /** Waits until `attempt` stops throwing. The limit allows for a machine that is very busy. */
 export function until<T>(attempt: () => T | Promise<T>): Promise<T> {
@@ -10,42 +10,36 @@ export function until<T>(attempt: () => T | Promise<T>): Promise<T> {
 export class Server {
   /** Neither ended nor frozen. */
   running = false;
-  private process: ResultPromise | undefined;
-  private output = '';
+  private started: Awaited<ReturnType<typeof startServer>> | undefined;
 
-  constructor(
-    private readonly file: string,
-    private readonly args: string[],
-    private readonly ready: () => Promise<unknown>,
-  ) {}
+  constructor(private readonly launch: Parameters<typeof startServer>[0]) {}
 
   async start(): Promise<void> {
-    const process = execa(this.file, this.args, { reject: false, buffer: false, killSignal: 'SIGKILL' });
-    this.process = process;
-    process.stdout.resume();
-    process.stderr.on('data', (chunk) => {
-      this.output = (this.output + chunk).slice(-4_000);
-    });
+    this.started = await startServer({ ...this.launch, stopWith: 'SIGKILL' });
     this.running = true;
-    void process.then(() => {
+    void this.started.ended.then(() => {
       this.running = false;
+      this.started = undefined;
     });
-    await until(() => !this.running || this.ready());
-    if (!this.running) throw new Error(`${this.file} exited:\n${this.output}`);
   }
 
   async stop(): Promise<void> {
-    this.process?.kill('SIGKILL');
-    await this.process;
+    await this.started?.stop();
   }
 
   /** Its connections stay open, and new ones are accepted, but nothing answers. */
   freeze(): void {
-    this.process?.kill('SIGSTOP');
+    this.signal('SIGSTOP');
     this.running = false;
   }
 
   thaw(): void {
-    this.running = this.process?.kill('SIGCONT') ?? false;
+    this.signal('SIGCONT');
+    this.running = true;
+  }
+
+  private signal(name: NodeJS.Signals): void {
+    if (!this.started?.pid) throw new Error(`${this.launch.name} has ended`);
+    process.kill(this.started.pid, name);
   }
 }
