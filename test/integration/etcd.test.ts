@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { type AddressInfo, createServer, type Socket } from 'node:net';
 import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Secrets } from '../../src/api/core.js';
 import type { EtcdReport } from '../../src/api/etcd.js';
 import { GrpcCode } from '../../src/etcd/client.js';
@@ -149,6 +149,27 @@ describe('the pool', () => {
 
     own.close();
     await until(() => expect(a.kubelet.open).toBe(0));
+  });
+
+  test('closes a tunnel that lies idle', async () => {
+    const own = new WorkloadPool(cluster.kube);
+    const etcd = (await own.connect(ref('demo'))).etcd('a');
+    onTestFinished(() => void vi.useRealTimers());
+    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    await etcd.status();
+    expect(a.kubelet.open).toBe(1);
+    vi.advanceTimersByTime(45_000);
+    vi.useRealTimers();
+    await until(() => expect(a.kubelet.open).toBe(0));
+  });
+
+  test('signs a client certificate that lasts hours, and renews it', async () => {
+    const etcd = await etcdOn(a, await declare('renewing'));
+    onTestFinished(() => void vi.useRealTimers());
+    vi.useFakeTimers({ toFake: ['Date'], now: Date.now() - 3 * 3_600_000 });
+    await expect(etcd.status()).rejects.toThrow();
+    vi.useRealTimers();
+    await until(() => etcd.status());
   });
 
   test('replaces a tunnel that has fallen silent', async () => {

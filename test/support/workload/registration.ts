@@ -84,6 +84,6 @@ export async function deregister(kube: Kube, name: string): Promise<void> {
   for (const component of COMPONENTS) await kube.delete(Pods, { namespace, name: `${component}-${name}` });
 }
 
-function ready(status: string) {
+function ready(status: 'True' | 'False' | 'Unknown') {
   return { type: 'Ready', status, lastTransitionTime: new Date().toISOString() };
 }
