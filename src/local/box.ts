@@ -22,6 +22,8 @@ type Made = Identity & { hubId: string };
 export class Box {
   private readonly folder: string;
   private readonly powerSwitch: string;
+  /** Holds the machine's own /etc, /var and so on. */
+  readonly disk: string;
   readonly bootstrapLog: string;
   readonly daemon: Daemon;
 
@@ -35,7 +37,8 @@ export class Box {
   ) {
     this.folder = resolve(dir, 'machines', id);
     this.powerSwitch = join(this.folder, 'powered-off');
-    this.bootstrapLog = join(this.folder, 'disk', BOOTSTRAP_LOG);
+    this.disk = join(this.folder, 'disk');
+    this.bootstrapLog = join(this.disk, BOOTSTRAP_LOG);
     this.daemon = new Daemon(this.folder);
   }
 
@@ -47,7 +50,7 @@ export class Box {
   state(): MachineState {
     if (!this.identity()) return 'absent';
     if (!this.daemon.pid()) return existsSync(this.powerSwitch) ? 'poweredOff' : 'stopped';
-    const result = readIfThere(join(this.folder, 'disk', BOOTSTRAP_RESULT));
+    const result = readIfThere(join(this.disk, BOOTSTRAP_RESULT));
     return result === undefined ? 'bootstrapping' : result === 'succeeded' ? 'running' : 'bootstrapFailed';
   }
 

@@ -1,0 +1,247 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
+import type { TLSSocket } from 'node:tls';
+import { KubeConfig } from '@kubernetes/client-node';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { stringify } from 'yaml';
+import { Clusters } from '../../src/api/cluster.js';
+import { Nodes, Pods, Secrets } from '../../src/api/core.js';
+import { LocalClusters, LocalMachines } from '../../src/api/local.js';
+import { Machines } from '../../src/api/machine.js';
+import { Label } from '../../src/api/names.js';
+import { referenceTo } from '../../src/api/objects.js';
+import { KubeClient } from '../../src/kube/client.js';
+import { portForward, portForwardTls } from '../../src/kube/port-forward.js';
+import { secretData } from '../../src/kube/secret-data.js';
+import { Box } from '../../src/local/box.js';
+import { cutOff, heal, powerOff, powerOn, stopAll } from '../../src/local/fleet.js';
+import { Hub } from '../../src/local/hub.js';
+import { publicKeyPin } from '../../src/pki/inspect.js';
+import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { localRole } from '../../workers/roles/local.js';
+import { startTestStack, type TestStack } from '../support/stack.js';
+
+// The local role alone: the test plays the part of the Machine and bootstrap controllers. Each test builds on the last.
+
+const namespace = 'default';
+const TOKEN = 'abcdef.0123456789abcdef';
+const SHARED_FILES = ['ca', 'front-proxy-ca', 'etcd/ca']
+  .flatMap((name) => [`${name}.crt`, `${name}.key`])
+  .concat('sa.pub', 'sa.key')
+  .map((name) => `/etc/kubernetes/pki/${name}`);
+
+let stack: TestStack;
+let role: { stop(): Promise<void> };
+let dir: string;
+let endpoint: string;
+let workload: KubeClient;
+
+const until = <T>(check: () => T | Promise<T>) => vi.waitFor(check, { timeout: 180_000, interval: 250 });
+const boxOf = (name: string) => Box.all(dir).find((box) => box.identity()?.name === name) as Box;
+const fileOf = (name: string, path: string) => readFileSync(join(boxOf(name).disk, path), 'utf8');
+const readiness = async (name: string) =>
+  conditionOf(await stack.management.get(LocalMachines, { namespace, name }), 'Ready');
+const nodeStatus = async (name: string) => conditionOf(await workload.get(Nodes, { name }), 'Ready')?.status;
+
+function create(resource, name: string, rest: object, metadata = {}) {
+  const { apiVersion, kind } = resource;
+  return stack.management.create(resource, { apiVersion, kind, metadata: { namespace, name, ...metadata }, ...rest });
+}
+
+async function addMachine(name: string, cloudConfig: object, version = 'v1.33.4') {
+  const value = `## template: jinja\n#cloud-config\n${stringify(cloudConfig)}`;
+  await create(Secrets, name, { data: secretData({ value }) });
+  const infrastructureRef = referenceTo(await create(LocalMachines, name, {}));
+  const spec = {
+    clusterName: 'c',
+    version,
+    failureDomain: 'a',
+    infrastructureRef,
+    bootstrap: { dataSecretName: name },
+  };
+  await create(Machines, name, { spec }, { labels: { [Label.controlPlane]: '' }, finalizers: ['example.com/hold'] });
+}
+
+function kubeadm(verb: string, documents: object[], files: object[] = []) {
+  const content = documents.map((body) => stringify({ apiVersion: 'kubeadm.k8s.io/v1beta4', ...body })).join('---\n');
+  return {
+    write_files: [...files, { path: '/run/kubeadm/kubeadm.yaml', content }, { path: '/run/cluster-api/placeholder' }],
+    runcmd: [`kubeadm ${verb} --config /run/kubeadm/kubeadm.yaml && touch /run/cluster-api/bootstrap-success.complete`],
+  };
+}
+
+async function bootstrapped(name: string) {
+  await until(async () => expect((await readiness(name))?.reason).toMatch(/^(Ready|BootstrapFailed)$/));
+  expect((await readiness(name))?.reason, fileOf(name, '/var/log/bootstrap.log')).toBe('Ready');
+}
+
+/** The names of the machines whose API servers answer a few new connections. */
+async function servers() {
+  const connect = async () => {
+    const client = new KubeClient(workload.transport.config);
+    const response = await client.transport.open({ path: '/version' }, AbortSignal.timeout(30_000));
+    const names = (response.socket as TLSSocket).getPeerCertificate().subjectaltname;
+    return { client, name: names?.match(/DNS:(m\d)/)?.[1] };
+  };
+  const connections = await Promise.all(Array.from({ length: 6 }, connect));
+  for (const { client } of connections) client.close();
+  return [...new Set(connections.map(({ name }) => name))].sort();
+}
+
+beforeAll(async () => {
+  stack = await startTestStack();
+  dir = join(stack.dir, 'local');
+  role = stack.serve([localRole({ dir })]);
+});
+
+afterAll(async () => {
+  workload?.close();
+  await role?.stop();
+  await stopAll(dir);
+  await stack?.stop();
+});
+
+test('a LocalCluster gets a loopback endpoint, and reports its failure domains', async () => {
+  const failureDomains = [{ name: 'a', controlPlane: true }];
+  const infrastructureRef = referenceTo(await create(LocalClusters, 'c', { spec: { failureDomains } }));
+  await create(Clusters, 'c', { spec: { infrastructureRef } });
+  await until(async () => {
+    const { spec, status } = (await stack.management.get(LocalClusters, { namespace, name: 'c' })) ?? {};
+    expect(status).toMatchObject({ initialization: { provisioned: true }, failureDomains });
+    expect(spec?.controlPlaneEndpoint?.host).toBe('127.0.0.1');
+    endpoint = `127.0.0.1:${spec?.controlPlaneEndpoint?.port}`;
+  });
+});
+
+test('kubeadm init makes a cluster that the host reaches with the kubeconfig as kubeadm wrote it', async () => {
+  const extraArgs = [
+    { name: 'node-monitor-grace-period', value: '10s' },
+    { name: 'node-monitor-period', value: '1s' },
+  ];
+  await addMachine(
+    'm1',
+    kubeadm('init', [
+      { kind: 'InitConfiguration', skipPhases: ['preflight'], bootstrapTokens: [{ token: TOKEN }] },
+      {
+        kind: 'ClusterConfiguration',
+        kubernetesVersion: 'v1.33.4',
+        controlPlaneEndpoint: endpoint,
+        encryptionAlgorithm: 'ECDSA-P256',
+        etcd: { local: { imageTag: '3.4.16-0' } },
+        controllerManager: { extraArgs },
+      },
+    ]),
+  );
+  await bootstrapped('m1');
+  const config = new KubeConfig();
+  config.loadFromString(fileOf('m1', '/etc/kubernetes/admin.conf'));
+  workload = new KubeClient(config);
+
+  const local = await stack.management.get(LocalMachines, { namespace, name: 'm1' });
+  const node = await workload.get(Nodes, { name: 'm1' });
+  expect(node?.spec?.providerID).toMatch(/^local:\/\/m1\//);
+  expect(local).toMatchObject({
+    spec: { providerID: node?.spec?.providerID },
+    status: { initialization: { provisioned: true }, failureDomain: 'a', addresses: node?.status?.addresses },
+  });
+});
+
+test('two machines join, one of them with the next minor version', async () => {
+  const files = SHARED_FILES.map((path) => ({ path, content: fileOf('m1', path), permissions: '0600' }));
+  const caCertHashes = [publicKeyPin(fileOf('m1', '/etc/kubernetes/pki/ca.crt'))];
+  const joining = {
+    kind: 'JoinConfiguration',
+    skipPhases: ['preflight'],
+    controlPlane: {},
+    nodeRegistration: { name: '{{ ds.meta_data.local_hostname }}' },
+    discovery: { bootstrapToken: { apiServerEndpoint: endpoint, token: TOKEN, caCertHashes } },
+  };
+  for (const [name, version] of [
+    ['m2', 'v1.33.4'],
+    ['m3', 'v1.34.3'],
+  ]) {
+    await addMachine(name, kubeadm('join', [joining], files), version);
+    await bootstrapped(name);
+    expect((await workload.get(Nodes, { name }))?.status?.nodeInfo?.kubeletVersion).toBe(version);
+  }
+  await until(async () => {
+    const pods = await workload.list(Pods, { namespace: 'kube-system', labels: { tier: 'control-plane' } });
+    expect(pods.filter((pod) => isTrue(pod, 'Ready'))).toHaveLength(12);
+  });
+  await until(async () => expect(await servers()).toEqual(['m1', 'm2', 'm3']));
+});
+
+test('port-forward reaches etcd and the API server, and says why a closed port fails', async () => {
+  const pod = { namespace: 'kube-system', name: 'etcd-m2' };
+  const [ca, cert, key] = ['ca.crt', 'healthcheck-client.crt', 'healthcheck-client.key'].map((name) =>
+    fileOf('m1', `/etc/kubernetes/pki/etcd/${name}`),
+  );
+  const etcd = await portForwardTls(workload.transport, pod, 2379, { ca, cert, key, servername: 'm2' });
+  etcd.write('POST /v3/cluster/member/list HTTP/1.0\r\nContent-Length: 2\r\n\r\n{}');
+  const { members } = JSON.parse((await text(etcd)).split('\r\n\r\n')[1]);
+  expect(members.map(({ name, isLearner }) => `${name} ${isLearner ? 'learner' : 'voter'}`).sort()).toEqual([
+    'm1 voter',
+    'm2 voter',
+    'm3 voter',
+  ]);
+
+  const trust = { ca: fileOf('m1', '/etc/kubernetes/pki/ca.crt'), servername: 'm2' };
+  const apiServer = await portForwardTls(workload.transport, pod, 6443, trust);
+  expect(apiServer.getPeerCertificate().subject.CN).toBe('kube-apiserver');
+  apiServer.destroy();
+  await expect(portForward(workload.transport, pod, 9).then(text)).rejects.toThrow('ECONNREFUSED');
+});
+
+test('a machine that is cut off leaves the load balancer, and returns when healed', async () => {
+  await cutOff(dir, 'm2');
+  await until(async () => expect(await servers()).toEqual(['m1', 'm3']));
+  await heal(dir, 'm2');
+  await until(async () => expect(await servers()).toEqual(['m1', 'm2', 'm3']));
+});
+
+test('the Node of a powered-off machine goes NotReady, and the role leaves the machine off', async () => {
+  await powerOff(dir, 'm3');
+  await until(async () => expect(await nodeStatus('m3')).toBe('Unknown'));
+  expect((await readiness('m3'))?.reason).toBe('PoweredOff');
+  await powerOn(dir, 'm3');
+  await until(async () => expect(await nodeStatus('m3')).toBe('True'));
+});
+
+test('after everything has stopped, the role brings the same cluster back at the same endpoint', async () => {
+  const { metadata } = (await workload.get(Nodes, { name: 'm1' })) ?? {};
+  await role.stop();
+  await stopAll(dir);
+  expect(Box.all(dir).map((box) => box.state())).toEqual(['stopped', 'stopped', 'stopped']);
+  await expect(workload.list(Nodes)).rejects.toThrow('ECONNREFUSED');
+  role = stack.serve([localRole({ dir })]);
+  await until(async () => expect(await servers()).toEqual(['m1', 'm2', 'm3']));
+  await until(async () => expect((await workload.get(Nodes, { name: 'm1' }))?.metadata.uid).toBe(metadata?.uid));
+});
+
+test('the load balancer drops a machine as soon as its Machine is deleting, while its host still runs', async () => {
+  await stack.management.delete(Machines, { namespace, name: 'm1' });
+  await until(async () => expect(await servers()).toEqual(['m2', 'm3']));
+  expect(boxOf('m1').state()).toBe('running');
+});
+
+test('a version that cannot be run is named on the LocalMachine', async () => {
+  await addMachine('old', {}, 'v1.20.0');
+  await until(async () => expect((await readiness('old'))?.message).toContain('cannot run Kubernetes v1.20.0'));
+});
+
+test('deletion leaves no process, folder or workflow, and the network goes last', async () => {
+  const pids = [...Box.all(dir), ...Hub.all(dir)].flatMap(({ daemon }) => daemon.pid() ?? []);
+  expect(pids).toHaveLength(4);
+  await stack.management.delete(LocalClusters, { namespace, name: 'c' });
+  await until(async () => {
+    const [network] = await stack.management.list(LocalClusters);
+    expect(conditionOf(network, 'Ready')?.reason).toBe('Deleting');
+  });
+  for (const { metadata } of await stack.management.list(LocalMachines))
+    await stack.management.delete(LocalMachines, { namespace, name: metadata.name });
+  await until(async () => expect(await stack.management.list(LocalClusters)).toEqual([]));
+  expect([...Box.all(dir), ...Hub.all(dir)]).toEqual([]);
+  for (const pid of pids) expect(() => process.kill(pid, 0)).toThrow('ESRCH');
+  await until(async () => expect((await stack.temporal.workflow.count('ExecutionStatus = "Running"')).count).toBe(0));
+});
