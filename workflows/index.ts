@@ -1,2 +1,3 @@
 export { controlPlane } from './control-plane.js';
 export { localCluster, localMachine } from './local.js';
+export { bootstrap, cluster, health, machine } from './standalone.js';

@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Clusters } from '../../api/cluster.js';
 import { CustomResourceDefinitions } from '../../api/core.js';
+import { MachineDrainRules } from '../../api/drain-rule.js';
 import { MachineHealthChecks } from '../../api/health-check.js';
 import { KubeadmConfigs } from '../../api/kubeadm-config.js';
 import { KubeadmControlPlanes } from '../../api/kubeadm-control-plane.js';
@@ -20,6 +21,7 @@ const Definitions: Resource<Definition> = CustomResourceDefinitions;
 export const standaloneResources: Resource[] = [
   Clusters,
   Machines,
+  MachineDrainRules,
   MachineHealthChecks,
   KubeadmControlPlanes,
   KubeadmConfigs,

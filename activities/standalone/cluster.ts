@@ -1,0 +1,29 @@
+import { Clusters } from '../../src/api/cluster.js';
+import { Namespaces } from '../../src/api/core.js';
+import { isDeleting } from '../../src/api/objects.js';
+import type { GracePeriods } from '../../src/plan/last-known.js';
+import { clusterCourse } from '../../src/standalone/cluster/course.js';
+import { isInitialized } from '../../src/standalone/course.js';
+import type { Ports } from '../ports.js';
+import { lifecycleActivities } from './lifecycle.js';
+import { machinesOf } from './machines-of.js';
+
+export function clusterActivities(ports: Ports, grace: GracePeriods): object {
+  return lifecycleActivities(ports, {
+    role: 'cluster',
+    resource: Clusters,
+    grace,
+    async survey(cluster, reader) {
+      const { infrastructureRef, controlPlaneRef, paused } = cluster.spec;
+      const [infrastructure, plane, machines, connection] = await Promise.all([
+        infrastructureRef && reader.part(infrastructureRef),
+        controlPlaneRef && reader.part(controlPlaneRef),
+        machinesOf(ports.management, cluster),
+        isInitialized(cluster) && !isDeleting(cluster) && !paused
+          ? reader.workload(cluster, (kube) => kube.get(Namespaces, { name: 'kube-system' }))
+          : undefined,
+      ]);
+      return clusterCourse({ cluster, infrastructure, plane, machines, connection, grace, now: ports.now() });
+    },
+  });
+}

@@ -1,0 +1,82 @@
+import { type Cluster, Clusters } from '../../src/api/cluster.js';
+import { DaemonSets, Namespaces, type Node, Nodes, Pods } from '../../src/api/core.js';
+import { MachineDrainRules } from '../../src/api/drain-rule.js';
+import { type Machine, Machines } from '../../src/api/machine.js';
+import { isDeleting } from '../../src/api/objects.js';
+import { PersistentVolumes, VolumeAttachments } from '../../src/api/storage.js';
+import type { Kube } from '../../src/kube/kube.js';
+import type { GracePeriods } from '../../src/plan/last-known.js';
+import { isInitialized } from '../../src/standalone/course.js';
+import { machineCourse } from '../../src/standalone/machine/course.js';
+import { type MachineView, nodesOf, type Tenants } from '../../src/standalone/machine/view.js';
+import { isControlPlaneMachine } from '../../src/standalone/ownership.js';
+import type { Ports } from '../ports.js';
+import { beside, lifecycleActivities, type Reader } from './lifecycle.js';
+import { machinesOf } from './machines-of.js';
+
+export function machineActivities(ports: Ports, grace: GracePeriods): object {
+  const { management } = ports;
+
+  /** Draining is pointless, and may be impossible, when the API server is going too. */
+  async function stays(cluster: Cluster | undefined): Promise<boolean> {
+    if (!cluster || isDeleting(cluster)) return false;
+    const reference = cluster.spec.controlPlaneRef;
+    const kind = reference && (await management.resolve(reference));
+    const plane = reference && kind && (await management.get(kind, beside(cluster, reference.name)));
+    if (plane && isDeleting(plane)) return false;
+    // A hosted control plane has no Machines at all.
+    const members = (await machinesOf(management, cluster)).filter(isControlPlaneMachine);
+    return members.length === 0 ? plane !== undefined : !members.every(isDeleting);
+  }
+
+  async function departureOf(
+    machine: Machine,
+    cluster: Cluster | undefined,
+    reader: Reader,
+  ): Promise<MachineView['departure']> {
+    if (!isDeleting(machine)) return undefined;
+    const [clusterStays, rules] = await Promise.all([
+      stays(cluster),
+      management.list(MachineDrainRules, { namespace: machine.metadata.namespace }),
+    ]);
+    return { clusterStays, rules, refusals: reader.memory.refusals ?? [] };
+  }
+
+  return lifecycleActivities(ports, {
+    role: 'machine',
+    resource: Machines,
+    grace,
+    async survey(machine, reader) {
+      const { spec, status } = machine;
+      const [cluster, config, host] = await Promise.all([
+        management.get(Clusters, beside(machine, spec.clusterName)),
+        spec.bootstrap.configRef && reader.part(spec.bootstrap.configRef),
+        reader.part(spec.infrastructureRef),
+      ]);
+      const departure = await departureOf(machine, cluster, reader);
+      const mayHaveNode = status?.nodeRef || (spec.providerID && isInitialized(cluster));
+      const workload =
+        cluster && !cluster.spec.paused && mayHaveNode && departure?.clusterStays !== false
+          ? await reader.workload(cluster, (kube) => readNode(kube, machine))
+          : undefined;
+      return machineCourse({ machine, cluster, config, host, workload, departure, grace, now: ports.now() });
+    },
+  });
+}
+
+async function readNode(kube: Kube, machine: Machine): Promise<{ nodes: Node[]; tenants?: Tenants }> {
+  const name = machine.status?.nodeRef?.name;
+  const nodes = nodesOf(machine, await kube.list(Nodes, name ? { fields: { 'metadata.name': name } } : {}));
+  const [node] = nodes;
+  if (!node || !isDeleting(machine)) return { nodes };
+  const [pods, daemonSets, namespaces, attachments] = await Promise.all([
+    kube.list(Pods, { fields: { 'spec.nodeName': node.metadata.name } }),
+    kube.list(DaemonSets),
+    kube.list(Namespaces),
+    kube.list(VolumeAttachments),
+  ]);
+  const attached =
+    node.status?.volumesAttached?.length || attachments.some(({ spec }) => spec.nodeName === node.metadata.name);
+  const volumes = attached ? await kube.list(PersistentVolumes) : [];
+  return { nodes, tenants: { pods, daemonSets, namespaces, attachments, volumes } };
+}

@@ -1,0 +1,77 @@
+import { z } from 'zod';
+import { KubeadmConfigSpec } from '../../api/kubeadm-config.js';
+
+const Text = z.string().optional();
+const Flag = z.boolean().optional();
+const Texts = z.array(z.string());
+const { files, users, ...rest } = KubeadmConfigSpec.shape;
+
+const Partition = z.strictObject({
+  device: z.string(),
+  layout: Flag,
+  overwrite: Flag,
+  tableType: Text,
+  diskLayout: z.array(z.strictObject({ percentage: z.int(), partitionType: Text })).optional(),
+});
+
+const Filesystem = z.strictObject({
+  device: z.string(),
+  filesystem: z.string(),
+  label: Text,
+  partition: Text,
+  overwrite: Flag,
+  replaceFS: Text,
+  extraOpts: Texts.optional(),
+});
+
+const User = users.unwrap().element.extend({
+  gecos: Text,
+  groups: Text,
+  homeDir: Text,
+  inactive: Flag,
+  shell: Text,
+  primaryGroup: Text,
+  lockPassword: Flag,
+  sudo: Text,
+  sshAuthorizedKeys: Texts.optional(),
+});
+
+/** Every field that becomes cloud-config. kubeadm's own sections pass through, unknown keys included. */
+const HostSpec = z.strictObject({
+  ...rest,
+  files: z.array(files.unwrap().element.strict()).optional(),
+  users: z.array(User.strict()).optional(),
+  ntp: z.strictObject({ enabled: Flag, servers: Texts.optional() }).optional(),
+  mounts: z.array(Texts).optional(),
+  diskSetup: z
+    .strictObject({ partitions: z.array(Partition).optional(), filesystems: z.array(Filesystem).optional() })
+    .optional(),
+});
+export type HostSpec = z.infer<typeof HostSpec>;
+
+/** Why a spec cannot be rendered, field by field and without its values. */
+export function refusalsOf(spec: KubeadmConfigSpec): string[] {
+  const field = (...path: PropertyKey[]): string => z.core.toDotPath(['spec', ...path]);
+  const misfits = (HostSpec.safeParse(spec).error?.issues ?? []).flatMap((issue) =>
+    issue.code === 'unrecognized_keys'
+      ? issue.keys.map((key) => `${field(...issue.path, key)} is not supported`)
+      : [`${field(...issue.path)}: ${issue.message}`],
+  );
+  const rules: [broken: unknown, sentence: string][] = [
+    [spec.format === 'ignition', 'spec.format ignition is not supported'],
+    [
+      spec.joinConfiguration?.discovery?.file?.kubeConfig,
+      'spec.joinConfiguration.discovery.file.kubeConfig is not supported',
+    ],
+    ...(spec.files ?? []).flatMap((file, index, all): [unknown, string][] => [
+      [file.contentFormat === 'Template', `${field('files', index)}.contentFormat Template is not supported`],
+      [file.content && file.contentFrom, `${field('files', index)} has both content and contentFrom`],
+      [all.findIndex(({ path }) => path === file.path) < index, `${field('files', index)}.path is used twice`],
+    ]),
+    ...(spec.users ?? []).map((user, index): [unknown, string] => [
+      user.passwd && user.passwdFrom,
+      `${field('users', index)} has both passwd and passwdFrom`,
+    ]),
+  ];
+  return [...misfits, ...rules.filter(([broken]) => broken).map(([, sentence]) => sentence)];
+}

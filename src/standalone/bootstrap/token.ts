@@ -1,0 +1,89 @@
+import { type Secret, Secrets } from '../../api/core.js';
+import { type KubeadmConfig, KubeadmConfigs } from '../../api/kubeadm-config.js';
+import type { Machine } from '../../api/machine.js';
+import { Annotation } from '../../api/names.js';
+import { annotationOf, hasAnnotation, isDeleting } from '../../api/objects.js';
+import type { Key } from '../../kube/kube.js';
+import { secretData, secretText } from '../../kube/secret-data.js';
+import { timestamp } from '../../plan/conditions.js';
+import { type Step, step, timeOf } from '../course.js';
+import type { BootstrapView } from './view.js';
+
+const TOKEN = /^([a-z0-9]{6})\.([a-z0-9]{16})$/;
+
+interface Token {
+  id: string;
+  secret: string;
+  key: Key;
+}
+
+/** From here on the control plane role counts on no new credentials reaching the host. */
+export function isLeaving(machine: Machine): boolean {
+  return isDeleting(machine) || hasAnnotation(machine, Annotation.tokenRevoked);
+}
+
+/** The token that needs looking after. One that a person wrote into the spec may be shared, and is left alone. */
+export function tokenInCare(config: KubeadmConfig, machine: Machine): Token | undefined {
+  const [, id, secret] = config.spec?.joinConfiguration?.discovery?.bootstrapToken?.token?.match(TOKEN) ?? [];
+  if (!id || !secret || annotationOf(config, Annotation.joinToken) !== 'issued') return undefined;
+  if (isLeaving(machine) && !machine.status?.nodeRef) return undefined;
+  return { id, secret, key: { namespace: 'kube-system', name: `bootstrap-token-${id}` } };
+}
+
+interface TokenCare {
+  step?: Step<'bootstrap'>;
+  /** Why the token cannot be counted on. */
+  obstacle?: string;
+  renewAt?: number;
+}
+
+/** Keeps the token valid, however long the host takes to boot, and revokes it once the Machine has a Node. */
+export function tokenCare(view: BootstrapView): TokenCare {
+  const { config, machine, token: reading, now, tokenTtlMs } = view;
+  const token = tokenInCare(config, machine);
+  if (!token || !reading) return {};
+  if (!reading.known) return { obstacle: `Waiting for the cluster to answer, to see to the token: ${reading.cause}` };
+  const stored = reading.value;
+  const ours = stored && secretText(stored, 'token-secret') === token.secret ? stored : undefined;
+  const inWorkload = { inWorkload: true, resource: Secrets };
+
+  if (machine.status?.nodeRef) {
+    const patch = { metadata: { annotations: { [Annotation.joinToken]: 'retired' } } };
+    const revocation = step<'bootstrap'>(
+      'RevokeToken',
+      `Revoke token ${token.id}: the Machine has its Node`,
+      ours && { ...inWorkload, verb: 'delete', object: ours },
+      { verb: 'patch', resource: KubeadmConfigs, object: config, patch },
+    );
+    return { step: revocation };
+  }
+
+  const expiration = timestamp(now + tokenTtlMs);
+  if (!stored) {
+    const object = tokenSecret(token, machine, expiration);
+    return { step: step('IssueToken', `Issue token ${token.id}`, { ...inWorkload, verb: 'create', object }) };
+  }
+  if (!ours) return { obstacle: `The ID of token ${token.id} is taken by another token. Delete the Machine.` };
+  const renewAt = timeOf(secretText(ours, 'expiration')) - (tokenTtlMs * 2) / 3;
+  if (now < renewAt) return { renewAt };
+  const patch = { data: secretData({ expiration }) };
+  return { step: step('RenewToken', `Renew token ${token.id}`, { ...inWorkload, verb: 'patch', object: ours, patch }) };
+}
+
+function tokenSecret({ id, secret, key }: Token, { metadata }: Machine, expiration: string): Secret {
+  return {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: key,
+    type: 'bootstrap.kubernetes.io/token',
+    data: secretData({
+      'token-id': id,
+      'token-secret': secret,
+      expiration,
+      description: `Lets Machine ${metadata.namespace}/${metadata.name} join.`,
+      'usage-bootstrap-authentication': 'true',
+      'usage-bootstrap-signing': 'true',
+      'auth-extra-groups': 'system:bootstrappers:kubeadm:default-node-token',
+    }),
+  };
+}

@@ -1,0 +1,83 @@
+import { Clusters, endpointOf } from '../../api/cluster.js';
+import { type Machine, Machines } from '../../api/machine.js';
+import { Finalizer } from '../../api/names.js';
+import { asOwner, isDeleting } from '../../api/objects.js';
+import { verdict } from '../../plan/conditions.js';
+import { listed } from '../../plan/step.js';
+import { type Course, pauseOf, type Step, step } from '../course.js';
+import { claim, isControlPlaneMachine, release, remove } from '../ownership.js';
+import { claimPart, isDone, removePart } from '../part.js';
+import { clusterStatus } from './status.js';
+import type { ClusterView } from './view.js';
+
+export function clusterCourse(view: ClusterView): Course<'cluster'> {
+  const { cluster } = view;
+  const finalizer = claim(Clusters, cluster, { finalizer: Finalizer.cluster });
+  const claiming = step<'cluster'>('Claim', 'Add the finalizer', finalizer);
+  const pause = pauseOf(cluster, cluster);
+  if (pause.status === 'True') return { verdicts: [pause], step: claiming, state: pause.message };
+
+  const leaving = isDeleting(cluster) ? tearDown(view) : undefined;
+  const deleting = verdict('Deleting', leaving !== undefined, leaving?.reason ?? 'NotDeleting', leaving?.message);
+  const { status, verdicts, available } = clusterStatus(view, deleting);
+  return {
+    status,
+    verdicts: [available, ...verdicts, pause],
+    step: leaving ? leaving.step : (claiming ?? buildUp(view)),
+    state: leaving?.message ?? (available.message || 'Available'),
+  };
+}
+
+function buildUp(view: ClusterView): Step<'cluster'> | undefined {
+  const { cluster, infrastructure, plane } = view;
+  const owning = [infrastructure, plane].map((part) => claimPart(part, cluster.metadata.name, asOwner(cluster)));
+  return step('OwnParts', 'Own the infrastructure and the control plane', ...owning) ?? takeEndpoint(view);
+}
+
+function takeEndpoint({ cluster, infrastructure, plane }: ClusterView): Step<'cluster'> | undefined {
+  if (endpointOf(cluster)) return undefined;
+  const offered = [isDone(infrastructure, 'provisioned') ? infrastructure : undefined, plane]
+    .map((part) => part?.object?.spec?.controlPlaneEndpoint)
+    .find((endpoint) => endpoint?.host && endpoint.port);
+  if (!offered) return undefined;
+  const { host, port } = offered;
+  const patch = { spec: { controlPlaneEndpoint: { host, port } } };
+  const summary = `Take the endpoint ${host}:${port}`;
+  return step('TakeEndpoint', summary, { verb: 'patch', resource: Clusters, object: cluster, patch });
+}
+
+/** Workers need the control plane, and the control plane needs the infrastructure, so they go in that order. */
+function tearDown(view: ClusterView): { reason: string; message: string; step?: Step<'cluster'> } {
+  const { cluster, infrastructure, plane, machines } = view;
+  const waitingFor = (what: string): string => `Waiting for ${what} to go. If it lingers, its own conditions say why.`;
+  const names = (some: Machine[]): string => `Machine ${listed(some.map(({ metadata }) => metadata.name))}`;
+
+  const workers = machines.filter((machine) => !isControlPlaneMachine(machine));
+  if (workers.length > 0)
+    return {
+      reason: 'WaitingForWorkersDeletion',
+      message: waitingFor(names(workers)),
+      step: step('DeleteWorkers', 'Delete the workers', ...workers.map((worker) => remove(Machines, worker))),
+    };
+  if (plane?.object || machines.length > 0) {
+    // Machines that outlast the control plane were never its own.
+    const effects = plane?.object ? [removePart(plane)] : machines.map((machine) => remove(Machines, machine));
+    const what = plane?.object ? plane.title : names(machines);
+    return {
+      reason: 'WaitingForControlPlaneDeletion',
+      message: waitingFor(what),
+      step: step('DeleteControlPlane', `Delete ${what}`, ...effects),
+    };
+  }
+  if (infrastructure?.object)
+    return {
+      reason: 'WaitingForInfrastructureDeletion',
+      message: waitingFor(infrastructure.title),
+      step: step('DeleteInfrastructure', `Delete ${infrastructure.title}`, removePart(infrastructure)),
+    };
+  return {
+    reason: 'DeletionCompleted',
+    message: 'Deletion is complete.',
+    step: step('Release', 'Remove the finalizer', release(Clusters, cluster, Finalizer.cluster)),
+  };
+}

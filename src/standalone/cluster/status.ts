@@ -1,0 +1,147 @@
+import { type Cluster, endpointOf, type FailureDomain } from '../../api/cluster.js';
+import type { ControlPlaneStatus } from '../../api/control-plane.js';
+import type { Machine } from '../../api/machine.js';
+import { isDeleting } from '../../api/objects.js';
+import { conditionOf, isFalse, isTrue, timestamp, type Verdict, verdict, withVerdicts } from '../../plan/conditions.js';
+import { listed } from '../../plan/step.js';
+import { hasInfrastructure, isInitialized } from '../course.js';
+import { isControlPlaneMachine } from '../ownership.js';
+import { isDone, mirror, type Part } from '../part.js';
+import { summarize } from '../summary.js';
+import type { ClusterView } from './view.js';
+
+type Status = NonNullable<Cluster['status']>;
+
+/** A control plane's status under either contract. */
+type PlaneStatus = ControlPlaneStatus & {
+  initialized?: boolean;
+  updatedReplicas?: number;
+  v1beta2?: ControlPlaneStatus;
+};
+
+const PROBE = 'RemoteConnectionProbe';
+
+export function clusterStatus(
+  view: ClusterView,
+  deleting: Verdict,
+): { status: Status; verdicts: Verdict[]; available: Verdict } {
+  const { cluster, infrastructure, plane, machines, now } = view;
+  const reported = plane?.object && planeStatus(plane);
+  // Both flags latch: the bootstrap role would run `kubeadm init` again for a cluster that forgot.
+  const provisioned = hasInfrastructure(cluster) || !infrastructure || isDone(infrastructure, 'provisioned');
+  const initialized = isInitialized(cluster) || reported?.initialization?.controlPlaneInitialized === true;
+  const workers = machines.filter((machine) => !isControlPlaneMachine(machine));
+  const members = machines.filter(isControlPlaneMachine);
+
+  const verdicts = [
+    infrastructure
+      ? mirror('InfrastructureReady', infrastructure, provisioned)
+      : verdict('InfrastructureReady', true, 'Ready'),
+    initialized
+      ? verdict('ControlPlaneInitialized', true, 'Initialized')
+      : verdict('ControlPlaneInitialized', false, 'NotInitialized', beforeInitialization(view, provisioned)),
+    plane
+      ? mirror('ControlPlaneAvailable', plane, initialized, 'Available')
+      : verdict('ControlPlaneAvailable', false, 'DoesNotExist', beforeInitialization(view, provisioned)),
+    probe(view),
+    ...['RollingOut', 'ScalingUp', 'ScalingDown'].map((type) =>
+      isTrue(reported && { status: reported }, type)
+        ? verdict(type, true, type, conditionOf({ status: reported }, type)?.message)
+        : verdict(type, false, `Not${type}`),
+    ),
+    remediating(machines),
+    ofAll('ControlPlaneMachines', 'Ready', members),
+    ofAll('ControlPlaneMachines', 'UpToDate', members),
+    ofAll('WorkerMachines', 'Ready', workers),
+    deleting,
+  ];
+  const gates = [
+    { conditionType: 'Deleting', polarity: 'Negative' as const },
+    ...['InfrastructureReady', 'ControlPlaneAvailable', PROBE].map((conditionType) => ({ conditionType })),
+    ...(cluster.spec.availabilityGates ?? []),
+  ];
+  const count = (type: string): number => workers.filter((worker) => isTrue(worker, type)).length;
+  return {
+    verdicts,
+    available: summarize('Available', gates, withVerdicts(cluster, verdicts, now)),
+    status: {
+      observedGeneration: cluster.metadata.generation,
+      phase: isDeleting(cluster) ? 'Deleting' : provisioned && endpointOf(cluster) ? 'Provisioned' : 'Provisioning',
+      initialization: { infrastructureProvisioned: provisioned, controlPlaneInitialized: initialized },
+      failureDomains: infrastructure?.object ? failureDomains(infrastructure) : cluster.status?.failureDomains,
+      controlPlane: reported && {
+        desiredReplicas: plane.object.spec?.replicas as number | undefined,
+        replicas: reported.replicas,
+        readyReplicas: reported.readyReplicas,
+        availableReplicas: reported.availableReplicas,
+        upToDateReplicas: reported.upToDateReplicas,
+        versions: reported.versions,
+      },
+      workers: {
+        desiredReplicas: workers.filter((worker) => !isDeleting(worker)).length,
+        replicas: workers.length,
+        readyReplicas: count('Ready'),
+        availableReplicas: count('Available'),
+        upToDateReplicas: count('UpToDate'),
+      },
+    },
+  };
+}
+
+function planeStatus({ object, resource }: Extract<Part, { resource: unknown }>): ControlPlaneStatus {
+  const status = (object.status ?? {}) as PlaneStatus;
+  if (resource.contract === 'v1beta2') return status;
+  return {
+    ...status,
+    initialization: { controlPlaneInitialized: status.initialized },
+    availableReplicas: status.readyReplicas,
+    upToDateReplicas: status.updatedReplicas,
+    ...status.v1beta2,
+  };
+}
+
+function beforeInitialization({ cluster, plane, infrastructure }: ClusterView, provisioned: boolean): string {
+  if (!plane) return 'Set spec.controlPlaneRef: Quorate runs no Cluster without a control plane object.';
+  if (!plane.object) return plane.absence;
+  if (!provisioned) return `Waiting for ${infrastructure?.title} to be provisioned.`;
+  if (!endpointOf(cluster)) return 'Waiting for an endpoint. Set spec.controlPlaneEndpoint if no provider does.';
+  return `Waiting for ${plane.title} to bring up its first Machine.`;
+}
+
+function probe({ cluster, connection, now, grace }: ClusterView): Verdict {
+  const last = conditionOf(cluster, PROBE);
+  const failed = (message: string): Verdict => verdict(PROBE, false, 'ProbeFailed', message);
+  const up = verdict(PROBE, true, 'ProbeSucceeded');
+  if (!connection) return failed(isDeleting(cluster) ? 'The Cluster is being deleted.' : 'There is no API server yet.');
+  if (connection.known) return up;
+  if (now - connection.since >= grace.connectionMs)
+    return failed(`No answer since ${timestamp(connection.since)}: ${connection.cause}`);
+  return last?.status === 'True' ? up : failed(last?.message || `No answer yet: ${connection.cause}`);
+}
+
+function failureDomains({ object }: Part): FailureDomain[] {
+  const offered = object?.status?.failureDomains ?? [];
+  return (Array.isArray(offered) ? offered : Object.entries(offered).map(([name, domain]) => ({ ...domain, name })))
+    .map(({ name, controlPlane, attributes }) => ({ name, controlPlane, attributes }))
+    .sort((a, b) => a.name.localeCompare(b.name));
+}
+
+function namesOf(machines: Machine[]): string {
+  return listed(machines.map(({ metadata }) => metadata.name));
+}
+
+function ofAll(group: string, type: string, machines: Machine[]): Verdict {
+  const others = machines.filter((machine) => !isTrue(machine, type));
+  if (others.length === 0) return verdict(group + type, true, machines.length > 0 ? type : 'NoReplicas');
+  const message = `Not ${type}: ${namesOf(others)}`;
+  return others.some((machine) => isFalse(machine, type))
+    ? verdict(group + type, false, `Not${type}`, message)
+    : verdict(group + type, undefined, `${type}Unknown`, message);
+}
+
+function remediating(machines: Machine[]): Verdict {
+  const marked = machines.filter((one) => isFalse(one, 'HealthCheckSucceeded') && isFalse(one, 'OwnerRemediated'));
+  return marked.length > 0
+    ? verdict('Remediating', true, 'Remediating', `Marked for repair: ${namesOf(marked)}`)
+    : verdict('Remediating', false, 'NotRemediating');
+}

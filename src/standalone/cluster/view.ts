@@ -1,0 +1,14 @@
+import type { Cluster } from '../../api/cluster.js';
+import type { Machine } from '../../api/machine.js';
+import type { Reading } from '../../plan/last-known.js';
+import type { Moment } from '../course.js';
+import type { Part } from '../part.js';
+
+export interface ClusterView extends Moment {
+  cluster: Cluster;
+  infrastructure?: Part;
+  plane?: Part;
+  machines: Machine[];
+  /** Absent while there is no API server to ask. */
+  connection?: Reading<unknown>;
+}

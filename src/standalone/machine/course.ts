@@ -1,0 +1,79 @@
+import { Machines } from '../../api/machine.js';
+import { Finalizer, Label } from '../../api/names.js';
+import { asController, asOwner, controllerOf, isDeleting } from '../../api/objects.js';
+import { verdict } from '../../plan/conditions.js';
+import { type Course, type Effect, pauseOf, type Step, step } from '../course.js';
+import { claim } from '../ownership.js';
+import { claimPart, isDone } from '../part.js';
+import { departureOf } from './departure.js';
+import { nodeSetup } from './node-setup.js';
+import { machineStatus } from './status.js';
+import { type MachineView, nodeOf } from './view.js';
+
+export function machineCourse(view: MachineView): Course<'machine'> {
+  const { machine, cluster } = view;
+  const pause = pauseOf(machine, cluster);
+  if (pause.status === 'True') {
+    const finalizer = claim(Machines, machine, { finalizer: Finalizer.machine });
+    return { verdicts: [pause], step: step('Claim', 'Add the finalizer', finalizer), state: pause.message };
+  }
+
+  const departure = isDeleting(machine) ? departureOf(view) : undefined;
+  const deleting = verdict('Deleting', departure !== undefined, departure?.reason ?? 'NotDeleting', departure?.message);
+  const { status, verdicts, state, deadlines } = machineStatus(view, deleting);
+  return {
+    status: { ...status, ...(departure && { deletion: departure.startTimes }) },
+    verdicts: [...verdicts, pause],
+    // A host that is already booting may still bring a Node, which only its provider ID can find.
+    step: departure ? (takeHost(view) ?? departure.step) : arrival(view),
+    state: departure?.message ?? state,
+    deadlines: departure?.deadlines ?? deadlines,
+  };
+}
+
+function arrival(view: MachineView): Step<'machine'> | undefined {
+  const { machine, cluster, config, host } = view;
+  const { clusterName } = machine.spec;
+  // After a restore, a Machine that names its control plane is about to be adopted by it.
+  const standsAlone = !controllerOf(machine) && machine.metadata.labels?.[Label.controlPlaneName] === undefined;
+  const owner = cluster && standsAlone ? asOwner(cluster) : undefined;
+  const claiming = step<'machine'>(
+    'Claim',
+    `Join Cluster ${clusterName}, and add the finalizer`,
+    claim(Machines, machine, { clusterName, owner, finalizer: Finalizer.machine }),
+  );
+  if (claiming || !cluster) return claiming;
+
+  const node = nodeOf(view);
+  const parts = [config, host].filter((part) => part?.object);
+  return (
+    step(
+      'OwnParts',
+      `Own ${parts.map((part) => part?.title).join(' and ')}`,
+      ...parts.map((part) => claimPart(part, clusterName, asController(machine))),
+    ) ??
+    takeBootData(view) ??
+    takeHost(view) ??
+    (node && step('SetUpNode', `Label and taint Node ${node.metadata.name}`, nodeSetup(machine, node)))
+  );
+}
+
+function takeBootData(view: MachineView): Step<'machine'> | undefined {
+  const { machine, config } = view;
+  const dataSecretName = config?.object?.status?.dataSecretName;
+  if (machine.spec.bootstrap.dataSecretName || !dataSecretName || !isDone(config, 'dataSecretCreated'))
+    return undefined;
+  const summary = `Hand the boot data in Secret ${dataSecretName} to the host`;
+  return step('TakeBootData', summary, setSpec(view, { bootstrap: { dataSecretName } }));
+}
+
+function takeHost(view: MachineView): Step<'machine'> | undefined {
+  const { machine, host } = view;
+  const providerID = host.object?.spec?.providerID;
+  if (machine.spec.providerID || !providerID || !isDone(host, 'provisioned')) return undefined;
+  return step('TakeHost', `Record that host ${providerID} is up`, setSpec(view, { providerID }));
+}
+
+function setSpec({ machine }: MachineView, spec: object): Effect {
+  return { verb: 'patch', resource: Machines, object: machine, patch: { spec } };
+}

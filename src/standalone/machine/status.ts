@@ -1,0 +1,122 @@
+import type { Node } from '../../api/core.js';
+import type { Machine } from '../../api/machine.js';
+import type { ConditionGate } from '../../api/meta.js';
+import { Annotation } from '../../api/names.js';
+import { annotationOf, isDeleting } from '../../api/objects.js';
+import { conditionOf, timestamp, type Verdict, verdict, withVerdicts } from '../../plan/conditions.js';
+import { lastKnown } from '../../plan/last-known.js';
+import { listed } from '../../plan/step.js';
+import { timeOf } from '../course.js';
+import { isDone, mirror } from '../part.js';
+import { summarize } from '../summary.js';
+import { type MachineView, nodeOf } from './view.js';
+
+const NODE_TYPES = ['NodeReady', 'NodeHealthy'];
+const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
+
+interface Report {
+  status: NonNullable<Machine['status']>;
+  verdicts: Verdict[];
+  state: string;
+  deadlines: number[];
+}
+
+export function machineStatus(view: MachineView, deleting: Verdict): Report {
+  const { machine, config, host, now } = view;
+  const { spec, status: last = {} } = machine;
+  const node = nodeOf(view);
+  const hasData = spec.bootstrap.dataSecretName !== undefined;
+  const provisioned =
+    last.initialization?.infrastructureProvisioned || (isDone(host, 'provisioned') && spec.providerID !== undefined);
+  const nodeRef = last.nodeRef ?? (node && { name: node.metadata.name });
+
+  const inputs = [
+    bootData(view),
+    mirror('InfrastructureReady', host, provisioned),
+    ...nodeVerdicts(view),
+    verdict('Updating', false, 'NotUpdating'),
+    deleting,
+  ];
+  const gates: ConditionGate[] = [
+    { conditionType: 'Deleting', polarity: 'Negative' },
+    ...['BootstrapConfigReady', 'InfrastructureReady', 'NodeHealthy'].map((conditionType) => ({ conditionType })),
+    ...(conditionOf(machine, 'HealthCheckSucceeded') ? [{ conditionType: 'HealthCheckSucceeded' }] : []),
+    ...(spec.readinessGates ?? []),
+  ];
+  const ready = summarize('Ready', gates, withVerdicts(machine, inputs, now));
+  const readySince = conditionOf({ status: { conditions: withVerdicts(machine, [ready], now) } }, 'Ready');
+  const availableAt = timeOf(readySince?.lastTransitionTime) + (spec.minReadySeconds ?? 0) * 1000;
+  const available = availability(ready, spec.minReadySeconds ? availableAt : 0, now);
+  const expiry = [machine, config?.object]
+    .map((object) => timeOf(object && annotationOf(object, Annotation.certificatesExpiry)))
+    .find(Boolean);
+  const phase = nodeRef ? 'Running' : spec.providerID ? 'Provisioned' : hasData ? 'Provisioning' : 'Pending';
+
+  return {
+    status: {
+      observedGeneration: machine.metadata.generation,
+      phase: isDeleting(machine) ? 'Deleting' : phase,
+      initialization: { bootstrapDataSecretCreated: hasData, infrastructureProvisioned: provisioned },
+      nodeRef,
+      nodeInfo: node?.status?.nodeInfo ?? last.nodeInfo,
+      addresses: host.object?.status?.addresses?.map(({ type, address }) => ({ type, address })) ?? last.addresses,
+      failureDomain: host.object?.status?.failureDomain ?? last.failureDomain,
+      certificatesExpiryDate: expiry ? timestamp(expiry) : undefined,
+    },
+    verdicts: [available, ready, ...inputs],
+    state: ready.message.split('\n')[0]?.slice(2) || available.message || 'Running and available',
+    deadlines: available.reason === 'WaitingForMinReadySeconds' ? [availableAt] : [],
+  };
+}
+
+function bootData({ machine, cluster, config }: MachineView): Verdict {
+  const type = 'BootstrapConfigReady';
+  const { clusterName, bootstrap } = machine.spec;
+  if (!cluster) return verdict(type, false, 'WaitingForCluster', `Cluster ${clusterName} does not exist.`);
+  if (config) return mirror(type, config, bootstrap.dataSecretName !== undefined);
+  if (bootstrap.dataSecretName) return verdict(type, true, 'DataSecretProvided');
+  return verdict(type, false, 'InvalidConfig', 'Set spec.bootstrap.configRef or spec.bootstrap.dataSecretName.');
+}
+
+function availability(ready: Verdict, availableAt: number, now: number): Verdict {
+  if (ready.status !== 'True') return verdict('Available', false, 'NotReady', 'The Machine is not ready.');
+  if (now >= availableAt) return verdict('Available', true, 'Available');
+  return verdict('Available', false, 'WaitingForMinReadySeconds', `Available from ${timestamp(availableAt)}.`);
+}
+
+function nodeVerdicts(view: MachineView): Verdict[] {
+  const { machine, host, workload } = view;
+  const { providerID } = machine.spec;
+  const both = (status: false | undefined, reason: string, message: string): Verdict[] =>
+    NODE_TYPES.map((type) => verdict(type, status, reason, message));
+  const unseen = (message: string): Verdict[] => both(undefined, 'InspectionFailed', message);
+
+  if (!workload) {
+    if (isDeleting(machine)) return unseen('The Machine is being deleted.');
+    if (!providerID) return unseen(`Waiting for ${host.title} to report spec.providerID.`);
+    return unseen('Waiting for the control plane to be initialised.');
+  }
+  if (!workload.known) return NODE_TYPES.map((type) => lastKnown(type, conditionOf(machine, type), workload, view));
+
+  const node = nodeOf(view);
+  if (node) return judge(node);
+  const names = workload.value.nodes.map(({ metadata }) => metadata.name);
+  if (names.length > 1)
+    return unseen(`Nodes ${listed(names)} share the provider ID ${providerID}. Delete all but one.`);
+  const name = machine.status?.nodeRef?.name;
+  if (name) return both(false, 'NodeDeleted', `Node ${name} has been deleted.`);
+  return unseen(`Waiting for a Node with the provider ID ${providerID}. If none comes, read the host's boot log.`);
+}
+
+function judge(node: Node): Verdict[] {
+  const conditions = node.status?.conditions ?? [];
+  const named = (type: string, word: string, gates: ConditionGate[]): Verdict => {
+    const summary = summarize(word, gates, conditions);
+    return { ...summary, type, reason: `Node${summary.reason}`, message: summary.message.replaceAll('* ', 'Node.') };
+  };
+  const ready = { conditionType: 'Ready' };
+  const pressures = PRESSURES.filter((type) => conditionOf(node, type)).map(
+    (conditionType): ConditionGate => ({ conditionType, polarity: 'Negative' }),
+  );
+  return [named('NodeReady', 'Ready', [ready]), named('NodeHealthy', 'Healthy', [ready, ...pressures])];
+}

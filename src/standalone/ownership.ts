@@ -1,0 +1,44 @@
+import type { KubeObject, OwnerReference } from '../api/meta.js';
+import { Label } from '../api/names.js';
+import { isDeleting } from '../api/objects.js';
+import type { Resource } from '../api/resource.js';
+import { withOwner } from '../plan/propagation.js';
+import type { Effect } from './course.js';
+
+interface Belonging {
+  clusterName?: string;
+  owner?: OwnerReference;
+  finalizer?: string;
+}
+
+/** The write that gives an object its cluster label, owner and finalizer, unless it has them. */
+export function claim(
+  resource: Resource,
+  object: KubeObject,
+  { clusterName, owner, finalizer }: Belonging,
+): Effect | undefined {
+  if (isDeleting(object)) return undefined;
+  const { labels, ownerReferences = [], finalizers = [] } = object.metadata;
+  const owned = ownerReferences.some(({ uid, controller }) => uid === owner?.uid && (controller || !owner.controller));
+  const metadata = {
+    ...(clusterName && labels?.[Label.clusterName] !== clusterName && { labels: { [Label.clusterName]: clusterName } }),
+    ...(owner && !owned && { ownerReferences: withOwner(object, owner) }),
+    ...(finalizer && !finalizers.includes(finalizer) && { finalizers: [...finalizers, finalizer] }),
+  };
+  return Object.keys(metadata).length > 0 ? { verb: 'patch', resource, object, patch: { metadata } } : undefined;
+}
+
+export function release(resource: Resource, object: KubeObject, finalizer: string): Effect | undefined {
+  const { finalizers = [] } = object.metadata;
+  if (!finalizers.includes(finalizer)) return undefined;
+  const metadata = { finalizers: finalizers.filter((other) => other !== finalizer) };
+  return { verb: 'patch', resource, object, patch: { metadata } };
+}
+
+export function remove(resource: Resource, object: KubeObject): Effect | undefined {
+  return isDeleting(object) ? undefined : { verb: 'delete', resource, object };
+}
+
+export function isControlPlaneMachine(machine: KubeObject): boolean {
+  return machine.metadata.labels?.[Label.controlPlane] !== undefined;
+}

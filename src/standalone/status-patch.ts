@@ -1,0 +1,21 @@
+import type { Resource } from '../api/resource.js';
+import { canonical, isRecord, same } from '../plan/compare.js';
+import type { Conditioned, Effect } from './course.js';
+
+/** The write that sets these fields of a status, or none when they are set already. */
+export function statusPatch(resource: Resource, object: Conditioned, fields: object): Effect | undefined {
+  const present: Record<string, unknown> = object.status ?? {};
+  const changes = Object.entries(fields)
+    .filter(([key, value]) => !same(canonical(present[key]), canonical(value)))
+    .map(([key, value]) => [key, replacing(present[key], value)]);
+  if (changes.length === 0) return undefined;
+  return { verb: 'patch', resource, object, patch: { status: Object.fromEntries(changes) }, subresource: 'status' };
+}
+
+/** A merge patch keeps the keys that it does not mention. */
+function replacing(present: unknown, wanted: unknown): unknown {
+  if (!isRecord(present) || !isRecord(wanted)) return wanted ?? null;
+  return Object.fromEntries(
+    Object.keys({ ...present, ...wanted }).map((key) => [key, replacing(present[key], wanted[key])]),
+  );
+}

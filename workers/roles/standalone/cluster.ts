@@ -1,0 +1,44 @@
+import { Clusters } from '../../../src/api/cluster.js';
+import { type Machine, Machines } from '../../../src/api/machine.js';
+import type { KubeObject } from '../../../src/api/meta.js';
+import { isDeleting, refersTo } from '../../../src/api/objects.js';
+import { conditionOf } from '../../../src/plan/conditions.js';
+import type { Watching } from '../../role.js';
+import { type Change, conditionsGist, follow, isNews, metadataGist, onNews, providerGist } from './news.js';
+import { workloadListeners } from './workloads.js';
+
+const MIRRORED = ['Ready', 'Available', 'RollingOut', 'ScalingUp', 'ScalingDown'];
+const COUNTED = ['Ready', 'Available', 'UpToDate', 'HealthCheckSucceeded', 'OwnerRemediated'];
+
+export function watchClusters(watching: Watching): void {
+  const clusters = watching.informer(Clusters);
+  const wake = follow(watching, 'cluster', clusters, (cluster) => [
+    metadataGist(cluster),
+    cluster.spec,
+    conditionsGist(
+      cluster,
+      (type) => cluster.spec.availabilityGates?.some((gate) => gate.conditionType === type) ?? false,
+    ),
+  ]);
+
+  const onPart = (part: KubeObject, change: Change<KubeObject>): void => {
+    if (isNews(change, (object) => providerGist(object, MIRRORED)))
+      wake(part, ({ spec }) => refersTo(spec.infrastructureRef, part) || refersTo(spec.controlPlaneRef, part));
+  };
+  clusters.onChange(({ object: { spec } }) => {
+    for (const kind of [spec.infrastructureRef, spec.controlPlaneRef])
+      if (kind) watching.onProviderChange(kind, onPart);
+  });
+
+  const counted = (machine: Machine): unknown => [
+    machine.metadata.labels,
+    isDeleting(machine),
+    COUNTED.map((type) => conditionOf(machine, type)?.status),
+  ];
+  onNews(watching.informer(Machines), counted, (machine) =>
+    wake(machine, ({ metadata }) => metadata.name === machine.spec.clusterName),
+  );
+  workloadListeners(watching).push({
+    connection: (cluster) => wake(cluster, ({ metadata }) => metadata.uid === cluster.metadata.uid),
+  });
+}

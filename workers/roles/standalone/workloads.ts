@@ -1,0 +1,53 @@
+import { causeOf } from '../../../src/api/cause.js';
+import { type Cluster, Clusters } from '../../../src/api/cluster.js';
+import { Namespaces, type Node, Nodes } from '../../../src/api/core.js';
+import { isDeleting, refOf } from '../../../src/api/objects.js';
+import type { KubeClient } from '../../../src/kube/client.js';
+import { Informer } from '../../../src/kube/informer.js';
+import { remembered } from '../../../src/plan/compare.js';
+import { isInitialized } from '../../../src/standalone/course.js';
+import type { Watching } from '../../role.js';
+import { probe } from '../../watcher/probe.js';
+import type { Change } from './news.js';
+
+interface WorkloadListener {
+  /** The cluster has begun or ceased to answer. */
+  connection(cluster: Cluster): void;
+  node?(cluster: Cluster, change: Change<Node>): void;
+}
+
+/** One probe and one watch of Nodes for each running cluster, shared by the roles. Push a listener to hear them. */
+export const workloadListeners = remembered((watching: Watching): WorkloadListener[] => {
+  const listeners: WorkloadListener[] = [];
+  const followed = new Map<string, AbortController>();
+
+  function start(cluster: Cluster, signal: AbortSignal): void {
+    const connect = async (): Promise<KubeClient> => (await watching.workloads.connect(refOf(cluster))).kube;
+    const onError = (error: unknown): void =>
+      watching.log.debug({ cluster: cluster.metadata.name, cause: causeOf(error) }, 'watch of Nodes broke');
+    new Informer(connect, Nodes, { signal, onError }).onChange((change) => {
+      for (const listener of listeners) listener.node?.(cluster, change);
+    });
+    const ask = async (): Promise<string> => {
+      await (await connect()).get(Namespaces, { name: 'kube-system' });
+      return 'answers';
+    };
+    const tell = (): void => {
+      for (const listener of listeners) listener.connection(cluster);
+    };
+    void probe(ask, tell, signal);
+  }
+
+  watching.informer(Clusters).onChange(({ object: cluster, after }) => {
+    const { uid } = refOf(cluster);
+    if (!after || isDeleting(cluster) || !isInitialized(cluster)) {
+      followed.get(uid)?.abort();
+      followed.delete(uid);
+    } else if (!followed.has(uid)) {
+      const stop = new AbortController();
+      followed.set(uid, stop);
+      start(cluster, AbortSignal.any([watching.signal, stop.signal]));
+    }
+  });
+  return listeners;
+});
