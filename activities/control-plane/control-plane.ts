@@ -1,14 +1,15 @@
 import type { Change, ChoreName, Decision, Setback, StepId, StepResult } from '../../src/api/decision.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import type { Settings } from '../../src/observe/observation.js';
+import * as authority from '../../src/pki/authority.js';
 import { type Chore, upkeepMoment } from '../../src/plan/housekeeping.js';
 import { sameStep } from '../../src/plan/step.js';
 import type { Ports } from '../ports.js';
-import { createCertificates, issueKubeconfig, recordCertificateExpiry, revokeToken } from './credentials.js';
+import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
 import { moveLeader, removeMember } from './etcd.js';
-import { type Claim, underClaim } from './intent.js';
+import { underClaim } from './intent.js';
 import { adoptMachines, createMachine, deleteMachine, releaseMachine } from './machines.js';
-import { freshPass, type Pass, workloadOf } from './pass.js';
+import { assertFresh, freshPass, type Pass, workloadOf } from './pass.js';
 import { writeStatus } from './status.js';
 import { applyWrites } from './writes.js';
 
@@ -19,14 +20,14 @@ export type ControlPlaneActivities = {
   Record<ChoreName, (ref: EntityRef) => Promise<StepResult>>;
 
 /** No step trusts its caller. Each plans again on fresh reads, and acts only if the planner still asks for it. */
-export function controlPlaneActivities(ports: Ports, settings: Settings): ControlPlaneActivities {
+export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pki = authority): ControlPlaneActivities {
   const change =
-    (action: Change, effect: (pass: Pass, claim: Claim) => Promise<void>) =>
+    (action: Change, effect: (pass: Pass, machine: string) => Promise<void>) =>
     async (ref: EntityRef, step: StepId): Promise<StepResult> => {
       const pass = await freshPass(ports, settings, ref);
       if (!pass || !sameStep({ ...step, action }, pass.plan.next)) return 'superseded';
       if (pass.plan.chores.some(({ prerequisite }) => prerequisite)) return 'superseded';
-      await underClaim(pass, (claim) => effect(pass, claim));
+      await underClaim(pass, (machine) => effect(pass, machine));
       return 'done';
     };
   const chore =
@@ -35,6 +36,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings): Contro
       const pass = await freshPass(ports, settings, ref);
       const planned = pass?.plan.chores.find((one) => one.name === name);
       if (!pass || !planned) return 'superseded';
+      assertFresh(pass);
       await effect(pass, planned);
       return 'done';
     };
@@ -55,8 +57,8 @@ export function controlPlaneActivities(ports: Ports, settings: Settings): Contro
     removeFinalizer: chore('removeFinalizer', inManagement),
     syncMetadata: chore('syncMetadata', inManagement),
     clearLeftovers: chore('clearLeftovers', inManagement),
-    createCertificates: chore('createCertificates', createCertificates),
-    issueKubeconfig: chore('issueKubeconfig', issueKubeconfig),
+    createCertificates: chore('createCertificates', (pass) => createCertificates(pass, pki)),
+    issueKubeconfig: chore('issueKubeconfig', (pass) => issueKubeconfig(pass, pki)),
     recordCertificateExpiry: chore('recordCertificateExpiry', recordCertificateExpiry),
     revokeToken: chore('revokeToken', revokeToken),
     moveLeader: chore('moveLeader', moveLeader),

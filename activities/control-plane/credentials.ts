@@ -5,29 +5,32 @@ import { Annotation, CLUSTER_SECRET_TYPE, Label, type SecretPurpose, secretName 
 import { asController } from '../../src/api/objects.js';
 import { ignoring } from '../../src/kube/kube.js';
 import { secretData, secretText } from '../../src/kube/secret-data.js';
-import { createAuthority, createServiceAccountKey, issueCertificate } from '../../src/pki/authority.js';
+import type * as authority from '../../src/pki/authority.js';
 import { readKubeconfig, renderKubeconfig } from '../../src/pki/kubeconfig.js';
 import { timestamp } from '../../src/plan/conditions.js';
 import { KUBECONFIG_LIFE_MS, secretsToCreate } from '../../src/plan/credentials.js';
 import type { Chore } from '../../src/plan/housekeeping.js';
 import { Refusal } from '../failure.js';
-import { type Pass, unredacted, workloadOf } from './pass.js';
+import { assertFresh, type Pass, unredacted, workloadOf } from './pass.js';
 
-export async function createCertificates(pass: Pass): Promise<void> {
+/** Keys take real time and real chance, so a simulation brings its own. */
+export type Pki = Pick<typeof authority, 'createAuthority' | 'createServiceAccountKey' | 'issueCertificate'>;
+
+export async function createCertificates(pass: Pass, pki: Pki): Promise<void> {
   const { keyAlgorithm: algorithm, authorityDays: days } = pass.plan.situation.blueprint;
   for (const { purpose, make } of secretsToCreate(pass.plan.situation)) {
     const { cert, key } = await (make === 'keyPair'
-      ? createServiceAccountKey(algorithm)
-      : createAuthority({ commonName: 'kubernetes', algorithm, days }));
+      ? pki.createServiceAccountKey(algorithm)
+      : pki.createAuthority({ commonName: 'kubernetes', algorithm, days }));
     await createSecret(pass, purpose, { 'tls.crt': cert, 'tls.key': key });
   }
 }
 
-export async function issueKubeconfig(pass: Pass): Promise<void> {
+export async function issueKubeconfig(pass: Pass, pki: Pki): Promise<void> {
   const { cluster, blueprint, distro, secret } = pass.plan.situation;
-  const authority = unredacted<Secret>(pass, secret('ca'));
-  const ca = { cert: secretText(authority, 'tls.crt') ?? '', key: secretText(authority, 'tls.key') ?? '' };
-  const client = await issueCertificate(ca, {
+  const signer = unredacted<Secret>(pass, secret('ca'));
+  const ca = { cert: secretText(signer, 'tls.crt') ?? '', key: secretText(signer, 'tls.key') ?? '' };
+  const client = await pki.issueCertificate(ca, {
     commonName: 'kubernetes-admin',
     organization: 'system:masters',
     usages: ['client'],
@@ -44,12 +47,8 @@ export async function issueKubeconfig(pass: Pass): Promise<void> {
   await pass.ports.management.patch(Secrets, earlier.metadata, { data: secretData({ value }) }, options);
 }
 
-async function createSecret(
-  { ports, plan }: Pass,
-  purpose: SecretPurpose,
-  texts: Record<string, string>,
-): Promise<void> {
-  const { plane, cluster, distro } = plan.situation;
+async function createSecret(pass: Pass, purpose: SecretPurpose, texts: Record<string, string>): Promise<void> {
+  const { plane, cluster, distro } = pass.plan.situation;
   const name = cluster?.metadata.name ?? '';
   const secret: Secret = {
     apiVersion: Secrets.apiVersion,
@@ -63,7 +62,8 @@ async function createSecret(
     type: CLUSTER_SECRET_TYPE,
     data: secretData(texts),
   };
-  await ports.management
+  assertFresh(pass);
+  await pass.ports.management
     .create(Secrets, secret, { fieldManager: distro.fieldManager })
     .catch(ignoring('AlreadyExists'));
 }

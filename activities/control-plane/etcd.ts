@@ -2,10 +2,9 @@ import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation } from '../../src/api/objects.js';
 import type { Chore } from '../../src/plan/housekeeping.js';
-import type { Claim } from './intent.js';
-import { type Pass, workloadOf } from './pass.js';
+import { assertFresh, type Pass, workloadOf } from './pass.js';
 
-export async function removeMember(pass: Pass, claim: Claim): Promise<void> {
+export async function removeMember(pass: Pass): Promise<void> {
   const { situation, next } = pass.plan;
   const { replicas, strayMembers, distro } = situation;
   const leaver = replicas.find(({ name }) => name === next.machine);
@@ -21,12 +20,13 @@ export async function removeMember(pass: Pass, claim: Claim): Promise<void> {
     ({ node, member }) => node && member?.health === 'healthy' && !member.isLearner && member.id !== next.memberId,
   )?.node;
   if (!via || !next.memberId) throw new Error('no other etcd member can be asked to remove it');
-  claim.check();
+  assertFresh(pass);
   await workloadOf(pass).etcd(via.metadata.name).removeMember(next.memberId);
 }
 
 export async function moveLeader(pass: Pass, { machines, heir }: Chore): Promise<void> {
   const leader = machines?.[0]?.node;
   if (!leader || !heir?.member) throw new Error('the leader or its heir is not known');
+  assertFresh(pass);
   await workloadOf(pass).etcd(leader.metadata.name).moveLeader(heir.member.id);
 }

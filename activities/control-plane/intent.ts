@@ -4,21 +4,11 @@ import { ignoring } from '../../src/kube/kube.js';
 import { timestamp } from '../../src/plan/conditions.js';
 import { INTENT_LIFE_MS, liveIntent } from '../../src/plan/intent.js';
 import { machineName, NAME_ALPHABET, RANDOM_LENGTH } from '../../src/plan/naming.js';
-import type { Pass } from './pass.js';
-
-/** A write that is sent has this long to land or be dropped, clock skew included, before its intent expires. */
-const WRITE_MARGIN_MS = 10_000;
-
-export interface Claim {
-  /** The Machine that the change is about, or is to make. */
-  machine: string;
-  /** Call before each write. It throws once the reads are too old to act on. */
-  check(): void;
-}
+import { assertFresh, type Pass } from './pass.js';
 
 /** Makes the planned change as the only one in flight. The claim fails if the control plane changed since it was read. */
-export async function underClaim(pass: Pass, effect: (claim: Claim) => Promise<void>): Promise<void> {
-  const { ports, plane } = pass;
+export async function underClaim(pass: Pass, effect: (machine: string) => Promise<void>): Promise<void> {
+  const { plane } = pass;
   const { next, situation } = pass.plan;
   const { controlPlanes, fieldManager } = situation.distro;
   const creating = next.action === 'createMachine';
@@ -31,22 +21,18 @@ export async function underClaim(pass: Pass, effect: (claim: Claim) => Promise<v
     shared: liveIntent(situation) ? true : undefined,
     expiresAt: timestamp(situation.now + INTENT_LIFE_MS),
   };
-  const check = (): void => {
-    if (ports.now() > Date.parse(intent.expiresAt) - WRITE_MARGIN_MS)
-      throw new Error('the reads that this step was planned on have grown too old');
-  };
 
-  check();
+  assertFresh(pass);
   const annotations = { ...next.annotations, [Annotation.intent]: JSON.stringify(intent) };
-  const { management } = ports;
+  const { management } = pass.ports;
   const claimed = await management.patch(
     controlPlanes,
     plane.metadata,
     { metadata: { annotations } },
     { fieldManager },
   );
-  check();
-  await effect({ machine: intent.machine ?? '', check });
+  assertFresh(pass);
+  await effect(intent.machine ?? '');
 
   // An earlier holder of a shared intent may still write. That one, and one whose object has moved on, are left to expire.
   if (intent.shared) return;

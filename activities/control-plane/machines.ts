@@ -8,27 +8,26 @@ import type { Replica } from '../../src/observe/observation.js';
 import { newMachine } from '../../src/plan/new-machine.js';
 import { withOwner } from '../../src/plan/propagation.js';
 import { Refusal } from '../failure.js';
-import type { Claim } from './intent.js';
-import { type Pass, unredacted } from './pass.js';
+import { assertFresh, type Pass, unredacted } from './pass.js';
 import { resourceOf } from './writes.js';
 
-export async function createMachine(pass: Pass, claim: Claim): Promise<void> {
+export async function createMachine(pass: Pass, name: string): Promise<void> {
   const { management } = pass.ports;
   const { situation, next } = pass.plan;
   const { distro } = situation;
   const template = unredacted<ProviderObject>(pass, situation.template);
   if (!template) throw new Error('the infrastructure template is missing');
   const blueprint = distro.blueprint(pass.plane);
-  const order = { name: claim.machine, failureDomain: next.failureDomain, template, blueprint };
+  const order = { name, failureDomain: next.failureDomain, template, blueprint };
 
   for (const object of newMachine(situation, order)) {
     const resource = await resourceOf(management, distro, object);
-    claim.check();
+    assertFresh(pass);
     const options = { fieldManager: distro.fieldManager };
     if (await management.create(resource, object, options).catch(ignoring('AlreadyExists'))) continue;
     const earlier = await management.get(resource, object.metadata);
     if (!earlier || isDeleting(earlier) || annotationOf(earlier, Annotation.stamp) !== situation.stamp)
-      throw new Refusal(`another ${object.kind} has the name ${claim.machine}`);
+      throw new Refusal(`another ${object.kind} has the name ${name}`);
   }
 }
 
@@ -43,8 +42,9 @@ export async function releaseMachine(pass: Pass): Promise<void> {
 }
 
 /** The Secrets go first: once a Machine is adopted, nothing plans this step for it again. */
-export async function adoptMachines({ ports: { management }, plan }: Pass, claim: Claim): Promise<void> {
-  const { plane, cluster, distro, unowned, management: objects } = plan.situation;
+export async function adoptMachines(pass: Pass): Promise<void> {
+  const { management } = pass.ports;
+  const { plane, cluster, distro, unowned, management: objects } = pass.plan.situation;
   const { fieldManager } = distro;
   const labels = { [Label.clusterName]: cluster?.metadata.name ?? '' };
   const configs = objects.filter((object) => unowned.some(({ spec }) => refersTo(spec.bootstrap.configRef, object)));
@@ -63,7 +63,7 @@ export async function adoptMachines({ ports: { management }, plan }: Pass, claim
     // With the hook, since a Machine of ours that is deleted without it would lose its host before its member has left.
     const annotations = isDeleting(machine) ? undefined : { [distro.hook]: '' };
     const metadata = { ownerReferences: withOwner(machine, asController(plane)), annotations };
-    claim.check();
+    assertFresh(pass);
     await management.patch(Machines, machine.metadata, { metadata }, { fieldManager });
   }
 }

@@ -4,9 +4,13 @@ import type { KubeObject } from '../../src/api/meta.js';
 import { observe, type Settings } from '../../src/observe/observation.js';
 import { type Survey, survey } from '../../src/observe/read.js';
 import type { Workload } from '../../src/observe/workload.js';
+import { INTENT_LIFE_MS } from '../../src/plan/intent.js';
 import { isInScope } from '../../src/plan/pause.js';
 import { type Plan, plan } from '../../src/plan/plan.js';
 import type { Ports } from '../ports.js';
+
+/** A write that is sent has this long to land or be dropped, clock skew included, before its intent expires. */
+const WRITE_MARGIN_MS = 10_000;
 
 /** Fresh reads and the plan that follows from them. Every activity begins with one. */
 export interface Pass extends Survey {
@@ -23,6 +27,12 @@ export async function freshPass(
 ): Promise<Pass | undefined> {
   const found = await survey(ports, ref, (plane) => plane.metadata.uid === ref.uid && isInScope(plane, settings.scope));
   return found && { ...found, ports, plan: plan(observe(found.snapshot, settings), setbacks) };
+}
+
+/** Call right before a write that no precondition guards. An activity may have stood still since its reads. */
+export function assertFresh({ ports, plan }: Pass): void {
+  if (ports.now() > plan.situation.now + INTENT_LIFE_MS - WRITE_MARGIN_MS)
+    throw new Error('the reads that this step was planned on have grown too old');
 }
 
 /** The object as it was read. The planner has it only with its secrets replaced. */

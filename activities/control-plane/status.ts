@@ -1,7 +1,7 @@
 import { type Machine, Machines } from '../../src/api/machine.js';
 import { ignoring } from '../../src/kube/kube.js';
 import { same } from '../../src/plan/compare.js';
-import { withVerdicts } from '../../src/plan/conditions.js';
+import { conditionOf, withVerdicts } from '../../src/plan/conditions.js';
 import type { MachineReport } from '../../src/plan/machine-status.js';
 import type { Pass } from './pass.js';
 
@@ -24,16 +24,19 @@ export async function writeStatus(pass: Pass): Promise<void> {
 /** Three controllers share a Machine's conditions, so a conflict is ordinary and not worth another observation. */
 async function writeConditions({ ports, plan }: Pass, { replica, verdicts, dropped }: MachineReport): Promise<void> {
   const { now, distro } = plan.situation;
-  const write = async (machine: Machine, drop: string[]): Promise<unknown> => {
-    const conditions = withVerdicts(machine, verdicts, now).filter(({ type }) => !drop.includes(type));
+  const write = async (machine: Machine): Promise<unknown> => {
+    const conditions = withVerdicts(machine, verdicts, now).filter(({ type }) => !dropped.includes(type));
     if (same(machine.status?.conditions, conditions)) return machine;
     const options = { subresource: 'status', fieldManager: distro.fieldManager } as const;
     return ports.management
       .patch(Machines, machine.metadata, { status: { conditions } }, options)
       .catch(ignoring('NotFound'));
   };
-  if (await write(replica.machine, dropped).catch(ignoring('Conflict'))) return;
+  if (await write(replica.machine).catch(ignoring('Conflict'))) return;
   const latest = await ports.management.get(Machines, replica.machine.metadata);
-  // What was to be dropped may have been set again meanwhile.
-  if (latest && latest.metadata.uid === replica.machine.metadata.uid) await write(latest, []);
+  if (!latest || latest.metadata.uid !== replica.machine.metadata.uid) return;
+  const ours = (machine: Machine): unknown[] =>
+    [...verdicts.map(({ type }) => type), ...dropped].map((type) => conditionOf(machine, type));
+  if (!same(ours(latest), ours(replica.machine))) throw new Error(`${replica.name} has been observed again meanwhile`);
+  await write(latest);
 }
