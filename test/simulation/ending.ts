@@ -1,0 +1,61 @@
+import { Nodes } from '../../src/api/core.js';
+import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
+import { Machines } from '../../src/api/machine.js';
+import { Annotation } from '../../src/api/names.js';
+import { hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
+import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { DAY, MINUTE } from './clock.js';
+import type { Stage } from './events.js';
+import { ModelMachines, revisionOf } from './world/manifests.js';
+import type { World } from './world/world.js';
+
+/** The workflow sleeps with no timer that is due soon, or has ended. */
+export function isAtRest({ world, quorate: { engine } }: Stage): boolean {
+  if (!engine) return !world.plane && !world.restoring;
+  return (engine.asleepUntil ?? 0) > world.clock.now + DAY && engine.decision?.next.action === 'none';
+}
+
+/** How the world falls short of the spec, by its true state. */
+export function shortfall(world: World): string | undefined {
+  const { plane, management, hosts, etcd, setup, workload } = world;
+  const machines = management.list(Machines);
+  const parts = [...management.list(KubeadmConfigs), ...management.list(ModelMachines)];
+  if (parts.length !== 2 * machines.length) return 'a half-made Machine is left behind';
+  if (!plane) return machines.length > 0 ? 'Machines have outlived their control plane' : undefined;
+  if (isDeleting(plane)) return 'the control plane is still being deleted';
+  const wanted = plane.spec.replicas;
+  if (machines.length !== wanted) return `there are ${machines.length} Machines for ${wanted} replicas`;
+  for (const machine of machines) {
+    const { name } = machine.metadata;
+    const host = hosts.get(name);
+    if (isDeleting(machine) || !isControlledBy(machine, plane)) return `${name} is being deleted, or is not owned`;
+    if (world.madeFrom.get(name) !== revisionOf(plane)) return `${name} is outdated`;
+    if (!host?.servesApi || !workload.get(Nodes, host.nodeName)) return `${name} does not serve`;
+  }
+  if (!setup.externalEtcd && etcd.members.length !== wanted) return `etcd has ${etcd.members.length} members`;
+  const ready = machines.filter((machine) => isTrue(machine, 'Ready')).length;
+  const { replicas, readyReplicas, upToDateReplicas, observedGeneration } = plane.status ?? {};
+  if (
+    replicas !== wanted ||
+    readyReplicas !== ready ||
+    upToDateReplicas !== wanted ||
+    observedGeneration !== plane.metadata.generation
+  )
+    return 'the counters in status are wrong';
+  const healthy = ['Available', 'ControlPlaneComponentsHealthy', ...(setup.externalEtcd ? [] : ['EtcdClusterHealthy'])];
+  const stale =
+    healthy.find((type) => !isTrue(plane, type)) ?? ['Waiting', 'Blocked'].find((type) => isTrue(plane, type));
+  if (stale) return `the condition ${stale} is ${conditionOf(plane, stale)?.status}`;
+  return hasAnnotation(plane, Annotation.intent) ? 'an intent is left behind' : undefined;
+}
+
+/** A settled cluster causes no writes, even when its workflow is woken, and no activity when it is not. */
+export async function checkQuiet({ world, quorate }: Stage): Promise<void> {
+  const revisions = (): number => world.management.revision + world.workload.revision;
+  const [revision, activities] = [revisions(), quorate.activities];
+  await world.clock.advance(60 * MINUTE);
+  if (quorate.activities !== activities) world.invariants.fail('12 (quiet)', 'an idle workflow ran an activity');
+  quorate.signal();
+  await world.clock.advance(MINUTE);
+  if (revisions() !== revision) world.invariants.fail('12 (quiet)', 'a settled cluster was written to');
+}

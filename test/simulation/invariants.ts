@@ -1,0 +1,246 @@
+import { ConfigMaps, Nodes, Secrets } from '../../src/api/core.js';
+import type { Decision } from '../../src/api/decision.js';
+import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
+import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
+import { type Machine, Machines } from '../../src/api/machine.js';
+import type { KubeObject } from '../../src/api/meta.js';
+import { Annotation, HookPrefix } from '../../src/api/names.js';
+import { annotationOf, hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
+import { isA } from '../../src/api/resource.js';
+import { kubeadm } from '../../src/distros/kubeadm/kubeadm.js';
+import { conditionOf, isFalse, isTrue } from '../../src/plan/conditions.js';
+import type { Outcome } from '../../workflows/engine.js';
+import { MINUTE } from './clock.js';
+import type { Attempt } from './quorate/attempt.js';
+import type { Host } from './world/host.js';
+import { CANARY, revisionOf } from './world/manifests.js';
+import type { World } from './world/world.js';
+
+const HEALTH = [
+  'APIServerPodHealthy',
+  'ControllerManagerPodHealthy',
+  'SchedulerPodHealthy',
+  'EtcdPodHealthy',
+  'EtcdMemberHealthy',
+];
+
+/** Judges each effect of Quorate's by the world's true state, as it happens. The numbers are the design's. */
+export class Invariants {
+  violation?: string;
+  /** Hosts that something has been done to, whose health may rightly be in doubt. */
+  readonly harmed = new Set<string>();
+  /** When the reads began on which each Machine was released. */
+  private readonly releasedAt = new Map<string, number>();
+  private initialisedBy?: Host;
+
+  constructor(private readonly world: World) {}
+
+  fail(invariant: string, what: string): void {
+    if (this.violation) return;
+    this.violation = `${invariant}: ${what}`;
+    this.world.note('VIOLATION', this.violation);
+    this.world.clock.halt();
+  }
+
+  onWrite(attempt: Attempt, before: KubeObject | undefined, after: KubeObject | undefined): void {
+    const object = after ?? before;
+    if (!object || before === after) return;
+    if (isA(KubeadmControlPlanes, object)) this.onPlane(attempt, before as KubeadmControlPlane, object);
+    else if (isA(Machines, object))
+      this.onMachine(attempt, before as Machine | undefined, after as Machine | undefined);
+    else if (isA(KubeadmConfigs, object) && !before && object.spec?.preKubeadmCommands?.[0] !== CANARY)
+      this.fail('13 (passed through)', 'a bootstrap config does not have the commands of the spec');
+    else if (isA(Secrets, object) && !before && this.initialisedBy && !object.metadata.name.endsWith('kubeconfig'))
+      this.fail('7 (one CA)', `${object.metadata.name} was made for a cluster that has held data`);
+  }
+
+  onInit(host: Host): void {
+    // A first Machine may be replaced until anybody could have known that it had come up.
+    const earlier = this.initialisedBy;
+    if (earlier && !this.releasedAt.has(earlier.name))
+      this.fail('7 (one init)', `${host.name} initialises a cluster that has held data`);
+    if (earlier) this.world.etcd.members = [];
+    this.initialisedBy = host;
+  }
+
+  onRemoveMember(attempt: Attempt, id: string): void {
+    const { etcd, hosts, management, workload, drained } = this.world;
+    const member = etcd.members.find((candidate) => candidate.id === id);
+    const host = [...hosts.values()].find((candidate) => candidate.member === member);
+    if (!member || !host) return;
+    const what = `the member of ${host.name} is removed`;
+    this.claimOf(attempt, what);
+    const machine = management.get(Machines, host.name);
+    const nobodys = !machine && !etcd.isConnected(member) && !workload.get(Nodes, host.nodeName);
+    if (!(machine && isDeleting(machine)) && !nobodys && this.isForeseeable(attempt.startedAt))
+      this.fail('3 (whose member)', `${what}, but is neither leaving nor nobody's`);
+    if (!this.isForeseeable(attempt.startedAt)) return;
+    if (!etcd.hasQuorum(etcd.voters.filter((voter) => voter !== member)))
+      this.fail('1 (quorum)', `${what}, which leaves no quorum`);
+    const joiner = this.joiners().find((other) => other !== host);
+    if (joiner && !member.isLearner && etcd.isConnected(member) && member.connectedAt < attempt.startedAt)
+      this.fail('1 (one change)', `${what} while ${joiner.name} joins`);
+    if (machine && hasAnnotation(machine, kubeadm.hook) && (!drained.has(host.name) || otherHooks(machine)))
+      this.fail('4 (order)', `${what} before the drain and the other hooks are done`);
+    if (
+      etcd.leader === member &&
+      !this.world.deafKubelets.has(host.name) &&
+      workload.get(Nodes, host.nodeName) &&
+      !this.world.random
+    )
+      this.fail('4 (order)', `${what} while it leads`);
+  }
+
+  onDestroy(host: Host): void {
+    const { etcd, plane } = this.world;
+    const releasedAt = this.releasedAt.get(host.name);
+    if (!plane || isDeleting(plane) || releasedAt === undefined || !this.isForeseeable(releasedAt)) return;
+    const survivors = etcd.voters.filter((voter) => voter !== host.member && etcd.isConnected(voter));
+    const known = hasAnnotation(plane, Annotation.initialized);
+    if (known && etcd.hasQuorum() && survivors.length <= etcd.voters.length / 2)
+      this.fail('1 (quorum)', `${host.name} is destroyed with a vote that etcd needs`);
+  }
+
+  onPayload(summary: string, outcome: Outcome<unknown>): void {
+    const decision = outcome.ok && typeof outcome.value === 'object' ? (outcome.value as Decision | null) : undefined;
+    if (`${summary}${outcome.ok ? decision?.next.reason : outcome.cause}`.includes('canary'))
+      this.fail('10 (secrets)', 'a payload holds a secret');
+  }
+
+  /** Nothing has broken since the reads began, so they showed all there was to know. */
+  private isForeseeable(readAt: number): boolean {
+    return this.world.lastBlowAt < readAt;
+  }
+
+  private joiners(): Host[] {
+    return [...this.world.hosts.values()].filter(
+      (host) =>
+        host.stage &&
+        (host.member?.isLearner ?? true) &&
+        !this.releasedAt.has(host.name) &&
+        this.world.management.get(Machines, host.name),
+    );
+  }
+
+  private claimOf({ claimed }: Attempt, what: string): KubeadmControlPlane | undefined {
+    const { plane, clock } = this.world;
+    const intent = JSON.parse((claimed && annotationOf(claimed, Annotation.intent)) ?? '{}');
+    if (!(Date.parse(intent.expiresAt) > clock.now)) this.fail('5 (intent)', `${what} without a live intent`);
+    return claimed ?? plane;
+  }
+
+  private onPlane(attempt: Attempt, before: KubeadmControlPlane, plane: KubeadmControlPlane): void {
+    const intent = annotationOf(plane, Annotation.intent);
+    if (intent && intent !== annotationOf(before, Annotation.intent)) attempt.claimed = plane;
+    if (before.status === plane.status) return;
+    for (const type of ['Waiting', 'Blocked']) {
+      const { status, message, lastTransitionTime } = conditionOf(plane, type) ?? {};
+      if (status === 'True' && !(message && lastTransitionTime))
+        this.fail('11 (waits)', `${type} does not say for what, or since when`);
+      if (message?.includes('canary')) this.fail('10 (secrets)', 'a condition holds a secret');
+    }
+    const { observedGeneration, replicas, upToDateReplicas } = plane.status ?? {};
+    const old = this.machinesOf(plane).find(
+      (machine) => this.world.madeFrom.get(machine.metadata.name) !== revisionOf(plane),
+    );
+    if (
+      old &&
+      observedGeneration === plane.metadata.generation &&
+      replicas &&
+      upToDateReplicas === replicas &&
+      replicas === this.machinesOf(plane).length &&
+      this.isForeseeable(attempt.startedAt) &&
+      !this.world.restoring
+    )
+      this.fail('status', `all Machines are called up to date, but ${old.metadata.name} is not`);
+  }
+
+  private onMachine(attempt: Attempt, before: Machine | undefined, after: Machine | undefined): void {
+    if (!before) return after && this.onCreate(attempt, after);
+    const { name } = before.metadata;
+    if (!after || (isDeleting(after) && !isDeleting(before))) return this.onDelete(attempt, before);
+    if (hasAnnotation(before, kubeadm.hook) && !hasAnnotation(after, kubeadm.hook))
+      return this.onRelease(attempt, after);
+    if (isDeleting(after) || this.harmed.has(name) || !this.world.hosts.get(name)?.joined) return;
+    for (const type of HEALTH) {
+      if (!isTrue(before, type) || isTrue(after, type)) continue;
+      const graceHasPassed = this.world.firstTroubleAt + 5 * MINUTE - 1_000 <= this.world.clock.now;
+      if (isFalse(after, type) ? this.isForeseeable(attempt.startedAt) : !graceHasPassed)
+        this.fail('2 (unknown)', `${type} of the healthy ${name} became ${conditionOf(after, type)?.status}`);
+    }
+  }
+
+  private onCreate(attempt: Attempt, machine: Machine): void {
+    const { world } = this;
+    const what = `${machine.metadata.name} is created`;
+    const plane = this.claimOf(attempt, what);
+    if (!plane) return;
+    world.madeFrom.set(machine.metadata.name, revisionOf(plane));
+    const most = (plane.spec.replicas ?? 1) + Number(plane.spec.rollout?.strategy?.rollingUpdate?.maxSurge);
+    const machines = world.management.list(Machines);
+    if (machines.length > most)
+      this.fail('5 (surge)', `${what} as one of ${machines.length}, where ${most} are allowed`);
+    if (machines.length === 1 || !this.isForeseeable(attempt.startedAt)) return;
+    const unbooted = machines.find(
+      ({ metadata }) =>
+        metadata.name !== machine.metadata.name && !world.hosts.has(metadata.name) && !metadata.deletionTimestamp,
+    );
+    const joiner =
+      unbooted?.metadata.name ??
+      this.joiners().find((host) => !world.setup.externalEtcd || host.stage !== 'mark')?.name;
+    if (joiner) this.fail('1 (one change)', `${what} while ${joiner} joins`);
+    const stale = world.etcd.members.find(
+      (member) =>
+        !world.etcd.isConnected(member) &&
+        machines.every(({ metadata }) => world.hosts.get(metadata.name)?.member !== member),
+    );
+    if (stale) this.fail('3 (orphans first)', `${what} while member ${stale.name || stale.id} is nobody's`);
+    if (!world.workload.get(ConfigMaps, 'kubeadm-config')?.data?.ClusterConfiguration.includes(plane.spec.version))
+      this.fail('housekeeping', `${what} before kubeadm-config has its version`);
+  }
+
+  private onDelete(attempt: Attempt, machine: Machine): void {
+    const { world } = this;
+    const { name, creationTimestamp = '' } = machine.metadata;
+    const plane = this.claimOf(attempt, `${name} is deleted`);
+    if (!plane || isDeleting(plane) || !this.isForeseeable(attempt.startedAt)) return;
+    const active = this.machinesOf(plane).filter((other) => !isDeleting(other) && other.metadata.name !== name);
+    const outdated =
+      world.madeFrom.get(name) !== revisionOf(plane) ||
+      creationTimestamp < (plane.spec.rollout?.after ?? '') ||
+      plane.spec.rollout?.before;
+    const surplus = active.length >= (plane.spec.replicas ?? 1);
+    if (
+      !outdated &&
+      !surplus &&
+      !isFalse(machine, 'HealthCheckSucceeded') &&
+      !hasAnnotation(machine, Annotation.deleteMachine)
+    )
+      this.fail('2 (reasons)', `${name} is deleted, but is current, wanted and not marked`);
+    const { etcd } = world;
+    const member = world.hosts.get(name)?.member;
+    const rest = etcd.voters.filter((voter) => voter !== member);
+    if (hasAnnotation(plane, Annotation.initialized) && rest.length < etcd.voters.length && !etcd.hasQuorum(rest))
+      this.fail('1 (quorum)', `${name} is deleted, but etcd cannot spare it`);
+  }
+
+  private onRelease(attempt: Attempt, machine: Machine): void {
+    const { name } = machine.metadata;
+    const plane = this.claimOf(attempt, `${name} is released`);
+    this.releasedAt.set(name, attempt.startedAt);
+    const member = this.world.hosts.get(name)?.member;
+    if (!plane || isDeleting(plane) || !hasAnnotation(plane, Annotation.initialized)) return;
+    if (member?.name && this.world.etcd.voters.includes(member) && member.connectedAt < attempt.startedAt - 20_000)
+      this.fail('4 (order)', `${name} is released while it has a vote`);
+  }
+
+  private machinesOf(plane: KubeObject): Machine[] {
+    return this.world.management.list(Machines).filter((machine) => isControlledBy(machine, plane));
+  }
+}
+
+function otherHooks({ metadata }: Machine): boolean {
+  return Object.keys(metadata.annotations ?? {}).some(
+    (key) => key.startsWith(HookPrefix.preTerminate) && key !== kubeadm.hook,
+  );
+}

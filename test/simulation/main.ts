@@ -1,0 +1,79 @@
+// npm run sim -- --seeds N --from S
+import { availableParallelism } from 'node:os';
+import { parseArgs } from 'node:util';
+import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
+import { runSeed } from './story.js';
+
+interface Share {
+  from: number;
+  end: number;
+  stride: number;
+  /** Stop at the first violation. */
+  bail: boolean;
+}
+
+interface Tally {
+  endings: Record<string, number>;
+  failed: { seed: number; violation?: string }[];
+  activities: number;
+}
+
+async function runShare({ from, end, stride, bail }: Share): Promise<Tally> {
+  const tally: Tally = { endings: {}, failed: [], activities: 0 };
+  for (let seed = from; seed < end && !(bail && tally.failed.length > 0); seed += stride) {
+    const { ending, violation, activities } = await runSeed(seed);
+    tally.endings[ending] = (tally.endings[ending] ?? 0) + 1;
+    tally.activities += activities;
+    if (violation) tally.failed.push({ seed, violation });
+  }
+  return tally;
+}
+
+function inThread(share: Share): Promise<Tally> {
+  return new Promise((resolve, reject) =>
+    new Worker(new URL(import.meta.url), { workerData: share }).on('message', resolve).on('error', reject),
+  );
+}
+
+function options(): { seeds: number; from: number; bail: boolean } {
+  const number = { type: 'string' } as const;
+  try {
+    const { values } = parseArgs({ options: { seeds: number, from: number, bail: { type: 'boolean' } } });
+    const [seeds, from] = [Number(values.seeds ?? 1000), Number(values.from ?? 1)];
+    if (Number.isSafeInteger(seeds) && seeds > 0 && Number.isSafeInteger(from))
+      return { seeds, from, bail: Boolean(values.bail) };
+  } catch {}
+  console.error('usage: npm run sim -- [--seeds COUNT] [--from SEED] [--bail]');
+  process.exit(2);
+}
+
+async function main(): Promise<void> {
+  const { seeds, from, bail } = options();
+  const began = performance.now();
+  const stride = Math.min(availableParallelism(), seeds);
+  const shares = Array.from({ length: stride }, (_, index) => ({
+    from: from + index,
+    end: from + seeds,
+    stride,
+    bail,
+  }));
+  const tallies = await Promise.all(shares.map(inThread));
+  const seconds = (performance.now() - began) / 1000;
+
+  const failed = tallies.flatMap((tally) => tally.failed).sort((a, b) => a.seed - b.seed);
+  const shown = failed[0]?.seed ?? (seeds === 1 ? from : undefined);
+  if (shown !== undefined) console.log(`seed ${shown}:\n${(await runSeed(shown)).transcript.join('\n')}\n`);
+  for (const { seed, violation } of failed.slice(0, 20)) console.log(`seed ${seed} fails ${violation?.split('\n')[0]}`);
+  if (failed.length > 0) console.log(`Replay one with: npm run sim -- --seeds 1 --from ${shown}`);
+
+  const count = (ending: string): number => tallies.reduce((sum, tally) => sum + (tally.endings[ending] ?? 0), 0);
+  const endings = ['converged', 'deleted', 'rightly blocked', 'violation'];
+  const ran = endings.reduce((sum, ending) => sum + count(ending), 0);
+  const activities = tallies.reduce((sum, tally) => sum + tally.activities, 0);
+  console.log(`${ran} seeds from ${from}: ${endings.map((ending) => `${count(ending)} ${ending}`).join(', ')}`);
+  console.log(`${activities} activities, ${Math.round(ran / seconds)} seeds a second on ${stride} threads`);
+  process.exitCode = failed.length > 0 ? 1 : 0;
+}
+
+if (isMainThread) await main();
+else parentPort?.postMessage(await runShare(workerData));

@@ -1,0 +1,196 @@
+import { Nodes } from '../../src/api/core.js';
+import { Machines } from '../../src/api/machine.js';
+import { isDeleting } from '../../src/api/objects.js';
+import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { MINUTE, SECOND } from './clock.js';
+import { checkQuiet, isAtRest, shortfall } from './ending.js';
+import { happen, type Stage } from './events.js';
+import { MISHAPS } from './quorate/attempt.js';
+import { Quorate } from './quorate/quorate.js';
+import { Random } from './random.js';
+import { defectOf, type Setup } from './world/manifests.js';
+import { World } from './world/world.js';
+
+/** Longer than any wait that ends by itself. */
+const PATIENCE_MS = 15 * MINUTE;
+const MOST_ROUNDS = 30;
+
+export interface Result {
+  ending: 'converged' | 'deleted' | 'rightly blocked' | 'violation';
+  violation?: string;
+  transcript: string[];
+  activities: number;
+}
+
+/** One random story: a cluster, changes and faults, and then calm in which it has to converge. */
+export async function runSeed(seed: number): Promise<Result> {
+  const random = new Random(seed);
+  const world = new World(randomSetup(random), random);
+  const stage = { world, quorate: new Quorate(world) };
+  world.note('given', JSON.stringify(world.setup));
+  if (world.setup.machines > 0) await world.clock.advance(20 * SECOND);
+
+  const mishapRate = random.pick([0, 0.02, 0.1, 0.25]);
+  if (mishapRate > 0) world.firstTroubleAt = world.clock.now;
+  stage.quorate.gremlin = (_, writes) =>
+    random.chance(writes ? mishapRate : mishapRate / 40) ? random.pick(MISHAPS) : undefined;
+  const repairs: string[] = [];
+  for (let events = random.between(1, 5); events > 0 && !world.invariants.violation; events--) {
+    const [event, repair] = randomEvent(stage, random);
+    happen(stage, event);
+    if (repair) repairs.push(repair);
+    // Most harm is done by what comes in the middle of a step.
+    const steps = stage.quorate.calls.length + random.between(1, 4);
+    await world.clock.advance(random.pick([5, 20, 60, 240]) * SECOND, () => stage.quorate.calls.length >= steps);
+    await world.clock.advance(random.pick([0, 100, SECOND, 5 * SECOND, 12 * SECOND]) * random.next());
+    if (repairs.length > 0 && random.chance(0.3)) happen(stage, repairs.shift() ?? '');
+  }
+
+  world.note('>', 'faults stop');
+  stage.quorate.gremlin = () => undefined;
+  world.nextDefects.length = 0;
+  for (const repair of repairs) happen(stage, repair);
+  await world.clock.advance(SECOND, () => !world.restoring);
+  const ending = await converge(stage);
+  const { violation } = world.invariants;
+  return {
+    ending: violation ? 'violation' : ending,
+    violation,
+    transcript: world.transcript,
+    activities: stage.quorate.activities,
+  };
+}
+
+function randomSetup(random: Random): Setup {
+  const replicas = random.pick([1, 1, 3, 3, 3, 3, 5]);
+  return {
+    machines: random.chance(0.1) ? 0 : replicas,
+    replicas,
+    maxSurge: replicas > 1 && random.chance(0.3) ? 0 : 1,
+    healthCheck: random.chance(0.7),
+    externalEtcd: random.chance(0.08),
+    domains: random.chance(0.3) ? ['a', 'b', 'c'] : [],
+    addRule: random.pick(['everyVoter', 'grownQuorum']),
+    nodeFirst: random.chance(0.4),
+    longNodeNames: random.chance(0.2),
+    webhook: random.chance(0.15),
+    endpoint: true,
+  };
+}
+
+/** An event, and the one that ends it. */
+function randomEvent({ world }: Stage, random: Random): [string, string?] {
+  const alive = [...world.hosts.values()].filter((host) => !host.destroyed);
+  // The newest host is the one most likely to be in the middle of something.
+  const name = (random.chance(0.4) ? alive.at(-1) : alive.length > 0 ? random.pick(alive) : undefined)?.name;
+  const time = random.pick(['2s', '20s', '2m']);
+  const edits: [string, string?][] = [
+    ['set version v1.34.3', random.chance(0.5) ? 'set version v1.33.4' : undefined],
+    ['set template b', random.chance(0.6) ? 'set template a' : undefined],
+    [
+      `set config ${random.pick(['network', 'kubelet', 'apiServer'])}`,
+      `set config ${random.pick(['original', 'original', 'mended'])}`,
+    ],
+    [`set replicas ${random.pick([1, 3, 3, 5])}`],
+    [`set replicas ${random.pick([1, 3])}`],
+  ];
+  const faults: [string, string?][] = [
+    ['cut off the cluster', 'reconnect the cluster'],
+    ['make etcd elect a leader'],
+    [`break the ${random.pick(['network', 'kubelet'])} of the next host`],
+    [`break the watches for ${time}`],
+    [`erase Temporal for ${time}`],
+    [`rewind Temporal by ${random.between(1, 6)} steps`],
+    [`run a second workflow for ${time}`],
+    random.pick<[string, string?]>([
+      ['pause the cluster', 'resume the cluster'],
+      ['set rollout after 5s'],
+      ['delete the cluster'],
+      ['reject every ModelMachine', 'accept every ModelMachine'],
+      ['reject every Machine', 'accept every Machine'],
+    ]),
+  ];
+  const harms: [string, string?][] = [
+    [`power off ${name}`],
+    [`power off ${name}`, `power on ${name}`],
+    [`cut off ${name}`, `reconnect ${name}`],
+    [`delete machine ${name}`],
+    random.pick<[string, string?]>([
+      [`stop the kubelet's port on ${name}`, `start the kubelet's port on ${name}`],
+      [`add another party's hook on ${name}`, `remove another party's hook on ${name}`],
+      [`raise an alarm on ${name}`, `disarm an alarm on ${name}`],
+      [`choose ${name} to leave`],
+    ]),
+  ];
+  const settled = !world.restoring && !shortfall(world) && world.plane;
+  if (settled && random.chance(0.06)) return ['restore the management cluster in any order'];
+  if (world.restoring) return ['make etcd elect a leader'];
+  return random.pick(
+    random.pick([edits, faults, name ? harms : edits, settled ? (name && random.chance(0.5) ? harms : edits) : faults]),
+  );
+}
+
+/** Waits for the end, and does what a person would whenever Quorate rightly cannot go on alone. */
+async function converge(stage: Stage): Promise<Result['ending']> {
+  const { world, quorate } = stage;
+  for (let round = 0; round < MOST_ROUNDS && !world.invariants.violation; round++) {
+    const steps = quorate.calls.length;
+    const stuck = (): boolean =>
+      isTrue(world.plane, 'Blocked') &&
+      quorate.engine?.asleepUntil !== undefined &&
+      (isBeyondRepair(world) || personalRepair(world) !== undefined);
+    const rested = await world.clock.advance(PATIENCE_MS, () => isAtRest(stage) || stuck());
+    if (rested) await world.clock.advance(isAtRest(stage) ? 5 * MINUTE : 10 * SECOND);
+    if (isAtRest(stage) && !shortfall(world)) {
+      await checkQuiet(stage);
+      return world.plane ? 'converged' : 'deleted';
+    }
+    if (quorate.calls.length > steps) continue;
+    const held = isTrue(world.plane, 'Blocked') || isTrue(world.plane, 'Waiting');
+    if (isBeyondRepair(world) && held) return 'rightly blocked';
+    const repair = personalRepair(world);
+    if (repair) happen(stage, repair);
+    else if (!rested || isAtRest(stage)) break;
+  }
+  world.invariants.fail('convergence', shortfall(world) ?? 'the workflow does not come to rest');
+  return 'violation';
+}
+
+/** The faults have taken quorum, or the only API server. */
+function isBeyondRepair(world: World): boolean {
+  const hosts = [...world.hosts.values()];
+  const doomed = !world.apiIsUp && hosts.some((host) => host.joined) && !hosts.some((host) => host.stage);
+  return doomed && world.plane !== undefined && !isDeleting(world.plane);
+}
+
+/** Only for what Quorate must leave to a person: a broken host that no health check covers, or a spec it refuses. */
+function personalRepair(world: World): string | undefined {
+  const { plane, management, workload, hosts, setup } = world;
+  const code = conditionOf(plane, 'Blocked')?.reason;
+  if (!plane || isDeleting(plane)) return undefined;
+  const machines = management.list(Machines);
+  if (
+    code === 'InvalidSpec' &&
+    plane.spec.version === 'v1.33.4' &&
+    machines.every(({ spec }) => spec.version === 'v1.34.3')
+  )
+    return 'set version v1.34.3';
+  if (
+    (code === 'OnlyMachine' || code === 'NoRoom') &&
+    plane.spec.replicas === 1 &&
+    plane.spec.rollout?.strategy?.rollingUpdate?.maxSurge === 0
+  )
+    return 'set maxSurge 1';
+  const gone = [...hosts.values()].find(
+    (host) => host.destroyed && workload.get(Nodes, host.nodeName) && !management.get(Machines, host.name),
+  );
+  if (gone && code === 'UnknownMember') return `delete node ${gone.name}`;
+  const broken = machines.find((machine) => {
+    const host = hosts.get(machine.metadata.name);
+    if (!host || host.stage || isDeleting(machine)) return false;
+    // A health check sees Nodes, and only those of a cluster that answers.
+    const seen = setup.healthCheck && world.apiIsUp && !isTrue(workload.get(Nodes, host.nodeName), 'Ready');
+    return !seen && !(host.servesApi && workload.get(Nodes, host.nodeName)) && !defectOf(plane.spec.kubeadmConfigSpec);
+  });
+  return broken && !isBeyondRepair(world) ? `delete machine ${broken.metadata.name}` : undefined;
+}

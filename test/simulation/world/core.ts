@@ -1,0 +1,194 @@
+import { Clusters } from '../../../src/api/cluster.js';
+import { Nodes, Secrets } from '../../../src/api/core.js';
+import { MachineHealthChecks } from '../../../src/api/health-check.js';
+import { KubeadmConfigs } from '../../../src/api/kubeadm-config.js';
+import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
+import { type Machine, Machines } from '../../../src/api/machine.js';
+import { Annotation, Finalizer, HookPrefix } from '../../../src/api/names.js';
+import {
+  annotationOf,
+  asController,
+  asOwner,
+  hasAnnotation,
+  isControlledBy,
+  isDeleting,
+  isOwnedBy,
+} from '../../../src/api/objects.js';
+import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../../src/plan/conditions.js';
+import { MINUTE } from '../clock.js';
+import { Host } from './host.js';
+import { CLUSTER, ModelMachines, OF_CLUSTER, objectOf, PLANE } from './manifests.js';
+import type { World } from './world.js';
+
+const UNHEALTHY_AFTER_MS = 2 * MINUTE;
+const STARTUP_TIMEOUT_MS = 10 * MINUTE;
+
+/** Everybody else in the management cluster: Cluster API's core, its bootstrap provider and the infrastructure. */
+export class Core {
+  /** When each slow step that has begun will be done. */
+  private readonly doneAt = new Map<string, number>();
+
+  constructor(private readonly world: World) {}
+
+  reconcile(): void {
+    const { management } = this.world;
+    if (!this.reconcileCluster()) return;
+    for (const machine of management.list(Machines))
+      if (isDeleting(machine)) this.takeDown(machine);
+      else this.bringUp(machine);
+    this.collectGarbage();
+  }
+
+  private reconcileCluster(): boolean {
+    const { management, plane, setup } = this.world;
+    const cluster = management.get(Clusters, CLUSTER);
+    if (!cluster || cluster.spec.paused) return false;
+    if (plane && !isOwnedBy(plane, cluster))
+      management.update(KubeadmControlPlanes, PLANE, {
+        metadata: { labels: OF_CLUSTER, ownerReferences: [asOwner(cluster)] },
+      });
+    const controlPlaneInitialized = plane?.status?.initialization?.controlPlaneInitialized;
+    const failureDomains = setup.domains.map((name) => ({ name, controlPlane: !name.startsWith('workers') }));
+    management.update(Clusters, CLUSTER, {
+      status: { initialization: { infrastructureProvisioned: true, controlPlaneInitialized }, failureDomains },
+    });
+    if (plane && isDeleting(cluster)) management.delete(KubeadmControlPlanes, { name: PLANE });
+    return true;
+  }
+
+  private bringUp(machine: Machine): void {
+    const { world } = this;
+    const { management } = world;
+    const { name } = machine.metadata;
+    const parts = [management.get(KubeadmConfigs, name), management.get(ModelMachines, name)];
+    if (!machine.metadata.finalizers)
+      management.update(Machines, name, { metadata: { finalizers: [Finalizer.machine] } });
+    if (!parts[0] || !parts[1]) return;
+    for (const part of parts)
+      if (part && !isControlledBy(part, machine))
+        management.update(part, name, { metadata: { ownerReferences: [asController(machine)] } });
+    const host = world.hosts.get(name) ?? this.provision(machine);
+    if (!host) return;
+
+    const node = world.apiIsUp ? world.workload.get(Nodes, host.nodeName) : undefined;
+    const verdicts = world.apiIsUp
+      ? [verdict('NodeReady', isTrue(node, 'Ready'), 'Node'), ...this.check(machine, host)]
+      : [];
+    const judged = {
+      status: { conditions: withVerdicts(machine, verdicts, world.clock.now) },
+      metadata: machine.metadata,
+    };
+    const gates = ['NodeReady', ...(machine.spec.readinessGates ?? []).map(({ conditionType }) => conditionType)];
+    const failed = gates.some((gate) => isFalse(judged, gate)) || isFalse(judged, 'HealthCheckSucceeded');
+    const ready = failed ? false : gates.every((gate) => isTrue(judged, gate)) || undefined;
+    management.update(Machines, name, {
+      spec: { providerID: `model://${name}`, bootstrap: { dataSecretName: name } },
+      status: {
+        addresses: [{ type: 'InternalIP', address: host.address }],
+        nodeRef: node && { name: host.nodeName },
+        certificatesExpiryDate: annotationOf(parts[0], Annotation.certificatesExpiry),
+        conditions: withVerdicts(
+          judged,
+          [verdict('Ready', ready, 'Ready'), verdict('Available', ready, 'Ready')],
+          world.clock.now,
+        ),
+      },
+    });
+  }
+
+  /** Like upstream's bootstrap provider, it goes by the Cluster's status and not by the config's sections. */
+  private provision({ metadata: { name }, spec }: Machine): Host | undefined {
+    const { world } = this;
+    const { management } = world;
+    const joins = management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized;
+    if (joins) {
+      if (!world.apiIsUp) return undefined;
+      const id = name.padStart(6, '0');
+      world.workload.create(objectOf(Secrets, { name: `bootstrap-token-${id}` }));
+      const discovery = { bootstrapToken: { token: `${id}.canarycanarycana` } };
+      management.update(KubeadmConfigs, name, { spec: { joinConfiguration: { discovery } } });
+    }
+    const config = management.get(KubeadmConfigs, name);
+    const host = config && new Host(world, name, spec.version ?? '', config);
+    if (!host) return undefined;
+    world.hosts.set(name, host);
+    void host.boot(joins ? 'join' : 'init');
+    return host;
+  }
+
+  /** The MachineHealthCheck. */
+  private check(machine: Machine, host: Host): Verdict[] {
+    const { management, workload, clock } = this.world;
+    if (!management.get(MachineHealthChecks, CLUSTER)) return [];
+    const node = workload.get(Nodes, host.nodeName);
+    const asked = hasAnnotation(machine, Annotation.remediateMachine);
+    if (isTrue(node, 'Ready') && !asked) return [verdict('HealthCheckSucceeded', true, 'HealthCheckSucceeded')];
+    const failsAt = node
+      ? Date.parse(conditionOf(node, 'Ready')?.lastTransitionTime ?? '') + UNHEALTHY_AFTER_MS
+      : host.bornAt + (machine.status?.nodeRef ? 0 : STARTUP_TIMEOUT_MS);
+    if (failsAt > clock.now && !asked) {
+      this.world.changedIn(failsAt - clock.now);
+      return [];
+    }
+    if (isFalse(machine, 'HealthCheckSucceeded') && isFalse(machine, 'OwnerRemediated')) return [];
+    return [
+      verdict('HealthCheckSucceeded', false, 'UnhealthyNode'),
+      verdict('OwnerRemediated', false, 'WaitingForRemediation'),
+    ];
+  }
+
+  private takeDown(machine: Machine): void {
+    const { world } = this;
+    const { management, workload, plane } = world;
+    const { name, annotations = {} } = machine.metadata;
+    const host = world.hosts.get(name);
+    const at = (reason: string): void => {
+      const verdicts = [
+        verdict('Deleting', true, reason),
+        verdict('Ready', false, 'Deleting'),
+        verdict('Available', false, 'Deleting'),
+      ];
+      management.update(Machines, name, { status: { conditions: withVerdicts(machine, verdicts, world.clock.now) } });
+    };
+
+    const node = host && machine.status?.nodeRef && workload.get(Nodes, host.nodeName);
+    const others = management.list(Machines).some((other) => !isDeleting(other));
+    if (node && plane && !isDeleting(plane) && others && !world.drained.has(name)) {
+      // Pods end when their kubelet says so, or are given up on once the Node is unreachable.
+      const evictable = world.apiIsUp && (host.heartbeats || !isTrue(node, 'Ready'));
+      if (!evictable || !this.isDone(`drain ${name}`, 'drain')) return at('DrainingNode');
+    }
+    world.drained.add(name);
+    if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preTerminate)))
+      return at('WaitingForPreTerminateHook');
+
+    if (host && !host.destroyed && !this.isDone(`destroy ${name}`, 'destroy'))
+      return at('WaitingForInfrastructureDeletion');
+    if (host) world.destroy(host);
+    management.delete(ModelMachines, { name });
+    management.delete(KubeadmConfigs, { name });
+    // Like upstream's, it deletes only a Node that the Machine refers to or that has its provider ID.
+    if (host && world.apiIsUp) host.deleteNode();
+    management.update(Machines, name, { metadata: { finalizers: [] } });
+  }
+
+  private isDone(key: string, step: 'drain' | 'destroy'): boolean {
+    const { world } = this;
+    const doneAt = this.doneAt.get(key) ?? world.clock.now + world.pace(step);
+    this.doneAt.set(key, doneAt);
+    if (doneAt > world.clock.now) world.changedIn(doneAt - world.clock.now);
+    return doneAt <= world.clock.now;
+  }
+
+  private collectGarbage(): void {
+    const { management, plane } = this.world;
+    if (plane && management.list(ModelMachines).length === management.list(Machines).length) return;
+    const objects = management.everything();
+    const uids = new Set(objects.map(({ metadata }) => metadata.uid));
+    for (const object of objects) {
+      const { name, ownerReferences } = object.metadata;
+      if (ownerReferences?.length && !ownerReferences.some(({ uid }) => uids.has(uid)))
+        management.delete(object, { name });
+    }
+  }
+}

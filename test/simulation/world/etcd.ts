@@ -1,0 +1,188 @@
+import { type EtcdClient, EtcdError, GrpcCode } from '../../../src/etcd/client.js';
+import type { Clock } from '../clock.js';
+
+/** etcd counts a peer for a change of membership only once it has been connected for this long. */
+const HEALTH_INTERVAL_MS = 5_000;
+const ELECTION_MS = 1_200;
+
+export interface ModelMember {
+  id: string;
+  /** Empty until it has started. */
+  name: string;
+  peerURL: string;
+  isLearner: boolean;
+  running: boolean;
+  cutOff: boolean;
+  connectedAt: number;
+  alarms: string[];
+}
+
+/** `everyVoter` holds up to 3.5.29 and 3.6.10, and `grownQuorum` after them. */
+export type AddRule = 'everyVoter' | 'grownQuorum';
+
+/** etcd's membership, leadership and refusals. It stores no keys. */
+export class ModelEtcd {
+  members: ModelMember[] = [];
+  leader?: ModelMember;
+  private electing = false;
+  private lastId = 2n ** 63n;
+
+  constructor(
+    private readonly clock: Clock,
+    private readonly addRule: AddRule,
+    private readonly onChange: () => void = () => {},
+  ) {}
+
+  get voters(): ModelMember[] {
+    return this.members.filter((member) => !member.isLearner);
+  }
+
+  isConnected = (member: ModelMember): boolean => member.running && !member.cutOff;
+
+  hasQuorum(voters = this.voters): boolean {
+    return voters.filter(this.isConnected).length > voters.length / 2;
+  }
+
+  /** The first member of a new cluster. */
+  found(name: string, peerURL: string): ModelMember {
+    const member = this.enrol(peerURL);
+    this.leader = member;
+    this.set(member, { name, isLearner: false, running: true });
+    return member;
+  }
+
+  addLearner(peerURL: string): ModelMember {
+    this.needLeader();
+    const { voters } = this;
+    const settled = voters.filter(this.isSettled).length;
+    const needed = this.addRule === 'everyVoter' ? voters.length : Math.floor((voters.length + 1) / 2) + 1;
+    if (voters.length > 1 && settled < needed) throw unavailable('unhealthy cluster');
+    if (this.members.some((member) => member.isLearner))
+      throw new EtcdError(GrpcCode.failedPrecondition, 'etcdserver: too many learner members in cluster');
+    const member = this.enrol(peerURL);
+    this.onChange();
+    return member;
+  }
+
+  promote(member: ModelMember): void {
+    this.needLeader();
+    if (!this.members.includes(member)) throw new EtcdError(GrpcCode.notFound, 'etcdserver: member not found');
+    if (!this.isConnected(member))
+      throw new EtcdError(
+        GrpcCode.failedPrecondition,
+        'etcdserver: can only promote a learner member which is in sync with leader',
+      );
+    this.set(member, { isLearner: false });
+  }
+
+  /** A member that has been removed does not start again. */
+  set(member: ModelMember, changes: Partial<ModelMember>): void {
+    const wasConnected = this.isConnected(member);
+    Object.assign(member, changes);
+    member.running &&= this.members.includes(member);
+    if (!wasConnected && this.isConnected(member)) member.connectedAt = this.clock.now;
+    if (!this.leader || !this.isConnected(this.leader) || !this.hasQuorum()) this.elect();
+    this.onChange();
+  }
+
+  /** Leaves the cluster without a leader for an election's length. */
+  elect(): void {
+    const former = this.leader;
+    this.leader = undefined;
+    if (this.electing || !this.hasQuorum()) return;
+    this.electing = true;
+    this.clock.after(ELECTION_MS, () => {
+      this.electing = false;
+      const candidates = this.hasQuorum() ? this.voters.filter(this.isConnected) : [];
+      this.leader = candidates.find((candidate) => candidate !== former) ?? candidates[0];
+      this.onChange();
+    });
+  }
+
+  /** What a member answers, without the network in between. */
+  answers(self: ModelMember): {
+    [Call in keyof EtcdClient]: (...args: Parameters<EtcdClient[Call]>) => Awaited<ReturnType<EtcdClient[Call]>>;
+  } {
+    const running = (): void => {
+      if (!self.running) throw new Error('the connection to etcd was refused');
+    };
+    const voting = (): void => {
+      running();
+      if (self.isLearner) throw unavailable('rpc not supported for learner');
+    };
+    const led = (): void => {
+      voting();
+      if (self.cutOff) throw unavailable('no leader');
+      this.needLeader();
+    };
+    return {
+      status: () => {
+        running();
+        return { memberId: self.id, leaderId: (!self.cutOff && this.leader?.id) || null };
+      },
+      read: led,
+      members: () => {
+        voting();
+        return this.members.map(({ id, name, peerURL, isLearner }) => ({ id, name, peerURLs: [peerURL], isLearner }));
+      },
+      alarms: () => {
+        led();
+        return this.members.flatMap(({ id, alarms }) => alarms.map((alarm) => ({ memberId: id, alarm })));
+      },
+      peers: () => {
+        running();
+        const peers = this.members.filter((peer) => peer !== self && peer.name);
+        return Object.fromEntries(peers.map((peer) => [peer.id, !self.cutOff && this.isConnected(peer)]));
+      },
+      moveLeader: (id) => {
+        led();
+        if (this.leader !== self) throw new EtcdError(GrpcCode.failedPrecondition, 'etcdserver: not leader');
+        const heir = this.voters.find((voter) => voter.id === id);
+        if (!heir) throw new EtcdError(GrpcCode.failedPrecondition, 'etcdserver: bad leader transferee');
+        if (!this.isConnected(heir)) throw unavailable('request timed out');
+        this.leader = heir;
+      },
+      removeMember: (id) => {
+        led();
+        const member = this.members.find((candidate) => candidate.id === id);
+        if (member) this.remove(member, self);
+      },
+    };
+  }
+
+  private remove(member: ModelMember, asked: ModelMember): void {
+    const { voters } = this;
+    const settled = voters.filter((voter) => voter === asked || this.isSettled(voter)).length;
+    if (!member.isLearner && this.isConnected(member) && settled - 1 < 1 + Math.floor((voters.length - 1) / 2))
+      throw unavailable('unhealthy cluster');
+    this.members = this.members.filter((other) => other !== member);
+    this.set(member, { running: false });
+  }
+
+  private isSettled = (member: ModelMember): boolean =>
+    this.isConnected(member) && this.clock.now - member.connectedAt >= HEALTH_INTERVAL_MS;
+
+  private needLeader(): void {
+    if (!this.leader) throw unavailable('no leader');
+  }
+
+  private enrol(peerURL: string): ModelMember {
+    const id = String(++this.lastId);
+    const member = {
+      id,
+      name: '',
+      peerURL,
+      isLearner: true,
+      running: false,
+      cutOff: false,
+      connectedAt: 0,
+      alarms: [],
+    };
+    this.members.push(member);
+    return member;
+  }
+}
+
+function unavailable(message: string): EtcdError {
+  return new EtcdError(GrpcCode.unavailable, `etcdserver: ${message}`);
+}

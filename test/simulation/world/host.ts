@@ -1,0 +1,204 @@
+import { ConfigMaps, Nodes, Pods, Secrets } from '../../../src/api/core.js';
+import type { KubeadmConfig } from '../../../src/api/kubeadm-config.js';
+import { Label } from '../../../src/api/names.js';
+import { conditionOf, timestamp } from '../../../src/plan/conditions.js';
+import { MINUTE, SECOND } from '../clock.js';
+import type { ModelMember } from './etcd.js';
+import { type Defect, defectOf, objectOf } from './manifests.js';
+import type { World } from './world.js';
+
+export const JOIN_STAGES = ['boot', 'discovery', 'learner', 'start', 'promote', 'node', 'mark'] as const;
+export type JoinStage = (typeof JOIN_STAGES)[number];
+
+const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
+const NODE_MONITOR_GRACE_MS = 40 * SECOND;
+/** kubeadm's defaults. */
+const TIMEOUT_MS: Partial<Record<JoinStage, number>> = { discovery: 5 * MINUTE, node: 5 * MINUTE };
+
+/** A machine that runs kubeadm, a kubelet and the static pods. */
+export class Host {
+  readonly address: string;
+  readonly nodeName: string;
+  readonly bornAt: number;
+  readonly defect?: Defect;
+  on = true;
+  cutOff = false;
+  destroyed = false;
+  /** The stage that kubeadm is at. Undefined once it has exited, however it did. */
+  stage?: JoinStage = 'boot';
+  joined = false;
+  member?: ModelMember;
+  private registered = false;
+  private silentSince?: number;
+
+  constructor(
+    private readonly world: World,
+    readonly name: string,
+    readonly version: string,
+    private readonly config: KubeadmConfig,
+  ) {
+    this.address = `10.0.0.${world.hosts.size + 1}`;
+    this.nodeName = world.setup.longNodeNames ? `${name}.internal` : name;
+    this.bornAt = world.clock.now;
+    this.defect = defectOf(config.spec) ?? world.nextDefects.shift();
+  }
+
+  get reachable(): boolean {
+    return this.on && !this.cutOff;
+  }
+
+  /** The API server talks to its own etcd member, and so the kubelet stops when that member leaves. */
+  get hasStorage(): boolean {
+    return this.reachable && (this.world.setup.externalEtcd ? this.registered : Boolean(this.member?.running));
+  }
+
+  get servesApi(): boolean {
+    return this.hasStorage && !this.member?.isLearner && this.defect !== 'apiServer';
+  }
+
+  get heartbeats(): boolean {
+    return this.hasStorage || (this.reachable && !this.member);
+  }
+
+  set(changes: Partial<Pick<Host, 'on' | 'cutOff' | 'destroyed'>>): void {
+    Object.assign(this, changes);
+    this.on &&= !this.destroyed;
+    // Boot data runs once.
+    if (!this.on) this.stage = undefined;
+    if (this.member)
+      this.world.etcd.set(this.member, { running: this.on && this.member.name !== '', cutOff: this.cutOff });
+    this.world.changed();
+  }
+
+  async boot(role: 'init' | 'join'): Promise<void> {
+    const { world } = this;
+    for (const stage of role === 'init' ? (['boot'] as const) : this.joinOrder()) {
+      this.stage = stage;
+      await world.clock.sleep(world.pace(stage === 'boot' ? 'boot' : 'joinStage'));
+      while (world.heldJoins.get(this.name) === stage && this.stage) await world.clock.sleep(5 * SECOND);
+      const deadline = world.clock.now + (TIMEOUT_MS[stage] ?? 2 * MINUTE);
+      while (this.stage && !this.attempt(stage)) {
+        if (world.clock.now >= deadline) this.stage = undefined;
+        await world.clock.sleep(world.clock.now < deadline - 100 * SECOND ? 6 * SECOND : 25 * SECOND);
+      }
+      if (!this.stage) return;
+    }
+    if (role === 'init') this.initialise();
+    this.stage = undefined;
+    this.joined = true;
+  }
+
+  /** For a cluster that was there before the story began. */
+  joinAtOnce(): void {
+    const { etcd, setup } = this.world;
+    if (!setup.externalEtcd) this.member = etcd.found(this.nodeName, this.peerURL);
+    if (this.member) this.member.connectedAt = 0;
+    this.register();
+    this.mark();
+    this.stage = undefined;
+    this.joined = true;
+  }
+
+  initialise(): void {
+    const { world } = this;
+    world.invariants.onInit(this);
+    this.joinAtOnce();
+    const configuration = { kubernetesVersion: this.version, etcd: this.config.spec?.clusterConfiguration?.etcd };
+    const data = { ClusterConfiguration: JSON.stringify(configuration) };
+    world.workload.delete(ConfigMaps, { name: 'kubeadm-config' });
+    world.workload.create(objectOf(ConfigMaps, { name: 'kubeadm-config', namespace: 'kube-system' }, { data }));
+    world.changed();
+  }
+
+  /** What the kubelet and the node controller write. Returns how soon it has to be asked again. */
+  report(): number | undefined {
+    const { workload, clock } = this.world;
+    const node = workload.get(Nodes, this.nodeName);
+    if (!node) return undefined;
+    this.silentSince = this.heartbeats ? undefined : (this.silentSince ?? clock.now);
+    const graceLeft = this.silentSince === undefined ? 0 : this.silentSince + NODE_MONITOR_GRACE_MS - clock.now;
+    if (graceLeft > 0) return graceLeft;
+    const status = this.heartbeats ? 'True' : 'Unknown';
+    if (conditionOf(node, 'Ready')?.status !== status)
+      workload.update(Nodes, this.nodeName, {
+        status: { conditions: [{ type: 'Ready', status, lastTransitionTime: timestamp(clock.now) }] },
+      });
+    return undefined;
+  }
+
+  deleteNode(): void {
+    this.world.workload.delete(Nodes, { name: this.nodeName });
+    for (const component of COMPONENTS) this.world.workload.delete(Pods, { name: `${component}-${this.nodeName}` });
+  }
+
+  private get peerURL(): string {
+    return `https://${this.address}:2380`;
+  }
+
+  private joinOrder(): readonly JoinStage[] {
+    const { externalEtcd, nodeFirst } = this.world.setup;
+    if (externalEtcd) return ['boot', 'discovery', 'node', 'mark'];
+    return nodeFirst ? ['boot', 'discovery', 'node', 'learner', 'start', 'promote', 'mark'] : JOIN_STAGES;
+  }
+
+  private attempt(stage: JoinStage): boolean {
+    const { world } = this;
+    if (stage === 'boot') return this.defect !== 'network';
+    if (this.cutOff || !world.apiIsUp) return false;
+    const token = this.config.spec?.joinConfiguration?.discovery?.bootstrapToken?.token;
+    if (stage === 'discovery' || stage === 'node') {
+      if (!world.workload.get(Secrets, `bootstrap-token-${token?.split('.')[0]}`)) return false;
+      if (stage === 'discovery') return true;
+      if (this.defect === 'kubelet' || (this.member && !this.member.running)) return false;
+      this.register();
+    } else if (stage === 'mark') this.mark();
+    else return this.attemptEtcd(stage);
+    return true;
+  }
+
+  private attemptEtcd(stage: JoinStage): boolean {
+    const { etcd } = this.world;
+    try {
+      if (stage === 'learner') this.member = etcd.addLearner(this.peerURL);
+      else if (!this.member || this.defect === 'kubelet') return false;
+      else if (stage === 'promote') etcd.promote(this.member);
+      else etcd.set(this.member, { name: this.nodeName, running: true });
+    } catch {
+      return false;
+    }
+    if (stage === 'start' && this.registered) this.mirror('etcd');
+    return true;
+  }
+
+  private register(): void {
+    const { workload, clock } = this.world;
+    this.registered = true;
+    const status = {
+      conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: timestamp(clock.now) }],
+      addresses: [{ type: 'InternalIP', address: this.address }],
+    };
+    workload.create(objectOf(Nodes, { name: this.nodeName }, { spec: { providerID: `model://${this.name}` }, status }));
+    for (const component of COMPONENTS) if (component !== 'etcd' || this.member) this.mirror(component);
+  }
+
+  private mirror(component: string): void {
+    const { workload } = this.world;
+    if (!workload.get(Nodes, this.nodeName)) return;
+    const metadata = {
+      name: `${component}-${this.nodeName}`,
+      namespace: 'kube-system',
+      labels: { component, tier: 'control-plane' },
+    };
+    const ready = component === 'kube-apiserver' && this.defect === 'apiServer' ? 'False' : 'True';
+    const status = { phase: 'Running', conditions: [{ type: 'Ready', status: ready }] };
+    workload.create(objectOf(Pods, metadata, { spec: { nodeName: this.nodeName }, status }));
+  }
+
+  private mark(): void {
+    const taints = [{ key: Label.controlPlaneNode, effect: 'NoSchedule' }];
+    this.world.workload.update(Nodes, this.nodeName, {
+      metadata: { labels: { [Label.controlPlaneNode]: '' } },
+      spec: { taints },
+    });
+  }
+}

@@ -1,0 +1,129 @@
+import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
+import { Clock, EPOCH, MINUTE, SECOND } from '../clock.js';
+import { Invariants } from '../invariants.js';
+import type { Random } from '../random.js';
+import { Core } from './core.js';
+import { ModelEtcd } from './etcd.js';
+import type { Host, JoinStage } from './host.js';
+import { type Defect, manifests, PLANE, type Setup } from './manifests.js';
+import { addRunningMachines, addSecret } from './running-cluster.js';
+import { Store } from './store.js';
+
+/** How long things take: usually, and at the most in a random story. */
+const PACE_MS = {
+  controller: [200, 3 * SECOND],
+  boot: [10 * SECOND, 5 * MINUTE],
+  joinStage: [SECOND, 20 * SECOND],
+  drain: [3 * SECOND, 40 * SECOND],
+  destroy: [2 * SECOND, 40 * SECOND],
+} as const;
+
+/** All that Quorate does not control. */
+export class World {
+  readonly clock = new Clock();
+  readonly management = new Store(this.clock);
+  readonly workload = new Store(this.clock);
+  readonly etcd: ModelEtcd;
+  readonly hosts = new Map<string, Host>();
+  readonly invariants = new Invariants(this);
+  readonly transcript: string[] = [];
+  /** By Machine name. */
+  readonly madeFrom = new Map<string, string>();
+  readonly drained = new Set<string>();
+  readonly heldJoins = new Map<string, JoinStage>();
+  /** Their etcd members run, but no tunnel reaches them. */
+  readonly deafKubelets = new Set<string>();
+  /** A webhook refuses to create these. */
+  readonly rejectedKinds = new Set<string>();
+  /** The defects of the next hosts to be made. */
+  readonly nextDefects: (Defect | undefined)[] = [];
+  /** Whether the network from the management cluster to the workload cluster works. */
+  linked = true;
+  /** When something last broke that no earlier read could have shown. */
+  lastBlowAt = 0;
+  /** When a read could first have failed. */
+  firstTroubleAt = Infinity;
+  /** A restore has not yet brought every object back. */
+  restoring = false;
+  /** Called when the workload cluster may answer differently than before. */
+  onWorkloadChange: () => void = () => {};
+  private readonly core = new Core(this);
+  private readonly reconcilesAt = new Set<number>();
+  private reconciling = false;
+  private numbered = 0;
+
+  /** Without `random`, everything takes its usual time. */
+  constructor(
+    readonly setup: Setup,
+    readonly random?: Random,
+  ) {
+    this.etcd = new ModelEtcd(this.clock, setup.addRule, () => this.changed());
+    for (const object of manifests(setup)) this.management.create(object);
+    if (setup.externalEtcd) for (const purpose of ['etcd', 'apiserver-etcd-client'] as const) addSecret(this, purpose);
+    if (setup.machines > 0 && this.plane) addRunningMachines(this, this.plane);
+    this.core.reconcile();
+    // The controllers need not hear of what they write themselves, since each pass goes as far as it can.
+    this.management.onChange(() => this.reconciling || this.changed());
+    this.workload.onChange(() => this.changed());
+  }
+
+  get plane(): KubeadmControlPlane | undefined {
+    return this.management.get(KubeadmControlPlanes, PLANE);
+  }
+
+  get apiIsUp(): boolean {
+    if (!this.setup.externalEtcd && !this.etcd.hasQuorum()) return false;
+    for (const host of this.hosts.values()) if (host.servesApi) return true;
+    return false;
+  }
+
+  nextNumber(): number {
+    return ++this.numbered;
+  }
+
+  pace(what: keyof typeof PACE_MS): number {
+    const [usual, most] = PACE_MS[what];
+    if (!this.random) return usual;
+    return this.random.between(usual / 10, this.random.chance(0.05) ? most : usual);
+  }
+
+  note(who: string, what: string): void {
+    this.transcript.push(`${elapsed(this.clock.now - EPOCH)} ${who.padEnd(11)} ${what}`);
+  }
+
+  destroy(host: Host): void {
+    if (host.destroyed) return;
+    this.invariants.onDestroy(host);
+    host.set({ destroyed: true });
+  }
+
+  changed(): void {
+    this.onWorkloadChange();
+    if (!this.reconcilesAt.has(0)) this.reconcileIn(0, this.pace('controller'));
+  }
+
+  changedIn(ms: number): void {
+    if (!this.reconcilesAt.has(this.clock.now + ms)) this.reconcileIn(this.clock.now + ms, ms);
+  }
+
+  private reconcileIn(key: number, ms: number): void {
+    this.reconcilesAt.add(key);
+    this.clock.after(ms, () => {
+      this.reconcilesAt.delete(key);
+      this.reconciling = true;
+      for (const host of this.apiIsUp ? this.hosts.values() : []) {
+        const againMs = host.report();
+        if (againMs) this.changedIn(againMs);
+      }
+      this.core.reconcile();
+      this.reconciling = false;
+    });
+  }
+}
+
+/** Minutes and seconds, with hours and days in front once there are any. */
+function elapsed(ms: number): string {
+  const days = Math.floor(ms / 86_400_000);
+  const time = new Date(ms).toISOString().slice(11, 19);
+  return days > 0 ? `${days}d${time}` : time.replace(/^00:/, '');
+}
