@@ -1,5 +1,6 @@
 import { destination, pino } from 'pino';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
+import { standaloneRoles } from '../../workers/roles/standalone.js';
 import { serve } from '../../workers/serve.js';
 import { installCrds, standaloneResources } from '../standalone/crds/install.js';
 import { InputError } from './input-error.js';
@@ -32,7 +33,10 @@ export async function runCommand(options: RunOptions): Promise<void> {
     if (standalone) await installCrds(management, standaloneResources);
     await serve({
       name: standalone ? 'quorate-standalone' : 'quorate',
-      roles: [controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver' })],
+      roles: [
+        controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver' }),
+        ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
+      ],
       management,
       temporal: { connection: { address: options.temporalAddress }, namespace: options.temporalNamespace },
       log: pino({ level: options.logLevel }, destination(2)),

@@ -156,11 +156,15 @@ export class Invariants {
   }
 
   private onMachine(attempt: Attempt, before: Machine | undefined, after: Machine | undefined): void {
-    if (!before) return after && this.onCreate(attempt, after);
+    if (!before && after) this.onCreate(attempt, after);
+    else if (before && (!after || (isDeleting(after) && !isDeleting(before)))) this.onDelete(attempt, before);
+    else if (before && after && hasAnnotation(before, kubeadm.hook) && !hasAnnotation(after, kubeadm.hook))
+      this.onRelease(attempt, after);
+    else if (before && after) this.onConditions(attempt, before, after);
+  }
+
+  private onConditions(attempt: Attempt, before: Machine, after: Machine): void {
     const { name } = before.metadata;
-    if (!after || (isDeleting(after) && !isDeleting(before))) return this.onDelete(attempt, before);
-    if (hasAnnotation(before, kubeadm.hook) && !hasAnnotation(after, kubeadm.hook))
-      return this.onRelease(attempt, after);
     if (isDeleting(after) || this.harmed.has(name) || !this.world.hosts.get(name)?.joined) return;
     for (const type of HEALTH) {
       if (!isTrue(before, type) || isTrue(after, type)) continue;

@@ -138,38 +138,43 @@ export class Core {
   }
 
   private takeDown(machine: Machine): void {
+    const reason = this.goOnDeleting(machine);
+    if (!reason) return;
+    const verdicts = [
+      verdict('Deleting', true, reason),
+      verdict('Ready', false, 'Deleting'),
+      verdict('Available', false, 'Deleting'),
+    ];
+    const conditions = withVerdicts(machine, verdicts, this.world.clock.now);
+    this.world.management.update(Machines, machine.metadata.name, { status: { conditions } });
+  }
+
+  /** Returns the step that it has stopped at. */
+  private goOnDeleting(machine: Machine): string | undefined {
     const { world } = this;
     const { management, workload, plane } = world;
     const { name, annotations = {} } = machine.metadata;
     const host = world.hosts.get(name);
-    const at = (reason: string): void => {
-      const verdicts = [
-        verdict('Deleting', true, reason),
-        verdict('Ready', false, 'Deleting'),
-        verdict('Available', false, 'Deleting'),
-      ];
-      management.update(Machines, name, { status: { conditions: withVerdicts(machine, verdicts, world.clock.now) } });
-    };
-
     const node = host && machine.status?.nodeRef && workload.get(Nodes, host.nodeName);
     const others = management.list(Machines).some((other) => !isDeleting(other));
     if (node && plane && !isDeleting(plane) && others && !world.drained.has(name)) {
       // Pods end when their kubelet says so, or are given up on once the Node is unreachable.
       const evictable = world.apiIsUp && (host.heartbeats || !isTrue(node, 'Ready'));
-      if (!evictable || !this.isDone(`drain ${name}`, 'drain')) return at('DrainingNode');
+      if (!evictable || !this.isDone(`drain ${name}`, 'drain')) return 'DrainingNode';
     }
     world.drained.add(name);
     if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preTerminate)))
-      return at('WaitingForPreTerminateHook');
+      return 'WaitingForPreTerminateHook';
 
     if (host && !host.destroyed && !this.isDone(`destroy ${name}`, 'destroy'))
-      return at('WaitingForInfrastructureDeletion');
+      return 'WaitingForInfrastructureDeletion';
     if (host) world.destroy(host);
     management.delete(ModelMachines, { name });
     management.delete(KubeadmConfigs, { name });
     // Like upstream's, it deletes only a Node that the Machine refers to or that has its provider ID.
     if (host && world.apiIsUp) host.deleteNode();
     management.update(Machines, name, { metadata: { finalizers: [] } });
+    return undefined;
   }
 
   private isDone(key: string, step: 'drain' | 'destroy'): boolean {
