@@ -78,15 +78,17 @@ async function bootstrapped(name: string) {
 
 /** The names of the machines whose API servers answer a few new connections. */
 async function servers() {
-  const connect = async () => {
+  const names = new Set();
+  for (let turn = 0; turn < 6; turn++) {
     const client = new KubeClient(workload.transport.config);
-    const response = await client.transport.open({ path: '/version' }, AbortSignal.timeout(30_000));
-    const names = (response.socket as TLSSocket).getPeerCertificate().subjectaltname;
-    return { client, name: names?.match(/DNS:(m\d)/)?.[1] };
-  };
-  const connections = await Promise.all(Array.from({ length: 6 }, connect));
-  for (const { client } of connections) client.close();
-  return [...new Set(connections.map(({ name }) => name))].sort();
+    try {
+      const { socket } = await client.transport.open({ path: '/version' }, AbortSignal.timeout(10_000));
+      names.add((socket as TLSSocket).getPeerCertificate().subjectaltname?.match(/DNS:(m\d)/)?.[1]);
+    } finally {
+      client.close();
+    }
+  }
+  return [...names].sort();
 }
 
 beforeAll(async () => {

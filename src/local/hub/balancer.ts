@@ -17,6 +17,7 @@ interface Backend {
   address: string;
   duty: Duty;
   ready: boolean;
+  pickedAt: number;
   connections: Set<Connection>;
 }
 
@@ -27,7 +28,7 @@ interface Connection {
   cut(): void;
 }
 
-/** Spreads TCP connections over the API servers that are ready. */
+/** Gives TCP connections in turn to the API servers that are ready. */
 export class Balancer {
   private readonly backends = new Map<string, Backend>();
   // The check sends nothing secret, and the hub has no CA to verify with.
@@ -45,7 +46,7 @@ export class Balancer {
     for (const [address, duty] of duties) {
       const known = this.backends.get(address);
       if (known) known.duty = duty;
-      else void this.follow({ address, duty, ready: false, connections: new Set() });
+      else void this.follow({ address, duty, ready: false, pickedAt: 0, connections: new Set() });
     }
     this.cutUnwanted();
   }
@@ -53,6 +54,7 @@ export class Balancer {
   async accept(client: Socket): Promise<void> {
     client.on('error', () => client.destroy());
     for (const backend of this.bestFirst()) {
+      backend.pickedAt = performance.now();
       const server = connect(this.port, backend.address);
       try {
         await once(server, 'connect', { signal: AbortSignal.timeout(CONNECT_DEADLINE_MS) });
@@ -68,7 +70,7 @@ export class Balancer {
   }
 
   private bestFirst(): Backend[] {
-    return [...this.backends.values()].sort((a, b) => rank(a) - rank(b) || a.connections.size - b.connections.size);
+    return [...this.backends.values()].sort((a, b) => rank(a) - rank(b) || a.pickedAt - b.pickedAt);
   }
 
   /** Clients keep connections for hours, and would wait on an API server that has lost its etcd member. */
