@@ -9,8 +9,11 @@ export interface EtcdClient {
   read(): Promise<void>;
   members(): Promise<ListedMember[]>;
   alarms(): Promise<{ memberId: string; alarm: string }[]>;
-  /** Whether this member has a connection to each peer that it has a word on, by member ID. */
-  peers(): Promise<Record<string, boolean>>;
+  /**
+   * Whether this member has a connection to each peer that it has a word on, by member ID.
+   * A leader counts one of the `doubted` only if messages from it still arrive.
+   */
+  peers(doubted?: string[]): Promise<Record<string, boolean>>;
   /** Only the leader accepts this. */
   moveLeader(toMemberId: string): Promise<void>;
   /** A member that is already gone counts as removed. */

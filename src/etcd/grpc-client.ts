@@ -1,9 +1,12 @@
 import { unescape as percentDecode } from 'node:querystring';
+import { setTimeout as sleep } from 'node:timers/promises';
 import protobuf from 'protobufjs';
 import type { Channel } from './channel.js';
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
 
 const DEADLINE_MS = { question: 4_000, change: 10_000 };
+/** Followers answer their leader's heartbeat ten times a second. */
+const LISTEN = { samples: 3, pauseMs: 400 };
 /** A gRPC message starts with a compression flag and its length. */
 const PREFIX_BYTES = 5;
 
@@ -72,7 +75,7 @@ export class GrpcEtcdClient implements EtcdClient {
     return alarms.flatMap(({ memberId, alarm }) => (alarm === 'NONE' ? [] : { memberId, alarm: String(alarm) }));
   }
 
-  async peers(): Promise<Record<string, boolean>> {
+  async peers(doubted: string[] = []): Promise<Record<string, boolean>> {
     const [metrics, members] = await Promise.all([this.metrics(), this.members()]);
     const self = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m.exec(metrics)?.[1];
     // The gauge appears with the first connection, so a peer that was already dead when this member started has none.
@@ -80,6 +83,8 @@ export class GrpcEtcdClient implements EtcdClient {
       members.flatMap(({ id }) => (self && id !== decimal(self) ? [[id, false as boolean]] : [])),
     );
     for (const [, remote = '', value] of metrics.matchAll(ACTIVE_PEER)) peers[decimal(remote)] = Number(value) > 0;
+    const vouchedFor = /^etcd_server_is_leader 1$/m.test(metrics) ? doubted.filter((id) => peers[id]) : [];
+    for (const id of await this.silentSince(metrics, vouchedFor)) peers[id] = false;
     return peers;
   }
 
@@ -89,6 +94,17 @@ export class GrpcEtcdClient implements EtcdClient {
 
   async removeMember(memberId: string): Promise<void> {
     await this.call(METHODS.removeMember, target(memberId)).catch(accepting(GrpcCode.notFound));
+  }
+
+  /** etcd 3.6 sets no read timeout on its peer streams, so its gauge stays up for minutes after a peer has frozen. */
+  private async silentSince(before: string, memberIds: string[]): Promise<string[]> {
+    let silent = memberIds;
+    for (let sample = 0; sample < LISTEN.samples && silent.length > 0; sample++) {
+      await sleep(LISTEN.pauseMs);
+      const after = await this.metrics();
+      silent = silent.filter((id) => bytesFrom(id, after) === bytesFrom(id, before));
+    }
+    return silent;
   }
 
   private async metrics(): Promise<string> {
@@ -134,6 +150,11 @@ export class GrpcEtcdClient implements EtcdClient {
 function target(id: string): { id: string } {
   if (!/^\d+$/.test(id) || BigInt(id) >= 2n ** 64n) throw new Error(`${JSON.stringify(id)} is not an etcd member ID`);
   return { id };
+}
+
+function bytesFrom(memberId: string, metrics: string): string | undefined {
+  const series = `etcd_network_peer_received_bytes_total{From="${BigInt(memberId).toString(16)}"}`;
+  return metrics.split('\n').find((line) => line.startsWith(series));
 }
 
 function decimal(hex: string): string {

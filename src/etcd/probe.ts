@@ -36,17 +36,21 @@ export async function probeEtcd(
 
   // A member that is cut off finds everybody else disconnected, so its word counts only when there is no better.
   const speakers = witnesses.length > 0 ? witnesses : answers.filter(({ verdict }) => verdict === 'unhealthy');
-  const [listed, alarms, words] = await Promise.all([
-    witnesses[0]?.members ?? lastKnownMembers(speakers, answers),
+  const listed = witnesses[0]?.members ?? (await lastKnownMembers(speakers, answers));
+  const isListed = (memberId?: string): boolean => listed.some(({ id }) => id === memberId);
+  const healthOfListed = ({ id, name }: ListedMember): Member['health'] =>
+    healthOf(
+      answers.find(({ memberId }) => memberId === id) ??
+        answers.find(({ memberId, node }) => node === name && !isListed(memberId)),
+      leaderId,
+    );
+  const doubted = listed.filter((member) => healthOfListed(member) === 'unknown').map(({ id }) => id);
+  const [alarms, words] = await Promise.all([
     leaderId ? alarmsOf(witnesses, clock) : undefined,
-    Promise.all(speakers.map(({ client }) => client.peers().catch((): Record<string, boolean> => ({})))),
+    Promise.all(speakers.map(({ client }) => client.peers(doubted).catch((): Record<string, boolean> => ({})))),
   ]);
 
-  const isListed = (memberId?: string): boolean => listed.some(({ id }) => id === memberId);
   const members = listed.map((member): Member => {
-    const answer =
-      answers.find(({ memberId }) => memberId === member.id) ??
-      answers.find(({ memberId, node }) => node === member.name && !isListed(memberId));
     // Where the others disagree there is no word, which makes the member neither a vote nor an orphan.
     const [connected, dissent] = new Set(words.flatMap((peers) => peers[member.id] ?? []));
     // An alarm outlives the member that raised it, and goes on stopping everybody's writes.
@@ -54,7 +58,7 @@ export async function probeEtcd(
     return {
       ...member,
       ...(alarms && { alarms: [...new Set(raised?.map(({ alarm }) => alarm))].sort() }),
-      health: healthOf(answer, leaderId),
+      health: healthOfListed(member),
       ...(connected !== undefined && dissent === undefined && { connected }),
     };
   });

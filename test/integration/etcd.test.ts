@@ -13,7 +13,7 @@ import { secretData } from '../../src/kube/secret-data.js';
 import { WorkloadPool } from '../../src/observe/workload-pool.js';
 import { createAuthority, issueCertificate, type KeyPair } from '../../src/pki/authority.js';
 import { expiryOf } from '../../src/pki/inspect.js';
-import { hasQuorum } from '../../src/plan/quorum.js';
+import { hasQuorum, isAlive } from '../../src/plan/quorum.js';
 import { type Host, until, WorkloadCluster } from '../support/workload.js';
 
 // The cluster's API server also plays the management cluster, which holds its Secrets.
@@ -319,8 +319,19 @@ describe('the probe', () => {
     const first = await probe();
     expect(summary(first)).toMatchObject({ a: WELL, b: WELL, c: expect.stringMatching(/^unknown/) });
     expect([a.member.id, b.member.id]).toContain(first.leaderId);
-    await sees({ a: WELL, b: WELL, c: DEAD });
+    expect(first.members.filter(isAlive)).toHaveLength(2);
     c.member.process.thaw();
+    await sees({ a: WELL, b: WELL, c: WELL });
+  });
+
+  test("does not count a frozen follower as alive while its peers' connections linger", async () => {
+    await lead(a);
+    c.kubelet.stop();
+    await sees({ a: WELL, b: WELL, c: 'unknown, connected: true' });
+    c.member.process.freeze();
+    expect((await probe()).members.filter(isAlive).map(({ name }) => name)).not.toContain('c');
+    c.member.process.thaw();
+    await c.kubelet.start();
     await sees({ a: WELL, b: WELL, c: WELL });
   });
 
