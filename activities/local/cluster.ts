@@ -17,8 +17,7 @@ export async function tendLocalCluster(ports: Ports, dir: string, ref: EntityRef
       return local.report('Deleting', "Waiting for the cluster's Machines to be deleted. Delete the Cluster.");
     for (const box of boxes) await box.remove();
     await hub.remove();
-    await local?.release();
-    return { summary: 'Deleted', gone: !local };
+    return { summary: 'Deleted', gone: !local || (await local.release()) };
   }
 
   const { controlPlaneEndpoint: wanted, failureDomains = [] } = local.object.spec ?? {};

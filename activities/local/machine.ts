@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../../src/api/cause.js';
 import { Clusters } from '../../src/api/cluster.js';
 import { Secrets } from '../../src/api/core.js';
@@ -10,7 +11,7 @@ import type { Kube } from '../../src/kube/kube.js';
 import { secretText } from '../../src/kube/secret-data.js';
 import { Box } from '../../src/local/box.js';
 import { Hub } from '../../src/local/hub.js';
-import { kubernetesTools } from '../../src/local/tools.js';
+import { kubernetesTools, UnavailableVersion } from '../../src/local/tools.js';
 import type { Ports } from '../ports.js';
 import { folderName, LocalObject } from './object.js';
 
@@ -25,15 +26,16 @@ export async function tendLocalMachine(ports: Ports, dir: string, ref: EntityRef
   const local = await LocalObject.read(ports, LocalMachines, ref);
   if (!local || isDeleting(local.object)) {
     await box.remove();
-    await local?.release();
-    return { summary: 'Deleted', gone: !local };
+    return { summary: 'Deleted', gone: !local || (await local.release()) };
   }
 
   await local.hold();
   const machines = await ports.management.list(Machines, { namespace: ref.namespace });
   const machine = machines.find(({ spec }) => refersTo(spec.infrastructureRef, local.object));
-  const wait = await bringUp(ports, dir, box, local.object, machine).catch(async (error) => {
-    await local.report('StartFailed', `The machine did not start: ${causeOf(error)}`);
+  const wait = await bringUp(ports.management, dir, box, local.object, machine).catch(async (error): Promise<Wait> => {
+    const failure = { reason: 'StartFailed', message: `The machine did not start: ${causeOf(error)}` };
+    if (error instanceof UnavailableVersion) return failure;
+    await local.report(failure.reason, failure.message);
     throw error;
   });
   if (wait) return { ...(await local.report(wait.reason, wait.message)), againInMs: wait.againInMs };
@@ -52,7 +54,7 @@ export async function tendLocalMachine(ports: Ports, dir: string, ref: EntityRef
 }
 
 async function bringUp(
-  { management, sleep }: Ports,
+  management: Kube,
   dir: string,
   box: Box,
   local: LocalMachine,
@@ -72,7 +74,7 @@ async function bringUp(
   if (box.state() !== 'stopped') return undefined;
   const { hub, version } = box.made();
   if (!hub.daemon.pid()) return WAITING_FOR_HUB;
-  if (!(await Promise.race([kubernetesTools(version), sleep(PATIENCE_MS)])))
+  if (!(await Promise.race([kubernetesTools(version), sleep(PATIENCE_MS, undefined, { ref: false })])))
     return { reason: 'Downloading', message: `Downloading Kubernetes ${version}.`, againInMs: 1 };
   await box.start();
   return undefined;

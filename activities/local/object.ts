@@ -34,11 +34,13 @@ export class LocalObject<T extends LocalCluster | LocalMachine> {
       await this.patch({ metadata: { finalizers: [...finalizers, LOCAL_FINALIZER] } });
   }
 
-  async release(): Promise<void> {
+  /** Returns whether that was the last finalizer, so that the object is gone. */
+  async release(): Promise<boolean> {
     const { finalizers = [] } = this.object.metadata;
-    if (!finalizers.includes(LOCAL_FINALIZER)) return;
-    const metadata = { finalizers: finalizers.filter((name) => name !== LOCAL_FINALIZER) };
-    await this.patch({ metadata }).catch(ignoring('NotFound'));
+    const others = finalizers.filter((name) => name !== LOCAL_FINALIZER);
+    if (others.length < finalizers.length)
+      await this.patch({ metadata: { finalizers: others } }).catch(ignoring('NotFound'));
+    return others.length === 0;
   }
 
   async setSpec(spec: NonNullable<T['spec']>): Promise<void> {
