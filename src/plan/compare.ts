@@ -32,8 +32,17 @@ export function differences(a: unknown, b: unknown, path: string): string[] {
   return keys.flatMap((key) => differences(left[key], right[key], `${path}.${key}`));
 }
 
+const NO_FIELDS = {};
+
+/** Whether `differences` would find none. */
 export function same(a: unknown, b: unknown): boolean {
-  return differences(a, b, '').length === 0;
+  if (a === b) return true;
+  if (Array.isArray(a) && Array.isArray(b)) return a.length === b.length && a.every((item, i) => same(item, b[i]));
+  const [left, right] = [a ?? NO_FIELDS, b ?? NO_FIELDS];
+  if (!isRecord(left) || !isRecord(right)) return false;
+  for (const key in left) if (!same(left[key], right[key])) return false;
+  for (const key in right) if (!(key in left) && !same(undefined, right[key])) return false;
+  return true;
 }
 
 const DIGEST = /^sha256:[0-9a-f]{64}$/;
@@ -47,7 +56,10 @@ export function digest(text: string): string {
 export function remembered<A extends object, R>(compute: (argument: A) => R): (argument: A) => R {
   const results = new WeakMap<A, R>();
   return (argument) => {
-    if (!results.has(argument)) results.set(argument, compute(argument));
-    return results.get(argument) as R;
+    const known = results.get(argument);
+    if (known !== undefined) return known;
+    const result = compute(argument);
+    results.set(argument, result);
+    return result;
   };
 }

@@ -48,11 +48,13 @@ export function withVerdicts(
     const index = conditions.findIndex(({ type }) => type === next.type);
     const last = conditions[index];
     const stands = last?.status === next.status && (last.reason === next.reason || !timedByReason.includes(next.type));
-    conditions[index < 0 ? conditions.length : index] = {
-      ...next,
-      lastTransitionTime: (stands && last.lastTransitionTime) || timestamp(now),
-      observedGeneration: object.metadata.generation ?? 0,
-    };
+    const { type, status, reason, message } = next;
+    const observedGeneration = object.metadata.generation ?? 0;
+    const since = stands ? last.lastTransitionTime : undefined;
+    if (since && last?.reason === reason && last.message === message && last.observedGeneration === observedGeneration)
+      continue;
+    const condition = { type, status, reason, message, lastTransitionTime: since ?? timestamp(now), observedGeneration };
+    conditions[index < 0 ? conditions.length : index] = condition;
   }
   return conditions;
 }

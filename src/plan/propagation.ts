@@ -98,8 +98,9 @@ function metadataChanges(object: KubeObject, labels: Texts, annotations: Texts):
 
 function specChanges({ spec }: Machine, wanted: ReturnType<typeof inheritedSpec>): object {
   const changed = (Object.keys(wanted) as (keyof typeof wanted)[]).filter(
-    (key) => !same(canonical(spec[key]), canonical(wanted[key])),
+    (key) => !same(spec[key], wanted[key]) && !same(canonical(spec[key]), canonical(wanted[key])),
   );
+  if (changed.length === 0) return {};
   const cleared = Object.fromEntries(Object.keys(spec.deletion ?? {}).map((key) => [key, null]));
   return Object.fromEntries(
     changed.map((key) => [key, key === 'deletion' ? { ...cleared, ...wanted.deletion } : (wanted[key] ?? null)]),

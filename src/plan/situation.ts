@@ -33,8 +33,8 @@ export function assess(o: Observation): Situation {
   );
   const machines = [...replicas.map(({ machine }) => machine), ...o.unowned];
   const joined = replicas.some(({ config }) => config && o.distro.joinToken(config));
-  return {
-    ...o,
+  // Spreading into a literal with further keys is several times slower, and this runs on every pass.
+  return Object.assign({}, o, {
     stamp,
     currency,
     active,
@@ -43,5 +43,5 @@ export function assess(o: Observation): Situation {
     initialized,
     holdsData:
       initialized || o.answers || joined || machines.length > 1 || machines.some(({ status }) => status?.nodeRef),
-  };
+  });
 }

@@ -22,6 +22,7 @@ export function isAtLeast(version: string, minor: string): boolean {
 
 /** Ascending. Builds of one version, which semver does not order, go by their text. */
 export function byVersion(a: string, b: string): number {
+  if (a === b) return 0;
   const parse = (version: string): string => valid(version) ?? coerce(version)?.version ?? '0.0.0';
   return compareLoose(parse(a), parse(b)) || a.localeCompare(b, 'en', { numeric: true });
 }

@@ -130,8 +130,6 @@ export class Invariants {
   }
 
   private onPlane(attempt: Attempt, before: KubeadmControlPlane, plane: KubeadmControlPlane): void {
-    const intent = annotationOf(plane, Annotation.intent);
-    if (intent && intent !== annotationOf(before, Annotation.intent)) attempt.claimed = plane;
     if (before.status === plane.status) return;
     for (const type of ['Waiting', 'Blocked']) {
       const { status, message, lastTransitionTime } = conditionOf(plane, type) ?? {};

@@ -1,3 +1,4 @@
+import type { ClusterConfiguration } from '../../api/kubeadm-config.js';
 import { KubeadmControlPlane } from '../../api/kubeadm-control-plane.js';
 import { differences, digest, remembered } from '../../plan/compare.js';
 import { isAtLeast, isVersion, withPrefix } from '../../plan/versions.js';
@@ -8,9 +9,19 @@ import { upkeep } from './upkeep.js';
 
 const DAY_MS = 86_400_000;
 
-/** Upstream's defaults are applied by a webhook that may not be there, so they are applied here too. */
 export const blueprintOf = remembered((plane: KubeadmControlPlane): Blueprint => {
-  const { spec } = plane;
+  const { joining, ...blueprint } = ofSpec(plane.spec);
+  return {
+    ...blueprint,
+    nameVariables: { '.kubeadmControlPlane.name': plane.metadata.name },
+    upkeep: (workload, moment) => upkeep(plane, joining, blueprint.version, workload, moment),
+  };
+});
+
+type OfSpec = Omit<Blueprint, 'nameVariables' | 'upkeep'> & { joining: ClusterConfiguration };
+
+/** Upstream's defaults are applied by a webhook that may not be there, so they are applied here too. */
+const ofSpec = remembered((spec: KubeadmControlPlane['spec']): OfSpec => {
   const version = withPrefix(spec.version);
   const cluster = spec.kubeadmConfigSpec?.clusterConfiguration;
   const externalEtcd = Boolean(cluster?.etcd?.external);
@@ -42,7 +53,6 @@ export const blueprintOf = remembered((plane: KubeadmControlPlane): Blueprint =>
     maxSurge: maxSurge === 0 ? 0 : 1,
     externalEtcd,
     nameTemplate: spec.machineNaming?.template || '{{ .kubeadmControlPlane.name }}-{{ .random }}',
-    nameVariables: { '.kubeadmControlPlane.name': plane.metadata.name },
     rolloutAfter: spec.rollout?.after ? Date.parse(spec.rollout.after) : undefined,
     renewalWindowMs: renewalDays ? renewalDays * DAY_MS : undefined,
     certificateLifeMs: (cluster?.certificateValidityPeriodDays ?? 365) * DAY_MS,
@@ -67,9 +77,9 @@ export const blueprintOf = remembered((plane: KubeadmControlPlane): Blueprint =>
     ],
     bootstrapDigest: digest(JSON.stringify(wanted)),
     bootstrapSpec: (role) => specs[role],
-    bootstrapDifferences: (config) => bootstrapDifferences(wanted, config),
+    bootstrapDifferences: remembered((config) => bootstrapDifferences(wanted, config)),
     conflicts: (workload) => conflicts(cluster ?? {}, workload),
-    upkeep: (workload, moment) => upkeep(plane, specs.join.clusterConfiguration ?? {}, version, workload, moment),
+    joining: specs.join.clusterConfiguration ?? {},
   };
 });
 

@@ -1,9 +1,9 @@
 import { ConfigMaps } from '../../api/core.js';
 import { KubeadmConfigs } from '../../api/kubeadm-config.js';
-import { KubeadmControlPlanes } from '../../api/kubeadm-control-plane.js';
+import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../api/kubeadm-control-plane.js';
 import type { KubeObject } from '../../api/meta.js';
 import { isA } from '../../api/resource.js';
-import { digest, isRecord } from '../../plan/compare.js';
+import { digest, isRecord, remembered } from '../../plan/compare.js';
 import { storedConfiguration } from './config-map.js';
 
 /** Every text under one of these keys may be secret. */
@@ -23,14 +23,17 @@ const SECRET_KEYS = new Set([
 const SECRET_ARGUMENT = /secret|passw|token|credential/i;
 
 export function redact(object: KubeObject): KubeObject {
-  if (isA(KubeadmControlPlanes, object) && object.spec.kubeadmConfigSpec)
-    return withFields(object, { spec: { ...object.spec, kubeadmConfigSpec: hide(object.spec.kubeadmConfigSpec) } });
+  if (isA(KubeadmControlPlanes, object)) return withFields(object, { spec: hideInPlane(object.spec) });
   if (isA(KubeadmConfigs, object)) return withFields(object, { spec: hide(object.spec) });
   if (!isA(ConfigMaps, object)) return object;
   return withFields(object, {
     data: { ClusterConfiguration: JSON.stringify(hide(storedConfiguration(object) ?? null)) },
   });
 }
+
+const hideInPlane = remembered((spec: KubeadmControlPlane['spec']): object =>
+  spec.kubeadmConfigSpec ? { ...spec, kubeadmConfigSpec: hide(spec.kubeadmConfigSpec) } : spec,
+);
 
 function withFields(object: KubeObject, fields: object): KubeObject {
   return { ...object, ...fields };

@@ -2,8 +2,8 @@ import type { Ports } from '../../../activities/ports.js';
 import { Pods, Secrets } from '../../../src/api/core.js';
 import type { KubeadmConfig } from '../../../src/api/kubeadm-config.js';
 import type { KubeadmControlPlane } from '../../../src/api/kubeadm-control-plane.js';
-import type { KubeObject } from '../../../src/api/meta.js';
-import { secretName } from '../../../src/api/names.js';
+import type { KubeObject, Metadata } from '../../../src/api/meta.js';
+import { Annotation, secretName } from '../../../src/api/names.js';
 import type { Resource } from '../../../src/api/resource.js';
 import type { EtcdClient } from '../../../src/etcd/client.js';
 import {
@@ -168,9 +168,12 @@ class RemoteKube implements Kube {
     patch: MergePatch,
     options?: WriteOptions,
   ): Promise<T> {
-    return this.write('patch', resource, target.name, () =>
-      this.store.patch(resource, target, patch, options?.subresource),
-    );
+    return this.write('patch', resource, target.name, () => {
+      const patched = this.store.patch(resource, target, patch, options?.subresource);
+      if ((patch.metadata as Partial<Metadata>)?.annotations?.[Annotation.intent])
+        this.attempt.claimed = patched as KubeObject as KubeadmControlPlane;
+      return patched;
+    });
   }
 
   delete(resource: Resource, target: Target): Promise<void> {
