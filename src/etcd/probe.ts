@@ -85,11 +85,12 @@ async function survey(dial: (node: string) => EtcdClient, nodes: string[], clock
 }
 
 async function askPatiently(node: string, client: EtcdClient, clock: Clock): Promise<Answer> {
-  for (let retry = 0; ; retry++) {
+  // Any other failure than an election may have taken a whole deadline, so it gets one more try.
+  const retries = { election: ELECTION.retries, other: 1 };
+  for (;;) {
     const answer = await ask(node, client);
-    // Any other failure may have taken a whole deadline, so it gets one more try.
-    const retries = isElection(answer.error) ? ELECTION.retries : 1;
-    if (answer.verdict !== 'unhealthy' || retry >= retries) return answer;
+    if (answer.verdict !== 'unhealthy' || retries[isElection(answer.error) ? 'election' : 'other']-- === 0)
+      return answer;
     await clock.sleep(ELECTION.pauseMs);
   }
 }

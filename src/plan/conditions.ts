@@ -53,7 +53,14 @@ export function withVerdicts(
     const since = stands ? last.lastTransitionTime : undefined;
     if (since && last?.reason === reason && last.message === message && last.observedGeneration === observedGeneration)
       continue;
-    const condition = { type, status, reason, message, lastTransitionTime: since ?? timestamp(now), observedGeneration };
+    const condition = {
+      type,
+      status,
+      reason,
+      message,
+      lastTransitionTime: since ?? timestamp(now),
+      observedGeneration,
+    };
     conditions[index < 0 ? conditions.length : index] = condition;
   }
   return conditions;

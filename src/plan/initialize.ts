@@ -1,6 +1,5 @@
 import { endpointOf } from '../api/cluster.js';
-import { Annotation } from '../api/names.js';
-import { annotationOf, hasAnnotation } from '../api/objects.js';
+import { hasAnnotation } from '../api/objects.js';
 import type { Replica } from '../observe/observation.js';
 import { addMachine } from './add-machine.js';
 import { isMarked } from './health.js';
@@ -8,7 +7,7 @@ import { joinStage } from './join.js';
 import { withinRetries } from './remediation.js';
 import { beforeOurHook } from './remove-machine.js';
 import { whyItLeaves } from './rollout.js';
-import type { Situation } from './situation.js';
+import { isOurOwn, type Situation } from './situation.js';
 import { blocked, type Next, wait } from './step.js';
 import { invalidSpec, unsupported } from './validity.js';
 
@@ -59,9 +58,7 @@ export function firstMachine(s: Situation, replica: Replica): Next {
     reason: `Delete ${name}: ${why}.`,
   });
   if (!s.holdsData && isMarked(replica)) return withinRetries(s, replica, deletion('its health check failed'));
-  // A restored Machine of an unreachable cluster looks the same as a new one, unless we have watched it from birth.
-  const ours = annotationOf(machine, Annotation.stamp) !== undefined;
-  if (!s.holdsData && ours && s.outdated.length > 0)
+  if (!s.holdsData && isOurOwn(replica) && s.outdated.length > 0)
     return invalidSpec(s) ?? unsupported(s) ?? deletion(whyItLeaves(s, replica));
 
   const stage = s.answers ? 'its API server answers, but the setup has not finished' : joinStage(replica);

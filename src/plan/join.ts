@@ -30,12 +30,12 @@ export function joinEndsAt(o: Observation, replica: Replica): number {
   }
   if (!deleting) return Infinity;
   const promoted = hasAnnotation(machine, Annotation.joined) || (member !== undefined && !member.isLearner);
-  if (promoted || isHostGone(o, replica)) return 0;
+  if (promoted || (!replica.host && !isHostUnread(o, replica))) return 0;
   return (revokedAt(o, replica) ?? Infinity) + JOIN_SETTLES_MS;
 }
 
-function isHostGone({ unread }: Observation, { machine, host }: Replica): boolean {
-  return !host && !unread.some(({ kind }) => kind === machine.spec.infrastructureRef.kind);
+export function isHostUnread({ unread }: Observation, { machine }: Replica): boolean {
+  return unread.some(({ kind }) => kind === machine.spec.infrastructureRef.kind);
 }
 
 /** A revocation does not count for a token that was issued after it. */

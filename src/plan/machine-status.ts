@@ -21,7 +21,7 @@ export function machineReport(s: Situation, replica: Replica): MachineReport {
   const recovered = !deleting && isTrue(machine, 'HealthCheckSucceeded') && isFalse(machine, 'OwnerRemediated');
   return {
     replica,
-    verdicts: [...health(s, replica), upToDate(s, replica), ...remediated],
+    verdicts: [...health(s, replica), ...(s.unsure.includes(replica) ? [] : [upToDate(s, replica)]), ...remediated],
     dropped: recovered ? ['OwnerRemediated'] : [],
   };
 }

@@ -2,7 +2,7 @@ import type { Saga, Setback } from '../api/decision.js';
 import { isDeleting } from '../api/objects.js';
 import type { Observation } from '../observe/observation.js';
 import { adopt } from './adoption.js';
-import { conditionOf } from './conditions.js';
+import { conditionOf, isTrue } from './conditions.js';
 import { kubeconfigNeeds, kubeconfigRenewalAt, missingCredentials } from './credentials.js';
 import { tearDown } from './deletion.js';
 import { isMarked } from './health.js';
@@ -20,7 +20,7 @@ import { graceDeadlines } from './last-known.js';
 import { paused } from './pause.js';
 import { hasDeadVoter } from './remediation.js';
 import { nextWhileRunning } from './running.js';
-import { assess, type Situation } from './situation.js';
+import { assess, isOurOwn, type Situation } from './situation.js';
 import { etcdOutage, type Report, report } from './status.js';
 import { listed, type Next, wait } from './step.js';
 import { renewalAt } from './up-to-date.js';
@@ -109,7 +109,7 @@ function nextStep(s: Situation): Next {
   const [first, second] = s.replicas;
   if (!first) return withoutMachines(s);
   // A sole Machine that has had a Node holds data, and is under every rule of a running cluster.
-  const restored = !s.workload.known && s.holdsData && !s.answers;
+  const restored = !s.workload.known && s.holdsData && !(s.answers && isOurOwn(first));
   if (!s.initialized && !second && !restored) return firstMachine(s, first);
   return nextWhileRunning(s);
 }
@@ -121,6 +121,7 @@ function sagaOf(s: Situation): Saga | undefined {
   if (replicas.some((replica) => isMarked(replica) || (!replica.deleting && hasDeadVoter(replica))))
     return 'remediation';
   if (replicas.some((replica) => s.currency.get(replica)?.outdated.length)) return 'rollout';
+  if (s.unsure.length > 0 && isTrue(s.plane, 'RollingOut')) return 'rollout';
   if (replicas.length > blueprint.replicas) return 'scaleDown';
   if (active.length < replicas.length) return 'remediation';
   if (active.length < blueprint.replicas || s.joining.length > 0) return 'scaleUp';

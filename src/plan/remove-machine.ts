@@ -1,11 +1,10 @@
 import { HookPrefix } from '../api/names.js';
-import { hasAnnotation } from '../api/objects.js';
 import type { Replica } from '../observe/observation.js';
 import { conditionOf, timestamp } from './conditions.js';
 import { servesApi } from './health.js';
 import { joinEndsAt, joinStage } from './join.js';
 import { isAlive, labelOf, tally } from './quorum.js';
-import type { Situation } from './situation.js';
+import { isReleased, type Situation } from './situation.js';
 import { blocked, isChange, listed, type Next, wait } from './step.js';
 
 /** What the cluster would lose with this Machine, or undefined when it can be spared. */
@@ -36,11 +35,6 @@ export function deleteMachine(s: Situation, replica: Replica, why: string): Next
       },
     );
   return { action: 'deleteMachine', machine: replica.name, reason: `Delete ${replica.name}: ${why}.` };
-}
-
-/** Being deleted, with nothing of ours to hold it. */
-function isReleased({ distro }: Situation, { deleting, machine }: Replica): boolean {
-  return deleting && !hasAnnotation(machine, distro.hook);
 }
 
 export interface Departure {

@@ -54,8 +54,17 @@ export function nextWhileRunning(s: Situation): Next {
   const repairing = repair(s, s.active);
   if (repairing && isChange(repairing)) return repairing;
   if (departure) return departure.next;
-  const change = rollOut(s) ?? scaleDown(s);
+  const change = unreadHosts(s) ?? rollOut(s) ?? scaleDown(s);
   return (change && isChange(change) ? change : (repairing ?? change)) ?? invalidSpec(s) ?? NOTHING;
+}
+
+/** Which Machine goes next depends on which are outdated. */
+function unreadHosts({ unsure, unread }: Situation): Next | undefined {
+  if (unsure.length === 0) return undefined;
+  const causes = unread.map(({ kind, error }) => `${kind} could not be read: ${error}`).join('; ');
+  return wait('HostsUnread', `${causes}. Check the provider, and Quorate's permission to read its kinds.`, {
+    poll: true,
+  });
 }
 
 function unreachable(s: Situation, what: string, { cause, since }: Unknown): Next {

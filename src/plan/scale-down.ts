@@ -20,6 +20,7 @@ export function scaleDown(s: Situation): Next | undefined {
  * Otherwise a bad change would hold up its own correction.
  */
 export function dropUnwanted(s: Situation): Next | undefined {
+  if (s.unsure.length > 0) return undefined;
   const surplus = s.active.length > s.blueprint.replicas;
   const unwanted = s.active.filter((replica) => {
     const outdated = s.outdated.includes(replica);

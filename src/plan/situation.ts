@@ -12,6 +12,8 @@ export interface Situation extends Observation {
   active: Replica[];
   /** Of the active ones. */
   outdated: Replica[];
+  /** Those whose host could not be read, and which may be outdated without our knowing. */
+  unsure: Replica[];
   /** Of all Machines, since deleting one does not stop its join. */
   joining: Replica[];
   /** The first Machine has set the cluster up. This never reverts. */
@@ -20,16 +22,28 @@ export interface Situation extends Observation {
   holdsData: boolean;
 }
 
+/** Being deleted, with nothing of ours to hold it. */
+export function isReleased({ distro }: Observation, { deleting, machine }: Replica): boolean {
+  return deleting && !hasAnnotation(machine, distro.hook);
+}
+
+/** Quorate made it, and so has seen whether it ever came up. Of a restored Machine that is not known. */
+export function isOurOwn({ machine }: Replica): boolean {
+  return hasAnnotation(machine, Annotation.stamp);
+}
+
 export function assess(o: Observation): Situation {
   const { plane, cluster, replicas, workload } = o;
   const stamp = stampOf(o);
   const currency = new Map(replicas.map((replica) => [replica, currencyOf(o, replica, stamp)]));
   const active = replicas.filter(({ deleting }) => !deleting);
+  // A first Machine that was given up may still come up for the moment until its host is destroyed.
+  const abandoned = replicas.length === 1 && replicas.every((first) => isReleased(o, first) && isOurOwn(first));
   const initialized = Boolean(
     hasAnnotation(plane, Annotation.initialized) ||
       plane.status?.initialization?.controlPlaneInitialized ||
       cluster?.status?.initialization?.controlPlaneInitialized ||
-      (workload.known && o.distro.isInitialized(workload.value)),
+      (workload.known && !abandoned && o.distro.isInitialized(workload.value)),
   );
   const machines = [...replicas.map(({ machine }) => machine), ...o.unowned];
   const joined = replicas.some(({ config }) => config && o.distro.joinToken(config));
@@ -39,6 +53,7 @@ export function assess(o: Observation): Situation {
     currency,
     active,
     outdated: active.filter((replica) => currency.get(replica)?.outdated.length),
+    unsure: replicas.filter((replica) => currency.get(replica)?.unsure),
     joining: workload.known ? replicas.filter((replica) => isJoining(o, replica)) : [],
     initialized,
     holdsData:

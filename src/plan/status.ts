@@ -67,6 +67,11 @@ export function report(s: Situation, progress: Progress): Report {
     version: versions[0]?.version,
     versions: versions.length ? versions : undefined,
     lastRemediation: lastRemediation(s) ?? plane.status?.lastRemediation,
+    // What cannot be told stands as it was, with the generation that it was told of.
+    ...(s.unsure.length > 0 && {
+      observedGeneration: plane.status?.observedGeneration,
+      upToDateReplicas: plane.status?.upToDateReplicas,
+    }),
     conditions: conditions([...healthVerdicts(s, machines), ...operationVerdicts(s, progress.next, ready)]),
   };
   return { status, machines, annotations: records(s) };
@@ -131,8 +136,12 @@ function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Ve
     unknown
       ? verdict('MachinesReady', undefined, 'ReadyUnknown', `Readiness unknown: ${names(unready)}`)
       : ofAll('MachinesReady', 'Ready', unready, 'Not ready'),
-    ofAll('MachinesUpToDate', 'UpToDate', outdated, 'Outdated'),
-    during('RollingOut', outdated.length > 0, `${outdated.length} outdated in ${listed([...fields])}`),
+    ...(s.unsure.length > 0
+      ? []
+      : [
+          ofAll('MachinesUpToDate', 'UpToDate', outdated, 'Outdated'),
+          during('RollingOut', outdated.length > 0, `${outdated.length} outdated in ${listed([...fields])}`),
+        ]),
     during('ScalingUp', replicas.length < wanted, scaling),
     during('ScalingDown', replicas.length > wanted, scaling),
     during('Remediating', marked.length > 0, `A health check has failed ${names(marked)}`),

@@ -3,12 +3,15 @@ import { Annotation } from '../api/names.js';
 import { annotationOf } from '../api/objects.js';
 import type { Observation, Replica } from '../observe/observation.js';
 import { digest } from './compare.js';
+import { isHostUnread } from './join.js';
 
 export interface Currency {
   /** The fields of the control plane that call for a new Machine. */
   outdated: string[];
   /** Fields in which something has altered a Machine that was made from the present spec. */
   drift: string[];
+  /** Which template it came from could not be read. */
+  unsure: boolean;
 }
 
 export const CERTIFICATE_FIELD = 'spec.rollout.before.certificatesExpiryDays';
@@ -35,7 +38,8 @@ export function currencyOf(o: Observation, replica: Replica, stamp: string): Cur
   const { rolloutAfter = Infinity } = blueprint;
   if (replica.createdAt < rolloutAfter && rolloutAfter <= now) outdated.push('spec.rollout.after');
   if (renewalAt(o, replica) <= now) outdated.push(CERTIFICATE_FIELD);
-  return { outdated, drift: stamped ? different : [] };
+  const unsure = !stamped && outdated.length === 0 && isHostUnread(o, replica);
+  return { outdated, drift: stamped ? different : [], unsure };
 }
 
 /** Upstream's comparison, in which an object or an annotation that is missing counts as a match. */

@@ -3,10 +3,12 @@ import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
+import { differences } from '../../src/plan/compare.js';
 import { conditionOf, isTrue } from '../../src/plan/conditions.js';
 import { DAY, MINUTE } from './clock.js';
 import type { Stage } from './events.js';
 import { ModelMachines, revisionOf } from './world/manifests.js';
+import type { Listener } from './world/store.js';
 import type { World } from './world/world.js';
 
 /** The workflow sleeps with no timer that is due soon, or has ended. */
@@ -51,11 +53,13 @@ export function shortfall(world: World): string | undefined {
 
 /** A settled cluster causes no writes, even when its workflow is woken, and no activity when it is not. */
 export async function checkQuiet({ world, quorate }: Stage): Promise<void> {
-  const revisions = (): number => world.management.revision + world.workload.revision;
-  const [revision, activities] = [revisions(), quorate.activities];
+  const { activities } = quorate;
+  const complain: Listener = ({ kind, metadata }, before, after) =>
+    world.invariants.fail('12 (quiet)', `${kind} ${metadata.name} was written: ${differences(before, after, '')}`);
+  world.management.onChange(complain);
+  world.workload.onChange(complain);
   await world.clock.advance(60 * MINUTE);
   if (quorate.activities !== activities) world.invariants.fail('12 (quiet)', 'an idle workflow ran an activity');
   quorate.signal();
   await world.clock.advance(MINUTE);
-  if (revisions() !== revision) world.invariants.fail('12 (quiet)', 'a settled cluster was written to');
 }

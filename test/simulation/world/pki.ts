@@ -5,13 +5,14 @@ import type { Clock } from '../clock.js';
 
 export const AUTHORITY = await createAuthority({ commonName: 'kubernetes', algorithm: 'ECDSA-P256' });
 
+const { raw, validTo } = new X509Certificate(AUTHORITY.cert);
+
 function utcTime(ms: number): string {
   return `${new Date(ms).toISOString().slice(2, 19).replace(/\D/g, '')}Z`;
 }
 
 /** One real certificate with another expiry written into it. Nobody in the world checks a signature. */
 export function expiringAt(ms: number): KeyPair {
-  const { raw, validTo } = new X509Certificate(AUTHORITY.cert);
   const der = Buffer.from(raw.toString('latin1').replace(utcTime(Date.parse(validTo)), utcTime(ms)), 'latin1');
   return { cert: new X509Certificate(der).toString(), key: AUTHORITY.key };
 }
