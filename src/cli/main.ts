@@ -73,6 +73,7 @@ try {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else {
     console.error(`quorate: ${error instanceof Error && error.message ? error.message : causeOf(error)}`);
-    process.exitCode = error instanceof InputError ? 2 : 1;
+    // A Temporal worker that failed to start leaves a thread behind, which would keep the process alive.
+    process.exit(error instanceof InputError ? 2 : 1);
   }
 }

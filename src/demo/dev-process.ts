@@ -51,8 +51,8 @@ export class DevProcess {
   async run(...command: string[]): Promise<string> {
     const shell = ['-c', '. "$0" && exec "$@"', join(this.dir, 'env'), ...command];
     const env = { KUBECACHEDIR: join(this.dir, 'kubectl-cache') };
-    const { failed, stdout, stderr } = await execa('sh', shell, { env, stdin: 'ignore', reject: false });
-    if (failed) throw new Error(`${command.join(' ')} failed: ${stderr}`);
+    const { failed, exitCode, stdout, stderr } = await execa('sh', shell, { env, stdin: 'ignore', reject: false });
+    if (failed) throw new Error(`${command.join(' ')} ended with exit code ${exitCode}: ${stderr}`);
     return stdout;
   }
 

@@ -44,7 +44,8 @@ export class Story {
       const plane = await this.dev.management.get(KubeadmControlPlanes, { namespace: 'default', name: PLANE });
       if (!plane) throw new Error(`${PLANE} is gone`);
       const progress = progressOf(plane);
-      if (progress !== this.lastProgress) this.say(`  ${progress}`);
+      // The moment between one wait and the next is no news.
+      if (!this.lastProgress.startsWith(progress)) this.say(`  ${progress}`);
       this.lastProgress = progress;
       return done(plane) && plane;
     });
