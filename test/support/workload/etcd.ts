@@ -100,6 +100,10 @@ export class EtcdMembers {
     });
   }
 
+  async moveLeader(leader: EtcdMember, heir: EtcdMember): Promise<void> {
+    await this.http(leader, '/v3/maintenance/transfer-leadership', { targetID: heir.id });
+  }
+
   /** As a full disk would. etcdctl can only list and disarm. */
   async raiseAlarm(member: EtcdMember): Promise<void> {
     await until(() =>

@@ -1,0 +1,161 @@
+import type { Server } from 'node:https';
+import { expect } from 'vitest';
+import { Clusters } from '../../../src/api/cluster.js';
+import { Namespaces } from '../../../src/api/core.js';
+import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
+import { Machines } from '../../../src/api/machine.js';
+import type { KubeObject } from '../../../src/api/meta.js';
+import { Annotation } from '../../../src/api/names.js';
+import { groupOf, type Resource } from '../../../src/api/resource.js';
+import type { Kube, MergePatch } from '../../../src/kube/kube.js';
+import { conditionOf } from '../../../src/plan/conditions.js';
+import { until, type WorkloadCluster } from '../workload.js';
+import { METAL_GROUP, MetalMachineTemplates, MetalProvider } from './metal.js';
+import { type Rule, startWebhook } from './webhook.js';
+
+export const VERSION = 'v1.34.3';
+
+/** RSA keys take seconds on a busy machine. */
+export const QUICK_KEYS = { encryptionAlgorithm: 'ECDSA-P256' };
+
+/** One cluster, whose namespace, Cluster, control plane and template all have its name. */
+export class TestCluster {
+  readonly key;
+  readonly provider;
+  private readonly webhooks: Server[] = [];
+  private stopped = false;
+
+  constructor(
+    private readonly management: Kube,
+    readonly name: string,
+    readonly workload: WorkloadCluster,
+    private readonly journal: KubeObject[],
+  ) {
+    this.key = { namespace: name, name };
+    this.provider = new MetalProvider(management, name, workload);
+  }
+
+  async createNamespace() {
+    await this.management.create(Namespaces, { apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.name } });
+  }
+
+  create<T extends KubeObject>(resource: Resource<T>, body: MergePatch) {
+    const { apiVersion, kind } = resource;
+    const object = { apiVersion, kind, ...body, metadata: { ...this.key, ...body.metadata } };
+    return this.management.create(resource, object as T);
+  }
+
+  /** Creates the manifests. `spec` overrides fields of the control plane's. */
+  async apply(spec: object = {}, { endpoint = true, host = {} } = {}) {
+    const { name } = this;
+    await this.create(MetalMachineTemplates, { spec: { template: { spec: host } } });
+    await this.create(KubeadmControlPlanes, {
+      spec: {
+        replicas: 1,
+        version: VERSION,
+        machineTemplate: {
+          spec: { infrastructureRef: { apiGroup: METAL_GROUP, kind: MetalMachineTemplates.kind, name } },
+        },
+        kubeadmConfigSpec: { clusterConfiguration: QUICK_KEYS },
+        ...spec,
+      },
+    });
+    const controlPlaneRef = { apiGroup: groupOf(KubeadmControlPlanes), kind: KubeadmControlPlanes.kind, name };
+    await this.create(Clusters, { spec: { controlPlaneRef, ...(endpoint && this.endpoint) } });
+  }
+
+  setEndpoint() {
+    return this.management.patch(Clusters, this.key, { spec: this.endpoint });
+  }
+
+  edit(spec: object) {
+    return this.management.patch(KubeadmControlPlanes, this.key, { spec });
+  }
+
+  async plane() {
+    const plane = await this.management.get(KubeadmControlPlanes, this.key);
+    if (!plane) throw new Error(`there is no control plane ${this.name}`);
+    return plane;
+  }
+
+  async condition(type: string) {
+    return conditionOf(await this.plane(), type);
+  }
+
+  machines() {
+    return this.management.list(Machines, { namespace: this.name });
+  }
+
+  async machineNames() {
+    return (await this.machines()).map(({ metadata }) => metadata.name);
+  }
+
+  /** Every version that objects of this kind have had, in order, up to those that the API serves now. */
+  async versions<T extends KubeObject>(resource: Resource<T>) {
+    const mine = () =>
+      this.journal.filter(({ kind, metadata }) => kind === resource.kind && metadata.namespace === this.name) as T[];
+    const present = (await this.management.list(resource, { namespace: this.name })).map(resourceVersionOf);
+    await until(() => expect(mine().map(resourceVersionOf)).toEqual(expect.arrayContaining(present)));
+    return mine();
+  }
+
+  /** The names of all objects of this kind that have ever existed. */
+  async everMade(resource: Resource) {
+    return [...new Set((await this.versions(resource)).map(({ metadata }) => metadata.name))];
+  }
+
+  async intercept<T extends KubeObject>(rule: Rule<T>) {
+    this.webhooks.push(await startWebhook(this.management, this.name, rule));
+  }
+
+  /** Waits until the present spec is met, all is healthy, and nothing is left to do. */
+  settled() {
+    return until(async () => {
+      expect(this.provider.failures).toEqual([]);
+      const { metadata, spec, status } = await this.plane();
+      const { replicas } = spec;
+      const among = (wanted: string, types: string[]) =>
+        types
+          .map((type) => conditionOf({ status }, type) ?? { type })
+          .filter((one) => !('status' in one) || one.status !== wanted);
+      expect([
+        ...among('False', ['Waiting', 'Blocked', 'RollingOut']),
+        ...among('True', ['Available', 'EtcdClusterHealthy', 'ControlPlaneComponentsHealthy', 'MachinesReady']),
+      ]).toEqual([]);
+      expect(status).toMatchObject({
+        observedGeneration: metadata.generation,
+        replicas,
+        readyReplicas: replicas,
+        availableReplicas: replicas,
+        upToDateReplicas: replicas,
+      });
+      expect(metadata.annotations?.[Annotation.intent]).toBeUndefined();
+      const dated = (await this.machines()).map((machine) => Boolean(machine.status?.certificatesExpiryDate));
+      expect(dated).toEqual(Array(replicas).fill(true));
+      expect(conditionOf((await this.management.get(Clusters, this.key)) ?? {}, 'Available')?.status).toBe('True');
+    });
+  }
+
+  /** Deletes the Cluster, waits until it is gone, and frees its processes. */
+  async delete() {
+    await this.management.delete(Clusters, this.key);
+    await until(async () => expect(await this.management.get(Clusters, this.key)).toBeUndefined());
+    await this.stop();
+  }
+
+  async stop() {
+    if (this.stopped) return;
+    this.stopped = true;
+    await this.provider.stop();
+    await this.workload.stop();
+    for (const server of this.webhooks) server.close().closeAllConnections();
+  }
+
+  private get endpoint() {
+    return { controlPlaneEndpoint: { host: '127.0.0.1', port: this.workload.api.port } };
+  }
+}
+
+function resourceVersionOf({ metadata }: KubeObject) {
+  return metadata.resourceVersion;
+}

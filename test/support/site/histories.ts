@@ -1,0 +1,23 @@
+import { type History, historyToJSON } from '@temporalio/common/proto-utils';
+
+/** A history as text, with its payloads decoded. */
+export function readable(history: History) {
+  const texts = (value: unknown): string[] => {
+    if (value instanceof Uint8Array) return [Buffer.from(value).toString()];
+    return typeof value === 'object' && value !== null ? Object.values(value).flatMap(texts) : [String(value)];
+  };
+  return texts(history).join('\n');
+}
+
+/** What replay does not read. Some of it names the host that recorded the history. */
+const UNREAD = new Set([
+  ...['identity', 'stackTrace', 'taskId', 'requestId', 'taskQueue', 'header', 'userMetadata', 'retryPolicy'],
+  ...['binaryChecksum', 'workerVersion', 'meteringMetadata', 'historySizeBytes', 'prevAutoResetPoints', 'priority'],
+]);
+
+/** A history in Temporal's JSON, with one event to a line. */
+export function recording(history: History) {
+  const { events }: { events: object[] } = JSON.parse(historyToJSON(history));
+  const lines = events.map((event) => JSON.stringify(event, (key, value) => (UNREAD.has(key) ? undefined : value)));
+  return `{"events":[\n${lines.join(',\n')}\n]}\n`;
+}

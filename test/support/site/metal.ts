@@ -1,0 +1,74 @@
+import { Secrets } from '../../../src/api/core.js';
+import { Machines } from '../../../src/api/machine.js';
+import { type SecretPurpose, secretName } from '../../../src/api/names.js';
+import { isDeleting } from '../../../src/api/objects.js';
+import { ProviderObject } from '../../../src/api/provider.js';
+import { namespaced } from '../../../src/api/resource.js';
+import type { Kube } from '../../../src/kube/kube.js';
+import { secretText } from '../../../src/kube/secret-data.js';
+import type { WorkloadCluster } from '../workload.js';
+
+export const METAL_GROUP = 'infrastructure.cluster.x-k8s.io';
+export const MetalMachines = namespaced(`${METAL_GROUP}/v1beta2`, 'MetalMachine', ProviderObject);
+export const MetalMachineTemplates = namespaced(`${METAL_GROUP}/v1beta2`, 'MetalMachineTemplate', ProviderObject);
+
+const FINALIZER = 'test.quorate.dev/host';
+
+/**
+ * Plays the infrastructure provider for the one cluster in a namespace: a host joins the workload cluster for each
+ * MetalMachine that has boot data, and goes with it.
+ */
+export class MetalProvider {
+  /** What went wrong in here, which a test would otherwise see only as a wait that never ends. */
+  readonly failures: unknown[] = [];
+  private work = Promise.resolve();
+  private queued = false;
+  private stopped = false;
+
+  constructor(
+    private readonly management: Kube,
+    private readonly cluster: string,
+    private readonly workload: WorkloadCluster,
+  ) {}
+
+  wake() {
+    if (this.queued || this.stopped) return;
+    this.queued = true;
+    this.work = this.work.then(() => this.pass()).catch((error) => void this.failures.push(error));
+  }
+
+  async stop() {
+    this.stopped = true;
+    await this.work;
+  }
+
+  private async pass() {
+    this.queued = false;
+    const { management, workload, cluster: namespace } = this;
+    const machines = await management.list(Machines, { namespace });
+    for (const host of await management.list(MetalMachines, { namespace })) {
+      const { name } = host.metadata;
+      const key = { namespace, name };
+      const machine = machines.find(({ spec }) => spec.infrastructureRef.name === name);
+      if (isDeleting(host)) {
+        if (workload.hosts.has(name)) await workload.removeNode(name);
+        await management.patch(MetalMachines, key, { metadata: { finalizers: null } });
+      } else if (machine?.spec.bootstrap.dataSecretName && !host.spec?.providerID) {
+        const providerID = `metal://${name}`;
+        await management.patch(MetalMachines, key, { metadata: { finalizers: [FINALIZER] }, spec: { providerID } });
+        const status = { initialization: { provisioned: true } };
+        await management.patch(MetalMachines, key, { status }, { subresource: 'status' });
+        if (!workload.kube) await workload.boot({ ca: await this.pair('ca'), etcdCa: await this.pair('etcd') });
+        await workload.addNode({ name, providerID, version: machine.spec.version });
+      }
+    }
+  }
+
+  private async pair(purpose: SecretPurpose) {
+    const secret = await this.management.get(Secrets, {
+      namespace: this.cluster,
+      name: secretName(this.cluster, purpose),
+    });
+    return { cert: secretText(secret, 'tls.crt') ?? '', key: secretText(secret, 'tls.key') ?? '' };
+  }
+}
