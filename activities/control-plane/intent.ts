@@ -1,8 +1,9 @@
+import { INTENT_LIFE_MS } from '../../src/api/decision.js';
 import { Annotation } from '../../src/api/names.js';
 import type { Intent } from '../../src/api/records.js';
 import { ignoring } from '../../src/kube/kube.js';
 import { timestamp } from '../../src/plan/conditions.js';
-import { INTENT_LIFE_MS, liveIntent } from '../../src/plan/intent.js';
+import { liveIntent } from '../../src/plan/intent.js';
 import { machineName, NAME_ALPHABET, RANDOM_LENGTH } from '../../src/plan/naming.js';
 import { assertFresh, type Pass } from './pass.js';
 

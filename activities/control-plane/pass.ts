@@ -1,10 +1,9 @@
-import type { Setback } from '../../src/api/decision.js';
+import { INTENT_LIFE_MS, type Setback } from '../../src/api/decision.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { observe, type Settings } from '../../src/observe/observation.js';
 import { type Survey, survey } from '../../src/observe/read.js';
 import type { Workload } from '../../src/observe/workload.js';
-import { INTENT_LIFE_MS } from '../../src/plan/intent.js';
 import { isInScope } from '../../src/plan/pause.js';
 import { type Plan, plan } from '../../src/plan/plan.js';
 import type { Ports } from '../ports.js';
@@ -29,7 +28,7 @@ export async function freshPass(
   return found && { ...found, ports, plan: plan(observe(found.snapshot, settings), setbacks) };
 }
 
-/** Call right before a write that no precondition guards. An activity may have stood still since its reads. */
+/** Call right before a write whose preconditions do not cover all that it rests on. An activity may have stood still since its reads. */
 export function assertFresh({ ports, plan }: Pass): void {
   if (ports.now() > plan.situation.now + INTENT_LIFE_MS - WRITE_MARGIN_MS)
     throw new Error('the reads that this step was planned on have grown too old');

@@ -3,7 +3,7 @@ import { ignoring } from '../../src/kube/kube.js';
 import { same } from '../../src/plan/compare.js';
 import { conditionOf, withVerdicts } from '../../src/plan/conditions.js';
 import type { MachineReport } from '../../src/plan/machine-status.js';
-import type { Pass } from './pass.js';
+import { assertFresh, type Pass } from './pass.js';
 
 /** Writes what differs, and nothing else. The Machines come first, so that no count is ahead of them. */
 export async function writeStatus(pass: Pass): Promise<void> {
@@ -13,20 +13,25 @@ export async function writeStatus(pass: Pass): Promise<void> {
   await Promise.all(machines.map((report) => writeConditions(pass, report)));
 
   let { plane } = pass;
-  if (Object.keys(annotations).length > 0)
+  if (Object.keys(annotations).length > 0) {
+    assertFresh(pass);
     plane = await management.patch(controlPlanes, plane.metadata, { metadata: { annotations } }, { fieldManager });
+  }
   if (same(plane.status, status)) return;
+  assertFresh(pass);
   const fields = Object.entries(status).map(([field, value]) => [field, value ?? null]);
   const patch = { status: Object.fromEntries(fields) };
   await management.patch(controlPlanes, plane.metadata, patch, { subresource: 'status', fieldManager });
 }
 
 /** Three controllers share a Machine's conditions, so a conflict is ordinary and not worth another observation. */
-async function writeConditions({ ports, plan }: Pass, { replica, verdicts, dropped }: MachineReport): Promise<void> {
+async function writeConditions(pass: Pass, { replica, verdicts, dropped }: MachineReport): Promise<void> {
+  const { ports, plan } = pass;
   const { now, distro } = plan.situation;
   const write = async (machine: Machine): Promise<unknown> => {
     const conditions = withVerdicts(machine, verdicts, now).filter(({ type }) => !dropped.includes(type));
     if (same(machine.status?.conditions, conditions)) return machine;
+    assertFresh(pass);
     const options = { subresource: 'status', fieldManager: distro.fieldManager } as const;
     return ports.management
       .patch(Machines, machine.metadata, { status: { conditions } }, options)

@@ -1,5 +1,8 @@
 // What the planner tells the control plane workflow. It is stored in workflow histories, so it only ever gains keys.
 
+/** No activity writes later than this after its reads began, and so its intent lives no longer. */
+export const INTENT_LIFE_MS = 30_000;
+
 export type Saga = 'initialize' | 'scaleUp' | 'scaleDown' | 'rollout' | 'remediation' | 'adoption' | 'deletion';
 
 /** A change to Machines or to etcd's membership. */

@@ -1,5 +1,6 @@
 import { type ClientHttp2Session, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
 import type { Duplex } from 'node:stream';
+import { Overdue } from './client.js';
 
 /** Longer than the pause between two probes, so that a watched member keeps its connection. */
 const IDLE_MS = 45_000;
@@ -26,8 +27,6 @@ interface Connection {
   users: number;
   idle?: NodeJS.Timeout;
 }
-
-class Overdue extends Error {}
 
 /** One HTTP/2 connection, made when it is needed and dropped when it breaks, falls silent or lies idle. */
 export class Channel {

@@ -32,6 +32,9 @@ export class EtcdError extends Error {
   }
 }
 
+/** A call went unanswered until its deadline. */
+export class Overdue extends Error {}
+
 export const GrpcCode = {
   invalidArgument: 3,
   deadlineExceeded: 4,

@@ -1,7 +1,7 @@
 import { causeOf } from '../api/cause.js';
 import type { EtcdReport, Member } from '../api/etcd.js';
 import { KubeError } from '../kube/kube.js';
-import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
+import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue } from './client.js';
 
 /** An election takes one to two seconds, and a split vote doubles that. */
 const ELECTION = { retries: 8, pauseMs: 500 };
@@ -89,8 +89,8 @@ async function askPatiently(node: string, client: EtcdClient, clock: Clock): Pro
   const retries = { election: ELECTION.retries, other: 1 };
   for (;;) {
     const answer = await ask(node, client);
-    if (answer.verdict !== 'unhealthy' || retries[isElection(answer.error) ? 'election' : 'other']-- === 0)
-      return answer;
+    const reached = answer.verdict === 'unhealthy' || (answer.verdict === 'unknown' && answer.memberId);
+    if (!reached || retries[isElection(answer.error) ? 'election' : 'other']-- === 0) return answer;
     await clock.sleep(ELECTION.pauseMs);
   }
 }
@@ -113,7 +113,9 @@ async function ask(node: string, client: EtcdClient): Promise<Answer> {
     const refused = error instanceof EtcdError;
     if (refused && error.message.includes('not supported for learner'))
       return { node, client, verdict: 'learner', ...status };
-    return { node, client, verdict: status || refused ? 'unhealthy' : 'unknown', ...status, error };
+    // A tunnel that breaks half way says nothing about the member behind it.
+    const failed = refused || (status && error instanceof Overdue);
+    return { node, client, verdict: failed ? 'unhealthy' : 'unknown', ...status, error };
   }
 }
 

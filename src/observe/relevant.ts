@@ -7,13 +7,12 @@ import { Annotation } from '../api/names.js';
 import { conditionOf } from '../plan/conditions.js';
 import { isHandedOver } from '../plan/pause.js';
 
-const OWN_RECORDS: string[] = [Annotation.intent, Annotation.unreachableSince, Annotation.etcdUnreachableSince];
 const READ_OF_MACHINES = ['Ready', 'Available', 'Deleting', 'HealthCheckSucceeded', 'OwnerRemediated'];
 
 /** Whatever changes with the spec, which moves the generation, or with the metadata that people and controllers set. */
 function declared({ metadata }: KubeObject): unknown {
   const { generation, deletionTimestamp, labels, annotations = {}, ownerReferences, finalizers } = metadata;
-  const theirs = Object.entries(annotations).filter(([name]) => !OWN_RECORDS.includes(name));
+  const theirs = Object.entries(annotations).filter(([name]) => name !== Annotation.intent);
   return [generation, deletionTimestamp, labels, theirs, ownerReferences, finalizers];
 }
 

@@ -4,9 +4,6 @@ import { Intent, recordOf } from '../api/records.js';
 import type { Situation } from './situation.js';
 import { isChange, type Next, sameStep, wait } from './step.js';
 
-/** Counted from the reads that the change was planned on. */
-export const INTENT_LIFE_MS = 30_000;
-
 /** The intent whose holder may still write. */
 export function liveIntent(s: Situation): Intent | undefined {
   const intent = recordOf(s.plane, Annotation.intent, Intent);

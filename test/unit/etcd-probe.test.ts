@@ -1,5 +1,5 @@
 import { expect, test, vi } from 'vitest';
-import { type EtcdClient, EtcdError, GrpcCode } from '../../src/etcd/client.js';
+import { type EtcdClient, EtcdError, GrpcCode, Overdue } from '../../src/etcd/client.js';
 import { probeEtcd } from '../../src/etcd/probe.js';
 import { KubeError } from '../../src/kube/kube.js';
 
@@ -45,7 +45,7 @@ test('an API server that is waiting for an election is asked again', async () =>
 });
 
 test('a member that lets deadlines pass is not asked over and over', async () => {
-  const [status, read] = [failing(new Error('no answer')), failing(new Error('no answer'))];
+  const [status, read] = [failing(new Overdue('no answer')), failing(new Overdue('no answer'))];
   expect(await healths({ b: { status }, c: { read } })).toBe('leader 1: healthy unknown unhealthy');
   expect([status.mock.calls.length, read.mock.calls.length]).toEqual([1, 2]);
 });

@@ -8,7 +8,7 @@ import { Informer } from '../../src/kube/informer.js';
 import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src/observe/read.js';
 import { Relevant } from '../../src/observe/relevant.js';
 import type { Watching } from '../role.js';
-import { probe } from './probe.js';
+import { probe, trouble } from './probe.js';
 
 /** Follows a workload cluster's control plane Nodes, static pods and etcd, until aborted. */
 export function watchWorkload(
@@ -30,9 +30,11 @@ export function watchWorkload(
       const workload = await workloads.connect(ref);
       await workload.kube.get(Namespaces, { name: 'kube-system' });
       if (etcdNodes(pods.all()).length === 0) return 'no etcd pods';
-      const report = await readEtcd({ sleep }, workload, pods.all()).catch(() => undefined);
+      const { leaderId, members } = await readEtcd({ sleep }, workload, pods.all());
       // Who leads changes nothing in status, and a removal looks for itself.
-      return JSON.stringify([Boolean(report?.leaderId), report?.members.toSorted((a, b) => a.id.localeCompare(b.id))]);
+      const answer = JSON.stringify(members.toSorted((a, b) => a.id.localeCompare(b.id)));
+      const well = leaderId && members.every(({ health, alarms }) => health === 'healthy' && !alarms?.length);
+      return well ? answer : trouble(answer);
     },
     onChange,
     signal,

@@ -1,9 +1,15 @@
 import type { ControlPlaneActivities } from '../../activities/control-plane/control-plane.js';
+import { INTENT_LIFE_MS } from '../../src/api/decision.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import type { Engine } from '../engine.js';
 import { type AttemptLog, Attempts } from './attempts.js';
 import { SAGAS } from './sagas.js';
 import { Steps } from './steps.js';
+
+/** Plain JSON, handed from one run to the next. */
+export interface Carried extends AttemptLog {
+  confirmAt?: number;
+}
 
 /**
  * One run of a control plane's workflow: idle until an operation is due, then that operation.
@@ -12,13 +18,14 @@ import { Steps } from './steps.js';
 export async function runOperation(
   engine: Engine<ControlPlaneActivities>,
   ref: EntityRef,
-  carried?: AttemptLog,
-): Promise<AttemptLog | undefined> {
+  carried?: Carried,
+): Promise<Carried | undefined> {
   const attempts = new Attempts(carried);
-  const steps = new Steps(engine, ref, attempts);
+  // A new workflow may follow one that was lost with an activity in flight.
+  const steps = new Steps(engine, ref, attempts, carried ? carried.confirmAt : engine.now() + INTENT_LIFE_MS);
   await steps.look();
   await steps.follow(undefined, async () => {});
   const saga = steps.decision?.saga;
   if (saga) await steps.follow(saga, SAGAS[saga]);
-  return steps.gone ? undefined : attempts.log;
+  return steps.gone ? undefined : { ...attempts.log, confirmAt: steps.confirmAt };
 }

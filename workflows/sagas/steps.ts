@@ -1,7 +1,14 @@
 import type { ControlPlaneActivities } from '../../activities/control-plane/control-plane.js';
-import type { Change, Decision, Errand, Saga, Step } from '../../src/api/decision.js';
+import {
+  type Change,
+  type Decision,
+  type Errand,
+  INTENT_LIFE_MS,
+  type Saga,
+  type Step,
+} from '../../src/api/decision.js';
 import type { EntityRef } from '../../src/api/messages.js';
-import { backoffMs, type Engine } from '../engine.js';
+import { backoffMs, type Engine, STEP_POLICY } from '../engine.js';
 import type { Attempts } from './attempts.js';
 
 /** The durable steps that sagas are made of. Each does nothing unless the planner's latest decision asks for it. */
@@ -18,6 +25,8 @@ export class Steps {
     private readonly engine: Engine<ControlPlaneActivities>,
     private readonly ref: EntityRef,
     private readonly attempts: Attempts,
+    /** When to look once more, because an attempt that was given up may write an older status until then. */
+    public confirmAt?: number,
   ) {}
 
   /** Observes until it has a decision, or until the history is too long for another try. */
@@ -26,7 +35,10 @@ export class Steps {
     this.decision = undefined;
     for (let failures = 1; !engine.historyIsLong(); failures++) {
       engine.clearWakeUps();
+      const began = engine.now();
       const outcome = await engine.run('observe', 'Observe, plan and write status', this.ref, attempts.setbacks());
+      if (this.confirmAt && this.confirmAt <= began) this.confirmAt = undefined;
+      else if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
       if (outcome.ok) return this.accept(outcome.value);
       engine.show(`**The control plane cannot be observed.** ${outcome.cause}`);
       await engine.sleepUntilWoken(`Observe again after: ${outcome.cause}`, backoffMs(failures));
@@ -68,7 +80,7 @@ export class Steps {
 
   private async wait(): Promise<void> {
     const now = this.engine.now();
-    const until = Math.min(this.recheckAt, this.attempts.nextRetryAt(now));
+    const until = Math.min(this.recheckAt, this.confirmAt ?? Infinity, this.attempts.nextRetryAt(now));
     await this.engine.sleepUntilWoken(this.decision?.next.reason ?? '', until === Infinity ? undefined : until - now);
     await this.look();
   }

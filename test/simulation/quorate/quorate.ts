@@ -5,9 +5,8 @@ import { Relevant } from '../../../src/observe/relevant.js';
 import { same } from '../../../src/plan/compare.js';
 import { conditionOf } from '../../../src/plan/conditions.js';
 import type { Outcome } from '../../../workflows/engine.js';
-import type { AttemptLog } from '../../../workflows/sagas/attempts.js';
-import { runOperation } from '../../../workflows/sagas/run.js';
-import { SECOND } from '../clock.js';
+import { type Carried, runOperation } from '../../../workflows/sagas/run.js';
+import { MINUTE, SECOND } from '../clock.js';
 import type { World } from '../world/world.js';
 import type { Gremlin } from './attempt.js';
 import { type Call, VirtualEngine } from './engine.js';
@@ -79,7 +78,7 @@ export class Quorate {
     this.servedUid = ref.uid;
     const run = async (): Promise<void> => {
       if (first) await engine.run(first.name, first.summary, ...first.args);
-      let carried: AttemptLog | undefined;
+      let carried: Carried | undefined;
       do {
         engine.activitiesInRun = 0;
         carried = await runOperation(engine, ref, carried && JSON.parse(JSON.stringify(carried)));
@@ -108,8 +107,15 @@ export class Quorate {
       const { members, isConnected } = world.etcd;
       const states = members.map((member) => `${member.id}${member.isLearner}${isConnected(member)}${member.alarms}`);
       const answer = world.linked && world.apiIsUp ? `${states}${[...world.deafKubelets]}` : 'no answer';
-      if (answer !== this.probed) this.signal();
-      this.probed = answer;
+      const troubled =
+        !world.linked ||
+        !world.apiIsUp ||
+        world.deafKubelets.size > 0 ||
+        members.some((member) => !isConnected(member) || member.alarms.length > 0);
+      const reminder = troubled ? Math.floor(world.clock.now / MINUTE) : '';
+      if (answer + reminder !== this.probed) this.signal();
+      this.probed = answer + reminder;
+      if (troubled && world.plane) this.probeSoon();
     });
   }
 
