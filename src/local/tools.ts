@@ -9,7 +9,7 @@ import { tied } from './tied.js';
 
 const ETCD = 'etcd==3.4.16';
 const STACK = ['temporalio-cli==1.7.0', 'kubernetes-server==1.34.3', 'kubernetes-client==1.34.3', ETCD];
-const KUBERNETES_VERSIONS = ['v1.33.4', 'v1.34.3'];
+export const KUBERNETES_VERSIONS = ['v1.33.4', 'v1.34.3'];
 
 const UNFINISHED = 'unfinished-';
 const LOCK_WAIT_SECONDS = 3_600;

@@ -5,9 +5,11 @@ import type { Resource } from '../api/resource.js';
 import { withOwner } from '../plan/propagation.js';
 import type { Effect } from './course.js';
 
-interface Belonging {
+export interface Belonging {
   clusterName?: string;
   owner?: OwnerReference;
+  /** An owner that only held the object until `owner` came. */
+  maker?: OwnerReference;
   finalizer?: string;
 }
 
@@ -15,14 +17,14 @@ interface Belonging {
 export function claim(
   resource: Resource,
   object: KubeObject,
-  { clusterName, owner, finalizer }: Belonging,
+  { clusterName, owner, maker, finalizer }: Belonging,
 ): Effect | undefined {
   if (isDeleting(object)) return undefined;
   const { labels, ownerReferences = [], finalizers = [] } = object.metadata;
   const owned = ownerReferences.some(({ uid, controller }) => uid === owner?.uid && (controller || !owner.controller));
   const metadata = {
     ...(clusterName && labels?.[Label.clusterName] !== clusterName && { labels: { [Label.clusterName]: clusterName } }),
-    ...(owner && !owned && { ownerReferences: withOwner(object, owner) }),
+    ...(owner && !owned && { ownerReferences: withOwner(object, owner).filter(({ uid }) => uid !== maker?.uid) }),
     ...(finalizer && !finalizers.includes(finalizer) && { finalizers: [...finalizers, finalizer] }),
   };
   return Object.keys(metadata).length > 0 ? { verb: 'patch', resource, object, patch: { metadata } } : undefined;

@@ -1,9 +1,9 @@
-import type { ContractReference, KubeObject, OwnerReference } from '../api/meta.js';
+import type { ContractReference, KubeObject } from '../api/meta.js';
 import type { ProviderObject } from '../api/provider.js';
 import type { ProviderResource } from '../kube/kube.js';
 import { conditionOf, type Verdict, verdict } from '../plan/conditions.js';
 import type { Effect } from './course.js';
-import { claim, remove } from './ownership.js';
+import { type Belonging, claim, remove } from './ownership.js';
 
 /** A provider's object that a Cluster or a Machine refers to. */
 export type Part = { title: string } & (
@@ -45,8 +45,8 @@ export function mirror(type: string, part: Part, done: boolean, source = 'Ready'
   return { type, status: own?.status ?? (done ? 'True' : 'False'), reason, message };
 }
 
-export function claimPart(part: Part | undefined, clusterName: string, owner: OwnerReference): Effect | undefined {
-  return part?.object && claim(part.resource, part.object, { clusterName, owner });
+export function claimPart(part: Part | undefined, belonging: Belonging): Effect | undefined {
+  return part?.object && claim(part.resource, part.object, belonging);
 }
 
 export function removePart(part: Part | undefined): Effect | undefined {

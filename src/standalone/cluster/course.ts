@@ -30,7 +30,9 @@ export function clusterCourse(view: ClusterView): Course<'cluster'> {
 
 function buildUp(view: ClusterView): Step<'cluster'> | undefined {
   const { cluster, infrastructure, plane } = view;
-  const owning = [infrastructure, plane].map((part) => claimPart(part, cluster.metadata.name, asOwner(cluster)));
+  const owning = [infrastructure, plane].map((part) =>
+    claimPart(part, { clusterName: cluster.metadata.name, owner: asOwner(cluster) }),
+  );
   return step('OwnParts', 'Own the infrastructure and the control plane', ...owning) ?? takeEndpoint(view);
 }
 

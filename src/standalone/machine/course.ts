@@ -50,7 +50,9 @@ function arrival(view: MachineView): Step<'machine'> | undefined {
     step(
       'OwnParts',
       `Own ${parts.map((part) => part?.title).join(' and ')}`,
-      ...parts.map((part) => claimPart(part, clusterName, asController(machine))),
+      ...parts.map((part) =>
+        claimPart(part, { clusterName, owner: asController(machine), maker: controllerOf(machine) }),
+      ),
     ) ??
     takeBootData(view) ??
     takeHost(view) ??
