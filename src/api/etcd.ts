@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
 /** A uint64 in decimal. It does not fit a JavaScript number. */
-const MemberId = z.string().regex(/^\d{1,20}$/, 'expected a decimal member ID, in quotes');
+const MemberId = z.string('expected a decimal member ID, in quotes').regex(/^\d{1,20}$/);
 
 export const Member = z.object({
   id: MemberId,

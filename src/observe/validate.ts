@@ -26,6 +26,8 @@ export function snapshotFaults(value: unknown): string[] {
   const etcd = isRecord(reached?.etcd) && !('error' in reached.etcd) ? reached.etcd : undefined;
   // The parts come first: a fault inside one of two alternatives is reported only as matching neither.
   const parts = [
+    ...bothOutcomes(workload, 'workload', 'objects'),
+    ...bothOutcomes(reached?.etcd, 'workload.etcd', 'members'),
     ...objectFaults(management, 'management'),
     ...(reached ? objectFaults(reached.objects, 'workload.objects') : []),
     ...(etcd ? faults(EtcdReport, etcd, ['workload', 'etcd']) : []),
@@ -33,6 +35,11 @@ export function snapshotFaults(value: unknown): string[] {
   if (parts.length > 0) return parts;
   const whole = faults(Snapshot, value);
   return whole.length > 0 ? whole : contentFaults(value as Snapshot);
+}
+
+function bothOutcomes(reading: unknown, path: string, result: string): string[] {
+  const both = isRecord(reading) && 'error' in reading && result in reading;
+  return both ? [`${path}: expected either error or ${result}, found both`] : [];
 }
 
 function objectFaults(objects: unknown, path: string): string[] {

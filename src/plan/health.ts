@@ -1,4 +1,5 @@
 import type { Member } from '../api/etcd.js';
+import type { MachineHealthCheck } from '../api/health-check.js';
 import { Annotation } from '../api/names.js';
 import { hasAnnotation, selects } from '../api/objects.js';
 import type { Observation, Replica } from '../observe/observation.js';
@@ -55,7 +56,9 @@ export function isMarked({ machine }: Replica): boolean {
 
 export function isHealthChecked({ healthChecks }: Observation, { machine }: Replica): boolean {
   const exempt = hasAnnotation(machine, Annotation.skipRemediation) || hasAnnotation(machine, Annotation.paused);
-  return !exempt && healthChecks.some(({ spec }) => selects(spec.selector, machine));
+  const covers = (check: MachineHealthCheck): boolean =>
+    !hasAnnotation(check, Annotation.paused) && selects(check.spec.selector, machine);
+  return !exempt && healthChecks.some(covers);
 }
 
 /** Why a Machine is not seen to be healthy right now. Last-known status never stands in here. */

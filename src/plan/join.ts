@@ -1,4 +1,4 @@
-import { Annotation } from '../api/names.js';
+import { Annotation, Label } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
 import { Revocation, recordOf } from '../api/records.js';
 import type { Observation, Replica } from '../observe/observation.js';
@@ -20,13 +20,16 @@ export function isJoining(o: Observation, replica: Replica): boolean {
 /** Infinity while nothing says that the join will end. */
 export function joinEndsAt(o: Observation, replica: Replica): number {
   const { machine, node, member, deleting } = replica;
-  if (machine.status?.nodeRef && !node) return 0;
+  if (machine.status?.nodeRef && !node && !member?.isLearner) return 0;
   if (node && (!o.etcd || (member && !member.isLearner))) return 0;
   if (node) {
     // A Node can register before its member is added, but the etcd pod comes only after.
     const registered = Date.parse(node.metadata.creationTimestamp ?? '') || 0;
     if (deleting) return replica.pods.etcd && !member ? 0 : registered + JOIN_SETTLES_MS;
-    return replica.pods.etcd && !member ? registered + JOIN_SETTLES_MS : Infinity;
+    // kubeadm labels the Node last, so that label outlasts a member and a pod that were removed afterwards.
+    const labelled = node.metadata.labels?.[Label.controlPlaneNode] !== undefined;
+    const wasAdded = replica.pods.etcd || (labelled && !o.strayMembers.some((stray) => stray.member.isLearner));
+    return wasAdded && !member ? registered + JOIN_SETTLES_MS : Infinity;
   }
   if (!deleting) return Infinity;
   const promoted = hasAnnotation(machine, Annotation.joined) || (member !== undefined && !member.isLearner);

@@ -2,7 +2,7 @@ import { Annotation } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
 import { Remediation, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
-import { timestamp } from './conditions.js';
+import { conditionOf, timestamp } from './conditions.js';
 import { ailment, isHealthChecked, isMarked } from './health.js';
 import { byRank } from './placement.js';
 import { isAlive, isUnheardOf } from './quorum.js';
@@ -63,8 +63,11 @@ export function withinRetries(s: Situation, { name, machine }: Replica, deletion
 
 /** etcd adds nobody while a voter is disconnected, and only a health check or a person may say that it has to go. */
 export function awaitVerdict(s: Situation, replica: Replica): Next {
-  const { name, machine, member } = replica;
-  if (member && isUnheardOf(member))
+  const { name, machine, member, node } = replica;
+  // A failed read may pass by itself, but not for ever, and not when the kubelet has fallen silent too.
+  const reporting = node !== undefined && conditionOf(node, 'Ready')?.status !== 'Unknown';
+  const passing = reporting && s.now - s.etcdUnreadSince < s.grace.conditionsMs;
+  if (member && isUnheardOf(member) && passing)
     return {
       ...wait(
         'EtcdUnread',
@@ -76,15 +79,16 @@ export function awaitVerdict(s: Situation, replica: Replica): Next {
       quiet: s.now - s.etcdUnreadSince < s.grace.connectionMs,
     };
   const command = `kubectl delete machine -n ${machine.metadata.namespace} ${name}`;
+  const state = member && isUnheardOf(member) ? 'cannot be asked' : 'is down';
   if (isHealthChecked(s, replica))
     return wait(
       'DeadVoter',
-      `The etcd member of ${name} is down. Waiting for it to recover, or for a health check to mark it. To replace it now, run: ${command}`,
+      `The etcd member of ${name} ${state}. Waiting for it to recover, or for a health check to mark it. To replace it now, run: ${command}`,
       { poll: true },
     );
   return blocked(
     'DeadVoter',
-    `The etcd member of ${name} is down, and no MachineHealthCheck covers it. Repair its host, or run: ${command}`,
+    `The etcd member of ${name} ${state}, and no MachineHealthCheck covers it. Repair its host, or run: ${command}`,
     { poll: true },
   );
 }

@@ -1,5 +1,5 @@
 import type { Replica } from '../observe/observation.js';
-import { addMachine } from './add-machine.js';
+import { addMachine, missingTemplate } from './add-machine.js';
 import { ailment } from './health.js';
 import { nextToLeave } from './placement.js';
 import { labelOf } from './quorum.js';
@@ -30,7 +30,9 @@ export function rollOut(s: Situation): Next | undefined {
       'OnlyMachine',
       `${leaver.name} is outdated, but maxSurge 0 never removes the only Machine. Set maxSurge to 1.`,
     );
-  return deleteMachine(s, leaver, whyItLeaves(s, leaver));
+  // Without a surge the Machine goes first, so its replacement has to be possible.
+  const irreplaceable = s.active.length <= replicas ? missingTemplate(s) : undefined;
+  return irreplaceable ?? deleteMachine(s, leaver, whyItLeaves(s, leaver));
 }
 
 export function whyItLeaves(s: Situation, replica: Replica): string {

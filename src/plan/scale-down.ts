@@ -1,5 +1,6 @@
 import { ailment } from './health.js';
 import { nextToLeave } from './placement.js';
+import { isUnheardOf } from './quorum.js';
 import { hasDeadVoter } from './remediation.js';
 import { deleteMachine } from './remove-machine.js';
 import { rolloutRefusal, unhealthyStayer, whyItLeaves } from './rollout.js';
@@ -25,7 +26,9 @@ export function dropUnwanted(s: Situation): Next | undefined {
   const unwanted = s.active.filter((replica) => {
     const outdated = s.outdated.includes(replica);
     if (s.joining.includes(replica) && outdated) return !rolloutRefusal(s);
-    const stuck = s.joining.includes(replica) || hasDeadVoter(replica);
+    // A failed read alone must not bring a deletion forward.
+    const died = hasDeadVoter(replica) && !(replica.member && isUnheardOf(replica.member));
+    const stuck = s.joining.includes(replica) || died;
     return (
       stuck && surplus && (outdated || s.outdated.length === 0) && replica === nextToLeave(s) && !rolloutRefusal(s)
     );

@@ -42,11 +42,12 @@ export function report(s: Situation, progress: Progress): Report {
     return { status: { ...plane.status, conditions: conditions([]) }, machines: [], annotations: {} };
 
   const machines = replicas.map((replica) => machineReport(s, replica));
-  // The Machine's own controller will draw the same conclusion from our verdicts, a moment later.
+  // The Machine's own controller will draw the same conclusion from the Node and our verdicts, a moment later.
   const counted = (type: string): MachineReport[] =>
     machines.filter(
       ({ replica, verdicts }) =>
         isTrue(replica.machine, type) &&
+        (conditionOf(replica.node, 'Ready')?.status ?? 'True') === 'True' &&
         !verdicts.some((found) => found.status === 'False' && found.type !== 'UpToDate'),
     );
   const ready = counted('Ready');

@@ -6,6 +6,8 @@ import { blocked, listed, type Next, wait } from './step.js';
 /** A member is removed only when it is nobody's: not connected, no Machine, no Node, and no pending join. */
 export function removeOrphan(s: Situation): Next | undefined {
   if (!s.etcd?.known || s.joining.length > 0) return undefined;
+  // Where a live member and a Machine have not found each other, a dead member may be a Machine's too.
+  if (s.strayMembers.some(({ member }) => isAlive(member)) && s.active.some(({ member }) => !member)) return undefined;
   const etcd = s.etcd.value;
   const orphan = s.strayMembers.find(({ member, node }) => {
     // Nobody has a word on a learner that never started, and it has no vote to lose.
@@ -19,7 +21,7 @@ export function removeOrphan(s: Situation): Next | undefined {
 
 /** Members and servers that Quorate cannot account for. It changes nothing while it does not know whose they are. */
 export function unaccounted(s: Situation): Next | undefined {
-  const [stray] = s.strayMembers;
+  const stray = s.strayMembers.find(({ member }) => isAlive(member)) ?? s.strayMembers[0];
   if (stray) {
     const { member, node } = stray;
     const what = `etcd member ${labelOf(member)} belongs to no Machine`;

@@ -4,6 +4,7 @@ import { annotationOf } from '../api/objects.js';
 import type { Observation, Replica } from '../observe/observation.js';
 import { digest } from './compare.js';
 import { isHostUnread } from './join.js';
+import { withPrefix } from './versions.js';
 
 export interface Currency {
   /** The fields of the control plane that call for a new Machine. */
@@ -49,7 +50,7 @@ function specDifferences({ plane, blueprint }: Observation, { machine, config, h
   const groupKind = host && annotationOf(host, Annotation.clonedFromGroupKind);
   const cloned = name !== undefined && groupKind !== undefined;
   return [
-    ...(machine.spec.version === blueprint.version ? [] : ['spec.version']),
+    ...(withPrefix(machine.spec.version ?? '') === blueprint.version ? [] : ['spec.version']),
     ...(cloned && name !== plane.spec.machineTemplate.spec.infrastructureRef.name ? [`${reference}.name`] : []),
     ...(cloned && groupKind !== groupKindOf(plane) ? [`${reference}.kind`] : []),
     ...(config ? blueprint.bootstrapDifferences(config) : []),

@@ -1,4 +1,4 @@
-import { parseDocument, stringify } from 'yaml';
+import { parse, stringify } from 'yaml';
 import { type ConfigMap, ConfigMaps, Pods } from '../../api/core.js';
 import type { ClusterConfiguration } from '../../api/kubeadm-config.js';
 import type { KubeObject } from '../../api/meta.js';
@@ -21,9 +21,13 @@ export function kubeadmConfigMap(workload: KubeObject[]): ConfigMap | undefined 
 
 /** Undefined when the text is not a YAML map. No text at all is an empty configuration. */
 export const storedConfiguration = remembered(({ data }: ConfigMap): ClusterConfiguration | undefined => {
-  const document = parseDocument(data?.ClusterConfiguration || '{}');
-  const value: unknown = document.errors.length === 0 ? document.toJS() : undefined;
-  return isRecord(value) ? value : undefined;
+  try {
+    // Through JSON, which refuses an alias that contains itself.
+    const value: unknown = JSON.parse(JSON.stringify(parse(data?.ClusterConfiguration || '{}', { logLevel: 'error' })));
+    return isRecord(value) ? value : undefined;
+  } catch {
+    return undefined;
+  }
 });
 
 /** What a Machine made from the spec has to find. Fields that the spec does not govern stay as they are. */

@@ -25,6 +25,8 @@ export function coreDnsUpkeep(spec: ClusterConfiguration, workload: KubeObject[]
   const wanted = { ...image, repository, tag: spec.dns?.imageTag || image.tag };
   if (printImage(wanted) === printImage(image)) return undefined;
 
+  if (!wanted.tag)
+    return `CoreDNS's image has no tag to look for in ${repository}. Set the image by hand, or set the annotation ${Annotation.skipCoreDns}.`;
   if (!keepsCorefile(image.tag, wanted.tag))
     return (
       `CoreDNS stays at ${image.tag}: its Corefile may need a migration for ${wanted.tag}, which Quorate does not have. ` +
