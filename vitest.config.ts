@@ -1,22 +1,46 @@
+import { readdirSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { defineConfig } from 'vitest/config';
 
 const minutes = 60_000;
 
+const integration = {
+  globalSetup: 'test/support/install-tools.ts',
+  maxWorkers: 2,
+  sequence: { groupOrder: 1 },
+  testTimeout: 4 * minutes,
+  hookTimeout: 10 * minutes,
+};
+
+// One subfolder for each further release of etcd. See docs/etcd.md.
+const releases = process.env.QUORATE_ETCD_BIN ?? '';
+const otherEtcds = (releases ? readdirSync(releases) : []).map((release) => ({
+  test: {
+    ...integration,
+    name: `etcd-${release}`,
+    include: ['test/conformance/real.test.ts', 'test/integration/etcd.test.ts'],
+    env: { QUORATE_ETCD_UNDER_TEST: resolve(releases, release, 'etcd') },
+  },
+}));
+
 export default defineConfig({
   test: {
     projects: [
-      { test: { name: 'unit', include: ['test/{unit,scenarios,simulation}/**/*.test.ts'], testTimeout: 2 * minutes } },
       {
         test: {
-          name: 'integration',
-          include: ['test/integration/**/*.test.ts'],
-          globalSetup: 'test/support/install-tools.ts',
-          maxWorkers: 2,
-          sequence: { groupOrder: 1 },
-          testTimeout: 4 * minutes,
-          hookTimeout: 10 * minutes,
+          name: 'unit',
+          include: ['test/{unit,scenarios,simulation}/**/*.test.ts', 'test/conformance/model.test.ts'],
+          testTimeout: 2 * minutes,
         },
       },
+      {
+        test: {
+          ...integration,
+          name: 'integration',
+          include: ['test/integration/**/*.test.ts', 'test/conformance/real.test.ts'],
+        },
+      },
+      ...otherEtcds,
       {
         test: {
           name: 'e2e',

@@ -36,6 +36,7 @@ export class EtcdError extends Error {
 export class Overdue extends Error {}
 
 export const GrpcCode = {
+  unknown: 2,
   invalidArgument: 3,
   deadlineExceeded: 4,
   notFound: 5,

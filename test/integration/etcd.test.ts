@@ -6,14 +6,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Secrets } from '../../src/api/core.js';
 import type { EtcdReport } from '../../src/api/etcd.js';
-import { GrpcCode } from '../../src/etcd/client.js';
 import { probeEtcd } from '../../src/etcd/probe.js';
 import { portForward } from '../../src/kube/port-forward.js';
 import { secretData } from '../../src/kube/secret-data.js';
 import { WorkloadPool } from '../../src/observe/workload-pool.js';
 import { createAuthority, issueCertificate, type KeyPair } from '../../src/pki/authority.js';
 import { expiryOf } from '../../src/pki/inspect.js';
-import { hasQuorum, isAlive } from '../../src/plan/quorum.js';
+import { isAlive } from '../../src/plan/quorum.js';
 import { type Host, until, WorkloadCluster } from '../support/workload.js';
 
 // The cluster's API server also plays the management cluster, which holds its Secrets.
@@ -42,8 +41,8 @@ async function etcdOn({ name }: { name: string }, owner = ref('demo')) {
   return (await pool.connect(owner)).etcd(name);
 }
 
-async function probe(nodes = [...cluster.hosts.keys()]) {
-  return probeEtcd((await pool.connect(ref('demo'))).etcd, nodes, { sleep });
+async function probe() {
+  return probeEtcd((await pool.connect(ref('demo'))).etcd, [...cluster.hosts.keys()], { sleep });
 }
 
 function summary({ members }: EtcdReport) {
@@ -54,9 +53,9 @@ function summary({ members }: EtcdReport) {
 const WELL = 'healthy, connected: true';
 const DEAD = 'unknown, connected: false';
 
-function sees(expected: Record<string, string>, nodes?: string[]) {
+function sees(expected: Record<string, string>) {
   return until(async () => {
-    const report = await probe(nodes);
+    const report = await probe();
     expect(summary(report)).toEqual(expected);
     return report;
   });
@@ -253,26 +252,13 @@ describe('the pool', () => {
   });
 });
 
+// What depends on tunnels or on a frozen process; test/conformance has the rest.
 // One story: each test starts from where the last one ended.
 describe('the probe', () => {
-  test('reports a learner, and then the voter that it becomes', async () => {
-    c = await cluster.addNode({ name: 'c', learner: true });
-    const learners = ({ members }: EtcdReport) => members.filter(({ isLearner }) => isLearner).map(({ id }) => id);
-    expect(learners(await sees({ a: WELL, b: WELL, c: WELL }))).toEqual([c.member.id]);
-    await expect(probe(['c'])).rejects.toThrow('c: it is only a learner');
-
-    await cluster.etcd.promote(c.member);
+  test('lists the members as etcdctl does', async () => {
+    c = await cluster.addNode({ name: 'c' });
     const report = await sees({ a: WELL, b: WELL, c: WELL });
-    expect(learners(report)).toEqual([]);
     expect(report.members).toMatchObject(await cluster.etcd.list());
-    expect(report.members.map(({ alarms }) => alarms)).toEqual([[], [], []]);
-  });
-
-  test('names the leader after a move, which only the leader accepts', async () => {
-    await lead(b);
-    await until(async () => expect((await probe()).leaderId).toBe(b.member.id));
-    const refusal = { name: 'EtcdError', code: GrpcCode.failedPrecondition, message: 'etcdserver: not leader' };
-    await expect((await etcdOn(a)).moveLeader(c.member.id)).rejects.toMatchObject(refusal);
   });
 
   test("takes the others' word on a member whose kubelet is down", async () => {
@@ -290,25 +276,9 @@ describe('the probe', () => {
     for (const { kubelet } of [a, b, c]) kubelet.forbidding = false;
   });
 
-  test('rides out the election that follows the death of the leader', async () => {
-    await lead(b);
-    await sees({ a: WELL, b: WELL, c: WELL });
+  test('finds a member dead when its tunnel leads nowhere', async () => {
     await b.member.process.stop();
-    const report = await probe();
-    expect(summary(report)).toEqual({ a: WELL, b: DEAD, c: WELL });
-    expect([a.member.id, c.member.id]).toContain(report.leaderId);
-  });
-
-  test('reports a lost quorum, with the members that were last known', async () => {
-    await c.member.process.stop();
-    const report = await sees({ a: 'unhealthy, connected: undefined', b: DEAD, c: DEAD });
-    expect(report.leaderId).toBeNull();
-    expect(hasQuorum(report)).toBe(false);
-  });
-
-  test('knows a member to be disconnected that died before the witness started', async () => {
-    await c.member.process.start();
-    await sees({ a: 'unknown, connected: true', b: DEAD, c: 'healthy, connected: undefined' }, ['c']);
+    await sees({ a: WELL, b: DEAD, c: WELL });
     await b.member.process.start();
   });
 
@@ -335,23 +305,11 @@ describe('the probe', () => {
     await sees({ a: WELL, b: WELL, c: WELL });
   });
 
-  test('reports an alarm on the member that raised it, and on all once that member is removed', async () => {
+  test('removes a member through a tunnel, and sends no ID that is not one', async () => {
     await lead(a);
-    await cluster.etcd.raiseAlarm(c.member);
-    const alarms = async () => Object.fromEntries((await probe()).members.map(({ name, alarms }) => [name, alarms]));
-    await until(async () => expect(await alarms()).toEqual({ a: [], b: [], c: ['NOSPACE'] }));
-
     const etcd = await etcdOn(a);
-    await until(() => etcd.removeMember(c.member.id));
-    expect((await cluster.etcd.list()).map(({ name }) => name).sort()).toEqual(['a', 'b']);
-    await until(async () => expect(await alarms()).toEqual({ a: ['NOSPACE'], b: ['NOSPACE'] }));
-  });
-
-  test('counts a member that is gone as removed, and sends no ID that is not one', async () => {
-    await cluster.removeNode('c');
-    const etcd = await etcdOn(a);
-    await until(() => etcd.removeMember(c.member.id));
     await expect(etcd.removeMember(String(2n ** 64n + BigInt(b.member.id)))).rejects.toThrow('not an etcd member ID');
-    await sees({ a: WELL, b: WELL });
+    await until(() => etcd.removeMember(c.member.id));
+    await until(async () => expect((await cluster.etcd.list()).map(({ name }) => name).sort()).toEqual(['a', 'b']));
   });
 });

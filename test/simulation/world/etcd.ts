@@ -20,10 +20,14 @@ export interface ModelMember {
 /** `everyVoter` holds up to 3.5.29 and 3.6.10, and `grownQuorum` after them. */
 export type AddRule = 'everyVoter' | 'grownQuorum';
 
-/** etcd's membership, leadership and refusals. It stores no keys. */
+/** etcd's membership, leadership and refusals. It stores no keys. test/conformance holds it to the real thing. */
 export class ModelEtcd {
   members: ModelMember[] = [];
   leader?: ModelMember;
+  /** With those that have been removed, whose alarms stay. */
+  private everListed: ModelMember[] = [];
+  /** Those that were up to date with this leader when it lost them. */
+  private readonly caughtUp = new Set<ModelMember>();
   private electing = false;
   private lastId = 2n ** 63n;
 
@@ -45,6 +49,7 @@ export class ModelEtcd {
 
   /** The first member of a new cluster. */
   found(name: string, peerURL: string): ModelMember {
+    this.everListed = [];
     const member = this.enrol(peerURL);
     this.leader = member;
     this.set(member, { name, isLearner: false, running: true });
@@ -67,7 +72,8 @@ export class ModelEtcd {
   promote(member: ModelMember): void {
     this.needLeader();
     if (!this.members.includes(member)) throw new EtcdError(GrpcCode.notFound, 'etcdserver: member not found');
-    if (!this.isConnected(member))
+    // etcd compares positions in the log, so it promotes a learner that has died since it caught up.
+    if (!this.isConnected(member) && !this.caughtUp.has(member))
       throw new EtcdError(
         GrpcCode.failedPrecondition,
         'etcdserver: can only promote a learner member which is in sync with leader',
@@ -81,6 +87,7 @@ export class ModelEtcd {
     Object.assign(member, changes);
     member.running &&= this.members.includes(member);
     if (!wasConnected && this.isConnected(member)) member.connectedAt = this.clock.now;
+    if (wasConnected && !this.isConnected(member)) this.caughtUp.add(member);
     if (!this.leader || !this.isConnected(this.leader) || !this.hasQuorum()) this.elect();
     this.onChange();
   }
@@ -89,6 +96,7 @@ export class ModelEtcd {
   elect(): void {
     const former = this.leader;
     this.leader = undefined;
+    this.caughtUp.clear();
     if (this.electing || !this.hasQuorum()) return;
     this.electing = true;
     this.clock.after(ELECTION_MS, () => {
@@ -127,11 +135,11 @@ export class ModelEtcd {
       },
       alarms: () => {
         led();
-        return this.members.flatMap(({ id, alarms }) => alarms.map((alarm) => ({ memberId: id, alarm })));
+        return this.everListed.flatMap(({ id, alarms }) => alarms.map((alarm) => ({ memberId: id, alarm })));
       },
       peers: () => {
-        running();
-        const peers = this.members.filter((peer) => peer !== self && peer.name);
+        voting();
+        const peers = this.members.filter((peer) => peer !== self);
         return Object.fromEntries(peers.map((peer) => [peer.id, !self.cutOff && this.isConnected(peer)]));
       },
       moveLeader: (id) => {
@@ -139,8 +147,9 @@ export class ModelEtcd {
         if (this.leader !== self) throw new EtcdError(GrpcCode.failedPrecondition, 'etcdserver: not leader');
         const heir = this.voters.find((voter) => voter.id === id);
         if (!heir) throw new EtcdError(GrpcCode.failedPrecondition, 'etcdserver: bad leader transferee');
-        if (!this.isConnected(heir)) throw unavailable('request timed out');
+        if (!this.isConnected(heir)) throw new Error('etcd did not answer within 10 s');
         this.leader = heir;
+        this.caughtUp.clear();
       },
       removeMember: (id) => {
         led();
@@ -152,7 +161,10 @@ export class ModelEtcd {
 
   private remove(member: ModelMember, asked: ModelMember): void {
     const { voters } = this;
-    const settled = voters.filter((voter) => voter === asked || this.isSettled(voter)).length;
+    if (voters.length === 1 && !member.isLearner)
+      throw new EtcdError(GrpcCode.unknown, 'etcdserver: re-configuration failed due to not enough started members');
+    // A connection is only as old as its younger end.
+    const settled = this.isSettled(asked) ? voters.filter(this.isSettled).length : 1;
     if (!member.isLearner && this.isConnected(member) && settled - 1 < 1 + Math.floor((voters.length - 1) / 2))
       throw unavailable('unhealthy cluster');
     this.members = this.members.filter((other) => other !== member);
@@ -179,6 +191,7 @@ export class ModelEtcd {
       alarms: [],
     };
     this.members.push(member);
+    this.everListed.push(member);
     return member;
   }
 }

@@ -4,6 +4,7 @@ import { request } from 'node:https';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { execa } from 'execa';
+import { EtcdError } from '../../../src/etcd/client.js';
 import { portFor } from '../../../src/local/stack/ports.js';
 import { issueCertificate, type KeyPair } from '../../../src/pki/authority.js';
 import type { Address } from './kubelet.js';
@@ -16,9 +17,15 @@ export interface EtcdMember {
   process: Server;
 }
 
+/** vitest.config.ts names another release's program for each folder in QUORATE_ETCD_BIN. */
+export function etcdProgram(bin: string): string {
+  return process.env.QUORATE_ETCD_UNDER_TEST ?? join(bin, 'etcd');
+}
+
 /** Real etcd members with TLS. They are managed with etcdctl, so what this reports owes nothing to Quorate's client. */
 export class EtcdMembers {
   private readonly started: EtcdMember[] = [];
+  private readonly peerPorts = new Map<string, number>();
 
   constructor(
     private readonly bin: string,
@@ -39,7 +46,7 @@ export class EtcdMembers {
     await writeFile(join(this.dir, `${name}.pem`), `${identity.cert}\n${identity.key}`);
 
     const address = { host, port: await portFor(this.dir, `${name}-client`) };
-    const peerUrl = `https://${host}:${await portFor(this.dir, `${name}-peer`)}`;
+    const peerUrl = await this.peerUrl(name, host);
     const first = this.started.length === 0;
     const initialCluster = first ? `${name}=${peerUrl}` : await this.announce(name, peerUrl);
     const tls = (prefix: string) => [
@@ -62,7 +69,7 @@ export class EtcdMembers {
     ];
     const process = new Server({
       name: `etcd on ${name}`,
-      command: [join(this.bin, 'etcd'), ...args],
+      command: [etcdProgram(this.bin), ...args],
       logPath: join(this.dir, `${name}.log`),
       probe: () => this.http({ name, address }, '/version'),
     });
@@ -75,6 +82,12 @@ export class EtcdMembers {
       return listed.id;
     });
     return member;
+  }
+
+  async peerUrl(name: string, host: string): Promise<string> {
+    const port = this.peerPorts.get(name) ?? (await portFor(this.dir, `${name}-peer`));
+    this.peerPorts.set(name, port);
+    return urlOf({ host, port });
   }
 
   async promote({ id }: EtcdMember): Promise<void> {
@@ -130,18 +143,17 @@ export class EtcdMembers {
     await Promise.all(this.started.map(({ process }) => process.stop()));
   }
 
-  private async http(
-    { name, address }: { name: string; address: Address },
-    path: string,
-    body?: object,
-  ): Promise<void> {
+  /** One request to etcd's JSON gateway. */
+  async http({ name, address }: { name: string; address: Address }, path: string, body?: object): Promise<void> {
     const pem = await readFile(join(this.dir, `${name}.pem`));
     const tls = { cert: pem, key: pem, ca: this.ca.cert, agent: false };
     const options = { ...tls, method: body ? 'POST' : 'GET', signal: AbortSignal.timeout(5_000) };
     const sent = request(urlOf(address) + path, options).on('error', () => {});
     const [response] = await once(sent.end(JSON.stringify(body)), 'response');
     const answer = await text(response);
-    if (response.statusCode !== 200) throw new Error(answer);
+    if (response.statusCode === 200) return;
+    const { code, message } = JSON.parse(answer);
+    throw new EtcdError(code, message);
   }
 
   private async announce(name: string, peerUrl: string): Promise<string> {
