@@ -21,13 +21,17 @@ interface Answer {
   error?: unknown;
 }
 
-/** Asks the member on each Node about itself and its peers. It is as slow as the client's deadlines let it be. */
+/**
+ * Asks the member on each Node about itself and its peers. It is as slow as the client's deadlines let it be, so the
+ * `departed` Nodes, whose hosts may be gone, are asked only when the others list a member that could be theirs.
+ */
 export async function probeEtcd(
   dial: (node: string) => EtcdClient,
   nodes: string[],
   clock: Clock,
+  departed: string[] = [],
 ): Promise<EtcdReport> {
-  const answers = await survey(dial, nodes, clock);
+  const answers = await survey(dial, nodes, clock, departed);
   const witnesses = witnessesOf(answers);
   if (!agree(witnesses, idsOf))
     throw new Error(`the etcd members on ${witnesses.map(({ node }) => node).join(', ')} list different members`);
@@ -65,8 +69,15 @@ export async function probeEtcd(
   return { leaderId, members };
 }
 
-async function survey(dial: (node: string) => EtcdClient, nodes: string[], clock: Clock): Promise<Answer[]> {
-  let answers = await Promise.all(nodes.map((node) => askPatiently(node, dial(node), clock)));
+async function survey(
+  dial: (node: string) => EtcdClient,
+  nodes: string[],
+  clock: Clock,
+  departed: string[],
+): Promise<Answer[]> {
+  const askAll = (some: string[]) => Promise.all(some.map((node) => askPatiently(node, dial(node), clock)));
+  let answers = await askAll(nodes.filter((node) => !departed.includes(node)));
+  if (!coverEveryMember(answers)) answers.push(...(await askAll(nodes.filter((node) => departed.includes(node)))));
   // An API server that is itself waiting for an election opens no tunnel.
   if (answers.every(({ verdict }) => verdict === 'unknown') && answers.some(({ error }) => isServerError(error))) {
     await clock.sleep(ELECTION.pauseMs);
@@ -164,6 +175,13 @@ function whyNot(answers: Answer[]): string {
 function witnessesOf(answers: Answer[]): Answer[] {
   const proven = answers.filter(({ verdict }) => verdict === 'healthy');
   return proven.length > 0 ? proven : answers.filter(({ verdict }) => verdict === 'unproven');
+}
+
+function coverEveryMember(answers: Answer[]): boolean {
+  const listed = witnessesOf(answers).flatMap(({ members = [] }) => members);
+  const wasAsked = ({ id, name }: ListedMember): boolean =>
+    answers.some(({ memberId, node }) => (memberId ? memberId === id : node === name));
+  return listed.length > 0 && listed.every(wasAsked);
 }
 
 function agree(answers: Answer[], on: (answer: Answer) => unknown): boolean {

@@ -5,7 +5,7 @@ import { Nodes, type Pod, Pods } from '../api/core.js';
 import type { EtcdReport } from '../api/etcd.js';
 import type { Machine } from '../api/machine.js';
 import { Annotation, Label } from '../api/names.js';
-import { annotationOf, isDeleting, refOf } from '../api/objects.js';
+import { annotationOf, hasAnnotation, isDeleting, refOf } from '../api/objects.js';
 import { SNAPSHOT, type Snapshot, type WorkloadState } from '../api/snapshot.js';
 import type { Distro } from '../distros/distro.js';
 import { DISTROS } from '../distros/distros.js';
@@ -99,7 +99,14 @@ async function readObjects(
   );
   const objects = [...labelled, ...unlabelled, ...pods, ...others].filter((object) => object !== undefined);
   if (distro.blueprint(plane).externalEtcd && etcdNodes(pods).length === 0) return { objects };
-  const etcd = await readEtcd(sources, workload, pods).catch((error) => ({
+  // A static pod outlives its host, and its Node too.
+  const released = machines.filter((machine) => isDeleting(machine) && !hasAnnotation(machine, distro.hook));
+  const departed = etcdNodes(pods).filter(
+    (name) =>
+      released.some(({ status }) => status?.nodeRef?.name === name) ||
+      ![...labelled, ...unlabelled].some((node) => node?.metadata.name === name),
+  );
+  const etcd = await readEtcd(sources, workload, pods, departed).catch((error) => ({
     error: causeOf(error),
     unreachableSince: annotationOf(plane, Annotation.etcdUnreachableSince),
   }));
@@ -112,8 +119,13 @@ export function etcdNodes(pods: Pod[]): string[] {
   );
 }
 
-export async function readEtcd(clock: Pick<Sources, 'sleep'>, workload: Workload, pods: Pod[]): Promise<EtcdReport> {
+export async function readEtcd(
+  clock: Pick<Sources, 'sleep'>,
+  workload: Workload,
+  pods: Pod[],
+  departed?: string[],
+): Promise<EtcdReport> {
   const nodes = etcdNodes(pods);
   if (nodes.length === 0) throw new Error('the cluster has no etcd pod');
-  return probeEtcd((node) => workload.etcd(node), nodes, clock);
+  return probeEtcd((node) => workload.etcd(node), nodes, clock, departed);
 }

@@ -11,7 +11,7 @@ const leaderChanged = new EtcdError(GrpcCode.unavailable, 'etcdserver: leader ch
 const failing = (error: Error) => vi.fn().mockRejectedValue(error);
 const failingOnce = <T>(error: Error, later: T) => vi.fn().mockRejectedValueOnce(error).mockResolvedValue(later);
 
-function probe(quirks: Record<string, Partial<EtcdClient>>) {
+function probe(quirks: Record<string, Partial<EtcdClient>>, departed?: string[]) {
   const dial = (node: string): EtcdClient => ({
     status: async () => ({ memberId: String(NODES.indexOf(node) + 1), leaderId: '1' }),
     read: async () => {},
@@ -23,7 +23,7 @@ function probe(quirks: Record<string, Partial<EtcdClient>>) {
     ...quirks.all,
     ...quirks[node],
   });
-  return probeEtcd(dial, NODES, { sleep: async () => {} });
+  return probeEtcd(dial, NODES, { sleep: async () => {} }, departed);
 }
 
 async function healths(quirks: Parameters<typeof probe>[0]) {
@@ -48,6 +48,19 @@ test('a member that lets deadlines pass is not asked over and over', async () =>
   const [status, read] = [failing(new Overdue('no answer')), failing(new Overdue('no answer'))];
   expect(await healths({ b: { status }, c: { read } })).toBe('leader 1: healthy unknown unhealthy');
   expect([status.mock.calls.length, read.mock.calls.length]).toEqual([1, 2]);
+});
+
+test('a departed Node is not asked once its member has left, even while another member is dead', async () => {
+  const [all, c] = [{ members: async () => MEMBERS.slice(0, 2) }, { status: failing(new Overdue('no answer')) }];
+  expect((await probe({ all, c }, ['c'])).members).toMatchObject([{ health: 'healthy' }, { health: 'healthy' }]);
+  await probe({ all, b: { status: failing(new Error('no route')) }, c }, ['c']);
+  expect(c.status).not.toHaveBeenCalled();
+});
+
+test('a departed Node is asked while its member is listed, or when nobody else answers', async () => {
+  expect(await probe({}, ['c'])).toEqual(await probe({}));
+  const dead = { status: failing(new Error('no route')) };
+  expect((await probe({ a: dead, b: dead }, ['c'])).members[2]?.health).toBe('healthy');
 });
 
 test('members are listed only after the read has been confirmed', async () => {
