@@ -53,6 +53,17 @@ export default defineConfig({
           hookTimeout: 10 * minutes,
         },
       },
+      {
+        test: {
+          name: 'extended',
+          include: ['test/extended/**/*.test.ts'],
+          globalSetup: 'test/support/install-tools.ts',
+          maxWorkers: 1,
+          sequence: { groupOrder: 3 },
+          testTimeout: 20 * minutes,
+          hookTimeout: 10 * minutes,
+        },
+      },
     ],
   },
 });

@@ -53,3 +53,19 @@ spec:
       skipPhases: [preflight]
     joinConfiguration:
       skipPhases: [preflight]
+---
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: MachineHealthCheck
+metadata:
+  name: demo-control-plane
+spec:
+  clusterName: demo
+  selector:
+    matchLabels:
+      cluster.x-k8s.io/control-plane-name: demo-control-plane
+  # Ten minutes each, so that a host which is only slow has no Machine replaced.
+  checks:
+    nodeStartupTimeoutSeconds: 600
+    unhealthyNodeConditions:
+      - { type: Ready, status: Unknown, timeoutSeconds: 600 }
+      - { type: Ready, status: 'False', timeoutSeconds: 600 }

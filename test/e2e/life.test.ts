@@ -1,0 +1,79 @@
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { Annotation } from '../../src/api/names.js';
+import { namesIn } from '../../src/local/files.js';
+import { powerOff } from '../../src/local/fleet.js';
+import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
+import { etcdLeader } from '../support/live/etcdctl.js';
+import { fleetProcesses, isRunning } from '../support/live/processes.js';
+
+const story = storiesOnOneCluster();
+let objectsAtFirst: string[];
+
+story('the demo: three machines come up, and are upgraded through the death of the worker', async (live) => {
+  objectsAtFirst = await objectsIn(live);
+  await live.demo.tell();
+
+  const names = await live.settled({ replicas: 3, created: 6 });
+  const { created, released, marked } = live.witness.machines;
+  expect(released).toEqual(created.slice(0, 3));
+  expect(names).toEqual(created.slice(3).sort());
+  expect(marked).toEqual([]);
+  await live.keptEveryWrite();
+});
+
+story('the etcd leader is powered off, and a health check has it replaced', async (live) => {
+  await live.checkHealth({ unknownSeconds: 5 });
+  const [leader] = await live.leaderFirst();
+  await powerOff(live.dir, leader);
+
+  expect(await live.held('Waiting', 'DeadVoter')).toContain(leader);
+  await live.settled({ replicas: 3, created: 1 });
+  expect(live.witness.machines).toMatchObject({ marked: [leader], deleted: [leader], released: [leader] });
+  await live.keptEveryWrite();
+});
+
+story('three machines become one, with the etcd leader among those that leave', async (live) => {
+  const [leader] = await live.leaderFirst();
+  await live.kubectl('annotate', 'machine', leader, `${Annotation.deleteMachine}=`);
+  // Another party's hook keeps the member in place long enough to see that it leads while its Machine is deleting.
+  const hook = 'pre-drain.delete.hook.machine.cluster.x-k8s.io/test';
+  await live.kubectl('annotate', 'machine', leader, `${hook}=`);
+  await live.kubectl('scale', 'kcp', PLANE, '--replicas=1');
+
+  await live.held('Waiting', 'Drain');
+  await expect.poll(() => live.witness.machines.deleted, SOON).toEqual([leader]);
+  await expect.poll(() => etcdLeader(live.dir), SOON).toBe(leader);
+  await live.kubectl('annotate', 'machine', leader, `${hook}-`);
+
+  await live.settled({ replicas: 1, created: 0 });
+  expect(live.witness.machines.released).toEqual([leader, expect.any(String)]);
+  await live.keptEveryWrite();
+});
+
+story('deleting the Cluster leaves no object, folder, process or running workflow', async (live) => {
+  const folders = () => ['machines', 'hubs'].flatMap((kind) => namesIn(join(live.dir, kind)));
+  const workflows = async () => {
+    const list = ['workflow', 'list', '--query', 'ExecutionStatus="Running"', '-o', 'json'];
+    return JSON.parse(await live.dev.run('temporal', ...list)).map(({ execution }) => execution.workflowId);
+  };
+  const processes = fleetProcesses(live.dir);
+  expect(processes.map(({ program }) => program)).toEqual(expect.arrayContaining(['etcd', 'kube-apiserver']));
+  expect(folders()).toHaveLength(2);
+  expect(await workflows()).toContainEqual(expect.stringContaining(PLANE));
+  expect(await objectsIn(live)).toContain(`secret/${CLUSTER}-ca`);
+
+  await live.kubectl('delete', 'cluster', CLUSTER, '--timeout=5m');
+
+  expect(folders()).toEqual([]);
+  expect([...processes.filter(isRunning), ...fleetProcesses(live.dir)]).toEqual([]);
+  await expect.poll(() => objectsIn(live), SOON).toEqual(objectsAtFirst);
+  await expect.poll(workflows, SOON).toEqual([]);
+});
+
+/** Of every kind but events, which expire by themselves. */
+async function objectsIn(live: LiveCluster): Promise<string[]> {
+  const kinds = (await live.kubectl('api-resources', '--namespaced', '--verbs=list', '-o', 'name')).split('\n');
+  const lasting = kinds.filter((kind) => !kind.startsWith('events'));
+  return (await live.kubectl('get', lasting.join(), '-o', 'name')).split('\n');
+}

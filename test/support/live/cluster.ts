@@ -1,0 +1,166 @@
+import { mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { type Machine, Machines } from '../../../src/api/machine.js';
+import { DevProcess } from '../../../src/demo/dev-process.js';
+import { isSettled } from '../../../src/demo/progress.js';
+import { Story } from '../../../src/demo/story.js';
+import { conditionOf, isTrue } from '../../../src/plan/conditions.js';
+import { etcdLeader, etcdMembers, etcdServers } from './etcdctl.js';
+import { Witness } from './witness.js';
+import { Writer } from './writer.js';
+
+export const CLUSTER = 'demo';
+export const PLANE = 'demo-control-plane';
+const DEADLINE_MS = 8 * 60_000;
+/** For what is true already, and only has to be read on a busy host. */
+export const SOON = { timeout: 60_000, interval: 500 };
+
+/** The cluster of `examples/cluster.yaml` under `quorate dev`, with a client writing to it and a witness watching. */
+class LiveCluster {
+  readonly dir: string;
+  readonly demo: Story;
+  readonly writer: Writer;
+  readonly witness: Witness;
+  private readonly startedAt = Date.now();
+
+  constructor(readonly dev: DevProcess) {
+    this.dir = dev.dir;
+    this.demo = new Story(dev, (line) => this.say(line));
+    this.writer = new Writer(dev.management, CLUSTER);
+    this.witness = new Witness(dev, CLUSTER);
+  }
+
+  say(line: string): void {
+    console.log(`${new Date(Date.now() - this.startedAt).toISOString().slice(14, 19)}  ${line}`);
+  }
+
+  kubectl(...args: string[]): Promise<string> {
+    return this.dev.run('kubectl', ...args);
+  }
+
+  async inWorkload(...args: string[]): Promise<string> {
+    return this.kubectl('--kubeconfig', await this.dev.kubeconfigOf(CLUSTER), ...args);
+  }
+
+  patch(kind: string, name: string, spec: object): Promise<string> {
+    return this.kubectl('patch', kind, name, '--type', 'merge', '-p', JSON.stringify({ spec }));
+  }
+
+  async apply(object: object): Promise<void> {
+    const path = join(this.dir, 'applied.json');
+    await writeFile(path, JSON.stringify(object));
+    await this.kubectl('apply', '-f', path);
+  }
+
+  /** Replaces the example's health check, whose timeouts are too long to wait for. */
+  checkHealth({ unknownSeconds, startupSeconds = 600 }: { unknownSeconds: number; startupSeconds?: number }) {
+    return this.apply({
+      apiVersion: 'cluster.x-k8s.io/v1beta2',
+      kind: 'MachineHealthCheck',
+      metadata: { name: PLANE },
+      spec: {
+        clusterName: CLUSTER,
+        selector: { matchLabels: { 'cluster.x-k8s.io/control-plane-name': PLANE } },
+        checks: {
+          nodeStartupTimeoutSeconds: startupSeconds,
+          unhealthyNodeConditions: [{ type: 'Ready', status: 'Unknown', timeoutSeconds: unknownSeconds }],
+        },
+      },
+    });
+  }
+
+  machines(): Promise<Machine[]> {
+    return this.dev.management.list(Machines, { namespace: 'default' });
+  }
+
+  async names(): Promise<string[]> {
+    return (await this.machines()).map(({ metadata }) => metadata.name).sort();
+  }
+
+  /** The Machines' names, with that of the etcd leader first. */
+  async leaderFirst(): Promise<string[]> {
+    const leader = await this.until('an etcd leader', () => etcdLeader(this.dir));
+    return [leader, ...(await this.names()).filter((name) => name !== leader)];
+  }
+
+  until<T>(what: string, look: () => Promise<T | false | undefined>): Promise<T> {
+    return this.dev.until(what, DEADLINE_MS, look);
+  }
+
+  /** Waits until the control plane's status gives this reason for standing still, and resolves with its message. */
+  async held(type: 'Waiting' | 'Blocked', reason: string): Promise<string | undefined> {
+    const plane = await this.demo.follow(
+      `${type} to give the reason ${reason}`,
+      (seen) => isTrue(seen, type) && conditionOf(seen, type)?.reason === reason,
+    );
+    return conditionOf(plane, type)?.message;
+  }
+
+  /** Waits until the status says that all is well, `created` Machines into the story, and checks that it is so. */
+  async settled({ replicas, created }: { replicas: number; created: number }): Promise<string[]> {
+    await this.demo.follow(
+      'the control plane to settle',
+      (plane) => this.witness.machines.created.length >= created && isSettled(plane),
+    );
+    const names = await this.names();
+    expect(names).toHaveLength(replicas);
+    const members = async () =>
+      (await etcdMembers(this.dir))?.map(({ name, isLearner }) => (isLearner ? `learner ${name}` : name)).sort();
+    await expect.poll(members, SOON).toEqual(names);
+    await expect.poll(() => etcdServers(this.dir), SOON).toEqual(names);
+    const nodes = () => this.inWorkload('get', 'nodes', '-o', 'jsonpath={.items[*].metadata.name}');
+    await expect.poll(nodes, SOON).toBe(names.join(' '));
+    expect(this.witness.machines.created).toHaveLength(created);
+    return names;
+  }
+
+  /** The cluster takes a write now, and has every one that it ever acknowledged. */
+  async keptEveryWrite(): Promise<void> {
+    const { acknowledged } = this.writer;
+    const sofar = acknowledged.length;
+    await expect.poll(() => acknowledged.length, SOON).toBeGreaterThan(sofar);
+    await expect.poll(() => this.writer.lost(), SOON).toEqual([]);
+  }
+}
+
+/** Starts `quorate dev` for a test file. Returns its `test`, for stories that follow each other on the one cluster. */
+export function storiesOnOneCluster() {
+  let dev: DevProcess | undefined;
+  let live: LiveCluster;
+  let broken = false;
+
+  beforeAll(async () => {
+    dev = new DevProcess(await realpath(await mkdtemp(join(tmpdir(), 'quorate-e2e-'))));
+    live = new LiveCluster(await dev.ready());
+  });
+
+  afterAll(async () => {
+    if (!dev) return;
+    live?.witness.stop();
+    await live?.writer.stop();
+    const { exitCode, stderr } = await dev.stop();
+    if (broken || exitCode !== 0) console.error(`The logs are in ${dev.dir}.`);
+    else await rm(dev.dir, { recursive: true, force: true });
+    expect(exitCode, stderr).toBe(0);
+  });
+
+  return (title: string, tell: (live: LiveCluster) => Promise<void>) =>
+    test(title, async ({ skip }) => {
+      skip(broken, 'an earlier story left the cluster in an unknown state');
+      broken = true;
+      const { witness, writer } = live;
+      const earlier = writer.acknowledged.length;
+      witness.turnPage();
+      await tell(live);
+      expect(await witness.verdict()).toEqual([]);
+      broken = false;
+
+      const times = writer.acknowledged.slice(earlier).map(({ at }) => at);
+      const gapMs = Math.max(0, ...times.slice(1).map((at, index) => at - times[index]));
+      live.say(`${times.length} writes acknowledged, at most ${(gapMs / 1000).toFixed(1)} s apart`);
+    });
+}
+
+export type { LiveCluster };
