@@ -193,7 +193,8 @@ export function without(snapshot, ...names) {
 export function planOf(snapshot) {
   const faults = snapshotFaults(snapshot);
   if (faults.length > 0) throw new Error(faults.join('\n'));
-  return plan(observe(snapshot));
+  // The planner remembers what it made of each object, and tests edit theirs.
+  return plan(observe(structuredClone(snapshot)));
 }
 
 /** The next step in short, such as `deleteMachine m1` or `wait Join`. */
