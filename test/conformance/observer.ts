@@ -32,14 +32,14 @@ export class Observer {
   }
 
   /** A stray election may answer first. A request that is wrongly granted never comes to be refused in these words. */
-  async refuses(request: () => Promise<unknown>, words: string | RegExp, code?: number): Promise<void> {
+  async refuses(request: () => Promise<unknown>, words: string | RegExp, ...codes: number[]): Promise<void> {
     await this.until(async () => {
       const refusal = await request().then(
         () => ({ message: 'it was granted' }),
         (error) => error,
       );
       expect(refusal.message).toMatch(words);
-      expect(refusal.code).toBe(code);
+      expect(refusal.code).toBeOneOf(codes.length > 0 ? codes : [undefined]);
     });
   }
 

@@ -76,9 +76,10 @@ export function conformance(found: () => Promise<Subject>): void {
     await lists('a', 'b (learner)');
     await the.says(() => on('b').status(), { memberId: the.id('b'), leaderId: the.id('a') });
     const b = on('b');
-    for (const ask of [() => b.read(), () => b.members(), () => b.alarms(), () => b.peers()])
-      await the.refuses(ask, 'not supported for learner', unavailable);
-    await the.refuses(() => b.removeMember(the.id('a')), 'not supported for learner', unavailable);
+    const removal = () => b.removeMember(the.id('a'));
+    // etcd 3.6 changed the code, so the probe goes by the words.
+    for (const ask of [() => b.read(), () => b.members(), () => b.alarms(), () => b.peers(), removal])
+      await the.refuses(ask, 'not supported for learner', unavailable, failedPrecondition);
     await the.refuses(() => on('a').moveLeader(the.id('b')), 'bad leader transferee', failedPrecondition);
     await the.sees({ a: UNWITNESSED, b: WELL });
     await the.refuses(() => the.probe(['b']), 'b: it is only a learner');
