@@ -10,7 +10,7 @@ import { WorkloadPool } from '../src/observe/workload-pool.js';
 import type { Role } from './role.js';
 import type { TemporalTarget } from './temporal.js';
 import { runWatcher } from './watcher/watcher.js';
-import { runWorker } from './worker.js';
+import { RenewableWorker } from './worker.js';
 
 export interface Service {
   /** Starts the name of the task queue. Processes that share it must serve the same roles. */
@@ -41,9 +41,12 @@ export async function serve({ name, roles, management, temporal, log, signal: st
   const signal = AbortSignal.any([stop, failure.signal]);
   setMaxListeners(0, signal);
   log.info({ taskQueue }, 'serving');
+  const worker = new RenewableWorker({ temporal, taskQueue, activities, log, signal });
+  // A cached workflow that is ahead of a restored history skips the events that follow, wake-ups among them.
+  const afterOutage = (): Promise<void> => worker.renew();
   const parts = [
-    runWorker(temporal, taskQueue, activities, signal),
-    runWatcher({ roles, management, workloads, temporal, identity, taskQueue, log, signal }),
+    worker.run(),
+    runWatcher({ roles, management, workloads, temporal, identity, taskQueue, afterOutage, log, signal }),
   ];
   try {
     await Promise.all(parts);

@@ -1,23 +1,65 @@
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { NativeConnection, Worker } from '@temporalio/worker';
+import type { Logger } from 'pino';
+import { causeOf } from '../src/api/cause.js';
 import { PACKAGE_ROOT } from '../src/package-root.js';
 import { durable } from './durable.js';
 import type { TemporalTarget } from './temporal.js';
 
 export const WORKFLOW_BUNDLE = join(PACKAGE_ROOT, 'dist', 'workflow-bundle.js');
 
-/** Runs workflows and the given activities until aborted. */
-export async function runWorker(
-  { connection: options, namespace }: TemporalTarget,
-  taskQueue: string,
-  activities: object,
-  signal: AbortSignal,
-): Promise<void> {
-  const connection = await NativeConnection.connect(options);
-  try {
-    const worker = await Worker.create({
+const RETRY_MS = 1_000;
+
+interface Options {
+  temporal: TemporalTarget;
+  taskQueue: string;
+  activities: object;
+  log: Logger;
+  signal: AbortSignal;
+}
+
+/** One Temporal worker at a time, for the workflows and the given activities. */
+export class RenewableWorker {
+  private current?: { worker: Worker; ended: Promise<void> };
+
+  constructor(private readonly options: Options) {}
+
+  /** Until aborted. It fails if the first worker cannot start, and keeps trying with later ones. */
+  async run(): Promise<void> {
+    const { temporal, log, signal } = this.options;
+    const connection = await NativeConnection.connect(temporal.connection);
+    signal.addEventListener('abort', () => void this.renew());
+    try {
+      await this.work(await this.create(connection));
+      while (!signal.aborted) {
+        const worker = await this.create(connection).catch((error) => {
+          log.warn({ cause: causeOf(error) }, 'the worker cannot start again yet');
+        });
+        await (worker ? this.work(worker) : sleep(RETRY_MS));
+      }
+    } finally {
+      await connection.close();
+    }
+  }
+
+  /** Resolves when the present worker has ended, and its cache of workflows with it. `run` reports a failure. */
+  async renew(): Promise<void> {
+    if (this.current?.worker.getState() === 'RUNNING') this.current.worker.shutdown();
+    await this.current?.ended.catch(() => {});
+  }
+
+  private work(worker: Worker): Promise<void> {
+    this.current = { worker, ended: worker.run() };
+    if (this.options.signal.aborted) void this.renew();
+    return this.current.ended;
+  }
+
+  private create(connection: NativeConnection): Promise<Worker> {
+    const { temporal, taskQueue, activities } = this.options;
+    return Worker.create({
       connection,
-      namespace,
+      namespace: temporal.namespace,
       taskQueue,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
       activities: durable(activities),
@@ -27,10 +69,5 @@ export async function runWorker(
       // Kubernetes holds all that safety needs, so a history that cannot be replayed is better failed and started anew.
       workflowFailureErrorTypes: { '*': ['Error', 'NondeterminismError'] },
     });
-    await worker.runUntil(
-      new Promise((resolve) => (signal.aborted ? resolve(undefined) : signal.addEventListener('abort', resolve))),
-    );
-  } finally {
-    await connection.close();
   }
 }

@@ -27,9 +27,11 @@ export async function startSite() {
   const clusters = new Map<string | undefined, TestCluster>();
   const journal: KubeObject[] = [];
   const watching = new AbortController();
+  // A watch that broke may have skipped a write, so the rejection is left to fail the run. Before the first cluster
+  // there is no write to skip, and the API server refuses watches while it fills the cache of a new kind.
+  const onError = (error: unknown) => void (clusters.size > 0 && Promise.reject(error));
   for (const resource of JOURNALED) {
-    // A watch that broke may have skipped a write, so the rejection is left to fail the run.
-    const options = { signal: watching.signal, onError: (error: unknown) => void Promise.reject(error) };
+    const options = { signal: watching.signal, onError };
     new Informer(async () => management, resource, options).onChange(({ object }) => {
       journal.push(object);
       if (resource === Machines || resource === MetalMachines) clusters.get(object.metadata.namespace)?.provider.wake();

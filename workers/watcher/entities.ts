@@ -12,6 +12,8 @@ const PINGS_BETWEEN_SWEEPS = 15;
 interface Options {
   identity: string;
   taskQueue: string;
+  /** Runs when Temporal answers again, before the workflows are woken. */
+  afterOutage(): Promise<void>;
   log: Logger;
   signal: AbortSignal;
 }
@@ -39,13 +41,16 @@ export class Entities {
 
   /** Until aborted: starts workflows that are missing or have failed, and wakes all of them after an outage. */
   async keepRunning(): Promise<void> {
-    const { signal, log } = this.options;
+    const { afterOutage, signal, log } = this.options;
     let down = false;
     for (let ping = 1; await sleep(PING_MS, true, { signal }).catch(() => false); ping++) {
       try {
         await this.call(() => this.client.workflowService.getSystemInfo({}));
-        // Temporal may have come back with an older database, and so without signals that it once accepted.
-        if (down) for (const sender of this.wanted.values()) sender.request();
+        if (down) {
+          await afterOutage();
+          // Temporal may have come back with an older database, and so without signals that it once accepted.
+          for (const sender of this.wanted.values()) sender.request();
+        }
         down = false;
         if (ping % PINGS_BETWEEN_SWEEPS === 0) await this.sweep();
       } catch (error) {

@@ -17,6 +17,7 @@ interface WatcherOptions extends Pick<Watching, 'management' | 'workloads' | 'lo
   temporal: TemporalTarget;
   identity: string;
   taskQueue: string;
+  afterOutage(): Promise<void>;
 }
 
 /** Turns changes in Kubernetes into wake-ups in Temporal, until aborted. */
