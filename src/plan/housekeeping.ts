@@ -56,6 +56,10 @@ export function metadataChores(s: Situation, next: Next): Chore[] {
   const unhooked = s.active.some(
     ({ name, machine }) => name === next.machine && !hasAnnotation(machine, s.distro.hook),
   );
+  const litter = leftovers(s);
+  const halfMade = litter
+    .filter(({ verb }) => verb === 'delete')
+    .map(({ object }) => `${object.kind} ${object.metadata.name}`);
   const chores: Chore[] = [
     {
       name: 'syncMetadata',
@@ -65,9 +69,11 @@ export function metadataChores(s: Situation, next: Next): Chore[] {
     },
     {
       name: 'clearLeftovers',
-      summary: 'Clear what an interrupted step left behind',
+      summary: halfMade.length
+        ? `Delete ${listed(halfMade)}, left by a step that did not finish`
+        : 'Clear the markers of finished steps',
       prerequisite: false,
-      writes: leftovers(s),
+      writes: litter,
     },
   ];
   return chores.filter((chore) => chore.writes?.length);

@@ -1,5 +1,6 @@
 import type { Saga, Setback } from '../api/decision.js';
-import { isDeleting } from '../api/objects.js';
+import { Annotation } from '../api/names.js';
+import { hasAnnotation, isDeleting } from '../api/objects.js';
 import type { Observation } from '../observe/observation.js';
 import { adopt } from './adoption.js';
 import { conditionOf, isTrue } from './conditions.js';
@@ -124,7 +125,10 @@ function sagaOf(s: Situation): Saga | undefined {
   if (s.unsure.length > 0 && isTrue(s.plane, 'RollingOut')) return 'rollout';
   if (replicas.length > blueprint.replicas) return 'scaleDown';
   if (active.length < replicas.length) return 'remediation';
-  if (active.length < blueprint.replicas || s.joining.length > 0) return 'scaleUp';
+  const replacing =
+    hasAnnotation(s.plane, Annotation.remediationInProgress) ||
+    s.joining.some(({ machine }) => hasAnnotation(machine, Annotation.remediationFor));
+  if (active.length < blueprint.replicas || s.joining.length > 0) return replacing ? 'remediation' : 'scaleUp';
   return s.strayMembers.length > 0 ? 'remediation' : undefined;
 }
 

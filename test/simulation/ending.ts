@@ -6,7 +6,7 @@ import { hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects
 import { differences } from '../../src/plan/compare.js';
 import { conditionOf, isTrue } from '../../src/plan/conditions.js';
 import { DAY, MINUTE } from './clock.js';
-import type { Stage } from './events.js';
+import type { Stage } from './events/stage.js';
 import { ModelMachines, revisionOf } from './world/manifests.js';
 import type { Listener } from './world/store.js';
 import type { World } from './world/world.js';
@@ -54,7 +54,9 @@ export function shortfall(world: World): string | undefined {
 /** A settled cluster causes no writes, even when its workflow is woken, and no activity when it is not. */
 export async function checkQuiet({ world, quorate }: Stage): Promise<void> {
   const { activities } = quorate;
+  let listening = true;
   const complain: Listener = ({ kind, metadata }, before, after) =>
+    listening &&
     world.invariants.fail('12 (quiet)', `${kind} ${metadata.name} was written: ${differences(before, after, '')}`);
   world.management.onChange(complain);
   world.workload.onChange(complain);
@@ -62,4 +64,5 @@ export async function checkQuiet({ world, quorate }: Stage): Promise<void> {
   if (quorate.activities !== activities) world.invariants.fail('12 (quiet)', 'an idle workflow ran an activity');
   quorate.signal();
   await world.clock.advance(MINUTE);
+  listening = false;
 }

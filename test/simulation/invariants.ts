@@ -82,12 +82,8 @@ export class Invariants {
       this.fail('1 (one change)', `${what} while ${joiner.name} joins`);
     if (machine && hasAnnotation(machine, kubeadm.hook) && (!drained.has(host.name) || otherHooks(machine)))
       this.fail('4 (order)', `${what} before the drain and the other hooks are done`);
-    if (
-      etcd.leader === member &&
-      !this.world.deafKubelets.has(host.name) &&
-      workload.get(Nodes, host.nodeName) &&
-      !this.world.random
-    )
+    const askable = !attempt.unlucky && !this.harmed.has(host.name) && workload.get(Nodes, host.nodeName);
+    if (etcd.leader === member && attempt.leader === member && askable)
       this.fail('4 (order)', `${what} while it leads`);
   }
 
@@ -221,6 +217,10 @@ export class Invariants {
       this.fail('2 (reasons)', `${name} is deleted, but is current, wanted and not marked`);
     const { etcd } = world;
     const member = world.hosts.get(name)?.member;
+    const unforced =
+      world.hosts.get(name)?.servesApi && !isFalse(machine, 'HealthCheckSucceeded') && !this.harmed.has(name);
+    if (outdated && !surplus && unforced && !this.joiners().length && etcd.members.some(({ alarms }) => alarms.length))
+      this.fail('rollout', `${name} is replaced while etcd has an alarm`);
     const rest = etcd.voters.filter((voter) => voter !== member);
     if (hasAnnotation(plane, Annotation.initialized) && rest.length < etcd.voters.length && !etcd.hasQuorum(rest))
       this.fail('1 (quorum)', `${name} is deleted, but etcd cannot spare it`);

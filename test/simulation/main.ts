@@ -8,8 +8,8 @@ interface Share {
   from: number;
   end: number;
   stride: number;
-  /** Stop at the first violation. */
-  bail: boolean;
+  /** With --bail, a flag that the first violation in any thread sets. */
+  stop?: Int32Array;
 }
 
 interface Tally {
@@ -18,13 +18,14 @@ interface Tally {
   activities: number;
 }
 
-async function runShare({ from, end, stride, bail }: Share): Promise<Tally> {
+async function runShare({ from, end, stride, stop }: Share): Promise<Tally> {
   const tally: Tally = { endings: {}, failed: [], activities: 0 };
-  for (let seed = from; seed < end && !(bail && tally.failed.length > 0); seed += stride) {
+  for (let seed = from; seed < end && !(stop && Atomics.load(stop, 0)); seed += stride) {
     const { ending, violation, activities } = await runSeed(seed);
     tally.endings[ending] = (tally.endings[ending] ?? 0) + 1;
     tally.activities += activities;
     if (violation) tally.failed.push({ seed, violation });
+    if (violation && stop) Atomics.store(stop, 0, 1);
   }
   return tally;
 }
@@ -51,11 +52,12 @@ async function main(): Promise<void> {
   const { seeds, from, bail } = options();
   const began = performance.now();
   const stride = Math.min(availableParallelism(), seeds);
+  const stop = bail ? new Int32Array(new SharedArrayBuffer(4)) : undefined;
   const shares = Array.from({ length: stride }, (_, index) => ({
     from: from + index,
     end: from + seeds,
     stride,
-    bail,
+    stop,
   }));
   const tallies = await Promise.all(shares.map(inThread));
   const seconds = (performance.now() - began) / 1000;

@@ -18,6 +18,7 @@ import {
 } from '../../../src/kube/kube.js';
 import type { Workload } from '../../../src/observe/workload.js';
 import { DAY, SECOND } from '../clock.js';
+import type { ModelMember } from '../world/etcd.js';
 import type { Host } from '../world/host.js';
 import { ModelMachines, ModelMachineTemplates } from '../world/manifests.js';
 import type { Store } from '../world/store.js';
@@ -44,6 +45,10 @@ export class Attempt implements Ports {
   readonly startedAt: number;
   /** The control plane as it was when this attempt claimed its intent. */
   claimed?: KubeadmControlPlane;
+  /** The etcd leader when its reads began. */
+  readonly leader?: ModelMember;
+  /** Some call of it has met a mishap. */
+  unlucky = false;
   private frozenUntil = 0;
 
   constructor(
@@ -53,6 +58,7 @@ export class Attempt implements Ports {
     private readonly onSilence: () => void,
   ) {
     this.startedAt = world.clock.now;
+    this.leader = world.etcd.leader;
     this.management = new RemoteKube(this, world.management);
   }
 
@@ -79,6 +85,7 @@ export class Attempt implements Ports {
     const { world } = this;
     const { clock, random } = world;
     const mishap = this.gremlin(name, writes);
+    if (mishap) this.unlucky = true;
     const latency = mishap === 'slow' ? (random?.between(SECOND, 8 * SECOND) ?? 8 * SECOND) : writes ? 20 : 0;
     if (latency) await clock.sleep(latency);
     let outcome: { value: T } | { error: unknown };
@@ -109,6 +116,7 @@ export class Attempt implements Ports {
   ): Promise<T> {
     const { world } = this;
     return this.call(name, writes, world.workload, () => {
+      if (world.tunnelsForbidden) throw new KubeError(403, 'Forbidden', 'the port-forward is forbidden');
       const host = world.hosts.get(node.split('.')[0]);
       if (!host?.reachable || !world.workload.get(Pods, `${component}-${node}`) || world.deafKubelets.has(host.name))
         throw new Error(`the kubelet of ${node} does not answer`);

@@ -106,7 +106,8 @@ export class Quorate {
       this.probing = false;
       const { members, isConnected } = world.etcd;
       const states = members.map((member) => `${member.id}${member.isLearner}${isConnected(member)}${member.alarms}`);
-      const answer = world.linked && world.apiIsUp ? `${states}${[...world.deafKubelets]}` : 'no answer';
+      const answer =
+        world.linked && world.apiIsUp ? `${states}${[...world.deafKubelets]}${world.tunnelsForbidden}` : 'no answer';
       const troubled =
         !world.linked ||
         !world.apiIsUp ||

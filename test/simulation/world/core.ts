@@ -71,9 +71,12 @@ export class Core {
     if (!host) return;
 
     const node = world.apiIsUp ? world.workload.get(Nodes, host.nodeName) : undefined;
-    const verdicts = world.apiIsUp
-      ? [verdict('NodeReady', isTrue(node, 'Ready'), 'Node'), ...this.check(machine, host)]
-      : [];
+    // Before the cluster is initialised, a health check needs no connection to see a host that is late.
+    const early = !management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized;
+    const verdicts = [
+      ...(world.apiIsUp ? [verdict('NodeReady', isTrue(node, 'Ready'), 'Node')] : []),
+      ...(world.apiIsUp || (early && !host.joined) ? this.check(machine, host) : []),
+    ];
     const judged = {
       status: { conditions: withVerdicts(machine, verdicts, world.clock.now) },
       metadata: machine.metadata,

@@ -47,9 +47,9 @@ export class ModelEtcd {
     return voters.filter(this.isConnected).length > voters.length / 2;
   }
 
-  /** The first member of a new cluster. */
+  /** A member that the cluster starts with. */
   found(name: string, peerURL: string): ModelMember {
-    this.everListed = [];
+    if (this.members.length === 0) this.everListed = [];
     const member = this.enrol(peerURL);
     this.leader = member;
     this.set(member, { name, isLearner: false, running: true });

@@ -25,7 +25,7 @@ export class World {
   readonly workload = new Store(this.clock);
   readonly etcd: ModelEtcd;
   readonly hosts = new Map<string, Host>();
-  readonly invariants = new Invariants(this);
+  invariants = new Invariants(this);
   readonly transcript: string[] = [];
   /** By Machine name. */
   readonly madeFrom = new Map<string, string>();
@@ -39,6 +39,8 @@ export class World {
   readonly nextDefects: (Defect | undefined)[] = [];
   /** Whether the network from the management cluster to the workload cluster works. */
   linked = true;
+  /** The kubelets refuse the API servers. */
+  tunnelsForbidden = false;
   /** When something last broke that no earlier read could have shown. */
   lastBlowAt = 0;
   /** When a read could first have failed. */
@@ -77,6 +79,15 @@ export class World {
     return false;
   }
 
+  /** Another cluster under the names of one that has been deleted. */
+  beginAgain(): void {
+    this.management.wipe();
+    this.workload.wipe();
+    this.etcd.members = [];
+    this.invariants = new Invariants(this);
+    for (const object of manifests(this.setup)) this.management.create(object);
+  }
+
   nextNumber(): number {
     return ++this.numbered;
   }
@@ -94,6 +105,7 @@ export class World {
   destroy(host: Host): void {
     if (host.destroyed) return;
     this.invariants.onDestroy(host);
+    this.deafKubelets.delete(host.name);
     host.set({ destroyed: true });
   }
 

@@ -1,0 +1,146 @@
+import { Machines } from '../../src/api/machine.js';
+import { isDeleting } from '../../src/api/objects.js';
+import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { DAY, MINUTE, SECOND } from '../simulation/clock.js';
+import { checkQuiet, isAtRest, shortfall } from '../simulation/ending.js';
+import { duration, type Stage } from '../simulation/events/stage.js';
+import { happen } from '../simulation/events.js';
+import { Quorate } from '../simulation/quorate/quorate.js';
+import { PLAIN, type Setup } from '../simulation/world/manifests.js';
+import { World } from '../simulation/world/world.js';
+
+const PATIENCE_MS = DAY / 8;
+
+const GIVENS: [RegExp, (...words: string[]) => Partial<Setup>][] = [
+  [/^(\d) machines?$/, (count) => ({ machines: Number(count), replicas: Number(count) })],
+  [/^a new cluster of (\d)$/, (count) => ({ machines: 0, replicas: Number(count) })],
+  [/^a health check$/, () => ({ healthCheck: true })],
+  [/^maxSurge (\d)$/, (count) => ({ maxSurge: Number(count) })],
+  [/^external etcd$/, () => ({ externalEtcd: true })],
+  [/^domains (.+)$/, (names) => ({ domains: names.split(' ') })],
+  [/^a newer etcd$/, () => ({ addRule: 'grownQuorum' })],
+  [/^Nodes that register (before|after) their member$/, (order) => ({ nodeFirst: order === 'before' })],
+  [/^long Node names$/, () => ({ longNodeNames: true })],
+  [/^a mutating webhook$/, () => ({ webhook: true })],
+  [/^no endpoint$/, () => ({ endpoint: false })],
+];
+
+/** Lines that pass time or look. Every other line is an event of the simulator's. */
+const DIRECTIONS: [RegExp, (stage: Stage, ...words: string[]) => unknown][] = [
+  [/^wait (\S+)$/, ({ world }, time) => world.clock.advance(duration(time))],
+  [/^until "(.+)"$/, until],
+  [/^until (m\d+) is before (\w+)$/, untilStage],
+  [/^record status$/, recordStatus],
+  [/^show (\w+) (\S+) (\S+)$/, showField],
+  [/^expect (settled|gone)$/, expectEnd],
+  [/^expect (Waiting|Blocked) (\w+)$/, expectHeld],
+  [/^expect machines (.+)$/, ({ world }, names) => demand(machineNames(world) === names, machineNames(world))],
+  [/^expect no "(.+)"$/, ({ world }, text) => demand(!said(world, 0, text), 'it happened')],
+];
+
+/** Plays a script, which begins with a `given` line. Throws when an invariant or an expectation fails. */
+export async function play([given, ...script]: string[]): Promise<string[]> {
+  const phrases = given.replace(/^given /, '').split(', ');
+  const world = new World(Object.assign({}, PLAIN, ...phrases.map((phrase) => interpret(GIVENS, phrase))));
+  const stage = { world, quorate: new Quorate(world) };
+  if (world.setup.machines > 0 && world.setup.endpoint) await world.clock.advance(20 * SECOND);
+  world.transcript.length = 0;
+  for (const line of script) {
+    try {
+      const [pattern, direct] = DIRECTIONS.find(([candidate]) => candidate.test(line)) ?? [];
+      if (pattern && direct) await direct(stage, ...(line.match(pattern) ?? []).slice(1));
+      else happen(stage, line);
+      demand(!world.invariants.violation, `${world.invariants.violation}`);
+    } catch (error) {
+      throw new Error(`${line}: ${(error as Error).message}\n\n${world.transcript.join('\n')}`);
+    }
+  }
+  return world.transcript;
+}
+
+function interpret(table: typeof GIVENS, phrase: string): Partial<Setup> {
+  for (const [pattern, meaning] of table) {
+    const match = phrase.match(pattern);
+    if (match) return meaning(...match.slice(1));
+  }
+  throw new Error(`unknown given: ${phrase}`);
+}
+
+function demand(holds: boolean, instead: string): void {
+  if (!holds) throw new Error(instead);
+}
+
+function said({ transcript }: World, from: number, text: string): boolean {
+  return transcript.slice(from).some((line) => line.includes(text));
+}
+
+async function until({ world }: Stage, text: string): Promise<void> {
+  const from = world.transcript.length;
+  demand(await world.clock.advance(PATIENCE_MS, () => said(world, from, text)), 'it never happened');
+}
+
+async function untilStage({ world }: Stage, name: string, stage: string): Promise<void> {
+  demand(await world.clock.advance(PATIENCE_MS, () => world.hosts.get(name)?.stage === stage), 'it never happened');
+}
+
+function machineNames({ management }: World): string {
+  return management
+    .list(Machines)
+    .map(({ metadata }) => metadata.name)
+    .join(' ');
+}
+
+function describe(world: World): string {
+  const machines = world.management.list(Machines).map((machine) => {
+    const { failureDomain } = machine.spec;
+    return `${machine.metadata.name}${failureDomain ? `/${failureDomain}` : ''}${isDeleting(machine) ? '(deleting)' : ''}`;
+  });
+  const members = world.etcd.members.map(
+    (member) =>
+      `${member.name || 'nameless'}${member.isLearner ? '(learner)' : ''}${world.etcd.isConnected(member) ? '' : '(down)'}`,
+  );
+  const etcd = world.plane && members.length > 0 ? `; members ${members.join(' ')}` : '';
+  return `Machines ${machines.join(' ') || 'none'}${etcd}`;
+}
+
+async function expectEnd(stage: Stage, end: string): Promise<void> {
+  const { world } = stage;
+  await world.clock.advance(SECOND);
+  const ended = (): boolean => isAtRest(stage) && !shortfall(world) && Boolean(world.plane) === (end === 'settled');
+  demand(await world.clock.advance(PATIENCE_MS, ended), shortfall(world) ?? 'the workflow does not come to rest');
+  world.note('=', `${end}: ${describe(world)}`);
+  await world.clock.advance(5 * MINUTE);
+  await checkQuiet(stage);
+}
+
+function expectHeld({ world }: Stage, type: string, reason: string): void {
+  const condition = conditionOf(world.plane, type);
+  demand(isTrue(world.plane, type) && condition?.reason === reason, `${type} is ${JSON.stringify(condition)}`);
+  world.note('=', `${type} ${reason}: ${describe(world)}`);
+}
+
+function showField({ world }: Stage, kind: string, name: string, path: string): void {
+  const object = [...world.management.everything(), ...world.workload.everything()].find(
+    (candidate) => candidate.kind === kind && candidate.metadata.name === name,
+  );
+  // A list of conditions is indexed by type.
+  const value = path
+    .split('.')
+    .reduce((at, key) => (Array.isArray(at) ? at.find(({ type }) => type === key) : at?.[key]), object);
+  world.note('=', `${kind} ${name} ${path}: ${JSON.stringify(value) ?? 'absent'}`);
+}
+
+/** From now on, notes what each write changes in the control plane's counters and conditions. */
+function recordStatus({ world }: Stage): void {
+  const facts = (): string[] => {
+    const { conditions = [], ...fields } = world.plane?.status ?? {};
+    const counters = Object.entries(fields).filter(([, value]) => typeof value === 'number');
+    return [...counters, ...conditions.map(({ type, status }) => [type, status])].map((pair) => pair.join('='));
+  };
+  let last = facts();
+  world.management.onChange(() => {
+    const changed = facts().filter((fact) => !last.includes(fact));
+    last = facts();
+    if (changed.length > 0) world.note('status', changed.join(' '));
+  });
+}

@@ -1,0 +1,199 @@
+import { Pods } from '../../../src/api/core.js';
+import { Machines } from '../../../src/api/machine.js';
+import type { KubeObject } from '../../../src/api/meta.js';
+import { MINUTE, SECOND } from '../clock.js';
+import type { Mishap } from '../quorate/attempt.js';
+import type { Host, JoinStage } from '../world/host.js';
+import { type Defect, ModelMachines } from '../world/manifests.js';
+
+import { blow, duration, type Event, type Stage } from './stage.js';
+
+function toHosts(stage: Stage, names: string, harm: (host: Host) => void): void {
+  for (const name of names.split(' ')) {
+    const host = stage.world.hosts.get(name);
+    if (!host) throw new Error(`there is no host ${name}`);
+    stage.world.invariants.harmed.add(name);
+    harm(host);
+  }
+  blow(stage);
+}
+
+/** New UIDs, no status and no owners, one object after another. */
+function restore(
+  stage: Stage,
+  order: (objects: KubeObject[]) => KubeObject[],
+  gapMs: (object: KubeObject) => number,
+): void {
+  const { world } = stage;
+  const objects = order(world.management.everything());
+  world.management.wipe();
+  world.restoring = true;
+  stage.quorate.erase(0);
+  let at = 0;
+  for (const object of objects) {
+    at += gapMs(object);
+    const metadata = { ...object.metadata, ownerReferences: undefined };
+    world.clock.after(at, () => {
+      blow(stage);
+      // A backup tool leaves an object that is already there.
+      if (
+        !world.management
+          .everything()
+          .some((other) => other.kind === object.kind && other.metadata.name === metadata.name)
+      )
+        world.management.create({ ...object, metadata, status: undefined });
+    });
+  }
+  world.clock.after(at, () => {
+    world.restoring = false;
+  });
+}
+
+/** What goes wrong with hosts, networks, etcd and Quorate itself. */
+export const FAULTS: Event[] = [
+  [
+    /^name the member of (\S+) (\S+)$/,
+    (stage, host, name) => toHosts(stage, host, ({ member }) => member && stage.world.etcd.set(member, { name })),
+  ],
+  [
+    /^move the member of (\S+) to another address$/,
+    (stage, host) =>
+      toHosts(
+        stage,
+        host,
+        ({ member }) => member && stage.world.etcd.set(member, { peerURL: 'https://192.0.2.99:2380' }),
+      ),
+  ],
+  [/^delete node (.+)$/, (stage, names) => toHosts(stage, names, (host) => host.deleteNode())],
+  [
+    /^delete the host of (.+)$/,
+    (stage, names) =>
+      toHosts(stage, names, (host) => {
+        host.set({ destroyed: true });
+        stage.world.management.delete(ModelMachines, { name: host.name });
+      }),
+  ],
+  [
+    /^(reject|accept) every (\w+)$/,
+    ({ world }, verb, kind) => (verb === 'reject' ? world.rejectedKinds.add(kind) : world.rejectedKinds.delete(kind)),
+  ],
+  [
+    /^crash (\S+) on (\S+)$/,
+    (stage, component, name) =>
+      toHosts(stage, name, ({ nodeName }) =>
+        stage.world.workload.update(Pods, `${component}-${nodeName}`, {
+          status: { conditions: [{ type: 'Ready', status: 'False' }] },
+        }),
+      ),
+  ],
+  [/^power (off|on) (.+)$/, (stage, state, names) => toHosts(stage, names, (host) => host.set({ on: state === 'on' }))],
+  [
+    /^(cut off|reconnect) (m.+)$/,
+    (stage, verb, names) => toHosts(stage, names, (host) => host.set({ cutOff: verb === 'cut off' })),
+  ],
+  [
+    /^(stop|start) the kubelet's port on (.+)$/,
+    (stage, verb, names) =>
+      toHosts(stage, names, ({ name }) => stage.world.deafKubelets[verb === 'stop' ? 'add' : 'delete'](name)),
+  ],
+  [
+    /^(raise|disarm) an alarm on (\S+)$/,
+    (stage, verb, name) =>
+      toHosts(
+        stage,
+        name,
+        ({ member }) => member && stage.world.etcd.set(member, { alarms: verb === 'raise' ? ['NOSPACE'] : [] }),
+      ),
+  ],
+  [
+    /^remove the member of (\S+) by hand$/,
+    (stage, name) =>
+      toHosts(stage, name, ({ member }) => {
+        const { etcd } = stage.world;
+        etcd.members = etcd.members.filter((other) => other !== member);
+        if (member) etcd.set(member, {});
+      }),
+  ],
+  [
+    /^(cut off|reconnect) the cluster$/,
+    (stage, verb) => {
+      stage.world.linked = verb === 'reconnect';
+      blow(stage);
+    },
+  ],
+  [
+    /^(forbid|allow) tunnels$/,
+    (stage, verb) => {
+      stage.world.tunnelsForbidden = verb === 'forbid';
+      blow(stage);
+    },
+  ],
+  [
+    /^make etcd elect a leader$/,
+    (stage) => {
+      stage.world.etcd.elect();
+      blow(stage);
+    },
+  ],
+  [
+    /^make (\S+) the leader$/,
+    ({ world }, name) => {
+      world.etcd.leader = world.hosts.get(name)?.member;
+    },
+  ],
+  [
+    /^break the (network|kubelet|apiServer) of the next host$/,
+    ({ world }, defect) => world.nextDefects.push(defect as Defect),
+  ],
+  [/^hold the join of (\S+) before (\w+)$/, ({ world }, name, stage) => world.heldJoins.set(name, stage as JoinStage)],
+  [/^let the join of (\S+) go on$/, ({ world }, name) => world.heldJoins.delete(name)],
+  [
+    /^break the watches for (\S+)$/,
+    ({ world, quorate }, time) => {
+      quorate.deafUntil = world.clock.now + duration(time);
+    },
+  ],
+  [/^erase Temporal for (\S+)$/, ({ quorate }, time) => quorate.erase(duration(time))],
+  [
+    /^rewind Temporal by (\d+) steps$/,
+    ({ quorate }, steps) => quorate.erase(SECOND, quorate.calls.at(-Math.min(Number(steps), quorate.calls.length))),
+  ],
+  [
+    /^run a second workflow for (\S+)$/,
+    ({ world, quorate }, time) => {
+      const first = quorate.engine;
+      quorate.start();
+      world.clock.after(duration(time), () => first?.stop());
+    },
+  ],
+  [
+    /^(refused|lostReply|slow|crash|freeze) at the next (.+)$/,
+    ({ quorate }, mishap, wanted) => {
+      const earlier = quorate.gremlin;
+      let armed = true;
+      quorate.gremlin = (call, writes) => {
+        if (!armed || call !== wanted) return earlier(call, writes);
+        armed = false;
+        return mishap as Mishap;
+      };
+    },
+  ],
+  [
+    /^restore the management cluster in (any order|order, with Machines late)$/,
+    (stage, how) => {
+      const { random } = stage.world;
+      if (how === 'any order' && random)
+        return restore(
+          stage,
+          (objects) => random.shuffled(objects),
+          () => random.pick([0, 0, 0, 100, 2 * SECOND]),
+        );
+      const late = (object: KubeObject): number => Number(object.kind === Machines.kind);
+      restore(
+        stage,
+        (objects) => objects.sort((a, b) => late(a) - late(b)),
+        (object) => late(object) * MINUTE,
+      );
+    },
+  ],
+];

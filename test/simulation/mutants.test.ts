@@ -1,0 +1,10 @@
+import { readFileSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { MUTANTS } from './mutants.js';
+
+test('every mutant still finds the one place that it edits', () => {
+  const places = MUTANTS.flatMap(({ rule, edits }) =>
+    edits.map(([file, text]) => ({ rule, found: readFileSync(file, 'utf8').split(text).length - 1 })),
+  );
+  expect(places.filter(({ found }) => found !== 1)).toEqual([]);
+});

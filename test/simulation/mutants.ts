@@ -1,0 +1,104 @@
+/** A safety rule, and the edit of the source that disables it. */
+export interface Mutant {
+  rule: string;
+  edits: [file: string, text: string, replacement: string][];
+}
+
+const mutant = (rule: string, ...edits: Mutant['edits']): Mutant => ({ rule, edits });
+const REMOVE = 'src/plan/remove-machine.ts';
+const RUNNING = 'src/plan/running.ts';
+
+export const MUTANTS: Mutant[] = [
+  mutant('A removal leaves a quorum', [REMOVE, 'if (!quorate) return', 'if (false) return']),
+  mutant('A deletion that would cost too much is held', [REMOVE, '  if (cost) {\n', '  if (false) {\n']),
+  mutant('A voter leaves only while nobody joins', [REMOVE, 'if (joiner && !member', 'if (false && !member']),
+  mutant('Nobody is added while another joins', [RUNNING, 'if (s.joining[0]) return', 'if (false) return']),
+  mutant('Unknown is never a vote', ['src/plan/quorum.ts', "'unknown' && connected === true", "'unknown'"]),
+  mutant('Only a marked Machine is repaired', [
+    'src/plan/remediation.ts',
+    '.filter(isMarked)',
+    '.filter((replica) => isMarked(replica) || hasDeadVoter(replica))',
+  ]),
+  mutant('Last-known status stands for the grace period', [
+    'src/plan/last-known.ts',
+    'if (now - since >= grace.conditionsMs)',
+    'if (true)',
+  ]),
+  mutant('A failed list is never an empty one', [
+    'src/observe/read.ts',
+    'kube.list(Pods, STATIC_PODS),',
+    'kube.list(Pods, STATIC_PODS).catch(() => []),',
+  ]),
+  mutant('A dead voter leaves before any Machine is added', [RUNNING, 'repair(s, dead), ', '']),
+  mutant('An unwanted Machine is not waited for', [RUNNING, ', dropUnwanted(s)]', ']']),
+  mutant('Orphan members are removed', [RUNNING, 'if (orphan) return orphan;', '']),
+  mutant('No orphan is removed during a join', ['src/plan/strays.ts', ' || s.joining.length > 0', '']),
+  mutant('An orphan is disconnected and has no Node', [
+    'src/plan/strays.ts',
+    "!node && disconnected && member.health !== 'healthy' && ",
+    '',
+  ]),
+  mutant('Nothing changes beside a member that is unaccounted for', [RUNNING, 'if (stray) return stray;', '']),
+  mutant('The drain comes before the member', [
+    REMOVE,
+    "if (deleting?.status !== 'True' || deleting.reason !== 'WaitingForPreTerminateHook')",
+    'if (false)',
+  ]),
+  mutant("Other parties' hooks come before the member", [REMOVE, 'if (hooks.length === 0)', 'if (true)']),
+  mutant('The leader is moved first', ['src/plan/housekeeping.ts', '...leaderMove(s, next),', '']),
+  mutant('The member goes before the hook', [REMOVE, 'if (member && s.etcd?.known) {', 'if (false) {']),
+  mutant('A Machine that may still join is held', [REMOVE, 'mayStillJoin(s, replica) ?? {', '{']),
+  mutant('No more than replicas + maxSurge', [
+    'src/plan/add-machine.ts',
+    'if (s.replicas.length >= blueprint.replicas + blueprint.maxSurge)',
+    'if (false)',
+  ]),
+  mutant('A claim is made by resource version', [
+    'activities/control-plane/intent.ts',
+    '    plane.metadata,\n',
+    '    { ...plane.metadata, resourceVersion: undefined },\n',
+  ]),
+  mutant('A change waits for a live intent', ['src/plan/intent.ts', 'if (!intent || !(', 'if (true || !(']),
+  mutant('A retry makes the Machine of the same name', [
+    'src/plan/intent.ts',
+    'return { ...next, machine: intent.machine };',
+    'return next;',
+  ]),
+  mutant('A write needs fresh reads', ['activities/control-plane/pass.ts', 'if (ports.now() >', 'if (0 >']),
+  mutant('A step acts only if it is planned again', [
+    'activities/control-plane/control-plane.ts',
+    'if (!pass || !sameStep({ ...step, action }, pass.plan.next))',
+    'if (pass) pass.plan.next = { ...step, action };\n      if (!pass)',
+  ]),
+  mutant('A matching stamp means current', [
+    'src/plan/up-to-date.ts',
+    'stamped ? [] : [...different]',
+    '[...different]',
+  ]),
+  mutant('A rollout stops at an etcd alarm', ['src/plan/rollout.ts', ' ?? alarm(s)', '']),
+  mutant('A cluster that has held data is not initialised again', [
+    'src/plan/initialize.ts',
+    'if (s.initialized)',
+    "if (true) return addMachine(s, 'it initialises the cluster');\n  if (s.initialized)",
+  ]),
+  mutant('A CA is made once', [
+    'src/plan/credentials.ts',
+    'if (s.holdsData || s.replicas.length + s.unowned.length > 0) return [];',
+    '',
+  ]),
+  mutant('The second Machine waits for the Cluster to be initialised', [
+    'src/plan/add-machine.ts',
+    'if (s.replicas.length > 0 && !cluster',
+    'if (false && !cluster',
+  ]),
+  mutant('No secret is in a payload', [
+    'activities/control-plane/control-plane.ts',
+    'failureDomain, reason },',
+    'failureDomain, reason: reason + JSON.stringify(plane.spec) },',
+  ]),
+  mutant('A settled cluster causes no write', [
+    'src/plan/conditions.ts',
+    'lastTransitionTime:',
+    'lastTransitionTime: timestamp(now), unused:',
+  ]),
+];

@@ -1,0 +1,28 @@
+// npm run sim:mutants [-- TEXT]: disables each safety rule whose name has TEXT, in a copy of the source, and runs seeds on it.
+import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { MUTANTS } from './mutants.js';
+
+const SEEDS = 5000;
+const COPY = 'dist/mutant';
+
+let missed = 0;
+for (const { rule, edits } of MUTANTS.filter(({ rule }) => rule.includes(process.argv[2] ?? ''))) {
+  rmSync(COPY, { recursive: true, force: true });
+  for (const part of ['activities', 'src', 'workflows', 'test/simulation', 'tsconfig.json', 'package.json'])
+    cpSync(part, join(COPY, part), { recursive: true });
+  for (const [file, text, replacement] of edits)
+    writeFileSync(join(COPY, file), readFileSync(join(COPY, file), 'utf8').replace(text, replacement));
+  await execa('tsc', ['-p', join(COPY, 'test/simulation'), '--noCheck'], { preferLocal: true });
+  const main = join(COPY, 'dist/simulator/test/simulation/main.js');
+  const { stdout, stderr } = await execa(process.execPath, [main, '--seeds', String(SEEDS), '--bail'], {
+    reject: false,
+  });
+  // A mutant that only throws has shown nothing about the invariants.
+  const caught = stdout.match(/^seed \d+ fails (?!crash).*/m)?.[0];
+  if (!caught) missed++;
+  console.log(`${rule}: ${caught ?? `NOT CAUGHT ${stdout.match(/^seed \d+ fails .*/m) ?? stderr}`}`);
+}
+rmSync(COPY, { recursive: true, force: true });
+process.exitCode = missed > 0 ? 1 : 0;

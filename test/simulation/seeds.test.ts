@@ -1,0 +1,20 @@
+import { expect, test } from 'vitest';
+import { runSeed } from './story.js';
+
+test.each([1, 101, 201])('a hundred random stories from seed %i keep every invariant and converge', async (from) => {
+  const endings = new Set();
+  for (let seed = from; seed < from + 100; seed++) {
+    const { ending, violation, transcript } = await runSeed(seed);
+    expect(violation, `seed ${seed}\n${transcript.join('\n')}`).toBeUndefined();
+    endings.add(ending);
+  }
+  expect(endings).toContain('converged');
+});
+
+test('a seed replays exactly, whatever ran before it', async () => {
+  const seeds = [7, 8, 9, 10, 11, 12];
+  const transcripts = new Map();
+  for (const seed of seeds) transcripts.set(seed, (await runSeed(seed)).transcript);
+  for (const seed of seeds.reverse()) expect((await runSeed(seed)).transcript).toEqual(transcripts.get(seed));
+  expect(new Set([...transcripts.values()].map(String)).size).toBe(seeds.length);
+});
