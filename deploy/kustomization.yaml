@@ -1,0 +1,9 @@
+# Quorate for a whole management cluster. See docs/deploying.md.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: quorate-system
+resources:
+  - namespace.yaml
+  - roles
+  - bindings.yaml
+  - service

@@ -1,0 +1,42 @@
+# What `quorate run` needs in each namespace that it serves.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: quorate
+rules:
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes/status]
+    verbs: [patch]
+  # Where OwnerReferencesPermissionEnforcement is on, naming a control plane as an owner takes this.
+  - apiGroups: [controlplane.cluster.x-k8s.io]
+    resources: [kubeadmcontrolplanes/finalizers]
+    verbs: [update]
+  # Core ignores the events of a paused control plane, so Quorate wakes it with an annotation on the Cluster.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [clusters]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machines/status]
+    verbs: [patch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinehealthchecks]
+    verbs: [list, watch]
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinepools]
+    verbs: [list]
+  - apiGroups: [bootstrap.cluster.x-k8s.io]
+    resources: [kubeadmconfigs]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [infrastructure.cluster.x-k8s.io]
+    resources: ["*"]
+    verbs: [get, list, watch, create, patch, delete]
+  # Quorate deletes no Secret here. The same admission plugin asks for `delete` from whoever changes an object's owners.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, patch, delete]
