@@ -1,57 +1,105 @@
 import { createReadStream } from 'node:fs';
-import { parseAllDocuments } from 'yaml';
+import { type Document, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from 'yaml';
 import { isRecord } from '../plan/compare.js';
 import { InputError } from './input-error.js';
 
 /** Parsing YAML takes about a second for each megabyte. A snapshot of seven Machines has a fifth of one. */
-const MOST_BYTES = 4 * 2 ** 20;
+export const MOST_BYTES = 4 * 2 ** 20;
 const DEEPEST = 64;
 const MOST_ALIASES = 100;
+const MOST_VALUES = 1_000_000;
+
+const TOO_LARGE = `it is larger than the limit of ${MOST_BYTES / 2 ** 20} MiB`;
+const TOO_DEEP = `it is nested deeper than the limit of ${DEEPEST} levels`;
+const TOO_MANY_ALIASES = `a document expands more aliases than the limit of ${MOST_ALIASES}`;
+
+/** kubectl reads YAML 1.1, where these words are booleans unless quoted. */
+const YES_OR_NO: ScalarTag = {
+  tag: 'tag:yaml.org,2002:bool',
+  default: true,
+  test: /^(?:[YyNn]|[Yy]es|YES|[Nn]o|NO|[Oo]n|ON|[Oo]ff|OFF)$/,
+  resolve: (word) => /^(y|on)/i.test(word),
+};
 
 export function nameOf(file: string): string {
   return file === '-' ? 'standard input' : file;
 }
 
-/** The documents of a YAML or JSON file that are not empty. A null field is an absent one, as it is to Kubernetes. */
+/** The documents of a YAML or JSON file. */
 export async function readDocuments(file: string): Promise<unknown[]> {
-  const refuse = (cause: string): InputError => new InputError(`${nameOf(file)}: ${cause}`);
-  const text = await readText(file).catch((error: NodeJS.ErrnoException) => {
-    throw refuse(error.message.replace(/^E[A-Z]+: (.*), \w+( '.*')?$/s, '$1'));
-  });
-  if (text.includes('\0')) throw refuse('it is not UTF-8 text. Save it as UTF-8.');
   try {
-    return parseAllDocuments(text, { merge: true, logLevel: 'error' })
+    return parseDocuments(await readText(file));
+  } catch (error) {
+    throw new InputError(`${nameOf(file)}: ${(error as Error).message}`);
+  }
+}
+
+export async function readText(file: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  try {
+    for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
+      bytes += chunk.length;
+      if (bytes > MOST_BYTES) throw new Error(TOO_LARGE);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw new Error((error as Error).message.replace(/^E[A-Z]+: (.*), \w+( '.*')?$/s, '$1'));
+  }
+  const text = new TextDecoder().decode(Buffer.concat(chunks));
+  if (text.includes('\0')) throw new Error('it is not UTF-8 text. Save it as UTF-8.');
+  return text;
+}
+
+/** The documents that are not empty. A null field is an absent one, as it is to Kubernetes. */
+export function parseDocuments(text: string, { kubernetesBooleans = false } = {}): unknown[] {
+  if (text.length > MOST_BYTES) throw new Error(TOO_LARGE);
+  const lineCounter = new LineCounter();
+  const customTags = kubernetesBooleans ? [YES_OR_NO] : [];
+  // Repeated keys and aliases are looked at below, since the library takes quadratic time over them.
+  const options = { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: 'error' } as const;
+  const refuse = (cause: string, offset = 0): never => {
+    const { line, col } = lineCounter.linePos(offset);
+    throw new Error(`${cause} at line ${line}, column ${col}`);
+  };
+  const budget = { values: MOST_VALUES };
+  try {
+    return parseAllDocuments(text, { ...options, customTags, lineCounter })
       .map((document) => {
-        // The lines after the first quote the file, which may hold a secret.
-        if (document.errors[0]) throw new Error(document.errors[0].message.replace(/:?\n.*/s, ''));
-        return withoutNulls(document.toJS({ maxAliasCount: MOST_ALIASES }), DEEPEST);
+        const [fault] = document.errors;
+        if (fault) refuse(fault.message, fault.pos[0]);
+        screen(document, refuse);
+        return withoutNulls(document.toJS({ maxAliasCount: MOST_ALIASES + 1 }), DEEPEST, budget);
       })
       .filter((value) => value !== null);
   } catch (error) {
     const { message } = error as Error;
-    throw refuse(/call stack/.test(message) ? tooDeep() : message);
+    if (/Excessive alias/.test(message)) throw new Error(TOO_MANY_ALIASES);
+    throw new Error(/call stack/.test(message) ? TOO_DEEP : message);
   }
 }
 
-async function readText(file: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
-    bytes += chunk.length;
-    if (bytes > MOST_BYTES) throw new Error(`it is larger than the limit of ${MOST_BYTES / 2 ** 20} MiB`);
-    chunks.push(chunk);
-  }
-  return new TextDecoder().decode(Buffer.concat(chunks));
+function screen(document: Document, refuse: (cause: string, offset?: number) => never): void {
+  let aliases = 0;
+  visit(document, {
+    Alias() {
+      if (++aliases > MOST_ALIASES) throw new Error(TOO_MANY_ALIASES);
+    },
+    Map(_, { items }) {
+      const seen = new Set();
+      for (const key of items.map((pair) => pair.key).filter(isScalar)) {
+        if (seen.has(key.value)) refuse('a key is used twice', key.range?.[0]);
+        seen.add(key.value);
+      }
+    },
+  });
 }
 
-function tooDeep(): string {
-  return `it is nested deeper than the limit of ${DEEPEST} levels`;
-}
-
-function withoutNulls(value: unknown, levels: number): unknown {
-  if (levels < 0) throw new Error(tooDeep());
-  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, levels - 1));
+function withoutNulls(value: unknown, levels: number, budget: { values: number }): unknown {
+  if (levels < 0) throw new Error(TOO_DEEP);
+  if (--budget.values < 0) throw new Error(`it holds more than the limit of ${MOST_VALUES} values, aliases expanded`);
+  if (Array.isArray(value)) return value.map((item) => withoutNulls(item, levels - 1, budget));
   if (!isRecord(value)) return value;
   const fields = Object.entries(value).filter(([, item]) => item !== null);
-  return Object.fromEntries(fields.map(([key, item]) => [key, withoutNulls(item, levels - 1)]));
+  return Object.fromEntries(fields.map(([key, item]) => [key, withoutNulls(item, levels - 1, budget)]));
 }

@@ -61,6 +61,14 @@ withCluster('snapshot <name>')
   .action(async (name, options) => (await import('./snapshot.js')).snapshotCommand(name, options));
 
 program
+  .command('check')
+  .description('say whether Quorate can manage the control planes in some manifests; it needs no server')
+  .argument('<file...>', 'manifests in YAML or JSON, or - for standard input')
+  .option('--no-variables', "read the files as they are, without filling in clusterctl's variables")
+  .addOption(output('text', 'json', 'yaml'))
+  .action(async (files, options) => (await import('./check.js')).checkCommand(files, options));
+
+program
   .command('plan')
   .description('say what Quorate would do next with a snapshot, and why; it needs no server')
   .requiredOption('--snapshot <file>', 'a snapshot in JSON or YAML, or - for standard input')

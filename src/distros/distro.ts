@@ -6,6 +6,7 @@ import type { KubeObject } from '../api/meta.js';
 import type { SecretPurpose } from '../api/names.js';
 import type { Resource } from '../api/resource.js';
 import type { Verdict } from '../plan/conditions.js';
+import type { Remark } from './fields.js';
 
 /** What differs between kinds of control plane. The planner, the sagas and the quorum rules do not. */
 export interface Distro {
@@ -22,6 +23,12 @@ export interface Distro {
   /** Replaces what may be secret in one of this distribution's objects by digests. */
   redact(object: KubeObject): KubeObject;
   blueprint(plane: ControlPlane): Blueprint;
+  /** The keys of the spec that are copied whole into bootstrap configs, unknown keys included. */
+  bootstrapFields: string[];
+  /** For each older API version that manifests use, what reshapes a control plane to the current one, in place. */
+  olderVersions: Record<string, (plane: object) => Conversion>;
+  /** What upstream would object to in a manifest, beyond the blueprint's own faults. */
+  admission(plane: ControlPlane): Remark[];
   /** Whether the first Machine has set the cluster up so that others can join. */
   isInitialized(workload: KubeObject[]): boolean;
   /** The token that a bootstrap config joins with, once one has been issued. */
@@ -29,6 +36,12 @@ export interface Distro {
   apiServerPort(config: KubeObject): number;
   /** The Machine condition on whether its Node is set up as the distribution should have left it. */
   nodeSetup: { condition: string; judge(node: Node, config: KubeObject | undefined): Verdict };
+}
+
+export interface Conversion {
+  remarks: Remark[];
+  /** A field of the current version, as the manifest spells it. */
+  asWritten(field: string): string;
 }
 
 /** One control plane's spec, with its defaults, in words that all distributions share. */

@@ -1,4 +1,9 @@
-import type { Observation } from '../observe/observation.js';
+import type { Blueprint } from '../distros/distro.js';
+
+interface Named {
+  blueprint: Blueprint;
+  cluster?: { metadata: { name: string } };
+}
 
 /** Kubernetes' alphabet for generated names, which spells no words. */
 export const NAME_ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';
@@ -7,7 +12,7 @@ export const RANDOM_LENGTH = 5;
 const LONGEST = 63;
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
-export function machineName({ blueprint, cluster }: Observation, random: string): string {
+export function machineName({ blueprint, cluster }: Named, random: string): string {
   const variables = new Map(
     Object.entries({ ...blueprint.nameVariables, '.cluster.name': cluster?.metadata.name, '.random': random }),
   );
@@ -18,7 +23,7 @@ export function machineName({ blueprint, cluster }: Observation, random: string)
   return name.length > LONGEST && !name.includes('{{') ? name.slice(0, LONGEST - RANDOM_LENGTH) + random : name;
 }
 
-export function nameTemplateFault(o: Observation): string | undefined {
+export function nameTemplateFault(o: Named): string | undefined {
   const [one, other] = [machineName(o, 'bbbbb'), machineName(o, 'ccccc')];
   const field = 'spec.machineNaming.template';
   if (one.includes('{{'))

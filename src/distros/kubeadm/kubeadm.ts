@@ -6,11 +6,13 @@ import type { KubeObject } from '../../api/meta.js';
 import { Label } from '../../api/names.js';
 import { type Verdict, verdict } from '../../plan/conditions.js';
 import type { Distro } from '../distro.js';
+import { admission } from './admission.js';
 import { blueprintOf } from './blueprint.js';
 import { isInitConfig } from './bootstrap-spec.js';
 import { kubeadmConfigMap } from './config-map.js';
 import { redact } from './redact.js';
 import { ROLE_BINDINGS } from './upkeep.js';
+import { fromV1beta1 } from './v1beta1.js';
 
 const NODE_SETUP = 'NodeKubeadmLabelsAndTaintsSet';
 
@@ -34,6 +36,9 @@ export const kubeadm: Distro = {
   ],
   redact,
   blueprint: (plane) => blueprintOf(plane as KubeadmControlPlane),
+  bootstrapFields: ['kubeadmConfigSpec'],
+  olderVersions: { v1beta1: fromV1beta1 },
+  admission: (plane) => admission(plane as KubeadmControlPlane),
   isInitialized: (workload) => kubeadmConfigMap(workload) !== undefined,
   joinToken: ({ spec }: KubeadmConfig) => spec?.joinConfiguration?.discovery?.bootstrapToken?.token,
   apiServerPort: ({ spec }: KubeadmConfig) =>

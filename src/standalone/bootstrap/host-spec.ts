@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { KubeadmConfigSpec } from '../../api/kubeadm-config.js';
+import { contradictions } from '../../distros/kubeadm/admission.js';
 
 const Text = z.string().optional();
 const Flag = z.boolean().optional();
@@ -63,15 +64,14 @@ export function refusalsOf(spec: KubeadmConfigSpec): string[] {
       spec.joinConfiguration?.discovery?.file?.kubeConfig,
       'spec.joinConfiguration.discovery.file.kubeConfig is not supported',
     ],
-    ...(spec.files ?? []).flatMap((file, index, all): [unknown, string][] => [
-      [file.contentFormat === 'Template', `${field('files', index)}.contentFormat Template is not supported`],
-      [file.content && file.contentFrom, `${field('files', index)} has both content and contentFrom`],
-      [all.findIndex(({ path }) => path === file.path) < index, `${field('files', index)}.path is used twice`],
-    ]),
-    ...(spec.users ?? []).map((user, index): [unknown, string] => [
-      user.passwd && user.passwdFrom,
-      `${field('users', index)} has both passwd and passwdFrom`,
+    ...(spec.files ?? []).map((file, index): [unknown, string] => [
+      file.contentFormat === 'Template',
+      `${field('files', index)}.contentFormat Template is not supported`,
     ]),
   ];
-  return [...misfits, ...rules.filter(([broken]) => broken).map(([, sentence]) => sentence)];
+  return [
+    ...misfits,
+    ...rules.filter(([broken]) => broken).map(([, sentence]) => sentence),
+    ...contradictions(spec).map(([path, message]) => `spec.${path} ${message}`),
+  ];
 }

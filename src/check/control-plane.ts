@@ -1,0 +1,142 @@
+import { z } from 'zod';
+import type { ControlPlane } from '../api/control-plane.js';
+import { Annotation } from '../api/names.js';
+import { groupOf } from '../api/resource.js';
+import type { Distro } from '../distros/distro.js';
+import { DISTROS } from '../distros/distros.js';
+import { error, isWithin, type Remark, setAt, takeAt, unknownKeys, valueAt, warning } from '../distros/fields.js';
+import { isRecord } from '../plan/compare.js';
+import { nameTemplateFault } from '../plan/naming.js';
+import { isVersion, minorOf } from '../plan/versions.js';
+import type { Manifest } from './objects.js';
+
+const TESTED = ['v1.33', 'v1.34'];
+const UNKNOWN = 'is not a field that Quorate knows. Check its spelling, its indentation and the API version';
+
+/** What a template leaves to its Cluster and ClusterClass. */
+const STAND_INS = {
+  'spec.version': `${TESTED[0]}.0`,
+  'spec.replicas': 3,
+  'spec.machineTemplate.spec.infrastructureRef': { apiGroup: 'a', kind: 'A', name: 'a' },
+  'spec.machineTemplate.spec.readinessGates': [],
+};
+
+export function isTemplate(kind: string): boolean {
+  return kind.endsWith('Template');
+}
+
+/** The distribution that serves a kind of control plane, or of its templates. */
+export function distroFor(kind: string): Distro | undefined {
+  return DISTROS.find(({ controlPlanes }) => controlPlanes.kind === kind.replace(/Template$/, ''));
+}
+
+export function notServed(field: string, kind: string): Remark {
+  const served = DISTROS.map(({ controlPlanes }) => controlPlanes.kind).join(' and ');
+  return error(field, `Quorate does not serve ${kind}. It serves ${served}`);
+}
+
+/** The handover annotation belongs on the control plane alone. */
+export function pausesMachines(object: unknown, metadata: string): Remark[] {
+  const annotations = valueAt(object, `${metadata}.annotations`);
+  if (!isRecord(annotations) || !(Annotation.paused in annotations)) return [];
+  const advice = 'would be copied to the Machines and pause them. Put it on the control plane object alone';
+  return [error(`${metadata}.annotations`, `${Annotation.paused} ${advice}`)];
+}
+
+/** Judges a control plane, or a template as the control plane that a Cluster's `topology` would make of it. */
+export function judge(manifest: Manifest, topology: { version?: unknown; replicas?: unknown } = {}): Remark[] {
+  const distro = distroFor(manifest.kind);
+  if (!distro) return [notServed('kind', manifest.kind)];
+  const { apiVersion, kind } = distro.controlPlanes;
+  const older = Object.entries(distro.olderVersions).map(([name, convert]) => ({
+    apiVersion: `${groupOf(distro.controlPlanes)}/${name}`,
+    convert,
+  }));
+  const readable = [{ apiVersion, convert: undefined }, ...older];
+  const version = readable.find((candidate) => candidate.apiVersion === manifest.apiVersion);
+  if (!version) return [error('apiVersion', `expected ${readable.map((each) => each.apiVersion).join(' or ')}`)];
+
+  const { status: _, ...plane } = structuredClone(manifest.body);
+  Object.assign(plane, { apiVersion, kind });
+  const template = isTemplate(manifest.kind);
+  const envelope = [
+    ...strays(plane, '', ['apiVersion', 'kind', 'metadata', 'spec']),
+    ...(template ? unwrap(plane) : []),
+  ];
+  const { remarks = [], asWritten = (field: string): string => field } = version.convert?.(plane) ?? {};
+  const found = [...(template ? complete(plane, topology) : []), ...judgeSpec(distro, plane)]
+    .map((remark) => ({ ...remark, field: remark.field && asWritten(remark.field) }))
+    // What could not be converted is absent now, which is no second fault.
+    .filter(({ field }) => !remarks.some((earlier) => earlier.field === field));
+  const placed = [...remarks, ...found].map((remark) =>
+    template ? { ...remark, field: remark.field?.replace(/^spec\b/, 'spec.template.spec') } : remark,
+  );
+  return [...envelope, ...placed];
+}
+
+function strays(object: unknown, prefix: string, known: string[]): Remark[] {
+  const keys = isRecord(object) ? Object.keys(object) : [];
+  return keys.filter((key) => !known.includes(key)).map((key) => error(`${prefix}${key}`, UNKNOWN));
+}
+
+function unwrap(plane: Record<string, unknown>): Remark[] {
+  const template = valueAt(plane, 'spec.template');
+  const remarks = [
+    ...(isRecord(template) ? [] : [error('spec.template', 'expected an object')]),
+    ...strays(plane.spec, 'spec.', ['template']),
+    ...strays(template, 'spec.template.', ['metadata', 'spec']),
+  ];
+  plane.spec = valueAt(template, 'spec') ?? {};
+  return remarks;
+}
+
+function complete(plane: object, topology: { version?: unknown; replicas?: unknown }): Remark[] {
+  const misplaced = Object.keys(STAND_INS).filter((field) => takeAt(plane, field) !== undefined);
+  for (const [field, value] of Object.entries(STAND_INS))
+    setAt(plane, field, valueAt({ spec: topology }, field) ?? value);
+  return misplaced.map((field) => error(field, 'has no place in a template: the Cluster or its ClusterClass sets it'));
+}
+
+function judgeSpec(distro: Distro, object: Record<string, unknown>): Remark[] {
+  const { schema } = distro.controlPlanes;
+  const { spec } = (schema as unknown as typeof ControlPlane).shape;
+  const own = Object.entries(isRecord(object.spec) ? object.spec : {}).filter(
+    ([key]) => !distro.bootstrapFields.includes(key),
+  );
+  const unknown = unknownKeys(spec, Object.fromEntries(own), 'spec').map((field) => error(field, UNKNOWN));
+  const issues = schema.safeParse(object, { error: ({ input }) => (input === undefined ? 'is missing' : undefined) })
+    .error?.issues;
+  if (issues)
+    return [
+      ...unknown,
+      ...issues.map(({ path, message }) => error(z.core.toDotPath(path), message.replace(/^Invalid input: /, ''))),
+    ];
+
+  const plane = object as ControlPlane;
+  const blueprint = distro.blueprint(plane);
+  const naming = nameTemplateFault({ blueprint, cluster: { metadata: { name: 'cluster' } } });
+  const unsupported = blueprint.unsupported.map(fromSentence);
+  const isOfVersion = ({ field }: Remark): boolean => field === 'spec.version';
+  return [
+    ...unknown,
+    ...[...blueprint.invalid, ...(naming ? [naming] : [])].map(fromSentence),
+    ...unsupported
+      .filter((remark) => !isOfVersion(remark) && !unknown.some(({ field }) => isWithin(remark.field, field)))
+      .map(({ field, message }) => error(field, `${message} is not supported`.trim())),
+    ...pausesMachines(plane, 'spec.machineTemplate.metadata'),
+    ...untested(blueprint.version, unsupported.find(isOfVersion)?.message),
+    ...distro.admission(plane),
+  ];
+}
+
+/** The planner's sentences start with their field. */
+function fromSentence(sentence: string): Remark {
+  const [, field, message = sentence] = sentence.match(/^(spec\S*) ?(.*)$/s) ?? [];
+  return error(field, message);
+}
+
+function untested(version: string, unsupportedRange: string | undefined): Remark[] {
+  if (!isVersion(version) || TESTED.map(minorOf).includes(minorOf(version))) return [];
+  const limit = unsupportedRange ? `. Quorate refuses a takeover and starts no rollout ${unsupportedRange}` : '';
+  return [warning('spec.version', `${version} is outside the tested range, ${TESTED.join(' to ')}${limit}`)];
+}
