@@ -6,6 +6,7 @@ export const Label = {
   controlPlaneName: 'cluster.x-k8s.io/control-plane-name',
   controlPlaneNode: 'node-role.kubernetes.io/control-plane',
   drain: 'cluster.x-k8s.io/drain',
+  topologyOwned: 'topology.cluster.x-k8s.io/owned',
 } as const;
 
 export const Annotation = {
@@ -26,6 +27,8 @@ export const Annotation = {
 
   initialized: 'quorate.dev/initialized',
   intent: 'quorate.dev/intent',
+  /** `takeover` or `release`, while that command is half way. It holds Quorate still. */
+  handover: 'quorate.dev/handover',
   stamp: 'quorate.dev/stamp',
   propagated: 'quorate.dev/propagated',
   unreachableSince: 'quorate.dev/unreachable-since',

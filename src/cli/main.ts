@@ -75,6 +75,32 @@ program
   .addOption(output('text', 'json', 'yaml'))
   .action(async (options) => (await import('./plan.js')).planCommand(options));
 
+const selector = new Option('-l, --selector <labels>', 'the control planes with these labels, as kubectl spells them');
+const allNamespaces = new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace');
+
+withCluster('shadow')
+  .description('say what Quorate would do with each control plane, and where it disagrees with status; it only reads')
+  .option('-n, --namespace <name>', 'only this namespace (default: every one)')
+  .addOption(allNamespaces)
+  .addOption(selector)
+  .addOption(output('text', 'json'))
+  .action(async (options) => (await import('./shadow.js')).shadowCommand(options));
+
+for (const [verb, description] of [
+  ['takeover', "move a settled control plane from upstream's controller to Quorate"],
+  ['release', "give a control plane back to upstream's controller"],
+] as const)
+  withCluster(`${verb} [name]`)
+    .description(`${description}; a Cluster name will do too`)
+    .addOption(namespace)
+    .addOption(allNamespaces)
+    .addOption(selector)
+    .option('--all', 'every control plane in the namespace')
+    .option('--dry-run', 'say what would happen, and write nothing')
+    .addOption(duration('--timeout', 'how long to wait for each control plane', '2m'))
+    .addOption(output('text', 'json'))
+    .action(async (name, options) => (await import('./handover/handover.js')).handoverCommand(verb, name, options));
+
 try {
   await program.parseAsync();
 } catch (error) {

@@ -1,3 +1,4 @@
+import type { Step } from '../api/decision.js';
 import type { Snapshot } from '../api/snapshot.js';
 import { observe } from '../observe/observation.js';
 import { snapshotFaults } from '../observe/validate.js';
@@ -11,13 +12,18 @@ const MOST_FAULTS = 10;
 export async function planCommand(options: { snapshot: string; output: 'text' | 'json' | 'yaml' }): Promise<void> {
   const planned = plan(observe(await readSnapshot(options.snapshot)));
   if (options.output === 'text') return console.log(describe(planned));
-  const { saga, next, outdated, chores, status } = planned;
+  print({ ...summaryOf(planned), status: planned.status }, options.output);
+}
+
+export interface PlanSummary extends Pick<Plan, 'saga' | 'outdated'> {
+  next: Step;
+  housekeeping: { name: string; summary: string }[];
+}
+
+export function summaryOf({ saga, next, outdated, chores }: Plan): PlanSummary {
   const { action, machine, memberId, failureDomain, reason } = next;
   const housekeeping = chores.map(({ name, summary }) => ({ name, summary }));
-  print(
-    { saga, next: { action, machine, memberId, failureDomain, reason }, outdated, housekeeping, status },
-    options.output,
-  );
+  return { saga, next: { action, machine, memberId, failureDomain, reason }, outdated, housekeeping };
 }
 
 async function readSnapshot(file: string): Promise<Snapshot> {

@@ -45,7 +45,12 @@ export class KubeClient implements Kube {
     return (await this.listing(resource, selection)).items;
   }
 
-  async listing<T extends KubeObject>(resource: Resource<T>, selection: Selection): Promise<Listing<T>> {
+  /** `selector` is a label selector as a person wrote it, and takes the place of the selection's labels. */
+  async listing<T extends KubeObject>(
+    resource: Resource<T>,
+    selection: Selection,
+    selector?: string,
+  ): Promise<Listing<T>> {
     const { apiVersion, kind } = resource;
     const items: T[] = [];
     for (let next: string | undefined; ; ) {
@@ -54,7 +59,12 @@ export class KubeClient implements Kube {
         metadata: { continue?: string; resourceVersion: string };
       }>({
         path: pathOf(resource, selection),
-        query: { ...selectors(selection), limit: String(PAGE_SIZE), continue: next },
+        query: {
+          ...selectors(selection),
+          ...(selector && { labelSelector: selector }),
+          limit: String(PAGE_SIZE),
+          continue: next,
+        },
       });
       // The items of a built-in kind's list do not say what they are.
       items.push(...(page.items ?? []).map((item) => ({ ...item, apiVersion, kind })));

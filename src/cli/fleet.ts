@@ -1,0 +1,81 @@
+import { Readable } from 'node:stream';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Clusters } from '../api/cluster.js';
+import type { ControlPlane } from '../api/control-plane.js';
+import { refOf } from '../api/objects.js';
+import { DISTROS } from '../distros/distros.js';
+import type { KubeClient } from '../kube/client.js';
+import { ignoring, type Kube, KubeError } from '../kube/kube.js';
+import { observe } from '../observe/observation.js';
+import { survey } from '../observe/read.js';
+import { WorkloadPool } from '../observe/workload-pool.js';
+import { type Plan, plan } from '../plan/plan.js';
+import { InputError } from './input-error.js';
+import { print } from './output.js';
+
+// What the commands that go through many control planes share.
+
+const AT_ONCE = 8;
+
+/** In every namespace when none is given. The API server reads the selector. */
+export async function listPlanes(kube: KubeClient, namespace?: string, selector?: string): Promise<ControlPlane[]> {
+  const lists = await Promise.all(
+    DISTROS.map(({ controlPlanes }) =>
+      kube.listing(controlPlanes, { namespace }, selector).catch(ignoring('NotFound')),
+    ),
+  ).catch((error: unknown) => {
+    throw selector && error instanceof KubeError && error.status === 400
+      ? new InputError(`--selector: ${error.message}`)
+      : error;
+  });
+  if (lists.every((list) => !list))
+    throw new Error('this cluster serves no kind of control plane that Quorate knows. Is it the management cluster?');
+  return lists.flatMap((list) => list?.items ?? []);
+}
+
+/** By its own name, or else by its Cluster's. */
+export async function findPlane(kube: Kube, namespace: string, name: string): Promise<ControlPlane> {
+  const named = async (wanted: string): Promise<ControlPlane | undefined> =>
+    (await Promise.all(DISTROS.map(({ controlPlanes }) => kube.get(controlPlanes, { namespace, name: wanted })))).find(
+      (plane) => plane !== undefined,
+    );
+  const direct = await named(name);
+  const reference = direct ? undefined : (await kube.get(Clusters, { namespace, name }))?.spec.controlPlaneRef;
+  const plane = direct ?? (reference && (await named(reference.name)));
+  if (!plane) throw new Error(`namespace ${namespace} has no control plane ${name}, and no such Cluster with one`);
+  return plane;
+}
+
+/** The production planner on fresh reads, as if the control plane were Quorate's. */
+export async function freshPlan(management: Kube, plane: ControlPlane): Promise<Plan> {
+  const workloads = new WorkloadPool(management);
+  try {
+    const sources = { management, workloads, now: Date.now, sleep };
+    const found = await survey(sources, refOf(plane), ({ metadata }) => metadata.uid === plane.metadata.uid);
+    if (!found) throw new Error('it no longer exists');
+    return plan(observe(found.snapshot));
+  } finally {
+    workloads.close();
+  }
+}
+
+/** Works on a few control planes at a time, and prints what came of each, in order. `work` must not throw. */
+export async function reportOn<R extends object>(
+  planes: ControlPlane[],
+  output: 'text' | 'json',
+  work: (plane: ControlPlane) => Promise<R>,
+  describe: (result: R) => [headline: string, ...details: string[]],
+): Promise<R[]> {
+  const one = async (plane: ControlPlane): Promise<object> => {
+    const { namespace, name } = plane.metadata;
+    return { kind: plane.kind, namespace, name, ...(await work(plane)) };
+  };
+  const items: R[] = [];
+  for await (const item of Readable.from(planes).map(one, { concurrency: AT_ONCE })) {
+    items.push(item);
+    if (output === 'text') console.log(`${item.namespace}/${item.name}: ${describe(item).join('\n  ')}`);
+  }
+  if (output === 'json') print({ items }, 'json');
+  else if (items.length === 0) console.error('No control plane was selected.');
+  return items;
+}

@@ -1,0 +1,112 @@
+import { causeOf } from '../../api/cause.js';
+import type { ControlPlane } from '../../api/control-plane.js';
+import { refOf } from '../../api/objects.js';
+import { SNAPSHOT } from '../../api/snapshot.js';
+import type { Distro } from '../../distros/distro.js';
+import { distroOf } from '../../distros/distros.js';
+import { type Kube, KubeError } from '../../kube/kube.js';
+import { inPlaceUpdaters } from '../../observe/in-place.js';
+import { observe } from '../../observe/observation.js';
+import { readManagement } from '../../observe/read-management.js';
+import { isHandedOver } from '../../plan/pause.js';
+import { bearsOurMarks, releaseMove, releaseNotes, upstreamHasResumed } from '../../plan/release.js';
+import { assess } from '../../plan/situation.js';
+import { checkedTakeoverMove, quorateHasBegun, takeoverMove } from '../../plan/takeover.js';
+import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
+import { InputError } from '../input-error.js';
+import { connectManagement, type KubeOptions } from '../management.js';
+import { carryOut, type Outcome, type Procedure } from './procedure.js';
+
+interface Options extends KubeOptions {
+  selector?: string;
+  all?: boolean;
+  allNamespaces?: boolean;
+  dryRun?: boolean;
+  /** In milliseconds, for each control plane. */
+  timeout: number;
+  output: 'text' | 'json';
+}
+
+const HEADLINES = {
+  takeover: { done: 'taken over', ready: 'would be taken over', unchanged: "already Quorate's" },
+  release: { done: 'released', ready: 'would be released', unchanged: "already upstream's" },
+};
+
+export async function handoverCommand(
+  verb: 'takeover' | 'release',
+  name: string | undefined,
+  options: Options,
+): Promise<void> {
+  const { selector, all, allNamespaces } = options;
+  // An unset shell variable must not select everything.
+  if ([name, selector, all].filter((given) => given !== undefined).length !== 1 || (name ?? selector)?.trim() === '')
+    throw new InputError(`${verb} takes one of a name, --selector and --all`);
+  if (name && allNamespaces) throw new InputError('a name cannot be used with --all-namespaces');
+  if (options.namespace === '') throw new InputError('--namespace is empty');
+
+  const { kube, namespace } = connectManagement(options);
+  try {
+    const planes = name
+      ? [await findPlane(kube, namespace, name)]
+      : await listPlanes(kube, allNamespaces ? undefined : namespace, selector);
+    const work = (plane: ControlPlane): Promise<Outcome> => {
+      const distro = distroOf(plane) as Distro;
+      const procedure = verb === 'takeover' ? takeover(kube) : release(kube, distro, plane);
+      return carryOut(kube, distro.controlPlanes, plane, procedure, options);
+    };
+    const headlines = { ...HEADLINES[verb], refused: 'refused', failed: 'failed' };
+    const outcomes = await reportOn(
+      verb === 'release' && !name ? planes.filter(bearsOurMarks) : planes,
+      options.output,
+      work,
+      ({ outcome, reasons, notes }) => [headlines[outcome], ...reasons, ...notes.map((note) => `Note: ${note}`)],
+    );
+    if (outcomes.some(({ outcome }) => outcome === 'refused' || outcome === 'failed')) process.exitCode = 1;
+  } finally {
+    kube.close();
+  }
+}
+
+function takeover(kube: Kube): Procedure {
+  return {
+    async decide(plane) {
+      const plain = takeoverMove(plane);
+      if (plain) return { move: plain };
+      const notes: string[] = [];
+      const updaters = await inPlaceUpdaters(kube, refOf(plane).namespace).catch((error: unknown) => {
+        if (!(error instanceof KubeError && error.status === 403)) throw error;
+        notes.push(`Check that no extension updates its Machines in place: ${causeOf(error)}`);
+        return [];
+      });
+      const planned = await freshPlan(kube, plane);
+      const move = checkedTakeoverMove(planned, updaters);
+      if (move.action === 'write')
+        notes.push(...planned.chores.map(({ summary }) => `Housekeeping is due: ${summary}`));
+      return { move, notes };
+    },
+    successor: {
+      hasBegun: quorateHasBegun,
+      silent: 'Quorate has not reported on it yet. Check that quorate run is up: until then nothing repairs it.',
+    },
+  };
+}
+
+/** It reads nothing of the workload cluster, so it works while that is down. */
+function release(kube: Kube, distro: Distro, selected: ControlPlane): Procedure {
+  async function outlook(): Promise<string[]> {
+    const { objects: management } = await readManagement(kube, distro, selected);
+    return releaseNotes(assess(observe({ ...SNAPSHOT, takenAt: new Date().toISOString(), management })));
+  }
+  let notes: string[] | undefined;
+  return {
+    async decide(plane) {
+      if (isHandedOver(plane))
+        notes ??= await outlook().catch((error) => [`Its Machines could not be compared: ${causeOf(error)}`]);
+      return { move: releaseMove(plane, Date.now()), notes };
+    },
+    successor: {
+      hasBegun: upstreamHasResumed,
+      silent: "Upstream's controller still reports Paused. Check that it is running: until then nothing repairs it.",
+    },
+  };
+}
