@@ -18,6 +18,12 @@ const UNREAD = new Set([
 /** A history in Temporal's JSON, with one event to a line. */
 export function recording(history: History) {
   const { events }: { events: object[] } = JSON.parse(historyToJSON(history));
-  const lines = events.map((event) => JSON.stringify(event, (key, value) => (UNREAD.has(key) ? undefined : value)));
+  const lines = events.map((event, index) =>
+    JSON.stringify(event, (key, value) => {
+      // Replay hangs unless the first event names a task queue.
+      if (index === 0 && key === 'taskQueue') return { name: 'recorded' };
+      return UNREAD.has(key) ? undefined : value;
+    }),
+  );
   return `{"events":[\n${lines.join(',\n')}\n]}\n`;
 }

@@ -1,0 +1,104 @@
+// `npm run record:histories` plays one cluster's life, and adds a history for each workflow type and each saga.
+import { createHash } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { join } from 'node:path';
+import { historyFromJSON } from '@temporalio/common/proto-utils';
+import { expect, onTestFinished, test } from 'vitest';
+import { MachineHealthChecks } from '../../src/api/health-check.js';
+import { LocalClusters, LocalMachines } from '../../src/api/local.js';
+import { Machines } from '../../src/api/machine.js';
+import { Annotation, Label } from '../../src/api/names.js';
+import { conditionOf } from '../../src/plan/conditions.js';
+import { localRole } from '../../workers/roles/local.js';
+import type { TestCluster } from '../support/site/cluster.js';
+import { readable, recording } from '../support/site/histories.js';
+import { type Site, startSite } from '../support/site.js';
+import { until } from '../support/workload.js';
+
+/** Each recording, and the activity that its run must hold. */
+const WANTED = {
+  'controlPlane.initialize': 'createMachine',
+  'controlPlane.adoption': 'adoptMachines',
+  'controlPlane.rollout': 'moveLeader',
+  'controlPlane.scaleUp': 'createMachine',
+  'controlPlane.remediation': 'removeMember',
+  'controlPlane.scaleDown': 'removeMember',
+  'controlPlane.deletion': 'removeFinalizer',
+  cluster: 'clusterOwnParts',
+  machine: 'machineCordonNode',
+  bootstrap: 'bootstrapChooseToken',
+  health: 'healthObserve',
+  localCluster: 'tendLocalCluster',
+  localMachine: 'tendLocalMachine',
+};
+
+async function live(site: Site, edge: TestCluster) {
+  const oldest = async () => ({ namespace: edge.name, name: (await edge.everMade(Machines)).at(-3) ?? '' });
+  await edge.apply();
+  await edge.settled();
+
+  const [first = ''] = await edge.machineNames();
+  await site.management.patch(Machines, { ...edge.key, name: first }, { metadata: { ownerReferences: null } });
+  await until(async () => expect((await edge.machines())[0]?.metadata.ownerReferences?.[0]?.controller).toBe(true));
+  await edge.settled();
+
+  for (const spec of [{ kubeadmConfigSpec: { preKubeadmCommands: ['true'] } }, { replicas: 3 }]) {
+    await edge.edit(spec);
+    await edge.settled();
+  }
+
+  const selector = { matchLabels: { [Label.controlPlane]: '' } };
+  await edge.create(MachineHealthChecks, { spec: { clusterName: edge.name, selector } });
+  const marked = await oldest();
+  await site.management.patch(Machines, marked, { metadata: { annotations: { [Annotation.remediateMachine]: '' } } });
+  await until(async () => expect(await edge.machineNames()).not.toContain(marked.name));
+  await edge.settled();
+  await site.management.delete(MachineHealthChecks, edge.key);
+
+  await edge.edit({ replicas: 1 });
+  await edge.settled();
+  await edge.delete();
+}
+
+async function comeAndGo(site: Site, edge: TestCluster) {
+  site.serve([localRole({ dir: join(site.dir, 'local') })], 'local');
+  for (const resource of [LocalClusters, LocalMachines] as const) {
+    await edge.create(resource, { spec: {} });
+    const read = () => site.management.get(resource, edge.key);
+    await until(async () => expect(conditionOf((await read()) ?? {}, 'Ready')).toBeDefined());
+    await site.management.delete(resource, edge.key);
+    await until(async () => expect(await read()).toBeUndefined());
+  }
+}
+
+test('records histories', async () => {
+  const site = await startSite();
+  onTestFinished(() => site.stop());
+  const edge = await site.cluster('edge');
+  await live(site, edge);
+  await comeAndGo(site, edge);
+  await until(async () => expect(await site.workflows('ExecutionStatus = "Running"')).toEqual([]));
+
+  const runs = await Promise.all(
+    (await site.workflows()).map(async ({ type, workflowId, runId }) => {
+      const history = await site.temporal.workflow.getHandle(workflowId, runId).fetchHistory();
+      const text = readable(history);
+      // The run of an operation ends with the decision for the next one, so it is named by the first saga in it.
+      const name = type === 'controlPlane' ? `${type}.${/"saga":"(\w+)"/.exec(text)?.[1]}` : type;
+      return { name, text, json: recording(history) };
+    }),
+  );
+  for (const [wanted, activity] of Object.entries(WANTED)) {
+    const [shortest] = runs
+      .filter(({ name, text }) => name === wanted && text.includes(`\n${activity}\n`))
+      .map(({ json }) => json)
+      .sort((a, b) => a.length - b.length);
+    expect.soft(shortest, `a run of ${wanted} with ${activity}`).toBeDefined();
+    if (!shortest) continue;
+    const text = readable(historyFromJSON(JSON.parse(shortest)));
+    for (const local of [`@${hostname()}`, site.dir, process.cwd()]) expect(text).not.toContain(local);
+    const digest = createHash('sha256').update(shortest).digest('hex').slice(0, 8);
+    await writeFile(new URL(`${wanted}.${digest}.json`, import.meta.url), shortest);
+  }
+});
