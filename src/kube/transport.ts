@@ -2,6 +2,7 @@ import { Agent, type IncomingMessage, request as requestHttp } from 'node:http';
 import { type RequestOptions, request as requestHttps, Agent as TlsAgent } from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node';
+import { causeOf } from '../api/cause.js';
 import { KubeError } from './kube.js';
 
 export const REQUEST_DEADLINE_MS = 8_000;
@@ -40,7 +41,8 @@ export class Transport {
       for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
       if (deadline.aborted) throw new Error(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
       // JSON.parse quotes what it choked on, which may be a Secret.
-      throw error instanceof SyntaxError ? new Error(`${this.server} did not answer in JSON`) : error;
+      if (error instanceof SyntaxError) throw new Error(`${this.server} did not answer in JSON`);
+      throw new Error(`the request to ${this.server} failed: ${causeOf(error)}`);
     }
   }
 
