@@ -6,7 +6,7 @@ import { asController } from '../../src/api/objects.js';
 import { ignoring } from '../../src/kube/kube.js';
 import { secretData, secretText } from '../../src/kube/secret-data.js';
 import type * as authority from '../../src/pki/authority.js';
-import { readKubeconfig, renderKubeconfig } from '../../src/pki/kubeconfig.js';
+import { renderKubeconfig } from '../../src/pki/kubeconfig.js';
 import { timestamp } from '../../src/plan/conditions.js';
 import { KUBECONFIG_LIFE_MS, secretsToCreate } from '../../src/plan/credentials.js';
 import type { Chore } from '../../src/plan/housekeeping.js';
@@ -38,10 +38,13 @@ export async function issueKubeconfig(pass: Pass, pki: Pki): Promise<void> {
     algorithm: blueprint.keyAlgorithm,
   });
   const earlier = unredacted<Secret>(pass, secret('kubeconfig'));
-  // Somebody may have pointed it at a proxy.
-  const server =
-    readKubeconfig(secretText(earlier, 'value') ?? '')?.server ?? `https://${cluster && endpointOf(cluster)}`;
-  const value = renderKubeconfig({ cluster: cluster?.metadata.name ?? '', server, caCert: ca.cert, client });
+  const value = renderKubeconfig({
+    cluster: cluster?.metadata.name ?? '',
+    server: `https://${cluster && endpointOf(cluster)}`,
+    caCert: ca.cert,
+    client,
+    renews: secretText(earlier, 'value'),
+  });
   if (!earlier) return createSecret(pass, 'kubeconfig', { value });
   const options = { fieldManager: distro.fieldManager };
   await pass.ports.management.patch(Secrets, earlier.metadata, { data: secretData({ value }) }, options);

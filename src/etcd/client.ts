@@ -4,7 +4,8 @@ export type ListedMember = Required<Pick<Member, 'id' | 'name' | 'peerURLs' | 'i
 
 /** One etcd member, as Quorate talks to it. Every call has a deadline. */
 export interface EtcdClient {
-  status(): Promise<{ memberId: string; leaderId: string | null }>;
+  /** Upstream's in-memory provider does not say which member it is. */
+  status(): Promise<{ memberId?: string; leaderId: string | null }>;
   /** A linearizable read, which succeeds only with a quorum behind it. */
   read(): Promise<void>;
   members(): Promise<ListedMember[]>;

@@ -58,7 +58,7 @@ export class GrpcEtcdClient implements EtcdClient {
 
   async status(): ReturnType<EtcdClient['status']> {
     const { header, leader } = await this.call<{ header: { memberId: string } | null; leader: string }>(METHODS.status);
-    return { memberId: header?.memberId ?? '0', leaderId: leader === '0' ? null : leader };
+    return { memberId: header?.memberId, leaderId: leader === '0' ? null : leader };
   }
 
   async read(): Promise<void> {

@@ -1,9 +1,9 @@
-import type { Readable } from 'node:stream';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { Pods } from '../api/core.js';
 import type { KubeObject } from '../api/meta.js';
 import type { Resource } from '../api/resource.js';
 import { ContractResolver } from './contract.js';
+import { objectsOf } from './json-stream.js';
 import {
   ignoring,
   type Key,
@@ -87,8 +87,8 @@ export class KubeClient implements Kube {
     try {
       signal.throwIfAborted();
       const request = { path: pathOf(resource, selection), query: { ...selectors(selection), ...query } };
-      for await (const line of linesOf(await this.transport.open(request, stop.signal))) {
-        const event: WatchEvent<T> | { type: 'ERROR'; object: { code: number } } = JSON.parse(line);
+      const body = await this.transport.open(request, stop.signal);
+      for await (const event of objectsOf<WatchEvent<T> | { type: 'ERROR'; object: { code: number } }>(body)) {
         if (event.type === 'ERROR') throw refusal(event.object.code, JSON.stringify(event.object));
         yield event;
       }
@@ -151,17 +151,6 @@ export class KubeClient implements Kube {
   close(): void {
     this.transport.close();
   }
-}
-
-/** Not readline, which throws a stream's error at the whole process once its reader has left. */
-async function* linesOf(body: Readable): AsyncGenerator<string> {
-  let rest = '';
-  for await (const chunk of body.setEncoding('utf8')) {
-    const lines = (rest + chunk).split('\n');
-    rest = lines.pop() ?? '';
-    yield* lines;
-  }
-  if (rest) yield rest;
 }
 
 function preconditions({ uid, resourceVersion }: Target): object {

@@ -1,8 +1,9 @@
-import { Agent, type IncomingMessage, request as requestHttp } from 'node:http';
-import { type RequestOptions, request as requestHttps, Agent as TlsAgent } from 'node:https';
+import { type Agent, type ClientRequest, type IncomingMessage, request as requestHttp } from 'node:http';
+import { type RequestOptions, request as requestHttps } from 'node:https';
 import { text } from 'node:stream/consumers';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { causeOf } from '../api/cause.js';
+import { agentFor } from './agent.js';
 import { KubeError } from './kube.js';
 
 export const REQUEST_DEADLINE_MS = 8_000;
@@ -22,19 +23,23 @@ export interface Request {
 export class Transport {
   readonly server: string;
   private readonly agent: Agent;
+  /** A pooled connection may lead to a dead server, and a tunnel would never give it back. */
+  private readonly unpooled: Agent;
 
   constructor(readonly config: KubeConfig) {
     const cluster = config.getCurrentCluster();
     if (!cluster) throw new Error('the kubeconfig has no current context');
     this.server = cluster.server.replace(/\/$/, '');
-    const pool = { keepAlive: true, maxFreeSockets: 8, timeout: 60_000 };
-    this.agent = this.server.startsWith('https:') ? new TlsAgent(pool) : new Agent(pool);
+    this.agent = agentFor(cluster, { keepAlive: true, maxFreeSockets: 8, timeout: 60_000 });
+    this.unpooled = agentFor(cluster, { timeout: 60_000 });
   }
 
   async json<T>(request: Request): Promise<T> {
     const deadline = AbortSignal.timeout(REQUEST_DEADLINE_MS);
     try {
-      return JSON.parse(await text(await this.open(request, deadline))) as T;
+      const body = await text(await this.open(request, deadline));
+      // Upstream's in-memory provider answers a deletion with nothing.
+      return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
     } catch (error) {
       if (error instanceof KubeError) throw error;
       // Behind a load balancer, the other pooled connections may lead to the same dead server.
@@ -55,18 +60,23 @@ export class Transport {
     const json = body === undefined ? undefined : JSON.stringify(body);
     // Node does not frame the body of a DELETE by itself, and the server would act without its preconditions.
     const content = json ? { 'content-type': contentType, 'content-length': Buffer.byteLength(json) } : {};
-    const options: RequestOptions = {
-      method,
-      signal,
-      headers: { accept: 'application/json', 'user-agent': 'quorate', ...content },
-    };
-    await this.config.applyToHTTPSOptions(options);
-    if (!this.config.getCurrentCluster()?.proxyUrl) options.agent = this.agent;
+    const options = await this.optionsFor(this.agent, { accept: 'application/json', ...content });
 
-    const response = await send(url, options, json);
+    const response = await send(url, { ...options, method, signal }, json);
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
-    throw refusal(status, await text(response));
+    throw await refusalIn(response);
+  }
+
+  /** For a request that takes its connection over. */
+  upgradeOptions(): Promise<RequestOptions> {
+    return this.optionsFor(this.unpooled);
+  }
+
+  private async optionsFor(agent: Agent, headers: object = {}): Promise<RequestOptions> {
+    const options: RequestOptions = { headers: { 'user-agent': 'quorate', ...headers } };
+    await this.config.applyToHTTPSOptions(options);
+    return { ...options, agent };
   }
 
   close(): void {
@@ -74,10 +84,14 @@ export class Transport {
   }
 }
 
+export function requestTo(url: URL, options: RequestOptions): ClientRequest {
+  return (url.protocol === 'https:' ? requestHttps : requestHttp)(url, options);
+}
+
 function send(url: URL, options: RequestOptions, body: string | undefined): Promise<IncomingMessage> {
   return new Promise((resolve, reject) => {
     let answered = false;
-    const request = (url.protocol === 'https:' ? requestHttps : requestHttp)(url, options, (response) => {
+    const request = requestTo(url, options).on('response', (response) => {
       answered = true;
       resolve(response);
     });
@@ -87,8 +101,16 @@ function send(url: URL, options: RequestOptions, body: string | undefined): Prom
       if (stale) resolve(send(url, options, body));
       else reject(error);
     });
+    // Node reports an abort only once the request has a socket, which a silent proxy never gives it.
+    const abandon = (): void => reject(options.signal?.reason);
+    options.signal?.addEventListener('abort', abandon);
+    request.on('close', () => options.signal?.removeEventListener('abort', abandon));
     request.end(body);
   });
+}
+
+export async function refusalIn(response: IncomingMessage): Promise<KubeError> {
+  return refusal(response.statusCode ?? 0, await text(response).catch(() => ''));
 }
 
 export function refusal(status: number, body: string): KubeError {
@@ -100,7 +122,9 @@ export function refusal(status: number, body: string): KubeError {
 
 function parseStatus(body: string): { reason?: string; message?: string } {
   try {
-    return JSON.parse(body) ?? {};
+    const status = JSON.parse(body) ?? {};
+    // Upstream's in-memory provider wraps it.
+    return status.ErrStatus ?? status;
   } catch {
     return {};
   }

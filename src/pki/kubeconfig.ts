@@ -4,8 +4,21 @@ import { expiryOf } from './inspect.js';
 
 type Fields = Record<string, unknown>;
 
-export function renderKubeconfig(admin: { cluster: string; server: string; caCert: string; client: KeyPair }): string {
-  const { cluster, server, caCert, client } = admin;
+/** How to reach the server. Somebody may have edited these, so a renewal keeps them. */
+const ROUTE = ['server', 'proxy-url', 'tls-server-name'];
+
+interface Admin {
+  cluster: string;
+  server: string;
+  caCert: string;
+  client: KeyPair;
+  /** The kubeconfig that this one replaces. */
+  renews?: string;
+}
+
+export function renderKubeconfig({ cluster, server, caCert, client, renews = '' }: Admin): string {
+  const earlier = Object.entries(currentContext(renews)?.cluster ?? {});
+  const route = Object.fromEntries(earlier.filter(([key, value]) => ROUTE.includes(key) && typeof value === 'string'));
   const base64 = (text: string): string => Buffer.from(text).toString('base64');
   const user = `${cluster}-admin`;
   const context = `${user}@${cluster}`;
@@ -14,7 +27,7 @@ export function renderKubeconfig(admin: { cluster: string; server: string; caCer
     {
       apiVersion: 'v1',
       kind: 'Config',
-      clusters: [{ name: cluster, cluster: { server, 'certificate-authority-data': base64(caCert) } }],
+      clusters: [{ name: cluster, cluster: { server, ...route, 'certificate-authority-data': base64(caCert) } }],
       users: [{ name: user, user: credentials }],
       contexts: [{ name: context, context: { cluster, user } }],
       'current-context': context,

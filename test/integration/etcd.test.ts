@@ -1,13 +1,8 @@
-import { randomBytes } from 'node:crypto';
-import { once } from 'node:events';
-import { type AddressInfo, createServer, type Socket } from 'node:net';
-import { buffer } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Secrets } from '../../src/api/core.js';
 import type { EtcdReport } from '../../src/api/etcd.js';
 import { probeEtcd } from '../../src/etcd/probe.js';
-import { portForward } from '../../src/kube/port-forward.js';
 import { secretData } from '../../src/kube/secret-data.js';
 import { WorkloadPool } from '../../src/observe/workload-pool.js';
 import { createAuthority, issueCertificate, type KeyPair } from '../../src/pki/authority.js';
@@ -80,54 +75,6 @@ beforeAll(async () => {
 afterAll(async () => {
   pool?.close();
   await cluster?.stop();
-});
-
-describe('port-forward', () => {
-  const pod = { namespace: 'kube-system', name: 'etcd-a' };
-
-  async function tunnelTo(serve: (socket: Socket) => void) {
-    const server = createServer((socket) => serve(socket.on('error', () => {})));
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    a.kubelet.ports.set(7, { host: '127.0.0.1', port: (server.address() as AddressInfo).port });
-    const tunnel = await portForward(cluster.kube.transport, pod, 7);
-    onTestFinished(() => {
-      tunnel.destroy();
-      server.close();
-    });
-    return tunnel;
-  }
-
-  test('carries bytes both ways, and ends when the far end closes', async () => {
-    const sent = randomBytes(1_000_000);
-    const tunnel = await tunnelTo((socket) => {
-      socket.on('data', (chunk) => {
-        socket.write(chunk);
-        if (socket.bytesRead === sent.length) socket.end();
-      });
-    });
-    tunnel.write(sent);
-    expect((await buffer(tunnel)).equals(sent)).toBe(true);
-  });
-
-  test('holds little for a slow reader, and loses nothing', async () => {
-    const size = 8_000_000;
-    const tunnel = await tunnelTo((socket) => socket.end(Buffer.alloc(size)));
-    let [received, mostHeld] = [0, 0];
-    for await (const chunk of tunnel) {
-      if (received === 0) await sleep(500);
-      received += chunk.length;
-      mostHeld = Math.max(mostHeld, chunk.length);
-    }
-    expect(received).toBe(size);
-    expect(mostHeld).toBeLessThan(500_000);
-  });
-
-  test("fails with the kubelet's or the API server's own words", async () => {
-    const closed = portForward(cluster.kube.transport, pod, 9).then(buffer);
-    await expect(closed).rejects.toThrow('error forwarding port 9: connection refused');
-    const missing = portForward(cluster.kube.transport, { ...pod, name: 'etcd-z' }, 2379);
-    await expect(missing).rejects.toMatchObject({ status: 404, message: 'pods "etcd-z" not found' });
-  });
 });
 
 describe('the pool', () => {

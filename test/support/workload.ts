@@ -50,7 +50,7 @@ export class WorkloadCluster {
   private constructor(
     /** The control plane endpoint: `cut`, `silence` and `restore` it. */
     readonly api: Relay,
-    private readonly dir: string,
+    readonly dir: string,
   ) {}
 
   /** Only the endpoint exists, with nothing behind it, so that it can be named before the CAs are made. */

@@ -74,6 +74,15 @@ describe('a kubeconfig', async () => {
   const client = await issueCertificate(ca, request);
   const kubeconfig = renderKubeconfig({ cluster: 'edge', server: 'https://edge.test:6443', caCert: ca.cert, client });
 
+  it('keeps its route through a renewal', () => {
+    const edited = kubeconfig.replace(/( +)server: .*/, '$1server: https://inner.test\n$1proxy-url: http://proxy.test');
+    const config = new KubeConfig();
+    config.loadFromString(
+      renderKubeconfig({ cluster: 'edge', server: 'https://edge.test:6443', caCert: ca.cert, client, renews: edited }),
+    );
+    expect(config.getCurrentCluster()).toMatchObject({ server: 'https://inner.test', proxyUrl: 'http://proxy.test' });
+  });
+
   it("has Cluster API's names", () => {
     const config = new KubeConfig();
     config.loadFromString(kubeconfig);
