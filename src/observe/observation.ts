@@ -117,7 +117,8 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
   const etcd = etcdOf();
 
   return {
-    ...settings,
+    grace: settings.grace,
+    scope: settings.scope,
     now,
     distro,
     blueprint,
