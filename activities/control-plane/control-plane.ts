@@ -5,6 +5,7 @@ import * as authority from '../../src/pki/authority.js';
 import { type Chore, upkeepMoment } from '../../src/plan/housekeeping.js';
 import { sameStep } from '../../src/plan/step.js';
 import type { Ports } from '../ports.js';
+import { announceEnd } from './cluster.js';
 import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
 import { moveLeader, removeMember } from './etcd.js';
 import { underClaim } from './intent.js';
@@ -54,7 +55,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     releaseMachine: change('releaseMachine', releaseMachine),
     adoptMachines: change('adoptMachines', adoptMachines),
     addFinalizer: chore('addFinalizer', inManagement),
-    removeFinalizer: chore('removeFinalizer', inManagement),
+    removeFinalizer: chore('removeFinalizer', (pass, due) => inManagement(pass, due).then(() => announceEnd(pass))),
     syncMetadata: chore('syncMetadata', inManagement),
     clearLeftovers: chore('clearLeftovers', inManagement),
     createCertificates: chore('createCertificates', (pass) => createCertificates(pass, pki)),

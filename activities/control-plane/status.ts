@@ -2,13 +2,15 @@ import { type Machine, Machines } from '../../src/api/machine.js';
 import { ignoring } from '../../src/kube/kube.js';
 import { same } from '../../src/plan/compare.js';
 import { conditionOf, withVerdicts } from '../../src/plan/conditions.js';
+import { legacyMachineConditions } from '../../src/plan/legacy-status.js';
 import type { MachineReport } from '../../src/plan/machine-status.js';
+import { notifyCluster } from './cluster.js';
 import { assertFresh, type Pass } from './pass.js';
 
 /** Writes what differs, and nothing else. The Machines come first, so that no count is ahead of them. */
 export async function writeStatus(pass: Pass): Promise<void> {
   const { management } = pass.ports;
-  const { machines, annotations, status, situation } = pass.plan;
+  const { machines, annotations, status, notice, situation } = pass.plan;
   const { controlPlanes, fieldManager } = situation.distro;
   await Promise.all(machines.map((report) => writeConditions(pass, report)));
 
@@ -17,31 +19,42 @@ export async function writeStatus(pass: Pass): Promise<void> {
     assertFresh(pass);
     plane = await management.patch(controlPlanes, plane.metadata, { metadata: { annotations } }, { fieldManager });
   }
-  if (same(plane.status, status)) return;
-  assertFresh(pass);
-  const fields = Object.entries(status).map(([field, value]) => [field, value ?? null]);
-  const patch = { status: Object.fromEntries(fields) };
-  await management.patch(controlPlanes, plane.metadata, patch, { subresource: 'status', fieldManager });
+  if (!same(plane.status, status)) {
+    assertFresh(pass);
+    const fields = Object.entries(status).map(([field, value]) => [field, value ?? null]);
+    const patch = { status: Object.fromEntries(fields) };
+    await management.patch(controlPlanes, plane.metadata, patch, { subresource: 'status', fieldManager });
+  }
+  if (notice) await notifyCluster(pass, notice);
 }
 
 /** Three controllers share a Machine's conditions, so a conflict is ordinary and not worth another observation. */
 async function writeConditions(pass: Pass, { replica, verdicts, dropped }: MachineReport): Promise<void> {
   const { ports, plan } = pass;
   const { now, distro } = plan.situation;
+  const types = [...verdicts.map(({ type }) => type), ...dropped];
   const write = async (machine: Machine): Promise<unknown> => {
     const conditions = withVerdicts(machine, verdicts, now).filter(({ type }) => !dropped.includes(type));
-    if (same(machine.status?.conditions, conditions)) return machine;
+    const old = machine.status?.deprecated?.v1beta1?.conditions;
+    // UpToDate has no old form.
+    const restated =
+      old &&
+      legacyMachineConditions(
+        old,
+        conditions,
+        types.filter((type) => type !== 'UpToDate'),
+        now,
+      );
+    if (same(machine.status?.conditions, conditions) && same(old, restated)) return machine;
+    const status = { conditions, deprecated: restated && { v1beta1: { conditions: restated } } };
     assertFresh(pass);
     const options = { subresource: 'status', fieldManager: distro.fieldManager } as const;
-    return ports.management
-      .patch(Machines, machine.metadata, { status: { conditions } }, options)
-      .catch(ignoring('NotFound'));
+    return ports.management.patch(Machines, machine.metadata, { status }, options).catch(ignoring('NotFound'));
   };
   if (await write(replica.machine).catch(ignoring('Conflict'))) return;
   const latest = await ports.management.get(Machines, replica.machine.metadata);
   if (!latest || latest.metadata.uid !== replica.machine.metadata.uid) return;
-  const ours = (machine: Machine): unknown[] =>
-    [...verdicts.map(({ type }) => type), ...dropped].map((type) => conditionOf(machine, type));
+  const ours = (machine: Machine): unknown[] => types.map((type) => conditionOf(machine, type));
   if (!same(ours(latest), ours(replica.machine))) throw new Error(`${replica.name} has been observed again meanwhile`);
   await write(latest);
 }

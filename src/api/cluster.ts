@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Condition, ConditionGate, ContractReference, Count, KubeObject, Strings } from './meta.js';
+import { Condition, ConditionGate, ContractReference, Count, KubeObject, LegacyStatus, Strings } from './meta.js';
 import { namespaced } from './resource.js';
 
 export const CLUSTER_API = 'cluster.x-k8s.io/v1beta2';
@@ -54,11 +54,19 @@ export const Cluster = KubeObject.extend({
       controlPlane: Replicas.optional(),
       workers: Replicas.optional(),
       conditions: z.array(Condition).optional(),
+      deprecated: LegacyStatus.optional(),
     })
     .optional(),
 });
 export type Cluster = z.infer<typeof Cluster>;
 export const Clusters = namespaced(CLUSTER_API, 'Cluster', Cluster);
+
+/** Apart from `Cluster`, since standalone serves no ClusterClass and its CRD has to refuse the field. */
+const Topology = z.object({ version: z.string() });
+
+export function topologyOf({ spec }: Cluster): z.infer<typeof Topology> | undefined {
+  return 'topology' in spec && spec.topology ? Topology.safeParse(spec.topology).data : undefined;
+}
 
 /** `host:port`, once both are set. */
 export function endpointOf(cluster: Cluster): string | undefined {

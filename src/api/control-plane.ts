@@ -1,7 +1,16 @@
 import { z } from 'zod';
 import { VersionCount } from './cluster.js';
 import { MachineDeletion, MachineTaint } from './machine.js';
-import { Condition, ConditionGate, ContractReference, Count, KubeObject, TemplateMetadata, Time } from './meta.js';
+import {
+  Condition,
+  ConditionGate,
+  ContractReference,
+  Count,
+  KubeObject,
+  LegacyStatus,
+  TemplateMetadata,
+  Time,
+} from './meta.js';
 
 export const MachineTemplate = z.object({
   metadata: TemplateMetadata.optional(),
@@ -26,6 +35,7 @@ export const ControlPlaneStatus = z.object({
   versions: z.array(VersionCount).optional(),
   lastRemediation: z.object({ machine: z.string(), time: Time, retryCount: Count }).optional(),
   conditions: z.array(Condition).optional(),
+  deprecated: LegacyStatus.optional(),
 });
 export type ControlPlaneStatus = z.infer<typeof ControlPlaneStatus>;
 

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { CLUSTER_API } from './cluster.js';
 import { Address } from './core.js';
-import { Condition, ConditionGate, ContractReference, Count, KubeObject, Time } from './meta.js';
+import { Condition, ConditionGate, ContractReference, Count, KubeObject, LegacyStatus, Time } from './meta.js';
 import { namespaced } from './resource.js';
 
 export const MachineDeletion = z.object({
@@ -54,6 +54,7 @@ export const Machine = KubeObject.extend({
         })
         .optional(),
       conditions: z.array(Condition).optional(),
+      deprecated: LegacyStatus.optional(),
     })
     .optional(),
 });

@@ -78,3 +78,18 @@ export const LabelSelector = z.object({
     .optional(),
 });
 export type LabelSelector = z.infer<typeof LabelSelector>;
+
+/** A condition in the v1beta1 shape, which upstream keeps under `status.deprecated`. */
+export const LegacyCondition = Condition.omit({ observedGeneration: true }).extend({ severity: z.string().optional() });
+export type LegacyCondition = z.infer<typeof LegacyCondition>;
+
+export const LegacyStatus = z.object({
+  v1beta1: z
+    .looseObject({
+      conditions: z.array(LegacyCondition).optional(),
+      readyReplicas: Count.optional(),
+      unavailableReplicas: Count.optional(),
+      updatedReplicas: Count.optional(),
+    })
+    .optional(),
+});

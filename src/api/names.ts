@@ -21,6 +21,8 @@ export const Annotation = {
   remediationInProgress: 'controlplane.cluster.x-k8s.io/remediation-in-progress',
   remediationFor: 'controlplane.cluster.x-k8s.io/remediation-for',
   updateInProgress: 'in-place-updates.internal.cluster.x-k8s.io/update-in-progress',
+  upgradeStep: 'topology.internal.cluster.x-k8s.io/upgrade-step',
+  deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',
   certificatesExpiry: 'machine.cluster.x-k8s.io/certificates-expiry',
   excludeDrain: 'machine.cluster.x-k8s.io/exclude-node-draining',
   excludeVolumeWait: 'machine.cluster.x-k8s.io/exclude-wait-for-node-volume-detach',
@@ -33,6 +35,8 @@ export const Annotation = {
   propagated: 'quorate.dev/propagated',
   unreachableSince: 'quorate.dev/unreachable-since',
   etcdUnreachableSince: 'quorate.dev/etcd-unreachable-since',
+  /** On a Cluster, to wake upstream's core. Its value means nothing to anybody else. */
+  controlPlaneChanged: 'quorate.dev/control-plane-changed',
   tokenRevoked: 'quorate.dev/token-revoked',
   joined: 'quorate.dev/joined',
   /** On a KubeadmConfig whose token Quorate chose: `issued`, and `retired` once its Machine has a Node. */

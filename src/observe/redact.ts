@@ -1,4 +1,4 @@
-import { Clusters } from '../api/cluster.js';
+import { Clusters, topologyOf } from '../api/cluster.js';
 import { ConfigMaps, DaemonSets, Deployments, Nodes, Pods, Secrets } from '../api/core.js';
 import { MachineHealthChecks } from '../api/health-check.js';
 import { Machines } from '../api/machine.js';
@@ -21,7 +21,7 @@ const WHOLE: Resource[] = [
 /** A pod's arguments, a topology's variables and any field of a provider's may be secret, and the planner reads none. */
 function contentOf(object: KubeObject): object {
   if (WHOLE.some((resource) => isA(resource, object))) return object;
-  if (isA(Clusters, object)) return { spec: { ...object.spec, topology: undefined }, status: object.status };
+  if (isA(Clusters, object)) return { spec: { ...object.spec, topology: topologyOf(object) }, status: object.status };
   if (isA(Secrets, object))
     return { type: object.type, data: Object.fromEntries(Object.keys(object.data ?? {}).map((key) => [key, ''])) };
   if (isA(Nodes, object)) return { spec: object.spec, status: { ...object.status, images: undefined } };

@@ -31,6 +31,7 @@ export const Relevant = {
   cluster: ({ metadata, status }: Cluster): unknown => [
     metadata.generation,
     metadata.deletionTimestamp,
+    metadata.annotations?.[Annotation.upgradeStep],
     status?.initialization,
     status?.failureDomains,
   ],

@@ -27,6 +27,9 @@ export function isInScope(plane: KubeObject, scope: Settings['scope']): boolean 
 export function paused({ plane, cluster, scope }: Observation): Next | undefined {
   if (cluster?.spec.paused)
     return wait('Paused', `Cluster ${cluster.metadata.name} is paused. Set its spec.paused to false to go on.`);
+  // clusterctl deletes what it has copied, and the Machines must outlive that.
+  if (annotationOf(plane, Annotation.deleteForMove) !== undefined)
+    return wait('Paused', 'clusterctl has moved the control plane to another management cluster.');
   if (isPausedByOthers(plane))
     return wait('Paused', `The control plane is paused. Remove its annotation ${Annotation.paused} to go on.`);
 

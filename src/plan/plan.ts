@@ -3,6 +3,7 @@ import { Annotation } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
 import type { Observation } from '../observe/observation.js';
 import { adopt } from './adoption.js';
+import { NOTICE_RECHECK_MS } from './cluster-notice.js';
 import { conditionOf, isTrue } from './conditions.js';
 import { kubeconfigNeeds, kubeconfigRenewalAt, missingCredentials } from './credentials.js';
 import { tearDown } from './deletion.js';
@@ -139,7 +140,7 @@ function drift(s: Situation): string | undefined {
   return `${listed(drifted.map(({ name }) => name))} was made from this spec, but something has altered it in ${listed([...fields])}. A replacement would be altered too, so none is made.`;
 }
 
-function recheckAt(s: Situation, next: Next, { status }: Report): number | undefined {
+function recheckAt(s: Situation, next: Next, { status, notice }: Report): number | undefined {
   const { now, workload } = s;
   const outage = (s.initialized && !workload.known ? workload : undefined) ?? etcdOutage(s);
   const waiting = conditionOf({ status }, next.action === 'blocked' ? 'Blocked' : 'Waiting');
@@ -150,6 +151,7 @@ function recheckAt(s: Situation, next: Next, { status }: Report): number | undef
 
   const deadlines = [
     next.until,
+    notice ? now + NOTICE_RECHECK_MS : undefined,
     next.poll ? poll(since) : undefined,
     next.action === 'none' ? undefined : now + UNSETTLED_RECHECK_MS,
     // The watcher's probe may never see a failure that this observation saw, and so never report its end.

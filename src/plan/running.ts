@@ -1,3 +1,5 @@
+import { Annotation } from '../api/names.js';
+import { hasAnnotation } from '../api/objects.js';
 import type { Replica } from '../observe/observation.js';
 import { addMachine } from './add-machine.js';
 import { timestamp } from './conditions.js';
@@ -11,6 +13,7 @@ import { dropUnwanted, scaleDown } from './scale-down.js';
 import type { Situation } from './situation.js';
 import { blocked, isChange, type Next, NOTHING, wait } from './step.js';
 import { removeOrphan, unaccounted } from './strays.js';
+import { topologyGate } from './topology.js';
 import { invalidSpec } from './validity.js';
 
 /** The next step for a cluster that holds data. The order of these rules is the safety argument. */
@@ -49,12 +52,17 @@ export function nextWhileRunning(s: Situation): Next {
   // 5. Every voter is connected, so the missing Machine is added even if another one is unhealthy.
   const { replicas } = s.blueprint;
   const deadLeaver = s.replicas.some(hasDeadVoter);
-  if (s.active.length < replicas && !deadLeaver) return addMachine(s, `there are ${s.active.length} of ${replicas}`);
+  if (s.active.length < replicas && !deadLeaver) {
+    // An even number of voters tolerates no more failures than one fewer would.
+    const degraded = hasAnnotation(s.plane, Annotation.remediationInProgress) || (s.etcd && s.active.length % 2 === 0);
+    return (degraded ? undefined : topologyGate(s)) ?? addMachine(s, `there are ${s.active.length} of ${replicas}`);
+  }
 
   const repairing = repair(s, s.active);
   if (repairing && isChange(repairing)) return repairing;
   if (departure) return departure.next;
-  const change = unreadHosts(s) ?? rollOut(s) ?? scaleDown(s);
+  const planned = unreadHosts(s) ?? rollOut(s) ?? scaleDown(s);
+  const change = planned && (topologyGate(s) ?? planned);
   return (change && isChange(change) ? change : (repairing ?? change)) ?? invalidSpec(s) ?? NOTHING;
 }
 

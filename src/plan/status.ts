@@ -3,10 +3,12 @@ import type { Errand, Setback } from '../api/decision.js';
 import { Annotation, Label } from '../api/names.js';
 import { annotationOf, isDeleting } from '../api/objects.js';
 import { Remediation, recordOf } from '../api/records.js';
+import { clusterNotice } from './cluster-notice.js';
 import { conditionOf, isTrue, timestamp, type Verdict, verdict, withVerdicts } from './conditions.js';
 import { isMarked } from './health.js';
 import { healthVerdicts } from './health-status.js';
 import type { Unknown } from './last-known.js';
+import { legacyStatus } from './legacy-status.js';
 import { type MachineReport, machineReport, runningVersion } from './machine-status.js';
 import { isHandedOver } from './pause.js';
 import { votersOf } from './quorum.js';
@@ -19,6 +21,8 @@ export interface Report {
   machines: MachineReport[];
   /** The control plane annotations that have to change. They hold what must outlive a restart or a restore. */
   annotations: Record<string, string | null>;
+  /** What to tell the Cluster once the status is written. */
+  notice?: string;
 }
 
 interface Progress {
@@ -75,7 +79,9 @@ export function report(s: Situation, progress: Progress): Report {
     }),
     conditions: conditions([...healthVerdicts(s, machines), ...operationVerdicts(s, progress.next, ready)]),
   };
-  return { status, machines, annotations: records(s) };
+  // Upstream's core keeps old conditions on the Cluster for as long as it serves v1beta1.
+  if (s.cluster?.status?.deprecated) status.deprecated = legacyStatus(status, progress.next, now);
+  return { status, machines, annotations: records(s), notice: clusterNotice(s, status) };
 }
 
 /** The API server answers, but etcd or one of its voters cannot be asked. */

@@ -32,7 +32,9 @@ async function runShare({ from, end, stride, stop }: Share): Promise<Tally> {
 
 function inThread(share: Share): Promise<Tally> {
   return new Promise((resolve, reject) =>
-    new Worker(new URL(import.meta.url), { workerData: share, resourceLimits: { maxYoungGenerationSizeMb: 192 } }).on('message', resolve).on('error', reject),
+    new Worker(new URL(import.meta.url), { workerData: share, resourceLimits: { maxYoungGenerationSizeMb: 192 } })
+      .on('message', resolve)
+      .on('error', reject),
   );
 }
 

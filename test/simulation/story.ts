@@ -10,6 +10,7 @@ import { MISHAPS } from './quorate/attempt.js';
 import { Quorate } from './quorate/quorate.js';
 import { Random } from './random.js';
 import { defectOf, type Setup } from './world/manifests.js';
+import type { Listener } from './world/store.js';
 import { World } from './world/world.js';
 
 /** Longer than any wait that ends by itself. */
@@ -24,10 +25,11 @@ export interface Result {
 }
 
 /** One random story: a cluster, changes and faults, and then calm in which it has to converge. */
-export async function runSeed(seed: number): Promise<Result> {
+export async function runSeed(seed: number, onChange?: Listener): Promise<Result> {
   const random = new Random(seed);
   const world = new World(randomSetup(random), random);
   const stage = { world, quorate: new Quorate(world) };
+  if (onChange) world.management.onChange(onChange);
   world.note('given', JSON.stringify(world.setup));
   if (world.setup.machines > 0) await world.clock.advance(20 * SECOND);
 

@@ -28,8 +28,8 @@ export async function startSite() {
   const journal: KubeObject[] = [];
   const watching = new AbortController();
   // A watch that broke may have skipped a write, so the rejection is left to fail the run. Before the first cluster
-  // there is no write to skip, and the API server refuses watches while it fills the cache of a new kind.
-  const onError = (error: unknown) => void (clusters.size > 0 && Promise.reject(error));
+  // there is no write to skip, and the API server answers 429 while it fills the cache of a new or changed kind.
+  const onError = (error) => void (clusters.size > 0 && error.status !== 429 && Promise.reject(error));
   for (const resource of JOURNALED) {
     const options = { signal: watching.signal, onError };
     new Informer(async () => management, resource, options).onChange(({ object }) => {

@@ -2,9 +2,10 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { DISTROS } from '../../src/distros/distros.js';
+import { SHARED } from '../support/shared.js';
 import { planOf } from '../support/snapshot.js';
 
-const folder = join(process.env.QUORATE_SHARED ?? join(import.meta.dirname, '../../../shared'), 'cases');
+const folder = join(SHARED, 'cases');
 const read = (name) => JSON.parse(readFileSync(join(folder, `${name}.json`), 'utf8'));
 const servesRke2 = DISTROS.some(({ controlPlanes }) => controlPlanes.kind === 'RKE2ControlPlane');
 

@@ -1,0 +1,24 @@
+import { Clusters } from '../../src/api/cluster.js';
+import { Annotation } from '../../src/api/names.js';
+import { ignoring } from '../../src/kube/kube.js';
+import { isHandedOver } from '../../src/plan/pause.js';
+import type { Pass } from './pass.js';
+
+/** Long enough for core's cache to have seen the control plane go. */
+const CACHE_LAG_MS = 1_000;
+
+/** It only wakes core, so it needs no resource version. */
+export async function notifyCluster({ ports, plan: { situation } }: Pass, notice: string): Promise<void> {
+  if (!situation.cluster) return;
+  const { namespace, name, uid } = situation.cluster.metadata;
+  const patch = { metadata: { annotations: { [Annotation.controlPlaneChanged]: notice } } };
+  await ports.management.patch(Clusters, { namespace, name, uid }, patch).catch(ignoring('NotFound'));
+}
+
+/** No later pass can repeat this one. Without it, core finds out at its next resync. */
+export async function announceEnd(pass: Pass): Promise<void> {
+  if (!isHandedOver(pass.plane)) return;
+  await notifyCluster(pass, 'gone/1');
+  await pass.ports.sleep(CACHE_LAG_MS);
+  await notifyCluster(pass, 'gone/2');
+}
