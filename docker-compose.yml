@@ -1,5 +1,27 @@
-# Temporal on PostgreSQL, its UI, and Quorate beside a management cluster that you already have. See docs/dev.md.
+# Temporal on PostgreSQL, its UI, and Quorate beside a management cluster that you already have. See docs/deploying.md.
 name: quorate
+
+x-quorate: &quorate
+  build: .
+  restart: unless-stopped
+  depends_on:
+    temporal: { condition: service_healthy }
+  # It has to be able to read the kubeconfig.
+  user: ${QUORATE_UID:-1000}
+  read_only: true
+  cap_drop: [ALL]
+  stop_grace_period: 45s
+  environment:
+    KUBECONFIG: /etc/quorate/kubeconfig
+    TEMPORAL_ADDRESS: temporal:7233
+  volumes:
+    - type: bind
+      source: ${QUORATE_KUBECONFIG:?set it to the path of the management cluster's kubeconfig}
+      target: /etc/quorate/kubeconfig
+      read_only: true
+  healthcheck:
+    test: [CMD, node, -e, "fetch('http://127.0.0.1:9440/readyz').then(({ ok }) => process.exit(ok ? 0 : 1))"]
+    interval: 10s
 
 services:
   postgres:
@@ -46,23 +68,13 @@ services:
     ports:
       - 127.0.0.1:8233:8080
 
-  # One process holds both the watcher and the worker.
-  quorate:
-    build: .
-    command: [run]
-    restart: unless-stopped
-    depends_on:
-      temporal: { condition: service_healthy }
-    # It has to be able to read the kubeconfig.
-    user: ${QUORATE_UID:-1000}
-    environment:
-      KUBECONFIG: /etc/quorate/kubeconfig
-      TEMPORAL_ADDRESS: temporal:7233
-    volumes:
-      - type: bind
-        source: ${QUORATE_KUBECONFIG:?set it to the path of the management cluster's kubeconfig}
-        target: /etc/quorate/kubeconfig
-        read_only: true
+  worker:
+    <<: *quorate
+    command: [run, --only=worker, --health-port=9440]
+
+  watcher:
+    <<: *quorate
+    command: [run, --only=watcher, --health-port=9440]
 
 volumes:
   postgres:

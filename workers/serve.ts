@@ -7,26 +7,32 @@ import type { Ports } from '../activities/ports.js';
 import { Namespaces } from '../src/api/core.js';
 import type { KubeClient } from '../src/kube/client.js';
 import { WorkloadPool } from '../src/observe/workload-pool.js';
+import { type HealthAddress, serveHealth } from './health.js';
 import type { Role } from './role.js';
-import type { TemporalTarget } from './temporal.js';
-import { runWatcher } from './watcher/watcher.js';
+import { TaskQueue, type TemporalTarget } from './temporal.js';
+import { startWatcher } from './watcher/watcher.js';
 import { RenewableWorker } from './worker.js';
 
 export interface Service {
   /** Starts the name of the task queue. Processes that share it must serve the same roles. */
   name: string;
   roles: Role[];
+  /** Confines the roles to one Kubernetes namespace, which gets a task queue of its own. */
+  namespace?: string;
+  /** Leaves the other part to other processes. */
+  only?: 'watcher' | 'worker';
+  health?: HealthAddress;
   management: KubeClient;
   temporal: TemporalTarget;
   log: Logger;
   signal: AbortSignal;
 }
 
-/** Runs the watcher and a worker for some roles until aborted. */
-export async function serve({ name, roles, management, temporal, log, signal: stop }: Service): Promise<void> {
-  installRuntime(log);
-  const identity = await identityOf(management);
-  const taskQueue = `${name}@${identity}`;
+/** Runs the watcher and a worker for some roles until aborted, and then lets the steps that have begun finish. */
+export async function serve(service: Service): Promise<void> {
+  const { name, roles, namespace, only, management, temporal, log } = service;
+  const taskQueue = `${name}@${await identityOf(management)}${namespace ? `/${namespace}` : ''}`;
+  const queue = new TaskQueue(taskQueue, temporal);
   const workloads = new WorkloadPool(management);
   const ports: Ports = {
     management,
@@ -38,22 +44,38 @@ export async function serve({ name, roles, management, temporal, log, signal: st
   const activities = Object.assign({}, ...roles.map((role) => role.activities(ports)));
 
   const failure = new AbortController();
-  const signal = AbortSignal.any([stop, failure.signal]);
+  const signal = AbortSignal.any([service.signal, failure.signal]);
   setMaxListeners(0, signal);
-  log.info({ taskQueue }, 'serving');
-  const worker = new RenewableWorker({ temporal, taskQueue, activities, log, signal });
-  // A cached workflow that is ahead of a restored history skips the events that follow, wake-ups among them.
-  const afterOutage = (): Promise<void> => worker.renew();
-  const parts = [
-    worker.run(),
-    runWatcher({ roles, management, workloads, temporal, identity, taskQueue, afterOutage, log, signal }),
-  ];
+  log.info({ taskQueue, only }, 'serving');
+  if (only !== 'watcher') installRuntime(log);
+  const shared = { namespace, log, signal };
+  const worker = only === 'watcher' ? undefined : new RenewableWorker({ ...shared, temporal, taskQueue, activities });
+  const watcher = only === 'worker' ? undefined : startWatcher({ ...shared, roles, management, workloads, queue });
+
+  async function onAnswer(afterOutage: boolean): Promise<void> {
+    // A cached workflow that is ahead of a restored history skips the events that follow, wake-ups among them.
+    if (afterOutage) await worker?.renew();
+    if (watcher) await watcher.entities.keepRunning(afterOutage);
+    // A watcher in another process may have sent its wake-ups before the cache was gone.
+    else if (afterOutage) await queue.wakeRunning();
+  }
+
+  function troubles(): string[] {
+    if (signal.aborted) return ['stopping'];
+    const idle = worker && !worker.polling ? 'the worker is not polling' : undefined;
+    return [queue.trouble, idle, ...(watcher?.troubles() ?? [])].filter((trouble) => trouble !== undefined);
+  }
+
+  const health = service.health && serveHealth(service.health, troubles);
+  const parts = [health, worker?.run(), queue.follow(onAnswer, log, signal)];
   try {
     await Promise.all(parts);
   } finally {
     failure.abort();
     await Promise.allSettled(parts);
     workloads.close();
+    await queue.close();
+    (await health)?.close();
   }
 }
 

@@ -15,6 +15,8 @@ interface Options {
   temporal: TemporalTarget;
   taskQueue: string;
   activities: object;
+  /** The only Kubernetes namespace that activities may act in. */
+  namespace?: string;
   log: Logger;
   signal: AbortSignal;
 }
@@ -24,6 +26,10 @@ export class RenewableWorker {
   private current?: { worker: Worker; ended: Promise<void> };
 
   constructor(private readonly options: Options) {}
+
+  get polling(): boolean {
+    return this.current?.worker.getState() === 'RUNNING';
+  }
 
   /** Until aborted. It fails if the first worker cannot start, and keeps trying with later ones. */
   async run(): Promise<void> {
@@ -45,7 +51,7 @@ export class RenewableWorker {
 
   /** Resolves when the present worker has ended, and its cache of workflows with it. `run` reports a failure. */
   async renew(): Promise<void> {
-    if (this.current?.worker.getState() === 'RUNNING') this.current.worker.shutdown();
+    if (this.polling) this.current?.worker.shutdown();
     await this.current?.ended.catch(() => {});
   }
 
@@ -56,13 +62,13 @@ export class RenewableWorker {
   }
 
   private create(connection: NativeConnection): Promise<Worker> {
-    const { temporal, taskQueue, activities } = this.options;
+    const { temporal, taskQueue, activities, namespace } = this.options;
     return Worker.create({
       connection,
       namespace: temporal.namespace,
       taskQueue,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
-      activities: durable(activities),
+      activities: durable(activities, namespace),
       // How long a task waits for the worker that has its workflow cached, which may be dead.
       stickyQueueScheduleToStartTimeout: '2s',
       maxHeartbeatThrottleInterval: '1s',

@@ -11,6 +11,7 @@ export const WAKE = 'wake';
 /** The `type` of an activity's failure. A permanent one is not retried within its step. */
 export type FailureType = 'Transient' | 'Permanent';
 
-export function workflowId(management: string, workflowType: string, { namespace, name, uid }: EntityRef): string {
-  return `${workflowType}/${namespace}/${name}/${uid}@${management}`;
+/** With the task queue in it, since a wake-up would otherwise go to a workflow that only some other instance runs. */
+export function workflowId(taskQueue: string, workflowType: string, { namespace, name, uid }: EntityRef): string {
+  return `${workflowType}/${namespace}/${name}/${uid}@${taskQueue}`;
 }

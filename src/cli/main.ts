@@ -31,14 +31,12 @@ withCluster('run')
   .description('watch a management cluster and run its control planes, until SIGINT or SIGTERM')
   .option('--standalone', "also do the work of Cluster API's core and bootstrap controllers, and install the CRDs")
   .option('--all', 'act on every control plane, not only on those that were handed over')
-  .addOption(
-    new Option('--temporal-address <host:port>', "Temporal's frontend")
-      .env('TEMPORAL_ADDRESS')
-      .default('127.0.0.1:7233'),
-  )
-  .addOption(
-    new Option('--temporal-namespace <name>', 'the Temporal namespace').env('TEMPORAL_NAMESPACE').default('default'),
-  )
+  .option('-n, --namespace <name>', 'serve this namespace alone (default: all of them)')
+  .addOption(new Option('--only <part>', 'leave the other part to other processes').choices(['watcher', 'worker']))
+  .option('--temporal-address <host:port>', "Temporal's frontend (default: from its settings, or 127.0.0.1:7233)")
+  .option('--temporal-namespace <name>', 'the Temporal namespace (default: from its settings, or "default")')
+  .option('--health-port <port>', 'answer /healthz and /readyz on this port (default: off)')
+  .option('--health-host <address>', 'the address to answer them on', '127.0.0.1')
   .addOption(duration('--remote-connection-grace-period', 'how long until an unreachable cluster shows as down', '50s'))
   .addOption(duration('--remote-conditions-grace-period', 'how long its last-known conditions stand', '5m'))
   .addOption(duration('--bootstrap-token-ttl', 'with --standalone, how long a join token lives unless renewed', '15m'))

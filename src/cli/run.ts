@@ -1,16 +1,21 @@
-import { destination, pino } from 'pino';
+import { destination, type Logger, pino } from 'pino';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
-import { serve } from '../../workers/serve.js';
+import { type Service, serve } from '../../workers/serve.js';
+import { STEP_POLICY } from '../../workflows/engine.js';
 import { installCrds, standaloneResources } from '../standalone/crds/install.js';
 import { InputError } from './input-error.js';
 import { connectManagement, type KubeOptions } from './management.js';
+import { type TemporalOptions, temporalTarget } from './temporal-settings.js';
 
-interface RunOptions extends KubeOptions {
+const STOP_DEADLINE_MS = STEP_POLICY.scheduleToCloseTimeout + 5_000;
+
+interface RunOptions extends KubeOptions, TemporalOptions {
   standalone?: boolean;
   all?: boolean;
-  temporalAddress: string;
-  temporalNamespace: string;
+  only?: Service['only'];
+  healthHost: string;
+  healthPort?: string;
   /** These three are in milliseconds. */
   remoteConnectionGracePeriod: number;
   remoteConditionsGracePeriod: number;
@@ -25,24 +30,59 @@ export async function runCommand(options: RunOptions): Promise<void> {
   };
   if (grace.conditionsMs <= grace.connectionMs)
     throw new InputError('--remote-conditions-grace-period must be longer than --remote-connection-grace-period');
-  const { standalone, all } = options;
+  const { standalone, all, namespace, only } = options;
+  // An empty one, as from an unset variable, would mean every namespace.
+  if (namespace !== undefined && !/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace))
+    throw new InputError(`--namespace ${JSON.stringify(namespace)} is not the name of a namespace`);
+  const health = healthAddress(options);
+  const temporal = temporalTarget(options);
   const { kube: management } = connectManagement(options);
-  const stop = new AbortController();
-  for (const name of ['SIGINT', 'SIGTERM']) process.once(name, () => stop.abort());
+  const log = pino({ level: options.logLevel }, destination(2));
+  const signal = stopSignal(log);
   try {
     if (standalone) await installCrds(management, standaloneResources);
     await serve({
-      name: standalone ? 'quorate-standalone' : 'quorate',
+      name: standalone ? 'quorate-standalone' : all ? 'quorate-all' : 'quorate',
       roles: [
         controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver' }),
         ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
       ],
+      namespace,
+      only,
+      health,
       management,
-      temporal: { connection: { address: options.temporalAddress }, namespace: options.temporalNamespace },
-      log: pino({ level: options.logLevel }, destination(2)),
-      signal: stop.signal,
+      temporal,
+      log,
+      signal,
     });
   } finally {
     management.close();
   }
+}
+
+function healthAddress({ healthHost: host, healthPort }: RunOptions): Service['health'] {
+  if (healthPort === undefined) return undefined;
+  const port = Number(healthPort);
+  if (!/^[1-9]\d*$/.test(healthPort) || port > 65_535)
+    throw new InputError('--health-port must be a number from 1 to 65535');
+  // Node would listen on every address.
+  if (!host) throw new InputError('--health-host must not be empty');
+  return { host, port };
+}
+
+/** The first SIGINT or SIGTERM aborts it. Ending at once is safe too, and only makes the next worker wait. */
+function stopSignal(log: Logger): AbortSignal {
+  const stop = new AbortController();
+  function giveUp(): never {
+    log.warn('stopped with work unfinished');
+    process.exit(1);
+  }
+  function onSignal(): void {
+    if (stop.signal.aborted) giveUp();
+    log.info('stopping');
+    stop.abort();
+    setTimeout(giveUp, STOP_DEADLINE_MS).unref();
+  }
+  for (const name of ['SIGINT', 'SIGTERM']) process.on(name, onSignal);
+  return stop.signal;
 }

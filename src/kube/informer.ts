@@ -23,12 +23,14 @@ export interface InformerOptions {
 
 /** Follows a set of objects until aborted. After any failure it lists again, so no lasting change is missed. */
 export class Informer<T extends KubeObject> {
+  /** Why the objects may be out of date. */
+  lapse?: unknown = new Error('they have not been listed yet');
   private readonly objects = new Map<string, T>();
   private readonly listeners: Listener<T>[] = [];
 
   constructor(
     private readonly connect: () => Promise<KubeClient>,
-    private readonly resource: Resource<T>,
+    readonly resource: Resource<T>,
     private readonly options: InformerOptions,
   ) {
     void this.run();
@@ -65,6 +67,7 @@ export class Informer<T extends KubeObject> {
       try {
         const kube = await this.connect();
         let resourceVersion = await this.relist(kube, selection);
+        this.lapse = undefined;
         for (;;) {
           const seconds = WATCH_SECONDS.least + Math.floor(Math.random() * WATCH_SECONDS.spread);
           for await (const event of kube.watch(this.resource, selection, { resourceVersion, seconds, signal })) {
@@ -79,7 +82,10 @@ export class Informer<T extends KubeObject> {
       } catch (error) {
         if (signal.aborted) return;
         const expired = error instanceof KubeError && error.status === 410;
-        if (!expired) onError(error);
+        if (!expired) {
+          this.lapse = error;
+          onError(error);
+        }
         await sleep(backoffMs * (0.5 + Math.random()), undefined, { signal }).catch(() => {});
         backoffMs = Math.min(backoffMs * 2, BACKOFF_MS.most);
       }

@@ -1,6 +1,5 @@
 import { existsSync, mkdirSync, rmSync } from 'node:fs';
-import { createRequire } from 'node:module';
-import { dirname, join, resolve } from 'node:path';
+import { join, resolve } from 'node:path';
 import { PACKAGE_ROOT } from '../package-root.js';
 import { Daemon } from './daemon.js';
 import { namesIn, readIfThere, writeWhole } from './files.js';
@@ -86,7 +85,6 @@ export class Box {
         GATEWAY: HUB_ADDRESS,
         HUB_NETWORK: `/proc/${hub.daemon.pid()}/ns/net`,
         PACKAGE_ROOT,
-        NODE_MODULES: dirname(dirname(createRequire(import.meta.url).resolve('yaml/package.json'))),
         NODE: process.execPath,
         TOOLS: tools,
       },

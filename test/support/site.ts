@@ -20,7 +20,7 @@ export type Site = Awaited<ReturnType<typeof startSite>>;
 const JOURNALED: Resource[] = [Clusters, KubeadmControlPlanes, Machines, KubeadmConfigs, MetalMachines];
 
 /** The test stack, a real `quorate run --standalone` process, and a provider whose hosts join light workload clusters. */
-export async function startSite() {
+export async function startSite({ withWorker = true } = {}) {
   const stack = await startTestStack([MetalMachines, MetalMachineTemplates]);
   const { management, temporal } = stack;
   const env = { ...stack.env, TEMPORAL_NAMESPACE: 'default' };
@@ -90,6 +90,6 @@ export async function startSite() {
       await stack.stop();
     },
   };
-  await site.startWorker();
+  if (withWorker) await site.startWorker();
   return site;
 }

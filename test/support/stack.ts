@@ -66,7 +66,7 @@ export async function startTestStack(otherResources: Resource[] = []) {
     management,
     temporal: new Client({ connection, namespace }),
     /** What a `quorate` process needs to find this stack. */
-    env: { KUBECONFIG: kubeconfigPath, TEMPORAL_ADDRESS: address },
+    env: { KUBECONFIG: kubeconfigPath, TEMPORAL_ADDRESS: address, TEMPORAL_CONFIG_FILE: join(dir, 'temporal.toml') },
     kubectl: kubectlFor(stack.management),
 
     /** Runs roles in this process, until they or the stack are stopped. */

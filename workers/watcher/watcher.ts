@@ -1,39 +1,36 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, Connection } from '@temporalio/client';
 import { causeOf } from '../../src/api/cause.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { refOf } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
 import { Informer } from '../../src/kube/informer.js';
-import type { Selection } from '../../src/kube/kube.js';
+import { KubeError, type Selection } from '../../src/kube/kube.js';
 import type { Role, Watching } from '../role.js';
-import type { TemporalTarget } from '../temporal.js';
+import type { TaskQueue } from '../temporal.js';
 import { Entities } from './entities.js';
 
 const RESOLVE_AGAIN_MS = 5_000;
 
 interface WatcherOptions extends Pick<Watching, 'management' | 'workloads' | 'log' | 'signal'> {
   roles: Role[];
-  temporal: TemporalTarget;
-  identity: string;
-  taskQueue: string;
-  afterOutage(): Promise<void>;
+  queue: TaskQueue;
+  namespace?: string;
+}
+
+interface Watcher {
+  entities: Entities;
+  /** What keeps it from seeing changes. */
+  troubles(): string[];
 }
 
 /** Turns changes in Kubernetes into wake-ups in Temporal, until aborted. */
-export async function runWatcher(options: WatcherOptions): Promise<void> {
-  const { roles, management, workloads, temporal, log, signal } = options;
-  // The client's own retries would hide an outage, and after one every workflow has to look again.
-  const connection = Connection.lazy({
-    ...temporal.connection,
-    interceptors: [],
-    channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000 },
-  });
-  const entities = new Entities(new Client({ connection, namespace: temporal.namespace }), options);
+export function startWatcher({ roles, management, workloads, queue, namespace, log, signal }: WatcherOptions): Watcher {
+  const entities = new Entities(queue, log, signal);
   const informers = new Map<string, Informer<KubeObject>>();
   const providerListeners = new Map<string, Set<unknown>>();
 
-  function informer<T extends KubeObject>(resource: Resource<T>, selection: Selection = {}): Informer<T> {
+  function informer<T extends KubeObject>(resource: Resource<T>, wanted: Selection = {}): Informer<T> {
+    const selection = { namespace, ...wanted };
     const key = JSON.stringify([resource.apiVersion, resource.kind, selection]);
     const onError = (error: unknown): void => log.warn({ kind: resource.kind, cause: causeOf(error) }, 'watch broke');
     if (!informers.has(key))
@@ -72,9 +69,12 @@ export async function runWatcher(options: WatcherOptions): Promise<void> {
   };
   for (const role of roles) role.watch(watching);
 
-  try {
-    await entities.keepRunning();
-  } finally {
-    await connection.close();
-  }
+  // Providers' kinds come later. Trouble with one shows on the control planes that use it, and stops no other.
+  const essential = [...informers.values()];
+  const troubles = (): string[] =>
+    essential.flatMap(({ lapse, resource }) => {
+      const notInstalled = lapse instanceof KubeError && lapse.reason === 'NotFound';
+      return lapse && !notInstalled ? `${resource.plural} are not watched: ${causeOf(lapse)}` : [];
+    });
+  return { entities, troubles };
 }

@@ -11,7 +11,12 @@ export async function superviseWorker(dir: string, variables: Record<string, str
   const pidPath = join(dir, 'worker.pid');
   // The user's shell may be set up for some other Temporal, with its key and TLS.
   const foreign = Object.keys(process.env).filter((name) => name.startsWith('TEMPORAL_'));
-  const env = { ...Object.fromEntries(foreign.map((name) => [name, undefined])), ...variables };
+  const env = {
+    ...Object.fromEntries(foreign.map((name) => [name, undefined])),
+    // So may their temporal.toml. A file that is missing counts as an empty one.
+    TEMPORAL_CONFIG_FILE: join(dir, 'no-temporal.toml'),
+    ...variables,
+  };
 
   async function start(): Promise<Running> {
     const command = [process.execPath, QUORATE_BIN, 'run', '--standalone'];

@@ -36,7 +36,9 @@ if [ -d /etc/alternatives ]; then lend /etc/alternatives /quorate/alternatives; 
 lend "$PACKAGE_ROOT/package.json" /quorate/package.json
 lend "$PACKAGE_ROOT/dist" /quorate/dist
 lend "$PACKAGE_ROOT/src/local/guest/bin" /quorate/bin
-lend "$NODE_MODULES" /quorate/node_modules
+# npm puts a library inside the package or beside it, depending on what else is installed.
+if [ -d "$PACKAGE_ROOT/node_modules" ]; then lend "$PACKAGE_ROOT/node_modules" /quorate/node_modules; fi
+case ${PACKAGE_ROOT%/*} in */node_modules) lend "${PACKAGE_ROOT%/*}" /node_modules ;; esac
 lend "$NODE" /quorate/node/bin/node
 # Some builds of Node keep their libraries beside them.
 if [ -d "${NODE%/*}/../lib" ]; then lend "${NODE%/*}/../lib" /quorate/node/lib; fi
