@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import type { ControlPlane } from '../api/control-plane.js';
+import { TemplateMetadata } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
 import { groupOf } from '../api/resource.js';
 import type { Distro } from '../distros/distro.js';
@@ -85,6 +86,7 @@ function unwrap(plane: Record<string, unknown>): Remark[] {
     ...(isRecord(template) ? [] : [error('spec.template', 'expected an object')]),
     ...strays(plane.spec, 'spec.', ['template']),
     ...strays(template, 'spec.template.', ['metadata', 'spec']),
+    ...strays(valueAt(template, 'metadata'), 'spec.template.metadata.', Object.keys(TemplateMetadata.shape)),
   ];
   plane.spec = valueAt(template, 'spec') ?? {};
   return remarks;

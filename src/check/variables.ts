@@ -121,11 +121,16 @@ function apply(operator: string, value: string, operands: string[]): string {
 /** Removes the shortest match of a glob from one end, or with a doubled operator the longest. */
 function trim(operator: string, value: string, glob: string): string {
   const fromEnd = operator.startsWith('%');
-  const letters = fromEnd ? [...value].reverse() : [...value];
-  const tokens = glob.match(/\[\^?[^\]]+\]|\\?./gsu) ?? [];
+  // clusterctl trims a suffix by reading both backwards, brackets and escapes included.
+  const inOrder = (text: string): string[] => (fromEnd ? [...text].reverse() : [...text]);
+  const letters = inOrder(value);
+  const tokens =
+    inOrder(glob)
+      .join('')
+      .match(/\[\^?[^\]]+\]|\\?./gsu) ?? [];
   // All the lengths that match so far advance together, so no pattern can make this backtrack.
   let lengths = [0];
-  for (const token of fromEnd ? tokens.toReversed() : tokens) {
+  for (const token of tokens) {
     const [least = Number.POSITIVE_INFINITY] = lengths;
     lengths =
       token === '*'
@@ -133,7 +138,7 @@ function trim(operator: string, value: string, glob: string): string {
         : lengths.filter((length) => fits(token, letters[length])).map((length) => length + 1);
   }
   const cut = lengths.filter((length) => length > 0).at(operator.length === 1 ? 0 : -1) ?? 0;
-  return (fromEnd ? letters.slice(cut).reverse() : letters.slice(cut)).join('');
+  return inOrder(letters.slice(cut).join('')).join('');
 }
 
 function fits(token: string, letter: string | undefined): boolean {

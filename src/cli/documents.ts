@@ -1,5 +1,5 @@
 import { createReadStream } from 'node:fs';
-import { type Document, isScalar, LineCounter, parseAllDocuments, type ScalarTag, visit } from 'yaml';
+import { Composer, type CST, type Document, isScalar, Lexer, LineCounter, Parser, type ScalarTag, visit } from 'yaml';
 import { isRecord } from '../plan/compare.js';
 import { InputError } from './input-error.js';
 
@@ -7,6 +7,7 @@ import { InputError } from './input-error.js';
 export const MOST_BYTES = 4 * 2 ** 20;
 const DEEPEST = 64;
 const MOST_ALIASES = 100;
+const MOST_DOCUMENTS = 10_000;
 const MOST_VALUES = 1_000_000;
 
 const TOO_LARGE = `it is larger than the limit of ${MOST_BYTES / 2 ** 20} MiB`;
@@ -57,14 +58,14 @@ export function parseDocuments(text: string, { kubernetesBooleans = false } = {}
   const lineCounter = new LineCounter();
   const customTags = kubernetesBooleans ? [YES_OR_NO] : [];
   // Repeated keys and aliases are looked at below, since the library takes quadratic time over them.
-  const options = { merge: true, uniqueKeys: false, prettyErrors: false, logLevel: 'error' } as const;
+  const options = { merge: true, uniqueKeys: false, logLevel: 'error' } as const;
   const refuse = (cause: string, offset = 0): never => {
     const { line, col } = lineCounter.linePos(offset);
     throw new Error(`${cause} at line ${line}, column ${col}`);
   };
   const budget = { values: MOST_VALUES };
   try {
-    return parseAllDocuments(text, { ...options, customTags, lineCounter })
+    return [...new Composer({ ...options, customTags }).compose(tokensOf(text, lineCounter), true)]
       .map((document) => {
         const [fault] = document.errors;
         if (fault) refuse(fault.message, fault.pos[0]);
@@ -77,6 +78,24 @@ export function parseDocuments(text: string, { kubernetesBooleans = false } = {}
     if (/Excessive alias/.test(message)) throw new Error(TOO_MANY_ALIASES);
     throw new Error(/call stack/.test(message) ? TOO_DEEP : message);
   }
+}
+
+/** Stops at a limit as soon as it is passed, and not after the whole text has been parsed. */
+function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  lines.addNewLine(0);
+  let documents = 0;
+  // YAML takes a lone carriage return for a line break, and the library does not.
+  for (const lexeme of new Lexer().lex(text.replace(/\r(?!\n)/g, '\n'))) {
+    for (const token of parser.next(lexeme)) {
+      if (token.type === 'document' && ++documents >= MOST_DOCUMENTS)
+        throw new Error(`it has more than the limit of ${MOST_DOCUMENTS} documents`);
+      yield token;
+    }
+    // The stack also holds the document and the scalar being read.
+    if (parser.stack.length > DEEPEST + 2) throw new Error(TOO_DEEP);
+  }
+  yield* parser.end();
 }
 
 function screen(document: Document, refuse: (cause: string, offset?: number) => never): void {
