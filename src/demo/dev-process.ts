@@ -17,10 +17,13 @@ export class DevProcess {
   private end?: Error;
   private client?: KubeClient;
 
-  constructor(readonly dir: string) {
+  constructor(
+    readonly dir: string,
+    bin = QUORATE_BIN,
+  ) {
     // One that was killed has left this behind.
     rmSync(join(dir, 'env'), { force: true });
-    this.child = execa(...tied([process.execPath, QUORATE_BIN, 'dev', '--dir', dir], 'TERM'), {
+    this.child = execa(...tied([process.execPath, bin, 'dev', '--dir', dir], 'TERM'), {
       stdin: 'ignore',
       reject: false,
       forceKillAfterDelay: false,

@@ -1,0 +1,217 @@
+import { mkdir, writeFile } from 'node:fs/promises';
+import { join, relative } from 'node:path';
+import { execa } from 'execa';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { Pods } from '../../src/api/core.js';
+import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
+import { Machines } from '../../src/api/machine.js';
+import type { KubeObject } from '../../src/api/meta.js';
+import { flags, type Running, startServer } from '../../src/local/stack/server.js';
+import { stackTools } from '../../src/local/tools.js';
+import { PACKAGE_ROOT } from '../../src/package-root.js';
+import { DEFAULT_GRACE } from '../../src/plan/last-known.js';
+import { standaloneRoles } from '../../workers/roles/standalone.js';
+import { asAccount } from '../support/deployed/pod.js';
+import { type RunProcess, startRun } from '../support/deployed/run-process.js';
+import type { TestCluster } from '../support/site/cluster.js';
+import { MetalMachines } from '../support/site/metal.js';
+import { Gate } from '../support/site/webhook.js';
+import { type Site, startSite } from '../support/site.js';
+import { until } from '../support/workload.js';
+
+const DEPLOY = join(PACKAGE_ROOT, 'deploy');
+const SYSTEM = 'quorate-system';
+const ACCOUNTS = { whole: `${SYSTEM}:quorate`, edge: 'edge:quorate-edge', shadow: 'default:quorate-shadow' };
+
+const pods: RunProcess[] = [];
+let site: Site;
+let controllers: Running;
+let edge: TestCluster;
+
+beforeAll(async () => {
+  site = await startSite({ withWorker: false });
+  site.serve(standaloneRoles({ grace: DEFAULT_GRACE, tokenTtlMs: 900_000 }), 'core');
+  const names = ['deployment', 'replicaset', 'disruption', 'clusterrole-aggregation'].map((one) => `${one}-controller`);
+  controllers = await startServer({
+    name: 'kube-controller-manager',
+    command: [
+      join(await stackTools(), 'kube-controller-manager'),
+      ...flags({ kubeconfig: site.env.KUBECONFIG, controllers: names.join(), 'leader-elect': false, 'secure-port': 0 }),
+    ],
+    logPath: join(site.dir, 'controllers.log'),
+    stopWith: 'SIGKILL',
+  });
+
+  edge = await site.cluster('edge');
+  await site.kubectl(['label', 'namespace', 'edge', 'pod-security.kubernetes.io/enforce=restricted']);
+  const overlay = join(site.dir, 'overlay');
+  const resources = [relative(overlay, join(DEPLOY, 'one-namespace'))];
+  await mkdir(overlay);
+  await writeFile(
+    join(overlay, 'kustomization.yaml'),
+    JSON.stringify({ namespace: 'edge', nameSuffix: '-edge', resources }),
+  );
+  for (const folder of [DEPLOY, overlay, join(DEPLOY, 'shadow')])
+    await site.kubectl(['apply', '--validate=strict', '--warnings-as-errors', '-k', folder]);
+});
+afterAll(async () => {
+  await Promise.all(pods.map((pod) => pod.stop('SIGKILL')));
+  await controllers?.stop();
+  await site?.stop();
+});
+
+async function may(account: string, verb: string, what: string, namespace?: string) {
+  const [resource, ...group] = what.split('.');
+  const { status } = await site.management.transport.json<{ status: { allowed: boolean } }>({
+    method: 'POST',
+    path: '/apis/authorization.k8s.io/v1/subjectaccessreviews',
+    body: {
+      spec: {
+        user: `system:serviceaccount:${account}`,
+        resourceAttributes: { verb, resource, group: group.join('.'), namespace },
+      },
+    },
+  });
+  return status.allowed;
+}
+
+describe('the manifests', () => {
+  test.each([SYSTEM, 'edge'])('two pods are admitted to %s at the restricted level', async (namespace) => {
+    await until(async () => expect(await site.management.list(Pods, { namespace })).toHaveLength(2));
+    const plain = site.kubectl(['run', 'plain', '--image=plain', '--dry-run=server', '-n', namespace]);
+    await expect(plain).rejects.toThrow('violates PodSecurity "restricted');
+  });
+
+  test('each account is held to its part', async () => {
+    expect(await may(ACCOUNTS.whole, 'patch', 'clusters.cluster.x-k8s.io', 'edge')).toBe(true);
+    expect(await may(ACCOUNTS.whole, 'delete', 'clusters.cluster.x-k8s.io', 'edge')).toBe(false);
+    expect(await may(ACCOUNTS.whole, 'create', 'pods', SYSTEM)).toBe(false);
+    expect(await may(ACCOUNTS.edge, 'get', 'secrets', 'edge')).toBe(true);
+    expect(await may(ACCOUNTS.edge, 'get', 'secrets', 'default')).toBe(false);
+    const { rules } = JSON.parse(await site.kubectl(['get', 'clusterrole', 'quorate-shadow', '-o', 'json']));
+    expect(new Set(rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(['get', 'list']));
+  });
+
+  test("a provider's labelled role reaches Quorate, and the role of upstream's controller does not", async () => {
+    const role = (provider: string, group: string, resource: string) => ({
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'ClusterRole',
+      metadata: {
+        name: provider,
+        labels: {
+          'cluster.x-k8s.io/provider': provider,
+          'kubeadm.controlplane.cluster.x-k8s.io/aggregate-to-manager': 'true',
+        },
+      },
+      rules: [{ apiGroups: [group], resources: [resource], verbs: ['create'] }],
+    });
+    const items = [role('control-plane-kubeadm', '', 'events'), role('infrastructure-rack', 'rack.test', 'racks')];
+    expect(await may(ACCOUNTS.whole, 'create', 'racks.rack.test', 'edge')).toBe(false);
+    await site.kubectl(['create', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+    for (const account of [ACCOUNTS.whole, ACCOUNTS.edge]) {
+      await until(async () => expect(await may(account, 'create', 'racks.rack.test', 'edge')).toBe(true));
+      expect(await may(account, 'create', 'events', 'edge')).toBe(false);
+    }
+  });
+
+  test('a host with both pods on it can be drained, one pod at a time, and at once when neither is ready', async () => {
+    const { management } = site;
+    const evict = ({ metadata }: KubeObject) => management.evict(metadata);
+    async function report(ready: 'True' | 'False') {
+      const both = await until(async () => {
+        const found = await management.list(Pods, { namespace: SYSTEM });
+        expect(found).toHaveLength(2);
+        return found;
+      });
+      const status = { phase: 'Running', conditions: [{ type: 'Ready', status: ready }] };
+      for (const { metadata } of both) await management.patch(Pods, metadata, { status }, { subresource: 'status' });
+      const healthy = ['get', 'pdb', 'quorate', '-n', SYSTEM, '-o', 'jsonpath={.status.currentHealthy}'];
+      await until(async () => expect(await site.kubectl(healthy)).toBe(ready === 'True' ? '2' : '0'));
+      return both;
+    }
+
+    const [first, second] = await report('True');
+    await evict(first);
+    await expect(evict(second)).rejects.toMatchObject({ status: 429 });
+    await report('True');
+    await evict(second);
+    await report('True');
+    for (const pod of await report('False')) await evict(pod);
+  });
+});
+
+describe("a control plane's life under the roles", () => {
+  const creations = new Gate();
+
+  /** Runs what a Deployment's container would, as its service account. No upstream controller is here to hand over. */
+  async function startPod(namespace: string) {
+    const { items } = JSON.parse(await site.kubectl(['get', 'deployments', '-n', namespace, '-o', 'json']));
+    const { serviceAccountName, containers } = items[0].spec.template.spec;
+    const [{ args, env: variables }] = containers;
+    const fields = { 'status.podIP': '127.0.0.1', 'metadata.namespace': namespace };
+    const fieldOf = (wanted: string) =>
+      fields[variables.find(({ name }) => name === wanted).valueFrom.fieldRef.fieldPath];
+    const expanded = args.map((arg: string) => arg.replace(/\$\((\w+)\)/g, (_, name) => fieldOf(name)));
+    const { command, env } = await asAccount(site, namespace, serviceAccountName);
+    const { TEMPORAL_ADDRESS } = site.env;
+    const pod = await startRun([...command, ...expanded, '--all'], { ...env, TEMPORAL_ADDRESS });
+    pods.push(pod);
+    await pod.ready();
+    return pod;
+  }
+
+  test('two replicas bring it up with one Machine', async () => {
+    await Promise.all([startPod(SYSTEM), startPod(SYSTEM)]);
+    await edge.intercept({ resource: Machines, operation: 'CREATE', admit: () => creations.pass() });
+    await edge.apply();
+    await edge.settled();
+    expect(await edge.everMade(Machines)).toHaveLength(1);
+  });
+
+  test('a replica that is told to stop finishes its step, and the other finishes the rollout', async () => {
+    const [old] = await edge.machineNames();
+    const [{ workflowId }] = await site.workflows('WorkflowType = "controlPlane"');
+    const creation = creations.close();
+    await edge.edit({ kubeadmConfigSpec: { preKubeadmCommands: ['echo again'] } });
+    await creation.reached();
+    const { raw, runId } = await site.temporal.workflow.getHandle(workflowId).describe();
+    const [{ lastWorkerIdentity: identity, attempt, activityId }] = raw.pendingActivities;
+    const busy = pods.find(({ pid }) => identity.startsWith(`${pid}@`));
+
+    const stopped = busy.stop();
+    await until(async () => expect(await busy.probe('/readyz')).toEqual({ status: 503, text: 'stopping' }));
+    creation.allow();
+    expect(await stopped).toBe(0);
+    await edge.settled();
+
+    const { events } = await site.temporal.workflow.getHandle(workflowId, runId).fetchHistory();
+    const scheduled = events.find((e) => e.activityTaskScheduledEventAttributes?.activityId === activityId);
+    const ofStep = (kind: string) =>
+      events.map((e) => e[kind]).find((one) => one?.scheduledEventId.equals(scheduled.eventId));
+    expect(ofStep('activityTaskStartedEventAttributes')).toMatchObject({ identity, attempt });
+    expect(ofStep('activityTaskCompletedEventAttributes')).toMatchObject({ identity });
+    const [heir] = await edge.machineNames();
+    for (const resource of [Machines, KubeadmConfigs, MetalMachines])
+      expect(await edge.everMade(resource)).toEqual([old, heir]);
+    expect((await edge.workload.etcd.list()).map(({ name }) => name)).toEqual([heir]);
+  });
+
+  test('shadow reads all of it with the read-only role', async () => {
+    const { command, env } = await asAccount(site, 'default', 'quorate-shadow');
+    const [file, ...args] = [...command, 'shadow'];
+    const { stdout } = await execa(file, args, { env: { PATH: process.env.PATH, ...env }, extendEnv: false });
+    expect(stdout).toMatch(/edge.* none: /);
+    expect(stdout).not.toMatch(/forbidden|Differs/);
+  });
+
+  test('an instance for its namespace alone takes over from them, and deletes it', async () => {
+    expect(await Promise.all(pods.map((pod) => pod.stop()))).toEqual([0, 0]);
+    await startPod('edge');
+    await edge.delete();
+    expect(await edge.machines()).toEqual([]);
+    for (const pod of pods) {
+      expect(pod.log()).toContain('"msg":"serving"');
+      expect(pod.log()).not.toContain('forbidden');
+    }
+  });
+});

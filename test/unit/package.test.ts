@@ -1,0 +1,47 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { expect, test } from 'vitest';
+import { PACKAGE_ROOT } from '../../src/package-root.js';
+
+const read = (path: string) => readFileSync(join(PACKAGE_ROOT, path), 'utf8');
+const manifest = JSON.parse(read('package.json'));
+
+// Some versions of npm run `prepare` despite --ignore-scripts, and a build must not run under the other tests.
+const pack = ['pack', '--dry-run', '--json', '--ignore-scripts', '--script-shell=true', '--foreground-scripts=false'];
+const [{ files }] = JSON.parse((await execa('npm', pack, { cwd: PACKAGE_ROOT })).stdout);
+const paths: string[] = files.map(({ path }) => path);
+const modules = paths.filter((path) => path.endsWith('.js') && path !== 'dist/workflow-bundle.js');
+
+test('the package holds what Quorate opens by path', () => {
+  const wanted = [
+    manifest.bin.quorate,
+    'dist/workflow-bundle.js',
+    'dist/src/local/hub/main.js',
+    'dist/src/local/guest/init.js',
+    'src/local/guest/boot.sh',
+    'examples/cluster.yaml',
+    'deploy/kustomization.yaml',
+  ];
+  expect(paths).toEqual(expect.arrayContaining(wanted));
+  expect(files.find(({ path }) => path === 'src/local/guest/bin/systemctl').mode & 0o111).toBe(0o111);
+});
+
+test('all that it imports is in it, or is a dependency that gets installed with it', () => {
+  const imports = modules.flatMap((path) =>
+    [...read(path).matchAll(/(?:^(?:import|export) (?:.* from )?|\bimport\()'([^']+)'/gm)].map(([, name]) => ({
+      path,
+      name,
+    })),
+  );
+  const isThere = ({ path, name }) =>
+    name.startsWith('.')
+      ? paths.includes(join(path, '..', name))
+      : name.startsWith('node:') || name.match(/^(@[^/]+\/)?[^/]+/)[0] in manifest.dependencies;
+  expect(imports.map(({ name }) => name)).toEqual(expect.arrayContaining(['commander', './run.js']));
+  expect(imports.filter((one) => !isThere(one))).toEqual([]);
+});
+
+test('it holds no tests, sources or state', () => {
+  expect(paths.filter((path) => /(^|\/)(test|simulator|\.quorate)\/|\.(ts|map|log)$/.test(path))).toEqual([]);
+});
