@@ -133,11 +133,19 @@ describe('boot data', () => {
     [{ users: [{ name: 'a', passwd: 'hunter2', passwdFrom: { secret: { name: 'a', key: 'b' } } }] }, 'spec.users[0]'],
     [{ users: [{ name: 'a', sudo: ['hunter2'] }] }, 'spec.users[0].sudo'],
     [{ joinConfiguration: { discovery: { file: { kubeConfigPath: '/k', kubeConfig: {} } } } }, 'file.kubeConfig'],
+    [{ clusterConfiguration: { networking: { podSubnet: '10.0.0.0/8' } } }, 'spec.clusterConfiguration.networking'],
+    [{ clusterConfiguration: { kubernetesVersion: 'v1.33.4' } }, 'spec.clusterConfiguration.kubernetesVersion'],
+    [{ clusterConfiguration: { clusterName: 'other' } }, 'spec.clusterConfiguration.clusterName'],
   ])('refuses %j by name', (spec, field) => {
     const { step, state } = first(spec);
     expect(step).toBeUndefined();
     expect(state).toContain(field);
     expect(state).not.toContain('hunter2');
+  });
+
+  test('lets a Machine join although its spec has a field that an init would refuse', () => {
+    const spec = { clusterConfiguration: { networking: { podSubnet: '10.0.0.0/8' } } };
+    expect(first(spec, { cluster: runningCluster() }).step.name).toBe('ChooseToken');
   });
 
   test('does not replace a Secret that is somebody else’s', () => {

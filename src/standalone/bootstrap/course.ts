@@ -14,7 +14,7 @@ import { claim, isControlPlaneMachine, remove } from '../ownership.js';
 import { cloudConfig, type SecretKey, secretsNeeded } from './cloud-config.js';
 import { type HostSpec, refusalsOf } from './host-spec.js';
 import { awaitInitLock, holderOf } from './init-lock.js';
-import { initDocuments, joinDocument } from './kubeadm-documents.js';
+import { initDocuments, joinDocument, overwritten } from './kubeadm-documents.js';
 import { isLeaving, tokenCare } from './token.js';
 import type { BootstrapView, Sources } from './view.js';
 
@@ -115,6 +115,8 @@ function obstacleTo({ config, machine, cluster, data }: BootstrapView, sources: 
     return { message: 'The Machine is on its way out, and gets no boot data.' };
 
   const refusals = refusalsOf(spec);
+  // A join reads none of these, so they hold up no repair.
+  if (!isInitialized(cluster)) refusals.push(...overwritten(spec));
   if (!isVersion(version) || !isAtLeast(version, '1.31'))
     refusals.push(`spec.version of Machine ${machine.metadata.name} must be v1.31.0 or later`);
   if (!controlPlane && spec.joinConfiguration?.controlPlane)
