@@ -151,7 +151,8 @@ describe("a control plane's life under the roles", () => {
     const fields = { 'status.podIP': '127.0.0.1', 'metadata.namespace': namespace };
     const fieldOf = (wanted: string) =>
       fields[variables.find(({ name }) => name === wanted).valueFrom.fieldRef.fieldPath];
-    const expanded = args.map((arg: string) => arg.replace(/\$\((\w+)\)/g, (_, name) => fieldOf(name)));
+    const anyPort = args.filter((arg: string) => !arg.startsWith('--health-port='));
+    const expanded = anyPort.map((arg: string) => arg.replace(/\$\((\w+)\)/g, (_, name) => fieldOf(name)));
     const { command, env } = await asAccount(site, namespace, serviceAccountName);
     const { TEMPORAL_ADDRESS } = site.env;
     const pod = await startRun([...command, ...expanded, '--all'], { ...env, TEMPORAL_ADDRESS });

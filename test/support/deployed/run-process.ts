@@ -9,7 +9,8 @@ export type RunProcess = Awaited<ReturnType<typeof startRun>>;
 /** A `quorate run` command with no environment but `env`, and its probes on a free port of loopback. */
 export async function startRun(command: string[], env: Record<string, string>) {
   const port = await getPort({ host: '127.0.0.1' });
-  const child = execa(...tied([...command, `--health-port=${port}`]), {
+  const after = command.indexOf('run') + 1;
+  const child = execa(...tied(command.toSpliced(after, 0, `--health-port=${port}`)), {
     env: { PATH: process.env.PATH, ...env },
     extendEnv: false,
     reject: false,
@@ -27,7 +28,6 @@ export async function startRun(command: string[], env: Record<string, string>) {
   const exitCode = async () => (await child).exitCode;
   return {
     pid: child.pid,
-    port,
     probe,
     exitCode,
     log: () => log,
