@@ -98,7 +98,7 @@ function pauses({ plane, cluster, replicas }: Situation): (string | undefined)[]
   ];
 }
 
-function changes({ plane, replicas, blueprint, joining, now }: Situation): string[] {
+function changes({ plane, cluster, replicas, blueprint, joining, now }: Situation): string[] {
   const { generation } = plane.metadata;
   const signs = [
     ...(plane.status?.observedGeneration === generation ? [] : [`its status is behind generation ${generation}`]),
@@ -107,6 +107,7 @@ function changes({ plane, replicas, blueprint, joining, now }: Situation): strin
     ...replicas.filter(({ deleting }) => deleting).map(({ name }) => `${name} is being deleted`),
     ...joining.map(({ name }) => `${name} is joining`),
     ...(hasAnnotation(plane, Annotation.remediationInProgress) ? ['a remediation is in progress'] : []),
+    ...(cluster && annotationOf(cluster, Annotation.upgradeStep) ? ["its Cluster's topology is being upgraded"] : []),
     ...(unexpiredIntent(plane, now) ? ['a step is in flight'] : []),
   ];
   return signs.length ? [`It is changing: ${signs.join('; ')}.`] : [];

@@ -20,8 +20,8 @@ export type Site = Awaited<ReturnType<typeof startSite>>;
 const JOURNALED: Resource[] = [Clusters, KubeadmControlPlanes, Machines, KubeadmConfigs, MetalMachines];
 
 /** The test stack, a real `quorate run --standalone` process, and a provider whose hosts join light workload clusters. */
-export async function startSite({ withWorker = true } = {}) {
-  const stack = await startTestStack([MetalMachines, MetalMachineTemplates]);
+export async function startSite({ withWorker = true, apiServerFlags = [] as string[] } = {}) {
+  const stack = await startTestStack([MetalMachines, MetalMachineTemplates], apiServerFlags);
   const { management, temporal } = stack;
   const env = { ...stack.env, TEMPORAL_NAMESPACE: 'default' };
   const clusters = new Map<string | undefined, TestCluster>();

@@ -49,10 +49,10 @@ export async function startTestApiServer() {
  * A management cluster with its garbage collector, and Temporal. It serves the standalone and Local kinds, and any
  * others that are given. Workflows come from the last `npm run build`; LOG_LEVEL=info shows the roles' log.
  */
-export async function startTestStack(otherResources: Resource[] = []) {
+export async function startTestStack(otherResources: Resource[] = [], apiServerFlags: string[] = []) {
   const dir = scratchDir();
   const resources = [...standaloneResources, LocalClusters, LocalMachines, LocalMachineTemplates, ...otherResources];
-  const stack = await startStack(dir, resources);
+  const stack = await startStack(dir, resources, apiServerFlags);
   const { address, namespace } = stack.temporal;
   const { client: management, kubeconfigPath } = stack.management;
   const target = { connection: { address }, namespace };

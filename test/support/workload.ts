@@ -38,6 +38,7 @@ export interface Host {
  */
 export class WorkloadCluster {
   readonly hosts = new Map<string, Host>();
+  apiServerFlags: string[] = [];
   /** These are set by `boot`. `kube` bypasses the relay, so it works while the API is cut. */
   kube!: KubeClient;
   kubeconfig!: string;
@@ -82,7 +83,7 @@ export class WorkloadCluster {
   async restartApiServer(): Promise<void> {
     await this.apiServer?.stop();
     this.kube?.close();
-    this.apiServer = await startApiServer(this.apiDir);
+    this.apiServer = await startApiServer(this.apiDir, this.apiServerFlags);
     this.kube = this.apiServer.client;
     this.api.targetPort = Number(new URL(this.apiServer.url).port);
   }

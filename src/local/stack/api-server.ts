@@ -21,7 +21,7 @@ export interface ApiServer extends Running {
 }
 
 /** kube-apiserver and its etcd, with no controllers. They keep all that they have in `dir`. */
-export async function startApiServer(dir: string): Promise<ApiServer> {
+export async function startApiServer(dir: string, moreFlags: string[] = []): Promise<ApiServer> {
   const bin = await stackTools();
   await mkdir(dir, { recursive: true, mode: 0o700 });
   const { ca, server, admin, serviceAccount } = await credentialsIn(dir);
@@ -87,7 +87,7 @@ export async function startApiServer(dir: string): Promise<ApiServer> {
     add(
       await startServer({
         name: 'kube-apiserver',
-        command: [join(bin, 'kube-apiserver'), ...apiServerFlags],
+        command: [join(bin, 'kube-apiserver'), ...apiServerFlags, ...moreFlags],
         logPath: join(dir, 'kube-apiserver.log'),
         // On SIGTERM it waits up to a minute for open watches.
         stopWith: 'SIGKILL',

@@ -12,10 +12,10 @@ export interface Stack extends Running {
 }
 
 /** A management cluster that serves the given kinds, and Temporal. It goes on from whatever `dir` holds. */
-export function startStack(dir: string, resources: Resource[]): Promise<Stack> {
+export function startStack(dir: string, resources: Resource[], apiServerFlags: string[] = []): Promise<Stack> {
   return startTogether(async (add) => {
     const starting = [
-      startApiServer(join(dir, 'management')).then(add),
+      startApiServer(join(dir, 'management'), apiServerFlags).then(add),
       startTemporal(join(dir, 'temporal')).then(add),
     ] as const;
     // When one fails, the other still has to be among the parts that are stopped.

@@ -1,0 +1,301 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
+import { Secrets } from '../../src/api/core.js';
+import { ExtensionConfigs } from '../../src/api/extension-config.js';
+import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
+import { Machines } from '../../src/api/machine.js';
+import { Annotation } from '../../src/api/names.js';
+import { annotationOf } from '../../src/api/objects.js';
+import { PACKAGE_ROOT } from '../../src/package-root.js';
+import { conditionOf, timestamp, verdict, withVerdicts } from '../../src/plan/conditions.js';
+import { OWN_CONDITIONS } from '../../src/plan/handover.js';
+import { installCrds } from '../../src/standalone/crds/install.js';
+import { auditLog, nonReads } from '../support/audit.js';
+import { type TestCluster, VERSION } from '../support/site/cluster.js';
+import { Gate } from '../support/site/webhook.js';
+import { type Site, startSite } from '../support/site.js';
+import { until } from '../support/workload.js';
+
+// The standalone roles build a cluster and are stopped. From then on the tests play upstream's controller, and each
+// goes on from the one before. test/upstream has the real one.
+
+const audits = { management: auditLog(), workload: auditLog() };
+const gates = { claim: new Gate(), letGo: new Gate(), clear: new Gate() };
+let site: Site;
+let edge: TestCluster;
+let identity: unknown;
+
+beforeAll(async () => {
+  site = await startSite({ apiServerFlags: audits.management.flags });
+  edge = await site.cluster('edge');
+  edge.workload.apiServerFlags = audits.workload.flags;
+  await edge.apply();
+  await edge.settled();
+  await site.killWorker();
+  // They are bound to the standalone worker's task queue.
+  for (const { workflowId } of await running()) await site.temporal.workflow.getHandle(workflowId).terminate();
+  await setStatus(({ conditions }) => ({
+    conditions: conditions.filter(({ type }) => !OWN_CONDITIONS.includes(type)),
+  }));
+  identity = await identityOfEdge();
+
+  // Its Cluster does not exist, so it is never settled.
+  const draft = await site.cluster('draft');
+  const labels = { 'cluster.x-k8s.io/cluster-name': 'draft', tier: 'test' };
+  await draft.create(KubeadmControlPlanes, { metadata: { labels }, spec: (await edge.plane()).spec });
+});
+afterAll(async () => {
+  await site?.stop();
+  for (const audit of Object.values(audits)) audit.remove();
+});
+afterEach(async () => expect(await identityOfEdge()).toEqual(identity));
+
+async function identityOfEdge() {
+  const ca = await site.management.get(Secrets, { namespace: 'edge', name: 'edge-ca' });
+  return [await edge.everMade(Machines), (await edge.machines()).map(({ metadata }) => metadata.uid), ca?.data];
+}
+
+const running = () => site.workflows("ExecutionStatus = 'Running'");
+const annotate = (annotations) => site.management.patch(KubeadmControlPlanes, edge.key, { metadata: { annotations } });
+const annotation = async (name: string) => annotationOf(await edge.plane(), name);
+const held = (command: string) => until(async () => expect(await annotation(Annotation.handover)).toBe(command));
+
+function setStatus(change) {
+  return until(async () => {
+    const plane = await edge.plane();
+    const patch = { status: change(plane.status, plane) };
+    await site.management.patch(KubeadmControlPlanes, plane.metadata, patch, { subresource: 'status' });
+  });
+}
+
+function upstreamReports(paused: boolean) {
+  return setStatus((_, plane) => ({
+    conditions: withVerdicts(plane, [verdict('Paused', paused, 'Reported')], Date.now()),
+    ...(!paused && { observedGeneration: plane.metadata.generation }),
+  }));
+}
+
+async function marks() {
+  const { metadata, status } = await edge.plane();
+  const types = (status?.conditions ?? []).map(({ type }) => type).filter((type) => OWN_CONDITIONS.includes(type));
+  return [...Object.keys(metadata.annotations ?? {}).filter((name) => name !== Annotation.initialized), ...types];
+}
+
+const start = (verb: string, ...more: string[]) => site.quorate([verb, 'edge', '-n', 'edge', '-o', 'json', ...more]);
+async function ended(command: ReturnType<typeof start>) {
+  const { exitCode, stdout, stderr } = await command;
+  expect(stderr).toBe('');
+  const { items } = JSON.parse(stdout);
+  return { exitCode, items, ...items[0] };
+}
+
+async function takeOver() {
+  const command = start('takeover');
+  await held('takeover');
+  await upstreamReports(true);
+  expect(await ended(command)).toMatchObject({ exitCode: 0, outcome: 'done' });
+  await until(async () => expect((await edge.condition('Waiting'))?.status).toBe('False'));
+}
+
+/** Upstream answers once the annotation has gone. */
+async function released(command: ReturnType<typeof start>) {
+  await until(async () => expect(await annotation(Annotation.paused)).toBeUndefined());
+  await upstreamReports(false);
+  expect(await ended(command)).toMatchObject({ exitCode: 0, outcome: 'done' });
+  expect(await marks()).toEqual([]);
+}
+
+describe('with no worker', () => {
+  test('shadow and dry runs write nothing to either cluster, even with work to do', async () => {
+    const [management, workload] = [audits.management.fromNow(), audits.workload.fromNow()];
+    const dry = await ended(site.quorate(['takeover', '--all', '-A', '--dry-run', '-o', 'json']));
+    expect(dry.items.map(({ name, outcome }) => `${name} ${outcome}`)).toEqual(['draft refused', 'edge ready']);
+    expect(dry.exitCode).toBe(1);
+    expect(management()).toContain('get kubeadmcontrolplanes');
+    expect(nonReads(management())).toEqual([]);
+
+    await edge.edit({ version: 'v1.34.4' });
+    await annotate({ [Annotation.paused]: 'quorate' });
+    expect(nonReads(management())).toEqual(['patch kubeadmcontrolplanes']);
+    const afterEdit = audits.management.fromNow();
+    const [shadow, release] = await Promise.all([site.quorate(['shadow']), ended(start('release', '--dry-run'))]);
+    expect(shadow.exitCode).toBe(0);
+    expect(shadow.stdout).toMatch(/^draft\/draft: wait: .*^edge\/edge: createMachine: /ms);
+    expect(shadow.stdout).toContain('status.upToDateReplicas is 1, and Quorate finds 0');
+    expect(release).toMatchObject({ outcome: 'ready', notes: [expect.stringMatching(/will replace .*spec.version/)] });
+    expect(nonReads(afterEdit())).toEqual([]);
+    expect(workload()).toEqual(expect.arrayContaining(['list nodes', expect.stringContaining('pods/portforward')]));
+    expect(nonReads(workload()).filter((request) => request !== 'create pods/portforward')).toEqual([]);
+
+    await annotate({ [Annotation.paused]: null });
+    await edge.edit({ version: VERSION });
+    await upstreamReports(false);
+  });
+
+  test("shadow reports what it may read beside what it may not, under the shadow's role", async () => {
+    await site.kubectl(['apply', '-k', join(PACKAGE_ROOT, 'deploy/shadow')]);
+    const grant = (...args: string[]) => site.kubectl(['create', ...args, '--serviceaccount=default:narrow']);
+    await site.kubectl(['create', 'serviceaccount', 'narrow']);
+    await site.kubectl(['create', 'clusterrole', 'lister', '--verb=get,list', '--resource=kubeadmcontrolplanes,crds']);
+    await grant('clusterrolebinding', 'narrow', '--clusterrole=lister');
+    await grant('rolebinding', 'narrow', '-n', 'edge', '--clusterrole=quorate-shadow');
+    const config = JSON.parse(await site.kubectl(['config', 'view', '--raw', '-o', 'json']));
+    config.users[0].user = { token: await site.kubectl(['create', 'token', 'narrow']) };
+    const KUBECONFIG = join(site.dir, 'narrow.json');
+    await writeFile(KUBECONFIG, JSON.stringify(config));
+
+    const { exitCode, items } = await ended(site.quorate(['shadow', '-o', 'json', '--kubeconfig', KUBECONFIG]));
+    expect(items).toMatchObject([
+      { name: 'draft', error: expect.stringContaining('forbidden') },
+      { name: 'edge', controller: 'upstream', next: { action: 'none' }, housekeeping: [], differences: [] },
+    ]);
+    expect(exitCode).toBe(1);
+  });
+
+  test('a namespace or a selector narrows the choice', async () => {
+    const names = async (...args: string[]) =>
+      (await ended(site.quorate([...args, '-o', 'json']))).items.map(({ name }) => name);
+    expect(await names('shadow', '-n', 'draft')).toEqual(['draft']);
+    expect(await names('takeover', '-A', '-l', 'tier notin (test)', '--dry-run')).toEqual(['edge']);
+    expect(await names('release', '-A', '--all')).toEqual([]);
+  });
+
+  test.concurrent.each([
+    [2, ['takeover']],
+    [2, ['takeover', '-l', '']],
+    [2, ['release', 'edge', '--all']],
+    [2, ['shadow', '-l', 'a in (']],
+    [1, ['release', 'edge']],
+  ])('exits %i on %j', async (exitCode, args) => {
+    expect(await site.quorate(args)).toMatchObject({
+      exitCode,
+      stdout: '',
+      stderr: expect.stringMatching(/^quorate: /),
+    });
+  });
+
+  test('takeover refuses while an extension updates Machines of the namespace in place', async () => {
+    await installCrds(site.management, [ExtensionConfigs]);
+    const { apiVersion, kind } = ExtensionConfigs;
+    const homes = ['edge', 'draft'];
+    for (const name of homes) {
+      const spec = { namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': name } } };
+      await site.management.create(ExtensionConfigs, { apiVersion, kind, metadata: { name }, spec });
+      const status = { handlers: [{ requestHook: { hook: 'CanUpdateMachine' } }] };
+      await site.management.patch(ExtensionConfigs, { name }, { status }, { subresource: 'status' });
+    }
+    const reasons = [expect.stringMatching(/^ExtensionConfig edge updates/)];
+    expect(await ended(start('takeover'))).toMatchObject({ exitCode: 1, outcome: 'refused', reasons });
+    await site.management.delete(ExtensionConfigs, { name: 'edge' });
+  });
+});
+
+describe('beside a worker', () => {
+  beforeAll(async () => {
+    await site.startWorker([]);
+    const update = { resource: KubeadmControlPlanes, operation: 'UPDATE' } as const;
+    const has = (plane, name: string) => annotationOf(plane, name) !== undefined;
+    await edge.intercept({
+      ...update,
+      admit(plane, before) {
+        if (has(plane, Annotation.intent) && !has(before, Annotation.intent)) return gates.claim.pass();
+        return has(before, Annotation.paused) && !has(plane, Annotation.paused) ? gates.letGo.pass() : undefined;
+      },
+    });
+    await edge.intercept({
+      ...update,
+      subresource: 'status',
+      admit: (plane) => (conditionOf(plane, 'Waiting') ? undefined : gates.clear.pass()),
+    });
+  });
+  const waitsFor = (words: string) =>
+    until(async () => expect((await edge.condition('Waiting'))?.message).toContain(words));
+
+  test('takeover gives up, and leaves nothing, when upstream never reports the pause', async () => {
+    const killed = start('takeover');
+    await waitsFor('report Paused');
+    killed.kill('SIGKILL');
+    await killed;
+    const reasons = [expect.stringContaining('has not reported Paused')];
+    expect(await ended(start('takeover', '--timeout', '1s'))).toMatchObject({
+      exitCode: 1,
+      outcome: 'failed',
+      reasons,
+    });
+    expect(await marks()).toEqual([]);
+  });
+
+  test('takeover hands back a change that began before upstream stopped, and Quorate touches nothing', async () => {
+    const killed = start('takeover');
+    await held('takeover');
+    killed.kill('SIGKILL');
+    await killed;
+    await edge.edit({ version: 'v1.34.4' });
+    await upstreamReports(true);
+    await waitsFor('A takeover is under way');
+
+    const { outcome, reasons } = await ended(start('takeover'));
+    expect([outcome, ...reasons].join('\n')).toMatch(/^refused.*Quorate would replace .*spec.version/s);
+    expect(await marks()).toEqual([]);
+    await edge.edit({ version: VERSION });
+    await upstreamReports(false);
+  });
+
+  test('neither command overwrites a pause that someone sets meanwhile', async () => {
+    const command = start('takeover');
+    await held('takeover');
+    await annotate({ [Annotation.paused]: 'maintenance' });
+    const refused = { exitCode: 1, outcome: 'refused', reasons: [expect.stringContaining('"maintenance"')] };
+    expect(await ended(command)).toMatchObject(refused);
+    expect(await ended(start('release'))).toMatchObject(refused);
+    expect(await marks()).toEqual([Annotation.paused]);
+    expect(await annotation(Annotation.paused)).toBe('maintenance');
+    await annotate({ [Annotation.paused]: null });
+  });
+
+  test('takeover starts Quorate, and a second one writes nothing', async () => {
+    await takeOver();
+    expect((await marks()).sort()).toEqual([Annotation.paused, ...OWN_CONDITIONS].sort());
+    const { resourceVersion } = (await edge.plane()).metadata;
+    expect(await ended(start('takeover'))).toMatchObject({ exitCode: 0, outcome: 'unchanged' });
+    expect((await edge.plane()).metadata.resourceVersion).toBe(resourceVersion);
+  });
+
+  test('release waits out a claim that lands before its own write', async () => {
+    const gate = gates.letGo.close();
+    const command = start('release');
+    await gate.reached();
+    const claim = (lifeMs: number) =>
+      annotate({
+        [Annotation.intent]: JSON.stringify({ action: 'createMachine', expiresAt: timestamp(Date.now() + lifeMs) }),
+      });
+    await claim(3_600_000);
+    gate.allow();
+    await waitsFor('A release is under way');
+    expect(await annotation(Annotation.paused)).toBe('quorate');
+    await claim(0);
+    await released(command);
+  });
+
+  test('a claim that comes after a release fails, and a release killed half way is finished by the next', async () => {
+    await takeOver();
+    const [claim, clear] = [gates.claim.close(), gates.clear.close()];
+    await edge.edit({ replicas: 3 });
+    await upstreamReports(true);
+    await claim.reached();
+
+    const killed = start('release');
+    await clear.reached();
+    killed.kill('SIGKILL');
+    await killed;
+    clear.fail();
+    claim.allow();
+    await until(async () => expect(await running()).toEqual([]));
+    expect(await marks()).toEqual(expect.arrayContaining(OWN_CONDITIONS));
+
+    await upstreamReports(false);
+    await released(site.quorate(['release', '--all', '-A', '-o', 'json']));
+    expect(await annotation(Annotation.initialized)).toBe('true');
+  });
+});
