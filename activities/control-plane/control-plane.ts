@@ -4,6 +4,7 @@ import type { Settings } from '../../src/observe/observation.js';
 import * as authority from '../../src/pki/authority.js';
 import { type Chore, upkeepMoment } from '../../src/plan/housekeeping.js';
 import { sameStep } from '../../src/plan/step.js';
+import { failureType } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { announceEnd } from './cluster.js';
 import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
@@ -11,6 +12,7 @@ import { moveLeader, removeMember } from './etcd.js';
 import { underClaim } from './intent.js';
 import { adoptMachines, createMachine, deleteMachine, releaseMachine } from './machines.js';
 import { assertFresh, freshPass, type Pass, workloadOf } from './pass.js';
+import { reportRefusal } from './refused.js';
 import { writeStatus } from './status.js';
 import { applyWrites } from './writes.js';
 
@@ -44,10 +46,16 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
 
   return {
     async observe(ref, setbacks) {
-      const pass = await freshPass(ports, settings, ref, setbacks);
-      if (!pass) return null;
-      await writeStatus(pass);
-      return decisionOf(pass);
+      try {
+        const pass = await freshPass(ports, settings, ref, setbacks);
+        if (!pass) return null;
+        await writeStatus(pass);
+        return decisionOf(pass);
+      } catch (error) {
+        // The first error is the one to show, also when it cannot be written down.
+        if (failureType(error) === 'Permanent') await reportRefusal(ports, settings, ref, error).catch(() => {});
+        throw error;
+      }
     },
     createMachine: change('createMachine', createMachine),
     deleteMachine: change('deleteMachine', deleteMachine),

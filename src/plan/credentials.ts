@@ -27,13 +27,13 @@ export function missingCredentials(s: Situation): Next | undefined {
   const creatable = secretsToCreate(s);
   const missing = missingSecrets(s).filter(({ purpose }) => !creatable.some((made) => made.purpose === purpose));
   const names = listed(missing.map(({ purpose }) => secretName(cluster, purpose)));
+  const subject = missing.length > 1 ? `Secrets ${names} are missing, or have` : `Secret ${names} is missing, or has`;
   const advice =
     s.holdsData || s.replicas.length > 0
       ? 'Restore it from a backup; a new CA would cut off every node.'
       : 'Create it; Quorate cannot make it.';
   // A Secret without the cluster's label is not watched.
-  if (missing.length)
-    return blocked('SecretMissing', `Secret ${names} is missing, or has no tls.crt. ${advice}`, { poll: true });
+  if (missing.length) return blocked('SecretMissing', `${subject} no tls.crt. ${advice}`, { poll: true });
   if (s.secret('kubeconfig') || !s.secret('ca') || canSign(s)) return undefined;
   return blocked(
     'SecretMissing',

@@ -44,7 +44,7 @@ export function underIntent(s: Situation, next: Next): Next {
   }
   return wait(
     'EarlierStep',
-    `An interrupted step (${intent.action} ${intent.machine ?? intent.memberId ?? ''}) may still take effect until ${intent.expiresAt}.`,
+    `An interrupted step (${[intent.action, intent.machine ?? intent.memberId].join(' ').trim()}) may still take effect until ${intent.expiresAt}.`,
     { until: Date.parse(intent.expiresAt) },
   );
 }

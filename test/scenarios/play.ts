@@ -21,6 +21,7 @@ const GIVENS: [RegExp, (...words: string[]) => Partial<Setup>][] = [
   [/^a newer etcd$/, () => ({ addRule: 'grownQuorum' })],
   [/^Nodes that register (before|after) their member$/, (order) => ({ nodeFirst: order === 'before' })],
   [/^long Node names$/, () => ({ longNodeNames: true })],
+  [/^no addresses$/, () => ({ addresses: false })],
   [/^a mutating webhook$/, () => ({ webhook: true })],
   [/^no endpoint$/, () => ({ endpoint: false })],
 ];

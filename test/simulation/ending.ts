@@ -23,7 +23,11 @@ export function shortfall(world: World): string | undefined {
   const machines = management.list(Machines);
   const parts = [...management.list(KubeadmConfigs), ...management.list(ModelMachines)];
   if (parts.length !== 2 * machines.length) return 'a half-made Machine is left behind';
-  if (!plane) return machines.length > 0 ? 'Machines have outlived their control plane' : undefined;
+  // Quorate deletes no Machine that it has not adopted.
+  if (!plane)
+    return machines.some(({ metadata }) => metadata.ownerReferences)
+      ? 'Machines have outlived their control plane'
+      : undefined;
   if (isDeleting(plane)) return 'the control plane is still being deleted';
   const wanted = plane.spec.replicas;
   if (machines.length !== wanted) return `there are ${machines.length} Machines for ${wanted} replicas`;

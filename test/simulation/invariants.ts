@@ -162,6 +162,7 @@ export class Invariants {
     if (isDeleting(after) || this.harmed.has(name) || !this.world.hosts.get(name)?.joined) return;
     for (const type of HEALTH) {
       if (!isTrue(before, type) || isTrue(after, type)) continue;
+      if (type === 'EtcdMemberHealthy' && this.world.etcd.hasAlarm) continue;
       const graceHasPassed = this.world.firstTroubleAt + 5 * MINUTE - 1_000 <= this.world.clock.now;
       if (isFalse(after, type) ? this.isForeseeable(attempt.startedAt) : !graceHasPassed)
         this.fail('2 (unknown)', `${type} of the healthy ${name} became ${conditionOf(after, type)?.status}`);
@@ -187,12 +188,10 @@ export class Invariants {
       unbooted?.metadata.name ??
       this.joiners().find((host) => !world.setup.externalEtcd || host.stage !== 'mark')?.name;
     if (joiner) this.fail('1 (one change)', `${what} while ${joiner} joins`);
-    const stale = world.etcd.members.find(
-      (member) =>
-        !world.etcd.isConnected(member) &&
-        machines.every(({ metadata }) => world.hosts.get(metadata.name)?.member !== member),
+    const stale = world.etcd.members.find((member) =>
+      machines.every(({ metadata }) => world.hosts.get(metadata.name)?.member !== member),
     );
-    if (stale) this.fail('3 (orphans first)', `${what} while member ${stale.name || stale.id} is nobody's`);
+    if (stale) this.fail('3 (orphans first)', `${what} while member ${stale.name || stale.id} has no Machine`);
     if (!world.workload.get(ConfigMaps, 'kubeadm-config')?.data?.ClusterConfiguration.includes(plane.spec.version))
       this.fail('housekeeping', `${what} before kubeadm-config has its version`);
   }
@@ -219,7 +218,7 @@ export class Invariants {
     const member = world.hosts.get(name)?.member;
     const unforced =
       world.hosts.get(name)?.servesApi && !isFalse(machine, 'HealthCheckSucceeded') && !this.harmed.has(name);
-    if (outdated && !surplus && unforced && !this.joiners().length && etcd.members.some(({ alarms }) => alarms.length))
+    if (outdated && !surplus && unforced && !this.joiners().length && etcd.hasAlarm)
       this.fail('rollout', `${name} is replaced while etcd has an alarm`);
     const rest = etcd.voters.filter((voter) => voter !== member);
     if (hasAnnotation(plane, Annotation.initialized) && rest.length < etcd.voters.length && !etcd.hasQuorum(rest))

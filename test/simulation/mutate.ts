@@ -1,4 +1,4 @@
-// npm run sim:mutants [-- TEXT]: disables each safety rule whose name has TEXT, in a copy of the source, and runs seeds on it.
+// npm run sim:mutants [-- PATTERN]: disables each safety rule that matches, in a copy of the source, and runs seeds on it.
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -8,7 +8,7 @@ const SEEDS = 5000;
 const COPY = 'dist/mutant';
 
 let missed = 0;
-for (const { rule, edits } of MUTANTS.filter(({ rule }) => rule.includes(process.argv[2] ?? ''))) {
+for (const { rule, edits } of MUTANTS.filter(({ rule }) => new RegExp(process.argv[2] ?? '').test(rule))) {
   rmSync(COPY, { recursive: true, force: true });
   for (const part of ['activities', 'src', 'workflows', 'test/simulation', 'tsconfig.json', 'package.json'])
     cpSync(part, join(COPY, part), { recursive: true });

@@ -9,7 +9,8 @@ import { happen } from './events.js';
 import { MISHAPS } from './quorate/attempt.js';
 import { Quorate } from './quorate/quorate.js';
 import { Random } from './random.js';
-import { defectOf, type Setup } from './world/manifests.js';
+import { JOIN_STAGES } from './world/host.js';
+import { defectOf, revisionOf, type Setup } from './world/manifests.js';
 import type { Listener } from './world/store.js';
 import { World } from './world/world.js';
 
@@ -42,6 +43,7 @@ export async function runSeed(seed: number, onChange?: Listener): Promise<Result
     const [event, repair] = randomEvent(stage, random);
     happen(stage, event);
     if (repair) repairs.push(repair);
+    if (random.chance(0.3) && (await interruptJoin(stage, random, repairs))) continue;
     // Most harm is done by what comes in the middle of a step.
     const steps = stage.quorate.calls.length + random.between(1, 4);
     await world.clock.advance(random.pick([5, 20, 60, 240]) * SECOND, () => stage.quorate.calls.length >= steps);
@@ -53,7 +55,7 @@ export async function runSeed(seed: number, onChange?: Listener): Promise<Result
   stage.quorate.gremlin = () => undefined;
   world.nextDefects.length = 0;
   for (const repair of repairs) happen(stage, repair);
-  await world.clock.advance(SECOND, () => !world.restoring);
+  await world.clock.advance(PATIENCE_MS, () => !world.restoring);
   const ending = await converge(stage);
   const { violation } = world.invariants;
   return {
@@ -62,6 +64,18 @@ export async function runSeed(seed: number, onChange?: Listener): Promise<Result
     transcript: world.transcript,
     activities: stage.quorate.activities,
   };
+}
+
+/** Waits for a join to reach some stage, and then takes away its reason, its Machine or its power. */
+async function interruptJoin(stage: Stage, random: Random, repairs: string[]): Promise<boolean> {
+  const { clock, hosts } = stage.world;
+  const wanted = random.pick(JOIN_STAGES);
+  const joiner = (): string | undefined => [...hosts.values()].find((host) => host.stage === wanted)?.name;
+  if (!(await clock.advance(40 * SECOND, () => joiner() !== undefined))) return false;
+  const revert = repairs.length > 0 && random.chance(0.5) ? repairs.pop() : undefined;
+  happen(stage, revert ?? `${random.pick(['delete machine', 'delete machine', 'power off'])} ${joiner()}`);
+  await clock.advance(random.pick([0, 5 * SECOND, 30 * SECOND]));
+  return true;
 }
 
 function randomSetup(random: Random): Setup {
@@ -76,6 +90,7 @@ function randomSetup(random: Random): Setup {
     addRule: random.pick(['everyVoter', 'grownQuorum']),
     nodeFirst: random.chance(0.4),
     longNodeNames: random.chance(0.2),
+    addresses: random.chance(0.8),
     webhook: random.chance(0.15),
     endpoint: true,
   };
@@ -126,7 +141,10 @@ function randomEvent({ world }: Stage, random: Random): [string, string?] {
     ]),
   ];
   const settled = !world.restoring && !shortfall(world) && world.plane;
-  if (settled && random.chance(0.06)) return ['restore the management cluster in any order'];
+  if (settled && random.chance(0.06))
+    return [
+      `restore the management cluster in ${random.pick(['any order', 'any order', 'order, with Machines late'])}`,
+    ];
   if (world.restoring) return ['make etcd elect a leader'];
   return random.pick(
     random.pick([edits, faults, name ? harms : edits, settled ? (name && random.chance(0.5) ? harms : edits) : faults]),
@@ -191,6 +209,9 @@ function personalRepair(world: World): string | undefined {
   const broken = machines.find((machine) => {
     const host = hosts.get(machine.metadata.name);
     if (!host || host.stage || isDeleting(machine)) return false;
+    // One that never came up, and that the spec no longer wants, is Quorate's to delete.
+    const unborn = !machine.status?.nodeRef && (host.member?.isLearner ?? true) && world.apiIsUp;
+    if (unborn && world.madeFrom.get(host.name) !== revisionOf(plane)) return false;
     // A health check sees Nodes, and only those of a cluster that answers.
     const seen = setup.healthCheck && world.apiIsUp && !isTrue(workload.get(Nodes, host.nodeName), 'Ready');
     return !seen && !(host.servesApi && workload.get(Nodes, host.nodeName)) && !defectOf(plane.spec.kubeadmConfigSpec);

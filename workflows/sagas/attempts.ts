@@ -33,10 +33,11 @@ export class Attempts {
       attempt.failure = { cause: outcome.cause, permanent: outcome.permanent };
     } else if (count > FREE_REPEATS) {
       attempt.retryAt += backoffMs(count - FREE_REPEATS);
-      attempt.failure = {
-        cause: 'it does not last; look for a webhook or a controller that undoes it',
-        permanent: false,
-      };
+      if (outcome.value === 'done')
+        attempt.failure = {
+          cause: 'it does not last; look for a webhook or a controller that undoes it',
+          permanent: false,
+        };
     }
     this.log.attempts[key] = attempt;
   }

@@ -86,6 +86,19 @@ export const FAULTS: Event[] = [
         }),
       ),
   ],
+  [
+    /^restore etcd on (\S+) alone$/,
+    (stage, name) =>
+      toHosts(stage, name, (host) => {
+        const { etcd } = stage.world;
+        for (const member of etcd.members.splice(0)) member.running = false;
+        host.member = etcd.found(host.nodeName, host.peerURL);
+      }),
+  ],
+  [
+    /^(forbid|allow) listing (\w+)$/,
+    ({ world }, verb, kind) => world.forbiddenKinds[verb === 'forbid' ? 'add' : 'delete'](kind),
+  ],
   [/^power (off|on) (.+)$/, (stage, state, names) => toHosts(stage, names, (host) => host.set({ on: state === 'on' }))],
   [
     /^(cut off|reconnect) (m.+)$/,

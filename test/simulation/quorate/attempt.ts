@@ -163,7 +163,11 @@ class RemoteKube implements Kube {
   }
 
   list<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Promise<T[]> {
-    return this.attempt.call('list', false, this.store, () => this.store.list(resource, selection));
+    return this.attempt.call('list', false, this.store, () => {
+      if (this.attempt.world.forbiddenKinds.has(resource.kind))
+        throw new KubeError(403, 'Forbidden', `${resource.plural} is forbidden`);
+      return this.store.list(resource, selection);
+    });
   }
 
   create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {

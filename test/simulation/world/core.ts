@@ -87,7 +87,7 @@ export class Core {
     management.update(Machines, name, {
       spec: { providerID: `model://${name}`, bootstrap: { dataSecretName: name } },
       status: {
-        addresses: [{ type: 'InternalIP', address: host.address }],
+        addresses: world.setup.addresses ? [{ type: 'InternalIP', address: host.address }] : undefined,
         nodeRef: node && { name: host.nodeName },
         certificatesExpiryDate: annotationOf(parts[0], Annotation.certificatesExpiry),
         conditions: withVerdicts(
@@ -174,8 +174,8 @@ export class Core {
     if (host) world.destroy(host);
     management.delete(ModelMachines, { name });
     management.delete(KubeadmConfigs, { name });
-    // Like upstream's, it deletes only a Node that the Machine refers to or that has its provider ID.
-    if (host && world.apiIsUp) host.deleteNode();
+    // Like upstream's, it deletes no Node while every control plane Machine is being deleted.
+    if (host && others && world.apiIsUp) host.deleteNode();
     management.update(Machines, name, { metadata: { finalizers: [] } });
     return undefined;
   }

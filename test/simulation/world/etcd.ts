@@ -41,6 +41,10 @@ export class ModelEtcd {
     return this.members.filter((member) => !member.isLearner);
   }
 
+  get hasAlarm(): boolean {
+    return this.everListed.some(({ alarms }) => alarms.length > 0);
+  }
+
   isConnected = (member: ModelMember): boolean => member.running && !member.cutOff;
 
   hasQuorum(voters = this.voters): boolean {

@@ -131,7 +131,7 @@ export class Host {
     for (const component of COMPONENTS) this.world.workload.delete(Pods, { name: `${component}-${this.nodeName}` });
   }
 
-  private get peerURL(): string {
+  get peerURL(): string {
     return `https://${this.address}:2380`;
   }
 

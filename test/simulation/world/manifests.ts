@@ -34,6 +34,8 @@ export interface Setup {
   /** Whether a joining Node registers before its etcd member is added. */
   nodeFirst: boolean;
   longNodeNames: boolean;
+  /** Whether the provider reports a Machine's address, by which a nameless member can be matched. */
+  addresses: boolean;
   /** A mutating webhook alters every new bootstrap config. */
   webhook: boolean;
   endpoint: boolean;
@@ -49,6 +51,7 @@ export const PLAIN: Setup = {
   addRule: 'everyVoter',
   nodeFirst: false,
   longNodeNames: false,
+  addresses: true,
   webhook: false,
   endpoint: true,
 };

@@ -35,6 +35,8 @@ export class World {
   readonly deafKubelets = new Set<string>();
   /** A webhook refuses to create these. */
   readonly rejectedKinds = new Set<string>();
+  /** Quorate's role does not let it list these. */
+  readonly forbiddenKinds = new Set<string>();
   /** The defects of the next hosts to be made. */
   readonly nextDefects: (Defect | undefined)[] = [];
   /** Whether the network from the management cluster to the workload cluster works. */

@@ -1,0 +1,22 @@
+import { causeOf } from '../../src/api/cause.js';
+import type { EntityRef } from '../../src/api/messages.js';
+import { DISTROS } from '../../src/distros/distros.js';
+import type { Settings } from '../../src/observe/observation.js';
+import { same } from '../../src/plan/compare.js';
+import { verdict, withVerdicts } from '../../src/plan/conditions.js';
+import { isInScope } from '../../src/plan/pause.js';
+import type { Ports } from '../ports.js';
+
+/** An observation that the API server refuses has no plan to report, so this says on the object that its status is stale. */
+export async function reportRefusal(ports: Ports, { scope }: Settings, ref: EntityRef, error: unknown): Promise<void> {
+  const message = `Quorate cannot observe this control plane, so it changes nothing and the status is stale: ${causeOf(error)}. Check its permissions and the CRDs.`;
+  for (const { controlPlanes, fieldManager } of DISTROS) {
+    const plane = await ports.management.get(controlPlanes, ref);
+    if (plane?.metadata.uid !== ref.uid || !isInScope(plane, scope)) continue;
+    const verdicts = [verdict('Blocked', true, 'ObservationRefused', message), verdict('Waiting', false, 'NotWaiting')];
+    const conditions = withVerdicts(plane, verdicts, ports.now(), ['Blocked']);
+    if (same(conditions, plane.status?.conditions)) continue;
+    const options = { subresource: 'status', fieldManager } as const;
+    await ports.management.patch(controlPlanes, plane.metadata, { status: { conditions } }, options);
+  }
+}
