@@ -2,7 +2,9 @@ import { describe, expect, it } from 'vitest';
 import { fromV1beta1 } from '../../src/distros/kubeadm/v1beta1.js';
 import { findingsOf, manifest, plane, template } from '../support/check.js';
 
-const CLUSTER = 'spec.kubeadmConfigSpec.clusterConfiguration';
+const BOOTSTRAP = 'spec.kubeadmConfigSpec';
+const CLUSTER = `${BOOTSTRAP}.clusterConfiguration`;
+const HEALTH_TIMEOUT = 'timeouts.controlPlaneComponentHealthCheckSeconds';
 const PAUSED = { 'cluster.x-k8s.io/paused': 'quorate' };
 const brief = (...objects) => findingsOf(...objects).map(({ severity, field }) => `${severity} ${field}`);
 
@@ -19,7 +21,13 @@ describe('checking a control plane', () => {
     ['v1beta2', 'spec.rollout.strategy.rollingUpdate.maxSurge', 2],
     ['v1beta2', 'spec.rollout.before.certificatesExpiryDays', 365],
     ['v1beta2', 'spec.machineNaming.template', 'fixed'],
+    ['v1beta2', 'spec.machineNaming.template', 'a-{{.random}}'],
     ['v1beta2', 'spec.machineTemplate.metadata.annotations', PAUSED],
+    ['v1beta2', `${CLUSTER}.dns.imageTag`, 'latest'],
+    ['v1beta2', `${CLUSTER}.dns.imageTag`, 'v1.12.0+site.1'],
+    ['v1beta2', `${CLUSTER}.etcd.local.imageTag`, '3.6.4-0@sha256:00'],
+    ['v1beta2', `${BOOTSTRAP}.ignition`, { containerLinuxConfig: { strict: true } }],
+    ['v1beta2', `${BOOTSTRAP}.joinConfiguration.${HEALTH_TIMEOUT}`, 60],
     ['v1beta2', `${CLUSTER}.apiServer.extraArgs`, { v: '2' }],
     ['v1beta2', 'replicas', 3],
     ['v1beta2', 'metadata.name', undefined],
@@ -63,6 +71,53 @@ describe('checking a control plane', () => {
     expect(brief(plane({ 'spec.replicas': 1, [surge]: 0, 'spec.kubeadmConfigSpec.files': files }))).toEqual([
       `error ${surge}`,
       'error spec.kubeadmConfigSpec.files[1].path',
+    ]);
+  });
+
+  it.each(['v1.12.0', '1.12', 'v1.11.3_vmware.1', 'v1.11.4-eks-1-33-7'])('accepts the CoreDNS tag %s', (tag) => {
+    expect(brief(plane({ [`${CLUSTER}.dns.imageTag`]: tag }))).toEqual([]);
+  });
+
+  it('asks for the same health timeout at init and at join', () => {
+    const [init, join] = ['init', 'join'].map((step) => `${BOOTSTRAP}.${step}Configuration.${HEALTH_TIMEOUT}`);
+    expect(brief(plane({ [init]: 60 }))).toEqual([`error ${join}`]);
+    expect(brief(plane({ [init]: 60, [join]: 60 }))).toEqual([]);
+    expect(brief(plane({ [`${CLUSTER}.apiServer.timeoutForControlPlane`]: '4m' }, 'v1beta1'))).toEqual([]);
+  });
+
+  it('refuses with Ignition what only cloud-init can do', () => {
+    const spec = {
+      bootCommands: ['true'],
+      files: [
+        { path: '/a', encoding: 'base64' },
+        { path: '/b', encoding: 'gzip+base64' },
+      ],
+      users: [
+        { name: 'a', inactive: false },
+        { name: 'b', inactive: true },
+      ],
+      diskSetup: {
+        partitions: [{ tableType: 'gpt' }, { tableType: 'mbr' }],
+        filesystems: [{ partition: 'auto' }, { replaceFS: 'ntfs' }, { label: 'etcd' }],
+      },
+    };
+    expect(brief(plane({ [BOOTSTRAP]: spec }))).toEqual([]);
+    expect(brief(plane({ [BOOTSTRAP]: { ...spec, format: 'ignition' } }))).toEqual(
+      [
+        'bootCommands',
+        'files[1].encoding',
+        'users[1].inactive',
+        'diskSetup.partitions[1].tableType',
+        'diskSetup.filesystems[0].partition',
+        'diskSetup.filesystems[1].replaceFS',
+      ].map((field) => `error ${BOOTSTRAP}.${field}`),
+    );
+  });
+
+  it('refuses a disk that is shared out more than once', () => {
+    const partitions = [40, 41].map((percentage) => ({ diskLayout: [{ percentage: 60 }, { percentage }] }));
+    expect(brief(plane({ [`${BOOTSTRAP}.diskSetup.partitions`]: partitions }))).toEqual([
+      `error ${BOOTSTRAP}.diskSetup.partitions[1].diskLayout`,
     ]);
   });
 

@@ -17,6 +17,7 @@ const VALUES = {
   version: 'v1.34.3',
   template: 'a-{{ .random }}',
   apiVersion: 'a.example/v1',
+  imageTag: 'v1.12.0',
   replicas: 3,
   maxSurge: 1,
 };
@@ -53,10 +54,10 @@ describe.skipIf(!existsSync(upstream))("upstream's CRDs", () => {
 
     it('has no field that is unknown here', () => {
       const findings = findingsOf(whole({}));
-      const exclusive = findings.filter(({ message }) => message.startsWith('has both'));
+      const exclusive = findings.filter(({ message }) => /^(has both|needs format)/.test(message));
       const dropped = findings.filter(({ message }) => message.startsWith('has no effect'));
       expect(findings.filter((finding) => ![...exclusive, ...dropped].includes(finding))).toEqual([]);
-      expect([exclusive.length, dropped.length]).toEqual([3, version === 'v1beta1' ? 4 : 0]);
+      expect([exclusive.length, dropped.length]).toEqual([5, version === 'v1beta1' ? 4 : 0]);
     });
 
     it('has no object in which a stray field goes unnamed', () => {

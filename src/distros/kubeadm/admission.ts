@@ -2,6 +2,7 @@ import { KubeadmConfigSpec } from '../../api/kubeadm-config.js';
 import type { KubeadmControlPlane } from '../../api/kubeadm-control-plane.js';
 import { error, type Remark, unknownKeys, warning } from '../fields.js';
 import { blueprintOf } from './blueprint.js';
+import { webhookRefusals } from './webhook-rules.js';
 
 const BOOTSTRAP = 'spec.kubeadmConfigSpec';
 const EXTRAS = 'extraEnvs extraVolumes';
@@ -48,6 +49,7 @@ const UNREAD = new Map(
 /** What the planner would take, but Cluster API would stop at the door. */
 export function admission(plane: KubeadmControlPlane): Remark[] {
   const { maxSurge, replicas, certificateLifeMs, renewalWindowMs = 0, authorityDays = 3650 } = blueprintOf(plane);
+  const nameTemplate = plane.spec.machineNaming?.template ?? '';
   const bootstrap = plane.spec.kubeadmConfigSpec ?? {};
   const rules: [broken: boolean, field: string, message: string][] = [
     [
@@ -65,10 +67,17 @@ export function admission(plane: KubeadmControlPlane): Remark[] {
       `${BOOTSTRAP}.clusterConfiguration.certificateValidityPeriodDays`,
       `must not exceed the CA's ${authorityDays} days`,
     ],
+    [
+      nameTemplate.includes('.random') && !nameTemplate.includes('{{ .random }}'),
+      'spec.machineNaming.template',
+      'must spell {{ .random }} with one space on each side',
+    ],
   ];
   return [
     ...rules.filter(([broken]) => broken).map(([, field, message]) => error(field, message)),
-    ...contradictions(bootstrap).map(([field, message]) => error(`${BOOTSTRAP}.${field}`, message)),
+    ...[...contradictions(bootstrap), ...webhookRefusals(bootstrap)].map(([field, message]) =>
+      error(`${BOOTSTRAP}.${field}`, message),
+    ),
     // A fork or a later release may know it, so it is no error.
     ...unknownKeys(KubeadmConfigSpec, bootstrap, BOOTSTRAP, UNREAD).map((field) =>
       warning(field, 'is not a field of Cluster API v1.14. Quorate passes it through; check its spelling'),
