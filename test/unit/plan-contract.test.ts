@@ -1,6 +1,20 @@
 import { describe, expect, it } from 'vitest';
 import { legacyMachineConditions } from '../../src/plan/legacy-status.js';
-import { ago, booting, conditions, dead, find, marked, planOf, set, site, stepOf, times } from '../support/snapshot.js';
+import { newMachine } from '../../src/plan/new-machine.js';
+import {
+  ago,
+  booting,
+  conditions,
+  dead,
+  draining,
+  find,
+  marked,
+  planOf,
+  set,
+  site,
+  stepOf,
+  times,
+} from '../support/snapshot.js';
 
 const NOTICE = 'quorate.dev/control-plane-changed';
 
@@ -109,6 +123,31 @@ describe('a control plane that was handed over', () => {
       told.push(plan.notice.split('/')[1]);
     }
     expect(told).toEqual(['1', '2', '3']);
+  });
+});
+
+describe('a bare metal provider', () => {
+  const noSpare = { version: 'v1.34.3', 'rollout.strategy.rollingUpdate.maxSurge': 0 };
+
+  it('is left to reboot a Machine that a health check has given to it', () => {
+    const rebooting = { ...dead, conditions: { HealthCheckSucceeded: 'False' } };
+    expect(stepOf(site({ machines: [{}, {}, rebooting], healthCheck: true }))).toBe('wait DeadVoter');
+    expect(stepOf(site({ machines: [{}, {}, { ...dead, ...marked }], healthCheck: true }))).toBe('deleteMachine m3');
+  });
+
+  it('is asked for no host until the old Machine has gone', () => {
+    expect(stepOf(site({ machines: [draining, {}, {}], spec: noSpare }))).toMatch(/^wait /);
+    expect(stepOf(site({ machines: times(2), spec: noSpare }))).toBe('createMachine');
+  });
+
+  it("finds the control plane and the template from a new Machine, to reuse its predecessor's host", () => {
+    const { situation } = planOf(site({ machines: times(2), spec: noSpare }));
+    const { template, blueprint, plane } = situation;
+    const [host, , machine] = newMachine(situation, { name: 'm3', template, blueprint });
+    expect(machine.metadata.ownerReferences).toMatchObject([
+      { apiVersion: 'controlplane.cluster.x-k8s.io/v1beta2', kind: 'KubeadmControlPlane', name: plane.metadata.name },
+    ]);
+    expect(host.metadata.annotations['cluster.x-k8s.io/cloned-from-name']).toBe('small');
   });
 });
 
