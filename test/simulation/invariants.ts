@@ -180,6 +180,10 @@ export class Invariants {
     if (machines.length > most)
       this.fail('5 (surge)', `${what} as one of ${machines.length}, where ${most} are allowed`);
     if (machines.length === 1 || !this.isForeseeable(attempt.startedAt)) return;
+    const serving = machines.filter((other) => other.metadata.name !== machine.metadata.name && !isDeleting(other));
+    const current = serving.filter(({ metadata }) => world.madeFrom.get(metadata.name) === revisionOf(plane));
+    if (current.length >= (plane.spec.replicas ?? 1) && !plane.spec.rollout?.after)
+      this.fail('6 (rollouts end)', `${what}, although enough Machines are current`);
     const unbooted = machines.find(
       ({ metadata }) =>
         metadata.name !== machine.metadata.name && !world.hosts.has(metadata.name) && !metadata.deletionTimestamp,

@@ -93,6 +93,7 @@ function randomSetup(random: Random): Setup {
     addresses: random.chance(0.8),
     webhook: random.chance(0.15),
     endpoint: true,
+    spiteful: random.chance(0.5),
   };
 }
 

@@ -163,14 +163,13 @@ export class Core {
     if (node && plane && !isDeleting(plane) && others && !world.drained.has(name)) {
       // Pods end when their kubelet says so, or are given up on once the Node is unreachable.
       const evictable = world.apiIsUp && (host.heartbeats || !isTrue(node, 'Ready'));
-      if (!evictable || !this.isDone(`drain ${name}`, 'drain')) return 'DrainingNode';
+      if (!evictable || !this.isDone(`drain ${name}`, () => world.pace('drain'))) return 'DrainingNode';
     }
     world.drained.add(name);
     if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preTerminate)))
       return 'WaitingForPreTerminateHook';
 
-    if (host && !host.destroyed && !this.isDone(`destroy ${name}`, 'destroy'))
-      return 'WaitingForInfrastructureDeletion';
+    if (host && !host.destroyed && !this.isTimeToDestroy(host)) return 'WaitingForInfrastructureDeletion';
     if (host) world.destroy(host);
     management.delete(ModelMachines, { name });
     management.delete(KubeadmConfigs, { name });
@@ -180,9 +179,15 @@ export class Core {
     return undefined;
   }
 
-  private isDone(key: string, step: 'drain' | 'destroy'): boolean {
+  private isTimeToDestroy({ name, stage, member }: Host): boolean {
     const { world } = this;
-    const doneAt = this.doneAt.get(key) ?? world.clock.now + world.pace(step);
+    if (!world.setup.spiteful || !stage) return this.isDone(`destroy ${name}`, () => world.pace('destroy'));
+    return member?.isLearner === false || this.isDone(`destroy ${name}`, () => MINUTE / 2);
+  }
+
+  private isDone(key: string, takesMs: () => number): boolean {
+    const { world } = this;
+    const doneAt = this.doneAt.get(key) ?? world.clock.now + takesMs();
     this.doneAt.set(key, doneAt);
     if (doneAt > world.clock.now) world.changedIn(doneAt - world.clock.now);
     return doneAt <= world.clock.now;

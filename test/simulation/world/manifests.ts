@@ -39,6 +39,8 @@ export interface Setup {
   /** A mutating webhook alters every new bootstrap config. */
   webhook: boolean;
   endpoint: boolean;
+  /** A host that is joining is destroyed at the worst moment: just after its member has been promoted. */
+  spiteful: boolean;
 }
 
 export const PLAIN: Setup = {
@@ -54,6 +56,7 @@ export const PLAIN: Setup = {
   addresses: true,
   webhook: false,
   endpoint: true,
+  spiteful: false,
 };
 
 export const ENDPOINT = { host: '192.0.2.10', port: 6443 };
