@@ -25,7 +25,9 @@ export async function freshPass(
   setbacks: Setback[] = [],
 ): Promise<Pass | undefined> {
   const found = await survey(ports, ref, (plane) => plane.metadata.uid === ref.uid && isInScope(plane, settings.scope));
-  return found && { ...found, ports, plan: plan(observe(found.snapshot, settings), setbacks) };
+  if (!found) return undefined;
+  const { plane, snapshot, workload } = found;
+  return { plane, snapshot, workload, ports, plan: plan(observe(snapshot, settings), setbacks) };
 }
 
 /** Call right before a write whose preconditions do not cover all that it rests on. An activity may have stood still since its reads. */

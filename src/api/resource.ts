@@ -33,5 +33,6 @@ export function groupOf({ apiVersion }: { apiVersion: string }): string {
 }
 
 export function isA<T extends KubeObject>(resource: Resource<T>, object: KubeObject): object is T {
-  return object.kind === resource.kind && groupOf(object) === groupOf(resource);
+  if (object.kind !== resource.kind) return false;
+  return object.apiVersion === resource.apiVersion || groupOf(object) === groupOf(resource);
 }

@@ -85,7 +85,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
 
   const objects = workload && 'objects' in workload ? workload.objects : undefined;
   const nodes = all(Nodes, objects ?? []);
-  const pods = all(Pods, objects ?? []);
+  const pods = byName(all(Pods, objects ?? []));
   const replicas = all(Machines, management)
     .filter(isOurs)
     .map((machine) => replicaOf(machine, distro, management, nodes, pods))
@@ -115,6 +115,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     return failed(report ?? { error: 'etcd was not read' }, Annotation.etcdUnreachableSince);
   };
   const etcd = etcdOf();
+  const secrets = byName(all(Secrets, management));
 
   return {
     grace: settings.grace,
@@ -133,8 +134,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     ],
     healthChecks: all(MachineHealthChecks, management).filter(({ spec }) => spec.clusterName === clusterName),
     management,
-    secret: (purpose) =>
-      all(Secrets, management).find(({ metadata }) => metadata.name === secretName(clusterName ?? '', purpose)),
+    secret: (purpose) => secrets.get(secretName(clusterName ?? '', purpose)),
     unread: snapshot.unread ?? [],
     workload: reading,
     answers: reading.known || Boolean(workload && 'answers' in workload && workload.answers),
@@ -149,13 +149,22 @@ function all<T extends KubeObject>(resource: Resource<T>, objects: KubeObject[])
   return objects.filter((object) => isA(resource, object));
 }
 
-function replicaOf(machine: Machine, distro: Distro, management: KubeObject[], nodes: Node[], pods: Pod[]): Replica {
+function byName<T extends KubeObject>(objects: T[]): Map<string, T> {
+  return new Map(objects.map((object) => [object.metadata.name, object]));
+}
+
+function replicaOf(
+  machine: Machine,
+  distro: Distro,
+  management: KubeObject[],
+  nodes: Node[],
+  pods: Map<string, Pod>,
+): Replica {
   const { metadata, spec, status } = machine;
   const node = status?.nodeRef
     ? nodes.find((candidate) => candidate.metadata.name === status.nodeRef?.name)
     : nodes.find((candidate) => spec.providerID && candidate.spec?.providerID === spec.providerID);
-  const podOf = (component: string): Pod | undefined =>
-    node && pods.find((pod) => pod.metadata.name === `${component}-${node.metadata.name}`);
+  const podOf = (component: string): Pod | undefined => node && pods.get(`${component}-${node.metadata.name}`);
   return {
     name: metadata.name,
     machine,

@@ -46,11 +46,12 @@ export async function survey(
     if (!plane || !wanted(plane)) continue;
     const management = await readManagement(sources.management, distro, plane);
     const { state, workload } = await readWorkload(sources, distro, plane, management);
+    const { apiVersion, kind } = SNAPSHOT;
     const unread = management.unread.length ? management.unread : undefined;
     return {
       plane,
       workload,
-      snapshot: { ...SNAPSHOT, takenAt, management: management.objects, unread, workload: state },
+      snapshot: { apiVersion, kind, takenAt, management: management.objects, unread, workload: state },
     };
   }
   return undefined;

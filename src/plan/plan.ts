@@ -28,7 +28,7 @@ import { listed, type Next, wait } from './step.js';
 import { renewalAt } from './up-to-date.js';
 import { unsupported } from './validity.js';
 
-/** A wait that has to be polled is looked at again after a tenth of its age, within these bounds. */
+/** A wait that has to be polled is looked at again after a third of its age, within these bounds. */
 const POLL_MS = { least: 3_000, most: 60_000 };
 
 /** An object can come and go while a watch is broken, so no wait rests on events alone. */
@@ -61,7 +61,10 @@ export function plan(observation: Observation, setbacks: Setback[] = []): Plan {
   const due = finalizer ? [finalizer, ...chores] : chores;
   const reported = report(s, { next, chores: due, advice, setbacks, paused: pause !== undefined });
   return {
-    ...reported,
+    status: reported.status,
+    machines: reported.machines,
+    annotations: reported.annotations,
+    notice: reported.notice,
     situation: s,
     saga,
     next,
@@ -147,7 +150,7 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
   const etcdHealth = conditionOf({ status }, 'EtcdClusterHealthy');
   const since = next.quiet ? outage?.since : Date.parse(waiting?.lastTransitionTime ?? '');
   const poll = (from: number | undefined): number =>
-    now + Math.min(POLL_MS.most, Math.max(POLL_MS.least, (now - (from || now)) / 10));
+    now + Math.min(POLL_MS.most, Math.max(POLL_MS.least, (now - (from || now)) / 3));
 
   const deadlines = [
     next.until,

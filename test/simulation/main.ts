@@ -19,6 +19,8 @@ interface Tally {
 }
 
 async function runShare({ from, end, stride, stop }: Share): Promise<Tally> {
+  // Every modelled failure would take one. The failing seed is told again with them.
+  Error.stackTraceLimit = 0;
   const tally: Tally = { endings: {}, failed: [], activities: 0 };
   for (let seed = from; seed < end && !(stop && Atomics.load(stop, 0)); seed += stride) {
     const { ending, violation, activities } = await runSeed(seed);
@@ -32,7 +34,7 @@ async function runShare({ from, end, stride, stop }: Share): Promise<Tally> {
 
 function inThread(share: Share): Promise<Tally> {
   return new Promise((resolve, reject) =>
-    new Worker(new URL(import.meta.url), { workerData: share, resourceLimits: { maxYoungGenerationSizeMb: 192 } })
+    new Worker(new URL(import.meta.url), { workerData: share, resourceLimits: { maxYoungGenerationSizeMb: 48 } })
       .on('message', resolve)
       .on('error', reject),
   );

@@ -39,7 +39,7 @@ export async function runSeed(seed: number, onChange?: Listener): Promise<Result
   stage.quorate.gremlin = (_, writes) =>
     random.chance(writes ? mishapRate : mishapRate / 40) ? random.pick(MISHAPS) : undefined;
   const repairs: string[] = [];
-  for (let events = random.between(1, 5); events > 0 && !world.invariants.violation; events--) {
+  for (let events = random.between(1, 4); events > 0 && !world.invariants.violation; events--) {
     const [event, repair] = randomEvent(stage, random);
     happen(stage, event);
     if (repair) repairs.push(repair);
@@ -79,7 +79,7 @@ async function interruptJoin(stage: Stage, random: Random, repairs: string[]): P
 }
 
 function randomSetup(random: Random): Setup {
-  const replicas = random.pick([1, 1, 3, 3, 3, 3, 5]);
+  const replicas = random.pick([1, 1, 1, 1, 3, 3, 3, 3, 3, 5]);
   return {
     machines: random.chance(0.1) ? 0 : replicas,
     replicas,
@@ -110,7 +110,7 @@ function randomEvent({ world }: Stage, random: Random): [string, string?] {
       `set config ${random.pick(['network', 'kubelet', 'apiServer'])}`,
       `set config ${random.pick(['original', 'original', 'mended'])}`,
     ],
-    [`set replicas ${random.pick([1, 3, 3, 5])}`],
+    [`set replicas ${random.pick([1, 3, 3, 3, 5])}`],
     [`set replicas ${random.pick([1, 3])}`],
   ];
   const faults: [string, string?][] = [

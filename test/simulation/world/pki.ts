@@ -14,7 +14,10 @@ function utcTime(ms: number): string {
 /** One real certificate with another expiry written into it. Nobody in the world checks a signature. */
 export function expiringAt(ms: number): KeyPair {
   const der = Buffer.from(raw.toString('latin1').replace(utcTime(Date.parse(validTo)), utcTime(ms)), 'latin1');
-  return { cert: new X509Certificate(der).toString(), key: AUTHORITY.key };
+  return {
+    cert: `-----BEGIN CERTIFICATE-----\n${der.toString('base64').replace(/.{1,64}/g, '$&\n')}-----END CERTIFICATE-----\n`,
+    key: AUTHORITY.key,
+  };
 }
 
 export function modelPki(clock: Clock): Pki {
