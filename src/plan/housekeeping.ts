@@ -120,7 +120,8 @@ export function upkeepMoment({ action }: Next): 'beforeJoin' | 'settled' | undef
 
 export function workloadChores(s: Situation, next: Next): { chores: Chore[]; advice: string[] } {
   if (!s.workload.known || !s.initialized) return { chores: [], advice: [] };
-  const moment = upkeepMoment(next);
+  // Under a live intent a Machine may still appear, and needs the configuration that was written for it.
+  const moment = next.action === 'none' && liveIntent(s) ? undefined : upkeepMoment(next);
   const { tasks, advice } = moment ? s.blueprint.upkeep(s.workload.value, moment) : { tasks: [], advice: [] };
 
   const forMachines = (name: Chore['name'], what: string, machines: Replica[]): Chore[] =>

@@ -26,7 +26,7 @@ import { assess, isOurOwn, type Situation } from './situation.js';
 import { etcdOutage, type Report, report } from './status.js';
 import { listed, type Next, wait } from './step.js';
 import { renewalAt } from './up-to-date.js';
-import { unsupported } from './validity.js';
+import { invalidSpec, unsupported } from './validity.js';
 
 /** A wait that has to be polled is looked at again after a third of its age, within these bounds. */
 const POLL_MS = { least: 3_000, most: 60_000 };
@@ -104,9 +104,13 @@ function courseOf(s: Situation): Course {
     saga,
     next,
     chores: [...credentialChores(s), ...metadataChores(s, next), ...workload.chores],
-    advice: [...workload.advice, kubeconfigNeeds(s).advice, unsupported(s)?.reason, drift(s)].filter(
-      (sentence): sentence is string => sentence !== undefined && sentence !== next.reason,
-    ),
+    advice: [
+      ...workload.advice,
+      kubeconfigNeeds(s).advice,
+      invalidSpec(s)?.reason,
+      unsupported(s)?.reason,
+      drift(s),
+    ].filter((sentence): sentence is string => sentence !== undefined && sentence !== next.reason),
   };
 }
 

@@ -192,7 +192,7 @@ function personalRepair(world: World): string | undefined {
   if (!plane || isDeleting(plane)) return undefined;
   const machines = management.list(Machines);
   if (
-    code === 'InvalidSpec' &&
+    (code === 'InvalidSpec' || conditionOf(plane, 'NeedsAttention')?.message?.includes('minor downgrade')) &&
     plane.spec.version === 'v1.33.4' &&
     machines.every(({ spec }) => spec.version === 'v1.34.3')
   )
