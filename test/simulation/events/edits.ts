@@ -102,6 +102,9 @@ export const EDITS: Event[] = [
   [/^ask to remediate (\S+)$/, (stage, name) => annotate(stage, name, Annotation.remediateMachine)],
   [
     /^(add|remove) another party's hook on (\S+)$/,
-    (stage, verb, name) => annotate(stage, name, OTHER_HOOK, verb === 'add' ? '' : null),
+    (stage, verb, name) => {
+      annotate(stage, name, OTHER_HOOK, verb === 'add' ? '' : null);
+      stage.world.lastBlowAt = stage.world.clock.now;
+    },
   ],
 ];
