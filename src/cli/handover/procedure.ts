@@ -70,7 +70,8 @@ export async function carryOut(
     // One that was being deleted may be gone by now.
     while (seen && !successor.hasBegun(seen) && Date.now() < until) {
       await sleep(POLL_MS);
-      seen = await kube.get(resource, metadata);
+      // The handover is made, whatever becomes of this read.
+      seen = await kube.get(resource, metadata).catch(() => plane);
     }
     if (seen && !successor.hasBegun(seen)) notes.push(successor.silent);
     return end('done');
