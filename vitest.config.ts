@@ -55,6 +55,15 @@ export default defineConfig({
       },
       {
         test: {
+          name: 'upstream',
+          include: ['test/upstream/**/*.test.ts'],
+          sequence: { groupOrder: 4 },
+          testTimeout: 20 * minutes,
+          hookTimeout: 10 * minutes,
+        },
+      },
+      {
+        test: {
           name: 'extended',
           include: ['test/extended/**/*.test.ts'],
           globalSetup: 'test/support/install-tools.ts',

@@ -1,0 +1,117 @@
+import { expect, vi } from 'vitest';
+import { Clusters } from '../../../src/api/cluster.js';
+import { Secrets } from '../../../src/api/core.js';
+import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
+import { type Machine, Machines } from '../../../src/api/machine.js';
+import { Annotation, Label } from '../../../src/api/names.js';
+import { hasAnnotation } from '../../../src/api/objects.js';
+import { KubeClient } from '../../../src/kube/client.js';
+import { Informer } from '../../../src/kube/informer.js';
+import { secretText } from '../../../src/kube/secret-data.js';
+import { selfContainedConfig } from '../../../src/kube/self-contained.js';
+import { isTrue } from '../../../src/plan/conditions.js';
+import type { Site } from './site.js';
+
+export function eventually<T>(attempt: () => Promise<T>): Promise<T> {
+  return vi.waitFor(attempt, { timeout: 8 * 60_000, interval: 1000 });
+}
+
+export const inPlane = ({ metadata }: Machine) => Label.controlPlane in (metadata.labels ?? {});
+export const madeByQuorate = (machine: Machine) => hasAnnotation(machine, Annotation.stamp);
+
+/** A cluster of the in-memory provider, alone in a namespace of its name. */
+export class InMemoryCluster {
+  /** Every Machine that there has been, as first seen, with those that were there beside it. */
+  readonly births: { machine: Machine; beside: Machine[] }[] = [];
+  private readonly stopping = new AbortController();
+
+  constructor(
+    private readonly site: Site,
+    readonly name: string,
+  ) {
+    const options = { selection: this.selection, signal: this.stopping.signal, onError: console.error };
+    const informer = new Informer(async () => site.kube, Machines, options);
+    informer.onChange(({ after: machine }) => {
+      if (!machine || this.births.some((birth) => birth.machine.metadata.uid === machine.metadata.uid)) return;
+      this.births.push({ machine, beside: informer.all().filter((other) => other !== machine) });
+    });
+  }
+
+  get selection() {
+    return { namespace: this.name };
+  }
+
+  stopWatching() {
+    this.stopping.abort();
+  }
+
+  create(items: object[]) {
+    return this.site.kubectl(['create', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+  }
+
+  kubectl(...args: string[]) {
+    return this.site.kubectl(['--namespace', this.name, ...args]);
+  }
+
+  patch(kind: string, spec: object) {
+    return this.kubectl('patch', kind, this.name, '--type=merge', '--patch', JSON.stringify({ spec }));
+  }
+
+  async handover(verb: 'takeover' | 'release') {
+    return (await this.site.quorate([verb, this.name, '--namespace', this.name])).items[0];
+  }
+
+  async shadow() {
+    return (await this.site.quorate(['shadow', '--namespace', this.name], 'shadow')).items[0];
+  }
+
+  async plane() {
+    return (await this.site.kube.list(KubeadmControlPlanes, this.selection))[0];
+  }
+
+  machines() {
+    return this.site.kube.list(Machines, this.selection);
+  }
+
+  async workload<T>(use: (kube: KubeClient) => Promise<T>): Promise<T> {
+    const secret = await this.site.kube.get(Secrets, { ...this.selection, name: `${this.name}-kubeconfig` });
+    const kube = new KubeClient(selfContainedConfig(secretText(secret, 'value') ?? '', 'its kubeconfig'));
+    return use(kube).finally(() => kube.close());
+  }
+
+  /** What neither a handover nor a move may change, except that a move gives Machines new UIDs. */
+  async identity() {
+    const secrets = ['ca', 'etcd', 'proxy', 'sa'].map((purpose) => `secret/${this.name}-${purpose}`);
+    return {
+      uids: (await this.machines()).map(({ metadata }) => metadata.uid),
+      members: await this.members(),
+      authorities: await this.kubectl('get', ...secrets, '-o', 'jsonpath={.items[*].data}'),
+    };
+  }
+
+  /** Waits until the control plane, its Machines, upstream's core and etcd all agree that it is as wanted. */
+  async settled(replicas: number, version: string) {
+    const counts = { replicas, readyReplicas: replicas, availableReplicas: replicas, upToDateReplicas: replicas };
+    const machines = await eventually(async () => {
+      const plane = await this.plane();
+      expect(plane?.status).toMatchObject({ ...counts, version, observedGeneration: plane?.metadata.generation });
+      const [cluster] = await this.site.kube.list(Clusters, this.selection);
+      expect(cluster?.status).toMatchObject({ controlPlane: counts });
+      expect(cluster?.status?.conditions).toContainEqual(
+        expect.objectContaining({ type: 'Available', status: 'True' }),
+      );
+      const machines = (await this.machines()).filter(inPlane);
+      const states = machines.map((machine) => [machine.spec.version, isTrue(machine, 'Ready')]);
+      expect(states).toEqual(Array(replicas).fill([version, true]));
+      return machines;
+    });
+    expect(Object.keys(await this.members()).sort()).toEqual(machines.map(({ metadata }) => metadata.name).sort());
+    return machines;
+  }
+
+  private async members() {
+    const { workload } = await this.site.quorate(['snapshot', this.name, '--namespace', this.name]);
+    expect(workload.etcd).toHaveProperty('members');
+    return Object.fromEntries(workload.etcd.members.map(({ name, id }: Record<string, string>) => [name, id]));
+  }
+}

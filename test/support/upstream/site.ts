@@ -1,0 +1,89 @@
+import { readFile, rm, writeFile } from 'node:fs/promises';
+import { networkInterfaces } from 'node:os';
+import { join } from 'node:path';
+import { execa } from 'execa';
+import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { startServer, startTogether } from '../../../src/local/stack/server.js';
+import { startStack } from '../../../src/local/stack/stack.js';
+import { kubectlFor, scratchDir } from '../stack.js';
+import { install, startManagers } from './managers.js';
+
+const QUORATE = [process.execPath, 'bin/quorate.js'] as const;
+
+export type Site = Awaited<ReturnType<typeof startSite>>;
+
+/** A management cluster with upstream's four managers, and `quorate run` under the account from `deploy/`. */
+function startSite(dir: string) {
+  return startTogether(async (add) => {
+    const { management, temporal } = add(await startStack(dir, []));
+    await install(management, { webhooks: true });
+    add(await startManagers(management, dir));
+
+    const kubectl = kubectlFor(management);
+    const account = async (folder: string, namespace: string, name: string) => {
+      await kubectl(['apply', '-k', folder]);
+      const config = parse(management.kubeconfig);
+      config.users[0].user = { token: await kubectl(['create', 'token', name, '-n', namespace, '--duration=12h']) };
+      const path = join(dir, `${name}.kubeconfig`);
+      await writeFile(path, stringify(config), { mode: 0o600 });
+      return path;
+    };
+    const kubeconfigs = {
+      admin: management.kubeconfigPath,
+      quorate: await account('deploy', 'quorate-system', 'quorate'),
+      shadow: await account('deploy/shadow', 'default', 'quorate-shadow'),
+    };
+    const logPath = join(dir, 'quorate.log');
+    const env = { KUBECONFIG: kubeconfigs.quorate, TEMPORAL_ADDRESS: temporal.address };
+    add(await startServer({ name: 'quorate', command: [...QUORATE, 'run'], logPath, env }));
+
+    return {
+      dir,
+      kube: management.client,
+      kubectl,
+      kubeconfigs,
+      log: () => readFile(logPath, 'utf8'),
+      /** Runs a command that has to succeed, and resolves with its JSON. */
+      async quorate(args: string[], as: keyof typeof kubeconfigs = 'admin') {
+        const [node, program] = QUORATE;
+        const { stdout } = await execa(node, [program, ...args, '-o', 'json'], {
+          env: { KUBECONFIG: kubeconfigs[as] },
+        });
+        return JSON.parse(stdout);
+      },
+    };
+  });
+}
+
+function obstacle() {
+  if (!process.env.QUORATE_UPSTREAM_BIN) return 'QUORATE_UPSTREAM_BIN is not set';
+  if (Object.keys(networkInterfaces()).join() !== 'lo')
+    return 'only npm run test:upstream gives it a network of its own';
+  return undefined;
+}
+
+/** A `describe` whose tests share one site. After a failure its logs are kept. */
+export function besideUpstream(define: (site: () => Site) => void) {
+  const skipped = obstacle();
+  describe.skipIf(skipped)(`beside upstream${skipped ? ` (skipped: ${skipped})` : ''}`, () => {
+    let site: Site;
+    let failed = false;
+    beforeAll(async () => {
+      site = await startSite(scratchDir());
+    });
+    afterEach(({ task }) => {
+      failed ||= task.result?.state === 'fail';
+    });
+    afterAll(async () => {
+      if (!site) return;
+      site.kube.close();
+      await site.stop();
+      const refusals = (await site.log()).split('\n').filter((line) => line.includes('is forbidden: User'));
+      if (failed) console.error(`The logs are in ${site.dir}.`);
+      else await rm(site.dir, { recursive: true, force: true });
+      expect(refusals).toEqual([]);
+    });
+    define(() => site);
+  });
+}
