@@ -97,14 +97,21 @@ function metadataChanges(object: KubeObject, labels: Texts, annotations: Texts):
 }
 
 function specChanges({ spec }: Machine, wanted: ReturnType<typeof inheritedSpec>): object {
+  // Both lists are keyed, so their order means nothing, and upstream has its own.
+  const meaning = (value: unknown): unknown =>
+    canonical(Array.isArray(value) ? value.toSorted((a, b) => keyOf(a).localeCompare(keyOf(b))) : value);
   const changed = (Object.keys(wanted) as (keyof typeof wanted)[]).filter(
-    (key) => !same(spec[key], wanted[key]) && !same(canonical(spec[key]), canonical(wanted[key])),
+    (key) => !same(spec[key], wanted[key]) && !same(meaning(spec[key]), meaning(wanted[key])),
   );
   if (changed.length === 0) return {};
   const cleared = Object.fromEntries(Object.keys(spec.deletion ?? {}).map((key) => [key, null]));
   return Object.fromEntries(
     changed.map((key) => [key, key === 'deletion' ? { ...cleared, ...wanted.deletion } : (wanted[key] ?? null)]),
   );
+}
+
+function keyOf({ conditionType, key, effect }: Record<string, string>): string {
+  return conditionType ?? `${key}:${effect}`;
 }
 
 function patch(object: KubeObject, metadata: object, spec: object = {}): Write | undefined {

@@ -193,3 +193,16 @@ it('clears the host of a Machine that was never made, unless its creation may st
   });
   expect(choreOf(snapshot, 'clearLeftovers')).toBeUndefined();
 });
+
+it('leaves readiness gates alone that differ only in their order', () => {
+  const snapshot = site();
+  const writesToMachines = () =>
+    choreOf(snapshot, 'syncMetadata')?.writes.filter(({ object }) => object.kind === 'Machine') ?? [];
+  for (const { object, patch } of writesToMachines())
+    Object.assign(find(snapshot, 'Machine', object.metadata.name).spec, patch.spec);
+  const { spec } = find(snapshot, 'Machine');
+  spec.readinessGates = spec.readinessGates.toReversed();
+  expect(writesToMachines().filter(({ patch }) => patch.spec)).toEqual([]);
+  spec.readinessGates = spec.readinessGates.slice(1);
+  expect(writesToMachines().filter(({ patch }) => patch.spec)).toHaveLength(1);
+});
