@@ -61,7 +61,11 @@ besideUpstream((site) => {
     });
 
     step('is upgraded, one Machine at a time', async (cluster) => {
-      await cluster.patch('kubeadmcontrolplane', { version: VERSION.new });
+      const machineTemplate = {
+        metadata: { labels: { tier: 'gold' } },
+        spec: { deletion: { nodeDrainTimeoutSeconds: 77 } },
+      };
+      await cluster.patch('kubeadmcontrolplane', { version: VERSION.new, machineTemplate });
       expect((await cluster.settled(3, VERSION.new)).filter(madeByQuorate)).toHaveLength(3);
       expect(cluster.births.slice(5).map(({ beside }) => beside.length)).toEqual([3, 3, 3]);
       const proxy = () =>
@@ -93,6 +97,17 @@ besideUpstream((site) => {
     step("has Quorate's Machines removed by upstream when it shrinks", async (cluster) => {
       await cluster.kubectl('scale', 'kubeadmcontrolplane', cluster.name, '--replicas=1');
       expect((await cluster.settled(1, VERSION.new)).filter(madeByQuorate)).toHaveLength(1);
+    });
+
+    step('has a label and a timeout that Quorate put on taken off by upstream', async (cluster) => {
+      const labelled = () => cluster.kubectl('get', 'machines,kubeadmconfigs,devmachines', '-l', 'tier', '-o', 'name');
+      expect((await labelled()).split('\n')).toHaveLength(3);
+      const machineTemplate = { metadata: null, spec: { deletion: null } };
+      await cluster.patch('kubeadmcontrolplane', { machineTemplate });
+      const [machine] = await cluster.settled(1, VERSION.new);
+      expect(machine.spec.deletion).not.toHaveProperty('nodeDrainTimeoutSeconds');
+      expect(await labelled()).toBe('');
+      expect(await cluster.kubectl('get', 'devmachines', '-o', 'json')).toContain(Annotation.clonedFromName);
     });
   });
 

@@ -45,8 +45,9 @@ export class InMemoryCluster {
     this.stopping.abort();
   }
 
+  /** With `apply`, since the provider panics on a DevCluster that has no annotation at all. */
   create(items: object[]) {
-    return this.site.kubectl(['create', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
+    return this.site.kubectl(['apply', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
   }
 
   kubectl(...args: string[]) {
