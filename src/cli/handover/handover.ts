@@ -15,6 +15,7 @@ import { checkedTakeoverMove, quorateHasBegun, takeoverMove } from '../../plan/t
 import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
 import { InputError } from '../input-error.js';
 import { connectManagement, type KubeOptions } from '../management.js';
+import { cedeFields } from './cede.js';
 import { carryOut, type Outcome, type Procedure } from './procedure.js';
 
 interface Options extends KubeOptions {
@@ -51,7 +52,7 @@ export async function handoverCommand(
       : await listPlanes(kube, allNamespaces ? undefined : namespace, selector);
     const work = (plane: ControlPlane): Promise<Outcome> => {
       const distro = distroOf(plane) as Distro;
-      const procedure = verb === 'takeover' ? takeover(kube) : release(kube, distro, plane);
+      const procedure = verb === 'takeover' ? takeover(kube) : release(kube, distro, plane, options);
       return carryOut(kube, distro.controlPlanes, plane, procedure, options);
     };
     const headlines = { ...HEADLINES[verb], refused: 'refused', failed: 'failed' };
@@ -92,7 +93,7 @@ function takeover(kube: Kube): Procedure {
 }
 
 /** It reads nothing of the workload cluster, so it works while that is down. */
-function release(kube: Kube, distro: Distro, selected: ControlPlane): Procedure {
+function release(kube: Kube, distro: Distro, selected: ControlPlane, { dryRun }: Options): Procedure {
   async function outlook(): Promise<string[]> {
     const { objects: management } = await readManagement(kube, distro, selected);
     return releaseNotes(assess(observe({ ...SNAPSHOT, takenAt: new Date().toISOString(), management })));
@@ -102,7 +103,12 @@ function release(kube: Kube, distro: Distro, selected: ControlPlane): Procedure 
     async decide(plane) {
       if (isHandedOver(plane))
         notes ??= await outlook().catch((error) => [`Its Machines could not be compared: ${causeOf(error)}`]);
-      return { move: releaseMove(plane, Date.now()), notes };
+      const move = releaseMove(plane, Date.now());
+      if (dryRun || move.action !== 'write' || !isHandedOver(plane)) return { move, notes };
+      const failure = await cedeFields(kube, distro, plane).catch(causeOf);
+      if (failure)
+        notes = [...new Set(notes).add(`Upstream cannot take off labels and timeouts that Quorate put on: ${failure}`)];
+      return { move, notes };
     },
     successor: {
       hasBegun: upstreamHasResumed,
