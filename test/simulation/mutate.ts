@@ -3,6 +3,7 @@ import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { MUTANTS } from './mutants.js';
+import { runSeed } from './story.js';
 
 const SEEDS = 5000;
 const COPY = 'dist/mutant';
@@ -19,8 +20,9 @@ for (const { rule, edits } of MUTANTS.filter(({ rule }) => new RegExp(process.ar
   const { stdout, stderr } = await execa(process.execPath, [main, '--seeds', String(SEEDS), '--bail'], {
     reject: false,
   });
-  // A mutant that only throws has shown nothing about the invariants.
-  const caught = stdout.match(/^seed \d+ fails (?!crash).*/m)?.[0];
+  // A mutant that only throws has shown nothing, and neither has a seed that fails without it.
+  const [failure, seed] = stdout.match(/^seed (\d+) fails (?!crash).*/m) ?? [];
+  const caught = seed && !(await runSeed(Number(seed))).violation ? failure : undefined;
   if (!caught) missed++;
   console.log(`${rule}: ${caught ?? `NOT CAUGHT ${stdout.match(/^seed \d+ fails .*/m) ?? stderr}`}`);
 }

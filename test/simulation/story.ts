@@ -162,7 +162,9 @@ async function converge(stage: Stage): Promise<Result['ending']> {
       quorate.engine?.asleepUntil !== undefined &&
       (isBeyondRepair(world) || personalRepair(world) !== undefined);
     const rested = await world.clock.advance(PATIENCE_MS, () => isAtRest(stage) || stuck());
-    if (rested) await world.clock.advance(isAtRest(stage) ? 5 * MINUTE : 10 * SECOND);
+    if (rested && !isAtRest(stage)) await world.clock.advance(10 * SECOND);
+    // Probes and late activities still report what has happened.
+    if (isAtRest(stage)) await world.clock.advance(5 * MINUTE);
     if (isAtRest(stage) && !shortfall(world)) {
       await checkQuiet(stage);
       return world.plane ? 'converged' : 'deleted';
