@@ -184,6 +184,8 @@ export class Invariants {
     const current = serving.filter(({ metadata }) => world.madeFrom.get(metadata.name) === revisionOf(plane));
     if (current.length >= (plane.spec.replicas ?? 1) && !plane.spec.rollout?.after)
       this.fail('6 (rollouts end)', `${what}, although enough Machines are current`);
+    if (serving.length >= (plane.spec.replicas ?? 1) && world.etcd.hasAlarm)
+      this.fail('rollout', `${what} for a rollout while etcd has an alarm`);
     const unbooted = machines.find(
       ({ metadata }) =>
         metadata.name !== machine.metadata.name && !world.hosts.has(metadata.name) && !metadata.deletionTimestamp,
