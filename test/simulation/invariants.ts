@@ -179,6 +179,9 @@ export class Invariants {
     const machines = world.management.list(Machines);
     if (machines.length > most)
       this.fail('5 (surge)', `${what} as one of ${machines.length}, where ${most} are allowed`);
+    const founder = this.initialisedBy;
+    if (machines.length === 1 && founder && !this.releasedAt.has(founder.name))
+      this.fail('7 (one init)', `${what} to initialise a cluster that has held data`);
     if (machines.length === 1 || !this.isForeseeable(attempt.startedAt)) return;
     const serving = machines.filter((other) => other.metadata.name !== machine.metadata.name && !isDeleting(other));
     const current = serving.filter(({ metadata }) => world.madeFrom.get(metadata.name) === revisionOf(plane));
