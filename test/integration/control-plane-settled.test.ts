@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { ClusterRoleBindings, ConfigMaps, DaemonSets, Deployments, Secrets } from '../../src/api/core.js';
+import { INTENT_LIFE_MS } from '../../src/api/decision.js';
 import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
@@ -20,8 +21,8 @@ import { Relay } from '../support/workload/relay.js';
 import { until } from '../support/workload.js';
 
 const DAY_MS = 86_400_000;
-/** The watcher's probes report a change up to 12 s after it. */
-const LAST_PROBE_MS = 13_000;
+/** A workflow that is new, or has observed slowly, looks once more after an intent's life. Probes are quicker. */
+const LAST_LOOK_MS = INTENT_LIFE_MS + 1_000;
 const RUNNING = 'ExecutionStatus = "Running"';
 const namespace = 'kube-system';
 
@@ -117,29 +118,6 @@ describe('housekeeping', () => {
   });
 });
 
-test('workflows that were terminated or have failed are started again', async () => {
-  const before = await site.workflows(RUNNING);
-  const { workflowId = '', taskQueue = '' } = before.find(({ type }) => type === 'controlPlane') ?? {};
-  const others = before.filter(({ type }) => type !== 'controlPlane');
-  await Promise.all(others.map((other) => site.temporal.workflow.getHandle(other.workflowId).terminate()));
-  // What an incompatible release might have carried over makes the workflow's own code throw.
-  const doomed = await site.temporal.workflow.start('controlPlane', {
-    workflowId,
-    taskQueue,
-    args: [refOf(await edge.plane()), { attempts: null }],
-    workflowIdConflictPolicy: 'TERMINATE_EXISTING',
-  });
-  await expect(doomed.result()).rejects.toThrow('Workflow execution failed');
-
-  expect(new Set(others.map(({ type }) => type))).toEqual(new Set(['cluster', 'machine', 'bootstrap']));
-  await until(async () => {
-    for (const earlier of before)
-      expect((await site.temporal.workflow.getHandle(earlier.workflowId).describe()).status.name).toBe('RUNNING');
-  });
-  await edge.edit({ remediation: { maxRetry: 3 } });
-  await edge.settled();
-});
-
 describe.concurrent('once settled', () => {
   /** Of every object in the management cluster, but for the lease that the API server renews for itself. */
   async function resourceVersions() {
@@ -174,7 +152,7 @@ describe.concurrent('once settled', () => {
   test('a minute passes with no write and no history event', async () => {
     await until(async () => {
       const lengths = await historyLengths();
-      await sleep(LAST_PROBE_MS);
+      await sleep(LAST_LOOK_MS);
       expect(await historyLengths()).toEqual(lengths);
     });
     const [versions, lengths] = [await resourceVersions(), await historyLengths()];
@@ -238,4 +216,27 @@ describe.concurrent('once settled', () => {
     expect(unreachable.stderr.split('\n')).toEqual([expect.stringContaining(dead.endpoint)]);
     await dead.close();
   });
+});
+
+test('workflows that were terminated or have failed are started again', async () => {
+  const before = await site.workflows(RUNNING);
+  const { workflowId = '', taskQueue = '' } = before.find(({ type }) => type === 'controlPlane') ?? {};
+  const others = before.filter(({ type }) => type !== 'controlPlane');
+  await Promise.all(others.map((other) => site.temporal.workflow.getHandle(other.workflowId).terminate()));
+  // What an incompatible release might have carried over makes the workflow's own code throw.
+  const doomed = await site.temporal.workflow.start('controlPlane', {
+    workflowId,
+    taskQueue,
+    args: [refOf(await edge.plane()), { attempts: null }],
+    workflowIdConflictPolicy: 'TERMINATE_EXISTING',
+  });
+  await expect(doomed.result()).rejects.toThrow('Workflow execution failed');
+
+  expect(new Set(others.map(({ type }) => type))).toEqual(new Set(['cluster', 'machine', 'bootstrap']));
+  await until(async () => {
+    for (const earlier of before)
+      expect((await site.temporal.workflow.getHandle(earlier.workflowId).describe()).status.name).toBe('RUNNING');
+  });
+  await edge.edit({ remediation: { maxRetry: 3 } });
+  await edge.settled();
 });

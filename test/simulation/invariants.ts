@@ -1,3 +1,4 @@
+import { Clusters } from '../../src/api/cluster.js';
 import { ConfigMaps, Nodes, Secrets } from '../../src/api/core.js';
 import type { Decision } from '../../src/api/decision.js';
 import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
@@ -13,7 +14,7 @@ import type { Outcome } from '../../workflows/engine.js';
 import { MINUTE } from './clock.js';
 import type { Attempt } from './quorate/attempt.js';
 import type { Host } from './world/host.js';
-import { CANARY, revisionOf } from './world/manifests.js';
+import { CANARY, CLUSTER, revisionOf } from './world/manifests.js';
 import type { World } from './world/world.js';
 
 const HEALTH = [
@@ -183,6 +184,8 @@ export class Invariants {
     if (machines.length === 1 && founder && !this.releasedAt.has(founder.name))
       this.fail('7 (one init)', `${what} to initialise a cluster that has held data`);
     if (machines.length === 1 || !this.isForeseeable(attempt.startedAt)) return;
+    if (!world.management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized)
+      this.fail('7 (one init)', `${what} while the bootstrap provider would give it another init`);
     const serving = machines.filter((other) => other.metadata.name !== machine.metadata.name && !isDeleting(other));
     const current = serving.filter(({ metadata }) => world.madeFrom.get(metadata.name) === revisionOf(plane));
     if (current.length >= (plane.spec.replicas ?? 1) && !plane.spec.rollout?.after)
