@@ -68,4 +68,4 @@ spec:
     nodeStartupTimeoutSeconds: 600
     unhealthyNodeConditions:
       - { type: Ready, status: Unknown, timeoutSeconds: 600 }
-      - { type: Ready, status: 'False', timeoutSeconds: 600 }
+      - { type: Ready, status: "False", timeoutSeconds: 600 }

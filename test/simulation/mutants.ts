@@ -98,7 +98,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('A settled cluster causes no write', [
     'src/plan/conditions.ts',
-    'lastTransitionTime:',
-    'lastTransitionTime: timestamp(now), unused:',
+    'const since = stands ?',
+    'const since = false ?',
   ]),
 ];
