@@ -62,28 +62,34 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     removeMember: change('removeMember', removeMember),
     releaseMachine: change('releaseMachine', releaseMachine),
     adoptMachines: change('adoptMachines', adoptMachines),
-    addFinalizer: chore('addFinalizer', inManagement),
-    removeFinalizer: chore('removeFinalizer', (pass, due) => inManagement(pass, due).then(() => announceEnd(pass))),
-    syncMetadata: chore('syncMetadata', inManagement),
-    clearLeftovers: chore('clearLeftovers', inManagement),
+    addFinalizer: chore('addFinalizer', asPlanned),
+    removeFinalizer: chore('removeFinalizer', (pass, due) => asPlanned(pass, due).then(() => announceEnd(pass))),
+    syncMetadata: chore('syncMetadata', asPlanned),
+    clearLeftovers: chore('clearLeftovers', asPlanned),
     createCertificates: chore('createCertificates', (pass) => createCertificates(pass, pki)),
     issueKubeconfig: chore('issueKubeconfig', (pass) => issueKubeconfig(pass, pki)),
     recordCertificateExpiry: chore('recordCertificateExpiry', recordCertificateExpiry),
     revokeToken: chore('revokeToken', revokeToken),
     moveLeader: chore('moveLeader', moveLeader),
-    updateKubeadmConfig: chore('updateKubeadmConfig', inWorkload),
-    grantKubeadmRoles: chore('grantKubeadmRoles', inWorkload),
-    updateKubeProxy: chore('updateKubeProxy', inWorkload),
-    updateCoreDns: chore('updateCoreDns', inWorkload),
+    withdrawRemoval: chore('withdrawRemoval', asPlanned),
+    leaveLoadBalancer: chore('leaveLoadBalancer', asPlanned),
+    annotateMachines: chore('annotateMachines', asPlanned),
+    annotateNodes: chore('annotateNodes', asPlanned),
+    updateKubeadmConfig: chore('updateKubeadmConfig', upkeep),
+    grantKubeadmRoles: chore('grantKubeadmRoles', upkeep),
+    updateKubeProxy: chore('updateKubeProxy', upkeep),
+    updateCoreDns: chore('updateCoreDns', upkeep),
   };
 }
 
-function inManagement({ ports, plan }: Pass, { writes = [] }: Chore): Promise<void> {
-  return applyWrites(ports.management, plan.situation.distro, writes);
+async function asPlanned(pass: Pass, { workloadWrites = [], writes = [] }: Chore): Promise<void> {
+  const { distro } = pass.plan.situation;
+  if (workloadWrites.length > 0) await applyWrites(workloadOf(pass).kube, distro, workloadWrites);
+  await applyWrites(pass.ports.management, distro, writes);
 }
 
 /** The writes are worked out again from the plain objects, since the planner's hold digests in place of values. */
-async function inWorkload(pass: Pass, { name }: Chore): Promise<void> {
+async function upkeep(pass: Pass, { name }: Chore): Promise<void> {
   const { plane, snapshot, plan } = pass;
   const { distro } = plan.situation;
   const moment = upkeepMoment(plan.next);

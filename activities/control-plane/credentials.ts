@@ -28,7 +28,7 @@ export async function createCertificates(pass: Pass, pki: Pki): Promise<void> {
 
 export async function issueKubeconfig(pass: Pass, pki: Pki): Promise<void> {
   const { cluster, blueprint, distro, secret } = pass.plan.situation;
-  const signer = unredacted<Secret>(pass, secret('ca'));
+  const signer = unredacted<Secret>(pass, secret(distro.clientAuthority));
   const ca = { cert: secretText(signer, 'tls.crt') ?? '', key: secretText(signer, 'tls.key') ?? '' };
   const client = await pki.issueCertificate(ca, {
     commonName: 'kubernetes-admin',
@@ -41,7 +41,7 @@ export async function issueKubeconfig(pass: Pass, pki: Pki): Promise<void> {
   const value = renderKubeconfig({
     cluster: cluster?.metadata.name ?? '',
     server: `https://${cluster && endpointOf(cluster)}`,
-    caCert: ca.cert,
+    caCert: secretText(unredacted<Secret>(pass, secret('ca')), 'tls.crt') ?? '',
     client,
     renews: secretText(earlier, 'value'),
   });
@@ -75,7 +75,7 @@ export async function recordCertificateExpiry(pass: Pass, { machines = [] }: Cho
   const { distro } = pass.plan.situation;
   const outcomes = await Promise.allSettled(
     machines.map(async ({ node, config }) => {
-      if (!node || !config) return;
+      if (!node || !config || !distro.apiServerPort) return;
       const expiry = await workloadOf(pass).apiServerExpiry(node.metadata.name, distro.apiServerPort(config));
       const patch = { metadata: { annotations: { [Annotation.certificatesExpiry]: timestamp(expiry) } } };
       const options = { fieldManager: distro.fieldManager };
@@ -90,12 +90,12 @@ export async function revokeToken(pass: Pass, { machines = [] }: Chore): Promise
   const fromSpec = { ...pass.plane, spec: distro.blueprint(pass.plane).bootstrapSpec('join') };
   for (const { machine, config } of machines) {
     const plain = unredacted(pass, config);
-    const token = plain && distro.joinToken(plain);
-    if (token && token === distro.joinToken(fromSpec))
+    const token = plain && distro.joinToken?.(plain);
+    if (token && token === distro.joinToken?.(fromSpec))
       throw new Refusal("the token is set in the control plane's spec, and later Machines need it");
     const secret = { namespace: 'kube-system', name: `bootstrap-token-${token?.split('.')[0]}` };
     if (token) await workloadOf(pass).kube.delete(Secrets, secret);
-    const record = { at: timestamp(pass.ports.now()), token: config && distro.joinToken(config) };
+    const record = { at: timestamp(pass.ports.now()), token: config && distro.joinToken?.(config) };
     const patch = { metadata: { annotations: { [Annotation.tokenRevoked]: JSON.stringify(record) } } };
     await pass.ports.management.patch(Machines, machine.metadata, patch, { fieldManager: distro.fieldManager });
   }

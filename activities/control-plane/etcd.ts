@@ -3,10 +3,12 @@ import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation } from '../../src/api/objects.js';
 import type { Chore } from '../../src/plan/housekeeping.js';
 import { assertFresh, type Pass, workloadOf } from './pass.js';
+import { applyWrites } from './writes.js';
 
 export async function removeMember(pass: Pass): Promise<void> {
   const { situation, next } = pass.plan;
   const { replicas, strayMembers, distro } = situation;
+  if (next.request) return applyWrites(workloadOf(pass).kube, distro, [next.request]);
   const leaver = replicas.find(({ name }) => name === next.machine);
   // Once the member is gone, nothing else would show that this Machine's join has run its course.
   if (leaver?.member && !leaver.member.isLearner && !leaver.node && !hasAnnotation(leaver.machine, Annotation.joined)) {

@@ -36,8 +36,8 @@ export async function deleteMachine(pass: Pass): Promise<void> {
 }
 
 export async function releaseMachine(pass: Pass): Promise<void> {
-  const { hook, fieldManager } = pass.plan.situation.distro;
-  const patch = { metadata: { annotations: { [hook]: null } } };
+  const { hook, onRelease, fieldManager } = pass.plan.situation.distro;
+  const patch = { metadata: { annotations: { ...onRelease, [hook]: null } } };
   await pass.ports.management.patch(Machines, subjectOf(pass).machine.metadata, patch, { fieldManager });
 }
 

@@ -1,4 +1,4 @@
-import { ClusterRoleBindings, ConfigMaps, DaemonSets, Deployments, Secrets } from '../../src/api/core.js';
+import { ClusterRoleBindings, ConfigMaps, DaemonSets, Deployments, Nodes, Secrets } from '../../src/api/core.js';
 import { Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { referenceTo } from '../../src/api/objects.js';
@@ -6,7 +6,7 @@ import { isA, type Resource } from '../../src/api/resource.js';
 import type { Distro, Write } from '../../src/distros/distro.js';
 import { ignoring, type Kube } from '../../src/kube/kube.js';
 
-const KNOWN: Resource[] = [Machines, Secrets, ConfigMaps, Deployments, DaemonSets, ClusterRoleBindings];
+const KNOWN: Resource[] = [Machines, Secrets, Nodes, ConfigMaps, Deployments, DaemonSets, ClusterRoleBindings];
 
 /** Makes writes that the planner has spelled out, in order. */
 export async function applyWrites(kube: Kube, distro: Distro, writes: Write[]): Promise<void> {

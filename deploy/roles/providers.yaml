@@ -11,3 +11,7 @@ aggregationRule:
       # That controller's own role has the label too, and allows more than Quorate needs.
       matchExpressions:
         - { key: cluster.x-k8s.io/provider, operator: NotIn, values: [control-plane-kubeadm] }
+    - matchLabels:
+        rke2.controlplane.cluster.x-k8s.io/aggregate-to-manager: "true"
+      matchExpressions:
+        - { key: cluster.x-k8s.io/provider, operator: NotIn, values: [control-plane-rke2] }

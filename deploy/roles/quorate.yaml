@@ -5,14 +5,14 @@ metadata:
   name: quorate
 rules:
   - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes]
+    resources: [kubeadmcontrolplanes, rke2controlplanes]
     verbs: [get, list, watch, patch]
   - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes/status]
+    resources: [kubeadmcontrolplanes/status, rke2controlplanes/status]
     verbs: [patch]
   # Where OwnerReferencesPermissionEnforcement is on, naming a control plane as an owner takes this.
   - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes/finalizers]
+    resources: [kubeadmcontrolplanes/finalizers, rke2controlplanes/finalizers]
     verbs: [update]
   # Core ignores the events of a paused control plane, so Quorate wakes it with an annotation on the Cluster.
   - apiGroups: [cluster.x-k8s.io]
@@ -31,7 +31,7 @@ rules:
     resources: [machinepools]
     verbs: [list]
   - apiGroups: [bootstrap.cluster.x-k8s.io]
-    resources: [kubeadmconfigs]
+    resources: [kubeadmconfigs, rke2configs]
     verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: ["*"]

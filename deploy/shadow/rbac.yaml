@@ -9,13 +9,13 @@ metadata:
   name: quorate-shadow
 rules:
   - apiGroups: [controlplane.cluster.x-k8s.io]
-    resources: [kubeadmcontrolplanes]
+    resources: [kubeadmcontrolplanes, rke2controlplanes]
     verbs: [get, list]
   - apiGroups: [cluster.x-k8s.io]
     resources: [clusters, machines, machinehealthchecks, machinepools]
     verbs: [get, list]
   - apiGroups: [bootstrap.cluster.x-k8s.io]
-    resources: [kubeadmconfigs]
+    resources: [kubeadmconfigs, rke2configs]
     verbs: [get, list]
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: ["*"]

@@ -23,6 +23,11 @@ export const MachineTemplate = z.object({
 });
 export type MachineTemplate = z.infer<typeof MachineTemplate>;
 
+export const RolloutStrategy = z.object({
+  type: z.enum(['RollingUpdate']).optional(),
+  rollingUpdate: z.object({ maxSurge: z.union([z.int(), z.string()]).optional() }).optional(),
+});
+
 export const ControlPlaneStatus = z.object({
   observedGeneration: Count.optional(),
   initialization: z.object({ controlPlaneInitialized: z.boolean().optional() }).optional(),
@@ -33,7 +38,7 @@ export const ControlPlaneStatus = z.object({
   upToDateReplicas: Count.optional(),
   version: z.string().optional(),
   versions: z.array(VersionCount).optional(),
-  lastRemediation: z.object({ machine: z.string(), time: Time, retryCount: Count }).optional(),
+  lastRemediation: z.object({ machine: z.string(), time: Time.optional(), retryCount: Count }).optional(),
   conditions: z.array(Condition).optional(),
   deprecated: LegacyStatus.optional(),
 });

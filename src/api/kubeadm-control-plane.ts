@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { ControlPlane } from './control-plane.js';
+import { ControlPlane, RolloutStrategy } from './control-plane.js';
 import { KubeadmConfigSpec } from './kubeadm-config.js';
 import { Count, Time } from './meta.js';
 import { namespaced } from './resource.js';
@@ -12,12 +12,7 @@ export const KubeadmControlPlane = ControlPlane.extend({
       .object({
         after: Time.optional(),
         before: z.object({ certificatesExpiryDays: z.int().min(7).optional() }).optional(),
-        strategy: z
-          .object({
-            type: z.enum(['RollingUpdate']).optional(),
-            rollingUpdate: z.object({ maxSurge: z.union([z.int(), z.string()]).optional() }).optional(),
-          })
-          .optional(),
+        strategy: RolloutStrategy.optional(),
       })
       .optional(),
     remediation: z

@@ -61,7 +61,8 @@ export const Finalizer = {
 
 export const CLUSTER_SECRET_TYPE = 'cluster.x-k8s.io/secret';
 
-export type SecretPurpose = 'ca' | 'etcd' | 'proxy' | 'sa' | 'apiserver-etcd-client' | 'kubeconfig';
+export type SecretPurpose =
+  'ca' | 'cca' | 'etcd' | 'peer-etcd' | 'proxy' | 'sa' | 'apiserver-etcd-client' | 'kubeconfig';
 
 export function secretName(cluster: string, purpose: SecretPurpose): string {
   return `${cluster}-${purpose}`;

@@ -15,12 +15,14 @@ const TESTED = ['v1.33', 'v1.34'];
 const UNKNOWN = 'is not a field that Quorate knows. Check its spelling, its indentation and the API version';
 
 /** What a template leaves to its Cluster and ClusterClass. */
-const STAND_INS = {
-  'spec.version': `${TESTED[0]}.0`,
-  'spec.replicas': 3,
-  'spec.machineTemplate.spec.infrastructureRef': { apiGroup: 'a', kind: 'A', name: 'a' },
-  'spec.machineTemplate.spec.readinessGates': [],
-};
+function standIns({ versionSuffix, gatesReadiness }: Distro): Record<string, unknown> {
+  return {
+    'spec.version': `${TESTED[0]}.0${versionSuffix}`,
+    'spec.replicas': 3,
+    'spec.machineTemplate.spec.infrastructureRef': { apiGroup: 'a', kind: 'A', name: 'a' },
+    ...(gatesReadiness && { 'spec.machineTemplate.spec.readinessGates': [] }),
+  };
+}
 
 export function isTemplate(kind: string): boolean {
   return kind.endsWith('Template');
@@ -65,7 +67,7 @@ export function judge(manifest: Manifest, topology: { version?: unknown; replica
     ...(template ? unwrap(plane) : []),
   ];
   const { remarks = [], asWritten = (field: string): string => field } = version.convert?.(plane) ?? {};
-  const found = [...(template ? complete(plane, topology) : []), ...judgeSpec(distro, plane)]
+  const found = [...(template ? complete(distro, plane, topology) : []), ...judgeSpec(distro, plane)]
     .map((remark) => ({ ...remark, field: remark.field && asWritten(remark.field) }))
     // What could not be converted is absent now, which is no second fault.
     .filter(({ field }) => !remarks.some((earlier) => earlier.field === field));
@@ -92,9 +94,9 @@ function unwrap(plane: Record<string, unknown>): Remark[] {
   return remarks;
 }
 
-function complete(plane: object, topology: { version?: unknown; replicas?: unknown }): Remark[] {
-  const misplaced = Object.keys(STAND_INS).filter((field) => takeAt(plane, field) !== undefined);
-  for (const [field, value] of Object.entries(STAND_INS))
+function complete(distro: Distro, plane: object, topology: { version?: unknown; replicas?: unknown }): Remark[] {
+  const misplaced = Object.keys(standIns(distro)).filter((field) => takeAt(plane, field) !== undefined);
+  for (const [field, value] of Object.entries(standIns(distro)))
     setAt(plane, field, valueAt({ spec: topology }, field) ?? value);
   return misplaced.map((field) => error(field, 'has no place in a template: the Cluster or its ClusterClass sets it'));
 }

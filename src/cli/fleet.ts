@@ -35,13 +35,18 @@ export async function listPlanes(kube: KubeClient, namespace?: string, selector?
 
 /** By its own name, or else by its Cluster's. */
 export async function findPlane(kube: Kube, namespace: string, name: string): Promise<ControlPlane> {
-  const named = async (wanted: string): Promise<ControlPlane | undefined> =>
-    (await Promise.all(DISTROS.map(({ controlPlanes }) => kube.get(controlPlanes, { namespace, name: wanted })))).find(
-      (plane) => plane !== undefined,
+  const named = async (wanted: string): Promise<ControlPlane[]> =>
+    (
+      await Promise.all(DISTROS.map(({ controlPlanes }) => kube.get(controlPlanes, { namespace, name: wanted })))
+    ).filter((plane) => plane !== undefined);
+  const [direct, namesake] = await named(name);
+  const reference =
+    direct && !namesake ? undefined : (await kube.get(Clusters, { namespace, name }))?.spec.controlPlaneRef;
+  if (direct && namesake && !reference)
+    throw new InputError(
+      `a ${direct.kind} and a ${namesake.kind} both have the name ${name}. Give the Cluster's name.`,
     );
-  const direct = await named(name);
-  const reference = direct ? undefined : (await kube.get(Clusters, { namespace, name }))?.spec.controlPlaneRef;
-  const plane = direct ?? (reference && (await named(reference.name)));
+  const plane = reference ? (await named(reference.name)).find(({ kind }) => kind === reference.kind) : direct;
   if (!plane) throw new Error(`namespace ${namespace} has no control plane ${name}, and no such Cluster with one`);
   return plane;
 }

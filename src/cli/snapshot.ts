@@ -11,7 +11,8 @@ export async function snapshotCommand(name: string, options: KubeOptions & { out
   const workloads = new WorkloadPool(kube);
   const sources = { management: kube, workloads, now: Date.now, sleep };
   try {
-    const found = await survey(sources, (await findPlane(kube, namespace, name)).metadata);
+    const { metadata } = await findPlane(kube, namespace, name);
+    const found = await survey(sources, metadata, (plane) => plane.metadata.uid === metadata.uid);
     if (!found) throw new Error(`control plane ${name} no longer exists`);
     print(redact(found.snapshot), options.output);
   } finally {

@@ -1,23 +1,41 @@
-import type { ControlPlane } from '../api/control-plane.js';
+import type { ControlPlane, ControlPlaneStatus } from '../api/control-plane.js';
 import type { Node } from '../api/core.js';
 import type { ChoreName } from '../api/decision.js';
 import type { KeyAlgorithm } from '../api/kubeadm-config.js';
+import type { Machine } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
 import type { SecretPurpose } from '../api/names.js';
 import type { Resource } from '../api/resource.js';
+import type { Replica } from '../observe/observation.js';
 import type { Verdict } from '../plan/conditions.js';
+import type { Chore } from '../plan/housekeeping.js';
+import type { MachineReport } from '../plan/machine-status.js';
+import type { Situation } from '../plan/situation.js';
 import type { Remark } from './fields.js';
 
 /** What differs between kinds of control plane. The planner, the sagas and the quorum rules do not. */
 export interface Distro {
   controlPlanes: Resource<ControlPlane>;
   bootstrapConfigs: Resource;
-  finalizer: string;
+  /** The first is set, and all are removed. */
+  finalizers: [string, ...string[]];
   /** Our pre-terminate hook, which holds a Machine until its member has left etcd. */
   hook: string;
+  /** The annotations that a Machine gets when that hook is released. */
+  onRelease?: Record<string, string>;
   fieldManager: string;
+  /** For an upstream controller that acknowledges no pause: how long its running pass is given to end. */
+  quietPeriodMs?: number;
+  /** The CA that signs the kubeconfig's certificate. */
+  clientAuthority: SecretPurpose;
+  /** Whether upstream makes a Machine's readiness wait for the control plane's conditions on it. */
+  gatesReadiness: boolean;
+  /** What upstream's webhooks fill in on every write. */
+  deletionDefaults: Machine['spec']['deletion'];
   /** The static pods of a control plane Node, each with the Machine condition that reports it. */
   staticPods: { component: string; condition: string }[];
+  /** One verdict for each of those conditions, from the verdict on each pod. */
+  componentHealth(replica: Replica, pods: [component: string, Verdict][]): Verdict[];
   /** What housekeeping reads in the workload cluster, beside Nodes and static pods. */
   workloadObjects: { resource: Resource; key: { namespace?: string; name: string } }[];
   /** Replaces what may be secret in one of this distribution's objects by digests. */
@@ -25,17 +43,40 @@ export interface Distro {
   blueprint(plane: ControlPlane): Blueprint;
   /** The keys of the spec that are copied whole into bootstrap configs, unknown keys included. */
   bootstrapFields: string[];
+  /** What follows a Kubernetes version in a valid `spec.version`. */
+  versionSuffix: string;
   /** For each older API version that manifests use, what reshapes a control plane to the current one, in place. */
   olderVersions: Record<string, (plane: object) => Conversion>;
   /** What upstream would object to in a manifest, beyond the blueprint's own faults. */
   admission(plane: ControlPlane): Remark[];
   /** Whether the first Machine has set the cluster up so that others can join. */
   isInitialized(workload: KubeObject[]): boolean;
-  /** The token that a bootstrap config joins with, once one has been issued. */
-  joinToken(config: KubeObject): string | undefined;
-  apiServerPort(config: KubeObject): number;
+  /** The Node that an etcd member is named after. */
+  nodeOfMember(name: string): string;
+  /** Absent where Quorate removes every member itself. */
+  memberRemoval?: MemberRemoval;
+  /**
+   * The token that a bootstrap config joins with, once one has been issued. Absent where all hosts share one that
+   * cannot be revoked, so that nothing ends a join but its success or the loss of its host.
+   */
+  joinToken?(config: KubeObject): string | undefined;
+  /** Absent where the expiry of a Machine's certificates is not recorded. */
+  apiServerPort?(config: KubeObject): number;
   /** The Machine condition on whether its Node is set up as the distribution should have left it. */
   nodeSetup: { condition: string; judge(node: Node, config: KubeObject | undefined): Verdict };
+  /** Housekeeping that only this distribution has. */
+  chores?(s: Situation): Chore[];
+  /** Whether the stored status still gives a leaving Machine's address to new hosts. */
+  isOffered?(s: Situation, replica: Replica): boolean;
+  /** The status in this kind's shape, where that differs from the common one. */
+  status?(common: ControlPlaneStatus, s: Situation, machines: MachineReport[]): ControlPlaneStatus;
+}
+
+/** How a distribution's own servers are asked to remove a member, through its Node. */
+export interface MemberRemoval {
+  ask(node: Node, now: number): Write;
+  withdraw(node: Node): Write;
+  request(node: Node): { askedAt: number; answered: boolean } | undefined;
 }
 
 export interface Conversion {
@@ -50,13 +91,15 @@ export interface Blueprint {
   replicas: number;
   maxSurge: number;
   externalEtcd: boolean;
+  /** A new host registers at one server's own address, so that server has to outlast its join. */
+  joinsThroughServers?: boolean;
   /** A Go template over `.random`, `.cluster.name` and the keys of `nameVariables`. */
   nameTemplate: string;
   nameVariables: Record<string, string>;
   rolloutAfter?: number;
   /** Machines are replaced this long before their certificates expire. */
   renewalWindowMs?: number;
-  certificateLifeMs: number;
+  certificateLifeMs?: number;
   remediation: { maxRetry?: number; retryPeriodMs: number; minHealthyPeriodMs: number };
   secrets: { purpose: SecretPurpose; make: 'authority' | 'keyPair' | 'supplied' }[];
   keyAlgorithm?: KeyAlgorithm;
@@ -70,6 +113,10 @@ export interface Blueprint {
   bootstrapSpec(role: 'init' | 'join'): object;
   /** The fields of the control plane that a Machine's bootstrap config does not match. */
   bootstrapDifferences(config: KubeObject): string[];
+  /** What a new Machine gets beside the template's annotations. */
+  machineAnnotations?: Record<string, string>;
+  /** The fields of the control plane that the Machine object itself does not match. */
+  machineDifferences(machine: Machine): string[];
   /** Why the spec does not fit the running cluster, as sentences. */
   conflicts(workload: KubeObject[]): string[];
   /** What the workload cluster needs written before a Machine joins, or once all Machines are current. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { isRecord } from '../plan/compare.js';
+import { differences, isRecord } from '../plan/compare.js';
 
 /** What is wrong with a field, or worth knowing about it. It never quotes a value that may be secret. */
 export interface Remark {
@@ -60,4 +60,12 @@ export function unknownKeys(
   return Object.entries(value).flatMap(([key, item]) =>
     known.includes(key) ? unknownKeys(shape[key], item, `${path}.${key}`, others) : [`${path}.${key}`],
   );
+}
+
+/** The fields of a spec that its schema drops or refuses. Those in `passedThrough` are not looked at. */
+export function unknownFields(schema: z.ZodType, spec: object, passedThrough: string[]): string[] {
+  const own = Object.fromEntries(Object.entries(spec).filter(([key]) => !passedThrough.includes(key)));
+  const known = schema.safeParse(own);
+  if (known.success) return differences(own, known.data, 'spec');
+  return known.error.issues.map(({ path }) => ['spec', ...path].join('.'));
 }

@@ -30,8 +30,9 @@ export async function probeEtcd(
   nodes: string[],
   clock: Clock,
   departed: string[] = [],
+  nodeOfMember = (name: string): string => name,
 ): Promise<EtcdReport> {
-  const answers = await survey(dial, nodes, clock, departed);
+  const answers = await survey(dial, nodes, clock, departed, nodeOfMember);
   const witnesses = witnessesOf(answers);
   if (!agree(witnesses, idsOf))
     throw new Error(`the etcd members on ${witnesses.map(({ node }) => node).join(', ')} list different members`);
@@ -45,7 +46,7 @@ export async function probeEtcd(
   const healthOfListed = ({ id, name }: ListedMember): Member['health'] =>
     healthOf(
       answers.find(({ memberId }) => memberId === id) ??
-        answers.find(({ memberId, node }) => node === name && !isListed(memberId)),
+        answers.find(({ memberId, node }) => node === nodeOfMember(name) && !isListed(memberId)),
       leaderId,
     );
   const doubted = listed.filter((member) => healthOfListed(member) === 'unknown').map(({ id }) => id);
@@ -74,10 +75,12 @@ async function survey(
   nodes: string[],
   clock: Clock,
   departed: string[],
+  nodeOfMember: (name: string) => string,
 ): Promise<Answer[]> {
   const askAll = (some: string[]) => Promise.all(some.map((node) => askPatiently(node, dial(node), clock)));
   let answers = await askAll(nodes.filter((node) => !departed.includes(node)));
-  if (!coverEveryMember(answers)) answers.push(...(await askAll(nodes.filter((node) => departed.includes(node)))));
+  if (!coverEveryMember(answers, nodeOfMember))
+    answers.push(...(await askAll(nodes.filter((node) => departed.includes(node)))));
   // An API server that is itself waiting for an election opens no tunnel.
   if (answers.every(({ verdict }) => verdict === 'unknown') && answers.some(({ error }) => isServerError(error))) {
     await clock.sleep(ELECTION.pauseMs);
@@ -177,10 +180,10 @@ function witnessesOf(answers: Answer[]): Answer[] {
   return proven.length > 0 ? proven : answers.filter(({ verdict }) => verdict === 'unproven');
 }
 
-function coverEveryMember(answers: Answer[]): boolean {
+function coverEveryMember(answers: Answer[], nodeOfMember: (name: string) => string): boolean {
   const listed = witnessesOf(answers).flatMap(({ members = [] }) => members);
   const wasAsked = ({ id, name }: ListedMember): boolean =>
-    answers.some(({ memberId, node }) => (memberId ? memberId === id : node === name));
+    answers.some(({ memberId, node }) => (memberId ? memberId === id : node === nodeOfMember(name)));
   return listed.length > 0 && listed.every(wasAsked);
 }
 

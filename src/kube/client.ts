@@ -169,11 +169,12 @@ export function pathOf(resource: Resource, { namespace, name }: Partial<Key>, su
 }
 
 function selectors({ labels = {}, fields = {} }: Selection): Record<string, string> {
-  const label = ([key, value]: [string, string | true]): string => {
+  const label = ([key, value]: [string, string | string[] | true]): string => {
     if (value === true) return key;
     // Label selectors have no escapes, and no label can hold these characters.
-    if (!/^[\w.-]*$/.test(value)) throw new Error(`${JSON.stringify(value)} cannot be the value of label ${key}`);
-    return `${key}=${value}`;
+    const bad = [value].flat().find((one) => !/^[\w.-]*$/.test(one));
+    if (bad !== undefined) throw new Error(`${JSON.stringify(bad)} cannot be the value of label ${key}`);
+    return Array.isArray(value) ? `${key} in (${value.join()})` : `${key}=${value}`;
   };
   return {
     labelSelector: Object.entries(labels).map(label).join(),

@@ -15,8 +15,8 @@ export interface Target extends Key {
 
 export interface Selection {
   namespace?: string;
-  /** Label values by key; `true` asks only that the label is there. */
-  labels?: Record<string, string | true>;
+  /** Label values by key; `true` asks only that the label is there, and a list for one of its values. */
+  labels?: Record<string, string | string[] | true>;
   fields?: Record<string, string>;
 }
 

@@ -30,10 +30,10 @@ function sameHost(a: string | undefined, b: string | undefined): boolean {
 }
 
 /** From the surest sign to the weakest. */
-const SIGNS: ((member: Member, host: Host) => boolean)[] = [
-  (member, host) => Boolean(member.name) && member.name === nameOf(host),
+const SIGNS: ((member: Member, host: Host, named: string) => boolean)[] = [
+  (_, host, named) => named !== '' && named === nameOf(host),
   (member, host) => peerHosts(member).some((address) => addressesOf(host).includes(address)),
-  (member, host) => sameHost(member.name, nameOf(host) ?? host.machine?.metadata.name),
+  (_, host, named) => sameHost(named, nameOf(host) ?? host.machine?.metadata.name),
 ];
 
 /**
@@ -44,10 +44,12 @@ export function matchMembers(
   members: Member[],
   machines: Host[],
   strayNodes: Node[],
+  nodeOfMember: (name: string) => string,
 ): { member: Member; node?: Node }[] {
   const strays: Host[] = strayNodes.map((node) => ({ node }));
   const hosts = [...machines, ...strays];
-  for (const sign of SIGNS) {
+  for (const test of SIGNS) {
+    const sign = (member: Member, host: Host): boolean => test(member, host, nodeOfMember(member.name ?? ''));
     const free = hosts.filter((host) => !host.member);
     const unmatched = members.filter((member) => !hosts.some((host) => host.member === member));
     for (const member of unmatched) {

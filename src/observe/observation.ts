@@ -48,7 +48,7 @@ export interface Observation extends Settings {
   replicas: Replica[];
   /** The Cluster's control plane Machines that it does not control. */
   unowned: Machine[];
-  /** Worker Machines and MachinePools. Read only while the control plane is being deleted. */
+  /** Worker Machines and MachinePools. All are read only while the control plane is being deleted. */
   workers: KubeObject[];
   healthChecks: MachineHealthCheck[];
   management: KubeObject[];
@@ -141,7 +141,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     etcd,
     etcdUnreadSince: since(Annotation.etcdUnreachableSince),
     strayNodes,
-    strayMembers: etcd?.known ? matchMembers(etcd.value.members, replicas, strayNodes) : [],
+    strayMembers: etcd?.known ? matchMembers(etcd.value.members, replicas, strayNodes, distro.nodeOfMember) : [],
   };
 }
 

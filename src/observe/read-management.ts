@@ -31,7 +31,8 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
   if (!name) return { machines: [], objects: [plane], unread: [] };
   const ofCluster = { namespace, labels: { [Label.clusterName]: name } };
   const ofServers = { namespace, labels: { ...ofCluster.labels, [Label.controlPlane]: true as const } };
-  const purposes = [...distro.blueprint(plane).secrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
+  const { secrets: wantedSecrets, joinsThroughServers } = distro.blueprint(plane);
+  const purposes = [...wantedSecrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
 
   const [cluster, all, pools, checks, ...secrets] = await Promise.all([
     kube.get(Clusters, { namespace, name }),
@@ -87,7 +88,9 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
   const objects = [
     cluster,
     plane,
-    ...(isDeleting(plane) ? all : machines),
+    ...all.filter(
+      (machine) => isDeleting(plane) || machines.includes(machine) || (joinsThroughServers && !machine.status?.nodeRef),
+    ),
     ...related.flat(),
     ...(pools ?? []),
     ...(checks ?? []).filter(({ spec }) => spec.clusterName === name),

@@ -15,7 +15,14 @@ import { type Management, readManagement } from './read-management.js';
 import type { Workload, Workloads } from './workload.js';
 
 export const CONTROL_PLANE_NODES: Selection = { labels: { [Label.controlPlaneNode]: true } };
-export const STATIC_PODS: Selection = { namespace: 'kube-system', labels: { tier: 'control-plane' } };
+/** By component too, since a distribution may run a static pod of this tier on every worker. */
+export const STATIC_PODS: Selection = {
+  namespace: 'kube-system',
+  labels: {
+    tier: 'control-plane',
+    component: [...new Set(DISTROS.flatMap(({ staticPods }) => staticPods.map(({ component }) => component)))],
+  },
+};
 
 interface Sources {
   management: Kube;
@@ -107,7 +114,7 @@ async function readObjects(
       released.some(({ status }) => status?.nodeRef?.name === name) ||
       ![...labelled, ...unlabelled].some((node) => node?.metadata.name === name),
   );
-  const etcd = await readEtcd(sources, workload, pods, departed).catch((error) => ({
+  const etcd = await readEtcd(sources, distro, workload, pods, departed).catch((error) => ({
     error: causeOf(error),
     unreachableSince: annotationOf(plane, Annotation.etcdUnreachableSince),
   }));
@@ -122,11 +129,12 @@ export function etcdNodes(pods: Pod[]): string[] {
 
 export async function readEtcd(
   clock: Pick<Sources, 'sleep'>,
+  distro: Distro,
   workload: Workload,
   pods: Pod[],
   departed?: string[],
 ): Promise<EtcdReport> {
   const nodes = etcdNodes(pods);
   if (nodes.length === 0) throw new Error('the cluster has no etcd pod');
-  return probeEtcd((node) => workload.etcd(node), nodes, clock, departed);
+  return probeEtcd((node) => workload.etcd(node), nodes, clock, departed, distro.nodeOfMember);
 }

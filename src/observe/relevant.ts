@@ -40,6 +40,12 @@ export const Relevant = {
     const facts = [nodeRef, nodeInfo?.kubeletVersion, addresses, certificatesExpiryDate];
     return [declared(machine), facts, states(machine, READ_OF_MACHINES)];
   },
-  node: (node: Node): unknown => [node.metadata.labels, node.spec, node.status?.addresses, states(node, ['Ready'])],
+  node: (node: Node): unknown => [
+    node.metadata.labels,
+    node.metadata.annotations,
+    node.spec,
+    node.status?.addresses,
+    states(node, ['Ready']),
+  ],
   pod: (pod: Pod): unknown => [pod.status?.phase, states(pod, ['Ready'])],
 };

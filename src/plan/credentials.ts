@@ -1,6 +1,6 @@
 import type { Secret } from '../api/core.js';
 import { Annotation, CLUSTER_SECRET_TYPE, secretName } from '../api/names.js';
-import { annotationOf } from '../api/objects.js';
+import { annotationOf, controllerOf } from '../api/objects.js';
 import type { Blueprint } from '../distros/distro.js';
 import { timestamp } from './conditions.js';
 import type { Situation } from './situation.js';
@@ -18,8 +18,16 @@ export function secretsToCreate(s: Situation): Blueprint['secrets'] {
   return missingSecrets(s).filter(({ purpose, make }) => make !== 'supplied' && !s.secret(purpose));
 }
 
+/** A controller made it, and not a person. Not every upstream controller gives its Secrets the type. */
+export function isGenerated({ plane }: Situation, secret: Secret): boolean {
+  const controller = controllerOf(secret);
+  return (
+    secret.type === CLUSTER_SECRET_TYPE || (controller?.kind === plane.kind && controller.name === plane.metadata.name)
+  );
+}
+
 function canSign(s: Situation): boolean {
-  return s.secret('ca')?.data?.['tls.key'] !== undefined;
+  return s.secret(s.distro.clientAuthority)?.data?.['tls.key'] !== undefined;
 }
 
 export function missingCredentials(s: Situation): Next | undefined {
@@ -34,10 +42,10 @@ export function missingCredentials(s: Situation): Next | undefined {
       : 'Create it; Quorate cannot make it.';
   // A Secret without the cluster's label is not watched.
   if (missing.length) return blocked('SecretMissing', `${subject} no tls.crt. ${advice}`, { poll: true });
-  if (s.secret('kubeconfig') || !s.secret('ca') || canSign(s)) return undefined;
+  if (s.secret('kubeconfig') || !s.secret(s.distro.clientAuthority) || canSign(s)) return undefined;
   return blocked(
     'SecretMissing',
-    `Secret ${secretName(cluster, 'kubeconfig')} is missing, and ${secretName(cluster, 'ca')} has no key to sign one. Create it.`,
+    `Secret ${secretName(cluster, 'kubeconfig')} is missing, and ${secretName(cluster, s.distro.clientAuthority)} has no key to sign one. Create it.`,
     { poll: true },
   );
 }
@@ -54,7 +62,7 @@ export function kubeconfigNeeds(s: Situation): { issue: boolean; advice?: string
   if (!kubeconfig) return { issue: canSign(s) };
   const renewalAt = kubeconfigRenewalAt(kubeconfig);
   if (renewalAt > s.now) return { issue: false };
-  if (kubeconfig.type === CLUSTER_SECRET_TYPE && canSign(s)) return { issue: true };
+  if (isGenerated(s, kubeconfig) && canSign(s)) return { issue: true };
   const expiry = timestamp(renewalAt + KUBECONFIG_LIFE_MS / 2);
   return {
     issue: false,

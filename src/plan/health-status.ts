@@ -2,7 +2,7 @@ import { secretName } from '../api/names.js';
 import { isDeleting } from '../api/objects.js';
 import { conditionOf, type Verdict, verdict } from './conditions.js';
 import { missingSecrets } from './credentials.js';
-import { MEMBER_HEALTHY, staticPodsOf } from './health.js';
+import { componentTypes, MEMBER_HEALTHY } from './health.js';
 import { lastKnown, type Unknown } from './last-known.js';
 import type { MachineReport } from './machine-status.js';
 import { hasQuorum, labelOf } from './quorum.js';
@@ -50,13 +50,9 @@ function summary(type: string, machines: MachineReport[], types: string[], fault
   return verdict(type, true, 'Healthy');
 }
 
-function podTypes(s: Situation): string[] {
-  return staticPodsOf(s).map(({ condition }) => condition);
-}
-
 function components(s: Situation, machines: MachineReport[]): Verdict {
   if (!s.initialized) return early(COMPONENTS);
-  return s.workload.known ? summary(COMPONENTS, machines, podTypes(s)) : stands(s, COMPONENTS, s.workload);
+  return s.workload.known ? summary(COMPONENTS, machines, componentTypes(s)) : stands(s, COMPONENTS, s.workload);
 }
 
 function etcd(s: Situation, machines: MachineReport[]): Verdict {
@@ -82,7 +78,7 @@ function available(s: Situation, machines: MachineReport[], certificates: Verdic
   if (!s.workload.known) return stands(s, 'Available', s.workload);
   if (s.etcd && !s.etcd.known) return stands(s, 'Available', s.etcd);
   if (s.etcd && !hasQuorum(s.etcd.value)) return not('etcd has no quorum');
-  const types = podTypes(s);
+  const types = componentTypes(s);
   const whole = machines.some(({ verdicts }) =>
     verdicts.every(({ type, status }) => !types.includes(type) || status === 'True'),
   );

@@ -7,20 +7,27 @@ import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './condition
 
 export const MEMBER_HEALTHY = 'EtcdMemberHealthy';
 
-export function staticPodsOf({ distro, etcd }: Observation): Observation['distro']['staticPods'] {
+function staticPodsOf({ distro, etcd }: Observation): Observation['distro']['staticPods'] {
   return distro.staticPods.filter(({ component }) => etcd || component !== 'etcd');
 }
 
-/** The Machine conditions that the control plane writes and that its Machines' readiness waits for. */
-export function healthTypes(o: Observation): string[] {
-  return [
-    ...staticPodsOf(o).map(({ condition }) => condition),
-    ...(o.etcd ? [MEMBER_HEALTHY] : []),
-    o.distro.nodeSetup.condition,
-  ];
+export function componentTypes(o: Observation): string[] {
+  return [...new Set(staticPodsOf(o).map(({ condition }) => condition))];
 }
 
-export function podVerdict(
+export function componentVerdicts(o: Observation, replica: Replica): Verdict[] {
+  return o.distro.componentHealth(
+    replica,
+    staticPodsOf(o).map((pod) => [pod.component, podVerdict(replica, pod)]),
+  );
+}
+
+/** The conditions on a Machine's health that the control plane writes. */
+export function healthTypes(o: Observation): string[] {
+  return [...componentTypes(o), ...(o.etcd ? [MEMBER_HEALTHY] : []), o.distro.nodeSetup.condition];
+}
+
+function podVerdict(
   { machine, node, pods }: Replica,
   { component, condition }: { component: string; condition: string },
 ): Verdict {
@@ -63,10 +70,7 @@ export function isHealthChecked({ healthChecks }: Observation, { machine }: Repl
 
 /** Why a Machine is not seen to be healthy right now. Last-known status never stands in here. */
 export function ailment(o: Observation, replica: Replica): string | undefined {
-  const verdicts = [
-    ...staticPodsOf(o).map((pod) => podVerdict(replica, pod)),
-    ...(o.etcd ? [memberVerdict(replica.member)] : []),
-  ];
+  const verdicts = [...componentVerdicts(o, replica), ...(o.etcd ? [memberVerdict(replica.member)] : [])];
   for (const found of verdicts) {
     if (!found) return 'its etcd member could not be asked';
     if (found.status !== 'True') return found.message.replace(/^The /, 'the ');

@@ -12,11 +12,13 @@ import { liveIntent } from './intent.js';
 import { REVOKE_AFTER_MS, revokedAt } from './join.js';
 import { byRank } from './placement.js';
 import { propagationWrites } from './propagation.js';
-import { deletedAt } from './remove-machine.js';
+import { deletedAt, staleRequests } from './remove-machine.js';
 import type { Situation } from './situation.js';
 import { isChange, listed, type Next } from './step.js';
 
 export interface Chore extends Errand {
+  /** In the workload cluster, before the others. */
+  workloadWrites?: Write[];
   /** In the management cluster. */
   writes?: Write[];
   machines?: Replica[];
@@ -32,11 +34,11 @@ export function finalizerChore({ plane, distro, replicas }: Situation, next: Nex
     prerequisite: true,
     writes: [{ verb: 'patch', object: plane, patch: { metadata: { finalizers: wanted } } }],
   });
-  const present = finalizers.includes(distro.finalizer);
+  const [ours] = distro.finalizers;
   if (!isDeleting(plane))
-    return present ? undefined : set('addFinalizer', 'Add the finalizer', [...finalizers, distro.finalizer]);
-  if (!present || replicas.length > 0 || next.action !== 'none') return undefined;
-  const others = finalizers.filter((finalizer) => finalizer !== distro.finalizer);
+    return finalizers.includes(ours) ? undefined : set('addFinalizer', 'Add the finalizer', [...finalizers, ours]);
+  const others = finalizers.filter((finalizer) => !distro.finalizers.includes(finalizer));
+  if (others.length === finalizers.length || replicas.length > 0 || next.action !== 'none') return undefined;
   return set('removeFinalizer', 'Remove the finalizer', others);
 }
 
@@ -111,7 +113,9 @@ function leftovers(s: Situation): Write[] {
 /** When a deleted Machine that is still joining loses its token. Infinity for any other. */
 export function revocationAt(s: Situation, replica: Replica): number {
   const due = replica.deleting && !replica.node && s.joining.includes(replica) && revokedAt(s, replica) === undefined;
-  return due && hasAnnotation(replica.machine, s.distro.hook) ? deletedAt(replica) + REVOKE_AFTER_MS : Infinity;
+  return due && s.distro.joinToken && hasAnnotation(replica.machine, s.distro.hook)
+    ? deletedAt(replica) + REVOKE_AFTER_MS
+    : Infinity;
 }
 
 export function upkeepMoment({ action }: Next): 'beforeJoin' | 'settled' | undefined {
@@ -132,6 +136,7 @@ export function workloadChores(s: Situation, next: Next): { chores: Chore[]; adv
   const undated = s.active.filter(
     (replica) =>
       !isChange(next) &&
+      s.distro.apiServerPort &&
       replica.config &&
       !hasAnnotation(replica.config, Annotation.certificatesExpiry) &&
       servesApi(s, replica),
@@ -144,9 +149,19 @@ export function workloadChores(s: Situation, next: Next): { chores: Chore[]; adv
       s.replicas.filter((replica) => revocationAt(s, replica) <= s.now),
     ),
     ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
+    ...withdrawals(s),
     ...leaderMove(s, next),
   ];
   return { chores, advice };
+}
+
+/** A request that is left standing could be carried out in the middle of the next change. */
+function withdrawals(s: Situation): Chore[] {
+  const { memberRemoval } = s.distro;
+  const nodes = staleRequests(s);
+  if (!memberRemoval || nodes.length === 0) return [];
+  const summary = `Withdraw the request to remove the etcd member of ${listed(nodes.map(({ metadata }) => metadata.name))}`;
+  return [{ name: 'withdrawRemoval', summary, prerequisite: true, workloadWrites: nodes.map(memberRemoval.withdraw) }];
 }
 
 /** Removing the leader would cost an election. One that cannot be reached cannot be asked to step down. */

@@ -10,7 +10,7 @@ export const JOIN_SETTLES_MS = 10 * 60_000;
 export const REVOKE_AFTER_MS = 3 * 60_000;
 
 /**
- * Whether kubeadm may still add or promote this Machine's member. Until it cannot, the join counts as the one
+ * Whether this Machine's member may still be added or promoted. Until it cannot, the join counts as the one
  * membership change in flight.
  */
 export function isJoining(o: Observation, replica: Replica): boolean {
@@ -20,12 +20,15 @@ export function isJoining(o: Observation, replica: Replica): boolean {
 /** Infinity while nothing says that the join will end. */
 export function joinEndsAt(o: Observation, replica: Replica): number {
   const { machine, node, member, deleting } = replica;
+  const hostIsGone = !replica.host && !isHostUnread(o, replica);
   if (machine.status?.nodeRef && !node && !member?.isLearner) return 0;
   if (node && (!o.etcd || (member && !member.isLearner))) return 0;
   if (node) {
     // A Node can register before its member is added, but the etcd pod comes only after.
     const registered = Date.parse(node.metadata.creationTimestamp ?? '') || 0;
-    if (deleting) return replica.pods.etcd && !member ? 0 : registered + JOIN_SETTLES_MS;
+    if (deleting && replica.pods.etcd && !member) return 0;
+    if (deleting && o.distro.joinToken) return registered + JOIN_SETTLES_MS;
+    if (deleting) return hostIsGone ? 0 : Infinity;
     // kubeadm labels the Node last, so that label outlasts a member and a pod that were removed afterwards.
     const labelled = node.metadata.labels?.[Label.controlPlaneNode] !== undefined;
     const wasAdded = replica.pods.etcd || (labelled && !o.strayMembers.some((stray) => stray.member.isLearner));
@@ -33,7 +36,7 @@ export function joinEndsAt(o: Observation, replica: Replica): number {
   }
   if (!deleting) return Infinity;
   const promoted = hasAnnotation(machine, Annotation.joined) || (member !== undefined && !member.isLearner);
-  if (promoted || (!replica.host && !isHostUnread(o, replica))) return 0;
+  if (promoted || hostIsGone) return 0;
   return (revokedAt(o, replica) ?? Infinity) + JOIN_SETTLES_MS;
 }
 
@@ -44,7 +47,7 @@ export function isHostUnread({ unread }: Observation, { machine }: Replica): boo
 /** A revocation does not count for a token that was issued after it. */
 export function revokedAt({ distro }: Observation, { machine, config }: Replica): number | undefined {
   const revocation = recordOf(machine, Annotation.tokenRevoked, Revocation);
-  return revocation && revocation.token === (config && distro.joinToken(config))
+  return revocation && revocation.token === (config && distro.joinToken?.(config))
     ? Date.parse(revocation.at)
     : undefined;
 }

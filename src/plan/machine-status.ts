@@ -1,6 +1,6 @@
 import type { Replica } from '../observe/observation.js';
 import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
-import { healthTypes, isMarked, MEMBER_HEALTHY, memberVerdict, podVerdict, staticPodsOf } from './health.js';
+import { componentVerdicts, healthTypes, isMarked, MEMBER_HEALTHY, memberVerdict } from './health.js';
 import { lastKnown, type Unknown } from './last-known.js';
 import type { Situation } from './situation.js';
 import { listed } from './step.js';
@@ -47,7 +47,7 @@ function health(s: Situation, replica: Replica): Verdict[] {
     ];
   };
   return [
-    ...staticPodsOf(s).map((pod) => podVerdict(replica, pod)),
+    ...componentVerdicts(s, replica),
     ...member(),
     node ? distro.nodeSetup.judge(node, config) : unseen(distro.nodeSetup.condition, 'The Machine has no Node'),
   ];

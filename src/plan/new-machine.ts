@@ -53,7 +53,11 @@ export function newMachine(s: Situation, { name, failureDomain, template, bluepr
     apiVersion: Machines.apiVersion,
     kind: Machines.kind,
     metadata: metadata({
-      annotations: { [distro.hook]: '', ...(repair && { [Annotation.remediationFor]: repair }) },
+      annotations: {
+        ...blueprint.machineAnnotations,
+        [distro.hook]: '',
+        ...(repair && { [Annotation.remediationFor]: repair }),
+      },
       ownerReferences: [asController(plane)],
     }),
     spec: {

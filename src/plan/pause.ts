@@ -3,7 +3,7 @@ import type { KubeObject } from '../api/meta.js';
 import { Annotation, HANDED_OVER } from '../api/names.js';
 import { annotationOf } from '../api/objects.js';
 import type { Observation, Settings } from '../observe/observation.js';
-import { conditionOf } from './conditions.js';
+import { conditionOf, timestamp } from './conditions.js';
 import { type Next, wait } from './step.js';
 
 export function isHandedOver(plane: KubeObject): boolean {
@@ -15,7 +15,7 @@ export function isPausedByOthers(plane: KubeObject): boolean {
 }
 
 /** Upstream's running pass may still change something, and it reports the pause only once that pass has ended. */
-export function upstreamHasStopped(plane: ControlPlane): boolean {
+export function upstreamReportsPause(plane: ControlPlane): boolean {
   const acknowledgement = conditionOf(plane, 'Paused');
   return acknowledgement?.status === 'True' && acknowledgement.observedGeneration === plane.metadata.generation;
 }
@@ -24,7 +24,8 @@ export function isInScope(plane: KubeObject, scope: Settings['scope']): boolean 
   return scope === 'all' || isHandedOver(plane);
 }
 
-export function paused({ plane, cluster, scope }: Observation): Next | undefined {
+export function paused(o: Observation): Next | undefined {
+  const { plane, cluster, scope } = o;
   if (cluster?.spec.paused)
     return wait('Paused', `Cluster ${cluster.metadata.name} is paused. Set its spec.paused to false to go on.`);
   // clusterctl deletes what it has copied, and the Machines must outlive that.
@@ -34,12 +35,26 @@ export function paused({ plane, cluster, scope }: Observation): Next | undefined
     return wait('Paused', `The control plane is paused. Remove its annotation ${Annotation.paused} to go on.`);
 
   if (scope === 'all') return undefined;
-  if (!upstreamHasStopped(plane))
-    return wait('Handover', "Waiting for upstream's controller to report Paused. Check that it is running.");
+  const running = awaitUpstream(o);
+  if (running) return running;
   const command = annotationOf(plane, Annotation.handover);
   if (command === undefined) return undefined;
   return wait(
     'Handover',
     `A ${command} is under way. If its command has ended, run quorate takeover or release again.`,
   );
+}
+
+function awaitUpstream({ plane, distro: { quietPeriodMs }, now }: Observation): Next | undefined {
+  if (quietPeriodMs === undefined)
+    return upstreamReportsPause(plane)
+      ? undefined
+      : wait('Handover', "Waiting for upstream's controller to report Paused. Check that it is running.");
+  // Quorate's own condition says since when it has waited, or that it has begun. Upstream's first pass ends with
+  // the finalizer, so without one no pass is running that could change anything else.
+  const waiting = conditionOf(plane, 'Waiting');
+  if ((waiting && waiting.reason !== 'Handover') || !plane.metadata.finalizers?.length) return undefined;
+  const until = Date.parse(waiting?.lastTransitionTime ?? timestamp(now)) + quietPeriodMs;
+  const reason = `Upstream's controller acknowledges no pause, so its last pass is given until ${timestamp(until)} to end.`;
+  return now < until ? wait('Handover', reason, { until }) : undefined;
 }

@@ -70,7 +70,7 @@ export function plan(observation: Observation, setbacks: Setback[] = []): Plan {
     next,
     chores: due,
     outdated: s.outdated.map((replica) => ({ machine: replica.name, fields: s.currency.get(replica)?.outdated ?? [] })),
-    recheckAt: pause ? undefined : recheckAt(s, next, reported),
+    recheckAt: pause ? pause.until : recheckAt(s, next, reported),
   };
 }
 
@@ -80,7 +80,8 @@ function courseOf(s: Situation): Course {
     const next = underIntent(s, tearDown(s));
     // Timeouts still reach Machines that are going.
     const going = s.active.length === 0 && next.action === 'wait';
-    return { saga: 'deletion', next, chores: going && cluster ? metadataChores(s, next) : [] };
+    const chores = going ? [...(cluster ? metadataChores(s, next) : []), ...(s.distro.chores?.(s) ?? [])] : [];
+    return { saga: 'deletion', next, chores };
   }
   if (!cluster)
     return {
@@ -103,7 +104,7 @@ function courseOf(s: Situation): Course {
   return {
     saga,
     next,
-    chores: [...credentialChores(s), ...metadataChores(s, next), ...workload.chores],
+    chores: [...credentialChores(s), ...metadataChores(s, next), ...(s.distro.chores?.(s) ?? []), ...workload.chores],
     advice: [
       ...workload.advice,
       kubeconfigNeeds(s).advice,

@@ -1,11 +1,12 @@
 import type { Machine } from '../api/machine.js';
 import type { KubeObject, OwnerReference } from '../api/meta.js';
-import { Annotation, CLUSTER_SECRET_TYPE, Label } from '../api/names.js';
+import { Annotation, Label } from '../api/names.js';
 import { asController, asOwner, isControlledBy, isDeleting, isOwnedBy } from '../api/objects.js';
 import { Propagated, recordOf } from '../api/records.js';
 import type { Write } from '../distros/distro.js';
 import type { Replica } from '../observe/observation.js';
 import { canonical, same } from './compare.js';
+import { isGenerated } from './credentials.js';
 import { healthTypes } from './health.js';
 import { asLabelValue } from './naming.js';
 import type { Situation } from './situation.js';
@@ -31,14 +32,15 @@ export function inheritedMetadata({ plane, cluster }: Situation): { labels: Text
 
 export function inheritedSpec(s: Situation): Pick<Machine['spec'], 'readinessGates' | 'deletion' | 'taints'> {
   const { readinessGates = [], deletion, taints } = s.plane.spec.machineTemplate.spec;
+  const timeouts = { ...s.distro.deletionDefaults, ...deletion };
+  if (!s.distro.gatesReadiness) return { deletion: timeouts };
   const own = healthTypes(s);
   return {
     readinessGates: [
       ...own.map((conditionType) => ({ conditionType })),
       ...readinessGates.filter(({ conditionType }) => !own.includes(conditionType)),
     ],
-    // Upstream's webhook fills this default in on every write.
-    deletion: { nodeDeletionTimeoutSeconds: 10, ...deletion },
+    deletion: timeouts,
     taints,
   };
 }
@@ -46,9 +48,10 @@ export function inheritedSpec(s: Situation): Pick<Machine['spec'], 'readinessGat
 export function propagationWrites(s: Situation): Write[] {
   const { labels, annotations } = inheritedMetadata(s);
   const spec = inheritedSpec(s);
+  const { readinessGates: _, ...whileDeleting } = spec;
   const ofReplica = ({ machine, config, host, deleting }: Replica): (Write | undefined)[] => {
     // A Machine that is being deleted still takes new timeouts, which is how a stuck drain is ended.
-    if (deleting) return [patch(machine, {}, specChanges(machine, { deletion: spec.deletion, taints: spec.taints }))];
+    if (deleting) return [patch(machine, {}, specChanges(machine, whileDeleting))];
     return [
       patch(
         machine,
@@ -66,7 +69,7 @@ function ownership(s: Situation): (Write | undefined)[] {
   const { plane, cluster, template } = s;
   const secrets = [...s.blueprint.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const].map(s.secret);
   const taken = secrets.map((secret) => {
-    if (secret?.type !== CLUSTER_SECRET_TYPE || isControlledBy(secret, plane)) return undefined;
+    if (!secret || !isGenerated(s, secret) || isControlledBy(secret, plane)) return undefined;
     return patch(secret, { ownerReferences: withOwner(secret, asController(plane)) });
   });
   const loose = cluster && template && !isOwnedBy(template, cluster) && !isDeleting(template);

@@ -1,11 +1,16 @@
+import type { Node } from '../api/core.js';
 import { HookPrefix } from '../api/names.js';
 import type { Replica } from '../observe/observation.js';
 import { conditionOf, timestamp } from './conditions.js';
 import { servesApi } from './health.js';
-import { joinEndsAt, joinStage } from './join.js';
+import { JOIN_SETTLES_MS, joinEndsAt, joinStage } from './join.js';
 import { isAlive, labelOf, tally } from './quorum.js';
+import { reliedOn } from './reliance.js';
 import { isReleased, type Situation } from './situation.js';
 import { blocked, isChange, listed, type Next, wait } from './step.js';
+
+/** How long a distribution's servers are given to remove a member that they were asked to. */
+const ANSWER_MS = 60_000;
 
 /** What the cluster would lose with this Machine, or undefined when it can be spared. */
 export function costOfLosing(s: Situation, replica: Replica): string | undefined {
@@ -47,7 +52,12 @@ export interface Departure {
 export function finishDeletions(s: Situation): Departure | undefined {
   const leaving = s.replicas.filter(({ deleting }) => deleting).sort((a, b) => deletedAt(a) - deletedAt(b));
   const released = leaving.find((replica) => isReleased(s, replica));
-  const departures = (released ? [released] : leaving).map((replica) => departure(s, replica));
+  // A removal that the servers have been asked for is the one membership change in flight.
+  const asked = leaving.find(
+    (replica) => replica.member && replica.node && s.distro.memberRemoval?.request(replica.node) && !holdOn(s, replica),
+  );
+  const first = released ?? asked;
+  const departures = (first ? [first] : leaving).map((replica) => departure(s, replica));
   return departures.find(({ next }) => isChange(next)) ?? departures.find(({ held }) => !held) ?? departures[0];
 }
 
@@ -65,22 +75,15 @@ function departure(s: Situation, replica: Replica): Departure {
   const before = released ? undefined : beforeOurHook(s, replica);
   if (before) return going(before);
 
-  const cost = costOfLosing(s, replica);
-  if (cost) {
-    const reason = `${name} is being deleted, but is held: ${cost}. It goes once other Machines can take over.`;
-    return { next: blocked('DeletionHeld', reason, { poll: true }), held: true };
-  }
+  const hold = holdOn(s, replica);
+  if (hold) return { next: hold, held: true };
+  const needed = released ? undefined : reliedOn(s, replica);
+  if (needed) return going(needed);
 
   if (member && s.etcd?.known) {
-    // Removing a dead voter only helps, and a join cannot finish before that is done.
-    const joiner = s.joining.find((other) => other !== replica);
-    if (joiner && !member.isLearner && isAlive(member)) {
-      const reason = `${name} leaves etcd once ${joiner.name} has joined: one membership change at a time.`;
-      return { next: wait('OneAtATime', reason, { poll: true }), held: true };
-    }
     const { alive, voters } = tally(s.etcd.value, { without: member });
     const reason = `Remove etcd member ${labelOf(member)} (${alive} of ${voters} voters alive afterwards).`;
-    return going({ action: 'removeMember', machine: name, memberId: member.id, reason });
+    return going(throughNode(s, replica, { action: 'removeMember', machine: name, memberId: member.id, reason }));
   }
 
   return going(
@@ -90,6 +93,42 @@ function departure(s: Situation, replica: Replica): Departure {
       reason: `Release ${name}: it has no etcd member.`,
     },
   );
+}
+
+/** Why a deleted Machine has to stay until something else has changed. */
+function holdOn(s: Situation, replica: Replica): Next | undefined {
+  const { name, member } = replica;
+  const cost = costOfLosing(s, replica);
+  if (cost) {
+    const reason = `${name} is being deleted, but is held: ${cost}. It goes once other Machines can take over.`;
+    return blocked('DeletionHeld', reason, { poll: true });
+  }
+  // Removing a dead voter only helps, and a join cannot finish before that is done.
+  const joiner = s.joining.find((other) => other !== replica);
+  if (!(member && joiner && !member.isLearner && isAlive(member))) return undefined;
+  const reason = `${name} leaves etcd once ${joiner.name} has joined: one membership change at a time.`;
+  return wait('OneAtATime', reason, { poll: true });
+}
+
+/** Where the servers remove members themselves, they are asked first. Only etcd's own list says that it is done. */
+function throughNode({ distro: { memberRemoval }, now }: Situation, { name, node, member }: Replica, removal: Next): Next {
+  // A Node names its member only once that votes.
+  if (!memberRemoval || !node || member?.isLearner) return removal;
+  const request = memberRemoval.request(node);
+  if (!request) return { ...removal, request: memberRemoval.ask(node, now) };
+  const until = request.askedAt + ANSWER_MS;
+  if (request.answered || now >= until)
+    return { ...removal, reason: `${removal.reason} The servers were asked to, but etcd still lists it.` };
+  const reason = `Waiting for the servers to remove the etcd member of ${name}. At ${timestamp(until)} Quorate does so itself.`;
+  return wait('MemberRemoval', reason, { until, poll: true });
+}
+
+/** The Nodes with a standing request to remove a member that has to stay for now. */
+export function staleRequests(s: Situation): Node[] {
+  return s.replicas.flatMap((replica) => {
+    const request = replica.deleting && replica.member && replica.node && s.distro.memberRemoval?.request(replica.node);
+    return request && !request.answered && holdOn(s, replica) ? (replica.node ?? []) : [];
+  });
 }
 
 /** A kubelet loses its API server when its member leaves, so the drain and other parties' hooks come first. */
@@ -106,7 +145,7 @@ export function beforeOurHook({ distro }: Situation, { name, machine }: Replica)
   return wait('OtherHooks', `Waiting for ${listed(hooks)} on ${name}. Whoever set a hook has to remove it.`);
 }
 
-/** kubeadm may add and promote a member after our last read. Destroying its host then leaves a dead voter. */
+/** A join may add and promote a member after our last read. Destroying its host then leaves a dead voter. */
 function mayStillJoin(s: Situation, replica: Replica): Next | undefined {
   if (!s.etcd?.known) return undefined;
   const unexplained = s.strayMembers.find(({ member, node }) => !node && isAlive(member));
@@ -118,10 +157,18 @@ function mayStillJoin(s: Situation, replica: Replica): Next | undefined {
     );
   if (!s.joining.includes(replica) || tally(s.etcd.value, { deadJoiners: s.joining.length }).quorate) return undefined;
   const until = joinEndsAt(s, replica);
-  const limit = until === Infinity ? 'its token has been revoked for a while' : timestamp(until);
-  return wait(
-    'JoinInFlight',
-    `${replica.name} is being deleted but may still join etcd (${joinStage(replica)}), and a dead voter would cost quorum. It is held until it has joined, or until ${limit}. Deleting its ${replica.machine.spec.infrastructureRef.kind} ends the wait, and is safe once the host is known to be off.`,
-    { until, poll: true },
-  );
+  const held = `${replica.name} is being deleted but may still join etcd (${joinStage(replica)}), and a dead voter would cost quorum.`;
+  const wayOut = `Deleting its ${replica.machine.spec.infrastructureRef.kind} ends the wait, and is safe once the host is known to be off.`;
+  if (s.distro.joinToken) {
+    const limit = until === Infinity ? 'its token has been revoked for a while' : timestamp(until);
+    return wait('JoinInFlight', `${held} It is held until it has joined, or until ${limit}. ${wayOut}`, {
+      until,
+      poll: true,
+    });
+  }
+  const reason = `${held} Its token cannot be revoked, so it is held until it has joined. ${wayOut}`;
+  const overdueAt = deletedAt(replica) + JOIN_SETTLES_MS;
+  return s.now < overdueAt
+    ? wait('JoinInFlight', reason, { until: overdueAt, poll: true })
+    : blocked('JoinInFlight', reason, { poll: true });
 }

@@ -63,7 +63,7 @@ function alarm({ etcd }: Situation): Next | undefined {
 
 /** Each replacement would be due for renewal as it is born. */
 function endlessRenewal(s: Situation): Next | undefined {
-  const { renewalWindowMs = 0, certificateLifeMs } = s.blueprint;
+  const { renewalWindowMs = 0, certificateLifeMs = Infinity } = s.blueprint;
   const onlyExpiring = s.outdated.filter((replica) => s.currency.get(replica)?.outdated.join() === CERTIFICATE_FIELD);
   const futile = onlyExpiring.find((replica) => certificateLifeMs <= renewalWindowMs || isBornExpiring(s, replica));
   if (!futile) return undefined;

@@ -46,7 +46,7 @@ export function assess(o: Observation): Situation {
       (workload.known && !abandoned && o.distro.isInitialized(workload.value)),
   );
   const machines = [...replicas.map(({ machine }) => machine), ...o.unowned];
-  const joined = replicas.some(({ config }) => config && o.distro.joinToken(config));
+  const joined = replicas.some(({ config }) => config && o.distro.joinToken?.(config));
   // Spreading into a literal with further keys is several times slower, and this runs on every pass.
   return Object.assign({}, o, {
     stamp,

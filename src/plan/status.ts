@@ -81,7 +81,8 @@ export function report(s: Situation, progress: Progress): Report {
   };
   // Upstream's core keeps old conditions on the Cluster for as long as it serves v1beta1.
   if (s.cluster?.status?.deprecated) status.deprecated = legacyStatus(status, progress.next, now);
-  return { status, machines, annotations: records(s), notice: clusterNotice(s, status) };
+  const shaped = s.distro.status?.(status, s, machines) ?? status;
+  return { status: shaped, machines, annotations: records(s), notice: clusterNotice(s, shaped) };
 }
 
 /** The API server answers, but etcd or one of its voters cannot be asked. */

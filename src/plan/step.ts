@@ -1,4 +1,5 @@
 import type { Change, Step, StepId } from '../api/decision.js';
+import type { Write } from '../distros/distro.js';
 
 export interface Next extends Step {
   /** The reason of the `Waiting` or `Blocked` condition. The condition's time restarts when it changes. */
@@ -11,6 +12,8 @@ export interface Next extends Step {
   quiet?: boolean;
   /** Control plane annotations that are written together with the intent. */
   annotations?: Record<string, string>;
+  /** Asks the workload cluster's own servers to remove the member, in place of a call to etcd. */
+  request?: Write;
 }
 
 export const NOTHING: Next = { action: 'none', reason: 'The control plane matches its spec.' };

@@ -1,6 +1,7 @@
 import type { ControlPlane } from '../api/control-plane.js';
 import { Annotation, HANDED_OVER } from '../api/names.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../api/objects.js';
+import { distroOf } from '../distros/distros.js';
 import { conditionOf, isTrue } from './conditions.js';
 import {
   annotating,
@@ -12,7 +13,7 @@ import {
   unexpiredIntent,
 } from './handover.js';
 import { ailment } from './health.js';
-import { isHandedOver, isPausedByOthers, upstreamHasStopped } from './pause.js';
+import { isHandedOver, isPausedByOthers, upstreamReportsPause } from './pause.js';
 import type { Plan } from './plan.js';
 import type { Situation } from './situation.js';
 import { listed } from './step.js';
@@ -22,14 +23,22 @@ const OPERATIONS = ['RollingOut', 'ScalingUp', 'ScalingDown', 'Remediating'];
 const GIVE_BACK = annotating({ [Annotation.paused]: null, [Annotation.handover]: null });
 const END_HOLD = annotating({ [Annotation.handover]: null });
 
-/** The moves that need no look at the cluster. Undefined when the next one is `checkedTakeoverMove`. */
-export function takeoverMove(plane: ControlPlane): Move | undefined {
+/**
+ * The moves that need no look at the cluster. Undefined when the next one is `checkedTakeoverMove`.
+ * `pausedForMs` is how long the command has known upstream to be paused.
+ */
+export function takeoverMove(plane: ControlPlane, pausedForMs = 0): Move | undefined {
   if (!isHandedOver(plane)) return undefined;
   const hold = annotationOf(plane, Annotation.handover);
   if (hold === undefined) return { action: 'done' };
   // A release that was cut short has not let upstream go on, and a step of Quorate's may be in flight.
   if (hold !== 'takeover') return { action: 'write', edit: END_HOLD };
-  if (upstreamHasStopped(plane)) return undefined;
+  const quietPeriodMs = distroOf(plane)?.quietPeriodMs;
+  if (quietPeriodMs !== undefined) {
+    const reason = `Upstream's controller acknowledges no pause, and is given ${quietPeriodMs / 1000} s to stop. Allow for that in --timeout.`;
+    return pausedForMs < quietPeriodMs ? { action: 'wait', reasons: [reason], undo: GIVE_BACK } : undefined;
+  }
+  if (upstreamReportsPause(plane)) return undefined;
   const reason =
     "Upstream's controller has not reported Paused. Check that it runs and watches this control plane; " +
     'quorate run --all needs no takeover.';

@@ -4,7 +4,6 @@ import { annotationOf } from '../api/objects.js';
 import type { Observation, Replica } from '../observe/observation.js';
 import { digest } from './compare.js';
 import { isHostUnread } from './join.js';
-import { withPrefix } from './versions.js';
 
 export interface Currency {
   /** The fields of the control plane that call for a new Machine. */
@@ -50,7 +49,7 @@ function specDifferences({ plane, blueprint }: Observation, { machine, config, h
   const groupKind = host && annotationOf(host, Annotation.clonedFromGroupKind);
   const cloned = name !== undefined && groupKind !== undefined;
   return [
-    ...(withPrefix(machine.spec.version ?? '') === blueprint.version ? [] : ['spec.version']),
+    ...blueprint.machineDifferences(machine),
     ...(cloned && name !== plane.spec.machineTemplate.spec.infrastructureRef.name ? [`${reference}.name`] : []),
     ...(cloned && groupKind !== groupKindOf(plane) ? [`${reference}.kind`] : []),
     ...(config ? blueprint.bootstrapDifferences(config) : []),

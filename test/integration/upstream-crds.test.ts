@@ -95,7 +95,7 @@ describe.skipIf(!existsSync(folder))("upstream's CRDs", () => {
     for (let seed = 1; seed <= 60; seed++) {
       // A story never leaves the event loop, which the watches need.
       await setImmediate();
-      await runSeed(seed, ({ kind, status }) => {
+      await runSeed(seed, 'kubeadm', ({ kind, status }) => {
         if (kind !== KubeadmControlPlanes.kind || !status) return;
         for (const { type, reason } of status.conditions) statuses.set(`${type} ${reason}`, status);
       });

@@ -23,6 +23,9 @@ const GIVENS: [RegExp, (...words: string[]) => Partial<Setup>][] = [
   [/^long Node names$/, () => ({ longNodeNames: true })],
   [/^no addresses$/, () => ({ addresses: false })],
   [/^a mutating webhook$/, () => ({ webhook: true })],
+  [/^RKE2$/, () => ({ distro: 'rke2' })],
+  [/^registration by (\S+)$/, (registration) => ({ registration })],
+  [/^load balancer exclusion$/, () => ({ exclusion: true })],
   [/^no endpoint$/, () => ({ endpoint: false })],
 ];
 
@@ -30,7 +33,7 @@ const GIVENS: [RegExp, (...words: string[]) => Partial<Setup>][] = [
 const DIRECTIONS: [RegExp, (stage: Stage, ...words: string[]) => unknown][] = [
   [/^wait (\S+)$/, ({ world }, time) => world.clock.advance(duration(time))],
   [/^until "(.+)"$/, until],
-  [/^until (m\d+) is before (\w+)$/, untilStage],
+  [/^until (\S+) is before (\w+)$/, untilStage],
   [/^record status$/, recordStatus],
   [/^show (\w+) (\S+) (\S+)$/, showField],
   [/^expect (settled|gone)$/, expectEnd],

@@ -1,5 +1,4 @@
 import { Nodes } from '../../src/api/core.js';
-import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
@@ -19,9 +18,8 @@ export function isAtRest({ world, quorate: { engine } }: Stage): boolean {
 
 /** How the world falls short of the spec, by its true state. */
 export function shortfall(world: World): string | undefined {
-  const { plane, management, hosts, etcd, setup, workload } = world;
-  const machines = management.list(Machines);
-  const parts = [...management.list(KubeadmConfigs), ...management.list(ModelMachines)];
+  const { plane, management, hosts, etcd, setup, workload, machines } = world;
+  const parts = [...management.list(world.flavour.configs), ...management.list(ModelMachines)];
   if (parts.length !== 2 * machines.length) return 'a half-made Machine is left behind';
   // Quorate deletes no Machine that it has not adopted.
   if (!plane)
@@ -39,6 +37,7 @@ export function shortfall(world: World): string | undefined {
     if (!host?.servesApi || !workload.get(Nodes, host.nodeName)) return `${name} does not serve`;
   }
   if (!setup.externalEtcd && etcd.members.length !== wanted) return `etcd has ${etcd.members.length} members`;
+  if (world.servers && management.list(Machines).length > machines.length) return 'a worker has not left yet';
   const ready = machines.filter((machine) => isTrue(machine, 'Ready')).length;
   const { replicas, readyReplicas, upToDateReplicas, observedGeneration } = plane.status ?? {};
   if (
@@ -52,6 +51,7 @@ export function shortfall(world: World): string | undefined {
   const stale =
     healthy.find((type) => !isTrue(plane, type)) ?? ['Waiting', 'Blocked'].find((type) => isTrue(plane, type));
   if (stale) return `the condition ${stale} is ${conditionOf(plane, stale)?.status}`;
+  if (world.servers && !world.answersAt(world.joinAddress)) return 'status has no address to join at';
   return hasAnnotation(plane, Annotation.intent) ? 'an intent is left behind' : undefined;
 }
 

@@ -1,20 +1,21 @@
 import { Clusters } from '../../src/api/cluster.js';
+import type { ControlPlane } from '../../src/api/control-plane.js';
 import { ConfigMaps, Nodes, Secrets } from '../../src/api/core.js';
 import type { Decision } from '../../src/api/decision.js';
-import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
-import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation, HookPrefix } from '../../src/api/names.js';
 import { annotationOf, hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
 import { isA } from '../../src/api/resource.js';
-import { kubeadm } from '../../src/distros/kubeadm/kubeadm.js';
 import { conditionOf, isFalse, isTrue } from '../../src/plan/conditions.js';
 import type { Outcome } from '../../workflows/engine.js';
 import { MINUTE } from './clock.js';
+import { joinReliance, wrongAddress } from './join-addresses.js';
 import type { Attempt } from './quorate/attempt.js';
+import { CANARY, maxSurgeOf, SERVER_CONFIG } from './world/flavour.js';
 import type { Host } from './world/host.js';
-import { CANARY, CLUSTER, revisionOf } from './world/manifests.js';
+import { CLUSTER, revisionOf } from './world/manifests.js';
+import { asksForRemoval } from './world/rke2-servers.js';
 import type { World } from './world/world.js';
 
 const HEALTH = [
@@ -23,6 +24,7 @@ const HEALTH = [
   'SchedulerPodHealthy',
   'EtcdPodHealthy',
   'EtcdMemberHealthy',
+  'AgentHealthy',
 ];
 
 /** Judges each effect of Quorate's by the world's true state, as it happens. The numbers are the design's. */
@@ -46,11 +48,16 @@ export class Invariants {
   onWrite(attempt: Attempt, before: KubeObject | undefined, after: KubeObject | undefined): void {
     const object = after ?? before;
     if (!object || before === after) return;
-    if (isA(KubeadmControlPlanes, object)) this.onPlane(attempt, before as KubeadmControlPlane, object);
+    if (isA(this.world.flavour.planes, object)) this.onPlane(attempt, before as ControlPlane, object);
     else if (isA(Machines, object))
       this.onMachine(attempt, before as Machine | undefined, after as Machine | undefined);
-    else if (isA(KubeadmConfigs, object) && !before && object.spec?.preKubeadmCommands?.[0] !== CANARY)
+    else if (
+      isA(this.world.flavour.configs, object) &&
+      !before &&
+      (object.spec.preKubeadmCommands ?? object.spec.preRKE2Commands)?.[0] !== CANARY
+    )
       this.fail('13 (passed through)', 'a bootstrap config does not have the commands of the spec');
+    else if (isA(Nodes, object) && asksForRemoval(object) && !asksForRemoval(before)) this.onRequest(attempt, object);
     else if (isA(Secrets, object) && !before && this.initialisedBy && !object.metadata.name.endsWith('kubeconfig'))
       this.fail('7 (one CA)', `${object.metadata.name} was made for a cluster that has held data`);
   }
@@ -81,8 +88,15 @@ export class Invariants {
     const joiner = this.joiners().find((other) => other !== host);
     if (joiner && !member.isLearner && etcd.isConnected(member) && member.connectedAt < attempt.startedAt)
       this.fail('1 (one change)', `${what} while ${joiner.name} joins`);
-    if (machine && hasAnnotation(machine, kubeadm.hook) && (!drained.has(host.name) || otherHooks(machine)))
+    if (
+      machine &&
+      hasAnnotation(machine, this.world.flavour.hook) &&
+      (!drained.has(host.name) || otherHooks(machine, this.world.flavour.hook))
+    )
       this.fail('4 (order)', `${what} before the drain and the other hooks are done`);
+    const leaving = this.askedToLeave(host);
+    if (leaving) this.fail('1 (one change)', `${what} while RKE2 is asked to remove ${leaving.name}`);
+    this.needsNoJoiner(host, what);
     const askable = !attempt.unlucky && !this.harmed.has(host.name) && workload.get(Nodes, host.nodeName);
     if (etcd.leader === member && attempt.leader === member && askable)
       this.fail('4 (order)', `${what} while it leads`);
@@ -109,6 +123,25 @@ export class Invariants {
     return this.world.lastBlowAt < readAt;
   }
 
+  /** The servers may carry a request out at once, so it is judged as the removal itself. */
+  private onRequest(attempt: Attempt, node: KubeObject): void {
+    const { member } = [...this.world.hosts.values()].find(({ nodeName }) => nodeName === node.metadata.name) ?? {};
+    if (member) this.onRemoveMember(attempt, member.id);
+  }
+
+  private askedToLeave(except?: Host): Host | undefined {
+    const { hosts, etcd, workload } = this.world;
+    return [...hosts.values()].find(
+      (host) =>
+        host !== except && etcd.members.includes(host.member) && asksForRemoval(workload.get(Nodes, host.nodeName)),
+    );
+  }
+
+  private needsNoJoiner(host: Host, what: string): void {
+    const joiner = this.harmed.has(host.name) ? undefined : joinReliance(this.world, host);
+    if (joiner) this.fail('join addresses', `${what} while ${joiner} joins through it`);
+  }
+
   private joiners(): Host[] {
     return [...this.world.hosts.values()].filter(
       (host) =>
@@ -119,14 +152,14 @@ export class Invariants {
     );
   }
 
-  private claimOf({ claimed }: Attempt, what: string): KubeadmControlPlane | undefined {
+  private claimOf({ claimed }: Attempt, what: string): ControlPlane | undefined {
     const { plane, clock } = this.world;
     const intent = JSON.parse((claimed && annotationOf(claimed, Annotation.intent)) ?? '{}');
     if (!(Date.parse(intent.expiresAt) > clock.now)) this.fail('5 (intent)', `${what} without a live intent`);
     return claimed ?? plane;
   }
 
-  private onPlane(attempt: Attempt, before: KubeadmControlPlane, plane: KubeadmControlPlane): void {
+  private onPlane(attempt: Attempt, before: ControlPlane, plane: ControlPlane): void {
     if (before.status === plane.status) return;
     for (const type of ['Waiting', 'Blocked']) {
       const { status, message, lastTransitionTime } = conditionOf(plane, type) ?? {};
@@ -134,6 +167,8 @@ export class Invariants {
         this.fail('11 (waits)', `${type} does not say for what, or since when`);
       if (message?.includes('canary')) this.fail('10 (secrets)', 'a condition holds a secret');
     }
+    const wrong = isDeleting(plane) ? undefined : wrongAddress(this.world, before, plane, attempt.startedAt);
+    if (wrong) this.fail('join addresses', wrong);
     const { observedGeneration, replicas, upToDateReplicas } = plane.status ?? {};
     const old = this.machinesOf(plane).find(
       (machine) => this.world.madeFrom.get(machine.metadata.name) !== revisionOf(plane),
@@ -153,7 +188,12 @@ export class Invariants {
   private onMachine(attempt: Attempt, before: Machine | undefined, after: Machine | undefined): void {
     if (!before && after) this.onCreate(attempt, after);
     else if (before && (!after || (isDeleting(after) && !isDeleting(before)))) this.onDelete(attempt, before);
-    else if (before && after && hasAnnotation(before, kubeadm.hook) && !hasAnnotation(after, kubeadm.hook))
+    else if (
+      before &&
+      after &&
+      hasAnnotation(before, this.world.flavour.hook) &&
+      !hasAnnotation(after, this.world.flavour.hook)
+    )
       this.onRelease(attempt, after);
     else if (before && after) this.onConditions(attempt, before, after);
   }
@@ -176,8 +216,8 @@ export class Invariants {
     const plane = this.claimOf(attempt, what);
     if (!plane) return;
     world.madeFrom.set(machine.metadata.name, revisionOf(plane));
-    const most = (plane.spec.replicas ?? 1) + Number(plane.spec.rollout?.strategy?.rollingUpdate?.maxSurge);
-    const machines = world.management.list(Machines);
+    const most = (plane.spec.replicas ?? 1) + maxSurgeOf(plane);
+    const machines = world.machines;
     if (machines.length > most)
       this.fail('5 (surge)', `${what} as one of ${machines.length}, where ${most} are allowed`);
     const founder = this.initialisedBy;
@@ -204,7 +244,14 @@ export class Invariants {
       machines.every(({ metadata }) => world.hosts.get(metadata.name)?.member !== member),
     );
     if (stale) this.fail('3 (orphans first)', `${what} while member ${stale.name || stale.id} has no Machine`);
-    if (!world.workload.get(ConfigMaps, 'kubeadm-config')?.data?.ClusterConfiguration.includes(plane.spec.version))
+    const leaving = this.askedToLeave();
+    if (leaving) this.fail('1 (one change)', `${what} while RKE2 is asked to remove ${leaving.name}`);
+    if (world.servers && !annotationOf(machine, SERVER_CONFIG)?.includes(CANARY))
+      this.fail('13 (passed through)', `${what} without the server configuration of the spec`);
+    if (
+      !world.servers &&
+      !world.workload.get(ConfigMaps, 'kubeadm-config')?.data?.ClusterConfiguration.includes(plane.spec.version)
+    )
       this.fail('housekeeping', `${what} before kubeadm-config has its version`);
   }
 
@@ -243,6 +290,8 @@ export class Invariants {
     this.releasedAt.set(name, attempt.startedAt);
     const member = this.world.hosts.get(name)?.member;
     if (!plane || isDeleting(plane) || !hasAnnotation(plane, Annotation.initialized)) return;
+    const host = this.world.hosts.get(name);
+    if (host) this.needsNoJoiner(host, `${name} is released`);
     if (member?.name && this.world.etcd.voters.includes(member) && member.connectedAt < attempt.startedAt - 20_000)
       this.fail('4 (order)', `${name} is released while it has a vote`);
   }
@@ -252,8 +301,6 @@ export class Invariants {
   }
 }
 
-function otherHooks({ metadata }: Machine): boolean {
-  return Object.keys(metadata.annotations ?? {}).some(
-    (key) => key.startsWith(HookPrefix.preTerminate) && key !== kubeadm.hook,
-  );
+function otherHooks({ metadata }: Machine, ours: string): boolean {
+  return Object.keys(metadata.annotations ?? {}).some((key) => key.startsWith(HookPrefix.preTerminate) && key !== ours);
 }

@@ -3,11 +3,13 @@ import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
 import { runSeed } from './story.js';
+import { type DistroName, FLAVOURS } from './world/flavour.js';
 
 interface Share {
   from: number;
   end: number;
   stride: number;
+  distro?: DistroName;
   /** With --bail, a flag that the first violation in any thread sets. */
   stop?: Int32Array;
 }
@@ -18,12 +20,12 @@ interface Tally {
   activities: number;
 }
 
-async function runShare({ from, end, stride, stop }: Share): Promise<Tally> {
+async function runShare({ from, end, stride, distro, stop }: Share): Promise<Tally> {
   // Every modelled failure would take one. The failing seed is told again with them.
   Error.stackTraceLimit = 0;
   const tally: Tally = { endings: {}, failed: [], activities: 0 };
   for (let seed = from; seed < end && !(stop && Atomics.load(stop, 0)); seed += stride) {
-    const { ending, violation, activities } = await runSeed(seed);
+    const { ending, violation, activities } = await runSeed(seed, distro);
     tally.endings[ending] = (tally.endings[ending] ?? 0) + 1;
     tally.activities += activities;
     if (violation) tally.failed.push({ seed, violation });
@@ -40,20 +42,21 @@ function inThread(share: Share): Promise<Tally> {
   );
 }
 
-function options(): { seeds: number; from: number; bail: boolean } {
-  const number = { type: 'string' } as const;
+function options(): { seeds: number; from: number; distro?: DistroName; bail: boolean } {
+  const text = { type: 'string' } as const;
   try {
-    const { values } = parseArgs({ options: { seeds: number, from: number, bail: { type: 'boolean' } } });
+    const { values } = parseArgs({ options: { seeds: text, from: text, distro: text, bail: { type: 'boolean' } } });
     const [seeds, from] = [Number(values.seeds ?? 1000), Number(values.from ?? 1)];
-    if (Number.isSafeInteger(seeds) && seeds > 0 && Number.isSafeInteger(from))
-      return { seeds, from, bail: Boolean(values.bail) };
+    const { distro } = values;
+    if (Number.isSafeInteger(seeds) && seeds > 0 && Number.isSafeInteger(from) && (!distro || distro in FLAVOURS))
+      return { seeds, from, distro, bail: Boolean(values.bail) };
   } catch {}
-  console.error('usage: npm run sim -- [--seeds COUNT] [--from SEED] [--bail]');
+  console.error('usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2] [--bail]');
   process.exit(2);
 }
 
 async function main(): Promise<void> {
-  const { seeds, from, bail } = options();
+  const { seeds, from, distro, bail } = options();
   const began = performance.now();
   const stride = Math.min(availableParallelism(), seeds);
   const stop = bail ? new Int32Array(new SharedArrayBuffer(4)) : undefined;
@@ -61,6 +64,7 @@ async function main(): Promise<void> {
     from: from + index,
     end: from + seeds,
     stride,
+    distro,
     stop,
   }));
   const tallies = await Promise.all(shares.map(inThread));
@@ -68,9 +72,10 @@ async function main(): Promise<void> {
 
   const failed = tallies.flatMap((tally) => tally.failed).sort((a, b) => a.seed - b.seed);
   const shown = failed[0]?.seed ?? (seeds === 1 ? from : undefined);
-  if (shown !== undefined) console.log(`seed ${shown}:\n${(await runSeed(shown)).transcript.join('\n')}\n`);
+  if (shown !== undefined) console.log(`seed ${shown}:\n${(await runSeed(shown, distro)).transcript.join('\n')}\n`);
   for (const { seed, violation } of failed.slice(0, 20)) console.log(`seed ${seed} fails ${violation?.split('\n')[0]}`);
-  if (failed.length > 0) console.log(`Replay one with: npm run sim -- --seeds 1 --from ${shown}`);
+  if (failed.length > 0)
+    console.log(`Replay one with: npm run sim -- --seeds 1 --from ${shown}${distro ? ` --distro ${distro}` : ''}`);
 
   const count = (ending: string): number => tallies.reduce((sum, tally) => sum + (tally.endings[ending] ?? 0), 0);
   const endings = ['converged', 'deleted', 'rightly blocked', 'violation'];

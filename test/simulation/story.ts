@@ -2,6 +2,7 @@ import { Nodes } from '../../src/api/core.js';
 import { Machines } from '../../src/api/machine.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { randomAside, randomEvent, randomSetup } from './chance.js';
 import { MINUTE, SECOND } from './clock.js';
 import { checkQuiet, isAtRest, shortfall } from './ending.js';
 import type { Stage } from './events/stage.js';
@@ -9,8 +10,9 @@ import { happen } from './events.js';
 import { MISHAPS } from './quorate/attempt.js';
 import { Quorate } from './quorate/quorate.js';
 import { Random } from './random.js';
+import { configOf, type DistroName, maxSurgeOf } from './world/flavour.js';
 import { JOIN_STAGES } from './world/host.js';
-import { defectOf, revisionOf, type Setup } from './world/manifests.js';
+import { defectOf, ModelMachines, revisionOf } from './world/manifests.js';
 import type { Listener } from './world/store.js';
 import { World } from './world/world.js';
 
@@ -25,10 +27,14 @@ export interface Result {
   activities: number;
 }
 
+export function distroOfSeed(seed: number): DistroName {
+  return seed % 2 === 0 ? 'rke2' : 'kubeadm';
+}
+
 /** One random story: a cluster, changes and faults, and then calm in which it has to converge. */
-export async function runSeed(seed: number, onChange?: Listener): Promise<Result> {
+export async function runSeed(seed: number, distro = distroOfSeed(seed), onChange?: Listener): Promise<Result> {
   const random = new Random(seed);
-  const world = new World(randomSetup(random), random);
+  const world = new World(randomSetup(random, distro), random);
   const stage = { world, quorate: new Quorate(world) };
   if (onChange) world.management.onChange(onChange);
   world.note('given', JSON.stringify(world.setup));
@@ -40,6 +46,8 @@ export async function runSeed(seed: number, onChange?: Listener): Promise<Result
     random.chance(writes ? mishapRate : mishapRate / 40) ? random.pick(MISHAPS) : undefined;
   const repairs: string[] = [];
   for (let events = random.between(1, 4); events > 0 && !world.invariants.violation; events--) {
+    const aside = randomAside(stage, random);
+    if (aside) happen(stage, aside);
     const [event, repair] = randomEvent(stage, random);
     happen(stage, event);
     if (repair) repairs.push(repair);
@@ -56,6 +64,7 @@ export async function runSeed(seed: number, onChange?: Listener): Promise<Result
   world.nextDefects.length = 0;
   for (const repair of repairs) happen(stage, repair);
   await world.clock.advance(PATIENCE_MS, () => !world.restoring);
+  await world.clock.advance(2 * PATIENCE_MS, () => world.management.list(Machines).length === world.machines.length);
   const ending = await converge(stage);
   const { violation } = world.invariants;
   return {
@@ -76,80 +85,6 @@ async function interruptJoin(stage: Stage, random: Random, repairs: string[]): P
   happen(stage, revert ?? `${random.pick(['delete machine', 'delete machine', 'power off'])} ${joiner()}`);
   await clock.advance(random.pick([0, 5 * SECOND, 30 * SECOND]));
   return true;
-}
-
-function randomSetup(random: Random): Setup {
-  const replicas = random.pick([1, 1, 1, 1, 3, 3, 3, 3, 3, 5]);
-  return {
-    machines: random.chance(0.1) ? 0 : replicas,
-    replicas,
-    maxSurge: replicas > 1 && random.chance(0.3) ? 0 : 1,
-    healthCheck: random.chance(0.7),
-    externalEtcd: random.chance(0.08),
-    domains: random.chance(0.3) ? ['a', 'b', 'c'] : [],
-    addRule: random.pick(['everyVoter', 'grownQuorum']),
-    nodeFirst: random.chance(0.4),
-    longNodeNames: random.chance(0.2),
-    addresses: random.chance(0.8),
-    webhook: random.chance(0.15),
-    endpoint: true,
-    spiteful: random.chance(0.5),
-  };
-}
-
-/** An event, and the one that ends it. */
-function randomEvent({ world }: Stage, random: Random): [string, string?] {
-  const alive = [...world.hosts.values()].filter((host) => !host.destroyed);
-  // The newest host is the one most likely to be in the middle of something.
-  const name = (random.chance(0.4) ? alive.at(-1) : alive.length > 0 ? random.pick(alive) : undefined)?.name;
-  const time = random.pick(['2s', '20s', '2m']);
-  const edits: [string, string?][] = [
-    ['set version v1.34.3', random.chance(0.5) ? 'set version v1.33.4' : undefined],
-    ['set template b', random.chance(0.6) ? 'set template a' : undefined],
-    [
-      `set config ${random.pick(['network', 'kubelet', 'apiServer'])}`,
-      `set config ${random.pick(['original', 'original', 'mended'])}`,
-    ],
-    [`set replicas ${random.pick([1, 3, 3, 3, 5])}`],
-    [`set replicas ${random.pick([1, 3])}`],
-  ];
-  const faults: [string, string?][] = [
-    ['cut off the cluster', 'reconnect the cluster'],
-    ['make etcd elect a leader'],
-    [`break the ${random.pick(['network', 'kubelet'])} of the next host`],
-    [`break the watches for ${time}`],
-    [`erase Temporal for ${time}`],
-    [`rewind Temporal by ${random.between(1, 6)} steps`],
-    [`run a second workflow for ${time}`],
-    random.pick<[string, string?]>([
-      ['pause the cluster', 'resume the cluster'],
-      ['set rollout after 5s'],
-      ['delete the cluster'],
-      ['reject every ModelMachine', 'accept every ModelMachine'],
-      ['reject every Machine', 'accept every Machine'],
-    ]),
-  ];
-  const harms: [string, string?][] = [
-    [`power off ${name}`],
-    [`power off ${name}`, `power on ${name}`],
-    [`cut off ${name}`, `reconnect ${name}`],
-    [`delete machine ${name}`],
-    random.pick<[string, string?]>([
-      [`stop the kubelet's port on ${name}`, `start the kubelet's port on ${name}`],
-      [`add another party's hook on ${name}`, `remove another party's hook on ${name}`],
-      [`raise an alarm on ${name}`, `disarm an alarm on ${name}`],
-      [`choose ${name} to leave`],
-    ]),
-  ];
-  const settled = !world.restoring && !shortfall(world) && world.plane;
-  if (settled && random.chance(0.06))
-    return [
-      `restore the management cluster in ${random.pick(['any order', 'any order', 'order, with Machines late'])}`,
-    ];
-  if (world.restoring) return ['make etcd elect a leader'];
-  return random.pick(
-    random.pick([edits, faults, name ? harms : edits, settled ? (name && random.chance(0.5) ? harms : edits) : faults]),
-  );
 }
 
 /** Waits for the end, and does what a person would whenever Quorate rightly cannot go on alone. */
@@ -183,41 +118,46 @@ async function converge(stage: Stage): Promise<Result['ending']> {
 /** The faults have taken quorum, or the only API server. */
 function isBeyondRepair(world: World): boolean {
   const hosts = [...world.hosts.values()];
-  const doomed = !world.apiIsUp && hosts.some((host) => host.joined) && !hosts.some((host) => host.stage);
+  const doomed = !world.apiIsUp && hosts.some((host) => host.joined) && !hosts.some((host) => host.isMakingProgress);
   return doomed && world.plane !== undefined && !isDeleting(world.plane);
 }
 
 /** Only for what Quorate must leave to a person: a broken host that no health check covers, or a spec it refuses. */
 function personalRepair(world: World): string | undefined {
-  const { plane, management, workload, hosts, setup } = world;
+  const { plane, management, workload, hosts, setup, machines } = world;
   const code = conditionOf(plane, 'Blocked')?.reason;
   if (!plane || isDeleting(plane)) return undefined;
-  const machines = management.list(Machines);
   if (
     (code === 'InvalidSpec' || conditionOf(plane, 'NeedsAttention')?.message?.includes('minor downgrade')) &&
-    plane.spec.version === 'v1.33.4' &&
-    machines.every(({ spec }) => spec.version === 'v1.34.3')
+    plane.spec.version.startsWith('v1.33') &&
+    machines.every(({ spec }) => spec.version.startsWith('v1.34'))
   )
     return 'set version v1.34.3';
-  if (
-    (code === 'OnlyMachine' || code === 'NoRoom') &&
-    plane.spec.replicas === 1 &&
-    plane.spec.rollout?.strategy?.rollingUpdate?.maxSurge === 0
-  )
+  if ((code === 'OnlyMachine' || code === 'NoRoom') && plane.spec.replicas === 1 && maxSurgeOf(plane) === 0)
     return 'set maxSurge 1';
   const gone = [...hosts.values()].find(
     (host) => host.destroyed && workload.get(Nodes, host.nodeName) && !management.get(Machines, host.name),
   );
   if (gone && code === 'UnknownMember') return `delete node ${gone.name}`;
+  const unjoined = machines.find((machine) => {
+    const host = hosts.get(machine.metadata.name);
+    return (
+      isDeleting(machine) &&
+      !host?.joined &&
+      !host?.isMakingProgress &&
+      management.get(ModelMachines, machine.metadata.name)
+    );
+  });
+  if (unjoined && code === 'JoinInFlight') return `delete the host of ${unjoined.metadata.name}`;
   const broken = machines.find((machine) => {
     const host = hosts.get(machine.metadata.name);
-    if (!host || host.stage || isDeleting(machine)) return false;
+    if (!host || host.isMakingProgress || isDeleting(machine)) return false;
     // One that never came up, and that the spec no longer wants, is Quorate's to delete.
     const unborn = !machine.status?.nodeRef && (host.member?.isLearner ?? true) && world.apiIsUp;
     if (unborn && world.madeFrom.get(host.name) !== revisionOf(plane)) return false;
     // A health check sees Nodes, and only those of a cluster that answers.
     const seen = setup.healthCheck && world.apiIsUp && !isTrue(workload.get(Nodes, host.nodeName), 'Ready');
-    return !seen && !(host.servesApi && workload.get(Nodes, host.nodeName)) && !defectOf(plane.spec.kubeadmConfigSpec);
+    return !seen && !(host.servesApi && workload.get(Nodes, host.nodeName)) && !defectOf(configOf(plane));
   });
   return broken && !isBeyondRepair(world) ? `delete machine ${broken.metadata.name}` : undefined;
 }

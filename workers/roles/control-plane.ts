@@ -7,6 +7,7 @@ import { Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Label } from '../../src/api/names.js';
 import { clusterNameOf, isDeleting, refersTo } from '../../src/api/objects.js';
+import type { Distro } from '../../src/distros/distro.js';
 import { DISTROS } from '../../src/distros/distros.js';
 import type { Settings } from '../../src/observe/observation.js';
 import { hostKindOf } from '../../src/observe/read-management.js';
@@ -25,6 +26,7 @@ export function controlPlaneRole(settings: Settings): Role {
 }
 
 interface Served {
+  distro: Distro;
   plane: ControlPlane;
   /** The Cluster whose workload cluster is being watched, and how to stop that. */
   workload?: { clusterUid?: string; stop: AbortController };
@@ -58,7 +60,7 @@ function watch(watching: Watching, { scope }: Settings): void {
     entry.workload = cluster && { clusterUid: cluster.metadata.uid, stop: new AbortController() };
     if (!cluster || !entry.workload) return;
     const signal = AbortSignal.any([watching.signal, entry.workload.stop.signal]);
-    watchWorkload({ ...watching, signal }, cluster, () => watching.wake(WORKFLOW, plane));
+    watchWorkload({ ...watching, signal }, entry.distro, cluster, () => watching.wake(WORKFLOW, plane));
   }
 
   for (const distro of DISTROS) {
@@ -67,7 +69,7 @@ function watch(watching: Watching, { scope }: Settings): void {
       const { uid } = plane.metadata;
       const entry = served.get(uid);
       if (after && isInScope(plane, scope)) {
-        const latest = { ...entry, plane };
+        const latest = { ...entry, distro, plane };
         served.set(uid, latest);
         followWorkload(latest);
         const template = plane.spec.machineTemplate.spec.infrastructureRef;
@@ -98,6 +100,6 @@ function watch(watching: Watching, { scope }: Settings): void {
     .informer(MachineHealthChecks)
     .onRelevantChange(Relevant.declared, (check) => wakeCluster(check, check.spec.clusterName));
   watching.informer(Secrets, { labels: { [Label.clusterName]: true } }).onChange(({ object }) => {
-    if (/-(ca|etcd|proxy|sa|apiserver-etcd-client|kubeconfig)$/.test(object.metadata.name)) wakeCluster(object);
+    if (/-(c?ca|etcd|proxy|sa|apiserver-etcd-client|kubeconfig)$/.test(object.metadata.name)) wakeCluster(object);
   });
 }

@@ -32,7 +32,8 @@ export function startWatcher({ roles, management, workloads, queue, namespace, l
   function informer<T extends KubeObject>(resource: Resource<T>, wanted: Selection = {}): Informer<T> {
     const selection = { namespace, ...wanted };
     const key = JSON.stringify([resource.apiVersion, resource.kind, selection]);
-    const onError = (error: unknown): void => log.warn({ kind: resource.kind, cause: causeOf(error) }, 'watch broke');
+    const onError = (error: unknown): void =>
+      log[isNotInstalled(error) ? 'debug' : 'warn']({ kind: resource.kind, cause: causeOf(error) }, 'watch broke');
     if (!informers.has(key))
       informers.set(key, new Informer<KubeObject>(async () => management, resource, { selection, signal, onError }));
     return informers.get(key) as unknown as Informer<T>;
@@ -72,9 +73,13 @@ export function startWatcher({ roles, management, workloads, queue, namespace, l
   // Providers' kinds come later. Trouble with one shows on the control planes that use it, and stops no other.
   const essential = [...informers.values()];
   const troubles = (): string[] =>
-    essential.flatMap(({ lapse, resource }) => {
-      const notInstalled = lapse instanceof KubeError && lapse.reason === 'NotFound';
-      return lapse && !notInstalled ? `${resource.plural} are not watched: ${causeOf(lapse)}` : [];
-    });
+    essential.flatMap(({ lapse, resource }) =>
+      lapse && !isNotInstalled(lapse) ? `${resource.plural} are not watched: ${causeOf(lapse)}` : [],
+    );
   return { entities, troubles };
+}
+
+/** Few management clusters have every kind of control plane. */
+function isNotInstalled(error: unknown): boolean {
+  return error instanceof KubeError && error.reason === 'NotFound';
 }

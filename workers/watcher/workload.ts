@@ -3,6 +3,7 @@ import { causeOf } from '../../src/api/cause.js';
 import type { Cluster } from '../../src/api/cluster.js';
 import { Namespaces, Nodes, Pods } from '../../src/api/core.js';
 import { refOf } from '../../src/api/objects.js';
+import type { Distro } from '../../src/distros/distro.js';
 import type { KubeClient } from '../../src/kube/client.js';
 import { Informer } from '../../src/kube/informer.js';
 import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src/observe/read.js';
@@ -13,6 +14,7 @@ import { probe, trouble } from './probe.js';
 /** Follows a workload cluster's control plane Nodes, static pods and etcd, until aborted. */
 export function watchWorkload(
   { workloads, log, signal }: Pick<Watching, 'workloads' | 'log' | 'signal'>,
+  distro: Distro,
   cluster: Cluster,
   onChange: () => void,
 ): void {
@@ -30,7 +32,7 @@ export function watchWorkload(
       const workload = await workloads.connect(ref);
       await workload.kube.get(Namespaces, { name: 'kube-system' });
       if (etcdNodes(pods.all()).length === 0) return 'no etcd pods';
-      const { leaderId, members } = await readEtcd({ sleep }, workload, pods.all());
+      const { leaderId, members } = await readEtcd({ sleep }, distro, workload, pods.all());
       // Who leads changes nothing in status, and a removal looks for itself.
       const answer = JSON.stringify(members.toSorted((a, b) => a.id.localeCompare(b.id)));
       const well = leaderId && members.every(({ health, alarms }) => health === 'healthy' && !alarms?.length);

@@ -69,9 +69,11 @@ export async function handoverCommand(
 }
 
 function takeover(kube: Kube): Procedure {
+  let pausedAt: number | undefined;
   return {
     async decide(plane) {
-      const plain = takeoverMove(plane);
+      pausedAt = isHandedOver(plane) ? (pausedAt ?? Date.now()) : undefined;
+      const plain = takeoverMove(plane, pausedAt && Date.now() - pausedAt);
       if (plain) return { move: plain };
       const notes: string[] = [];
       const updaters = await inPlaceUpdaters(kube, refOf(plane).namespace).catch((error: unknown) => {

@@ -48,7 +48,13 @@ const UNREAD = new Map(
 
 /** What the planner would take, but Cluster API would stop at the door. */
 export function admission(plane: KubeadmControlPlane): Remark[] {
-  const { maxSurge, replicas, certificateLifeMs, renewalWindowMs = 0, authorityDays = 3650 } = blueprintOf(plane);
+  const {
+    maxSurge,
+    replicas,
+    certificateLifeMs = Infinity,
+    renewalWindowMs = 0,
+    authorityDays = 3650,
+  } = blueprintOf(plane);
   const nameTemplate = plane.spec.machineNaming?.template ?? '';
   const bootstrap = plane.spec.kubeadmConfigSpec ?? {};
   const rules: [broken: boolean, field: string, message: string][] = [

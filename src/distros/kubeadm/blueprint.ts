@@ -1,8 +1,9 @@
 import type { ClusterConfiguration } from '../../api/kubeadm-config.js';
 import { KubeadmControlPlane } from '../../api/kubeadm-control-plane.js';
-import { differences, digest, remembered } from '../../plan/compare.js';
+import { digest, remembered } from '../../plan/compare.js';
 import { isAtLeast, isVersion, withPrefix } from '../../plan/versions.js';
 import type { Blueprint } from '../distro.js';
+import { unknownFields } from '../fields.js';
 import { bootstrapDifferences, bootstrapSpec, comparable } from './bootstrap-spec.js';
 import { conflicts } from './config-map.js';
 import { upkeep } from './upkeep.js';
@@ -72,21 +73,14 @@ const ofSpec = remembered((spec: KubeadmControlPlane['spec']): OfSpec => {
     authorityDays: cluster?.caCertificateValidityPeriodDays,
     invalid: rules.filter(([broken]) => broken).map(([, sentence]) => sentence),
     unsupported: [
-      ...unknownFields(spec),
+      ...unknownFields(KubeadmControlPlane.shape.spec, spec, ['kubeadmConfigSpec']),
       ...(isVersion(version) && !isAtLeast(version, '1.31') ? ['spec.version below v1.31'] : []),
     ],
     bootstrapDigest: digest(JSON.stringify(wanted)),
     bootstrapSpec: (role) => specs[role],
     bootstrapDifferences: remembered((config) => bootstrapDifferences(wanted, config)),
+    machineDifferences: (machine) => (withPrefix(machine.spec.version ?? '') === version ? [] : ['spec.version']),
     conflicts: (workload) => conflicts(cluster ?? {}, workload),
     joining: specs.join.clusterConfiguration ?? {},
   };
 });
-
-/** Parsing drops the keys that the schema does not know, except in the bootstrap subtree, which is passed through. */
-function unknownFields(spec: KubeadmControlPlane['spec']): string[] {
-  const own = { ...spec, kubeadmConfigSpec: undefined };
-  const known = KubeadmControlPlane.shape.spec.safeParse(own);
-  if (known.success) return differences(own, known.data, 'spec');
-  return known.error.issues.map(({ path }) => ['spec', ...path].join('.'));
-}

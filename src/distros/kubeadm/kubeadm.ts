@@ -19,15 +19,19 @@ const NODE_SETUP = 'NodeKubeadmLabelsAndTaintsSet';
 export const kubeadm: Distro = {
   controlPlanes: KubeadmControlPlanes,
   bootstrapConfigs: KubeadmConfigs,
-  finalizer: 'kubeadm.controlplane.cluster.x-k8s.io',
+  finalizers: ['kubeadm.controlplane.cluster.x-k8s.io'],
   hook: 'pre-terminate.delete.hook.machine.cluster.x-k8s.io/kcp-cleanup',
   fieldManager: 'capi-kubeadmcontrolplane',
+  clientAuthority: 'ca',
+  gatesReadiness: true,
+  deletionDefaults: { nodeDeletionTimeoutSeconds: 10 },
   staticPods: [
     { component: 'kube-apiserver', condition: 'APIServerPodHealthy' },
     { component: 'kube-controller-manager', condition: 'ControllerManagerPodHealthy' },
     { component: 'kube-scheduler', condition: 'SchedulerPodHealthy' },
     { component: 'etcd', condition: 'EtcdPodHealthy' },
   ],
+  componentHealth: (_, pods) => pods.map(([, health]) => health),
   workloadObjects: [
     { resource: ConfigMaps, key: { namespace: 'kube-system', name: 'kubeadm-config' } },
     { resource: Deployments, key: { namespace: 'kube-system', name: 'coredns' } },
@@ -37,9 +41,11 @@ export const kubeadm: Distro = {
   redact,
   blueprint: (plane) => blueprintOf(plane as KubeadmControlPlane),
   bootstrapFields: ['kubeadmConfigSpec'],
+  versionSuffix: '',
   olderVersions: { v1beta1: fromV1beta1 },
   admission: (plane) => admission(plane as KubeadmControlPlane),
   isInitialized: (workload) => kubeadmConfigMap(workload) !== undefined,
+  nodeOfMember: (name) => name,
   joinToken: ({ spec }: KubeadmConfig) => spec?.joinConfiguration?.discovery?.bootstrapToken?.token,
   apiServerPort: ({ spec }: KubeadmConfig) =>
     spec?.joinConfiguration?.controlPlane?.localAPIEndpoint?.bindPort ??

@@ -1,14 +1,13 @@
 import { Clusters } from '../../../src/api/cluster.js';
 import { Secrets } from '../../../src/api/core.js';
-import { KubeadmConfigs } from '../../../src/api/kubeadm-config.js';
-import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
 import { MachinePools, Machines } from '../../../src/api/machine.js';
 import { Annotation, Finalizer, HookPrefix } from '../../../src/api/names.js';
 import { asController } from '../../../src/api/objects.js';
 import { timestamp } from '../../../src/plan/conditions.js';
-import { CLUSTER, configNamed, ENDPOINT, healthCheck, OF_CLUSTER, objectOf, PLANE } from '../world/manifests.js';
+import { CLUSTER, configNamed, ENDPOINT, healthCheck, OF_CLUSTER, objectOf } from '../world/manifests.js';
 import { addSecret } from '../world/running-cluster.js';
 import type { Store } from '../world/store.js';
+import { joinWorker, workerSpec } from '../world/worker.js';
 import type { World } from '../world/world.js';
 
 import { blow, duration, type Event, type Stage } from './stage.js';
@@ -16,7 +15,7 @@ import { blow, duration, type Event, type Stage } from './stage.js';
 const OTHER_HOOK = `${HookPrefix.preTerminate}backup`;
 
 function edit({ world }: Stage, spec: object): void {
-  world.management.update(KubeadmControlPlanes, PLANE, { spec });
+  world.management.update(world.flavour.planes, world.flavour.planeName, { spec });
 }
 
 function annotate({ world }: Stage, name: string, annotation: string, value: string | null = ''): void {
@@ -29,17 +28,21 @@ function storeOf(world: World, kind: string): Store {
 
 /** What people and other controllers do to objects. */
 export const EDITS: Event[] = [
-  [/^set version (\S+)$/, (stage, version) => edit(stage, { version })],
+  [/^set version (\S+)$/, (stage, version) => edit(stage, { version: stage.world.flavour.version(version) })],
+  [/^set cni (\S+)$/, (stage, cni) => edit(stage, { serverConfig: { cni: cni === 'original' ? null : cni } })],
   [/^set replicas (\d+)$/, (stage, count) => edit(stage, { replicas: Number(count) })],
   [
     /^set maxSurge (\d)$/,
-    (stage, count) => edit(stage, { rollout: { strategy: { rollingUpdate: { maxSurge: Number(count) } } } }),
+    (stage, count) => edit(stage, stage.world.flavour.withStrategy({ rollingUpdate: { maxSurge: Number(count) } })),
   ],
   [
     /^set template (\S+)$/,
     (stage, name) => edit(stage, { machineTemplate: { spec: { infrastructureRef: { name } } } }),
   ],
-  [/^set config (\S+)$/, (stage, name) => edit(stage, configNamed(name === 'original' ? undefined : name))],
+  [
+    /^set config (\S+)$/,
+    (stage, name) => edit(stage, stage.world.flavour.withConfig(configNamed(name === 'original' ? undefined : name))),
+  ],
   [
     /^set rollout after (\S+)$/,
     (stage, time) => edit(stage, { rollout: { after: timestamp(stage.world.clock.now + duration(time)) } }),
@@ -61,7 +64,7 @@ export const EDITS: Event[] = [
   [
     /^add a worker (Machine|MachinePool) (\S+)$/,
     ({ world }, kind, name) => {
-      const spec = { clusterName: CLUSTER, bootstrap: {}, infrastructureRef: { apiGroup: 'none', kind: 'None', name } };
+      const spec = workerSpec(name);
       world.management.create(
         objectOf(kind === 'Machine' ? Machines : MachinePools, { name, labels: OF_CLUSTER }, { spec }),
       );
@@ -69,12 +72,16 @@ export const EDITS: Event[] = [
   ],
   [
     /^give secret (\S+) to the config of (\S+)$/,
-    ({ world: { management } }, purpose, name) => {
-      const owner = management.get(KubeadmConfigs, name);
+    ({ world: { management, flavour } }, purpose, name) => {
+      const owner = management.get(flavour.configs, name);
       management.update(Secrets, `${CLUSTER}-${purpose}`, {
         metadata: { ownerReferences: owner && [asController(owner)] },
       });
     },
+  ],
+  [
+    /^start worker (\S+) with a boot of (\S+)$/,
+    ({ world }, name, time) => void joinWorker(world, name, duration(time)),
   ],
   [/^create the cluster again$/, ({ world }) => world.beginAgain()],
   [/^add a health check$/, ({ world }) => world.management.create(healthCheck())],

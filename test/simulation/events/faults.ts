@@ -67,11 +67,13 @@ export const FAULTS: Event[] = [
   [/^delete node (.+)$/, (stage, names) => toHosts(stage, names, (host) => host.deleteNode())],
   [
     /^delete the host of (.+)$/,
-    (stage, names) =>
-      toHosts(stage, names, (host) => {
-        host.set({ destroyed: true });
-        stage.world.management.delete(ModelMachines, { name: host.name });
-      }),
+    (stage, names) => {
+      for (const name of names.split(' ')) {
+        // Its boot data may never have been ready.
+        if (stage.world.hosts.has(name)) toHosts(stage, name, (host) => host.set({ destroyed: true }));
+        stage.world.management.delete(ModelMachines, { name });
+      }
+    },
   ],
   [
     /^(reject|accept) every (\w+)$/,
@@ -101,7 +103,7 @@ export const FAULTS: Event[] = [
   ],
   [/^power (off|on) (.+)$/, (stage, state, names) => toHosts(stage, names, (host) => host.set({ on: state === 'on' }))],
   [
-    /^(cut off|reconnect) (m.+)$/,
+    /^(cut off|reconnect) (?!the )(.+)$/,
     (stage, verb, names) => toHosts(stage, names, (host) => host.set({ cutOff: verb === 'cut off' })),
   ],
   [
@@ -157,6 +159,13 @@ export const FAULTS: Event[] = [
   [
     /^break the (network|kubelet|apiServer) of the next host$/,
     ({ world }, defect) => world.nextDefects.push(defect as Defect),
+  ],
+  [
+    /^make RKE2 answer (at once|late|wrongly)$/,
+    ({ world }, how) => {
+      world.servers.answer = how;
+      world.changed();
+    },
   ],
   [/^hold the join of (\S+) before (\w+)$/, ({ world }, name, stage) => world.heldJoins.set(name, stage as JoinStage)],
   [/^let the join of (\S+) go on$/, ({ world }, name) => world.heldJoins.delete(name)],

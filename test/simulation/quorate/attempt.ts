@@ -1,7 +1,6 @@
 import type { Ports } from '../../../activities/ports.js';
+import type { ControlPlane } from '../../../src/api/control-plane.js';
 import { Pods, Secrets } from '../../../src/api/core.js';
-import type { KubeadmConfig } from '../../../src/api/kubeadm-config.js';
-import type { KubeadmControlPlane } from '../../../src/api/kubeadm-control-plane.js';
 import type { KubeObject, Metadata } from '../../../src/api/meta.js';
 import { Annotation, secretName } from '../../../src/api/names.js';
 import type { Resource } from '../../../src/api/resource.js';
@@ -44,7 +43,7 @@ export class Attempt implements Ports {
   readonly management: Kube;
   readonly startedAt: number;
   /** The control plane as it was when this attempt claimed its intent. */
-  claimed?: KubeadmControlPlane;
+  claimed?: ControlPlane;
   /** The etcd leader when its reads began. */
   readonly leader?: ModelMember;
   /** Some call of it has met a mishap. */
@@ -183,7 +182,7 @@ class RemoteKube implements Kube {
     return this.write('patch', resource, target.name, () => {
       const patched = this.store.patch(resource, target, patch, options?.subresource);
       if ((patch.metadata as Partial<Metadata>)?.annotations?.[Annotation.intent])
-        this.attempt.claimed = patched as KubeObject as KubeadmControlPlane;
+        this.attempt.claimed = patched as KubeObject as ControlPlane;
       return patched;
     });
   }
@@ -205,16 +204,16 @@ class RemoteKube implements Kube {
     return attempt.call(`${verb} ${resource.kind}`, true, store, () => {
       const before = store.get(resource, name);
       const result = effect();
-      if (store === attempt.world.management)
+      if (store === attempt.world.management || resource.kind === 'Node')
         attempt.world.invariants.onWrite(attempt, before, store.get(resource, name));
       return result;
     });
   }
 
   private admit<T extends KubeObject>(object: T): T {
-    const { setup, rejectedKinds } = this.attempt.world;
+    const { setup, rejectedKinds, flavour } = this.attempt.world;
     if (rejectedKinds.has(object.kind)) throw new KubeError(422, 'Invalid', 'a webhook denied the request');
-    if (!setup.webhook || object.kind !== 'KubeadmConfig') return object;
-    return { ...object, spec: { ...(object as KubeadmConfig).spec, verbosity: 5 } };
+    if (!setup.webhook || object.kind !== flavour.configs.kind) return object;
+    return { ...object, spec: { ...object.spec, ...flavour.alteration } };
   }
 }

@@ -15,13 +15,21 @@ const PROBE_MS = 10 * SECOND;
 const SIGNAL_MS = 250;
 const RELEVANT = {
   KubeadmControlPlane: Relevant.controlPlane,
+  RKE2ControlPlane: Relevant.controlPlane,
   Cluster: Relevant.cluster,
   Machine: Relevant.machine,
   Node: Relevant.node,
   Pod: Relevant.pod,
 } as unknown as Record<string, (object: KubeObject) => unknown>;
 /** Steps that would only clutter a transcript. */
-const ROUTINE = ['addFinalizer', 'syncMetadata', 'recordCertificateExpiry', 'grantKubeadmRoles'];
+const ROUTINE = [
+  'addFinalizer',
+  'syncMetadata',
+  'recordCertificateExpiry',
+  'grantKubeadmRoles',
+  'annotateMachines',
+  'annotateNodes',
+];
 
 /** The production workflow and activities, woken by a model of the watcher that uses the production filters. */
 export class Quorate {

@@ -1,8 +1,6 @@
 import { Clusters } from '../../../src/api/cluster.js';
 import { Nodes, Secrets } from '../../../src/api/core.js';
 import { MachineHealthChecks } from '../../../src/api/health-check.js';
-import { KubeadmConfigs } from '../../../src/api/kubeadm-config.js';
-import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { Annotation, Finalizer, HookPrefix } from '../../../src/api/names.js';
 import {
@@ -16,8 +14,8 @@ import {
 } from '../../../src/api/objects.js';
 import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../../src/plan/conditions.js';
 import { MINUTE } from '../clock.js';
-import { Host } from './host.js';
-import { CLUSTER, ModelMachines, OF_CLUSTER, objectOf, PLANE } from './manifests.js';
+import type { Host } from './host.js';
+import { CLUSTER, ModelMachines, OF_CLUSTER, objectOf } from './manifests.js';
 import type { World } from './world.js';
 
 const UNHEALTHY_AFTER_MS = 2 * MINUTE;
@@ -44,7 +42,7 @@ export class Core {
     const cluster = management.get(Clusters, CLUSTER);
     if (!cluster || cluster.spec.paused) return false;
     if (plane && !isOwnedBy(plane, cluster))
-      management.update(KubeadmControlPlanes, PLANE, {
+      management.update(plane, plane.metadata.name, {
         metadata: { labels: OF_CLUSTER, ownerReferences: [asOwner(cluster)] },
       });
     const controlPlaneInitialized = plane?.status?.initialization?.controlPlaneInitialized;
@@ -52,7 +50,7 @@ export class Core {
     management.update(Clusters, CLUSTER, {
       status: { initialization: { infrastructureProvisioned: true, controlPlaneInitialized }, failureDomains },
     });
-    if (plane && isDeleting(cluster)) management.delete(KubeadmControlPlanes, { name: PLANE });
+    if (plane && isDeleting(cluster)) management.delete(plane, { name: plane.metadata.name });
     return true;
   }
 
@@ -60,7 +58,7 @@ export class Core {
     const { world } = this;
     const { management } = world;
     const { name } = machine.metadata;
-    const parts = [management.get(KubeadmConfigs, name), management.get(ModelMachines, name)];
+    const parts = [management.get(world.flavour.configs, name), management.get(ModelMachines, name)];
     if (!machine.metadata.finalizers)
       management.update(Machines, name, { metadata: { finalizers: [Finalizer.machine] } });
     if (!parts[0] || !parts[1]) return;
@@ -104,17 +102,16 @@ export class Core {
     const { world } = this;
     const { management } = world;
     const joins = management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized;
-    if (joins) {
+    if (joins && world.servers && !world.joinAddress) return undefined;
+    if (joins && !world.servers) {
       if (!world.apiIsUp) return undefined;
       const id = name.padStart(6, '0');
       world.workload.create(objectOf(Secrets, { name: `bootstrap-token-${id}` }));
       const discovery = { bootstrapToken: { token: `${id}.canarycanarycana` } };
-      management.update(KubeadmConfigs, name, { spec: { joinConfiguration: { discovery } } });
+      management.update(world.flavour.configs, name, { spec: { joinConfiguration: { discovery } } });
     }
-    const config = management.get(KubeadmConfigs, name);
-    const host = config && new Host(world, name, spec.version ?? '', config);
-    if (!host) return undefined;
-    world.hosts.set(name, host);
+    const host = world.addHost(name, spec.version ?? '', management.get(world.flavour.configs, name));
+    if (joins && world.servers) host.via = world.joinAddress;
     void host.boot(joins ? 'join' : 'init');
     return host;
   }
@@ -159,8 +156,9 @@ export class Core {
     const { name, annotations = {} } = machine.metadata;
     const host = world.hosts.get(name);
     const node = host && machine.status?.nodeRef && workload.get(Nodes, host.nodeName);
-    const others = management.list(Machines).some((other) => !isDeleting(other));
+    const others = world.machines.some((other) => !isDeleting(other));
     if (node && plane && !isDeleting(plane) && others && !world.drained.has(name)) {
+      if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preDrain))) return 'WaitingForPreDrainHook';
       // Pods end when their kubelet says so, or are given up on once the Node is unreachable.
       const evictable = world.apiIsUp && (host.heartbeats || !isTrue(node, 'Ready'));
       if (!evictable || !this.isDone(`drain ${name}`, () => world.pace('drain'))) return 'DrainingNode';
@@ -172,7 +170,7 @@ export class Core {
     if (host && !host.destroyed && !this.isTimeToDestroy(host)) return 'WaitingForInfrastructureDeletion';
     if (host) world.destroy(host);
     management.delete(ModelMachines, { name });
-    management.delete(KubeadmConfigs, { name });
+    management.delete(world.flavour.configs, { name });
     // Like upstream's, it deletes no Node while every control plane Machine is being deleted.
     if (host && others && world.apiIsUp) host.deleteNode();
     management.update(Machines, name, { metadata: { finalizers: [] } });
@@ -195,7 +193,7 @@ export class Core {
 
   private collectGarbage(): void {
     const { management, plane } = this.world;
-    if (plane && management.list(ModelMachines).length === management.list(Machines).length) return;
+    if (plane && management.list(ModelMachines).length === this.world.machines.length) return;
     const objects = management.everything();
     const uids = new Set(objects.map(({ metadata }) => metadata.uid));
     for (const object of objects) {

@@ -1,8 +1,7 @@
-import { ConfigMaps, Nodes, Pods, Secrets } from '../../../src/api/core.js';
-import type { KubeadmConfig } from '../../../src/api/kubeadm-config.js';
+import { Nodes, Pods } from '../../../src/api/core.js';
 import { Label } from '../../../src/api/names.js';
 import { conditionOf, timestamp } from '../../../src/plan/conditions.js';
-import { MINUTE, SECOND } from '../clock.js';
+import { SECOND } from '../clock.js';
 import type { ModelMember } from './etcd.js';
 import { type Defect, defectOf, objectOf } from './manifests.js';
 import type { World } from './world.js';
@@ -12,11 +11,9 @@ export type JoinStage = (typeof JOIN_STAGES)[number];
 
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
 const NODE_MONITOR_GRACE_MS = 40 * SECOND;
-/** kubeadm's defaults. */
-const TIMEOUT_MS: Partial<Record<JoinStage, number>> = { discovery: 5 * MINUTE, node: 5 * MINUTE };
 
-/** A machine that runs kubeadm, a kubelet and the static pods. */
-export class Host {
+/** A machine that runs a kubelet and the static pods. How it joins is its distribution's. */
+export abstract class Host {
   readonly address: string;
   readonly nodeName: string;
   readonly bornAt: number;
@@ -24,7 +21,7 @@ export class Host {
   on = true;
   cutOff = false;
   destroyed = false;
-  /** The stage that kubeadm is at. Undefined once it has exited, however it did. */
+  /** The stage that its join is at. Undefined once that has ended, however it did. */
   stage?: JoinStage = 'boot';
   joined = false;
   member?: ModelMember;
@@ -32,10 +29,10 @@ export class Host {
   private silentSince?: number;
 
   constructor(
-    private readonly world: World,
+    protected readonly world: World,
     readonly name: string,
     readonly version: string,
-    private readonly config: KubeadmConfig,
+    protected readonly config,
   ) {
     this.address = `10.0.0.${world.hosts.size + 1}`;
     this.nodeName = world.setup.longNodeNames ? `${name}.internal` : name;
@@ -60,11 +57,14 @@ export class Host {
     return this.hasStorage || (this.reachable && !this.member);
   }
 
+  get isMakingProgress(): boolean {
+    return this.stage !== undefined;
+  }
+
   set(changes: Partial<Pick<Host, 'on' | 'cutOff' | 'destroyed'>>): void {
     Object.assign(this, changes);
     this.on &&= !this.destroyed;
-    // Boot data runs once.
-    if (!this.on) this.stage = undefined;
+    if (!this.on && !this.survivesReboot) this.stage = undefined;
     if (this.member)
       this.world.etcd.set(this.member, { running: this.on && this.member.name !== '', cutOff: this.cutOff });
     this.world.changed();
@@ -76,11 +76,7 @@ export class Host {
       this.stage = stage;
       await world.clock.sleep(world.pace(stage === 'boot' ? 'boot' : 'joinStage'));
       while (world.heldJoins.get(this.name) === stage && this.stage) await world.clock.sleep(5 * SECOND);
-      const deadline = world.clock.now + (TIMEOUT_MS[stage] ?? 2 * MINUTE);
-      while (this.stage && !this.attempt(stage)) {
-        if (world.clock.now >= deadline) this.stage = undefined;
-        await world.clock.sleep(world.clock.now < deadline - 100 * SECOND ? 6 * SECOND : 25 * SECOND);
-      }
+      await this.persist(stage);
       if (!this.stage) return;
     }
     if (role === 'init') this.initialise();
@@ -91,7 +87,7 @@ export class Host {
   /** For a cluster that was there before the story began. */
   joinAtOnce(): void {
     const { etcd, setup } = this.world;
-    if (!setup.externalEtcd) this.member = etcd.found(this.nodeName, this.peerURL);
+    if (!setup.externalEtcd) this.member = etcd.found(this.memberName, this.peerURL);
     if (this.member) this.member.connectedAt = 0;
     this.register();
     this.mark();
@@ -103,10 +99,6 @@ export class Host {
     const { world } = this;
     world.invariants.onInit(this);
     this.joinAtOnce();
-    const configuration = { kubernetesVersion: this.version, etcd: this.config.spec?.clusterConfiguration?.etcd };
-    const data = { ClusterConfiguration: JSON.stringify(configuration) };
-    world.workload.delete(ConfigMaps, { name: 'kubeadm-config' });
-    world.workload.create(objectOf(ConfigMaps, { name: 'kubeadm-config', namespace: 'kube-system' }, { data }));
     world.changed();
   }
 
@@ -128,11 +120,35 @@ export class Host {
 
   deleteNode(): void {
     this.world.workload.delete(Nodes, { name: this.nodeName });
+    if (this.world.workload.get(Nodes, this.nodeName)) return;
     for (const component of COMPONENTS) this.world.workload.delete(Pods, { name: `${component}-${this.nodeName}` });
   }
 
   get peerURL(): string {
     return `https://${this.address}:2380`;
+  }
+
+  protected get memberName(): string {
+    return this.nodeName;
+  }
+
+  /** Boot data runs once. */
+  protected get survivesReboot(): boolean {
+    return false;
+  }
+
+  protected get nodeFinalizers(): string[] | undefined {
+    return undefined;
+  }
+
+  /** Attempts a stage until it is done, or the join has ended. */
+  protected abstract persist(stage: JoinStage): Promise<void>;
+
+  /** Whether its boot data gets it into the cluster right now. */
+  protected abstract isAdmitted(): boolean;
+
+  protected promote(member: ModelMember): void {
+    this.world.etcd.promote(member);
   }
 
   private joinOrder(): readonly JoinStage[] {
@@ -141,13 +157,12 @@ export class Host {
     return nodeFirst ? ['boot', 'discovery', 'node', 'learner', 'start', 'promote', 'mark'] : JOIN_STAGES;
   }
 
-  private attempt(stage: JoinStage): boolean {
+  protected attempt(stage: JoinStage): boolean {
     const { world } = this;
     if (stage === 'boot') return this.defect !== 'network';
     if (this.cutOff || !world.apiIsUp) return false;
-    const token = this.config.spec?.joinConfiguration?.discovery?.bootstrapToken?.token;
     if (stage === 'discovery' || stage === 'node') {
-      if (!world.workload.get(Secrets, `bootstrap-token-${token?.split('.')[0]}`)) return false;
+      if (!this.isAdmitted()) return false;
       if (stage === 'discovery') return true;
       if (this.defect === 'kubelet' || (this.member && !this.member.running)) return false;
       this.register();
@@ -160,9 +175,9 @@ export class Host {
     const { etcd } = this.world;
     try {
       if (stage === 'learner') this.member = etcd.addLearner(this.peerURL);
-      else if (!this.member || this.defect === 'kubelet') return false;
-      else if (stage === 'promote') etcd.promote(this.member);
-      else etcd.set(this.member, { name: this.nodeName, running: true });
+      else if (!etcd.members.includes(this.member) || this.defect === 'kubelet') return false;
+      else if (stage === 'promote') this.promote(this.member);
+      else etcd.set(this.member, { name: this.memberName, running: true });
     } catch {
       return false;
     }
@@ -177,7 +192,8 @@ export class Host {
       conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: timestamp(clock.now) }],
       addresses: [{ type: 'InternalIP', address: this.address }],
     };
-    workload.create(objectOf(Nodes, { name: this.nodeName }, { spec: { providerID: `model://${this.name}` }, status }));
+    const metadata = { name: this.nodeName, finalizers: this.nodeFinalizers };
+    workload.create(objectOf(Nodes, metadata, { spec: { providerID: `model://${this.name}` }, status }));
     for (const component of COMPONENTS) if (component !== 'etcd' || this.member) this.mirror(component);
   }
 

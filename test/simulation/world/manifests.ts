@@ -1,19 +1,15 @@
 import { Clusters } from '../../../src/api/cluster.js';
 import { MachineHealthChecks } from '../../../src/api/health-check.js';
-import type { KubeadmConfigSpec } from '../../../src/api/kubeadm-config.js';
-import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
 import type { KubeObject, Metadata } from '../../../src/api/meta.js';
 import { Label } from '../../../src/api/names.js';
 import { ProviderObject } from '../../../src/api/provider.js';
 import { namespaced, type Resource } from '../../../src/api/resource.js';
 import type { AddRule } from './etcd.js';
+import { configOf, type DistroName, FLAVOURS } from './flavour.js';
 
 export const NAMESPACE = 'sites';
 export const CLUSTER = 'edge';
-export const PLANE = 'edge-cp';
 export const OF_CLUSTER = { [Label.clusterName]: CLUSTER };
-/** It is in every spec. A host must get it as it is, and nothing else may. */
-export const CANARY = 'echo canary-password';
 
 const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
 export const ModelMachines = namespaced(`${INFRASTRUCTURE}/v1beta2`, 'ModelMachine', ProviderObject);
@@ -23,6 +19,11 @@ export const ModelMachineTemplates = namespaced(`${INFRASTRUCTURE}/v1beta2`, 'Mo
 export type Defect = 'network' | 'kubelet' | 'apiServer';
 
 export interface Setup {
+  distro: DistroName;
+  /** RKE2's registration method. */
+  registration?: string;
+  /** RKE2's servers leave their load balancers before they drain. */
+  exclusion?: boolean;
   /** The Machines that run when the story begins. */
   machines: number;
   replicas: number;
@@ -44,6 +45,7 @@ export interface Setup {
 }
 
 export const PLAIN: Setup = {
+  distro: 'kubeadm',
   machines: 3,
   replicas: 3,
   maxSurge: 1,
@@ -76,20 +78,22 @@ export function templateNamed(name: string): KubeObject {
 }
 
 export function manifests(setup: Setup): KubeObject[] {
-  const external = { endpoints: ['https://192.0.2.9:2379'], caFile: 'ca', certFile: 'crt', keyFile: 'key' };
-  const controlPlaneRef = { apiGroup: 'controlplane.cluster.x-k8s.io', kind: KubeadmControlPlanes.kind, name: PLANE };
-  const spec: KubeadmControlPlane['spec'] = {
-    version: 'v1.33.4',
+  const flavour = FLAVOURS[setup.distro];
+  const controlPlaneRef = {
+    apiGroup: 'controlplane.cluster.x-k8s.io',
+    kind: flavour.planes.kind,
+    name: flavour.planeName,
+  };
+  const annotations = setup.exclusion
+    ? { 'rke2.controlplane.cluster.x-k8s.io/load-balancer-exclusion': 'true' }
+    : undefined;
+  const spec = {
+    version: flavour.version('v1.33.4'),
     replicas: setup.replicas,
-    machineNaming: { template: 'm{{ .random }}' },
     machineTemplate: {
       spec: { infrastructureRef: { apiGroup: INFRASTRUCTURE, kind: ModelMachineTemplates.kind, name: 'a' } },
     },
-    rollout: { strategy: { rollingUpdate: { maxSurge: setup.maxSurge } } },
-    kubeadmConfigSpec: {
-      preKubeadmCommands: [CANARY],
-      ...(setup.externalEtcd && { clusterConfiguration: { etcd: { external } } }),
-    },
+    ...flavour.spec(setup),
   };
   return [
     objectOf(
@@ -99,7 +103,7 @@ export function manifests(setup: Setup): KubeObject[] {
     ),
     templateNamed('a'),
     templateNamed('b'),
-    objectOf(KubeadmControlPlanes, { name: PLANE }, { spec }),
+    objectOf(flavour.planes, { name: flavour.planeName, annotations }, { spec }),
     ...(setup.healthCheck ? [healthCheck()] : []),
   ];
 }
@@ -109,17 +113,17 @@ export function healthCheck(): KubeObject {
   return objectOf(MachineHealthChecks, { name: CLUSTER }, { spec: { clusterName: CLUSTER, selector } });
 }
 
-/** The spec change that gives new hosts a config of this name. One that is named after a defect has that defect. */
+/** The change that makes a config of this name. One that is named after a defect has that defect. */
 export function configNamed(name: string | undefined): object {
-  return { kubeadmConfigSpec: { files: name ? [{ path: name }] : null } };
+  return { files: name ? [{ path: name }] : null };
 }
 
-export function defectOf(spec: KubeadmConfigSpec | undefined): Defect | undefined {
+export function defectOf(spec): Defect | undefined {
   return (['network', 'kubelet', 'apiServer'] as const).find((defect) => spec?.files?.[0]?.path === defect);
 }
 
 /** What a Machine is made from, as the world sees it. It shares no code with the planner's comparison. */
-export function revisionOf({ spec }: KubeadmControlPlane): string {
-  const config = spec.kubeadmConfigSpec?.files?.[0]?.path;
-  return `${spec.version} ${spec.machineTemplate.spec.infrastructureRef.name} ${config ?? '-'}`;
+export function revisionOf(plane): string {
+  const { version, machineTemplate, serverConfig } = plane.spec;
+  return `${version} ${machineTemplate.spec.infrastructureRef.name} ${configOf(plane).files?.[0]?.path} ${serverConfig?.cni}`;
 }

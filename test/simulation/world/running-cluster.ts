@@ -1,15 +1,14 @@
+import type { ControlPlane } from '../../../src/api/control-plane.js';
 import { Secrets } from '../../../src/api/core.js';
-import { KubeadmConfigs } from '../../../src/api/kubeadm-config.js';
-import type { KubeadmControlPlane } from '../../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../../src/api/machine.js';
 import { Annotation, CLUSTER_SECRET_TYPE, Label, type SecretPurpose, secretName } from '../../../src/api/names.js';
 import { asController, referenceTo } from '../../../src/api/objects.js';
-import { kubeadm } from '../../../src/distros/kubeadm/kubeadm.js';
+import { distroOf } from '../../../src/distros/distros.js';
 import { secretData } from '../../../src/kube/secret-data.js';
 import { renderKubeconfig } from '../../../src/pki/kubeconfig.js';
 import { timestamp } from '../../../src/plan/conditions.js';
 import { DAY, EPOCH } from '../clock.js';
-import { Host } from './host.js';
+import { SERVER_CONFIG } from './flavour.js';
 import { CLUSTER, ModelMachines, ModelMachineTemplates, OF_CLUSTER, objectOf, revisionOf } from './manifests.js';
 import { AUTHORITY, expiringAt } from './pki.js';
 import type { World } from './world.js';
@@ -24,30 +23,34 @@ const KUBECONFIG = secretData({
   }),
 });
 
-export function addSecret({ management }: World, purpose: SecretPurpose, owner?: KubeadmControlPlane): void {
+export function addSecret({ management, servers }: World, purpose: SecretPurpose, owner?: ControlPlane): void {
   const metadata = {
     name: secretName(CLUSTER, purpose),
     labels: OF_CLUSTER,
     ownerReferences: owner && [asController(owner)],
   };
   const data = purpose === 'kubeconfig' ? KUBECONFIG : KEY_PAIR;
-  management.create(objectOf(Secrets, metadata, { type: owner ? CLUSTER_SECRET_TYPE : 'Opaque', data }));
+  // RKE2's controller gives its kubeconfig no type.
+  const typed = owner && !(servers && purpose === 'kubeconfig');
+  management.create(objectOf(Secrets, metadata, { type: typed ? CLUSTER_SECRET_TYPE : 'Opaque', data }));
 }
 
 /** Machines as upstream's controller leaves them, and so without Quorate's stamp. */
-export function addRunningMachines(world: World, plane: KubeadmControlPlane): void {
-  const { management, setup } = world;
-  for (const purpose of ['ca', 'proxy', 'sa', 'kubeconfig', ...(setup.externalEtcd ? [] : ['etcd'])] as SecretPurpose[])
-    addSecret(world, purpose, plane);
+export function addRunningMachines(world: World, plane: ControlPlane): void {
+  const { management, setup, flavour } = world;
+  for (const purpose of [...flavour.secrets(setup), 'kubeconfig']) addSecret(world, purpose, plane);
   const labels = { ...OF_CLUSTER, [Label.controlPlane]: '', [Label.controlPlaneName]: plane.metadata.name };
   const domains = setup.domains.filter((domain) => !domain.startsWith('workers'));
-  const { version } = plane.spec;
+  const { version, serverConfig } = plane.spec;
+  const annotations = { [flavour.hook]: '', [SERVER_CONFIG]: JSON.stringify(serverConfig) };
 
   for (let index = 0; index < setup.machines; index++) {
-    const name = `m${world.nextNumber()}`;
-    const expiry = { [Annotation.certificatesExpiry]: timestamp(EPOCH + 365 * DAY) };
-    const spec = kubeadm.blueprint(plane).bootstrapSpec(index === 0 ? 'init' : 'join');
-    const config = management.create(objectOf(KubeadmConfigs, { name, labels, annotations: expiry }, { spec }));
+    const name = `${flavour.machinePrefix}${world.nextNumber()}`;
+    const expiry = serverConfig ? {} : { [Annotation.certificatesExpiry]: timestamp(EPOCH + 365 * DAY) };
+    const spec = distroOf(plane)
+      .blueprint(plane)
+      .bootstrapSpec(index === 0 ? 'init' : 'join');
+    const config = management.create(objectOf(flavour.configs, { name, labels, annotations: expiry }, { spec }));
     const clonedFrom = {
       [Annotation.clonedFromName]: 'a',
       [Annotation.clonedFromGroupKind]: `${ModelMachineTemplates.kind}.infrastructure.cluster.x-k8s.io`,
@@ -56,7 +59,7 @@ export function addRunningMachines(world: World, plane: KubeadmControlPlane): vo
     management.create(
       objectOf(
         Machines,
-        { name, labels, annotations: { [kubeadm.hook]: '' }, ownerReferences: [asController(plane)] },
+        { name, labels, annotations, ownerReferences: [asController(plane)] },
         {
           spec: {
             clusterName: CLUSTER,
@@ -68,8 +71,7 @@ export function addRunningMachines(world: World, plane: KubeadmControlPlane): vo
         },
       ),
     );
-    const host = new Host(world, name, version, config);
-    world.hosts.set(name, host);
+    const host = world.addHost(name, version, config);
     world.madeFrom.set(name, revisionOf(plane));
     if (index === 0) host.initialise();
     else host.joinAtOnce();

@@ -34,7 +34,9 @@ export class Store {
     const wanted = Object.entries(labels);
     return all.filter(({ metadata }) =>
       wanted.every(([key, value]) =>
-        value === true ? key in (metadata.labels ?? {}) : metadata.labels?.[key] === value,
+        value === true
+          ? key in (metadata.labels ?? {})
+          : metadata.labels?.[key] === value || (Array.isArray(value) && value.includes(metadata.labels?.[key])),
       ),
     );
   }

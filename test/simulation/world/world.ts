@@ -1,11 +1,16 @@
-import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
+import type { ControlPlane } from '../../../src/api/control-plane.js';
+import { type Machine, Machines } from '../../../src/api/machine.js';
 import { Clock, EPOCH, MINUTE, SECOND } from '../clock.js';
 import { Invariants } from '../invariants.js';
 import type { Random } from '../random.js';
 import { Core } from './core.js';
 import { ModelEtcd } from './etcd.js';
+import { FLAVOURS } from './flavour.js';
 import type { Host, JoinStage } from './host.js';
-import { type Defect, manifests, PLANE, type Setup } from './manifests.js';
+import { KubeadmHost } from './kubeadm-host.js';
+import { type Defect, manifests, type Setup } from './manifests.js';
+import { Rke2Host } from './rke2-host.js';
+import { Rke2Servers } from './rke2-servers.js';
 import { addRunningMachines, addSecret } from './running-cluster.js';
 import { Store } from './store.js';
 
@@ -39,6 +44,10 @@ export class World {
   readonly forbiddenKinds = new Set<string>();
   /** The defects of the next hosts to be made. */
   readonly nextDefects: (Defect | undefined)[] = [];
+  /** The address that each of them was given. */
+  readonly joiningWorkers = new Map<string, string | undefined>();
+  readonly servers?: Rke2Servers;
+  readonly flavour;
   /** Whether the network from the management cluster to the workload cluster works. */
   linked = true;
   /** The kubelets refuse the API servers. */
@@ -61,9 +70,12 @@ export class World {
     readonly setup: Setup,
     readonly random?: Random,
   ) {
+    this.flavour = FLAVOURS[setup.distro];
+    if (setup.distro === 'rke2') this.servers = new Rke2Servers(this);
     this.etcd = new ModelEtcd(this.clock, setup.addRule, () => this.changed());
     for (const object of manifests(setup)) this.management.create(object);
-    if (setup.externalEtcd) for (const purpose of ['etcd', 'apiserver-etcd-client'] as const) addSecret(this, purpose);
+    if (setup.externalEtcd && !this.servers)
+      for (const purpose of ['etcd', 'apiserver-etcd-client'] as const) addSecret(this, purpose);
     if (setup.machines > 0 && this.plane) addRunningMachines(this, this.plane);
     this.core.reconcile();
     // The controllers need not hear of what they write themselves, since each pass goes as far as it can.
@@ -71,8 +83,30 @@ export class World {
     this.workload.onChange(() => this.changed());
   }
 
-  get plane(): KubeadmControlPlane | undefined {
-    return this.management.get(KubeadmControlPlanes, PLANE);
+  get plane(): ControlPlane | undefined {
+    return this.management.get(this.flavour.planes, this.flavour.planeName);
+  }
+
+  /** Without the workers. */
+  get machines(): Machine[] {
+    return this.management.list(Machines).filter(({ spec }) => spec.infrastructureRef.kind !== 'None');
+  }
+
+  /** What RKE2's bootstrap provider would write into boot data now. */
+  get joinAddress(): string | undefined {
+    return this.plane?.status?.availableServerIPs?.[0];
+  }
+
+  /** Whether an RKE2 host can register at an address: a server's own, or else a load balancer's. */
+  answersAt(address: string | undefined): boolean {
+    const server = [...this.hosts.values()].find((host) => host.address === address);
+    return address !== undefined && this.apiIsUp && (server?.servesApi ?? true);
+  }
+
+  addHost(name: string, version: string, config: object): Host {
+    const host = new (this.servers ? Rke2Host : KubeadmHost)(this, name, version, config);
+    this.hosts.set(name, host);
+    return host;
   }
 
   get apiIsUp(): boolean {
@@ -129,6 +163,7 @@ export class World {
         const againMs = host.report();
         if (againMs) this.changedIn(againMs);
       }
+      this.servers?.reconcile();
       this.core.reconcile();
       this.reconciling = false;
     });

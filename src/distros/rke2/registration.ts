@@ -1,0 +1,64 @@
+// The addresses at which new servers and workers register. The bootstrap provider writes the first one into their
+// boot data, and they try no other.
+import { Annotation } from '../../api/names.js';
+import { hasAnnotation } from '../../api/objects.js';
+import type { RKE2ControlPlane } from '../../api/rke2-control-plane.js';
+import type { Replica } from '../../observe/observation.js';
+import { isFalse } from '../../plan/conditions.js';
+import { MEMBER_HEALTHY, servesApi } from '../../plan/health.js';
+import type { MachineReport } from '../../plan/machine-status.js';
+import { byRank } from '../../plan/placement.js';
+import type { Situation } from '../../plan/situation.js';
+import { AGENT_HEALTHY } from './nodes.js';
+
+type Spec = RKE2ControlPlane['spec'];
+
+/** For each method that names the servers themselves, the types of address that it takes, best first. */
+const ADDRESS_TYPES: Partial<Record<NonNullable<Spec['registrationMethod']>, string[]>> = {
+  'internal-first': ['InternalIP', 'ExternalIP'],
+  'internal-only-ips': ['InternalIP'],
+  'external-only-ips': ['ExternalIP'],
+};
+
+export function joinsThroughServers({ registrationMethod = '' }: Spec): boolean {
+  return ADDRESS_TYPES[registrationMethod] !== undefined;
+}
+
+export function addressOf({ plane }: Situation, { machine }: Replica): string | undefined {
+  const types = ADDRESS_TYPES[(plane.spec as Spec).registrationMethod ?? ''] ?? [];
+  const addresses = machine.status?.addresses ?? [];
+  return types.flatMap((type) => addresses.filter((one) => one.type === type && one.address))[0]?.address;
+}
+
+export function availableServerIPs(s: Situation, machines: MachineReport[]): string[] {
+  const spec = s.plane.spec as Spec;
+  const endpoint = s.cluster?.spec.controlPlaneEndpoint?.host;
+  const only = (address: string | undefined): string[] => (s.initialized && address ? [address] : []);
+  if (!joinsThroughServers(spec))
+    return only(spec.registrationMethod === 'address' ? spec.registrationAddress : endpoint);
+
+  // The one that will stay longest comes first.
+  const rank = (replica: Replica): number[] => [
+    Number(!s.outdated.includes(replica)),
+    Number(!hasAnnotation(replica.machine, Annotation.deleteMachine)),
+    replica.createdAt,
+  ];
+  const addresses = machines
+    .filter(isSound)
+    .map(({ replica }) => replica)
+    .sort((a, b) => byRank(rank(b), rank(a)))
+    .flatMap((replica) => addressOf(s, replica) ?? []);
+  // A deletion that is held waits for a new server, which would wait for an address for ever.
+  const stranded =
+    s.replicas.some((replica) => replica.deleting && servesApi(s, replica)) &&
+    s.active.some(({ machine }) => !machine.spec.bootstrap.dataSecretName);
+  return addresses.length === 0 && stranded ? only(endpoint) : addresses;
+}
+
+/** By the verdicts, in which the last known health stands through a failed read. */
+function isSound({ replica: { machine }, verdicts }: MachineReport): boolean {
+  const passes = verdicts.every(
+    ({ type, status }) => status === 'True' || (type !== AGENT_HEALTHY && type !== MEMBER_HEALTHY),
+  );
+  return passes && !isFalse(machine, 'HealthCheckSucceeded') && !isFalse(machine, 'Ready');
+}

@@ -1,0 +1,41 @@
+import { Machines } from '../api/machine.js';
+import { isDeleting } from '../api/objects.js';
+import { isA } from '../api/resource.js';
+import type { Replica } from '../observe/observation.js';
+import { conditionOf, timestamp } from './conditions.js';
+import { componentTypes, servesApi } from './health.js';
+import type { Situation } from './situation.js';
+import { listed, type Next, wait } from './step.js';
+
+/** A host that has not joined by then has failed, and must not hold a server for ever. */
+const PATIENCE_MS = 20 * 60_000;
+
+/**
+ * A server stays while a host that may have been given its address has not joined. Boot data is secret and is not
+ * read, so every host that is on its way counts.
+ */
+export function reliedOn(s: Situation, replica: Replica): Next | undefined {
+  if (!s.blueprint.joinsThroughServers || !servesApi(s, replica) || (s.etcd && !replica.member)) return undefined;
+  const { name, machine } = replica;
+  if (s.distro.isOffered?.(s, replica))
+    return wait('JoinAddress', `${name} stays until status no longer gives its address to new hosts.`, { poll: true });
+
+  // Its address was withdrawn when Quorate last saw it leave health, which a deletion does at the latest.
+  const health = conditionOf(machine, componentTypes(s)[0] ?? '');
+  const withdrawnAt = health?.status === 'True' ? s.now : Date.parse(health?.lastTransitionTime ?? '') || s.now;
+  const pending = [...s.workers.filter((worker) => isA(Machines, worker)), ...s.active.map((other) => other.machine)]
+    .filter((other) => !isDeleting(other) && !other.status?.nodeRef)
+    .map(({ metadata }) => ({
+      name: metadata.name,
+      until: Math.min(Date.parse(metadata.creationTimestamp ?? '') || 0, withdrawnAt) + PATIENCE_MS,
+    }))
+    .filter(({ until }) => until > s.now);
+  if (pending.length === 0) return undefined;
+  const until = Math.max(...pending.map((one) => one.until));
+  const names = listed(pending.map((one) => one.name));
+  return wait(
+    'JoinAddress',
+    `${name} stays for ${names}, which may be joining through its address, until ${timestamp(until)} at the latest. Deleting a Machine that will never join ends the wait.`,
+    { until, poll: true },
+  );
+}

@@ -1,0 +1,104 @@
+// What a seed picks: the cluster, and the events that befall it.
+import { shortfall } from './ending.js';
+import type { Stage } from './events/stage.js';
+import type { Random } from './random.js';
+import type { DistroName } from './world/flavour.js';
+import type { Setup } from './world/manifests.js';
+
+export function randomSetup(random: Random, distro: DistroName): Setup {
+  const replicas = random.pick(distro === 'rke2' ? [1, 1, 1, 2, 3, 3, 3, 3, 4, 5] : [1, 1, 1, 1, 3, 3, 3, 3, 3, 5]);
+  const setup = {
+    distro,
+    machines: random.chance(0.1) ? 0 : replicas,
+    replicas,
+    maxSurge: replicas > 1 && random.chance(0.3) ? 0 : 1,
+    healthCheck: random.chance(0.7),
+    externalEtcd: random.chance(0.08),
+    domains: random.chance(0.3) ? ['a', 'b', 'c'] : [],
+    addRule: random.pick(['everyVoter', 'grownQuorum']),
+    nodeFirst: random.chance(0.4),
+    longNodeNames: random.chance(0.2),
+    addresses: random.chance(0.8),
+    webhook: random.chance(0.15),
+    endpoint: true,
+    spiteful: random.chance(0.5),
+  };
+  if (distro !== 'rke2') return setup;
+  const registration = random.pick(['control-plane-endpoint', 'address', 'internal-first', 'internal-only-ips']);
+  const addresses = setup.addresses || registration.startsWith('internal');
+  return { ...setup, registration, addresses, exclusion: random.chance(0.3) };
+}
+
+/** An event, and the one that ends it. */
+export function randomEvent({ world }: Stage, random: Random): [string, string?] {
+  const alive = [...world.hosts.values()].filter((host) => !host.destroyed);
+  // The newest host is the one most likely to be in the middle of something.
+  const name = (random.chance(0.4) ? alive.at(-1) : alive.length > 0 ? random.pick(alive) : undefined)?.name;
+  const time = random.pick(['2s', '20s', '2m']);
+  const edits: [string, string?][] = [
+    ['set version v1.34.3', random.chance(0.5) ? 'set version v1.33.4' : undefined],
+    ['set template b', random.chance(0.6) ? 'set template a' : undefined],
+    [
+      `set config ${random.pick(['network', 'kubelet', 'apiServer'])}`,
+      `set config ${random.pick(['original', 'original', 'mended'])}`,
+    ],
+    [`set replicas ${random.pick([1, 3, 3, 3, 5])}`],
+    [`set replicas ${random.pick([1, 3])}`],
+  ];
+  const faults: [string, string?][] = [
+    ['cut off the cluster', 'reconnect the cluster'],
+    ['make etcd elect a leader'],
+    [`break the ${random.pick(['network', 'kubelet'])} of the next host`],
+    [`break the watches for ${time}`],
+    [`erase Temporal for ${time}`],
+    [`rewind Temporal by ${random.between(1, 6)} steps`],
+    [`run a second workflow for ${time}`],
+    random.pick<[string, string?]>([
+      ['pause the cluster', 'resume the cluster'],
+      [world.servers ? 'set version v1.33.4+rke2r2' : 'set rollout after 5s'],
+      ['delete the cluster'],
+      ['reject every ModelMachine', 'accept every ModelMachine'],
+      ['reject every Machine', 'accept every Machine'],
+    ]),
+  ];
+  const harms: [string, string?][] = [
+    [`power off ${name}`],
+    [`power off ${name}`, `power on ${name}`],
+    [`cut off ${name}`, `reconnect ${name}`],
+    [`delete machine ${name}`],
+    random.pick<[string, string?]>([
+      [`stop the kubelet's port on ${name}`, `start the kubelet's port on ${name}`],
+      [`add another party's hook on ${name}`, `remove another party's hook on ${name}`],
+      [`raise an alarm on ${name}`, `disarm an alarm on ${name}`],
+      [`choose ${name} to leave`],
+    ]),
+  ];
+  if (world.servers) {
+    edits.push(
+      ['set cni cilium', random.chance(0.5) ? 'set cni original' : undefined],
+      [`set replicas ${random.pick([2, 4])}`],
+    );
+    if (world.hosts.get(name)?.joined && world.etcd.voters.length > 1) harms.push([`delete node ${name}`]);
+  }
+  const settled =
+    !world.restoring &&
+    
+    !shortfall(world) &&
+    world.plane;
+  if (settled && random.chance(0.06))
+    return [
+      `restore the management cluster in ${random.pick(['any order', 'any order', 'order, with Machines late'])}`,
+    ];
+  if (world.restoring) return ['make etcd elect a leader'];
+  return random.pick(
+    random.pick([edits, faults, name ? harms : edits, settled ? (name && random.chance(0.5) ? harms : edits) : faults]),
+  );
+}
+
+/** What else goes on in an RKE2 cluster while the events befall it. */
+export function randomAside({ world }: Stage, random: Random): string | undefined {
+  if (!world.servers || world.restoring || !world.plane) return undefined;
+  if (random.chance(0.15)) return `make RKE2 answer ${random.pick(['late', 'late', 'wrongly', 'at once'])}`;
+  const wanted = world.setup.registration?.startsWith('internal') && random.chance(0.5);
+  return wanted ? `start worker w${world.nextNumber()} with a boot of ${random.pick(['20s', '2m', '8m'])}` : undefined;
+}

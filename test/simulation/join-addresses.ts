@@ -1,0 +1,36 @@
+// What the invariants ask about the addresses at which RKE2's hosts register.
+import { Machines } from '../../src/api/machine.js';
+import { isDeleting } from '../../src/api/objects.js';
+import { conditionOf } from '../../src/plan/conditions.js';
+import { MINUTE, SECOND } from './clock.js';
+import type { Host } from './world/host.js';
+import type { World } from './world/world.js';
+
+/** A host that was given this server's address, has not used it yet, and has not been slow enough to count as failed. */
+export function joinReliance(world: World, server: Host): string | undefined {
+  if (!server.servesApi) return undefined;
+  const dialling = [...world.hosts.values()].filter(({ stage }) => stage === 'boot' || stage === 'discovery');
+  return [...world.joiningWorkers, ...dialling.map(({ name, via }) => [name, via])].find(([name, via]) => {
+    const machine = via === server.address && world.management.get(Machines, name);
+    return (
+      machine && !isDeleting(machine) && world.clock.now - Date.parse(machine.metadata.creationTimestamp) < 15 * MINUTE
+    );
+  })?.[0];
+}
+
+/** Why a status that was planned on reads from `readAt` should not have one of its addresses. */
+export function wrongAddress(world: World, before, plane, readAt: number): string | undefined {
+  // A paused control plane's status stands as it was.
+  const addresses = plane.status?.availableServerIPs ?? [];
+  if (conditionOf(plane, 'Paused')?.status === 'True' && before.status?.availableServerIPs === addresses)
+    return undefined;
+  const known = (time: string | undefined): boolean => Date.parse(time) + SECOND < readAt;
+  for (const { name, address } of world.hosts.values()) {
+    const machine = addresses.includes(address) && world.management.get(Machines, name);
+    if (!machine) continue;
+    const check = conditionOf(machine, 'HealthCheckSucceeded');
+    if (known(machine.metadata.deletionTimestamp)) return `status names ${name}, which is being deleted`;
+    if (check?.status === 'False' && known(check.lastTransitionTime)) return `status names ${name}, which is unhealthy`;
+  }
+  return undefined;
+}
