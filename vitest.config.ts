@@ -57,6 +57,8 @@ export default defineConfig({
         test: {
           name: 'upstream',
           include: ['test/upstream/**/*.test.ts'],
+          // The managers have fixed ports.
+          maxWorkers: 1,
           sequence: { groupOrder: 4 },
           testTimeout: 20 * minutes,
           hookTimeout: 10 * minutes,

@@ -111,7 +111,11 @@ function holdOn(s: Situation, replica: Replica): Next | undefined {
 }
 
 /** Where the servers remove members themselves, they are asked first. Only etcd's own list says that it is done. */
-function throughNode({ distro: { memberRemoval }, now }: Situation, { name, node, member }: Replica, removal: Next): Next {
+function throughNode(
+  { distro: { memberRemoval }, now }: Situation,
+  { name, node, member }: Replica,
+  removal: Next,
+): Next {
   // A Node names its member only once that votes.
   if (!memberRemoval || !node || member?.isLearner) return removal;
   const request = memberRemoval.request(node);

@@ -29,7 +29,7 @@ export function nextWhileRunning(s: Situation): Next {
 
   // 2. What has begun to leave goes first. A deletion that is held yields, since only a repair can free it.
   const departure = finishDeletions(s);
-  if (departure && isChange(departure.next)) return departure.next;
+  if (departure && (isChange(departure.next) || departure.next.code === 'MemberRemoval')) return departure.next;
   const orphan = removeOrphan(s);
   if (orphan) return orphan;
   if (departure && !departure.held) return departure.next;

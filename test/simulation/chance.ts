@@ -80,11 +80,7 @@ export function randomEvent({ world }: Stage, random: Random): [string, string?]
     );
     if (world.hosts.get(name)?.joined && world.etcd.voters.length > 1) harms.push([`delete node ${name}`]);
   }
-  const settled =
-    !world.restoring &&
-    
-    !shortfall(world) &&
-    world.plane;
+  const settled = !world.restoring && !shortfall(world) && world.plane;
   if (settled && random.chance(0.06))
     return [
       `restore the management cluster in ${random.pick(['any order', 'any order', 'order, with Machines late'])}`,

@@ -14,7 +14,7 @@ import { joinReliance, wrongAddress } from './join-addresses.js';
 import type { Attempt } from './quorate/attempt.js';
 import { CANARY, maxSurgeOf, SERVER_CONFIG } from './world/flavour.js';
 import type { Host } from './world/host.js';
-import { CLUSTER, revisionOf } from './world/manifests.js';
+import { CLUSTER, ModelMachines, revisionOf } from './world/manifests.js';
 import { asksForRemoval } from './world/rke2-servers.js';
 import type { World } from './world/world.js';
 
@@ -97,7 +97,11 @@ export class Invariants {
     const leaving = this.askedToLeave(host);
     if (leaving) this.fail('1 (one change)', `${what} while RKE2 is asked to remove ${leaving.name}`);
     this.needsNoJoiner(host, what);
-    const askable = !attempt.unlucky && !this.harmed.has(host.name) && workload.get(Nodes, host.nodeName);
+    const askable =
+      !attempt.unlucky &&
+      !this.harmed.has(host.name) &&
+      host.registeredAt < attempt.startedAt &&
+      workload.get(Nodes, host.nodeName);
     if (etcd.leader === member && attempt.leader === member && askable)
       this.fail('4 (order)', `${what} while it leads`);
   }
@@ -171,7 +175,9 @@ export class Invariants {
     if (wrong) this.fail('join addresses', wrong);
     const { observedGeneration, replicas, upToDateReplicas } = plane.status ?? {};
     const old = this.machinesOf(plane).find(
-      (machine) => this.world.madeFrom.get(machine.metadata.name) !== revisionOf(plane),
+      // Only its host object says which template a Machine came from.
+      ({ metadata: { name } }) =>
+        this.world.madeFrom.get(name) !== revisionOf(plane) && this.world.management.get(ModelMachines, name),
     );
     if (
       old &&

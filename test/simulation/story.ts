@@ -141,12 +141,7 @@ function personalRepair(world: World): string | undefined {
   if (gone && code === 'UnknownMember') return `delete node ${gone.name}`;
   const unjoined = machines.find((machine) => {
     const host = hosts.get(machine.metadata.name);
-    return (
-      isDeleting(machine) &&
-      !host?.joined &&
-      !host?.isMakingProgress &&
-      management.get(ModelMachines, machine.metadata.name)
-    );
+    return isDeleting(machine) && !host?.isMakingProgress && management.get(ModelMachines, machine.metadata.name);
   });
   if (unjoined && code === 'JoinInFlight') return `delete the host of ${unjoined.metadata.name}`;
   const broken = machines.find((machine) => {

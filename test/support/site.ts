@@ -70,8 +70,8 @@ export async function startSite({ withWorker = true, apiServerFlags = [] as stri
       execa(process.execPath, [QUORATE_BIN, ...args], { env, input, reject: false }),
 
     /** A namespace and an endpoint, with no manifests yet. */
-    async cluster(name: string) {
-      const cluster = new TestCluster(management, name, await WorkloadCluster.reserve(), journal);
+    async cluster(name: string, Kind = TestCluster) {
+      const cluster = new Kind(management, name, await WorkloadCluster.reserve(), journal);
       clusters.set(name, cluster);
       await cluster.createNamespace();
       return cluster;

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -92,8 +93,8 @@ export class WorkloadCluster {
   async addNode({ learner, ...given }: NodeSpec & { learner?: boolean }): Promise<Host> {
     const spec = { ...given, version: given.version ?? 'v1.34.3' };
     const address = `127.0.0.${++this.joined + 1}`;
-    await this.uploadConfig(spec.version);
-    const member = await this.etcd.add(spec.name, address);
+    if (!spec.rke2) await this.uploadConfig(spec.version);
+    const member = await this.etcd.add(spec.rke2 ? `${spec.name}-${randomUUID().slice(0, 8)}` : spec.name, address);
     if (!learner) await this.etcd.promote(member);
 
     const kubelet = new Kubelet({ host: address, port: await portFor(this.dir, `${spec.name}-kubelet`) }, this.serving);

@@ -1,17 +1,15 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { DISTROS } from '../../src/distros/distros.js';
 import { SHARED } from '../support/shared.js';
 import { planOf } from '../support/snapshot.js';
 
 const folder = join(SHARED, 'cases');
 const read = (name) => JSON.parse(readFileSync(join(folder, `${name}.json`), 'utf8'));
-const servesRke2 = DISTROS.some(({ controlPlanes }) => controlPlanes.kind === 'RKE2ControlPlane');
 
 describe('the shared cases', () => {
   it.skipIf(!existsSync(folder))('get their expected answers', () => {
-    const cases = Object.entries(read('expected')).filter(([name]) => servesRke2 || !name.startsWith('rke2-'));
+    const cases = Object.entries(read('expected'));
     expect(cases.length).toBeGreaterThan(0);
     for (const [name, want] of cases) {
       const { next, outdated, status } = planOf(read(name));

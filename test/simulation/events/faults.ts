@@ -114,11 +114,11 @@ export const FAULTS: Event[] = [
   [
     /^(raise|disarm) an alarm on (\S+)$/,
     (stage, verb, name) =>
-      toHosts(
-        stage,
-        name,
-        ({ member }) => member && stage.world.etcd.set(member, { alarms: verb === 'raise' ? ['NOSPACE'] : [] }),
-      ),
+      toHosts(stage, name, (host) => {
+        // The host may have another member by the time that it is disarmed.
+        host.alarmed ??= host.member;
+        if (host.alarmed) stage.world.etcd.set(host.alarmed, { alarms: verb === 'raise' ? ['NOSPACE'] : [] });
+      }),
   ],
   [
     /^remove the member of (\S+) by hand$/,

@@ -25,7 +25,8 @@ export abstract class Host {
   stage?: JoinStage = 'boot';
   joined = false;
   member?: ModelMember;
-  private registered = false;
+  alarmed?: ModelMember;
+  registeredAt = Infinity;
   private silentSince?: number;
 
   constructor(
@@ -46,7 +47,9 @@ export abstract class Host {
 
   /** The API server talks to its own etcd member, and so the kubelet stops when that member leaves. */
   get hasStorage(): boolean {
-    return this.reachable && (this.world.setup.externalEtcd ? this.registered : Boolean(this.member?.running));
+    return (
+      this.reachable && (this.world.setup.externalEtcd ? this.registeredAt < Infinity : Boolean(this.member?.running))
+    );
   }
 
   get servesApi(): boolean {
@@ -181,13 +184,13 @@ export abstract class Host {
     } catch {
       return false;
     }
-    if (stage === 'start' && this.registered) this.mirror('etcd');
+    if (stage === 'start' && this.registeredAt < Infinity) this.mirror('etcd');
     return true;
   }
 
   private register(): void {
     const { workload, clock } = this.world;
-    this.registered = true;
+    this.registeredAt = clock.now;
     const status = {
       conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: timestamp(clock.now) }],
       addresses: [{ type: 'InternalIP', address: this.address }],

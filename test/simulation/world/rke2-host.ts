@@ -32,11 +32,16 @@ export class Rke2Host extends Host {
       // A member that has started has a data folder, and cannot come back. One that has not is added anew.
       const removed = this.member && !etcd.members.includes(this.member);
       if (removed && this.member.name) this.stage = undefined;
-      else if (removed && this.on) this.attempt('learner');
+      else if (removed) await this.restart();
       this.failingSince ??= clock.now;
       await clock.sleep(this.isMakingProgress ? 10 * SECOND : 2 * MINUTE);
     }
     this.failingSince = undefined;
+  }
+
+  private async restart(): Promise<void> {
+    await this.world.clock.sleep(this.world.pace('restart'));
+    if (this.on) this.attempt('learner');
   }
 
   protected isAdmitted(): boolean {

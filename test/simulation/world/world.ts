@@ -19,6 +19,7 @@ const PACE_MS = {
   controller: [200, 3 * SECOND],
   boot: [10 * SECOND, 5 * MINUTE],
   joinStage: [SECOND, 20 * SECOND],
+  restart: [90 * SECOND, 5 * MINUTE],
   drain: [3 * SECOND, 40 * SECOND],
   destroy: [2 * SECOND, 40 * SECOND],
 } as const;

@@ -1,6 +1,7 @@
 import type { Server } from 'node:https';
 import { expect } from 'vitest';
 import { Clusters } from '../../../src/api/cluster.js';
+import type { ControlPlane } from '../../../src/api/control-plane.js';
 import { Namespaces } from '../../../src/api/core.js';
 import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../../src/api/machine.js';
@@ -20,13 +21,14 @@ export const QUICK_KEYS = { encryptionAlgorithm: 'ECDSA-P256' };
 
 /** One cluster, whose namespace, Cluster, control plane and template all have its name. */
 export class TestCluster {
+  readonly planes: Resource<ControlPlane> = KubeadmControlPlanes;
   readonly key;
   readonly provider;
   private readonly webhooks: Server[] = [];
   private stopped = false;
 
   constructor(
-    private readonly management: Kube,
+    protected readonly management: Kube,
     readonly name: string,
     readonly workload: WorkloadCluster,
     private readonly journal: KubeObject[],
@@ -46,21 +48,21 @@ export class TestCluster {
   }
 
   /** Creates the manifests. `spec` overrides fields of the control plane's. */
-  async apply(spec: object = {}, { endpoint = true, host = {} } = {}) {
+  async apply(spec: object = {}, { endpoint = true, host = {}, annotations = {} } = {}) {
     const { name } = this;
     await this.create(MetalMachineTemplates, { spec: { template: { spec: host } } });
-    await this.create(KubeadmControlPlanes, {
+    await this.create(this.planes, {
+      metadata: { annotations },
       spec: {
         replicas: 1,
-        version: VERSION,
         machineTemplate: {
           spec: { infrastructureRef: { apiGroup: METAL_GROUP, kind: MetalMachineTemplates.kind, name } },
         },
-        kubeadmConfigSpec: { clusterConfiguration: QUICK_KEYS },
+        ...this.spec,
         ...spec,
       },
     });
-    const controlPlaneRef = { apiGroup: groupOf(KubeadmControlPlanes), kind: KubeadmControlPlanes.kind, name };
+    const controlPlaneRef = { apiGroup: groupOf(this.planes), kind: this.planes.kind, name };
     await this.create(Clusters, { spec: { controlPlaneRef, ...(endpoint && this.endpoint) } });
   }
 
@@ -69,11 +71,11 @@ export class TestCluster {
   }
 
   edit(spec: object) {
-    return this.management.patch(KubeadmControlPlanes, this.key, { spec });
+    return this.management.patch(this.planes, this.key, { spec });
   }
 
   async plane() {
-    const plane = await this.management.get(KubeadmControlPlanes, this.key);
+    const plane = await this.management.get(this.planes, this.key);
     if (!plane) throw new Error(`there is no control plane ${this.name}`);
     return plane;
   }
@@ -130,8 +132,7 @@ export class TestCluster {
         upToDateReplicas: replicas,
       });
       expect(metadata.annotations?.[Annotation.intent]).toBeUndefined();
-      const dated = (await this.machines()).map((machine) => Boolean(machine.status?.certificatesExpiryDate));
-      expect(dated).toEqual(Array(replicas).fill(true));
+      await this.expectUpkeepDone(replicas);
       expect(conditionOf((await this.management.get(Clusters, this.key)) ?? {}, 'Available')?.status).toBe('True');
     });
   }
@@ -149,6 +150,15 @@ export class TestCluster {
     await this.provider.stop();
     await this.workload.stop();
     for (const server of this.webhooks) server.close().closeAllConnections();
+  }
+
+  protected get spec(): object {
+    return { version: VERSION, kubeadmConfigSpec: { clusterConfiguration: QUICK_KEYS } };
+  }
+
+  protected async expectUpkeepDone(replicas: number) {
+    const dated = (await this.machines()).map((machine) => Boolean(machine.status?.certificatesExpiryDate));
+    expect(dated).toEqual(Array(replicas).fill(true));
   }
 
   private get endpoint() {

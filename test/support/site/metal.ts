@@ -1,5 +1,5 @@
 import { Secrets } from '../../../src/api/core.js';
-import { Machines } from '../../../src/api/machine.js';
+import { type Machine, Machines } from '../../../src/api/machine.js';
 import { type SecretPurpose, secretName } from '../../../src/api/names.js';
 import { isDeleting } from '../../../src/api/objects.js';
 import { ProviderObject } from '../../../src/api/provider.js';
@@ -21,14 +21,15 @@ const FINALIZER = 'test.quorate.dev/host';
 export class MetalProvider {
   /** What went wrong in here, which a test would otherwise see only as a wait that never ends. */
   readonly failures: unknown[] = [];
+  beforeEachPass?: () => Promise<void>;
   private work = Promise.resolve();
   private queued = false;
   private stopped = false;
 
   constructor(
-    private readonly management: Kube,
-    private readonly cluster: string,
-    private readonly workload: WorkloadCluster,
+    protected readonly management: Kube,
+    protected readonly cluster: string,
+    protected readonly workload: WorkloadCluster,
   ) {}
 
   wake() {
@@ -42,8 +43,9 @@ export class MetalProvider {
     await this.work;
   }
 
-  private async pass() {
+  protected async pass() {
     this.queued = false;
+    await this.beforeEachPass?.();
     const { management, workload, cluster: namespace } = this;
     const machines = await management.list(Machines, { namespace });
     for (const host of await management.list(MetalMachines, { namespace })) {
@@ -58,13 +60,18 @@ export class MetalProvider {
         await management.patch(MetalMachines, key, { metadata: { finalizers: [FINALIZER] }, spec: { providerID } });
         const status = { initialization: { provisioned: true } };
         await management.patch(MetalMachines, key, { status }, { subresource: 'status' });
-        if (!workload.kube) await workload.boot({ ca: await this.pair('ca'), etcdCa: await this.pair('etcd') });
-        await workload.addNode({ name, providerID, version: machine.spec.version });
+        await this.start(name, machine, providerID);
       }
     }
   }
 
-  private async pair(purpose: SecretPurpose) {
+  protected async start(name: string, machine: Machine, providerID: string) {
+    const { workload } = this;
+    if (!workload.kube) await workload.boot({ ca: await this.pair('ca'), etcdCa: await this.pair('etcd') });
+    await workload.addNode({ name, providerID, version: machine.spec.version });
+  }
+
+  protected async pair(purpose: SecretPurpose) {
     const secret = await this.management.get(Secrets, {
       namespace: this.cluster,
       name: secretName(this.cluster, purpose),

@@ -7,7 +7,9 @@ import { flags, startServer, startTogether } from '../../../src/local/stack/serv
 import { issueCertificate } from '../../../src/pki/authority.js';
 import { kubectlFor } from '../stack.js';
 
-const PROVIDERS = ['core', 'kubeadm-bootstrap', 'kubeadm-control-plane', 'dev-infrastructure'];
+export const KUBEADM_PROVIDERS = ['core', 'kubeadm-bootstrap', 'kubeadm-control-plane', 'dev-infrastructure'];
+export const RKE2_PROVIDERS = ['core', 'rke2-bootstrap', 'rke2-control-plane'];
+const PROVIDERS = [...KUBEADM_PROVIDERS, ...RKE2_PROVIDERS];
 const WEBHOOKS = ['MutatingWebhookConfiguration', 'ValidatingWebhookConfiguration'];
 const CRD = 'CustomResourceDefinition';
 
@@ -20,9 +22,9 @@ export function upstreamFile(name: string) {
 }
 
 /** Upstream's CRDs and webhook configurations, as `clusterctl init` and cert-manager would leave them, but by URL. */
-export async function install(server: ApiServer, { webhooks }: { webhooks: boolean }) {
+export async function install(server: ApiServer, providers: string[], { webhooks }: { webhooks: boolean }) {
   const items = [];
-  for (const provider of PROVIDERS) {
+  for (const provider of providers) {
     const point = (hook: { clientConfig: { service: { path: string } } }) => {
       const url = `https://${LOOPBACK}:${webhookPort(provider)}${hook.clientConfig.service.path}`;
       Object.assign(hook, { clientConfig: { url, caBundle: btoa(server.ca.cert) } });
@@ -43,7 +45,7 @@ export async function install(server: ApiServer, { webhooks }: { webhooks: boole
   await kubectl(['wait', 'crd', '--all', '--for=condition=Established', '--timeout=2m']);
 }
 
-export async function startManagers(server: ApiServer, dir: string) {
+export async function startManagers(server: ApiServer, providers: string[], dir: string) {
   const certs = join(dir, 'webhook');
   const { cert, key } = await issueCertificate(server.ca, {
     commonName: 'webhook',
@@ -57,7 +59,7 @@ export async function startManagers(server: ApiServer, dir: string) {
   await writeFile(join(certs, 'tls.key'), key);
 
   return startTogether(async (add) => {
-    for (const name of PROVIDERS) {
+    for (const name of providers) {
       const health = `${LOOPBACK}:${healthPort(name)}`;
       const settings = flags({
         kubeconfig: server.kubeconfigPath,
@@ -65,7 +67,7 @@ export async function startManagers(server: ApiServer, dir: string) {
         'webhook-cert-dir': certs,
         'health-addr': health,
         'diagnostics-address': 0,
-        'feature-gates': 'ClusterTopology=true',
+        ...(KUBEADM_PROVIDERS.includes(name) && { 'feature-gates': 'ClusterTopology=true' }),
       });
       const manager = await startServer({
         name,

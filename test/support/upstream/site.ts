@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { readFile, rm, writeFile } from 'node:fs/promises';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
@@ -6,19 +7,20 @@ import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { startServer, startTogether } from '../../../src/local/stack/server.js';
 import { startStack } from '../../../src/local/stack/stack.js';
+import { MetalMachines, MetalMachineTemplates } from '../site/metal.js';
 import { kubectlFor, scratchDir } from '../stack.js';
-import { install, startManagers } from './managers.js';
+import { install, startManagers, upstreamFile } from './managers.js';
 
 const QUORATE = [process.execPath, 'bin/quorate.js'] as const;
 
 export type Site = Awaited<ReturnType<typeof startSite>>;
 
-/** A management cluster with upstream's four managers, and `quorate run` under the account from `deploy/`. */
-function startSite(dir: string) {
+/** A management cluster with some of upstream's managers, and `quorate run` under the account from `deploy/`. */
+function startSite(providers: string[], dir: string) {
   return startTogether(async (add) => {
-    const { management, temporal } = add(await startStack(dir, []));
-    await install(management, { webhooks: true });
-    add(await startManagers(management, dir));
+    const { management, temporal } = add(await startStack(dir, [MetalMachines, MetalMachineTemplates]));
+    await install(management, providers, { webhooks: true });
+    add(await startManagers(management, providers, dir));
 
     const kubectl = kubectlFor(management);
     const account = async (folder: string, namespace: string, name: string) => {
@@ -56,21 +58,23 @@ function startSite(dir: string) {
   });
 }
 
-function obstacle() {
+function obstacle(providers: string[]) {
   if (!process.env.QUORATE_UPSTREAM_BIN) return 'QUORATE_UPSTREAM_BIN is not set';
+  const missing = providers.find((provider) => !existsSync(upstreamFile(provider)));
+  if (missing) return `QUORATE_UPSTREAM_BIN has no ${missing}`;
   if (Object.keys(networkInterfaces()).join() !== 'lo')
     return 'only npm run test:upstream gives it a network of its own';
   return undefined;
 }
 
 /** A `describe` whose tests share one site. After a failure its logs are kept. */
-export function besideUpstream(define: (site: () => Site) => void) {
-  const skipped = obstacle();
+export function besideUpstream(providers: string[], define: (site: () => Site) => void) {
+  const skipped = obstacle(providers);
   describe.skipIf(skipped)(`beside upstream${skipped ? ` (skipped: ${skipped})` : ''}`, () => {
     let site: Site;
     let failed = false;
     beforeAll(async () => {
-      site = await startSite(scratchDir());
+      site = await startSite(providers, scratchDir());
     });
     afterEach(({ task }) => {
       failed ||= task.result?.state === 'fail';

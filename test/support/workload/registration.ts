@@ -10,10 +10,15 @@ export interface NodeSpec {
   name: string;
   version?: string;
   providerID?: string;
+  rke2?: boolean;
 }
 
-/** Writes what a kubelet and kubeadm leave in the API for a control plane host that has joined. */
-export async function register(kube: Kube, { name, version, providerID }: NodeSpec, kubelet: Address): Promise<void> {
+/** Writes what a kubelet and its distribution leave in the API for a control plane host that has joined. */
+export async function register(
+  kube: Kube,
+  { name, version, providerID, rke2 }: NodeSpec,
+  kubelet: Address,
+): Promise<void> {
   const node = {
     apiVersion: 'v1',
     kind: 'Node',
@@ -21,8 +26,8 @@ export async function register(kube: Kube, { name, version, providerID }: NodeSp
       name,
       labels: {
         'kubernetes.io/hostname': name,
-        [CONTROL_PLANE]: '',
-        'node.kubernetes.io/exclude-from-external-load-balancers': '',
+        [CONTROL_PLANE]: rke2 ? 'true' : '',
+        ...(!rke2 && { 'node.kubernetes.io/exclude-from-external-load-balancers': '' }),
       },
     },
     spec: { providerID, taints: [{ key: CONTROL_PLANE, effect: 'NoSchedule' }] },

@@ -8,13 +8,13 @@ import { Annotation } from '../../src/api/names.js';
 import { isTrue } from '../../src/plan/conditions.js';
 import { startTestApiServer } from '../support/stack.js';
 import { eventually, InMemoryCluster, inPlane, madeByQuorate } from '../support/upstream/cluster.js';
-import { install, upstreamFile } from '../support/upstream/managers.js';
+import { install, KUBEADM_PROVIDERS, upstreamFile } from '../support/upstream/managers.js';
 import { classCluster, plainCluster, VERSION } from '../support/upstream/manifests.js';
 import { besideUpstream } from '../support/upstream/site.js';
 
 const NOTHING_TO_DO = { next: { action: 'none' }, outdated: [] };
 
-besideUpstream((site) => {
+besideUpstream(KUBEADM_PROVIDERS, (site) => {
   /** Returns a `test` for steps that follow each other on one cluster. */
   function stepsOn(name: string) {
     let cluster: InMemoryCluster;
@@ -153,7 +153,7 @@ besideUpstream((site) => {
         execa(upstreamFile('clusterctl'), ['move', '--namespace', cluster.name, ...args], { env });
       const elsewhere = await startTestApiServer();
       onTestFinished(elsewhere.stop);
-      await install(elsewhere, { webhooks: false });
+      await install(elsewhere, KUBEADM_PROVIDERS, { webhooks: false });
       const { uids, ...before } = await cluster.identity();
 
       await move('--to-directory', saved);

@@ -1,0 +1,67 @@
+import { expect } from 'vitest';
+import { stringify } from 'yaml';
+import { Clusters } from '../../../src/api/cluster.js';
+import { Secrets } from '../../../src/api/core.js';
+import { Machines } from '../../../src/api/machine.js';
+import { RKE2Configs } from '../../../src/api/rke2-config.js';
+import { RKE2ControlPlanes } from '../../../src/api/rke2-control-plane.js';
+import { ignoring } from '../../../src/kube/kube.js';
+import { secretData } from '../../../src/kube/secret-data.js';
+import { isTrue } from '../../../src/plan/conditions.js';
+import { TestCluster } from '../site/cluster.js';
+import { CONFIG_PATH, Rke2Servers } from './servers.js';
+
+export const RKE2_VERSION = { old: 'v1.33.4+rke2r1', new: 'v1.34.3+rke2r1' };
+
+const POLL_MS = 250;
+
+export class Rke2Cluster extends TestCluster {
+  override readonly planes = RKE2ControlPlanes;
+  override readonly provider = new Rke2Servers(this.management, this.name, this.workload);
+  private readonly polling = setInterval(() => this.provider.wake(), POLL_MS);
+
+  /** For a site that has no bootstrap provider: renders as much boot data as the servers read. */
+  rendersBootData() {
+    this.provider.beforeEachPass = () => this.render();
+    return this;
+  }
+
+  async members() {
+    return (await this.workload.etcd.list()).map(({ name }) => name.replace(/-[0-9a-f]{8}$/, '')).sort();
+  }
+
+  override async stop() {
+    clearInterval(this.polling);
+    await super.stop();
+  }
+
+  protected override get spec() {
+    return {
+      version: RKE2_VERSION.old,
+      rolloutStrategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge: 1 } },
+      registrationMethod: 'internal-only-ips',
+    };
+  }
+
+  protected override async expectUpkeepDone() {
+    const machines = await this.machines();
+    expect(machines.filter((machine) => !isTrue(machine, 'NodeMetadataUpToDate'))).toEqual([]);
+    expect(await this.members()).toEqual(machines.map(({ metadata }) => metadata.name).sort());
+  }
+
+  private async render() {
+    const { management, name: namespace } = this;
+    for (const { spec } of await management.list(Machines, { namespace })) {
+      const key = { namespace, name: spec.bootstrap.configRef.name };
+      if ((await management.get(RKE2Configs, key))?.status?.dataSecretName) continue;
+      const joins = (await management.get(Clusters, this.key))?.status?.initialization?.controlPlaneInitialized;
+      const address = (await management.get(this.planes, this.key))?.status?.availableServerIPs?.[0];
+      if (joins && !address) continue;
+      const content = stringify({ server: joins ? `https://${address}:9345` : undefined });
+      const data = secretData({ value: stringify({ write_files: [{ path: CONFIG_PATH, content }] }) });
+      await this.create(Secrets, { metadata: key, data }).catch(ignoring('AlreadyExists'));
+      const status = { dataSecretName: key.name, initialization: { dataSecretCreated: true } };
+      await management.patch(RKE2Configs, key, { status }, { subresource: 'status' }).catch(ignoring('NotFound'));
+    }
+  }
+}
