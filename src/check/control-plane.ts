@@ -98,7 +98,10 @@ function complete(distro: Distro, plane: object, topology: { version?: unknown; 
   const misplaced = Object.keys(standIns(distro)).filter((field) => takeAt(plane, field) !== undefined);
   for (const [field, value] of Object.entries(standIns(distro)))
     setAt(plane, field, valueAt({ spec: topology }, field) ?? value);
-  return misplaced.map((field) => error(field, 'has no place in a template: the Cluster or its ClusterClass sets it'));
+  const why = 'in a template: the Cluster or its ClusterClass sets it';
+  return misplaced.map((field) =>
+    distro.lenientTemplates ? warning(field, `has no effect ${why}`) : error(field, `has no place ${why}`),
+  );
 }
 
 function judgeSpec(distro: Distro, object: Record<string, unknown>): Remark[] {

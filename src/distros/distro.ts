@@ -45,6 +45,8 @@ export interface Distro {
   bootstrapFields: string[];
   /** What follows a Kubernetes version in a valid `spec.version`. */
   versionSuffix: string;
+  /** Whether its templates may have fields that the Cluster or its ClusterClass overrides. */
+  lenientTemplates?: boolean;
   /** For each older API version that manifests use, what reshapes a control plane to the current one, in place. */
   olderVersions: Record<string, (plane: object) => Conversion>;
   /** What upstream would object to in a manifest, beyond the blueprint's own faults. */

@@ -12,6 +12,7 @@ import { liveIntent } from './intent.js';
 import { REVOKE_AFTER_MS, revokedAt } from './join.js';
 import { byRank } from './placement.js';
 import { propagationWrites } from './propagation.js';
+import { isAlive } from './quorum.js';
 import { deletedAt, staleRequests } from './remove-machine.js';
 import type { Situation } from './situation.js';
 import { isChange, listed, type Next } from './step.js';
@@ -176,12 +177,13 @@ function leaderMove(s: Situation, next: Next): Chore[] {
   )
     return [];
   const rank = (replica: Replica): number[] => [
+    Number(replica.member?.health === 'healthy'),
     Number(!replica.deleting),
     Number(!s.outdated.includes(replica)),
     replica.createdAt,
   ];
   const [heir] = s.replicas
-    .filter((replica) => replica !== leader && replica.member?.health === 'healthy' && !replica.member.isLearner)
+    .filter((replica) => replica !== leader && replica.member && isAlive(replica.member) && !replica.member.isLearner)
     .sort((a, b) => byRank(rank(b), rank(a)));
   if (!heir) return [];
   const summary = `Move etcd's leadership from ${leader.name} to ${heir.name}`;

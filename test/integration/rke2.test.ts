@@ -2,7 +2,6 @@
 import { X509Certificate } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { Nodes, Pods, Secrets } from '../../src/api/core.js';
@@ -78,14 +77,18 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
     await edge.workload.kube.create(Pods, { apiVersion: 'v1', kind: 'Pod', metadata, spec });
     const before = await revisions();
     const [{ workflowId }] = await site.workflows("WorkflowType='controlPlane' AND ExecutionStatus='Running'");
-    await site.temporal.workflow.getHandle(workflowId).signal('wake');
+    const workflow = site.temporal.workflow.getHandle(workflowId);
+    const observations = async () =>
+      (await workflow.fetchHistory()).events.filter((event) => event.activityTaskCompletedEventAttributes).length;
+    const earlier = await observations();
+    await workflow.signal('wake');
+    await until(async () => expect(await observations()).not.toBe(earlier));
 
     const { stdout } = await site.quorate(['snapshot', 'edge', '-n', 'edge', '-o', 'json']);
     expect(stdout).toContain('rke2-server-configuration');
     expect(stdout).not.toMatch(new RegExp(`${SECRET}|kube-proxy`));
     const planned = await site.quorate(['plan', '--snapshot', '-', '-o', 'json'], stdout);
     expect(JSON.parse(planned.stdout)).toMatchObject({ next: { action: 'none' }, outdated: [] });
-    await sleep(1000);
     expect(await revisions()).toEqual(before);
   });
 

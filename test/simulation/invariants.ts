@@ -79,7 +79,9 @@ export class Invariants {
     const what = `the member of ${host.name} is removed`;
     this.claimOf(attempt, what);
     const machine = management.get(Machines, host.name);
-    const nobodys = !machine && !etcd.isConnected(member) && !workload.get(Nodes, host.nodeName);
+    // A released Machine may go between the reads and the removal, while its Node lingers.
+    const gone = !workload.get(Nodes, host.nodeName) || this.releasedAt.has(host.name);
+    const nobodys = !machine && !etcd.isConnected(member) && gone;
     if (!(machine && isDeleting(machine)) && !nobodys && this.isForeseeable(attempt.startedAt))
       this.fail('3 (whose member)', `${what}, but is neither leaving nor nobody's`);
     if (!this.isForeseeable(attempt.startedAt)) return;

@@ -11,7 +11,7 @@ const RUNNING = 'src/plan/running.ts';
 export const MUTANTS: Mutant[] = [
   mutant('A removal leaves a quorum', [REMOVE, 'if (!quorate) return', 'if (false) return']),
   mutant('A deletion that would cost too much is held', [REMOVE, '  if (cost) {\n', '  if (false) {\n']),
-  mutant('A voter leaves only while nobody joins', [REMOVE, 'if (joiner && !member', 'if (false && !member']),
+  mutant('A voter leaves only while nobody joins', [REMOVE, 'if (!(member && joiner &&', 'if (!(false &&']),
   mutant('Nobody is added while another joins', [RUNNING, 'if (s.joining[0]) return', 'if (false) return']),
   mutant('Unknown is never a vote', ['src/plan/quorum.ts', "'unknown' && connected === true", "'unknown'"]),
   mutant('Only a marked Machine is repaired', [
@@ -95,6 +95,23 @@ export const MUTANTS: Mutant[] = [
     'activities/control-plane/control-plane.ts',
     'failureDomain, reason },',
     'failureDomain, reason: reason + JSON.stringify(plane.spec) },',
+  ]),
+  mutant('RKE2: an address leaves status with its server', [
+    'src/distros/rke2/registration.ts',
+    '.filter(isSound)',
+    '',
+  ]),
+  mutant('RKE2: a server stays for those that join through it', [REMOVE, 'if (needed) return', 'if (false) return']),
+  mutant('RKE2: a request that has to wait is withdrawn', ['src/plan/housekeeping.ts', '...withdrawals(s),', '']),
+  mutant("RKE2: the servers' answer is checked against etcd", [
+    REMOVE,
+    '  const until = request.askedAt',
+    "  if (request.answered) return { action: 'releaseMachine', machine: name, reason: '' };\n  const until = request.askedAt",
+  ]),
+  mutant('RKE2: a request that is not answered is carried out', [
+    REMOVE,
+    'request.answered || now >= until',
+    'request.answered',
   ]),
   mutant('A settled cluster causes no write', [
     'src/plan/conditions.ts',

@@ -1,39 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { parse } from 'yaml';
-import { distroFor } from '../../src/check/control-plane.js';
-import { findingsOf, plane, quorate, root, template } from '../support/check.js';
-
-const upstream = join(process.env.QUORATE_SHARED ?? join(root, '../shared'), 'upstream');
-
-function specSchema(plural, version) {
-  const file = join(upstream, `crds/cluster-api/controlplane.cluster.x-k8s.io_${plural}.yaml`);
-  const { versions } = parse(readFileSync(file, 'utf8')).spec;
-  return versions.find(({ name }) => name === version).schema.openAPIV3Schema.properties.spec;
-}
-
-const VALUES = {
-  version: 'v1.34.3',
-  template: 'a-{{ .random }}',
-  apiVersion: 'a.example/v1',
-  imageTag: 'v1.12.0',
-  replicas: 3,
-  maxSurge: 1,
-};
-
-/** A value with every field of a schema set, and `extra` in each object. */
-function filled(schema, key, extra = {}) {
-  if (schema.properties) {
-    const fields = Object.entries(schema.properties).map(([name, field]) => [name, filled(field, name, extra)]);
-    return { ...Object.fromEntries(fields), ...extra };
-  }
-  if (schema.items) return [filled(schema.items, key, extra)];
-  if (schema.additionalProperties) return { a: filled(schema.additionalProperties, 'a') };
-  if (schema.format === 'date-time') return '2026-01-01T00:00:00Z';
-  const plain = { string: '10s', boolean: true, integer: key === 'certificatesExpiryDays' ? 7 : 10 };
-  return VALUES[key] ?? schema.enum?.[0] ?? plain[schema.type] ?? 1;
-}
+import { findingsOf, plane, quorate, template } from '../support/check.js';
+import { filled, specSchema, UPSTREAM as upstream } from '../support/crd-values.js';
 
 function pathsTo(key, value, path) {
   if (typeof value !== 'object') return [];
@@ -70,6 +39,29 @@ describe.skipIf(!existsSync(upstream))("upstream's CRDs", () => {
   });
 });
 
+describe.skipIf(!existsSync(upstream))("the RKE2 provider's CRDs", () => {
+  describe.each([
+    ['RKE2ControlPlane', 'v1beta1'],
+    ['RKE2ControlPlane', 'v1beta2'],
+    ['RKE2ControlPlaneTemplate', 'v1beta1'],
+    ['RKE2ControlPlaneTemplate', 'v1beta2'],
+  ])('%s %s', (kind, version) => {
+    const spec = (extra) => filled(specSchema(`${kind.toLowerCase()}s`, version), 'spec', extra);
+    const findings = (extra) => findingsOf({ ...plane({}, version), kind, spec: spec(extra) });
+
+    it('has no field that is unknown here', () => {
+      expect(findings({}).filter(({ message }) => !message.startsWith('has no effect'))).toEqual([]);
+    });
+
+    it('has no object in which a stray field goes unnamed', () => {
+      const named = findings({ stray: 1 }).map(({ field }) => field);
+      const unnamed = pathsTo('stray', spec({ stray: 1 }), 'spec').filter((path) => !named.includes(path));
+      // A reference that has no effect is dropped whole.
+      expect(unnamed.filter((path) => !/^spec\.(template.*\.)?infrastructureRef\.stray$/.test(path))).toEqual([]);
+    });
+  });
+});
+
 describe.skipIf(!existsSync(upstream))("other projects' manifests", () => {
   it('are read once the variables that the first run names are set', () => {
     const files = readdirSync(join(upstream, 'manifests')).map((name) => join(upstream, 'manifests', name));
@@ -82,10 +74,9 @@ describe.skipIf(!existsSync(upstream))("other projects' manifests", () => {
     const env = Object.fromEntries(unsetVariables.map((name) => [name, valueFor(name)]));
     const { controlPlanes, findings } = run({ ...env, KUBERNETES_VERSION: 'v1.34.3' });
     expect(controlPlanes.map(({ file }) => file)).toEqual(files);
-    for (const { file, object, manageable } of controlPlanes) {
-      const served = distroFor(object.split(' ')[0]) !== undefined;
+    for (const { file, manageable } of controlPlanes) {
       const faults = findings.filter((finding) => finding.file === file && finding.field !== 'spec.version');
-      expect([manageable, faults.map(({ field }) => field)], file).toEqual([served, served ? [] : ['kind']]);
+      expect([manageable, faults.map(({ field }) => field)], file).toEqual([true, []]);
     }
   });
 });

@@ -62,7 +62,9 @@ describe('credentials', () => {
 
   it("only warns about a user's kubeconfig", () => {
     const snapshot = expiring(10);
-    find(snapshot, 'Secret', 'site-kubeconfig').type = 'Opaque';
+    const secret = find(snapshot, 'Secret', 'site-kubeconfig');
+    secret.type = 'Opaque';
+    secret.metadata.ownerReferences = [];
     expect(choreOf(snapshot, 'issueKubeconfig')).toBeUndefined();
     expect(adviceOf(snapshot)).toContain(`site-kubeconfig expires at ${ago(-10 * DAY)}`);
   });

@@ -1,10 +1,12 @@
 import { RKE2ControlPlane } from '../../api/rke2-control-plane.js';
-import { canonical } from '../../plan/compare.js';
-import { error, type Remark, unknownKeys, valueAt, warning } from '../fields.js';
+import { error, type Remark, unknownKeys, warning } from '../fields.js';
 import { BOOTSTRAP_FIELDS, blueprintOf } from './blueprint.js';
+import { comparable } from './compare.js';
 
 const COMPONENT = 'extraArgs extraEnv extraMounts overrideImage';
 const REFERENCE = 'apiVersion kind name namespace uid resourceVersion fieldPath';
+const REFERENCES =
+  'auditPolicySecret cloudProviderConfigMap encryptionKeySecret endpointCAsecret externalDatastoreSecret imageCredentialProviderConfigMap manifestsConfigMapReference resolvConf s3CredentialSecret';
 const SOURCE = 'name namespace key';
 
 /** Upstream's fields that the schema leaves out because no decision reads them, by their parent's key. */
@@ -33,8 +35,7 @@ const UNREAD = new Map(
     kubeScheduler: COMPONENT,
     cloudControllerManager: COMPONENT,
     customConfig: COMPONENT,
-    externalDatastoreSecret: REFERENCE,
-    manifestsConfigMapReference: REFERENCE,
+    ...Object.fromEntries(REFERENCES.split(' ').map((key) => [key, REFERENCE])),
   }).map(([parent, names]) => [parent, names.split(' ')]),
 );
 
@@ -55,7 +56,7 @@ export function admission(plane: RKE2ControlPlane): Remark[] {
       error(`spec.files[${index}].encoding`, 'gzip is not available with the format ignition'),
     ]),
     ...Object.entries(spec.privateRegistriesConfig?.configs ?? {}).map(([name, config]): [unknown, Remark] => [
-      !canonical([valueAt(config, 'authSecret'), valueAt(config, 'tls')].filter((part) => canonical(part))),
+      !comparable({ authSecret: config.authSecret, tls: config.tls }),
       error(`spec.privateRegistriesConfig.configs.${name}`, 'needs authSecret, tls or both'),
     ]),
     [

@@ -95,5 +95,5 @@ const ofSpec = remembered((spec: RKE2ControlPlane['spec']): Omit<Blueprint, 'nam
 });
 
 function isEtcdPod(object: KubeObject): boolean {
-  return isA(Pods, object) && object.metadata.name === `etcd-${object.spec?.nodeName}`;
+  return isA(Pods, object) && object.metadata.name.startsWith('etcd-');
 }

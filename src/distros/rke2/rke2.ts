@@ -39,6 +39,7 @@ export const rke2: Distro = {
   blueprint: (plane) => blueprintOf(plane as RKE2ControlPlane),
   bootstrapFields: BOOTSTRAP_FIELDS,
   versionSuffix: '+rke2r1',
+  lenientTemplates: true,
   olderVersions: { v1beta1: fromV1beta1 },
   admission: (plane) => admission(plane as RKE2ControlPlane),
   // A server labels its Node once it is up and can take registrations.

@@ -124,6 +124,12 @@ export function defectOf(spec): Defect | undefined {
 
 /** What a Machine is made from, as the world sees it. It shares no code with the planner's comparison. */
 export function revisionOf(plane): string {
-  const { version, machineTemplate, serverConfig } = plane.spec;
-  return `${version} ${machineTemplate.spec.infrastructureRef.name} ${configOf(plane).files?.[0]?.path} ${serverConfig?.cni}`;
+  const {
+    version,
+    machineTemplate,
+    serverConfig,
+    manifestsConfigMapReference: manifests,
+    postRKE2Commands,
+  } = plane.spec;
+  return `${version} ${machineTemplate.spec.infrastructureRef.name} ${configOf(plane).files?.[0]?.path} ${serverConfig?.cni} ${manifests?.name} ${postRKE2Commands}`;
 }

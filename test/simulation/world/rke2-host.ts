@@ -11,7 +11,7 @@ export class Rke2Host extends Host {
   private failingSince?: number;
 
   override get isMakingProgress(): boolean {
-    return this.stage !== undefined && this.world.clock.now - (this.failingSince ?? Infinity) < 6 * MINUTE;
+    return this.on && this.stage !== undefined && this.world.clock.now - (this.failingSince ?? Infinity) < 6 * MINUTE;
   }
 
   protected override get memberName(): string {

@@ -4,6 +4,8 @@ import type { Address } from './kubelet.js';
 
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];
+/** Upstream's core calls a Node healthy only when it reports these. */
+const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
 const namespace = 'kube-system';
 
 export interface NodeSpec {
@@ -32,7 +34,7 @@ export async function register(
     },
     spec: { providerID, taints: [{ key: CONTROL_PLANE, effect: 'NoSchedule' }] },
     status: {
-      conditions: [ready('True')],
+      conditions: [ready('True'), ...PRESSURES.map((type) => ({ ...ready('False'), type }))],
       // The API server would prefer a host name, and could not resolve it.
       addresses: [{ type: 'InternalIP', address: kubelet.host }],
       daemonEndpoints: { kubeletEndpoint: { Port: kubelet.port } },
