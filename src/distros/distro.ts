@@ -68,6 +68,8 @@ export interface Distro {
   nodeSetup: { condition: string; judge(node: Node, config: KubeObject | undefined): Verdict };
   /** Housekeeping that only this distribution has. */
   chores?(s: Situation): Chore[];
+  /** What the bootstrap provider lacks to render a join, and what a person can do, as a sentence. */
+  joinObstacle?(s: Situation): string | undefined;
   /** Whether the stored status still gives a leaving Machine's address to new hosts. */
   isOffered?(s: Situation, replica: Replica): boolean;
   /** The status in this kind's shape, where that differs from the common one. */

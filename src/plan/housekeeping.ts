@@ -44,8 +44,9 @@ export function finalizerChore({ plane, distro, replicas }: Situation, next: Nex
 }
 
 export function credentialChores(s: Situation): Chore[] {
-  if (secretsToCreate(s).length > 0)
-    return [{ name: 'createCertificates', summary: 'Create the CAs and the service account key', prerequisite: true }];
+  const secrets = secretsToCreate(s);
+  const summary = `Create the CAs${secrets.some(({ make }) => make === 'keyPair') ? ' and the service account key' : ''}`;
+  if (secrets.length > 0) return [{ name: 'createCertificates', summary, prerequisite: true }];
   if (!kubeconfigNeeds(s).issue) return [];
   const renewal = s.secret('kubeconfig') !== undefined;
   return [

@@ -90,9 +90,10 @@ function unreachable(s: Situation, what: string, { cause, since }: Unknown): Nex
 }
 
 function awaitJoin(s: Situation, replica: Replica): Next {
-  return wait(
-    'Join',
-    `Waiting for ${replica.name} to join: ${joinStage(replica)}. If it never does, read its boot log and delete that Machine.`,
-    { until: joinEndsAt(s, replica), poll: true },
-  );
+  const obstacle = replica.machine.spec.bootstrap.dataSecretName ? undefined : s.distro.joinObstacle?.(s);
+  const advice = obstacle ?? 'If it never does, read its boot log and delete that Machine.';
+  return wait('Join', `Waiting for ${replica.name} to join: ${joinStage(replica)}. ${advice}`, {
+    until: joinEndsAt(s, replica),
+    poll: true,
+  });
 }

@@ -6,7 +6,7 @@ import { DEFAULT_GRACE } from '../../src/plan/last-known.js';
 import { plan } from '../../src/plan/plan.js';
 import { takeoverMove } from '../../src/plan/takeover.js';
 import { rke2Site, worker } from '../support/rke2/snapshot.js';
-import { ago, DAY, dead, drained, find, MINUTE, marked, planOf, stepOf, times } from '../support/snapshot.js';
+import { ago, booting, DAY, dead, drained, find, MINUTE, marked, planOf, stepOf, times } from '../support/snapshot.js';
 
 const planeOf = (snapshot) => find(snapshot, 'RKE2ControlPlane');
 const offered = (snapshot) => planOf(snapshot).status.availableServerIPs;
@@ -51,6 +51,11 @@ describe('availableServerIPs', () => {
       workload: { error: 'refused', unreachableSince: ago(seconds) },
     });
     expect([offered(outage(MINUTE))?.length, offered(outage(6 * MINUTE))]).toEqual([3, undefined]);
+  });
+
+  it('is named as what a join waits for, while it is empty', () => {
+    const snapshot = rke2Site({ machines: [{}, {}, booting], spec: { registrationMethod: 'external-only-ips' } });
+    expect(planOf(snapshot).next.reason).toContain('No healthy server has an ExternalIP');
   });
 
   it('is absent before the cluster is initialised', () => {

@@ -24,7 +24,7 @@ export function joinsThroughServers({ registrationMethod = '' }: Spec): boolean 
   return ADDRESS_TYPES[registrationMethod] !== undefined;
 }
 
-export function addressOf({ plane }: Situation, { machine }: Replica): string | undefined {
+function addressOf({ plane }: Situation, { machine }: Replica): string | undefined {
   const types = ADDRESS_TYPES[(plane.spec as Spec).registrationMethod ?? ''] ?? [];
   const addresses = machine.status?.addresses ?? [];
   return types.flatMap((type) => addresses.filter((one) => one.type === type && one.address))[0]?.address;
@@ -53,6 +53,23 @@ export function availableServerIPs(s: Situation, machines: MachineReport[]): str
     s.replicas.some((replica) => replica.deleting && servesApi(s, replica)) &&
     s.active.some(({ machine }) => !machine.spec.bootstrap.dataSecretName);
   return addresses.length === 0 && stranded ? only(endpoint) : addresses;
+}
+
+function stored({ plane }: Situation): string[] {
+  return (plane as RKE2ControlPlane).status?.availableServerIPs ?? [];
+}
+
+export function isOffered(s: Situation, replica: Replica): boolean {
+  const address = addressOf(s, replica);
+  // A single server's address may be the endpoint too, and may have passed to its successor.
+  const shared = [s.cluster?.spec.controlPlaneEndpoint?.host, ...s.active.map((other) => addressOf(s, other))];
+  return address !== undefined && stored(s).includes(address) && !shared.includes(address);
+}
+
+export function joinObstacle(s: Situation): string | undefined {
+  const types = ADDRESS_TYPES[(s.plane.spec as Spec).registrationMethod ?? ''];
+  if (!types || stored(s).length > 0) return undefined;
+  return `No healthy server has an ${types.join(' or ')} to register at. Check the servers' conditions and addresses.`;
 }
 
 /** By the verdicts, in which the last known health stands through a failed read. */

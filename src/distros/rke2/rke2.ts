@@ -9,7 +9,7 @@ import { BOOTSTRAP_FIELDS, blueprintOf } from './blueprint.js';
 import { Rke2Hook } from './names.js';
 import { AGENT_HEALTHY, agentHealth, chores, memberRemoval, NODE_METADATA, nodeMetadata } from './nodes.js';
 import { redact } from './redact.js';
-import { addressOf, availableServerIPs } from './registration.js';
+import { availableServerIPs, isOffered, joinObstacle } from './registration.js';
 import { fromV1beta1 } from './v1beta1.js';
 
 export const rke2: Distro = {
@@ -49,13 +49,8 @@ export const rke2: Distro = {
   memberRemoval,
   nodeSetup: { condition: NODE_METADATA, judge: nodeMetadata },
   chores,
-  isOffered(s, replica) {
-    const offered = (s.plane as RKE2ControlPlane).status?.availableServerIPs ?? [];
-    // A single server's address may be the endpoint too, and may have passed to its successor.
-    const address = addressOf(s, replica);
-    const shared = [s.cluster?.spec.controlPlaneEndpoint?.host, ...s.active.map((other) => addressOf(s, other))];
-    return address !== undefined && offered.includes(address) && !shared.includes(address);
-  },
+  joinObstacle,
+  isOffered,
   status(
     { selector: _selector, versions: _versions, deprecated: _deprecated, lastRemediation, ...common },
     s,
