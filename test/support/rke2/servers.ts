@@ -39,7 +39,12 @@ export class Rke2Servers extends MetalProvider {
     // Upstream's controller speaks nothing else to etcd.
     await kubelet.speak('SPDY');
     const addresses = [{ type: 'InternalIP', address: member.address.host }];
-    await management.patch(MetalMachines, { ...key, name }, { status: { addresses } }, { subresource: 'status' });
+    await management.patch(
+      MetalMachines,
+      { ...key, name: machine.spec.infrastructureRef.name },
+      { status: { addresses } },
+      { subresource: 'status' },
+    );
   }
 
   protected override async pass() {
@@ -86,5 +91,7 @@ export class Rke2Servers extends MetalProvider {
     await writeFile(trusted, `${clients.cert}\n${ca.cert}`);
     workload.apiServerFlags = [`--client-ca-file=${trusted}`];
     await workload.boot({ ca, etcdCa });
+    const metadata = { namespace: 'kube-system', name: 'rke2-serving' };
+    await workload.kube.create(Secrets, { apiVersion: 'v1', kind: 'Secret', metadata });
   }
 }

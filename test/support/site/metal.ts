@@ -53,14 +53,16 @@ export class MetalProvider {
       const key = { namespace, name };
       const machine = machines.find(({ spec }) => spec.infrastructureRef.name === name);
       if (isDeleting(host)) {
-        if (workload.hosts.has(name)) await workload.removeNode(name);
+        // A Node has its Machine's name, which need not be its host's.
+        const node = host.metadata.ownerReferences?.find(({ kind }) => kind === Machines.kind)?.name ?? name;
+        if (workload.hosts.has(node)) await workload.removeNode(node);
         await management.patch(MetalMachines, key, { metadata: { finalizers: null } });
       } else if (machine?.spec.bootstrap.dataSecretName && !host.spec?.providerID) {
         const providerID = `metal://${name}`;
         await management.patch(MetalMachines, key, { metadata: { finalizers: [FINALIZER] }, spec: { providerID } });
         const status = { initialization: { provisioned: true } };
         await management.patch(MetalMachines, key, { status }, { subresource: 'status' });
-        await this.start(name, machine, providerID);
+        await this.start(machine.metadata.name, machine, providerID);
       }
     }
   }
