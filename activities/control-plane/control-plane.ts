@@ -71,7 +71,6 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     recordCertificateExpiry: chore('recordCertificateExpiry', recordCertificateExpiry),
     revokeToken: chore('revokeToken', revokeToken),
     moveLeader: chore('moveLeader', moveLeader),
-    withdrawRemoval: chore('withdrawRemoval', asPlanned),
     leaveLoadBalancer: chore('leaveLoadBalancer', asPlanned),
     annotateMachines: chore('annotateMachines', asPlanned),
     annotateNodes: chore('annotateNodes', asPlanned),

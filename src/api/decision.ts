@@ -18,7 +18,6 @@ export type ChoreName =
   | 'recordCertificateExpiry'
   | 'revokeToken'
   | 'moveLeader'
-  | 'withdrawRemoval'
   | 'leaveLoadBalancer'
   | 'annotateMachines'
   | 'annotateNodes'

@@ -3,10 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
 import { refOf } from '../api/objects.js';
-import { DISTROS } from '../distros/distros.js';
 import type { KubeClient } from '../kube/client.js';
 import { ignoring, type Kube, KubeError } from '../kube/kube.js';
 import { observe } from '../observe/observation.js';
+import { ofEachKind } from '../observe/planes.js';
 import { survey } from '../observe/read.js';
 import { WorkloadPool } from '../observe/workload-pool.js';
 import { type Plan, plan } from '../plan/plan.js';
@@ -19,34 +19,34 @@ const AT_ONCE = 8;
 
 /** In every namespace when none is given. The API server reads the selector. */
 export async function listPlanes(kube: KubeClient, namespace?: string, selector?: string): Promise<ControlPlane[]> {
-  const lists = await Promise.all(
-    DISTROS.map(({ controlPlanes }) =>
-      kube.listing(controlPlanes, { namespace }, selector).catch(ignoring('NotFound')),
-    ),
+  const lists = await ofEachKind(
+    ({ controlPlanes }) => kube.listing(controlPlanes, { namespace }, selector).catch(ignoring('NotFound')),
+    ({ message }) => console.error(`quorate: one kind of control plane is left out: ${message}`),
   ).catch((error: unknown) => {
     throw selector && error instanceof KubeError && error.status === 400
       ? new InputError(`--selector: ${error.message}`)
       : error;
   });
-  if (lists.every((list) => !list))
+  if (lists.length === 0)
     throw new Error('this cluster serves no kind of control plane that Quorate knows. Is it the management cluster?');
-  return lists.flatMap((list) => list?.items ?? []);
+  return lists.flatMap((list) => list.items);
 }
 
 /** By its own name, or else by its Cluster's. */
 export async function findPlane(kube: Kube, namespace: string, name: string): Promise<ControlPlane> {
-  const named = async (wanted: string): Promise<ControlPlane[]> =>
-    (
-      await Promise.all(DISTROS.map(({ controlPlanes }) => kube.get(controlPlanes, { namespace, name: wanted })))
-    ).filter((plane) => plane !== undefined);
-  const [direct, namesake] = await named(name);
+  const named = (wanted: string): Promise<ControlPlane[]> =>
+    ofEachKind(({ controlPlanes }) => kube.get(controlPlanes, { namespace, name: wanted }));
+  // The name may be its Cluster's, and a refusal comes again below.
+  const [direct, namesake] = (await named(name).catch(ignoring('Forbidden'))) ?? [];
   const reference =
     direct && !namesake ? undefined : (await kube.get(Clusters, { namespace, name }))?.spec.controlPlaneRef;
   if (direct && namesake && !reference)
     throw new InputError(
       `a ${direct.kind} and a ${namesake.kind} both have the name ${name}. Give the Cluster's name.`,
     );
-  const plane = reference ? (await named(reference.name)).find(({ kind }) => kind === reference.kind) : direct;
+  const plane = reference
+    ? (await named(reference.name)).find(({ kind }) => kind === reference.kind)
+    : (direct ?? (await named(name))[0]);
   if (!plane) throw new Error(`namespace ${namespace} has no control plane ${name}, and no such Cluster with one`);
   return plane;
 }

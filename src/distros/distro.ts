@@ -79,7 +79,8 @@ export interface Distro {
 /** How a distribution's own servers are asked to remove a member, through its Node. */
 export interface MemberRemoval {
   ask(node: Node, now: number): Write;
-  withdraw(node: Node): Write;
+  /** The Node has told its server to stop for good, whatever it still answers. */
+  isStopping(node: Node): boolean;
   request(node: Node): { askedAt: number; answered: boolean } | undefined;
 }
 

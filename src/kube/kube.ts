@@ -70,7 +70,9 @@ export class KubeError extends Error {
 }
 
 /** A `catch` handler that turns one expected answer into `undefined`. */
-export function ignoring(reason: 'NotFound' | 'AlreadyExists' | 'Conflict'): (error: unknown) => undefined {
+export function ignoring(
+  reason: 'NotFound' | 'AlreadyExists' | 'Conflict' | 'Forbidden',
+): (error: unknown) => undefined {
   return (error) => {
     if (error instanceof KubeError && error.reason === reason) return undefined;
     throw error;

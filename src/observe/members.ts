@@ -1,11 +1,12 @@
 import type { Node } from '../api/core.js';
-import type { Member } from '../api/etcd.js';
+import type { EtcdReport, Member } from '../api/etcd.js';
 import type { Machine } from '../api/machine.js';
 
 interface Host {
   machine?: Machine;
   node?: Node;
   member?: Member;
+  stopping?: boolean;
 }
 
 function nameOf({ machine, node }: Host): string | undefined {
@@ -60,4 +61,14 @@ export function matchMembers(
   return members
     .filter((member) => !machines.some((host) => host.member === member))
     .map((member) => ({ member, node: strays.find((host) => host.member === member)?.node }));
+}
+
+/** Counts the members of servers that are about to stop as dead, on their hosts and in the report. */
+export function withStopped(report: EtcdReport, hosts: Host[]): EtcdReport {
+  const members = report.members.map((member) => {
+    const host = hosts.find((candidate) => candidate.member === member && candidate.stopping);
+    if (host) host.member = { ...member, health: 'unhealthy', connected: false };
+    return host?.member ?? member;
+  });
+  return { ...report, members };
 }

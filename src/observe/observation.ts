@@ -12,7 +12,7 @@ import type { Failure, Snapshot } from '../api/snapshot.js';
 import type { Blueprint, Distro } from '../distros/distro.js';
 import { distroOf } from '../distros/distros.js';
 import { DEFAULT_GRACE, type GracePeriods, type Reading, type Unknown } from '../plan/last-known.js';
-import { matchMembers } from './members.js';
+import { matchMembers, withStopped } from './members.js';
 import { redact } from './redact.js';
 
 export interface Settings {
@@ -30,6 +30,8 @@ export interface Replica {
   config?: KubeObject;
   host?: KubeObject;
   node?: Node;
+  /** Its API server and its member are about to stop, and count as having done so. */
+  stopping: boolean;
   /** Static pods by component. */
   pods: Record<string, Pod | undefined>;
   member?: Member;
@@ -114,7 +116,14 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     if (!reading.known) return reading;
     return failed(report ?? { error: 'etcd was not read' }, Annotation.etcdUnreachableSince);
   };
-  const etcd = etcdOf();
+  const reported = etcdOf();
+  const strayMembers = reported?.known
+    ? matchMembers(reported.value.members, replicas, strayNodes, distro.nodeOfMember)
+    : [];
+  const etcd =
+    reported?.known && replicas.some(({ stopping }) => stopping)
+      ? { ...reported, value: withStopped(reported.value, replicas) }
+      : reported;
   const secrets = byName(all(Secrets, management));
 
   return {
@@ -141,7 +150,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     etcd,
     etcdUnreadSince: since(Annotation.etcdUnreachableSince),
     strayNodes,
-    strayMembers: etcd?.known ? matchMembers(etcd.value.members, replicas, strayNodes, distro.nodeOfMember) : [],
+    strayMembers,
   };
 }
 
@@ -173,6 +182,7 @@ function replicaOf(
     config: management.find((object) => refersTo(spec.bootstrap.configRef, object)),
     host: management.find((object) => refersTo(spec.infrastructureRef, object)),
     node,
+    stopping: Boolean(node && distro.memberRemoval?.isStopping(node)),
     pods: Object.fromEntries(distro.staticPods.map(({ component }) => [component, podOf(component)])),
   };
 }

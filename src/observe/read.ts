@@ -11,6 +11,7 @@ import type { Distro } from '../distros/distro.js';
 import { DISTROS } from '../distros/distros.js';
 import { probeEtcd } from '../etcd/probe.js';
 import type { Key, Kube, Selection } from '../kube/kube.js';
+import { ofEachKind } from './planes.js';
 import { type Management, readManagement } from './read-management.js';
 import type { Workload, Workloads } from './workload.js';
 
@@ -48,20 +49,21 @@ export async function survey(
   // The time comes first, so that whatever had to happen by then is in the reads. The control plane comes second,
   // so that a claim on its resource version fails if another change was claimed during them.
   const takenAt = new Date(sources.now()).toISOString();
-  for (const distro of DISTROS) {
+  const [found] = await ofEachKind(async (distro) => {
     const plane = await sources.management.get(distro.controlPlanes, { namespace, name });
-    if (!plane || !wanted(plane)) continue;
-    const management = await readManagement(sources.management, distro, plane);
-    const { state, workload } = await readWorkload(sources, distro, plane, management);
-    const { apiVersion, kind } = SNAPSHOT;
-    const unread = management.unread.length ? management.unread : undefined;
-    return {
-      plane,
-      workload,
-      snapshot: { apiVersion, kind, takenAt, management: management.objects, unread, workload: state },
-    };
-  }
-  return undefined;
+    return plane && wanted(plane) ? { distro, plane } : undefined;
+  });
+  if (!found) return undefined;
+  const { distro, plane } = found;
+  const management = await readManagement(sources.management, distro, plane);
+  const { state, workload } = await readWorkload(sources, distro, plane, management);
+  const { apiVersion, kind } = SNAPSHOT;
+  const unread = management.unread.length ? management.unread : undefined;
+  return {
+    plane,
+    workload,
+    snapshot: { apiVersion, kind, takenAt, management: management.objects, unread, workload: state },
+  };
 }
 
 async function readWorkload(

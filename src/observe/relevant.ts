@@ -43,6 +43,7 @@ export const Relevant = {
   node: (node: Node): unknown => [
     node.metadata.labels,
     node.metadata.annotations,
+    node.metadata.deletionTimestamp,
     node.spec,
     node.status?.addresses,
     states(node, ['Ready']),

@@ -28,12 +28,13 @@ export function healthTypes(o: Observation): string[] {
 }
 
 function podVerdict(
-  { machine, node, pods }: Replica,
+  { machine, node, pods, stopping }: Replica,
   { component, condition }: { component: string; condition: string },
 ): Verdict {
   const lost = machine.status?.nodeRef?.name;
   if (!node && lost) return verdict(condition, false, 'DoesNotExist', `Node ${lost} is gone`);
   if (!node) return verdict(condition, undefined, 'InspectionFailed', 'The Machine has no Node yet');
+  if (stopping) return verdict(condition, false, 'Failed', `Node ${node.metadata.name} has told its server to stop`);
   // A kubelet that has stopped reporting leaves its pods' status as it was.
   if (conditionOf(node, 'Ready')?.status === 'Unknown')
     return verdict(condition, undefined, 'InspectionFailed', `Node ${node.metadata.name} is unreachable`);

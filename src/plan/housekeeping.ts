@@ -13,7 +13,7 @@ import { REVOKE_AFTER_MS, revokedAt } from './join.js';
 import { byRank } from './placement.js';
 import { propagationWrites } from './propagation.js';
 import { isAlive } from './quorum.js';
-import { deletedAt, staleRequests } from './remove-machine.js';
+import { deletedAt } from './remove-machine.js';
 import type { Situation } from './situation.js';
 import { isChange, listed, type Next } from './step.js';
 
@@ -151,19 +151,9 @@ export function workloadChores(s: Situation, next: Next): { chores: Chore[]; adv
       s.replicas.filter((replica) => revocationAt(s, replica) <= s.now),
     ),
     ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
-    ...withdrawals(s),
     ...leaderMove(s, next),
   ];
   return { chores, advice };
-}
-
-/** A request that is left standing could be carried out in the middle of the next change. */
-function withdrawals(s: Situation): Chore[] {
-  const { memberRemoval } = s.distro;
-  const nodes = staleRequests(s);
-  if (!memberRemoval || nodes.length === 0) return [];
-  const summary = `Withdraw the request to remove the etcd member of ${listed(nodes.map(({ metadata }) => metadata.name))}`;
-  return [{ name: 'withdrawRemoval', summary, prerequisite: true, workloadWrites: nodes.map(memberRemoval.withdraw) }];
 }
 
 /** Removing the leader would cost an election. One that cannot be reached cannot be asked to step down. */

@@ -7,7 +7,7 @@ import { componentTypes, servesApi } from './health.js';
 import type { Situation } from './situation.js';
 import { listed, type Next, wait } from './step.js';
 
-/** A host that has not joined by then has failed, and must not hold a server for ever. */
+/** From when its address was withdrawn. A host that never joins must not hold a server for ever. */
 const PATIENCE_MS = 20 * 60_000;
 
 /**
@@ -23,16 +23,13 @@ export function reliedOn(s: Situation, replica: Replica): Next | undefined {
   // Its address was withdrawn when Quorate last saw it leave health, which a deletion does at the latest.
   const health = conditionOf(machine, componentTypes(s)[0] ?? '');
   const withdrawnAt = health?.status === 'True' ? s.now : Date.parse(health?.lastTransitionTime ?? '') || s.now;
-  const pending = [...s.workers.filter((worker) => isA(Machines, worker)), ...s.active.map((other) => other.machine)]
-    .filter((other) => !isDeleting(other) && !other.status?.nodeRef)
-    .map(({ metadata }) => ({
-      name: metadata.name,
-      until: Math.min(Date.parse(metadata.creationTimestamp ?? '') || 0, withdrawnAt) + PATIENCE_MS,
-    }))
-    .filter(({ until }) => until > s.now);
-  if (pending.length === 0) return undefined;
-  const until = Math.max(...pending.map((one) => one.until));
-  const names = listed(pending.map((one) => one.name));
+  const until = withdrawnAt + PATIENCE_MS;
+  const pending = [
+    ...s.workers.filter((worker) => isA(Machines, worker)),
+    ...s.active.map((other) => other.machine),
+  ].filter((other) => !isDeleting(other) && !other.status?.nodeRef);
+  if (pending.length === 0 || until <= s.now) return undefined;
+  const names = listed(pending.map(({ metadata }) => metadata.name));
   return wait(
     'JoinAddress',
     `${name} stays for ${names}, which may be joining through its address, until ${timestamp(until)} at the latest. Deleting a Machine that will never join ends the wait.`,

@@ -43,7 +43,7 @@ export function withinRetries(s: Situation, { name, machine }: Replica, deletion
     return {
       ...blocked(
         'RetriesExhausted',
-        `${name} failed its health check too, and spec.remediation.maxRetry allows no more than ${maxRetry} retries. Mend the cause, then run: kubectl delete machine -n ${machine.metadata.namespace} ${name}`,
+        `${name} failed its health check too, and the spec's maxRetry allows no more than ${maxRetry} retries. Mend the cause, then run: kubectl delete machine -n ${machine.metadata.namespace} ${name}`,
       ),
       until: repairedAt + minHealthyPeriodMs,
     };

@@ -1,4 +1,4 @@
-import type { Node } from '../api/core.js';
+import type { EtcdReport } from '../api/etcd.js';
 import { HookPrefix } from '../api/names.js';
 import type { Replica } from '../observe/observation.js';
 import { conditionOf, timestamp } from './conditions.js';
@@ -9,8 +9,8 @@ import { reliedOn } from './reliance.js';
 import { isReleased, type Situation } from './situation.js';
 import { blocked, isChange, listed, type Next, wait } from './step.js';
 
-/** How long a distribution's servers are given to remove a member that they were asked to. */
-const ANSWER_MS = 60_000;
+/** How long a distribution's servers are given to remove a member that they were asked to. It is a dead voter meanwhile. */
+const ANSWER_MS = 10_000;
 
 /** What the cluster would lose with this Machine, or undefined when it can be spared. */
 export function costOfLosing(s: Situation, replica: Replica): string | undefined {
@@ -78,12 +78,14 @@ function departure(s: Situation, replica: Replica): Departure {
   const hold = holdOn(s, replica);
   if (hold) return { next: hold, held: true };
   const needed = released ? undefined : reliedOn(s, replica);
-  if (needed) return going(needed);
+  if (needed) return { next: needed, held: true };
 
   if (member && s.etcd?.known) {
     const { alive, voters } = tally(s.etcd.value, { without: member });
     const reason = `Remove etcd member ${labelOf(member)} (${alive} of ${voters} voters alive afterwards).`;
-    return going(throughNode(s, replica, { action: 'removeMember', machine: name, memberId: member.id, reason }));
+    return going(
+      throughNode(s, s.etcd.value, replica, { action: 'removeMember', machine: name, memberId: member.id, reason }),
+    );
   }
 
   return going(
@@ -110,29 +112,24 @@ function holdOn(s: Situation, replica: Replica): Next | undefined {
   return wait('OneAtATime', reason, { poll: true });
 }
 
-/** Where the servers remove members themselves, they are asked first. Only etcd's own list says that it is done. */
-function throughNode(
-  { distro: { memberRemoval }, now }: Situation,
-  { name, node, member }: Replica,
-  removal: Next,
-): Next {
+/**
+ * Where the servers remove members themselves, they are asked first, and only etcd's own list says that it is done.
+ * The request stops the leaver's etcd at once, perhaps before its member is removed, so the others need quorum without it.
+ */
+function throughNode(s: Situation, etcd: EtcdReport, { name, node, member }: Replica, removal: Next): Next {
+  const { memberRemoval } = s.distro;
   // A Node names its member only once that votes.
   if (!memberRemoval || !node || member?.isLearner) return removal;
   const request = memberRemoval.request(node);
-  if (!request) return { ...removal, request: memberRemoval.ask(node, now) };
+  if (!request) {
+    const bearable = tally(etcd, { without: member, deadJoiners: 1 + s.joining.length }).quorate;
+    return bearable ? { ...removal, request: memberRemoval.ask(node, s.now) } : removal;
+  }
   const until = request.askedAt + ANSWER_MS;
-  if (request.answered || now >= until)
+  if (request.answered || s.now >= until)
     return { ...removal, reason: `${removal.reason} The servers were asked to, but etcd still lists it.` };
   const reason = `Waiting for the servers to remove the etcd member of ${name}. At ${timestamp(until)} Quorate does so itself.`;
   return wait('MemberRemoval', reason, { until, poll: true });
-}
-
-/** The Nodes with a standing request to remove a member that has to stay for now. */
-export function staleRequests(s: Situation): Node[] {
-  return s.replicas.flatMap((replica) => {
-    const request = replica.deleting && replica.member && replica.node && s.distro.memberRemoval?.request(replica.node);
-    return request && !request.answered && holdOn(s, replica) ? (replica.node ?? []) : [];
-  });
 }
 
 /** A kubelet loses its API server when its member leaves, so the drain and other parties' hooks come first. */

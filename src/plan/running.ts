@@ -44,6 +44,9 @@ export function nextWhileRunning(s: Situation): Next {
   // 4. Unknown or unhealthy is no reason to remove.
   if (dead[0]) return awaitVerdict(s, dead[0]);
 
+  // A server that stays for those who join through it leaves before anything else is begun.
+  if (departure?.next.code === 'JoinAddress') return departure.next;
+
   // A pending join is the one membership change in flight.
   if (s.joining[0]) return awaitJoin(s, s.joining[0]);
   const stray = unaccounted(s);

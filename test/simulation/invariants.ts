@@ -132,7 +132,12 @@ export class Invariants {
   /** The servers may carry a request out at once, so it is judged as the removal itself. */
   private onRequest(attempt: Attempt, node: KubeObject): void {
     const { member } = [...this.world.hosts.values()].find(({ nodeName }) => nodeName === node.metadata.name) ?? {};
-    if (member) this.onRemoveMember(attempt, member.id);
+    if (!member) return;
+    this.onRemoveMember(attempt, member.id);
+    const { voters, isConnected } = this.world.etcd;
+    const others = voters.filter((voter) => voter !== member && isConnected(voter));
+    if (others.length <= voters.length / 2 && this.isForeseeable(attempt.startedAt))
+      this.fail('1 (quorum)', `${node.metadata.name} is told to stop with a vote that etcd needs`);
   }
 
   private askedToLeave(except?: Host): Host | undefined {

@@ -6,15 +6,14 @@ import { MINUTE, SECOND } from './clock.js';
 import type { Host } from './world/host.js';
 import type { World } from './world/world.js';
 
-/** A host that was given this server's address, has not used it yet, and has not been slow enough to count as failed. */
+/** A host that was given this server's address, and has not used it yet. The server is waited on for so long only. */
 export function joinReliance(world: World, server: Host): string | undefined {
-  if (!server.servesApi) return undefined;
+  const deletedAt = Date.parse(world.management.get(Machines, server.name)?.metadata.deletionTimestamp);
+  if (!server.servesApi || world.clock.now - deletedAt > 19 * MINUTE) return undefined;
   const dialling = [...world.hosts.values()].filter(({ stage }) => stage === 'boot' || stage === 'discovery');
   return [...world.joiningWorkers, ...dialling.map(({ name, via }) => [name, via])].find(([name, via]) => {
     const machine = via === server.address && world.management.get(Machines, name);
-    return (
-      machine && !isDeleting(machine) && world.clock.now - Date.parse(machine.metadata.creationTimestamp) < 15 * MINUTE
-    );
+    return machine && !isDeleting(machine);
   })?.[0];
 }
 

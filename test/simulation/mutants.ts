@@ -102,7 +102,7 @@ export const MUTANTS: Mutant[] = [
     '',
   ]),
   mutant('RKE2: a server stays for those that join through it', [REMOVE, 'if (needed) return', 'if (false) return']),
-  mutant('RKE2: a request that has to wait is withdrawn', ['src/plan/housekeeping.ts', '...withdrawals(s),', '']),
+  mutant('RKE2: a server is told to stop only if etcd can bear that', [REMOVE, 'return bearable ?', 'return true ?']),
   mutant("RKE2: the servers' answer is checked against etcd", [
     REMOVE,
     '  const until = request.askedAt',
@@ -110,7 +110,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('RKE2: a request that is not answered is carried out', [
     REMOVE,
-    'request.answered || now >= until',
+    'request.answered || s.now >= until',
     'request.answered',
   ]),
   mutant('A settled cluster causes no write', [

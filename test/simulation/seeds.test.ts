@@ -1,15 +1,19 @@
 import { expect, test } from 'vitest';
 import { runSeed } from './story.js';
 
-test.each([1, 101, 201])('a hundred random stories from seed %i keep every invariant and converge', async (from) => {
-  const endings = new Set();
-  for (let seed = from; seed < from + 100; seed++) {
-    const { ending, violation, transcript } = await runSeed(seed);
-    expect(violation, `seed ${seed}\n${transcript.join('\n')}`).toBeUndefined();
-    endings.add(ending);
-  }
-  expect(endings).toContain('converged');
-});
+// Odd seeds are kubeadm's, and even ones RKE2's.
+test.each([1, 101, 201, 301, 401, 501])(
+  'a hundred random stories from seed %i keep every invariant and converge',
+  async (from) => {
+    const endings = new Set();
+    for (let seed = from; seed < from + 100; seed++) {
+      const { ending, violation, transcript } = await runSeed(seed);
+      expect(violation, `seed ${seed}\n${transcript.join('\n')}`).toBeUndefined();
+      endings.add(ending);
+    }
+    expect(endings).toContain('converged');
+  },
+);
 
 test('a seed replays exactly, whatever ran before it', async () => {
   const seeds = [7, 8, 9, 10, 11, 12];

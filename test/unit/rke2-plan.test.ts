@@ -76,13 +76,28 @@ describe('a drained server', () => {
   it('has its member removed by its Node, and directly where nobody answers for it', () => {
     const at = (seconds) => ({ 'quorate.dev/removal-asked-at': ago(seconds) });
     expect(way(leaving())).toBe('removeMember 1 by its Node');
-    expect(way(asked(at(59)))).toBe('wait MemberRemoval');
-    expect(way(asked(at(60)))).toBe('removeMember 1');
+    expect(way(asked(at(9)))).toBe('wait MemberRemoval');
+    expect(way(asked(at(10)))).toBe('removeMember 1');
     expect(way(asked({}))).toBe('removeMember 1');
     expect(way(asked({ ...at(1), 'etcd.rke2.cattle.io/removed-node-name': 'm1-0a1b2c3d' }))).toBe('removeMember 1');
     expect(way(leaving({ ...dead, node: false }))).toBe('removeMember 1');
     expect(way(leaving({ node: false, member: false }))).toBe('releaseMachine m1');
   });
+
+  it('is not told to stop while etcd needs its vote', () => {
+    expect(way(rke2Site({ machines: [drained, {}], spec: { replicas: 1 } }))).toBe('removeMember 1');
+    expect(way(rke2Site({ machines: [drained, {}, {}, dead] }))).toBe('removeMember 1');
+    expect(way(rke2Site({ machines: [drained, {}, {}] }))).toBe('removeMember 1 by its Node');
+  });
+
+  it.each([{ deletionTimestamp: ago(1) }, { annotations: { 'etcd.rke2.cattle.io/remove': 'true' } }])(
+    'has no survivor in a server whose Node has %j',
+    (metadata) => {
+      const snapshot = rke2Site({ machines: [drained, {}, {}], spec: byIp });
+      Object.assign(find(snapshot, 'Node', 'm2').metadata, metadata);
+      expect([stepOf(snapshot), offered(snapshot)]).toEqual(['blocked DeadVoter', ['192.0.2.3']]);
+    },
+  );
 
   it('is matched to its member by name, with no address to go by', () => {
     const snapshot = leaving();
@@ -91,8 +106,7 @@ describe('a drained server', () => {
   });
 
   it.each([
-    ['is on its way', byIp, { creationTimestamp: ago(19 * MINUTE) }, {}, 'wait JoinAddress'],
-    ['has taken 20 minutes', byIp, { creationTimestamp: ago(20 * MINUTE) }, {}, 'removeMember 1'],
+    ['is on its way', byIp, { creationTimestamp: ago(DAY) }, {}, 'wait JoinAddress'],
     ['has joined', byIp, { creationTimestamp: ago(1) }, { nodeRef: { name: 'w' } }, 'removeMember 1'],
     ['is being deleted', byIp, { creationTimestamp: ago(1), deletionTimestamp: ago(0) }, {}, 'removeMember 1'],
     ['joins through the endpoint', {}, { creationTimestamp: ago(1) }, {}, 'removeMember 1'],
@@ -100,6 +114,18 @@ describe('a drained server', () => {
     const snapshot = leaving({}, { spec });
     snapshot.management.push(worker('w', metadata, status));
     expect(stepOf(snapshot)).toBe(step);
+  });
+
+  it('stays for a worker no longer than 20 minutes after its address was withdrawn', () => {
+    const withdrawn = (seconds) => {
+      const snapshot = leaving({ conditions: { AgentHealthy: 'False' } }, { spec: byIp });
+      find(snapshot, 'Machine', 'm1').status.conditions = find(snapshot, 'Machine', 'm1')
+        .status.conditions.filter(({ type, status }) => type !== 'AgentHealthy' || status === 'False')
+        .map((condition) => ({ ...condition, lastTransitionTime: ago(seconds) }));
+      snapshot.management.push(worker('w', {}));
+      return stepOf(snapshot);
+    };
+    expect([withdrawn(20 * MINUTE - 1), withdrawn(20 * MINUTE)]).toEqual(['wait JoinAddress', 'removeMember 1']);
   });
 
   it('stays while the stored status offers its address', () => {

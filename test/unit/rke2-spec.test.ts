@@ -53,6 +53,14 @@ describe('what makes an RKE2 Machine outdated', () => {
     expect([fieldsOf(bare('v1.33.4')), fieldsOf(bare('v1.33.3'))]).toEqual([[], ['spec.version']]);
   });
 
+  it("is a new revision for such a Machine too, by its kubelet's word", () => {
+    const snapshot = each(rke2Site({ spec: { version: 'v1.33.4+rke2r2' } }), 'Machine', (machine) => {
+      machine.spec.version = 'v1.33.4';
+      machine.status.nodeInfo = { kubeletVersion: 'v1.33.4+rke2r1' };
+    });
+    expect(fieldsOf(snapshot)).toEqual(['spec.version']);
+  });
+
   it("is not a default, nor what upstream's encoder leaves out", () => {
     const spec = {
       serverConfig: { cni: 'canal', cniMultusEnable: false, tlsSan: [], etcd: { backupConfig: {} } },

@@ -2,10 +2,12 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Secrets } from '../../src/api/core.js';
 import { Annotation } from '../../src/api/names.js';
+import { referenceTo } from '../../src/api/objects.js';
 import { secretText } from '../../src/kube/secret-data.js';
 import { isTrue } from '../../src/plan/conditions.js';
 import { RKE2_VERSION, Rke2Cluster } from '../support/rke2/cluster.js';
 import { filesOf } from '../support/rke2/servers.js';
+import { MetalClusters } from '../support/site/metal.js';
 import { eventually, madeByQuorate } from '../support/upstream/cluster.js';
 import { RKE2_PROVIDERS } from '../support/upstream/managers.js';
 import { besideUpstream } from '../support/upstream/site.js';
@@ -33,6 +35,14 @@ besideUpstream(RKE2_PROVIDERS, (site) => {
   const secret = async (namespace: string, name: string, key: string) =>
     secretText(await site().kube.get(Secrets, { namespace, name }), key);
 
+  /** Upstream's core calls no Cluster available that has no infrastructure. */
+  async function create(cluster: Rke2Cluster, annotations = {}) {
+    const infrastructureRef = referenceTo(await cluster.create(MetalClusters, { spec: {} }));
+    const status = { initialization: { provisioned: true } };
+    await site().kube.patch(MetalClusters, cluster.key, { status }, { subresource: 'status' });
+    await cluster.apply(SPEC, { annotations, cluster: { infrastructureRef } });
+  }
+
   function settled(cluster: Rke2Cluster, replicas: number, version: string) {
     return eventually(async () => {
       expect(cluster.provider.failures).toEqual([]);
@@ -58,7 +68,7 @@ besideUpstream(RKE2_PROVIDERS, (site) => {
 
   test("the bootstrap controller renders init and join data for Quorate's Machines", async () => {
     const { native } = clusters;
-    await native.apply(SPEC, { annotations: { [Annotation.paused]: 'quorate' } });
+    await create(native, { [Annotation.paused]: 'quorate' });
     expect((await settled(native, 3, RKE2_VERSION.old)).filter(madeByQuorate)).toHaveLength(3);
 
     const [[first, init], ...joins] = [...native.provider.configs];
@@ -86,7 +96,7 @@ besideUpstream(RKE2_PROVIDERS, (site) => {
   });
 
   test('a cluster that upstream has built has nothing proposed for it by shadow', async () => {
-    await clusters.lent.apply(SPEC);
+    await create(clusters.lent);
     expect((await settled(clusters.lent, 3, RKE2_VERSION.old)).filter(madeByQuorate)).toEqual([]);
     const shadow = async () => (await site().quorate(['shadow', '--namespace', 'lent'], 'shadow')).items[0];
     await eventually(async () =>

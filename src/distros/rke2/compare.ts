@@ -73,12 +73,14 @@ export function manifestsOf({ manifestsConfigMapReference: reference }: Spec): s
 
 /** As upstream has it, a record that is missing counts as a match, and one that is garbled does not. */
 export function machineDifferences(spec: Spec, machine: Machine): string[] {
-  const version = withPrefix(machine.spec.version ?? '');
+  const made = withPrefix(machine.spec.version ?? '');
+  // Old releases of upstream gave a Machine the version without its RKE2 revision, which its kubelet still has.
+  const running = machine.status?.nodeInfo?.kubeletVersion;
+  const version = running?.startsWith(`${made}+`) ? running : made;
   const server = serverConfigOf(machine);
   const garbled = !server && hasAnnotation(machine, Rke2Annotation.serverConfig);
   const manifests = annotationOf(machine, Rke2Annotation.manifests) ?? manifestsOf(spec);
   return [
-    // Old releases of upstream gave a Machine the version without its RKE2 revision.
     ...(version === spec.version || version === spec.version.split('+')[0] ? [] : ['spec.version']),
     ...(server ? differences(comparable(spec.serverConfig), comparable(server), 'spec.serverConfig') : []),
     ...(garbled ? ['spec.serverConfig'] : []),

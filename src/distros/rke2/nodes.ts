@@ -49,7 +49,7 @@ export function nodeMetadata(node: Node, config: KubeObject | undefined): Verdic
 export const memberRemoval: MemberRemoval = {
   ask: (node, now) =>
     annotating(node, { [Rke2Annotation.remove]: 'true', [Rke2Annotation.removalAskedAt]: timestamp(now) }),
-  withdraw: (node) => annotating(node, { [Rke2Annotation.remove]: null, [Rke2Annotation.removalAskedAt]: null }),
+  isStopping: (node) => isDeleting(node) || annotationOf(node, Rke2Annotation.remove) === 'true',
   request(node) {
     if (annotationOf(node, Rke2Annotation.remove)?.toLowerCase() !== 'true') return undefined;
     // A request of upstream's has no time, and counts as old.

@@ -13,6 +13,8 @@ import { AGENT_HEALTHY } from './nodes.js';
 
 type Spec = RKE2ControlPlane['spec'];
 
+const RECOVERY_MS = 5 * 60_000;
+
 /** For each method that names the servers themselves, the types of address that it takes, best first. */
 const ADDRESS_TYPES: Partial<Record<NonNullable<Spec['registrationMethod']>, string[]>> = {
   'internal-first': ['InternalIP', 'ExternalIP'],
@@ -48,11 +50,15 @@ export function availableServerIPs(s: Situation, machines: MachineReport[]): str
     .map(({ replica }) => replica)
     .sort((a, b) => byRank(rank(b), rank(a)))
     .flatMap((replica) => addressOf(s, replica) ?? []);
-  // A deletion that is held waits for a new server, which would wait for an address for ever.
-  const stranded =
-    s.replicas.some((replica) => replica.deleting && servesApi(s, replica)) &&
-    s.active.some(({ machine }) => !machine.spec.bootstrap.dataSecretName);
-  return addresses.length === 0 && stranded ? only(endpoint) : addresses;
+  return addresses.length === 0 && isStranded(s) ? only(endpoint) : addresses;
+}
+
+/** No server can be named, and the new one that would mend that waits for an address. */
+function isStranded(s: Situation): boolean {
+  const serving = s.replicas.filter((replica) => servesApi(s, replica) && addressOf(s, replica));
+  const waiting = s.active.filter(({ machine }) => !machine.spec.bootstrap.dataSecretName);
+  // One that is not being deleted may yet recover, or still be coming up.
+  return serving.some(({ deleting }) => waiting.some(({ createdAt }) => deleting || createdAt + RECOVERY_MS <= s.now));
 }
 
 function stored({ plane }: Situation): string[] {

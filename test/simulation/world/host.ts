@@ -21,6 +21,8 @@ export abstract class Host {
   on = true;
   cutOff = false;
   destroyed = false;
+  /** Its static pods' manifests are gone. */
+  retired = false;
   /** The stage that its join is at. Undefined once that has ended, however it did. */
   stage?: JoinStage = 'boot';
   joined = false;
@@ -48,7 +50,9 @@ export abstract class Host {
   /** The API server talks to its own etcd member, and so the kubelet stops when that member leaves. */
   get hasStorage(): boolean {
     return (
-      this.reachable && (this.world.setup.externalEtcd ? this.registeredAt < Infinity : Boolean(this.member?.running))
+      this.reachable &&
+      !this.retired &&
+      (this.world.setup.externalEtcd ? this.registeredAt < Infinity : Boolean(this.member?.running))
     );
   }
 
@@ -64,12 +68,15 @@ export abstract class Host {
     return this.stage !== undefined;
   }
 
-  set(changes: Partial<Pick<Host, 'on' | 'cutOff' | 'destroyed'>>): void {
+  set(changes: Partial<Pick<Host, 'on' | 'cutOff' | 'destroyed' | 'retired'>>): void {
     Object.assign(this, changes);
     this.on &&= !this.destroyed;
-    if (!this.on && !this.survivesReboot) this.stage = undefined;
+    if (this.retired || (!this.on && !this.survivesReboot)) this.stage = undefined;
     if (this.member)
-      this.world.etcd.set(this.member, { running: this.on && this.member.name !== '', cutOff: this.cutOff });
+      this.world.etcd.set(this.member, {
+        running: this.on && !this.retired && this.member.name !== '',
+        cutOff: this.cutOff,
+      });
     this.world.changed();
   }
 

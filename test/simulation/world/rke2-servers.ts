@@ -27,6 +27,7 @@ export class Rke2Servers {
     for (const host of world.hosts.values()) {
       const node = world.workload.get(Nodes, host.nodeName);
       if (host.member?.isLearner && world.etcd.members.includes(host.member)) this.manageLearner(host, host.member);
+      if (node && (isDeleting(node) || annotationOf(node, REMOVE) === 'true')) this.retire(host, node);
       if (node && isDeleting(node)) this.finalize(host);
       else if (asksForRemoval(node) && this.answer !== 'late') this.answerRequest(host);
     }
@@ -39,6 +40,15 @@ export class Rke2Servers {
       this.remove(member, 'evicts a stalled learner');
     else if (member.name && this.isDue(`promote ${name}`, () => world.pace('joinStage')))
       this.orRetry(() => world.etcd.promote(member));
+  }
+
+  /** A server watches its own Node, and stops its static pods without waiting for its member's removal. */
+  private retire(host: Host, node: Node): void {
+    const { world } = this;
+    if (host.retired || !host.reachable || !this.isDue(`retire ${host.name}`, () => world.pace('joinStage') / 2))
+      return;
+    host.set({ retired: true });
+    if (isDeleting(node)) world.lastBlowAt = world.clock.now;
   }
 
   private finalize(host: Host): void {

@@ -16,7 +16,8 @@ export function filesOf(bootData: string): Record<string, string> {
 
 /**
  * Plays RKE2 on the provider's hosts, and no RKE2 runs. A server joins real etcd under a name with a suffix, if the
- * address in its boot data answers. The servers remove a member when its Node asks for that, or is deleted.
+ * address in its boot data answers. When a Node asks for its member's removal, or is deleted, that member stops, and the other
+ * servers remove it.
  */
 export class Rke2Servers extends MetalProvider {
   /** What the servers did to etcd, in order. */
@@ -25,7 +26,6 @@ export class Rke2Servers extends MetalProvider {
   readonly configs = new Map<string, { server?: string; token: string }>();
   /** The Nodes that were marked for load balancers to drop when their member was removed. */
   readonly excluded: string[] = [];
-  answers = true;
 
   protected override async start(name: string, machine: Machine, providerID: string) {
     const { management, workload } = this;
@@ -53,8 +53,9 @@ export class Rke2Servers extends MetalProvider {
     const nodes = (await workload.kube?.list(Nodes)) ?? [];
     for (const { name, member } of workload.hosts.values()) {
       const node = nodes.find(({ metadata }) => metadata.name === name)?.metadata;
-      const asked = this.answers && node?.annotations?.[`${ETCD}/remove`] === 'true';
+      const asked = node?.annotations?.[`${ETCD}/remove`] === 'true';
       if ((node && !asked) || this.removals.some((removal) => removal.startsWith(`${name} `))) continue;
+      await member.process.stop();
       // Without a quorum etcd refuses, and the next pass tries again.
       if (!(await this.remove(member).catch(() => false))) continue;
       this.removals.push(`${name} ${node ? 'as asked' : 'with its Node'}`);

@@ -48,7 +48,7 @@ export class TestCluster {
   }
 
   /** Creates the manifests. `spec` overrides fields of the control plane's. */
-  async apply(spec: object = {}, { endpoint = true, host = {}, annotations = {} } = {}) {
+  async apply(spec: object = {}, { endpoint = true, host = {}, annotations = {}, cluster = {} } = {}) {
     const { name } = this;
     await this.create(MetalMachineTemplates, { spec: { template: { spec: host } } });
     await this.create(this.planes, {
@@ -63,7 +63,7 @@ export class TestCluster {
       },
     });
     const controlPlaneRef = { apiGroup: groupOf(this.planes), kind: this.planes.kind, name };
-    await this.create(Clusters, { spec: { controlPlaneRef, ...(endpoint && this.endpoint) } });
+    await this.create(Clusters, { spec: { controlPlaneRef, ...cluster, ...(endpoint && this.endpoint) } });
   }
 
   setEndpoint() {

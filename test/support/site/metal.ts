@@ -9,6 +9,7 @@ import { secretText } from '../../../src/kube/secret-data.js';
 import type { WorkloadCluster } from '../workload.js';
 
 export const METAL_GROUP = 'infrastructure.cluster.x-k8s.io';
+export const MetalClusters = namespaced(`${METAL_GROUP}/v1beta2`, 'MetalCluster', ProviderObject);
 export const MetalMachines = namespaced(`${METAL_GROUP}/v1beta2`, 'MetalMachine', ProviderObject);
 export const MetalMachineTemplates = namespaced(`${METAL_GROUP}/v1beta2`, 'MetalMachineTemplate', ProviderObject);
 

@@ -7,7 +7,7 @@ import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { startServer, startTogether } from '../../../src/local/stack/server.js';
 import { startStack } from '../../../src/local/stack/stack.js';
-import { MetalMachines, MetalMachineTemplates } from '../site/metal.js';
+import { MetalClusters, MetalMachines, MetalMachineTemplates } from '../site/metal.js';
 import { kubectlFor, scratchDir } from '../stack.js';
 import { install, startManagers, upstreamFile } from './managers.js';
 
@@ -18,7 +18,7 @@ export type Site = Awaited<ReturnType<typeof startSite>>;
 /** A management cluster with some of upstream's managers, and `quorate run` under the account from `deploy/`. */
 function startSite(providers: string[], dir: string) {
   return startTogether(async (add) => {
-    const { management, temporal } = add(await startStack(dir, [MetalMachines, MetalMachineTemplates]));
+    const { management, temporal } = add(await startStack(dir, [MetalClusters, MetalMachines, MetalMachineTemplates]));
     await install(management, providers, { webhooks: true });
     add(await startManagers(management, providers, dir));
 

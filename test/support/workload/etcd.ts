@@ -38,7 +38,7 @@ export class EtcdMembers {
     const identity = await issueCertificate(this.ca, {
       commonName: name,
       usages: ['client', 'server'],
-      hosts: [host, '127.0.0.1'],
+      hosts: [host, '127.0.0.1', 'localhost'],
       lifeMs: 86_400_000,
       algorithm: 'ECDSA-P256',
     });
