@@ -12,6 +12,7 @@ import type { Outcome } from '../../workflows/engine.js';
 import { MINUTE } from './clock.js';
 import { joinReliance, wrongAddress } from './join-addresses.js';
 import type { Attempt } from './quorate/attempt.js';
+import type { ModelMember } from './world/etcd.js';
 import { CANARY, maxSurgeOf, SERVER_CONFIG } from './world/flavour.js';
 import type { Host } from './world/host.js';
 import { CLUSTER, ModelMachines, revisionOf } from './world/manifests.js';
@@ -34,6 +35,7 @@ export class Invariants {
   readonly harmed = new Set<string>();
   /** When the reads began on which each Machine was released. */
   private readonly releasedAt = new Map<string, number>();
+  private readonly toldToStop = new Set<ModelMember>();
   private initialisedBy?: Host;
 
   constructor(private readonly world: World) {}
@@ -104,7 +106,8 @@ export class Invariants {
       !this.harmed.has(host.name) &&
       host.registeredAt < attempt.startedAt &&
       workload.get(Nodes, host.nodeName);
-    if (etcd.leader === member && attempt.leader === member && askable)
+    // One that has been told to stop may be elected again in its last moments.
+    if (etcd.leader === member && attempt.leader === member && askable && !this.toldToStop.has(member))
       this.fail('4 (order)', `${what} while it leads`);
   }
 
@@ -134,6 +137,7 @@ export class Invariants {
     const { member } = [...this.world.hosts.values()].find(({ nodeName }) => nodeName === node.metadata.name) ?? {};
     if (!member) return;
     this.onRemoveMember(attempt, member.id);
+    this.toldToStop.add(member);
     const { voters, isConnected } = this.world.etcd;
     const others = voters.filter((voter) => voter !== member && isConnected(voter));
     if (others.length <= voters.length / 2 && this.isForeseeable(attempt.startedAt))
