@@ -54,14 +54,17 @@ export function nextWhileRunning(s: Situation): Next {
 
   // 5. Every voter is connected, so the missing Machine is added even if another one is unhealthy.
   const { replicas } = s.blueprint;
+  const repairing = repair(s, s.active);
   const deadLeaver = s.replicas.some(hasDeadVoter);
   if (s.active.length < replicas && !deadLeaver) {
     // An even number of voters tolerates no more failures than one fewer would.
     const degraded = hasAnnotation(s.plane, Annotation.remediationInProgress) || (s.etcd && s.active.length % 2 === 0);
-    return (degraded ? undefined : topologyGate(s)) ?? addMachine(s, `there are ${s.active.length} of ${replicas}`);
+    const adding =
+      (degraded ? undefined : topologyGate(s)) ?? addMachine(s, `there are ${s.active.length} of ${replicas}`);
+    // Beside a deletion that is held, only a marked Machine can make room.
+    return adding.code === 'NoRoom' && repairing && isChange(repairing) ? repairing : adding;
   }
 
-  const repairing = repair(s, s.active);
   if (repairing && isChange(repairing)) return repairing;
   if (departure) return departure.next;
   const planned = unreadHosts(s) ?? rollOut(s) ?? scaleDown(s);

@@ -293,7 +293,10 @@ export class Invariants {
     const { etcd } = world;
     const member = world.hosts.get(name)?.member;
     const unforced =
-      world.hosts.get(name)?.servesApi && !isFalse(machine, 'HealthCheckSucceeded') && !this.harmed.has(name);
+      world.hosts.get(name)?.joined &&
+      world.hosts.get(name)?.servesApi &&
+      !isFalse(machine, 'HealthCheckSucceeded') &&
+      !this.harmed.has(name);
     if (outdated && !surplus && unforced && !this.joiners().length && etcd.hasAlarm)
       this.fail('rollout', `${name} is replaced while etcd has an alarm`);
     const rest = etcd.voters.filter((voter) => voter !== member);
