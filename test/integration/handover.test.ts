@@ -145,8 +145,9 @@ describe('with no worker', () => {
     const KUBECONFIG = join(site.dir, 'narrow.json');
     await writeFile(KUBECONFIG, JSON.stringify(config));
 
-    const { exitCode, items } = await ended(site.quorate(['shadow', '-o', 'json', '--kubeconfig', KUBECONFIG]));
-    expect(items).toMatchObject([
+    const { exitCode, stdout, stderr } = await site.quorate(['shadow', '-o', 'json', '--kubeconfig', KUBECONFIG]);
+    expect(stderr).toMatch(/^quorate: one kind of control plane is left out: rke2controlplanes.* is forbidden.*$/);
+    expect(JSON.parse(stdout).items).toMatchObject([
       { name: 'draft', error: expect.stringContaining('forbidden') },
       { name: 'edge', controller: 'upstream', next: { action: 'none' }, housekeeping: [], differences: [] },
     ]);

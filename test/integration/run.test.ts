@@ -75,10 +75,11 @@ test('without Temporal both are alive but unready, and afterwards the worker has
 
   await site.gateway.reopen();
   await worker.ready();
-  const signallers = (await until(onlyWorkflow)).events.map(
-    (e) => e.workflowExecutionSignaledEventAttributes?.identity,
-  );
-  expect(signallers).toContainEqual(expect.stringMatching(`^${worker.pid}@`));
+  // Temporal keeps a signal out of the history while a workflow task is open, as one that the outage cut short is.
+  await until(async () => {
+    const signallers = (await onlyWorkflow()).events.map((e) => e.workflowExecutionSignaledEventAttributes?.identity);
+    expect(signallers).toContainEqual(expect.stringMatching(`^${worker.pid}@`));
+  });
 });
 
 test('the worker stops on SIGTERM, and no log holds the key', async () => {
