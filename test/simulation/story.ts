@@ -1,10 +1,11 @@
 import { Nodes } from '../../src/api/core.js';
 import { Machines } from '../../src/api/machine.js';
-import { isDeleting } from '../../src/api/objects.js';
+import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
 import { conditionOf, isTrue } from '../../src/plan/conditions.js';
 import { randomAside, randomEvent, randomSetup } from './chance.js';
 import { MINUTE, SECOND } from './clock.js';
 import { checkQuiet, isAtRest, shortfall } from './ending.js';
+import { OTHER_HOOK } from './events/edits.js';
 import type { Stage } from './events/stage.js';
 import { happen } from './events.js';
 import { MISHAPS } from './quorate/attempt.js';
@@ -135,6 +136,9 @@ function personalRepair(world: World): string | undefined {
     return 'set version v1.34.3';
   if ((code === 'OnlyMachine' || code === 'NoRoom') && plane.spec.replicas === 1 && maxSurgeOf(plane) === 0)
     return 'set maxSurge 1';
+  // A restore may bring back a hook that its owner took off while the Machine was away.
+  const hooked = machines.find((machine) => isDeleting(machine) && hasAnnotation(machine, OTHER_HOOK));
+  if (hooked) return `remove another party's hook on ${hooked.metadata.name}`;
   const gone = [...hosts.values()].find(
     (host) => host.destroyed && workload.get(Nodes, host.nodeName) && !management.get(Machines, host.name),
   );

@@ -12,7 +12,7 @@ import type { World } from '../world/world.js';
 
 import { blow, duration, type Event, type Stage } from './stage.js';
 
-const OTHER_HOOK = `${HookPrefix.preTerminate}backup`;
+export const OTHER_HOOK = `${HookPrefix.preTerminate}backup`;
 
 function edit({ world }: Stage, spec: object): void {
   world.management.update(world.flavour.planes, world.flavour.planeName, { spec });
