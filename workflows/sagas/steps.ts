@@ -25,7 +25,7 @@ export class Steps {
     private readonly engine: Engine<ControlPlaneActivities>,
     private readonly ref: EntityRef,
     private readonly attempts: Attempts,
-    /** When to look once more, because an attempt that was given up may write an older status until then. */
+    /** When to look once more, because an attempt that was given up may still write until then. */
     public confirmAt?: number,
   ) {}
 
@@ -70,7 +70,11 @@ export class Steps {
     const { engine, attempts } = this;
     const due = this.current()?.chores.filter((chore) => attempts.retryAt(choreKey(chore)) <= engine.now()) ?? [];
     for (const chore of due) {
+      const began = engine.now();
       const outcome = await engine.run(chore.name, chore.summary, this.ref);
+      // An attempt that was given up may still write what is no longer wanted, to an object that nobody watches.
+      if (engine.now() - began >= STEP_POLICY.heartbeatTimeout && !(outcome.ok && outcome.value === 'done'))
+        this.confirmAt = engine.now() + INTENT_LIFE_MS;
       attempts.record(choreKey(chore), chore.name, outcome, engine.now());
       // It has used up a step's time, and status must not wait for more.
       if (!outcome.ok) break;
