@@ -23,9 +23,6 @@ const STARTUP_TIMEOUT_MS = 10 * MINUTE;
 
 /** Everybody else in the management cluster: Cluster API's core, its bootstrap provider and the infrastructure. */
 export class Core {
-  /** When each slow step that has begun will be done. */
-  private readonly doneAt = new Map<string, number>();
-
   constructor(private readonly world: World) {}
 
   reconcile(): void {
@@ -161,7 +158,7 @@ export class Core {
       if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preDrain))) return 'WaitingForPreDrainHook';
       // Pods end when their kubelet says so, or are given up on once the Node is unreachable.
       const evictable = world.apiIsUp && (host.heartbeats || !isTrue(node, 'Ready'));
-      if (!evictable || !this.isDone(`drain ${name}`, () => world.pace('drain'))) return 'DrainingNode';
+      if (!evictable || !this.world.isDone(`drain ${name}`, () => world.pace('drain'))) return 'DrainingNode';
     }
     world.drained.add(name);
     if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preTerminate)))
@@ -179,16 +176,8 @@ export class Core {
 
   private isTimeToDestroy({ name, stage, member }: Host): boolean {
     const { world } = this;
-    if (!world.setup.spiteful || !stage) return this.isDone(`destroy ${name}`, () => world.pace('destroy'));
-    return member?.isLearner === false || this.isDone(`destroy ${name}`, () => MINUTE / 2);
-  }
-
-  private isDone(key: string, takesMs: () => number): boolean {
-    const { world } = this;
-    const doneAt = this.doneAt.get(key) ?? world.clock.now + takesMs();
-    this.doneAt.set(key, doneAt);
-    if (doneAt > world.clock.now) world.changedIn(doneAt - world.clock.now);
-    return doneAt <= world.clock.now;
+    if (!world.setup.spiteful || !stage) return this.world.isDone(`destroy ${name}`, () => world.pace('destroy'));
+    return member?.isLearner === false || this.world.isDone(`destroy ${name}`, () => MINUTE / 2);
   }
 
   private collectGarbage(): void {

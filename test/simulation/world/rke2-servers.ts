@@ -17,7 +17,6 @@ export function asksForRemoval(node: Node | undefined): boolean {
 export class Rke2Servers {
   /** `late` leaves requests lying, and `wrongly` answers them without removing anything. */
   answer: 'at once' | 'late' | 'wrongly' = 'at once';
-  private readonly dueAt = new Map<string, number>();
 
   constructor(private readonly world: World) {}
 
@@ -36,16 +35,16 @@ export class Rke2Servers {
   private manageLearner({ name }: Host, member: ModelMember): void {
     const { world } = this;
     if (world.heldJoins.has(name)) world.changedIn(5 * SECOND);
-    else if (this.isDue(`evict ${member.id}`, () => STALLED_MS) && !member.running)
+    else if (this.world.isDone(`evict ${member.id}`, () => STALLED_MS) && !member.running)
       this.remove(member, 'evicts a stalled learner');
-    else if (member.name && this.isDue(`promote ${name}`, () => world.pace('joinStage')))
+    else if (member.name && this.world.isDone(`promote ${name}`, () => world.pace('joinStage')))
       this.orRetry(() => world.etcd.promote(member));
   }
 
   /** A server watches its own Node, and stops its static pods without waiting for its member's removal. */
   private retire(host: Host, node: Node): void {
     const { world } = this;
-    if (host.retired || !host.reachable || !this.isDue(`retire ${host.name}`, () => world.pace('joinStage') / 2))
+    if (host.retired || !host.reachable || !this.world.isDone(`retire ${host.name}`, () => world.pace('joinStage') / 2))
       return;
     host.set({ retired: true });
     if (isDeleting(node)) world.lastBlowAt = world.clock.now;
@@ -59,7 +58,7 @@ export class Rke2Servers {
 
   private answerRequest(host: Host): void {
     const { world } = this;
-    if (!this.isDue(`remove ${host.name}`, () => world.pace('joinStage'))) return;
+    if (!this.world.isDone(`remove ${host.name}`, () => world.pace('joinStage'))) return;
     if (this.answer === 'at once' && !this.remove(host.member)) return;
     world.workload.update(Nodes, host.nodeName, { metadata: { annotations: { [REMOVED]: host.member?.name ?? '' } } });
   }
@@ -80,16 +79,8 @@ export class Rke2Servers {
       act();
       return true;
     } catch {
-      this.isDue(`retry ${Math.floor(this.world.clock.now / (15 * SECOND))}`, () => 15 * SECOND);
+      this.world.isDone(`retry ${Math.floor(this.world.clock.now / (15 * SECOND))}`, () => 15 * SECOND);
       return false;
     }
-  }
-
-  private isDue(key: string, takesMs: () => number): boolean {
-    const { world } = this;
-    const dueAt = this.dueAt.get(key) ?? world.clock.now + takesMs();
-    this.dueAt.set(key, dueAt);
-    if (dueAt > world.clock.now) world.changedIn(dueAt - world.clock.now);
-    return dueAt <= world.clock.now;
   }
 }

@@ -63,6 +63,8 @@ export class World {
   onWorkloadChange: () => void = () => {};
   private readonly core = new Core(this);
   private readonly reconcilesAt = new Set<number>();
+  /** When each slow step that has begun will be done. */
+  private readonly doneAt = new Map<string, number>();
   private reconciling = false;
   private numbered = 0;
 
@@ -133,6 +135,14 @@ export class World {
     const [usual, most] = PACE_MS[what];
     if (!this.random) return usual;
     return this.random.between(usual / 10, this.random.chance(0.05) ? most : usual);
+  }
+
+  /** Begins a slow step when it is first asked about, and has the controllers look again once it is done. */
+  isDone(key: string, takesMs: () => number): boolean {
+    const doneAt = this.doneAt.get(key) ?? this.clock.now + takesMs();
+    this.doneAt.set(key, doneAt);
+    if (doneAt > this.clock.now) this.changedIn(doneAt - this.clock.now);
+    return doneAt <= this.clock.now;
   }
 
   note(who: string, what: string): void {
