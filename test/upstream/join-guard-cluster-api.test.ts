@@ -1,12 +1,12 @@
 // The join guard on the boot data and tokens of upstream's kubeadm bootstrap controller.
 import { expect, onTestFinished, test } from 'vitest';
+import { KUBEADM_PROVIDERS } from '../../bench/upstream/managers.js';
+import { plainCluster, VERSION } from '../../bench/upstream/manifests.js';
 import { Secrets } from '../../src/api/core.js';
 import { kubeadmTokenIn } from '../../src/join-guard/boot-data.js';
 import { secretText } from '../../src/kube/secret-data.js';
 import { MetalMachines } from '../support/site/metal.js';
 import { eventually, InMemoryCluster } from '../support/upstream/cluster.js';
-import { KUBEADM_PROVIDERS } from '../support/upstream/managers.js';
-import { plainCluster, VERSION } from '../support/upstream/manifests.js';
 import { besideUpstream } from '../support/upstream/site.js';
 
 const namespace = 'guarded';

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { upstreamFile } from '../../bench/upstream/managers.js';
 import { ConfigMaps, Secrets } from '../../src/api/core.js';
 import { KubeOneDeployments, OsConfigs, OsProfiles } from '../../src/api/kubeone.js';
 import { flags, startServer } from '../../src/local/stack/server.js';
@@ -10,7 +11,6 @@ import { profile, secret } from '../support/kubeone/objects.js';
 import { TestPool } from '../support/kubeone/pool.js';
 import { KUBEONE_CRDS, type KubeOneSite, startKubeOneSite } from '../support/kubeone/site.js';
 import { joinGuardStories } from '../support/kubeone/stories.js';
-import { upstreamFile } from '../support/upstream/managers.js';
 import { until } from '../support/workload/server.js';
 
 function obstacle() {

@@ -2,14 +2,14 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { install, KUBEADM_PROVIDERS, upstreamFile } from '../../bench/upstream/managers.js';
+import { classCluster, plainCluster, VERSION } from '../../bench/upstream/manifests.js';
 import { DaemonSets, Nodes } from '../../src/api/core.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Annotation } from '../../src/api/names.js';
 import { isTrue } from '../../src/plan/conditions.js';
 import { startTestApiServer } from '../support/stack.js';
 import { eventually, InMemoryCluster, inPlane, madeByQuorate } from '../support/upstream/cluster.js';
-import { install, KUBEADM_PROVIDERS, upstreamFile } from '../support/upstream/managers.js';
-import { classCluster, plainCluster, VERSION } from '../support/upstream/manifests.js';
 import { besideUpstream } from '../support/upstream/site.js';
 
 const NOTHING_TO_DO = { next: { action: 'none' }, outdated: [] };

@@ -1,5 +1,6 @@
 // Upstream's core, and the RKE2 provider's bootstrap and control plane controllers. A double plays RKE2 on the hosts.
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { RKE2_PROVIDERS } from '../../bench/upstream/managers.js';
 import { Secrets } from '../../src/api/core.js';
 import { Annotation } from '../../src/api/names.js';
 import { referenceTo } from '../../src/api/objects.js';
@@ -9,7 +10,6 @@ import { RKE2_VERSION, Rke2Cluster } from '../support/rke2/cluster.js';
 import { filesOf } from '../support/rke2/servers.js';
 import { MetalClusters } from '../support/site/metal.js';
 import { eventually, madeByQuorate } from '../support/upstream/cluster.js';
-import { RKE2_PROVIDERS } from '../support/upstream/managers.js';
 import { besideUpstream } from '../support/upstream/site.js';
 import { WorkloadCluster } from '../support/workload.js';
 

@@ -5,11 +5,11 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { install, startManagers, upstreamFile } from '../../../bench/upstream/managers.js';
 import { startServer, startTogether } from '../../../src/local/stack/server.js';
 import { startStack } from '../../../src/local/stack/stack.js';
 import { MetalClusters, MetalMachines, MetalMachineTemplates } from '../site/metal.js';
 import { kubectlFor, scratchDir } from '../stack.js';
-import { install, startManagers, upstreamFile } from './managers.js';
 
 const QUORATE = [process.execPath, 'bin/quorate.js'] as const;
 

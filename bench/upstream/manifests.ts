@@ -1,3 +1,5 @@
+import type { ContractReference, KubeObject } from '../../src/api/meta.js';
+
 export const VERSION = { old: 'v1.33.4', new: 'v1.34.3' };
 
 const GROUP = {
@@ -7,9 +9,18 @@ const GROUP = {
   infrastructure: 'infrastructure.cluster.x-k8s.io',
 };
 
-/** Every object of a story has the name of its namespace. */
-function named(name: string) {
-  const object = (group: string, kind: string, spec: object, annotations?: object) => ({
+type Annotations = Record<string, string>;
+
+interface Named {
+  object(group: string, kind: string, spec: object, annotations?: Annotations): KubeObject;
+  template(group: string, kind: string, spec: object): KubeObject;
+  ref(apiGroup: string, kind: string): ContractReference;
+  namespace: KubeObject;
+}
+
+/** Every object of a cluster has the name of its namespace. */
+function named(name: string): Named {
+  const object: Named['object'] = (group, kind, spec, annotations) => ({
     apiVersion: `${group}/v1beta2`,
     kind,
     metadata: { namespace: name, name, annotations },
@@ -17,12 +28,13 @@ function named(name: string) {
   });
   return {
     object,
-    template: (group: string, kind: string, spec: object) => object(group, kind, { template: { spec } }),
-    ref: (apiGroup: string, kind: string) => ({ apiGroup, kind, name }),
+    template: (group, kind, spec) => object(group, kind, { template: { spec } }),
+    ref: (apiGroup, kind) => ({ apiGroup, kind, name }),
     namespace: { apiVersion: 'v1', kind: 'Namespace', metadata: { name } },
   };
 }
 
+/** The provider delays a VM, a Node, etcd or an API server only where this names a duration. */
 const inMemory = { backend: { inMemory: {} } };
 const nodeRegistration = { kubeletExtraArgs: [{ name: 'max-pods', value: '50' }] };
 const kubeadmConfigSpec = {
@@ -31,13 +43,14 @@ const kubeadmConfigSpec = {
   joinConfiguration: { nodeRegistration },
 };
 
-export function plainCluster(name: string, planeAnnotations?: object) {
+export function plainCluster(name: string, planeAnnotations?: Annotations): KubeObject[] {
   const { object, template, ref, namespace } = named(name);
   const machineTemplate = { spec: { infrastructureRef: ref(GROUP.infrastructure, 'DevMachineTemplate') } };
   const plane = { replicas: 3, version: VERSION.old, machineTemplate, kubeadmConfigSpec };
   return [
     namespace,
-    object(GROUP.infrastructure, 'DevCluster', inMemory),
+    // The provider panics on a DevCluster that has no annotation at all.
+    object(GROUP.infrastructure, 'DevCluster', inMemory, { backend: 'inMemory' }),
     template(GROUP.infrastructure, 'DevMachineTemplate', inMemory),
     object(GROUP.plane, 'KubeadmControlPlane', plane, planeAnnotations),
     object(GROUP.core, 'Cluster', {
@@ -52,9 +65,11 @@ export function plainCluster(name: string, planeAnnotations?: object) {
   ];
 }
 
-export function classCluster(name: string) {
+export function classCluster(name: string): KubeObject[] {
   const { object, template, namespace } = named(name);
-  const from = (group: string, kind: string) => ({ templateRef: { apiVersion: `${group}/v1beta2`, kind, name } });
+  const from = (group: string, kind: string): object => ({
+    templateRef: { apiVersion: `${group}/v1beta2`, kind, name },
+  });
   const machines = from(GROUP.infrastructure, 'DevMachineTemplate');
   const worker = {
     class: 'worker',

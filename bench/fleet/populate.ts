@@ -1,0 +1,35 @@
+import { INTENT_LIFE_MS } from '../../src/api/decision.js';
+import type { PlaneKey } from './planes.js';
+import type { Site } from './site.js';
+
+export function keyOf(index: number, perNamespace: number): PlaneKey {
+  return { namespace: `fleet-${Math.floor(index / perNamespace)}`, name: `plane-${String(index).padStart(5, '0')}` };
+}
+
+export async function inLanes<T>(items: T[], lanes: number, work: (item: T) => Promise<unknown>): Promise<void> {
+  const rest = items.values();
+  const lane = async (): Promise<void> => {
+    for (const item of rest) await work(item);
+  };
+  await Promise.all(Array.from({ length: lanes }, lane));
+}
+
+/** Has Quorate grow one control plane, copies it, and starts Quorate anew on the whole fleet. */
+export async function populate(site: Site, planes: number, perNamespace: number): Promise<void> {
+  const first = keyOf(0, perNamespace);
+  await site.startQuorate();
+  await site.planes.declare(first);
+  site.keys.push(first);
+  await site.rested(0, 2_000);
+  await site.stopQuorate();
+
+  const model = await site.planes.modelOf(first);
+  const others = Array.from({ length: planes - 1 }, (_, index) => keyOf(index + 1, perNamespace));
+  await inLanes(others, 8, (key) => site.planes.copy(model, key));
+  site.keys.push(...others);
+
+  const since = performance.now();
+  await site.startQuorate();
+  // A new workflow looks once more when any intent from before it has expired.
+  await site.rested(since, INTENT_LIFE_MS + 2_000);
+}

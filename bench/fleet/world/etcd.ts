@@ -1,0 +1,50 @@
+import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
+import { buffer } from 'node:stream/consumers';
+import protobuf from 'protobufjs';
+import { GrpcCode } from '../../../src/etcd/client.js';
+import type { Member, SimulatedCluster } from './cluster.js';
+
+const PREFIX_BYTES = 5;
+
+const { root } = protobuf.parse(`
+  syntax = "proto3";
+  message Target { uint64 id = 1; }
+  message Header { uint64 memberId = 2; }
+  message Member { uint64 id = 1; string name = 2; repeated string peerURLs = 3; }
+  message Reply { Header header = 1; repeated Member members = 2; uint64 leader = 4; }
+`);
+const [Target, Reply] = [root.lookupType('Target'), root.lookupType('Reply')];
+
+/** Answers one gRPC call as the member on a Node. It has no quorum to lose: the simulator and real etcd test that. */
+export async function answerEtcd(
+  cluster: SimulatedCluster,
+  node: string,
+  stream: ServerHttp2Stream,
+  headers: IncomingHttpHeaders,
+): Promise<void> {
+  const request = await buffer(stream.iterator({ destroyOnReturn: false }));
+  if (cluster.cutOff || stream.destroyed) return;
+  const self = cluster.members.find(({ name }) => name === node);
+  const method = headers[':path']?.split('/').at(-1);
+  const grpc = { ':status': 200, 'content-type': 'application/grpc' };
+  if (method === 'metrics') return stream.respond({ ':status': 200 }, { endStream: true });
+  if (!self || self.down) {
+    const failure = { 'grpc-status': GrpcCode.unavailable, 'grpc-message': 'etcdserver: request timed out' };
+    return stream.respond({ ...grpc, ...failure }, { endStream: true });
+  }
+
+  const target = (): string => Target.toObject(Target.decode(request.subarray(PREFIX_BYTES)), { longs: String }).id;
+  if (method === 'MoveLeader') cluster.leaderId = target();
+  if (method === 'MemberRemove') cluster.members = cluster.members.filter(({ id }) => id !== target());
+  const listed = ({ id, name }: Member): object => ({ id, name, peerURLs: [`https://${name}:2380`] });
+  const fields = {
+    header: { memberId: self.id },
+    ...(method === 'Status' && { leader: cluster.leaderId }),
+    ...(method === 'MemberList' && { members: cluster.members.map(listed) }),
+  };
+  const message = Reply.encode(Reply.fromObject(fields)).finish();
+  const reply = Buffer.concat([Buffer.alloc(PREFIX_BYTES), message]);
+  reply.writeUInt32BE(message.length, 1);
+  stream.respond(grpc, { waitForTrailers: true });
+  stream.on('wantTrailers', () => stream.sendTrailers({ 'grpc-status': 0 })).end(reply);
+}

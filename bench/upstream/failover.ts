@@ -1,0 +1,81 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { LOOPBACK } from '../../src/local/stack/ports.js';
+import { rounded } from '../meter.js';
+import { type Controller, startQuorate, startUpstream, startWebhooks, withControllers } from './controllers.js';
+import type { Side } from './options.js';
+import { awaitFirstLook, awaitQuiet } from './quiet.js';
+import { bySide, median, planesFor, progress, type Scenario, turns } from './rounds.js';
+import type { Site } from './site.js';
+import { OWN_WAITS, upgrade, type Wait } from './upgrade.js';
+
+/** The process dies when one of these moves is due, at some point of the time that Quorate takes for one. */
+const MOMENTS: Wait[] = ['delete', 'release', 'nextCreate'];
+const WITHIN_MS = 200;
+
+/** Upstream elects a leader only where it finds a pod's namespace file, so it gets one in a mount namespace. */
+const AS_A_POD = [
+  ...['unshare', '--mount', 'sh', '-ec'],
+  'mount -t tmpfs none /run; d=/run/secrets/kubernetes.io/serviceaccount; mkdir -p $d; printf default >$d/namespace; exec "$@"',
+  'sh',
+];
+
+interface Round {
+  side: Side;
+  killedIn: Wait;
+  /** The longest that a move of the controller's was due after the kill. A step in flight may hide the first. */
+  seconds: number;
+  upgradeSeconds: number;
+}
+
+export const failover: Scenario = async (site, options, save) => {
+  const [name = ''] = await planesFor(site, options, 1);
+  const rounds: Round[] = [];
+  for (const { round, side } of turns(options)) {
+    const result = await killMidway(site, side, name, MOMENTS[round % MOMENTS.length] ?? 'delete');
+    rounds.push(result);
+    save(
+      bySide(rounds, (own) => {
+        const times = own.map(({ seconds }) => seconds);
+        return { medianSeconds: median(times), worstSeconds: Math.max(...times) };
+      }),
+    );
+    progress(`round ${round + 1}, ${side}: ${result.seconds} s after a kill in ${result.killedIn}`);
+  }
+};
+
+function killMidway(site: Site, side: Side, name: string, killedIn: Wait): Promise<Round> {
+  return withControllers(async (start) => {
+    // Admission stays up on both sides, as it would behind a Service.
+    await start(startWebhooks(site));
+    // The first holds upstream's lease, or has Quorate's workflow cached.
+    const active = await start(startReplica(site, side, 0));
+    await awaitFirstLook([active], site.planes.names.length);
+    await awaitQuiet(site, [active, await start(startReplica(site, side, 1))]);
+
+    let killing: Promise<number> | undefined;
+    const kill = async (): Promise<number> => {
+      await sleep(Math.random() * WITHIN_MS);
+      const at = performance.now();
+      process.kill(active.pid, 'SIGKILL');
+      await active.stop();
+      return at;
+    };
+    let clock = performance.now();
+    const { seconds, waits } = await upgrade(site, name, (wait) => {
+      if (wait === killedIn) killing ??= kill();
+    });
+    const killedAt = await killing;
+    if (killedAt === undefined) throw new Error(`the upgrade had no ${killedIn}`);
+    const stalls = waits.map(({ wait, seconds }) => {
+      clock += seconds * 1000;
+      return OWN_WAITS.some((own) => own === wait) ? Math.min(seconds, (clock - killedAt) / 1000) : 0;
+    });
+    return { side, killedIn, seconds: rounded(Math.max(...stalls), 2), upgradeSeconds: seconds };
+  });
+}
+
+function startReplica(site: Site, side: Side, index: number): Promise<Controller> {
+  if (side === 'quorate') return startQuorate(site, '--all');
+  const ports = { 'webhook-port': 9600 + index, 'health-addr': `${LOOPBACK}:${9700 + index}` };
+  return startUpstream(site, { settings: { 'leader-elect': true, ...ports }, through: AS_A_POD });
+}

@@ -1,0 +1,50 @@
+import type { ApiServer } from '../../src/local/stack/api-server.js';
+import { type Running, startTogether } from '../../src/local/stack/server.js';
+import { startStack } from '../../src/local/stack/stack.js';
+import { childNamed } from '../meter.js';
+import { install, KUBEADM_PROVIDERS, startManagers } from './managers.js';
+import { Planes } from './planes.js';
+
+export const KCP = 'kubeadm-control-plane';
+
+/** All that both sides share: everything but the control plane controller. */
+export interface Site extends Running {
+  dir: string;
+  management: ApiServer;
+  temporalAddress: string;
+  planes: Planes;
+  pids: Record<string, number>;
+  /** Fails as soon as one of the site's programs ends. */
+  whileUp<T>(work: Promise<T>): Promise<T>;
+}
+
+export async function startSite(dir: string): Promise<Site> {
+  const site = await startTogether(async (add) => {
+    const { management, temporal } = add(await startStack(dir, []));
+    await install(management, KUBEADM_PROVIDERS, { webhooks: true });
+    const shared = KUBEADM_PROVIDERS.filter((name) => name !== KCP);
+    add(await startManagers(management, shared, dir));
+    return { dir, management, temporalAddress: temporal.address };
+  });
+  const watching = new AbortController();
+  return {
+    ...site,
+    planes: new Planes(site.management.client, watching.signal),
+    pids: {
+      temporal: childNamed('temporal'),
+      kubeApiserver: childNamed('kube-apiserver'),
+      etcd: childNamed('etcd'),
+      garbageCollector: childNamed('kube-controller-manager'),
+      core: childNamed('core'),
+      bootstrap: childNamed('kubeadm-bootstrap'),
+      provider: childNamed('dev-infrastructure'),
+      benchmark: process.pid,
+    },
+    whileUp: (work) => Promise.race([work, site.ended.then((error) => Promise.reject(error))]),
+    stop() {
+      watching.abort();
+      site.management.client.close();
+      return site.stop();
+    },
+  };
+}
