@@ -5,7 +5,8 @@ import { causeOf } from '../src/api/cause.js';
 import type { EntityRef } from '../src/api/messages.js';
 import type { Metrics, StepOutcome } from './metrics/metrics.js';
 
-const HEARTBEAT_MS = 1_000;
+/** Each is a write to Temporal's database, for every activity that waits for a cluster which is down. */
+const HEARTBEAT_MS = 2_000;
 
 type Activity = (...args: unknown[]) => Promise<unknown>;
 

@@ -6,6 +6,7 @@ import type { KubeClient } from '../src/kube/client.js';
 import type { Informer, Listener } from '../src/kube/informer.js';
 import type { Selection } from '../src/kube/kube.js';
 import type { Workloads } from '../src/observe/workload.js';
+import type { Backlog } from './backlog.js';
 import type { Fleet } from './watcher/fleet.js';
 
 /** One of Quorate's controllers. Roles talk to each other only through Kubernetes objects. */
@@ -18,7 +19,10 @@ export interface Role {
   fleets?(watching: Watching): Fleet[];
 }
 
-type ProviderListener = (object: KubeObject, change: Parameters<Listener<KubeObject>>[0]) => void;
+export type ProviderListener = (object: KubeObject, change: Parameters<Listener<KubeObject>>[0]) => void;
+
+/** A change that no step waits for is best seen together with the next one that matters. */
+export type Haste = 'atOnce' | 'atLeisure';
 
 /** What the watcher offers a role. */
 export interface Watching {
@@ -27,12 +31,13 @@ export interface Watching {
   log: Logger;
   /** Aborted when the process stops. */
   signal: AbortSignal;
+  backlog: Pick<Backlog, 'add' | 'hasten' | 'drop'>;
   /** Follows objects in the management cluster. Roles that ask for the same ones share a watch. */
   informer<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Informer<T>;
   /** Follows a provider's kind, once it is installed. Asking again with the same listener and kind does nothing. */
   onProviderChange(kind: { apiGroup: string; kind: string }, listener: ProviderListener): void;
   /** Wakes the object's workflow, and from now on starts it again whenever it is missing. */
-  wake(workflowType: string, object: KubeObject): void;
+  wake(workflowType: string, object: KubeObject, haste?: Haste): void;
   /** Wakes the object's workflow one last time, so that it can end. */
   retire(workflowType: string, object: KubeObject): void;
 }

@@ -8,12 +8,14 @@ import { Namespaces } from '../src/api/core.js';
 import type { KubeClient } from '../src/kube/client.js';
 import { WorkloadPool } from '../src/observe/workload-pool.js';
 import { DEFAULT_GRACE } from '../src/plan/last-known.js';
+import { Backlog } from './backlog.js';
 import { EventWriter } from './events.js';
 import { type HealthAddress, serveHealth } from './health.js';
 import { Metrics } from './metrics/metrics.js';
 import { operationSinks } from './operations/sink.js';
 import type { Role } from './role.js';
 import { SearchAttributes } from './search-attributes.js';
+import { ActivitySlots } from './slots.js';
 import { TaskQueue, type TemporalTarget } from './temporal.js';
 import { startWatcher } from './watcher/watcher.js';
 import { RenewableWorker } from './worker.js';
@@ -48,7 +50,11 @@ export async function serve(service: Service): Promise<void> {
     outageGraceMs = DEFAULT_GRACE.connectionMs,
   } = service;
   const taskQueue = `${name}@${await identityOf(management)}${namespace ? `/${namespace}` : ''}`;
-  const queue = new TaskQueue(taskQueue, temporal);
+  const failure = new AbortController();
+  const signal = AbortSignal.any([service.signal, failure.signal]);
+  setMaxListeners(0, signal);
+  const backlog = new Backlog(signal);
+  const queue = new TaskQueue(taskQueue, temporal, backlog);
   const workloads = new WorkloadPool(management);
   const attributes = new SearchAttributes(log);
   const events = new EventWriter(management, log);
@@ -63,21 +69,19 @@ export async function serve(service: Service): Promise<void> {
   };
   const activities = Object.assign({}, ...roles.map((role) => role.activities(ports)));
 
-  const failure = new AbortController();
-  const signal = AbortSignal.any([service.signal, failure.signal]);
-  setMaxListeners(0, signal);
   log.info({ taskQueue, only }, 'serving');
   if (only !== 'watcher') installRuntime(log);
   const metrics = new Metrics();
   metrics.flag('quorate_temporal_up', 'Whether Temporal answers this process', () => !queue.trouble);
   const shared = { namespace, log, signal, metrics };
   const sinks = operationSinks(ports, log, namespace);
+  const slots = new ActivitySlots(management.transport);
   const worker =
-    only === 'watcher' ? undefined : new RenewableWorker({ ...shared, temporal, taskQueue, activities, sinks });
+    only === 'watcher' ? undefined : new RenewableWorker({ ...shared, temporal, taskQueue, activities, sinks, slots });
   const watcher =
     only === 'worker'
       ? undefined
-      : startWatcher({ ...shared, roles, management, workloads, queue, events, outageGraceMs });
+      : startWatcher({ ...shared, roles, management, workloads, queue, backlog, events, outageGraceMs });
 
   async function onAnswer(afterOutage: boolean): Promise<void> {
     if (worker && roles.some(({ indexed }) => indexed)) await queue.register(attributes, afterOutage);

@@ -3,6 +3,7 @@ import { Client, Connection, type ConnectionOptions, WorkflowNotFoundError } fro
 import type { Logger } from 'pino';
 import { causeOf } from '../src/api/cause.js';
 import { WAKE } from '../src/api/messages.js';
+import type { Backlog } from './backlog.js';
 import type { SearchAttributes } from './search-attributes.js';
 
 const CALL_DEADLINE_MS = 10_000;
@@ -24,6 +25,7 @@ export class TaskQueue {
   constructor(
     readonly name: string,
     { connection, namespace }: TemporalTarget,
+    private readonly backlog: Backlog,
   ) {
     // The client's own retries would hide an outage, and after one every workflow has to look again.
     const options = { ...connection, interceptors: [], channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000 } };
@@ -71,11 +73,15 @@ export class TaskQueue {
     await this.call(() => this.client.workflow.signalWithStart(workflowType, { ...start, args: [argument] }));
   }
 
+  /** In their turn. A signal that fails is tried again, unless its workflow has ended. */
   async wakeRunning(): Promise<void> {
-    for (const id of await this.running())
-      await this.call(() => this.client.workflow.getHandle(id).signal(WAKE)).catch((error) => {
-        if (!(error instanceof WorkflowNotFoundError)) throw error;
-      });
+    const wakeInTurn = (id: string): void =>
+      this.backlog.add(`signal ${id}`, () =>
+        this.call(() => this.client.workflow.getHandle(id).signal(WAKE)).catch((error) => {
+          if (!(error instanceof WorkflowNotFoundError)) wakeInTurn(id);
+        }),
+      );
+    for (const id of await this.running()) wakeInTurn(id);
   }
 
   async register(attributes: SearchAttributes, afterOutage: boolean): Promise<void> {

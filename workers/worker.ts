@@ -7,17 +7,20 @@ import { PACKAGE_ROOT } from '../src/package-root.js';
 import { durable } from './durable.js';
 import type { Metrics } from './metrics/metrics.js';
 import type { OperationSinks } from './operations/interceptor.js';
+import type { ActivitySlots } from './slots.js';
 import type { TemporalTarget } from './temporal.js';
 
 export const WORKFLOW_BUNDLE = join(PACKAGE_ROOT, 'dist', 'workflow-bundle.js');
 
 const RETRY_MS = 1_000;
+const UNUSED = { type: 'fixed-size', numSlots: 1 } as const;
 
 interface Options {
   temporal: TemporalTarget;
   taskQueue: string;
   activities: object;
   sinks: InjectedSinks<OperationSinks>;
+  slots: ActivitySlots;
   metrics: Metrics;
   /** The only Kubernetes namespace that activities may act in. */
   namespace?: string;
@@ -66,7 +69,7 @@ export class RenewableWorker {
   }
 
   private create(connection: NativeConnection): Promise<Worker> {
-    const { temporal, taskQueue, activities, sinks } = this.options;
+    const { temporal, taskQueue, activities, sinks, slots } = this.options;
     return Worker.create({
       connection,
       namespace: temporal.namespace,
@@ -74,6 +77,13 @@ export class RenewableWorker {
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
       activities: durable(activities, this.options),
       sinks,
+      tuner: {
+        activityTaskSlotSupplier: slots,
+        workflowTaskSlotSupplier: { type: 'fixed-size', numSlots: 40 },
+        localActivityTaskSlotSupplier: UNUSED,
+        nexusTaskSlotSupplier: UNUSED,
+      },
+      maxEagerActivityReservationsPerWorkflowTask: 0,
       // How long a task waits for the worker that has its workflow cached, which may be dead.
       stickyQueueScheduleToStartTimeout: '2s',
       maxHeartbeatThrottleInterval: '1s',

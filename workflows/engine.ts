@@ -31,6 +31,8 @@ export interface Engine<Activities> {
 /** A step's retries total 30 s at most, so status never starves and no retry outlives its reason. In milliseconds. */
 export const STEP_POLICY = {
   scheduleToCloseTimeout: 30_000,
+  // When workers fall behind, a step that began any later would run out of time, and its work would be wasted.
+  scheduleToStartTimeout: 20_000,
   heartbeatTimeout: 5_000,
   retry: { initialInterval: 200, backoffCoefficient: 2, maximumInterval: 4_000 },
 } as const;

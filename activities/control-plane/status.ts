@@ -7,6 +7,8 @@ import type { MachineReport } from '../../src/plan/machine-status.js';
 import { notifyCluster } from './cluster.js';
 import { assertFresh, type Pass } from './pass.js';
 
+const MOST_CONFLICTS = 3;
+
 /** Writes what differs, and nothing else. The Machines come first, so that no count is ahead of them. */
 export async function writeStatus(pass: Pass): Promise<void> {
   const { management } = pass.ports;
@@ -51,10 +53,14 @@ async function writeConditions(pass: Pass, { replica, verdicts, dropped }: Machi
     const options = { subresource: 'status', fieldManager: distro.fieldManager } as const;
     return ports.management.patch(Machines, machine.metadata, { status }, options).catch(ignoring('NotFound'));
   };
-  if (await write(replica.machine).catch(ignoring('Conflict'))) return;
-  const latest = await ports.management.get(Machines, replica.machine.metadata);
-  if (!latest || latest.metadata.uid !== replica.machine.metadata.uid) return;
   const ours = (machine: Machine): unknown[] => types.map((type) => conditionOf(machine, type));
-  if (!same(ours(latest), ours(replica.machine))) throw new Error(`${replica.name} has been observed again meanwhile`);
-  await write(latest);
+  let { machine } = replica;
+  for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
+    if (await write(machine).catch(ignoring('Conflict'))) return;
+    const latest = await ports.management.get(Machines, machine.metadata);
+    if (!latest || latest.metadata.uid !== machine.metadata.uid) return;
+    if (!same(ours(latest), ours(machine))) throw new Error(`${replica.name} has been observed again meanwhile`);
+    machine = latest;
+  }
+  await write(machine);
 }

@@ -69,7 +69,12 @@ export async function install(
   }
 }
 
-export async function startManagers(server: ApiServer, providers: string[], dir: string): Promise<Running> {
+export async function startManagers(
+  server: ApiServer,
+  providers: string[],
+  dir: string,
+  variation?: Variation,
+): Promise<Running> {
   const certs = join(dir, 'webhook');
   const { cert, key } = await issueCertificate(server.ca, {
     commonName: 'webhook',
@@ -83,7 +88,7 @@ export async function startManagers(server: ApiServer, providers: string[], dir:
   await writeFile(join(certs, 'tls.key'), key);
 
   return startTogether(async (add) => {
-    for (const name of providers) add(await startManager(server, name, dir));
+    for (const name of providers) add(await startManager(server, name, dir, variation));
     return {};
   });
 }

@@ -15,6 +15,7 @@ export interface Options {
   sides: Side[];
   /** In seconds. */
   patience: number;
+  unpaced?: boolean;
   dir?: string;
 }
 
@@ -28,6 +29,7 @@ export function command(): Command {
     .option('--rounds <count>', 'for each side', count, 3)
     .option('--planes <count>', 'how many upgradeMany upgrades at once', count, 100)
     .option('--patience <seconds>', 'how long a fault may take to show', count, 660)
+    .option('--unpaced', 'let core and the providers make more than one pass a second over an object')
     .option('--dir <folder>', 'an empty folder to keep the logs in (default: a temporary one)');
 }
 

@@ -12,7 +12,12 @@ const scenarios: Record<ScenarioName, Scenario> = { upgradeOne, failover, upgrad
 
 if (Object.keys(networkInterfaces()).join() !== 'lo') throw new Error('this needs a network with only loopback');
 const options: Required<Options> = JSON.parse(process.argv[2] ?? '');
-const results = { startedAt: new Date(), cores: availableParallelism(), cpu: cpus()[0]?.model };
+const results = {
+  startedAt: new Date(),
+  cores: availableParallelism(),
+  cpu: cpus()[0]?.model,
+  unpaced: Boolean(options.unpaced),
+};
 
 function save(figures: object): void {
   writeFileSync(options.out, `${JSON.stringify(Object.assign(results, figures), null, 2)}\n`);
@@ -20,7 +25,7 @@ function save(figures: object): void {
 
 save({});
 progress(`starting the management cluster in ${options.dir}`);
-const site = await startSite(options.dir);
+const site = await startSite(options.dir, options.unpaced);
 try {
   for (const name of SCENARIOS.filter((name) => options.scenarios.includes(name))) {
     progress(name);

@@ -18,12 +18,13 @@ export interface Site extends Running {
   whileUp<T>(work: Promise<T>): Promise<T>;
 }
 
-export async function startSite(dir: string): Promise<Site> {
+export async function startSite(dir: string, unpaced: boolean): Promise<Site> {
   const site = await startTogether(async (add) => {
     const { management, temporal } = add(await startStack(dir, []));
     await install(management, KUBEADM_PROVIDERS, { webhooks: true });
     const shared = KUBEADM_PROVIDERS.filter((name) => name !== KCP);
-    add(await startManagers(management, shared, dir));
+    const settings = { 'feature-gates': `ClusterTopology=true,ReconcilerRateLimiting=${!unpaced}` };
+    add(await startManagers(management, shared, dir, { settings }));
     return { dir, management, temporalAddress: temporal.address };
   });
   const watching = new AbortController();

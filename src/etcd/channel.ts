@@ -3,9 +3,10 @@ import type { Duplex } from 'node:stream';
 import { Overdue } from './client.js';
 
 /** Longer than the pause between two probes, so that a watched member keeps its connection. */
-const IDLE_MS = 45_000;
+const IDLE_MS = 60_000;
+const TICKS = 40;
 /** etcd's metrics, the longest answer, take a few hundred kilobytes. */
-const LONGEST_ANSWER = 8 * 1024 * 1024;
+export const LONGEST_ANSWER = 8 * 1024 * 1024;
 
 export interface Exchange {
   headers: OutgoingHttpHeaders;
@@ -39,17 +40,21 @@ export class Channel {
 
   async exchange(exchange: Exchange): Promise<Reply> {
     const deadline = new AbortController();
-    const overdue = new Overdue(`${this.authority} did not answer within ${exchange.deadlineMs / 1000} s`);
-    const timer = setTimeout(() => deadline.abort(overdue), exchange.deadlineMs);
+    const overdue = (): void =>
+      deadline.abort(new Overdue(`${this.authority} did not answer within ${exchange.deadlineMs / 1000} s`));
+    // A question's time is counted in ticks, which a busy process misses: its own delay is no fault of the member's.
+    let ticks = exchange.repeatable ? TICKS : 1;
+    const timer = setInterval(() => --ticks === 0 && overdue(), exchange.deadlineMs / ticks);
     const reused = this.current?.established;
     try {
       return await this.attempt(exchange, deadline.signal);
     } catch (error) {
       // The API server that carried the connection may have gone since its last use.
-      if (reused && exchange.repeatable && error !== overdue) return await this.attempt(exchange, deadline.signal);
+      if (reused && exchange.repeatable && !(error instanceof Overdue))
+        return await this.attempt(exchange, deadline.signal);
       throw error;
     } finally {
-      clearTimeout(timer);
+      clearInterval(timer);
     }
   }
 

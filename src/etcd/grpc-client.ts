@@ -1,7 +1,8 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { gunzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
-import type { Channel } from './channel.js';
+import { type Channel, LONGEST_ANSWER } from './channel.js';
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
 
 const DEADLINE_MS = { question: 4_000, change: 10_000 };
@@ -108,10 +109,12 @@ export class GrpcEtcdClient implements EtcdClient {
   }
 
   private async metrics(): Promise<string> {
-    const request = { headers: { ':path': '/metrics' }, deadlineMs: DEADLINE_MS.question, repeatable: true };
+    const asked = { ':path': '/metrics', 'accept-encoding': 'gzip' };
+    const request = { headers: asked, deadlineMs: DEADLINE_MS.question, repeatable: true };
     const { headers, body } = await (await this.channel()).exchange(request);
     if (Number(headers[':status']) !== 200) throw new Error(`etcd's /metrics answered HTTP ${headers[':status']}`);
-    return body.toString();
+    const packed = headers['content-encoding'] === 'gzip';
+    return (packed ? gunzipSync(body, { maxOutputLength: LONGEST_ANSWER }) : body).toString();
   }
 
   private async call<T>(method: Method, fields: object = {}): Promise<T> {

@@ -1,11 +1,37 @@
 import { Agent, type AgentOptions } from 'node:http';
 import { Agent as TlsAgent } from 'node:https';
+import type { Socket } from 'node:net';
 import type { Cluster } from '@kubernetes/client-node';
 import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
 import { SocksProxyAgent } from 'socks-proxy-agent';
 
-/** Connects to an API server, through the kubeconfig's `proxy-url` if it has one. */
-export function agentFor({ server, proxyUrl }: Cluster, options: AgentOptions): Agent {
+/** One idle connection lasts from one probe to the next. The others cost memory, for each cluster of a fleet. */
+const IDLE_MS = { first: 60_000, others: 15_000 };
+
+/** The connections to one API server. */
+export class Agents {
+  readonly pooled: Agent;
+  /** A pooled connection may lead to a dead server, and a tunnel would never give it back. */
+  readonly unpooled: Agent;
+
+  constructor(cluster: Cluster) {
+    this.unpooled = agentFor(cluster, { timeout: IDLE_MS.first });
+    this.pooled = agentFor(cluster, { timeout: IDLE_MS.first, keepAlive: true }).on('free', (socket: Socket) => {
+      if (this.idle().length > 1) socket.setTimeout(Math.min(socket.timeout ?? Infinity, IDLE_MS.others));
+    });
+  }
+
+  closeIdle(): void {
+    for (const socket of this.idle()) socket.destroy();
+  }
+
+  private idle(): Socket[] {
+    return Object.values(this.pooled.freeSockets).flatMap((sockets) => sockets ?? []);
+  }
+}
+
+/** Connects through the kubeconfig's `proxy-url`, if it has one. */
+function agentFor({ server, proxyUrl }: Cluster, options: AgentOptions): Agent {
   const secure = server.startsWith('https:');
   if (!proxyUrl) return secure ? new TlsAgent(options) : new Agent(options);
   // The URL may hold a password, so no error quotes it.

@@ -11,12 +11,20 @@ const BACKOFF_MS = { first: 250, most: 5_000 };
 
 /**
  * `before` is undefined for an object seen for the first time, and for one that changed while the watch was broken,
- * since it may have been anything in between. `after` is undefined for one that has gone.
+ * since it may have been anything in between. `after` is undefined for one that has gone. `initial` marks one that was
+ * already there when the listener began, which is no news.
  */
-export type Listener<T> = (change: { object: T; before: T | undefined; after: T | undefined }) => void;
+export type Listener<T> = (change: {
+  object: T;
+  before: T | undefined;
+  after: T | undefined;
+  initial?: boolean;
+}) => void;
 
-export interface InformerOptions {
+export interface InformerOptions<T> {
   selection?: Selection;
+  /** Leaves out what no listener reads. */
+  keep?(object: T): T;
   signal: AbortSignal;
   onError(error: unknown): void;
 }
@@ -25,15 +33,18 @@ export interface InformerOptions {
 export class Informer<T extends KubeObject> {
   /** Why the objects may be out of date. */
   lapse?: unknown = new Error('they have not been listed yet');
+  /** Resolves when the first attempt to list them has ended, well or not. */
+  readonly tried: Promise<void>;
+  private listed = false;
   private readonly objects = new Map<string, T>();
   private readonly listeners: Listener<T>[] = [];
 
   constructor(
     private readonly connect: () => Promise<KubeClient>,
     readonly resource: Resource<T>,
-    private readonly options: InformerOptions,
+    private readonly options: InformerOptions<T>,
   ) {
-    void this.run();
+    this.tried = new Promise((resolve) => void this.run(resolve).finally(resolve));
   }
 
   get(key: Key): T | undefined {
@@ -47,20 +58,20 @@ export class Informer<T extends KubeObject> {
   /** The listener first hears of every object that is already known. */
   onChange(listener: Listener<T>): void {
     this.listeners.push(listener);
-    for (const object of this.all()) listener({ object, before: undefined, after: object });
+    for (const object of this.all()) listener({ object, before: undefined, after: object, initial: true });
   }
 
   /** Calls the listener when an object comes or goes, and when what `relevant` takes from it changes. */
-  onRelevantChange(relevant: (object: T) => unknown, listener: (object: T) => void): void {
-    this.onChange(({ object, before, after }) => {
+  onRelevantChange(relevant: (object: T) => unknown, listener: (object: T, initial?: boolean) => void): void {
+    this.onChange(({ object, before, after, initial }) => {
       if (before && after && isDeepStrictEqual(relevant(before), relevant(after))) return;
       // A change of label or owner also concerns whoever the object belonged to.
       if (before && after) listener(before);
-      listener(object);
+      listener(object, initial);
     });
   }
 
-  private async run(): Promise<void> {
+  private async run(onTried: () => void): Promise<void> {
     const { signal, onError, selection = {} } = this.options;
     let backoffMs = BACKOFF_MS.first;
     while (!signal.aborted) {
@@ -68,6 +79,7 @@ export class Informer<T extends KubeObject> {
         const kube = await this.connect();
         let resourceVersion = await this.relist(kube, selection);
         this.lapse = undefined;
+        onTried();
         for (;;) {
           const seconds = WATCH_SECONDS.least + Math.floor(Math.random() * WATCH_SECONDS.spread);
           for await (const event of kube.watch(this.resource, selection, { resourceVersion, seconds, signal })) {
@@ -81,6 +93,7 @@ export class Informer<T extends KubeObject> {
         }
       } catch (error) {
         if (signal.aborted) return;
+        onTried();
         const expired = error instanceof KubeError && error.status === 410;
         if (!expired) {
           this.lapse = error;
@@ -97,18 +110,20 @@ export class Informer<T extends KubeObject> {
     const present = new Set(items.map(({ metadata }) => keyOf(metadata)));
     for (const [key, object] of this.objects) if (!present.has(key)) this.forget(object);
     for (const object of items) this.store(object, 'afterGap');
+    this.listed = true;
     return resourceVersion;
   }
 
   private store(served: T, seen: 'inOrder' | 'afterGap' = 'inOrder'): void {
-    const after = { ...served, metadata: { ...served.metadata, managedFields: undefined } };
+    const kept = this.options.keep?.(served) ?? served;
+    const after = { ...kept, metadata: { ...kept.metadata, managedFields: undefined } };
     const known = this.get(after.metadata);
     if (known && known.metadata.uid !== after.metadata.uid) this.forget(known);
     const before = this.get(after.metadata);
     if (before && before.metadata.resourceVersion === after.metadata.resourceVersion) return;
     this.objects.set(keyOf(after.metadata), after);
     for (const listener of this.listeners)
-      listener({ object: after, before: seen === 'inOrder' ? before : undefined, after });
+      listener({ object: after, before: seen === 'inOrder' ? before : undefined, after, initial: !this.listed });
   }
 
   private forget(object: T): void {

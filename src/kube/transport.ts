@@ -1,12 +1,16 @@
-import { type Agent, type ClientRequest, type IncomingMessage, request as requestHttp } from 'node:http';
+import { type ClientRequest, type IncomingMessage, request as requestHttp } from 'node:http';
 import { type RequestOptions, request as requestHttps } from 'node:https';
 import { text } from 'node:stream/consumers';
-import type { KubeConfig } from '@kubernetes/client-node';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import { isDeepStrictEqual } from 'node:util';
+import type { Cluster, KubeConfig } from '@kubernetes/client-node';
 import { causeOf } from '../api/cause.js';
-import { agentFor } from './agent.js';
+import { Agents } from './agent.js';
 import { KubeError } from './kube.js';
 
 export const REQUEST_DEADLINE_MS = 8_000;
+/** A request that is older is stuck, as on a webhook that is down, and says nothing about load. */
+const STUCK_MS = 2_000;
 
 export interface Request {
   method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
@@ -22,20 +26,23 @@ export interface Request {
  */
 export class Transport {
   readonly server: string;
-  private readonly agent: Agent;
-  /** A pooled connection may lead to a dead server, and a tunnel would never give it back. */
-  private readonly unpooled: Agent;
+  private readonly cluster: Cluster;
+  private readonly pending = new Set<{ sentAt: number }>();
+  private agents: Agents;
+  private tls?: { credentials: object; secureContext: SecureContext };
 
   constructor(readonly config: KubeConfig) {
     const cluster = config.getCurrentCluster();
     if (!cluster) throw new Error('the kubeconfig has no current context');
     this.server = cluster.server.replace(/\/$/, '');
-    this.agent = agentFor(cluster, { keepAlive: true, maxFreeSockets: 8, timeout: 60_000 });
-    this.unpooled = agentFor(cluster, { timeout: 60_000 });
+    this.cluster = cluster;
+    this.agents = new Agents(cluster);
   }
 
   async json<T>(request: Request): Promise<T> {
     const deadline = AbortSignal.timeout(REQUEST_DEADLINE_MS);
+    const pending = { sentAt: performance.now() };
+    this.pending.add(pending);
     try {
       const body = await text(await this.open(request, deadline));
       // Upstream's in-memory provider answers a deletion with nothing.
@@ -43,12 +50,20 @@ export class Transport {
     } catch (error) {
       if (error instanceof KubeError) throw error;
       // Behind a load balancer, the other pooled connections may lead to the same dead server.
-      for (const socket of Object.values(this.agent.freeSockets).flat()) socket?.destroy();
+      this.agents.closeIdle();
       if (deadline.aborted) throw new Error(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
       // JSON.parse quotes what it choked on, which may be a Secret.
       if (error instanceof SyntaxError) throw new Error(`${this.server} did not answer in JSON`);
       throw new Error(`the request to ${this.server} failed: ${causeOf(error)}`);
+    } finally {
+      this.pending.delete(pending);
     }
+  }
+
+  /** How many requests are being answered just now, watches apart. */
+  busyWith(): number {
+    const since = performance.now() - STUCK_MS;
+    return [...this.pending].filter(({ sentAt }) => sentAt > since).length;
   }
 
   /** Resolves with the body of a successful answer, unread. */
@@ -60,7 +75,7 @@ export class Transport {
     const json = body === undefined ? undefined : JSON.stringify(body);
     // Node does not frame the body of a DELETE by itself, and the server would act without its preconditions.
     const content = json ? { 'content-type': contentType, 'content-length': Buffer.byteLength(json) } : {};
-    const options = await this.optionsFor(this.agent, { accept: 'application/json', ...content });
+    const options = await this.optionsFor('pooled', { accept: 'application/json', ...content });
 
     const response = await send(url, { ...options, method, signal }, json);
     const status = response.statusCode ?? 0;
@@ -70,18 +85,30 @@ export class Transport {
 
   /** For a request that takes its connection over. */
   upgradeOptions(): Promise<RequestOptions> {
-    return this.optionsFor(this.unpooled);
+    return this.optionsFor('unpooled');
   }
 
-  private async optionsFor(agent: Agent, headers: object = {}): Promise<RequestOptions> {
+  private async optionsFor(
+    agent: 'pooled' | 'unpooled',
+    headers: object = {},
+  ): Promise<RequestOptions & { secureContext: SecureContext }> {
     const options: RequestOptions = { headers: { 'user-agent': 'quorate', ...headers } };
     await this.config.applyToHTTPSOptions(options);
+    const { ca, cert, key, ...rest } = options;
+    const credentials = { ca, cert, key };
+    // Parsing them costs more than a handshake, so it is done only when a file or a plugin has renewed them.
+    if (!this.tls || !isDeepStrictEqual(this.tls.credentials, credentials)) {
+      this.tls = { credentials, secureContext: createSecureContext(credentials) };
+      // Open connections and resumed sessions would go on under the old certificate.
+      this.agents.closeIdle();
+      this.agents = new Agents(this.cluster);
+    }
     // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
-    return { rejectUnauthorized: true, ...options, agent };
+    return { rejectUnauthorized: true, ...rest, secureContext: this.tls.secureContext, agent: this.agents[agent] };
   }
 
   close(): void {
-    this.agent.destroy();
+    this.agents.pooled.destroy();
   }
 }
 

@@ -1,11 +1,12 @@
 import { causeOf } from '../api/cause.js';
 import { endpointOf } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
-import { Nodes, type Pod, Pods } from '../api/core.js';
+import { Nodes, type Pod, Pods, type Secret, Secrets } from '../api/core.js';
 import type { EtcdReport } from '../api/etcd.js';
 import type { Machine } from '../api/machine.js';
 import { Annotation, Label } from '../api/names.js';
 import { annotationOf, hasAnnotation, isDeleting, refOf } from '../api/objects.js';
+import { isA } from '../api/resource.js';
 import { SNAPSHOT, type Snapshot, type WorkloadState } from '../api/snapshot.js';
 import type { Distro } from '../distros/distro.js';
 import { DISTROS } from '../distros/distros.js';
@@ -70,13 +71,15 @@ async function readWorkload(
   sources: Sources,
   distro: Distro,
   plane: ControlPlane,
-  { cluster, machines }: Management,
+  { cluster, machines, objects }: Management,
 ): Promise<{ state?: Snapshot['workload']; workload?: Workload }> {
   const endpoint = cluster && endpointOf(cluster);
   if (!endpoint) return {};
   if (isDeleting(plane)) return { state: { error: 'it is not read while the control plane is being deleted' } };
   try {
-    const workload = await sources.workloads.connect(refOf(cluster));
+    const secrets = objects.filter((object) => isA(Secrets, object));
+    const justRead = (name: string): Secret | undefined => secrets.find(({ metadata }) => metadata.name === name);
+    const workload = await sources.workloads.connect(refOf(cluster), justRead);
     return { workload, state: await readObjects(sources, distro, plane, machines, workload) };
   } catch (error) {
     const failure = { error: causeOf(error), unreachableSince: annotationOf(plane, Annotation.unreachableSince) };

@@ -4,7 +4,7 @@ import type { Node, Pod } from '../api/core.js';
 import type { Machine } from '../api/machine.js';
 import type { Condition, KubeObject } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
-import { conditionOf } from '../plan/conditions.js';
+import { conditionOf, isFalse, isTrue } from '../plan/conditions.js';
 import { isHandedOver } from '../plan/pause.js';
 
 const READ_OF_MACHINES = ['Ready', 'Available', 'Deleting', 'HealthCheckSucceeded', 'OwnerRemediated'];
@@ -40,6 +40,15 @@ export const Relevant = {
     const facts = [nodeRef, nodeInfo?.kubeletVersion, addresses, certificatesExpiryDate];
     return [declared(machine), facts, states(machine, READ_OF_MACHINES)];
   },
+  /** Those parts of `machine` that a next step may be waiting for. */
+  machineProgress: (machine: Machine): unknown => [
+    machine.metadata.deletionTimestamp,
+    machine.metadata.annotations,
+    machine.status?.nodeRef,
+    isTrue(machine, 'Ready'),
+    conditionOf(machine, 'Deleting')?.reason === 'WaitingForPreTerminateHook',
+    isFalse(machine, 'OwnerRemediated'),
+  ],
   node: (node: Node): unknown => [
     node.metadata.labels,
     node.metadata.annotations,
@@ -49,4 +58,19 @@ export const Relevant = {
     states(node, ['Ready']),
   ],
   pod: (pod: Pod): unknown => [pod.status?.phase, states(pod, ['Ready'])],
+};
+
+/** What a watcher has to remember of a workload cluster's objects. A Node's images and a pod's containers are most of them. */
+export const Kept = {
+  node: ({ status, ...node }: Node): Node => ({
+    ...node,
+    status: { addresses: status?.addresses, conditions: status?.conditions?.filter(({ type }) => type === 'Ready') },
+  }),
+  pod: ({ apiVersion, kind, metadata: { namespace, name, uid, resourceVersion }, spec, status }: Pod): Pod => ({
+    apiVersion,
+    kind,
+    metadata: { namespace, name, uid, resourceVersion },
+    spec: { nodeName: spec?.nodeName },
+    status: { phase: status?.phase, conditions: status?.conditions?.filter(({ type }) => type === 'Ready') },
+  }),
 };

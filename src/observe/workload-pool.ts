@@ -15,6 +15,8 @@ import type { Workload, Workloads } from './workload.js';
 
 const FORGET_AFTER_MS = 10 * 60_000;
 
+type SecretOf = (purpose: SecretPurpose) => Promise<Secret | undefined>;
+
 interface Connections {
   kubeconfig: string;
   kube: KubeClient;
@@ -24,16 +26,21 @@ interface Connections {
 
 /** Keeps one set of connections for each workload cluster, by UID: a namesake inherits nothing. */
 export class WorkloadPool implements Workloads<KubeClient> {
+  /** In the order of their last use. */
   private readonly open = new Map<string, Connections>();
 
   constructor(private readonly management: Kube) {}
 
-  async connect(cluster: EntityRef): Promise<Workload<KubeClient>> {
-    const connections = await this.connectionsOf(cluster);
+  async connect(cluster: EntityRef, known?: (name: string) => Secret | undefined): Promise<Workload<KubeClient>> {
+    const secret: SecretOf = async (purpose) => {
+      const name = secretName(cluster.name, purpose);
+      return known?.(name) ?? this.management.get(Secrets, { namespace: cluster.namespace, name });
+    };
+    const connections = this.connectionsOf(cluster, secretText(await secret('kubeconfig'), 'value'));
     // The etcd Secrets are read when they are first needed, since most callers never ask etcd.
     let reading: Promise<EtcdTunnels> | undefined;
     const tunnels = (): Promise<EtcdTunnels> => {
-      reading ??= this.tunnelsOf(cluster, connections).catch((error: unknown) => {
+      reading ??= this.tunnelsOf(cluster, connections, secret).catch((error: unknown) => {
         reading = undefined;
         throw error;
       });
@@ -43,7 +50,7 @@ export class WorkloadPool implements Workloads<KubeClient> {
       kube: connections.kube,
       etcd: (node) => new GrpcEtcdClient(async () => (await tunnels()).to(node)),
       apiServerExpiry: async (node, port) =>
-        apiServerExpiry(connections.kube, node, port, secretText(await this.secret(cluster, 'ca'), 'tls.crt')),
+        apiServerExpiry(connections.kube, node, port, secretText(await secret('ca'), 'tls.crt')),
     };
   }
 
@@ -55,11 +62,13 @@ export class WorkloadPool implements Workloads<KubeClient> {
     for (const uid of this.open.keys()) this.drop(uid);
   }
 
-  private async connectionsOf(cluster: EntityRef): Promise<Connections> {
-    const kubeconfig = secretText(await this.secret(cluster, 'kubeconfig'), 'value');
+  private connectionsOf(cluster: EntityRef, kubeconfig: string | undefined): Connections {
     if (this.open.get(cluster.uid)?.kubeconfig !== kubeconfig) this.drop(cluster.uid);
     // Idle connections have closed themselves by now. What is left is a watch, which its owner ends.
-    for (const [uid, { usedAt }] of this.open) if (usedAt + FORGET_AFTER_MS < Date.now()) this.open.delete(uid);
+    for (const [uid, { usedAt }] of this.open) {
+      if (usedAt + FORGET_AFTER_MS >= Date.now()) break;
+      this.open.delete(uid);
+    }
 
     const source = `Secret ${secretName(cluster.name, 'kubeconfig')}`;
     if (!kubeconfig) throw new Error(`${source} is missing`);
@@ -69,12 +78,13 @@ export class WorkloadPool implements Workloads<KubeClient> {
       usedAt: 0,
     };
     connections.usedAt = Date.now();
+    this.open.delete(cluster.uid);
     this.open.set(cluster.uid, connections);
     return connections;
   }
 
-  private async tunnelsOf(cluster: EntityRef, connections: Connections): Promise<EtcdTunnels> {
-    const credentials = await this.etcdCredentials(cluster);
+  private async tunnelsOf(cluster: EntityRef, connections: Connections, secret: SecretOf): Promise<EtcdTunnels> {
+    const credentials = await this.etcdCredentials(cluster, secret);
     if (!connections.etcd || !isDeepStrictEqual(connections.etcd.credentials, credentials)) {
       connections.etcd?.close();
       connections.etcd = new EtcdTunnels(connections.kube.transport, credentials);
@@ -82,24 +92,20 @@ export class WorkloadPool implements Workloads<KubeClient> {
     return connections.etcd;
   }
 
-  private async etcdCredentials(cluster: EntityRef): Promise<EtcdCredentials> {
+  private async etcdCredentials(cluster: EntityRef, secret: SecretOf): Promise<EtcdCredentials> {
     const caName = secretName(cluster.name, 'etcd');
-    const ca = await this.secret(cluster, 'etcd');
+    const ca = await secret('etcd');
     const [caCert, caKey] = [secretText(ca, 'tls.crt'), secretText(ca, 'tls.key')];
     if (!caCert) throw new Error(`Secret ${caName} is missing, or has no tls.crt. Restore it from a backup.`);
     if (caKey) return { caCert, caKey };
 
-    const client = await this.secret(cluster, 'apiserver-etcd-client');
+    const client = await secret('apiserver-etcd-client');
     const [cert, key] = [secretText(client, 'tls.crt'), secretText(client, 'tls.key')];
     if (cert && key) return { caCert, client: { cert, key } };
     throw new Error(
       `Secret ${caName} has no tls.key. Add it, or put a client certificate and its key in ` +
         `Secret ${secretName(cluster.name, 'apiserver-etcd-client')}.`,
     );
-  }
-
-  private secret({ namespace, name }: EntityRef, purpose: SecretPurpose): Promise<Secret | undefined> {
-    return this.management.get(Secrets, { namespace, name: secretName(name, purpose) });
   }
 
   private drop(uid: string): void {

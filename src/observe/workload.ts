@@ -1,3 +1,4 @@
+import type { Secret } from '../api/core.js';
 import type { EntityRef } from '../api/messages.js';
 import type { EtcdClient } from '../etcd/client.js';
 import type { Kube } from '../kube/kube.js';
@@ -12,8 +13,8 @@ export interface Workload<K extends Kube = Kube> {
 }
 
 export interface Workloads<K extends Kube = Kube> {
-  /** Uses the Cluster's Secrets as they are now, and fails when its kubeconfig is missing. */
-  connect(cluster: EntityRef): Promise<Workload<K>>;
+  /** Uses the Cluster's Secrets as they are now, or as `known` has them. It fails when its kubeconfig is missing. */
+  connect(cluster: EntityRef, known?: (name: string) => Secret | undefined): Promise<Workload<K>>;
   /** Whether a Kubernetes API answers at `host:port`. It takes no credentials, so a refusal counts as an answer. */
   answers(endpoint: string): Promise<boolean>;
 }

@@ -1,8 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Secrets } from '../../src/api/core.js';
 import type { EtcdReport } from '../../src/api/etcd.js';
 import { probeEtcd } from '../../src/etcd/probe.js';
+import { pulseOf } from '../../src/etcd/pulse.js';
 import { secretData } from '../../src/kube/secret-data.js';
 import { WorkloadPool } from '../../src/observe/workload-pool.js';
 import { createAuthority, issueCertificate, type KeyPair } from '../../src/pki/authority.js';
@@ -38,6 +39,10 @@ async function etcdOn({ name }: { name: string }, owner = ref('demo')) {
 
 async function probe() {
   return probeEtcd((await pool.connect(ref('demo'))).etcd, [...cluster.hosts.keys()], { sleep });
+}
+
+async function pulse(...hosts: Host[]) {
+  return pulseOf(await Promise.all(hosts.map((host) => etcdOn(host))));
 }
 
 function summary({ members }: EtcdReport) {
@@ -104,7 +109,7 @@ describe('the pool', () => {
     vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
     await etcd.status();
     expect(a.kubelet.open).toBe(1);
-    vi.advanceTimersByTime(45_000);
+    vi.advanceTimersByTime(60_000);
     vi.useRealTimers();
     await until(() => expect(a.kubelet.open).toBe(0));
   });
@@ -127,6 +132,15 @@ describe('the pool', () => {
     cluster.api.restore();
     await expect(etcd.read()).rejects.toThrow('etcd-a did not answer within');
     await until(() => etcd.read());
+  });
+
+  test('does not blame a member for the time in which this process was busy', async () => {
+    const etcd = await etcdOn(a);
+    await until(() => etcd.read());
+    const answer = etcd.status();
+    await setImmediate();
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 4_200);
+    expect((await answer).memberId).toBe(a.member.id);
   });
 
   test('survives tunnels that break at any point of a call', async () => {
@@ -208,6 +222,11 @@ describe('the probe', () => {
     expect(report.members).toMatchObject(await cluster.etcd.list());
   });
 
+  test('has a pulse only when every member has been asked', async () => {
+    await until(async () => expect(await pulse(a, b, c)).toEqual([a, b, c].map(({ member }) => member.id).sort()));
+    expect(await pulse(a, b)).toBeUndefined();
+  });
+
   test("takes the others' word on a member whose kubelet is down", async () => {
     c.kubelet.stop();
     await sees({ a: WELL, b: WELL, c: 'unknown, connected: true' });
@@ -226,6 +245,7 @@ describe('the probe', () => {
   test('finds a member dead when its tunnel leads nowhere', async () => {
     await b.member.process.stop();
     await sees({ a: WELL, b: DEAD, c: WELL });
+    expect(await pulse(a, b, c)).toBeUndefined();
     await b.member.process.start();
   });
 

@@ -3,6 +3,7 @@ import { type ConfigMap, ConfigMaps, CustomResourceDefinitions, Pods } from '../
 import { KubeClient } from '../../src/kube/client.js';
 import { Informer } from '../../src/kube/informer.js';
 import { selfContainedConfig } from '../../src/kube/self-contained.js';
+import { issueCertificate } from '../../src/pki/authority.js';
 import { until, WorkloadCluster } from '../support/workload.js';
 
 let cluster: WorkloadCluster;
@@ -104,6 +105,19 @@ describe('requests', () => {
     expect((await kube.get(ConfigMaps, metadata))?.metadata.uid).toBe(metadata.uid);
   });
 
+  test('a renewed client certificate is used at once, and open connections are not', async () => {
+    const kube = client();
+    const { metadata } = await put('renewed', 'connections');
+    await kube.get(ConfigMaps, metadata);
+    const { cert, key } = await issueCertificate(cluster.authorities.ca, {
+      commonName: 'nobody',
+      usages: ['client'],
+      lifeMs: 3_600_000,
+    });
+    Object.assign(kube.transport.config.getCurrentUser() ?? {}, { certData: btoa(cert), keyData: btoa(key) });
+    await expect(kube.get(ConfigMaps, metadata)).rejects.toThrow('User "nobody" cannot get');
+  });
+
   test('silence ends a request and a watch, and costs the pooled connections only one deadline', async () => {
     const [kube, watcher] = [client(), client()];
     const { resourceVersion } = await kube.listing(ConfigMaps, { labels: { group: 'silence' } });
@@ -158,6 +172,25 @@ describe('an informer', () => {
     cluster.api.restore();
     // What changed during the gap may have been anything in between, so it is heard as new.
     await hears('gone deleted', 'new changed', 'gone replaced', 'new replaced');
+  });
+
+  test('tells what was there at the start from news, and keeps only what it is asked to', async () => {
+    await put('old', 'start', { large: 'x' });
+    const stop = new AbortController();
+    onTestFinished(() => stop.abort());
+    const kube = client();
+    const informer = new Informer<ConfigMap>(async () => kube, ConfigMaps, {
+      selection: { labels: { group: 'start' } },
+      keep: (object) => ({ ...object, data: undefined }),
+      signal: stop.signal,
+      onError() {},
+    });
+    const initial = new Map();
+    informer.onChange((change) => initial.set(change.object.metadata.name, change.initial));
+    await informer.tried;
+    await put('young', 'start', { large: 'x' });
+    await until(() => expect(Object.fromEntries(initial)).toEqual({ old: true, young: false }));
+    expect(informer.all().map(({ data }) => data)).toEqual([undefined, undefined]);
   });
 
   test('outlives the API server, and lists again when its resource version has expired', async () => {

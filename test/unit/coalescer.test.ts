@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Coalescer } from '../../workers/watcher/coalescer.js';
+import { Coalescer, Crowd } from '../../workers/watcher/coalescer.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -7,10 +7,10 @@ afterEach(() => void vi.useRealTimers());
 const pause = (ms: number) => new Promise<void>((resolve) => setTimeout(resolve, ms));
 const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
 
-function coalescing(sending: () => Promise<void> = async () => {}) {
+function coalescing(sending: () => Promise<void> = async () => {}, crowd = new Crowd()) {
   const stop = new AbortController();
   const send = vi.fn(sending);
-  return { send, stop, coalescer: new Coalescer(send, stop.signal, pause) };
+  return { send, stop, coalescer: new Coalescer(send, stop.signal, crowd, pause) };
 }
 
 test('requests that come together make one send, at once', async () => {
@@ -69,4 +69,52 @@ test('nothing is sent after the abort', async () => {
   stop.abort();
   await pass(60_000);
   expect(send).not.toHaveBeenCalled();
+});
+
+test('a request at leisure is sent within seconds, or with any other that comes first', async () => {
+  const { send, coalescer } = coalescing();
+  coalescer.requestAtLeisure();
+  await pass(2_900);
+  expect(send).not.toHaveBeenCalled();
+  await pass(200);
+  expect(send).toHaveBeenCalledTimes(1);
+
+  coalescer.requestAtLeisure();
+  await pass(1_000);
+  coalescer.request();
+  await pass(60_000);
+  expect(send).toHaveBeenCalledTimes(2);
+});
+
+test('a request at leisure that comes during a send is not lost in it', async () => {
+  const { send, coalescer } = coalescing(() => pause(100));
+  coalescer.requestAtLeisure();
+  coalescer.request();
+  await pass(50);
+  coalescer.requestAtLeisure();
+  await pass(60_000);
+  expect(send).toHaveBeenCalledTimes(2);
+});
+
+test('fifty storms share about ten sends a second, and hold up no quiet sender', async () => {
+  const crowd = new Crowd();
+  const storms = Array.from({ length: 50 }, () => coalescing(undefined, crowd));
+  const sent = () => storms.reduce((sum, { send }) => sum + send.mock.calls.length, 0);
+  const rage = async (ms: number) => {
+    for (let at = 0; at < ms; at += 100) {
+      for (const { coalescer } of storms) coalescer.request();
+      await pass(100);
+    }
+  };
+  await rage(20_000);
+  const before = sent();
+  await rage(100_000);
+  expect((sent() - before) / 100).toBeCloseTo(10, 0);
+
+  const quiet = coalescing(undefined, crowd);
+  quiet.coalescer.request();
+  await pass(1);
+  expect(quiet.send).toHaveBeenCalledTimes(1);
+  await pass(60_000);
+  expect(crowd.size).toBe(0);
 });

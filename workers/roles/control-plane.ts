@@ -3,18 +3,19 @@ import { Clusters } from '../../src/api/cluster.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { Secrets } from '../../src/api/core.js';
 import { MachineHealthChecks } from '../../src/api/health-check.js';
-import { Machines } from '../../src/api/machine.js';
+import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Label } from '../../src/api/names.js';
-import { clusterNameOf, isDeleting, refersTo } from '../../src/api/objects.js';
+import { clusterNameOf, controllerOf, isDeleting, refersTo, refOf } from '../../src/api/objects.js';
 import type { Distro } from '../../src/distros/distro.js';
 import { DISTROS } from '../../src/distros/distros.js';
 import type { Settings } from '../../src/observe/observation.js';
 import { hostKindOf } from '../../src/observe/read-management.js';
 import { Relevant } from '../../src/observe/relevant.js';
+import { isTrue } from '../../src/plan/conditions.js';
 import { isInScope } from '../../src/plan/pause.js';
-import type { Group } from '../../src/view/summary.js';
-import type { Role, Watching } from '../role.js';
+import { type Group, summaryOf } from '../../src/view/summary.js';
+import type { Haste, ProviderListener, Role, Watching } from '../role.js';
 import { watchWorkload } from '../watcher/workload.js';
 
 const WORKFLOW = 'controlPlane';
@@ -39,78 +40,123 @@ export function controlPlaneRole(settings: Settings): Role {
 interface Served {
   distro: Distro;
   plane: ControlPlane;
+  /** It was there before this process, and waits in the backlog for its first look. */
+  queued: boolean;
   /** The Cluster whose workload cluster is being watched, and how to stop that. */
-  workload?: { clusterUid?: string; stop: AbortController };
+  workload?: { clusterUid?: string; stop: AbortController; firstWord: Promise<void> };
 }
 
 function watch(watching: Watching, { scope }: Settings): void {
-  const served = new Map<string | undefined, Served>();
+  const { backlog } = watching;
+  /** By namespace, and then by UID. */
+  const served = new Map<string | undefined, Map<string, Served>>();
   const clusters = watching.informer(Clusters);
+  const secrets = watching.informer(Secrets, CLUSTER_SECRETS);
+  const machines = watching.informer(Machines);
 
   function inNamespaceOf({ metadata: { namespace } }: KubeObject): Served[] {
-    return [...served.values()].filter(({ plane }) => plane.metadata.namespace === namespace);
+    return [...(served.get(namespace)?.values() ?? [])];
   }
 
-  function wakeCluster(object: KubeObject, name = object.metadata.labels?.[Label.clusterName]): void {
-    for (const { plane } of inNamespaceOf(object)) if (clusterNameOf(plane) === name) watching.wake(WORKFLOW, plane);
+  /** What was there from the start is seen in the first look. News does not wait for its turn. */
+  function wake(entry: Served, initial = false, haste?: Haste): void {
+    if (entry.queued && initial) return;
+    entry.queued = false;
+    backlog.drop(refOf(entry.plane).uid);
+    followWorkload(entry);
+    watching.wake(WORKFLOW, entry.plane, haste);
   }
 
-  function onProviderObject(object: KubeObject): void {
-    if (object.metadata.labels?.[Label.controlPlane] !== undefined) wakeCluster(object);
-    for (const { plane } of inNamespaceOf(object))
-      if (refersTo(plane.spec.machineTemplate.spec.infrastructureRef, object)) watching.wake(WORKFLOW, plane);
+  function wakeCluster(object: KubeObject, name: string | undefined, initial?: boolean, haste?: Haste): void {
+    for (const entry of inNamespaceOf(object)) if (clusterNameOf(entry.plane) === name) wake(entry, initial, haste);
   }
+
+  function onProviderObject(object: KubeObject, initial?: boolean): void {
+    const { labels = {} } = object.metadata;
+    if (Label.controlPlane in labels) wakeCluster(object, labels[Label.clusterName], initial, 'atLeisure');
+    for (const entry of inNamespaceOf(object))
+      if (refersTo(entry.plane.spec.machineTemplate.spec.infrastructureRef, object)) wake(entry, initial);
+  }
+  const onProviderChange: ProviderListener = (object, { initial }) => onProviderObject(object, initial);
 
   /** From the first Machine until deletion. */
   function followWorkload(entry: Served): void {
     const { plane } = entry;
-    const running = Boolean(plane.status?.replicas) && !isDeleting(plane);
+    const running = Boolean(plane.status?.replicas) && !isDeleting(plane) && !entry.queued;
     const cluster = running ? clusters.get({ ...plane.metadata, name: clusterNameOf(plane) ?? '' }) : undefined;
     if (entry.workload?.clusterUid === cluster?.metadata.uid) return;
     entry.workload?.stop.abort();
-    entry.workload = cluster && { clusterUid: cluster.metadata.uid, stop: new AbortController() };
-    if (!cluster || !entry.workload) return;
-    const signal = AbortSignal.any([watching.signal, entry.workload.stop.signal]);
-    watchWorkload({ ...watching, signal }, entry.distro, cluster, () => watching.wake(WORKFLOW, plane));
+    entry.workload = undefined;
+    if (!cluster) return;
+    const stop = new AbortController();
+    const until = { ...watching, signal: AbortSignal.any([watching.signal, stop.signal]) };
+    const firstWord = watchWorkload(until, entry.distro, cluster, secrets, () => watching.wake(WORKFLOW, entry.plane));
+    entry.workload = { clusterUid: cluster.metadata.uid, stop, firstWord };
+  }
+
+  function enqueue(entry: Served): void {
+    const { uid } = refOf(entry.plane);
+    const isSettled = (): boolean => summaryOf(entry.plane, []).state === 'Settled';
+    backlog.add(uid, () => {
+      entry.queued = false;
+      followWorkload(entry);
+      // The first word of the workload cluster wakes it in any case.
+      if (!entry.workload || !isSettled()) wake(entry);
+      return entry.workload?.firstWord;
+    });
+    if (!isSettled()) backlog.hasten(uid);
   }
 
   for (const distro of DISTROS) {
     const planes = watching.informer(distro.controlPlanes);
-    planes.onChange(({ object: plane, after }) => {
-      const { uid } = plane.metadata;
-      const entry = served.get(uid);
+    planes.onChange(({ object: plane, after, initial = false }) => {
+      const { namespace, uid } = refOf(plane);
+      const neighbours = served.get(namespace) ?? new Map<string, Served>();
+      const known = neighbours.get(uid);
       if (after && isInScope(plane, scope)) {
-        const latest = { ...entry, distro, plane };
-        served.set(uid, latest);
-        followWorkload(latest);
+        const entry = Object.assign(known ?? { distro, queued: initial }, { plane });
+        served.set(namespace, neighbours.set(uid, entry));
+        if (initial) enqueue(entry);
+        followWorkload(entry);
         const template = plane.spec.machineTemplate.spec.infrastructureRef;
-        for (const kind of [template, hostKindOf(template)]) watching.onProviderChange(kind, onProviderObject);
-      } else if (entry) {
-        entry.workload?.stop.abort();
-        served.delete(uid);
+        for (const kind of [template, hostKindOf(template)]) watching.onProviderChange(kind, onProviderChange);
+      } else if (known) {
+        known.workload?.stop.abort();
+        backlog.drop(uid);
+        neighbours.delete(uid);
+        if (neighbours.size === 0) served.delete(namespace);
         watching.retire(WORKFLOW, plane);
       }
     });
-    planes.onRelevantChange(Relevant.controlPlane, (plane) => {
-      if (served.has(plane.metadata.uid)) watching.wake(WORKFLOW, plane);
+    planes.onRelevantChange(Relevant.controlPlane, (plane, initial) => {
+      const entry = served.get(plane.metadata.namespace)?.get(refOf(plane).uid);
+      if (entry) wake(entry, initial);
     });
     watching.informer(distro.bootstrapConfigs).onRelevantChange(Relevant.declared, onProviderObject);
+    // Core has gone on marking Machines while Quorate was away.
+    void Promise.all([planes.tried, machines.tried]).then(() => {
+      for (const machine of machines.all())
+        if (isDeleting(machine) || !isTrue(machine, 'Ready')) backlog.hasten(controllerOf(machine)?.uid ?? '');
+    });
   }
 
-  clusters.onRelevantChange(Relevant.cluster, (cluster) => {
-    for (const entry of inNamespaceOf(cluster)) followWorkload(entry);
-    wakeCluster(cluster, cluster.metadata.name);
-  });
-  watching.informer(Machines).onRelevantChange(Relevant.machine, (machine) => {
+  const onMachine = (haste: Haste) => (machine: Machine, initial?: boolean) => {
     const isServer = machine.metadata.labels?.[Label.controlPlane] !== undefined;
-    if (isServer) watching.onProviderChange(machine.spec.infrastructureRef, onProviderObject);
+    if (isServer) watching.onProviderChange(machine.spec.infrastructureRef, onProviderChange);
     // A control plane that is being deleted waits for the workers.
-    if (isServer || isDeleting(machine)) wakeCluster(machine, machine.spec.clusterName);
-  });
+    if (isServer || isDeleting(machine)) wakeCluster(machine, machine.spec.clusterName, initial, haste);
+  };
+  machines.onRelevantChange(Relevant.machine, onMachine('atLeisure'));
+  machines.onRelevantChange(Relevant.machineProgress, onMachine('atOnce'));
+  clusters.onRelevantChange(Relevant.cluster, (cluster, initial) =>
+    wakeCluster(cluster, cluster.metadata.name, initial),
+  );
   watching
     .informer(MachineHealthChecks)
-    .onRelevantChange(Relevant.declared, (check) => wakeCluster(check, check.spec.clusterName));
-  watching.informer(Secrets, CLUSTER_SECRETS).onChange(({ object }) => {
-    if (/-(c?ca|etcd|proxy|sa|apiserver-etcd-client|kubeconfig)$/.test(object.metadata.name)) wakeCluster(object);
+    .onRelevantChange(Relevant.declared, (check, initial) => wakeCluster(check, check.spec.clusterName, initial));
+  secrets.onChange(({ object, initial }) => {
+    const { name, labels } = object.metadata;
+    if (/-(c?ca|etcd|proxy|sa|apiserver-etcd-client|kubeconfig)$/.test(name))
+      wakeCluster(object, labels?.[Label.clusterName], initial);
   });
 }

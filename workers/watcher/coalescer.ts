@@ -3,17 +3,31 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** A few sends may follow each other closely; a storm gets one a second, since more would starve the workflow. */
 const PACE = { burst: 4, intervalMs: 1_000 };
 const RETRY_MS = 1_000;
+const LEISURE_MS = 3_000;
+/** Most looks during an operation find it still waiting, so many operations at once share ten wake-ups a second. */
+const CROWDED = { msEach: 100, mostMs: 10_000 };
+
+/** The senders that are waiting for their pace. */
+export class Crowd {
+  size = 0;
+
+  get intervalMs(): number {
+    return Math.max(PACE.intervalMs, Math.min(CROWDED.mostMs, this.size * CROWDED.msEach));
+  }
+}
 
 /** Folds any number of requests into few sends, and drops none: a request during a send causes one more send. */
 export class Coalescer {
   private requested = false;
   private sending = false;
+  private leisure?: object;
   /** When the sends so far would have been done at the steady pace, by a clock that cannot be set back. */
   private paidUntil = 0;
 
   constructor(
     private readonly send: () => Promise<void>,
     private readonly signal: AbortSignal,
+    private readonly crowd: Crowd,
     private readonly pause: (ms: number) => Promise<unknown> = (ms) => sleep(ms, undefined, { ref: false }),
   ) {}
 
@@ -22,14 +36,27 @@ export class Coalescer {
     if (!this.sending) void this.drain();
   }
 
+  /** For what holds nothing up. Any send in the next few seconds will do. */
+  requestAtLeisure(): void {
+    if (this.leisure) return;
+    const leisure = {};
+    this.leisure = leisure;
+    void this.pause(LEISURE_MS).then(() => this.leisure === leisure && this.request());
+  }
+
   private async drain(): Promise<void> {
     this.sending = true;
     while (this.requested && !this.signal.aborted) {
+      const heldMs = Math.max(0, this.paidUntil - performance.now() - (PACE.burst - 1) * PACE.intervalMs);
+      const held = Number(heldMs > 0);
+      this.crowd.size += held;
       // Even a pause of zero lets the events of one network read become one send.
-      await this.pause(Math.max(0, this.paidUntil - performance.now() - (PACE.burst - 1) * PACE.intervalMs));
+      await this.pause(heldMs);
+      this.crowd.size -= held;
       if (this.signal.aborted) break;
-      this.paidUntil = Math.max(this.paidUntil, performance.now()) + PACE.intervalMs;
+      this.paidUntil = Math.max(this.paidUntil, performance.now()) + this.crowd.intervalMs;
       this.requested = false;
+      this.leisure = undefined;
       try {
         await this.send();
       } catch {

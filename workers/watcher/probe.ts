@@ -1,8 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-const PROBE_MS = 10_000;
+/** A large fleet is probed less often, down to a pace that still keeps its connections open. */
+const PROBE_MS = { least: 10_000, most: 30_000, perProbe: 30 };
 
 const REMIND_MS = 60_000;
+
+let probes = 0;
 
 /** An answer that is reported again every minute. The workflow may have looked during a recovery that no probe saw. */
 export function trouble(answer: string): string {
@@ -15,10 +18,13 @@ export function trouble(answer: string): string {
  */
 export async function probe(read: () => Promise<string>, onChange: () => void, signal: AbortSignal): Promise<void> {
   let last: string | undefined;
+  probes++;
   while (!signal.aborted) {
     const answer = await read().catch(() => trouble('no answer'));
     if (answer !== last && !signal.aborted) onChange();
     last = answer;
-    await sleep(PROBE_MS * (0.8 + 0.4 * Math.random()), undefined, { signal }).catch(() => {});
+    const ms = Math.min(PROBE_MS.most, Math.max(PROBE_MS.least, probes * PROBE_MS.perProbe));
+    await sleep(ms * (0.8 + 0.4 * Math.random()), undefined, { signal }).catch(() => {});
   }
+  probes--;
 }

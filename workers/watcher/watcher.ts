@@ -17,7 +17,7 @@ const RESOLVE_AGAIN_MS = 5_000;
 const SWEEP_MS = 1_000;
 const LAST_WORDS_MS = 5_000;
 
-interface WatcherOptions extends Pick<Watching, 'management' | 'workloads' | 'log' | 'signal'> {
+interface WatcherOptions extends Pick<Watching, 'management' | 'workloads' | 'backlog' | 'log' | 'signal'> {
   roles: Role[];
   queue: TaskQueue;
   metrics: Metrics;
@@ -42,6 +42,7 @@ export function startWatcher({
   management,
   workloads,
   queue,
+  backlog,
   metrics,
   events,
   outageGraceMs,
@@ -49,7 +50,7 @@ export function startWatcher({
   log,
   signal,
 }: WatcherOptions): Watcher {
-  const entities = new Entities(queue, log, signal);
+  const entities = new Entities(queue, backlog, log, signal);
   const informers = new Map<string, Informer<KubeObject>>();
   const providerListeners = new Map<string, Set<unknown>>();
 
@@ -79,6 +80,7 @@ export function startWatcher({
     workloads,
     log,
     signal,
+    backlog,
     informer,
     onProviderChange(kind, listener) {
       const key = `${kind.kind}.${kind.apiGroup}`;
@@ -89,7 +91,7 @@ export function startWatcher({
         (resource) => resource && informer(resource).onChange((change) => listener(change.object, change)),
       );
     },
-    wake: (workflowType, object) => entities.wake(workflowType, refOf(object)),
+    wake: (workflowType, object, haste) => entities.wake(workflowType, refOf(object), haste),
     retire: (workflowType, object) => entities.retire(workflowType, refOf(object)),
   };
   for (const role of roles) role.watch(watching);

@@ -1,44 +1,62 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../../src/api/cause.js';
 import type { Cluster } from '../../src/api/cluster.js';
-import { Namespaces, Nodes, Pods } from '../../src/api/core.js';
+import { Namespaces, Nodes, Pods, type Secret } from '../../src/api/core.js';
+import type { KubeObject } from '../../src/api/meta.js';
 import { refOf } from '../../src/api/objects.js';
 import type { Distro } from '../../src/distros/distro.js';
+import { pulseOf } from '../../src/etcd/pulse.js';
 import type { KubeClient } from '../../src/kube/client.js';
 import { Informer } from '../../src/kube/informer.js';
 import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src/observe/read.js';
-import { Relevant } from '../../src/observe/relevant.js';
+import { Kept, Relevant } from '../../src/observe/relevant.js';
 import type { Watching } from '../role.js';
 import { probe, trouble } from './probe.js';
 
-/** Follows a workload cluster's control plane Nodes, static pods and etcd, until aborted. */
+/**
+ * Follows a workload cluster's control plane Nodes, static pods and etcd, until aborted. All that it finds at first is
+ * one change, and it resolves with that.
+ */
 export function watchWorkload(
   { workloads, log, signal }: Pick<Watching, 'workloads' | 'log' | 'signal'>,
   distro: Distro,
   cluster: Cluster,
+  secrets: Pick<Informer<Secret>, 'get'>,
   onChange: () => void,
-): void {
+): Promise<void> {
   const ref = refOf(cluster);
   const connect = async (): Promise<KubeClient> => (await workloads.connect(ref)).kube;
   // The probe reports an outage, and the control plane's status says so.
   const onError = (error: unknown): void => log.debug({ cluster: ref.name, cause: causeOf(error) }, 'watch broke');
-  const nodes = new Informer(connect, Nodes, { selection: CONTROL_PLANE_NODES, signal, onError });
-  const pods = new Informer(connect, Pods, { selection: STATIC_PODS, signal, onError });
-  nodes.onRelevantChange(Relevant.node, onChange);
-  pods.onRelevantChange(Relevant.pod, onChange);
+  const nodes = new Informer(connect, Nodes, { selection: CONTROL_PLANE_NODES, keep: Kept.node, signal, onError });
+  const pods = new Informer(connect, Pods, { selection: STATIC_PODS, keep: Kept.pod, signal, onError });
+  const listed = Promise.all([nodes.tried, pods.tried]).then(() => {
+    // A listing that works only after a failure is news.
+    const follow = <T extends KubeObject>(objects: Informer<T>, relevant: (object: T) => unknown): void => {
+      const seen = !objects.lapse;
+      objects.onRelevantChange(relevant, (_, initial) => {
+        if (!(initial && seen)) onChange();
+      });
+    };
+    follow(nodes, Relevant.node);
+    follow(pods, Relevant.pod);
+  });
 
-  void probe(
-    async () => {
-      const workload = await workloads.connect(ref);
-      await workload.kube.get(Namespaces, { name: 'kube-system' });
-      if (etcdNodes(pods.all()).length === 0) return 'no etcd pods';
-      const { leaderId, members } = await readEtcd({ sleep }, distro, workload, pods.all());
-      // Who leads changes nothing in status, and a removal looks for itself.
-      const answer = JSON.stringify(members.toSorted((a, b) => a.id.localeCompare(b.id)));
-      const well = leaderId && members.every(({ health, alarms }) => health === 'healthy' && !alarms?.length);
-      return well ? answer : trouble(answer);
-    },
-    onChange,
-    signal,
-  );
+  async function ask(): Promise<string> {
+    await listed;
+    const workload = await workloads.connect(ref, (name) => secrets.get({ namespace: ref.namespace, name }));
+    await workload.kube.get(Namespaces, { name: 'kube-system' });
+    const hosts = etcdNodes(pods.all());
+    if (hosts.length === 0) return 'no etcd pods';
+    const pulse = await pulseOf(hosts.map((node) => workload.etcd(node)));
+    if (pulse) return pulse.join();
+
+    const { leaderId, members } = await readEtcd({ sleep }, distro, workload, pods.all());
+    // Who leads changes nothing in status, and a removal looks for itself.
+    const sorted = members.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+    const well = leaderId && members.every(({ health, alarms }) => health === 'healthy' && !alarms?.length);
+    if (!well) return trouble(JSON.stringify(sorted));
+    return sorted.map(({ id, isLearner }) => (isLearner ? `learner ${id}` : id)).join();
+  }
+  return new Promise((resolve) => void probe(ask, () => resolve(onChange()), signal));
 }

@@ -1,10 +1,18 @@
 import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import { buffer } from 'node:stream/consumers';
+import { gzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
 import { GrpcCode } from '../../../src/etcd/client.js';
 import type { Member, SimulatedCluster } from './cluster.js';
 
 const PREFIX_BYTES = 5;
+/** As long as a real member's, packed or not, but with no word on its peers. */
+const METRICS = gzipSync(
+  Array.from(
+    { length: 1_500 },
+    (_, line) => `grpc_server_handled_total{grpc_code="${line}",grpc_method="Range",grpc_type="unary"} ${line ** 3}\n`,
+  ).join(''),
+);
 
 const { root } = protobuf.parse(`
   syntax = "proto3";
@@ -27,7 +35,10 @@ export async function answerEtcd(
   const self = cluster.members.find(({ name }) => name === node);
   const method = headers[':path']?.split('/').at(-1);
   const grpc = { ':status': 200, 'content-type': 'application/grpc' };
-  if (method === 'metrics') return stream.respond({ ':status': 200 }, { endStream: true });
+  if (method === 'metrics') {
+    stream.respond({ ':status': 200, 'content-encoding': 'gzip' });
+    return void stream.end(METRICS);
+  }
   if (!self || self.down) {
     const failure = { 'grpc-status': GrpcCode.unavailable, 'grpc-message': 'etcdserver: request timed out' };
     return stream.respond({ ...grpc, ...failure }, { endStream: true });
