@@ -83,6 +83,8 @@ export class RenewableWorker {
         localActivityTaskSlotSupplier: UNUSED,
         nexusTaskSlotSupplier: UNUSED,
       },
+      // A cached workflow takes half a megabyte, and an idle one has a short history to replay.
+      maxCachedWorkflows: 200,
       maxEagerActivityReservationsPerWorkflowTask: 0,
       // How long a task waits for the worker that has its workflow cached, which may be dead.
       stickyQueueScheduleToStartTimeout: '2s',

@@ -27,6 +27,13 @@ export async function populate(site: Site, planes: number, perNamespace: number)
   const others = Array.from({ length: planes - 1 }, (_, index) => keyOf(index + 1, perNamespace));
   await inLanes(others, 8, (key) => site.planes.copy(model, key));
   site.keys.push(...others);
+  // Quorate has brought the model's kubeadm-config in line with its spec, as kubeadm would have from the start.
+  const config = site.network.cluster(first.name).get('configmaps', 'kubeadm-config');
+  for (const { name } of others) {
+    const cluster = site.network.cluster(name);
+    await site.until(`${name} has its hosts`, () => cluster.hosts.size === 3);
+    cluster.put(JSON.parse(JSON.stringify(config).replaceAll(first.name, name)));
+  }
 
   const since = performance.now();
   await site.startQuorate();

@@ -7,17 +7,35 @@ import { SocksProxyAgent } from 'socks-proxy-agent';
 
 /** One idle connection lasts from one probe to the next. The others cost memory, for each cluster of a fleet. */
 const IDLE_MS = { first: 60_000, others: 15_000 };
+const TURN_MS = 40;
 
 /** The connections to one API server. */
 export class Agents {
   readonly pooled: Agent;
   /** A pooled connection may lead to a dead server, and a tunnel would never give it back. */
   readonly unpooled: Agent;
+  private readonly waiting = new Set<() => void>();
 
   constructor(cluster: Cluster) {
     this.unpooled = agentFor(cluster, { timeout: IDLE_MS.first });
     this.pooled = agentFor(cluster, { timeout: IDLE_MS.first, keepAlive: true }).on('free', (socket: Socket) => {
       if (this.idle().length > 1) socket.setTimeout(Math.min(socket.timeout ?? Infinity, IDLE_MS.others));
+      const [next] = this.waiting;
+      next?.();
+    });
+  }
+
+  /** Starts a request as soon as a connection is idle, or once waiting for one has cost more than a handshake would. */
+  inTurn<T>(start: () => Promise<T>): Promise<T> {
+    if (this.idle().length > 0) return start();
+    return new Promise((resolve) => {
+      const go = (): void => {
+        clearTimeout(impatience);
+        this.waiting.delete(go);
+        resolve(start());
+      };
+      const impatience = setTimeout(go, TURN_MS);
+      this.waiting.add(go);
     });
   }
 

@@ -44,7 +44,7 @@ export class Transport {
     const pending = { sentAt: performance.now() };
     this.pending.add(pending);
     try {
-      const body = await text(await this.open(request, deadline));
+      const body = await text(await this.open(request, deadline, this.pending.size > 1));
       // Upstream's in-memory provider answers a deletion with nothing.
       return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
     } catch (error) {
@@ -66,8 +66,8 @@ export class Transport {
     return [...this.pending].filter(({ sentAt }) => sentAt > since).length;
   }
 
-  /** Resolves with the body of a successful answer, unread. */
-  async open(request: Request, signal: AbortSignal): Promise<IncomingMessage> {
+  /** Resolves with the body of a successful answer, unread. `behindOthers` says that a connection is about to fall idle. */
+  async open(request: Request, signal: AbortSignal, behindOthers = false): Promise<IncomingMessage> {
     const { method = 'GET', path, query = {}, body, contentType = 'application/json' } = request;
     const url = new URL(this.server + path);
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
@@ -77,7 +77,8 @@ export class Transport {
     const content = json ? { 'content-type': contentType, 'content-length': Buffer.byteLength(json) } : {};
     const options = await this.optionsFor('pooled', { accept: 'application/json', ...content });
 
-    const response = await send(url, { ...options, method, signal }, json);
+    const start = (): Promise<IncomingMessage> => send(url, { ...options, method, signal }, json);
+    const response = await (behindOthers ? this.agents.inTurn(start) : start());
     const status = response.statusCode ?? 0;
     if (status >= 200 && status < 300) return response;
     throw await refusalIn(response);
@@ -133,6 +134,7 @@ function send(url: URL, options: RequestOptions, body: string | undefined): Prom
     const abandon = (): void => reject(options.signal?.reason);
     options.signal?.addEventListener('abort', abandon);
     request.on('close', () => options.signal?.removeEventListener('abort', abandon));
+    request.setNoDelay(true);
     request.end(body);
   });
 }
