@@ -1,3 +1,4 @@
+import { setFlagsFromString } from 'node:v8';
 import { destination, pino } from 'pino';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
@@ -37,6 +38,8 @@ export async function runCommand(options: RunOptions): Promise<void> {
   const { kube: management } = connectManagement(options);
   const log = pino({ level: options.logLevel }, destination(2));
   const signal = stopSignal(log);
+  // V8 would let garbage grow to three times what is in use, and memory is what limits the size of a fleet.
+  setFlagsFromString('--heap-growing-percent=50');
   try {
     if (standalone) await installCrds(management, standaloneResources);
     await serve({

@@ -8,7 +8,7 @@ import { keyOf } from '../populate.js';
 import type { Site } from '../site.js';
 import { upgradeOne } from './upgrade.js';
 
-const PAUSE_MS = 2_000;
+const PAUSE_MS = 15_000;
 const CUT_OFF_MS = 60_000;
 
 /** Upgrades, replaces and cuts off clusters without end, and samples Quorate's memory and open files each minute. */
