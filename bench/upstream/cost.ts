@@ -37,7 +37,8 @@ export function costMeter(site: Site, controllers: Record<string, Controller>): 
     clearInterval(sampling);
     sample();
     const cpuSeconds = used();
-    const counted = 'quorate' in controllers ? ['quorate', 'temporal'] : ['kcpManager'];
+    // Upstream's manager answers admission for both sides.
+    const counted = ['kcpManager', ...('quorate' in controllers ? ['quorate', 'temporal'] : [])];
     const ofController = (figures: Record<string, number>): number => sum(counted.map((name) => figures[name] ?? NaN));
     return {
       controllerCpuSeconds: rounded(ofController(cpuSeconds), 2),

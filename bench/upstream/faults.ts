@@ -1,12 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Pod, Pods, Secrets } from '../../src/api/core.js';
+import { type Pod, Pods } from '../../src/api/core.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
-import { Annotation, HANDED_OVER, secretName } from '../../src/api/names.js';
+import { Annotation, HANDED_OVER } from '../../src/api/names.js';
 import { annotationOf } from '../../src/api/objects.js';
-import { KubeClient } from '../../src/kube/client.js';
-import type { MergePatch } from '../../src/kube/kube.js';
-import { secretText } from '../../src/kube/secret-data.js';
-import { selfContainedConfig } from '../../src/kube/self-contained.js';
+import type { Workload } from '../../src/observe/workload.js';
+import { WorkloadPool } from '../../src/observe/workload-pool.js';
 import { conditionOf } from '../../src/plan/conditions.js';
 import { upstreamReportsPause } from '../../src/plan/pause.js';
 import { rounded } from '../meter.js';
@@ -25,7 +23,7 @@ const BETWEEN_MS = 3_000;
 interface Fault {
   kind: string;
   component: string;
-  patch: MergePatch;
+  cause(workload: Workload, victim: Pod): Promise<unknown>;
   /** The conditions that would show it. */
   ofMachine: string;
   ofPlane: string;
@@ -35,7 +33,12 @@ const FAULTS: Fault[] = [
   {
     kind: 'pod',
     component: 'kube-scheduler',
-    patch: { status: { phase: 'Failed', conditions: [{ type: 'Ready', status: 'False' }] } },
+    cause: ({ kube }, { metadata: { namespace, name } }) =>
+      kube.patch(
+        Pods,
+        { namespace, name },
+        { status: { phase: 'Failed', conditions: [{ type: 'Ready', status: 'False' }] } },
+      ),
     ofMachine: 'SchedulerPodHealthy',
     ofPlane: 'ControlPlaneComponentsHealthy',
   },
@@ -43,7 +46,10 @@ const FAULTS: Fault[] = [
   {
     kind: 'member',
     component: 'etcd',
-    patch: { metadata: { annotations: { [`${ETCD}/member-removed`]: '' } } },
+    async cause({ etcd }, { spec }) {
+      const client = etcd(spec?.nodeName ?? '');
+      await client.removeMember((await client.status()).memberId ?? '');
+    },
     ofMachine: 'EtcdMemberHealthy',
     ofPlane: 'EtcdClusterHealthy',
   },
@@ -108,20 +114,20 @@ async function handOver({ management, planes }: Site, name: string): Promise<voi
 }
 
 /** Resolves with the time at which the fault was sent. */
-async function inject({ management }: Site, name: string, { component, patch }: Fault): Promise<number> {
-  const secret = await management.client.get(Secrets, { namespace: name, name: secretName(name, 'kubeconfig') });
-  const workload = new KubeClient(selfContainedConfig(secretText(secret, 'value') ?? '', `the kubeconfig of ${name}`));
+async function inject({ management }: Site, name: string, { component, cause }: Fault): Promise<number> {
+  const pool = new WorkloadPool(management.client);
   try {
+    const workload = await pool.connect({ namespace: name, name, uid: name });
     // The provider holds no elections, so the leader is spared: the one that has led since the latest time.
     const ledFrom = (pod: Pod): string => annotationOf(pod, `${ETCD}/leader-from`) ?? '';
-    const pods = await workload.list(Pods, { namespace: 'kube-system', labels: { component } });
+    const pods = await workload.kube.list(Pods, { namespace: 'kube-system', labels: { component } });
     const [victim] = pods.toSorted((a, b) => ledFrom(a).localeCompare(ledFrom(b)));
     if (!victim) throw new Error(`${name} has no ${component} pod`);
     const at = performance.now();
-    await workload.patch(Pods, { namespace: 'kube-system', name: victim.metadata.name }, patch);
+    await cause(workload, victim);
     return at;
   } finally {
-    workload.close();
+    pool.close();
   }
 }
 

@@ -36,7 +36,11 @@ export class WorkloadPool implements Workloads<KubeClient> {
       const name = secretName(cluster.name, purpose);
       return known?.(name) ?? this.management.get(Secrets, { namespace: cluster.namespace, name });
     };
-    const connections = this.connectionsOf(cluster, secretText(await secret('kubeconfig'), 'value'));
+    const kubeconfig = secretText(await secret('kubeconfig'), 'value');
+    // The caller's copy may be the older one, and changing over ends everybody's requests.
+    if (known && this.open.has(cluster.uid) && this.open.get(cluster.uid)?.kubeconfig !== kubeconfig)
+      return this.connect(cluster);
+    const connections = this.connectionsOf(cluster, kubeconfig);
     // The etcd Secrets are read when they are first needed, since most callers never ask etcd.
     let reading: Promise<EtcdTunnels> | undefined;
     const tunnels = (): Promise<EtcdTunnels> => {

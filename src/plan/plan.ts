@@ -134,12 +134,14 @@ function sagaOf(s: Situation): Saga | undefined {
   if (s.unsure.length > 0 && isTrue(s.plane, 'RollingOut')) return 'rollout';
   if (replicas.length > blueprint.replicas) return 'scaleDown';
   if (active.length < replicas.length) return 'remediation';
+  // While etcd cannot be read, every young Machine lacks a member.
+  const joining = s.joining.filter(({ pods }) => s.etcd?.known !== false || !pods.etcd);
   const replacing =
     hasAnnotation(s.plane, Annotation.remediationInProgress) ||
-    s.joining.some(({ machine }) => hasAnnotation(machine, Annotation.remediationFor));
+    joining.some(({ machine }) => hasAnnotation(machine, Annotation.remediationFor));
   // The first Machine serves a moment before its Node shows.
-  if (replicas.length === 1 && s.joining.length === 1) return 'initialize';
-  if (active.length < blueprint.replicas || s.joining.length > 0) return replacing ? 'remediation' : 'scaleUp';
+  if (replicas.length === 1 && joining.length === 1) return 'initialize';
+  if (active.length < blueprint.replicas || joining.length > 0) return replacing ? 'remediation' : 'scaleUp';
   return s.strayMembers.length > 0 ? 'remediation' : undefined;
 }
 

@@ -197,6 +197,14 @@ describe('the pool', () => {
     },
   );
 
+  test("keeps its connections when a caller's copy of the kubeconfig is out of date", async () => {
+    const owner = await declare('renewed');
+    const old = await cluster.kube.get(Secrets, { namespace: 'default', name: 'renewed-kubeconfig' });
+    await store('renewed-kubeconfig', { value: `${cluster.kubeconfig}\n` });
+    const { kube } = await pool.connect(owner);
+    expect((await pool.connect(owner, () => old)).kube).toBe(kube);
+  });
+
   test("reads an API server's certificate expiry", async () => {
     const workload = await pool.connect(ref('demo'));
     expect(await workload.apiServerExpiry('a', 6443)).toBe(expiryOf(cluster.serving.cert));

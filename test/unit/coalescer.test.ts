@@ -112,9 +112,11 @@ test('fifty storms share about ten sends a second, and hold up no quiet sender',
   expect((sent() - before) / 100).toBeCloseTo(10, 0);
 
   const quiet = coalescing(undefined, crowd);
-  quiet.coalescer.request();
-  await pass(1);
-  expect(quiet.send).toHaveBeenCalledTimes(1);
+  for (let sends = 1; sends <= 4; sends++) {
+    quiet.coalescer.request();
+    await pass(1);
+    expect(quiet.send).toHaveBeenCalledTimes(sends);
+  }
   await pass(60_000);
   expect(crowd.size).toBe(0);
 });

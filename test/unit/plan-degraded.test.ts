@@ -251,3 +251,9 @@ describe('a rollout', () => {
     });
   });
 });
+
+it.each([1, 3])('%i young Machines whose etcd cannot be read begin no operation', (replicas) => {
+  const snapshot = site({ machines: times(replicas, { age: MINUTE }), spec: { replicas } });
+  snapshot.workload.etcd = { error: 'no member could be asked' };
+  expect(planOf(snapshot)).toMatchObject({ saga: undefined, next: { code: 'Unreachable' } });
+});

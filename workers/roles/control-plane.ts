@@ -5,14 +5,14 @@ import { Secrets } from '../../src/api/core.js';
 import { MachineHealthChecks } from '../../src/api/health-check.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
-import { Label } from '../../src/api/names.js';
-import { clusterNameOf, controllerOf, isDeleting, refersTo, refOf } from '../../src/api/objects.js';
+import { Annotation, Label } from '../../src/api/names.js';
+import { clusterNameOf, controllerOf, hasAnnotation, isDeleting, refersTo, refOf } from '../../src/api/objects.js';
 import type { Distro } from '../../src/distros/distro.js';
 import { DISTROS } from '../../src/distros/distros.js';
 import type { Settings } from '../../src/observe/observation.js';
 import { hostKindOf } from '../../src/observe/read-management.js';
 import { Relevant } from '../../src/observe/relevant.js';
-import { isTrue } from '../../src/plan/conditions.js';
+import { isFalse } from '../../src/plan/conditions.js';
 import { isInScope } from '../../src/plan/pause.js';
 import { type Group, summaryOf } from '../../src/view/summary.js';
 import type { Haste, ProviderListener, Role, Watching } from '../role.js';
@@ -96,15 +96,18 @@ function watch(watching: Watching, { scope }: Settings): void {
 
   function enqueue(entry: Served): void {
     const { uid } = refOf(entry.plane);
-    const isSettled = (): boolean => summaryOf(entry.plane, []).state === 'Settled';
+    const isSilent = (): boolean => hasAnnotation(entry.plane, Annotation.unreachableSince);
+    const state = (): string => summaryOf(entry.plane, []).state;
     backlog.add(uid, () => {
       entry.queued = false;
       followWorkload(entry);
       // The first word of the workload cluster wakes it in any case.
-      if (!entry.workload || !isSettled()) wake(entry);
-      return entry.workload?.firstWord;
+      if (!entry.workload || state() !== 'Settled') wake(entry);
+      return isSilent() ? undefined : entry.workload?.firstWord;
     });
-    if (!isSettled()) backlog.hasten(uid);
+    const { metadata, status } = entry.plane;
+    const isBusy = !isSilent() && ['Working', 'Waiting'].includes(state());
+    if (isBusy || status?.observedGeneration !== metadata.generation) backlog.hasten(uid);
   }
 
   for (const distro of DISTROS) {
@@ -136,7 +139,7 @@ function watch(watching: Watching, { scope }: Settings): void {
     // Core has gone on marking Machines while Quorate was away.
     void Promise.all([planes.tried, machines.tried]).then(() => {
       for (const machine of machines.all())
-        if (isDeleting(machine) || !isTrue(machine, 'Ready')) backlog.hasten(controllerOf(machine)?.uid ?? '');
+        if (isDeleting(machine) || isFalse(machine, 'Ready')) backlog.hasten(controllerOf(machine)?.uid ?? '');
     });
   }
 

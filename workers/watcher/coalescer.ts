@@ -21,8 +21,8 @@ export class Coalescer {
   private requested = false;
   private sending = false;
   private leisure?: object;
-  /** When the sends so far would have been done at the steady pace, by a clock that cannot be set back. */
-  private paidUntil = 0;
+  /** How many sends the steady pace had yet to make up for at a time, by a clock that cannot be set back. */
+  private debt = { sends: 0, at: 0 };
 
   constructor(
     private readonly send: () => Promise<void>,
@@ -44,17 +44,21 @@ export class Coalescer {
     void this.pause(LEISURE_MS).then(() => this.leisure === leisure && this.request());
   }
 
+  private owed(): number {
+    return Math.max(0, this.debt.sends - (performance.now() - this.debt.at) / this.crowd.intervalMs);
+  }
+
   private async drain(): Promise<void> {
     this.sending = true;
     while (this.requested && !this.signal.aborted) {
-      const heldMs = Math.max(0, this.paidUntil - performance.now() - (PACE.burst - 1) * PACE.intervalMs);
+      const heldMs = Math.max(0, this.owed() - (PACE.burst - 1)) * this.crowd.intervalMs;
       const held = Number(heldMs > 0);
       this.crowd.size += held;
       // Even a pause of zero lets the events of one network read become one send.
       await this.pause(heldMs);
       this.crowd.size -= held;
       if (this.signal.aborted) break;
-      this.paidUntil = Math.max(this.paidUntil, performance.now()) + this.crowd.intervalMs;
+      this.debt = { sends: Math.min(PACE.burst, this.owed() + 1), at: performance.now() };
       this.requested = false;
       this.leisure = undefined;
       try {

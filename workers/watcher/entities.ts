@@ -48,6 +48,7 @@ export class Entities {
     const missing = new Set(this.wanted.keys());
     for (const id of await this.queue.running()) missing.delete(id);
     this.wakeInTurn([...missing]);
+    for (const id of missing) this.backlog.hasten(id);
   }
 
   /** Those that had news last come first, since they are the likeliest to be in the middle of something. */

@@ -1,8 +1,7 @@
-import { summaryOf } from '../../../src/view/summary.js';
 import { meter, rounded } from '../../meter.js';
 import type { PlaneKey } from '../planes.js';
 import type { Site } from '../site.js';
-import { reactions } from './reaction.js';
+import { reactions, shrink } from './reaction.js';
 
 /** Shorter than the grace period, after which every object is told. */
 const OUTAGE_MS = 20_000;
@@ -28,7 +27,9 @@ async function comeback(
   site: Site,
   absence: (meanwhile: (afterMs?: number) => Promise<void>) => Promise<void>,
 ): Promise<object> {
-  const missed = site.keys.findLast((key) => site.machinesOf(key).length === 3) as PlaneKey;
+  const missed = site.keys.at(-1) as PlaneKey;
+  const sampled = site.keys.slice(0, -1).slice(-SAMPLES);
+  await shrink(site, [missed, ...sampled]);
   await absence(async (afterMs = 0) => {
     await new Promise((resolve) => setTimeout(resolve, afterMs));
     await site.edit(missed, { replicas: 5 });
@@ -38,18 +39,17 @@ async function comeback(
   const elapsed = (): number => rounded((performance.now() - began) / 1000, 1);
   const used = meter(site.pids());
   const totals = [site.looks];
+  const bystanders = site.keys.slice(0, -1 - SAMPLES);
   const alarmed = new Set<string>();
   const sampling = setInterval(() => {
     totals.push(site.looks);
-    for (const plane of site.controlPlanes.all())
-      if (plane.spec.replicas === 3 && summaryOf(plane, []).state !== 'Settled') alarmed.add(plane.metadata.name);
+    for (const key of bystanders) if (!site.isSettled(key)) alarmed.add(key.name);
   }, 1_000);
   try {
     const caughtUp = site.rested(began, 0).then(elapsed);
     await site.until('the missed change is acted on', () => site.machinesOf(missed).length > 3);
     const missedChangeSeconds = elapsed();
-    const others = site.keys.filter((key) => key !== missed);
-    const reactionMs = await reactions(site, others, (done) => done < SAMPLES);
+    const reactionMs = await reactions(site, sampled, (done) => done < sampled.length);
     const caughtUpSeconds = await caughtUp;
     const rates = totals.map((total, at) => (total - (totals[Math.max(0, at - WINDOW_SECONDS)] ?? 0)) / WINDOW_SECONDS);
     return {

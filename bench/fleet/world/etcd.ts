@@ -39,7 +39,9 @@ export async function answerEtcd(
     stream.respond({ ':status': 200, 'content-encoding': 'gzip' });
     return void stream.end(METRICS);
   }
-  if (!self || self.down) {
+  // A member that is cut off from its peers still says who it is, and lets a read hang.
+  if (self?.down && method !== 'Status') return;
+  if (!self) {
     const failure = { 'grpc-status': GrpcCode.unavailable, 'grpc-message': 'etcdserver: request timed out' };
     return stream.respond({ ...grpc, ...failure }, { endStream: true });
   }
