@@ -25,7 +25,9 @@ export async function answerApi(
 }
 
 function watch(cluster: SimulatedCluster, plural: string, query: URLSearchParams, response: ServerResponse): void {
-  const send = (event: object): void => void (cluster.cutOff || response.write(`${JSON.stringify(event)}\n`));
+  function send(event: object): void {
+    if (!cluster.cutOff && !response.writableEnded) response.write(`${JSON.stringify(event)}\n`);
+  }
   response.writeHead(200).flushHeaders();
   // It keeps no past events, so a watch that has missed some is told to list again.
   if (Number(query.get('resourceVersion')) < cluster.revision)
