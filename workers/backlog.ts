@@ -2,8 +2,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 /** A job that takes longer than `patienceMs` is waiting for a cluster that is down, and holds up no other. */
 const PACE = { gapMs: 100, patienceMs: 500, mostRestMs: 2_000 };
-/** Of the event loop's time. The rest is kept for news. */
-const BUSY = 0.5;
+/** Of the event loop's time. The rest is kept for news. It must be well above what the probes of a large fleet take. */
+const BUSY = 0.8;
 
 type Job = () => unknown;
 

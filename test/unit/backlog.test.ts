@@ -34,7 +34,8 @@ test('each job is done once: the hastened first, the dropped never', async () =>
 
 test.each([
   ['an idle process does ten', {}, 100],
-  ['jobs that keep it busy get half of its time', { job: () => (spent += 200), busyMs: () => spent }, 25],
+  ['jobs that keep it busy leave a fifth of its time', { job: () => (spent += 400), busyMs: () => spent }, 20],
+  ['the probes of a large fleet slow nothing down', { busyMs: () => 0.6 * performance.now() }, 100],
   ['a process that is always busy still gets on', { busyMs: () => performance.now() }, 5],
   ['jobs that never end stop no other', { job: () => new Promise(() => {}) }, 17],
 ])('%s', async (_, options, inTenSeconds) => {
