@@ -48,7 +48,9 @@ const FAULTS: Fault[] = [
     component: 'etcd',
     async cause({ etcd }, { spec }) {
       const client = etcd(spec?.nodeName ?? '');
-      await client.removeMember((await client.status()).memberId ?? '');
+      // The provider's status does not say whose it is.
+      const member = (await client.members()).find(({ name }) => name === spec?.nodeName);
+      await client.removeMember(member?.id ?? '');
     },
     ofMachine: 'EtcdMemberHealthy',
     ofPlane: 'EtcdClusterHealthy',
