@@ -20,17 +20,20 @@ export interface Options {
 }
 
 export function command(): Command {
-  return new Command('npm run bench -- --side-by-side')
-    .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
-    .description("time upstream's KubeadmControlPlane controller and Quorate on the same clusters")
-    .requiredOption('--out <file>', 'where the JSON goes, after each round')
-    .addOption(some('--scenarios', SCENARIOS))
-    .addOption(some('--sides', SIDES))
-    .option('--rounds <count>', 'for each side', count, 3)
-    .option('--planes <count>', 'how many upgradeMany upgrades at once', count, 100)
-    .option('--patience <seconds>', 'how long a fault may take to show', count, 660)
-    .option('--unpaced', 'let core and the providers make more than one pass a second over an object')
-    .option('--dir <folder>', 'an empty folder to keep the logs in (default: a temporary one)');
+  return (
+    new Command('npm run bench -- --side-by-side')
+      .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
+      .description("time upstream's KubeadmControlPlane controller and Quorate on the same clusters")
+      .requiredOption('--out <file>', 'where the JSON goes, after each round')
+      .addOption(some('--scenarios', SCENARIOS))
+      .addOption(some('--sides', SIDES))
+      .option('--rounds <count>', 'for each side', count, 3)
+      .option('--planes <count>', 'how many upgradeMany upgrades at once', count, 100)
+      // Upstream first looks again after two of its ten-minute resync periods, each up to a tenth longer.
+      .option('--patience <seconds>', 'how long a fault may take to show', count, 1380)
+      .option('--unpaced', 'let core and the providers make more than one pass a second over an object')
+      .option('--dir <folder>', 'an empty folder to keep the logs in (default: a temporary one)')
+  );
 }
 
 function some(flag: string, known: readonly string[]): Option {
