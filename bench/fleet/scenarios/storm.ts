@@ -12,7 +12,7 @@ export async function storm(site: Site, key: PlaneKey): Promise<object> {
   const label = (storm: string): Promise<number> =>
     site.edit(key, { machineTemplate: { metadata: { labels: { storm } } } });
   const began = Date.now();
-  await inLanes([...Array(CHANGES - 1).keys()], 2, async (index) => {
+  await inLanes([...Array(CHANGES - 1).keys()], 8, async (index) => {
     await sleep(began + (index * WITHIN_MS) / CHANGES - Date.now());
     await label(String(index));
   });
