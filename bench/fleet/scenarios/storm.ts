@@ -1,7 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { rounded } from '../../meter.js';
 import type { PlaneKey } from '../planes.js';
-import { inLanes } from '../populate.js';
 import type { Site } from '../site.js';
 
 const CHANGES = 5_000;
@@ -12,10 +11,11 @@ export async function storm(site: Site, key: PlaneKey): Promise<object> {
   const label = (storm: string): Promise<number> =>
     site.edit(key, { machineTemplate: { metadata: { labels: { storm } } } });
   const began = Date.now();
-  await inLanes([...Array(CHANGES - 1).keys()], 8, async (index) => {
+  // One at a time, since patches that conflict inside the API server are slower still.
+  for (let index = 0; index < CHANGES - 1; index++) {
     await sleep(began + (index * WITHIN_MS) / CHANGES - Date.now());
     await label(String(index));
-  });
+  }
   const generation = await label('last');
   const ended = Date.now();
   await site.until('the Machines have the last label', () =>
