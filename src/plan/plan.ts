@@ -28,8 +28,10 @@ import { listed, type Next, wait } from './step.js';
 import { renewalAt } from './up-to-date.js';
 import { invalidSpec, unsupported } from './validity.js';
 
-/** A wait that has to be polled is looked at again after a third of its age, within these bounds. */
+/** What has to be polled is looked at again after a multiple of its age, within these bounds. */
 const POLL_MS = { least: 3_000, most: 60_000 };
+/** The watcher reports the end of any but a short outage, and much of a fleet may be out at once. */
+const REST = { wait: 1 / 3, outage: 2 };
 
 /** An object can come and go while a watch is broken, so no wait rests on events alone. */
 const UNSETTLED_RECHECK_MS = 10 * 60_000;
@@ -157,17 +159,17 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
   const outage = (s.initialized && !workload.known ? workload : undefined) ?? etcdOutage(s);
   const waiting = conditionOf({ status }, next.action === 'blocked' ? 'Blocked' : 'Waiting');
   const etcdHealth = conditionOf({ status }, 'EtcdClusterHealthy');
+  const poll = (from: number | undefined, rest = REST.wait): number =>
+    now + Math.min(POLL_MS.most, Math.max(POLL_MS.least, (now - (from || now)) * rest));
   const since = next.quiet ? outage?.since : Date.parse(waiting?.lastTransitionTime ?? '');
-  const poll = (from: number | undefined): number =>
-    now + Math.min(POLL_MS.most, Math.max(POLL_MS.least, (now - (from || now)) / 3));
 
   const deadlines = [
     next.until,
     notice ? now + NOTICE_RECHECK_MS : undefined,
-    next.poll ? poll(since) : undefined,
+    next.poll && !(outage && next.code === 'Unreachable') ? poll(since) : undefined,
     next.action === 'none' ? undefined : now + UNSETTLED_RECHECK_MS,
     // The watcher's probe may never see a failure that this observation saw, and so never report its end.
-    ...(outage ? [poll(outage.since), ...graceDeadlines(outage, s)] : []),
+    ...(outage ? [poll(outage.since, REST.outage), ...graceDeadlines(outage, s)] : []),
     etcdHealth?.status === 'False' ? poll(Date.parse(etcdHealth.lastTransitionTime ?? '')) : undefined,
     s.unread.length > 0 ? now + POLL_MS.most : undefined,
     Date.parse(liveIntent(s)?.expiresAt ?? ''),

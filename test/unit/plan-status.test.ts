@@ -79,6 +79,16 @@ describe.each(['workload', 'workload.etcd'])('when %s cannot be read', (part) =>
     expect(planOf(downFor(49)).recheckAt).toBe(Date.parse(ago(-1)));
   });
 
+  it.each([
+    [0, 3],
+    [9, 18],
+    [27, 23],
+    [100, 60],
+    [400, 60],
+  ])('after %i s looks again in %i s', (age, rest) => {
+    expect(planOf(downFor(age)).recheckAt).toBe(Date.parse(ago(-rest)));
+  });
+
   it.each([50, 299])('shows the connection as down and keeps the rest after %i s', (seconds) => {
     expect(statesOf(downFor(seconds))).toEqual({ ...statesOf(settled()), Waiting: 'True' });
     expect(planOf(downFor(seconds)).status.readyReplicas).toBe(3);

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
 
 /** A large fleet is probed less often, down to a pace that still keeps its connections open. */
 const PROBE_MS = { least: 10_000, most: 30_000, perProbe: 30 };
@@ -7,22 +8,30 @@ const REMIND_MS = 60_000;
 
 let probes = 0;
 
-/** An answer that is reported again every minute. The workflow may have looked during a recovery that no probe saw. */
-export function trouble(answer: string): string {
-  return `${answer} ${Math.floor(Date.now() / REMIND_MS)}`;
+/** An answer that is reported again after a minute. The workflow may have looked during a recovery that no probe saw. */
+export interface Trouble {
+  trouble: string;
 }
 
 /**
  * Polls what cannot be watched, until aborted, and reports when the answer differs from the last one.
  * A failure is an answer too. The first answer is reported, since the workflow may have seen another.
  */
-export async function probe(read: () => Promise<string>, onChange: () => void, signal: AbortSignal): Promise<void> {
-  let last: string | undefined;
+export async function probe(
+  read: () => Promise<string | Trouble>,
+  onChange: () => void,
+  signal: AbortSignal,
+): Promise<void> {
+  let last: { answer: string | Trouble; at: number } | undefined;
   probes++;
   while (!signal.aborted) {
-    const answer = await read().catch(() => trouble('no answer'));
-    if (answer !== last && !signal.aborted) onChange();
-    last = answer;
+    const answer = await read().catch(() => ({ trouble: 'no answer' }));
+    // Each probe counts its own minute, or all the clusters of one outage would be reported together.
+    const stands = last && (typeof answer === 'string' || Date.now() < last.at + REMIND_MS);
+    if (!(stands && isDeepStrictEqual(answer, last?.answer)) && !signal.aborted) {
+      last = { answer, at: Date.now() };
+      onChange();
+    }
     const ms = Math.min(PROBE_MS.most, Math.max(PROBE_MS.least, probes * PROBE_MS.perProbe));
     await sleep(ms * (0.8 + 0.4 * Math.random()), undefined, { signal }).catch(() => {});
   }

@@ -11,7 +11,7 @@ import { Informer } from '../../src/kube/informer.js';
 import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src/observe/read.js';
 import { Kept, Relevant } from '../../src/observe/relevant.js';
 import type { Watching } from '../role.js';
-import { probe, trouble } from './probe.js';
+import { probe, type Trouble } from './probe.js';
 
 /**
  * Follows a workload cluster's control plane Nodes, static pods and etcd, until aborted. All that it finds at first is
@@ -42,7 +42,7 @@ export function watchWorkload(
     follow(pods, Relevant.pod);
   });
 
-  async function ask(): Promise<string> {
+  async function ask(): Promise<string | Trouble> {
     await listed;
     const workload = await workloads.connect(ref, (name) => secrets.get({ namespace: ref.namespace, name }));
     await workload.kube.get(Namespaces, { name: 'kube-system' });
@@ -55,7 +55,7 @@ export function watchWorkload(
     // Who leads changes nothing in status, and a removal looks for itself.
     const sorted = members.toSorted((a, b) => (a.id < b.id ? -1 : 1));
     const well = leaderId && members.every(({ health, alarms }) => health === 'healthy' && !alarms?.length);
-    if (!well) return trouble(JSON.stringify(sorted));
+    if (!well) return { trouble: JSON.stringify(sorted) };
     return sorted.map(({ id, isLearner }) => (isLearner ? `learner ${id}` : id)).join();
   }
   return new Promise((resolve) => void probe(ask, () => resolve(onChange()), signal));
