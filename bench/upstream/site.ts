@@ -1,11 +1,17 @@
+import { availableParallelism } from 'node:os';
 import type { ApiServer } from '../../src/local/stack/api-server.js';
 import { type Running, startTogether } from '../../src/local/stack/server.js';
 import { startStack } from '../../src/local/stack/stack.js';
 import { childNamed } from '../meter.js';
-import { install, KUBEADM_PROVIDERS, startManagers } from './managers.js';
+import { install, KUBEADM_PROVIDERS, startManager, startManagers } from './managers.js';
 import { Planes } from './planes.js';
 
 export const KCP = 'kubeadm-control-plane';
+
+/** At its defaults of 50 to 100, core outruns its own cache on a small host, and nine in ten of its patches conflict. */
+const CORE_CONCURRENCY = Object.fromEntries(
+  ['cluster', 'machine', 'machinehealthcheck'].map((kind) => [`${kind}-concurrency`, 2 * availableParallelism()]),
+);
 
 /** All that both sides share: everything but the control plane controller. */
 export interface Site extends Running {
@@ -22,9 +28,10 @@ export async function startSite(dir: string, unpaced: boolean): Promise<Site> {
   const site = await startTogether(async (add) => {
     const { management, temporal } = add(await startStack(dir, []));
     await install(management, KUBEADM_PROVIDERS, { webhooks: true });
-    const shared = KUBEADM_PROVIDERS.filter((name) => name !== KCP);
+    const providers = KUBEADM_PROVIDERS.filter((name) => name !== KCP && name !== 'core');
     const settings = { 'feature-gates': `ClusterTopology=true,ReconcilerRateLimiting=${!unpaced}` };
-    add(await startManagers(management, shared, dir, { settings }));
+    add(await startManagers(management, providers, dir, { settings }));
+    add(await startManager(management, 'core', dir, { settings: { ...settings, ...CORE_CONCURRENCY } }));
     return { dir, management, temporalAddress: temporal.address };
   });
   const watching = new AbortController();
