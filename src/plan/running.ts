@@ -100,6 +100,7 @@ function awaitJoin(s: Situation, replica: Replica): Next {
   const advice = obstacle ?? 'If it never does, read its boot log and delete that Machine.';
   return wait('Join', `Waiting for ${replica.name} to join: ${joinStage(replica)}. ${advice}`, {
     until: joinEndsAt(s, replica),
-    poll: true,
+    // Every other stage ends with a change that is watched. An obstacle may end with time.
+    poll: Boolean(obstacle ?? replica.node ?? replica.member),
   });
 }

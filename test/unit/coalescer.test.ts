@@ -120,3 +120,16 @@ test('fifty storms share about ten sends a second, and hold up no quiet sender',
   await pass(60_000);
   expect(crowd.size).toBe(0);
 });
+
+test('requests at leisure wait longer in a crowd, but never past twenty seconds, and urgent ones not at all', async () => {
+  const crowd = new Crowd();
+  const many = Array.from({ length: 100 }, () => coalescing(undefined, crowd));
+  const sent = () => many.filter(({ send }) => send.mock.calls.length).length;
+  for (const { coalescer } of many) coalescer.requestAtLeisure();
+  many[99]?.coalescer.request();
+  await pass(10_100);
+  expect(sent()).toBe(21);
+  await pass(10_000);
+  expect(sent()).toBe(100);
+  expect(crowd.leisureMs).toBe(3_000);
+});

@@ -141,6 +141,15 @@ describe('a missing Machine', () => {
   ]);
 });
 
+it.each([
+  ['nothing of it is in the cluster', booting, 10 * MINUTE],
+  ['it has a learner', { ...booting, member: learner }, 3],
+  ['it has a Node', { member: false, pods: [], age: MINUTE }, 3],
+])('a join is polled only where no watch would tell its end: %s', (_, joiner, seconds) => {
+  const { next, recheckAt } = planOf(site({ machines: [{}, joiner] }));
+  expect([next.code, recheckAt]).toEqual(['Join', Date.parse(ago(-seconds))]);
+});
+
 describe('members without a Machine', () => {
   const renamed = (member, n) => ({ member: { name: `other-${n}`, peerURLs: [], ...member } });
   decides([

@@ -3,13 +3,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 /** A few sends may follow each other closely; a storm gets one a second, since more would starve the workflow. */
 const PACE = { burst: 4, intervalMs: 1_000 };
 const RETRY_MS = 1_000;
-const LEISURE_MS = 3_000;
+/** News that holds nothing up waits longer while many have some, so that two looks a second serve them all. */
+const LEISURE = { leastMs: 3_000, msEach: 500, mostMs: 20_000 };
 /** Most looks during an operation find it still waiting, so many operations at once share ten wake-ups a second. */
 const CROWDED = { msEach: 100, mostMs: 10_000 };
 
-/** The senders that are waiting for their pace. */
+/** The senders that are waiting for their pace, and those with a request at leisure. */
 export class Crowd {
   size = 0;
+  leisurely = 0;
+
+  get leisureMs(): number {
+    return Math.max(LEISURE.leastMs, Math.min(LEISURE.mostMs, this.leisurely * LEISURE.msEach));
+  }
 
   get intervalMs(): number {
     return Math.max(PACE.intervalMs, Math.min(CROWDED.mostMs, this.size * CROWDED.msEach));
@@ -41,7 +47,11 @@ export class Coalescer {
     if (this.leisure) return;
     const leisure = {};
     this.leisure = leisure;
-    void this.pause(LEISURE_MS).then(() => this.leisure === leisure && this.request());
+    this.crowd.leisurely++;
+    void this.pause(this.crowd.leisureMs).then(() => {
+      this.crowd.leisurely--;
+      if (this.leisure === leisure) this.request();
+    });
   }
 
   private owed(): number {
