@@ -32,8 +32,8 @@ export interface Watching {
   /** Aborted when the process stops. */
   signal: AbortSignal;
   backlog: Pick<Backlog, 'add' | 'hasten' | 'drop'>;
-  /** Follows objects in the management cluster. Roles that ask for the same ones share a watch. */
-  informer<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Informer<T>;
+  /** Follows objects in the management cluster. Roles that ask for the same ones share a watch. The process is ready without an optional one. */
+  informer<T extends KubeObject>(resource: Resource<T>, selection?: Selection, need?: 'optional'): Informer<T>;
   /** Follows a provider's kind, once it is installed. Asking again with the same listener and kind does nothing. */
   onProviderChange(kind: { apiGroup: string; kind: string }, listener: ProviderListener): void;
   /** Wakes the object's workflow, and from now on starts it again whenever it is missing. */

@@ -1,11 +1,17 @@
-import { continueAsNew } from '@temporalio/workflow';
+import { allHandlersFinished, condition, continueAsNew } from '@temporalio/workflow';
+import type { ControlPlaneActivities } from '../activities/control-plane/control-plane.js';
 import type { EntityRef } from '../src/api/messages.js';
+import type { PacingActivities } from '../src/api/pacing-messages.js';
 import { temporalEngine } from './entity.js';
 import { type Carried, runOperation } from './sagas/run.js';
 import { showcase } from './showcase.js';
+import { acceptHolds } from './updates.js';
 
 /** Lives as long as its control plane. Every run begins by observing, so none needs an earlier one's wake-ups. */
 export async function controlPlane(ref: EntityRef, carried?: Carried): Promise<void> {
-  const next = await runOperation({ ...temporalEngine(), ...showcase() }, ref, carried);
+  const engine = temporalEngine<ControlPlaneActivities & PacingActivities>();
+  acceptHolds(engine, ref);
+  const next = await runOperation({ ...engine, ...showcase() }, ref, carried);
+  await condition(allHandlersFinished);
   if (next) await continueAsNew<typeof controlPlane>(ref, next);
 }

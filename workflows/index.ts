@@ -1,4 +1,5 @@
 export { controlPlane } from './control-plane.js';
 export { joinGuard } from './join-guard.js';
 export { localCluster, localMachine } from './local.js';
+export { rolloutPolicy } from './rollout-policy.js';
 export { bootstrap, cluster, health, machine, pool } from './standalone.js';

@@ -33,7 +33,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     async (ref: EntityRef, step: StepId): Promise<StepResult> => {
       const pass = await freshPass(ports, settings, ref);
       if (!pass || !sameStep({ ...step, action }, pass.plan.next)) return 'superseded';
-      if (pass.plan.chores.some(({ prerequisite }) => prerequisite)) return 'superseded';
+      if (pass.plan.next.unannounced || pass.plan.chores.some(({ prerequisite }) => prerequisite)) return 'superseded';
       await underClaim(pass, async (machine) => {
         await effect(pass, machine);
         ports.announce?.(pass.plane, noticeOf(action, pass.plan.next, machine));

@@ -59,6 +59,24 @@ groups:
           summary: "A {{ $labels.certificate }} certificate of {{ $labels.namespace }}/{{ $labels.name }} has under 14 days left"
           runbook_url: docs/runbook.md#quoratecertificateexpiring
 
+      - alert: QuorateCertificateBeforeWindow
+        expr: |
+          min by (kind, namespace, name) (quorate_certificate_expiry_timestamp_seconds{certificate="machine"})
+          < max by (kind, namespace, name) (quorate_next_window_timestamp_seconds)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: "A certificate of {{ $labels.namespace }}/{{ $labels.name }} expires before its next maintenance window"
+          runbook_url: docs/runbook.md#quoratecertificatebeforewindow
+
+      - alert: QuorateRolloutsHalted
+        expr: max by (policy) (quorate_policy_halted) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "RolloutPolicy {{ $labels.policy }} has halted its later waves"
+          runbook_url: docs/runbook.md#quoraterolloutshalted
+
       - alert: QuorateAuthorityExpiring
         expr: |
           min by (kind, namespace, name, object) (quorate_certificate_expiry_timestamp_seconds{certificate="ca"})

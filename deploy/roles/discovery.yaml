@@ -13,3 +13,7 @@ rules:
   - apiGroups: [apiextensions.k8s.io]
     resources: [customresourcedefinitions]
     verbs: [get]
+  # Every instance obeys policies.
+  - apiGroups: [quorate.dev]
+    resources: [rolloutpolicies]
+    verbs: [get, list, watch]

@@ -40,6 +40,10 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch, delete]
+  # Turns go in a policy's status. Approving through Temporal also needs `patch` on the policy itself.
+  - apiGroups: [quorate.dev]
+    resources: [rolloutpolicies, rolloutpolicies/status]
+    verbs: [patch]
   # Without this Quorate works as before, but leaves no Events.
   - apiGroups: [""]
     resources: [events]

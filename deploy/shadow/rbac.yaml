@@ -20,6 +20,9 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get, list]
+  - apiGroups: [quorate.dev]
+    resources: [rolloutpolicies]
+    verbs: [list]
   # They hold the credentials with which a workload cluster and its etcd are read.
   - apiGroups: [""]
     resources: [secrets]

@@ -42,6 +42,9 @@ export const Annotation = {
   handover: 'quorate.dev/handover',
   /** On a control plane: the Machines that a person wants replaced, by name, with commas between. */
   replace: 'quorate.dev/replace',
+  /** On a control plane: a person's reason why its rollouts stand still. */
+  hold: 'quorate.dev/hold',
+  progress: 'quorate.dev/rollout-progress',
   stamp: 'quorate.dev/stamp',
   propagated: 'quorate.dev/propagated',
   unreachableSince: 'quorate.dev/unreachable-since',
@@ -59,6 +62,25 @@ export const Annotation = {
 
 /** The value of the `paused` annotation that hands a control plane to Quorate. */
 export const HANDED_OVER = 'quorate';
+
+/** Of annotations that hold tickets: for a gate on a control plane, and for a wave on a policy. */
+export const Prefix = { gate: 'gate.quorate.dev/', approved: 'approved.quorate.dev/' } as const;
+
+/** The reasons of `Waiting` for which a rollout stands still on purpose. */
+export const PacedWait = {
+  held: 'RolloutHeld',
+  halted: 'RolloutHalted',
+  wave: 'RolloutWave',
+  approval: 'RolloutApproval',
+  window: 'RolloutWindow',
+  turn: 'RolloutTurn',
+  gate: 'RolloutGate',
+  soak: 'RolloutSoak',
+} as const;
+
+export function isPacedWait(reason: string | undefined): boolean {
+  return Object.values(PacedWait).some((paced) => paced === reason);
+}
 
 export const HookPrefix = {
   preDrain: 'pre-drain.delete.hook.machine.cluster.x-k8s.io/',

@@ -28,6 +28,28 @@ export const PoolIntent = z.object({
 });
 export type PoolIntent = z.infer<typeof PoolIntent>;
 
+/** How far a rollout under a policy has come. */
+export const Progress = z.object({
+  /** A digest of what is wanted. */
+  change: z.string(),
+  /** Names this rollout of this control plane, in grants, approvals and gates. */
+  ticket: z.string(),
+  since: Time,
+  /** It replaces Machines with their like, and so needs no canary and no approval. */
+  renewal: z.boolean().optional(),
+  /** `rolling` takes up one of the policy's places. `proving` is the wave's soak. */
+  phase: z.enum(['queued', 'stopped', 'rolling', 'proving']),
+  /** Outdated Machines. */
+  left: Count,
+  begun: z.boolean().optional(),
+  /** One of them has gone, so there is something to soak. */
+  replaced: z.boolean().optional(),
+  healthySince: Time.optional(),
+  /** What the progress deadline counts from. */
+  movingSince: Time.optional(),
+});
+export type Progress = z.infer<typeof Progress>;
+
 /** Upstream's record of a repair, on the control plane and then on the replacement. */
 export const Remediation = z.object({ machine: z.string(), timestamp: Time, retryCount: Count });
 export type Remediation = z.infer<typeof Remediation>;

@@ -21,7 +21,7 @@ export const Snapshot = z.object({
   takenAt: Time,
   /** One control plane and its related objects. */
   management: z.array(KubeObject),
-  /** Provider kinds that could not be read. Their objects are unknown, not absent. */
+  /** Providers' kinds, or RolloutPolicy, that could not be read. Their objects are unknown, not absent. */
   unread: z.array(z.object({ kind: z.string(), error: z.string() })).optional(),
   /** Absent before the first Machine is up. `answers` is a Kubernetes API at the endpoint that we cannot log in to. */
   workload: z.union([Failure.extend({ answers: z.boolean().optional() }), WorkloadState]).optional(),

@@ -27,6 +27,20 @@ export interface Standing {
   serving?: boolean;
   /** Absent with external etcd, and while etcd cannot be read. */
   etcd?: Tolerance;
+  pacing?: Pacing;
+}
+
+/** Where a control plane stands under its RolloutPolicy. All but the first two need a rollout that is due. */
+export interface Pacing {
+  policy: string;
+  wave: string;
+  phase?: 'queued' | 'stopped' | 'rolling' | 'proving';
+  /** The value that opens a gate. */
+  ticket?: string;
+  /** In the policy's queue, from 1. */
+  place?: number;
+  windowOpenUntil?: string;
+  nextWindow?: string;
 }
 
 export interface Tolerance {

@@ -1,6 +1,7 @@
 import type { Tolerance } from '../api/standing.js';
 import { table } from '../api/text.js';
 import type { Forecast, ForecastStep } from '../forecast/forecast.js';
+import { pacingSentence } from '../view/pacing.js';
 
 function margin({ alive, voters, canLose }: Tolerance): string {
   return `${canLose} (${alive} of ${voters} alive)`;
@@ -17,7 +18,7 @@ function sentence({ action, machine, reason, notBefore, etcdMeanwhile }: Forecas
 }
 
 /** The steps as a table, and how they end. */
-export function forecastLines({ etcd, steps, housekeeping, end }: Forecast): string[] {
+export function forecastLines({ etcd, pacing, steps, housekeeping, end }: Forecast): string[] {
   const stacked = etcd !== undefined || steps.some((step) => step.etcd);
   const row = (number: string, tolerance: string, text: string): string[] =>
     stacked ? [number, tolerance, text] : [number, text];
@@ -35,6 +36,7 @@ export function forecastLines({ etcd, steps, housekeeping, end }: Forecast): str
   return [
     ...(steps.length > 0 ? table(rows) : ['No Machine would change.']),
     '',
+    ...(pacing?.phase && steps.length > 0 ? [`Paced by ${pacingSentence(pacing)} The steps wait for it.`] : []),
     ...housekeeping.map(({ summary }) => `Housekeeping: ${summary}`),
     `${endings[end.state]}: ${end.message}`,
   ];

@@ -5,6 +5,7 @@ import { addChangeCommands } from './commands/change.js';
 import { addFollowCommands } from './commands/follow.js';
 import { addLookCommands } from './commands/look.js';
 import { addMigrateCommands } from './commands/migrate.js';
+import { addPaceCommands } from './commands/pace.js';
 import { addServeCommands } from './commands/serve.js';
 import { InputError } from './input-error.js';
 
@@ -18,6 +19,7 @@ const program = new Command(name)
 addLookCommands(program);
 addFollowCommands(program);
 addChangeCommands(program);
+addPaceCommands(program);
 addMigrateCommands(program);
 addServeCommands(program);
 

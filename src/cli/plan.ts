@@ -3,6 +3,8 @@ import type { Snapshot } from '../api/snapshot.js';
 import { observe } from '../observe/observation.js';
 import { snapshotFaults } from '../observe/validate.js';
 import { type Plan, plan } from '../plan/plan.js';
+import { pacingSentence } from '../view/pacing.js';
+import { pacingIn } from '../view/standing.js';
 import { nameOf, readDocuments } from './documents.js';
 import { InputError } from './input-error.js';
 import { print, printLines } from './output.js';
@@ -12,7 +14,7 @@ const MOST_FAULTS = 10;
 export async function planCommand(options: { snapshot: string; output: 'text' | 'json' | 'yaml' }): Promise<void> {
   const planned = plan(observe(await readSnapshot(options.snapshot)));
   if (options.output === 'text') return printLines(describe(planned));
-  print({ ...summaryOf(planned), status: planned.status }, options.output);
+  print({ ...summaryOf(planned), pacing: pacingIn(planned), status: planned.status }, options.output);
 }
 
 export interface PlanSummary extends Pick<Plan, 'saga' | 'outdated'> {
@@ -40,13 +42,16 @@ export async function readSnapshot(file: string): Promise<Snapshot> {
   throw new InputError(shown.map((fault) => `${nameOf(file)}: ${fault}`).join('\n'));
 }
 
-function describe({ situation: { plane, blueprint }, saga, next, outdated, chores, status }: Plan): string[] {
+function describe(planned: Plan): string[] {
+  const { situation, saga, next, outdated, chores, status } = planned;
+  const [{ plane, blueprint }, pacing] = [situation, pacingIn(planned)];
   const rows = [
     [plane.kind, plane.metadata.name],
     ['Machines', `${status.replicas ?? 0} of ${blueprint.replicas}, ${status.readyReplicas ?? 0} ready`],
     ['Operation', saga ?? 'none'],
     ...outdated.map(({ machine, fields }) => ['Outdated', `${machine}: ${fields.join(', ')}`]),
     ...chores.map(({ summary }) => ['Housekeeping', summary]),
+    ...(pacing ? [['Pacing', pacingSentence(pacing)]] : []),
     ['Next', `${next.action}: ${next.reason}`],
   ];
   return rows.map(([label, text]) => `${`${label}:`.padEnd(21)}${text}`);

@@ -1,6 +1,7 @@
 import { setFlagsFromString } from 'node:v8';
 import { destination, pino } from 'pino';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
+import { pacingRole } from '../../workers/roles/pacing.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
 import { type Service, serve } from '../../workers/serve.js';
 import { installCrds, standaloneResources } from '../standalone/crds/install.js';
@@ -12,6 +13,7 @@ import { type TemporalOptions, temporalTarget } from './temporal-settings.js';
 interface RunOptions extends KubeOptions, TemporalOptions {
   standalone?: boolean;
   all?: boolean;
+  trustTemporal?: boolean;
   only?: Service['only'];
   healthHost: string;
   healthPort?: string;
@@ -46,6 +48,7 @@ export async function runCommand(options: RunOptions): Promise<void> {
       name: standalone ? 'quorate-standalone' : all ? 'quorate-all' : 'quorate',
       roles: [
         controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver' }),
+        pacingRole({ trustsTemporal: options.trustTemporal, namespace }),
         ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
       ],
       namespace,

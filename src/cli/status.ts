@@ -2,11 +2,14 @@ import { Machines } from '../api/machine.js';
 import { MachineDeployments } from '../api/pool.js';
 import { table } from '../api/text.js';
 import { ignoring } from '../kube/kube.js';
+import { readPolicies } from '../observe/read-policies.js';
+import { policiesOf } from '../pacing/rules.js';
+import { pacingOf, progressOf } from '../pacing/turn.js';
 import { machinesBy, type Summary, summaryOf } from '../view/summary.js';
 import { ageOf } from './duration.js';
 import { listPlanes } from './fleet.js';
 import { connectManagement, type KubeOptions } from './management.js';
-import { print, printLines } from './output.js';
+import { print, printLines, printWarning } from './output.js';
 
 interface StatusOptions extends KubeOptions {
   allNamespaces?: boolean;
@@ -19,12 +22,19 @@ export async function statusCommand(options: StatusOptions): Promise<void> {
   const namespace = options.allNamespaces ? undefined : present;
   try {
     const planes = await listPlanes(kube, namespace, options.selector);
-    const [pools, machines] = await Promise.all([
+    const [pools, machines, { policies, error }] = await Promise.all([
       kube.listing(MachineDeployments, { namespace }, options.selector).catch(ignoring('NotFound')),
       kube.list(Machines, { namespace }),
+      readPolicies(kube),
     ]);
     const machinesOf = machinesBy(machines);
-    const items = [...planes, ...(pools?.items ?? [])].map((group) => summaryOf(group, machinesOf(group)));
+    if (error && planes.some(progressOf)) printWarning(`quorate: waves and places are left out: ${error}`);
+    const paced = planes.map((plane): Summary => {
+      const [policy, rival] = policiesOf(policies, plane);
+      const pacing = policy && !rival ? pacingOf(policy, plane, progressOf(plane), Date.now()) : undefined;
+      return { ...summaryOf(plane, machinesOf(plane)), pacing };
+    });
+    const items = [...paced, ...(pools?.items ?? []).map((pool) => summaryOf(pool, machinesOf(pool)))];
     if (options.output !== 'text') print({ items }, options.output);
     else if (items.length === 0) console.error('No control plane or pool was selected.');
     else printLines(tableOf(items, namespace === undefined));
@@ -34,8 +44,9 @@ export async function statusCommand(options: StatusOptions): Promise<void> {
 }
 
 function tableOf(items: Summary[], withNamespace: boolean): string[] {
+  const paced = items.some(({ pacing }) => pacing);
   const rows = items.map((item) => {
-    const { replicas, lastSeen, etcd, since } = item;
+    const { replicas, lastSeen, etcd, since, pacing } = item;
     return [
       item.namespace ?? '',
       `${item.kind === MachineDeployments.kind ? 'pool/' : ''}${item.name}`,
@@ -47,6 +58,9 @@ function tableOf(items: Summary[], withNamespace: boolean): string[] {
       item.operation ?? '-',
       item.reason && item.reason !== item.state ? `${item.state} (${item.reason})` : item.state,
       since ? ageOf(Date.now() - Date.parse(since)) : '-',
+      ...(paced ? [pacing?.wave, pacing?.place, pacing?.windowOpenUntil ? 'open' : pacing?.nextWindow] : []).map(
+        (cell) => String(cell ?? '-'),
+      ),
     ];
   });
   const headings = [
@@ -60,6 +74,7 @@ function tableOf(items: Summary[], withNamespace: boolean): string[] {
     'OPERATION',
     'STATE',
     'FOR',
+    ...(paced ? ['WAVE', 'PLACE', 'WINDOW'] : []),
   ];
   return table([headings, ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
 }

@@ -1,7 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import { type Client, isGrpcServiceError, ServiceError, WorkflowNotFoundError } from '@temporalio/client';
+import {
+  type Client,
+  isGrpcServiceError,
+  ServiceError,
+  WorkflowNotFoundError,
+  WorkflowUpdateFailedError,
+} from '@temporalio/client';
 import { WAKE } from '../api/messages.js';
+import { holdReasonFault, Update } from '../api/pacing-messages.js';
 import { STANDING, type Standing } from '../api/standing.js';
 import { type Address, addressOf, assertNames, type Target, WORKFLOW_TYPE } from './address.js';
 import { ControlPlaneError } from './control-plane-error.js';
@@ -11,6 +18,8 @@ const POLL_MS = 1_000;
 const CALL_MS = 5_000;
 /** A query goes first to the worker that last ran the workflow, and to another only when that one has not answered. */
 const QUERY_MS = 20_000;
+/** Longer than the retries of the step behind it. */
+const UPDATE_MS = 45_000;
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 /** gRPC's InvalidArgument, PermissionDenied, Unimplemented and Unauthenticated, which waiting does not mend. */
 const REFUSALS = [3, 7, 12, 16];
@@ -48,6 +57,18 @@ export class ControlPlaneClient {
     const { workflowId, taskQueue, ...ref } = await this.address();
     const start = { workflowId, taskQueue, signal: WAKE, workflowTaskTimeout: '5s' } as const;
     await this.call(() => this.temporal.workflow.signalWithStart(WORKFLOW_TYPE, { ...start, args: [ref] }));
+  }
+
+  /** Once it resolves, no rollout begins another Machine. It needs a worker. */
+  async hold(reason: string): Promise<void> {
+    const fault = holdReasonFault(reason);
+    if (fault) throw new TypeError(fault);
+    await this.update(Update.hold, reason);
+  }
+
+  /** Removes a hold. The worker refuses unless it runs with `--trust-temporal`. */
+  resume(): Promise<void> {
+    return this.update(Update.resume);
   }
 
   /** As the workflow last observed it, or undefined while a new run takes its first look. It needs a worker. */
@@ -106,6 +127,18 @@ export class ControlPlaneClient {
     } finally {
       clearTimeout(timer);
     }
+  }
+
+  private async update(name: string, reason?: string): Promise<void> {
+    const address = await this.address();
+    await this.call(() => this.assertRunning(address));
+    const handle = this.temporal.workflow.getHandle(address.workflowId);
+    const send = (): Promise<void> =>
+      reason === undefined ? handle.executeUpdate(name) : handle.executeUpdate(name, { args: [reason] });
+    await this.call(send, undefined, UPDATE_MS).catch((error: unknown) => {
+      if (!(error instanceof WorkflowUpdateFailedError)) throw error;
+      throw new ControlPlaneError('Refused', `cannot ${name} ${this.title}: ${error.cause?.message}`);
+    });
   }
 
   private async locate(target: Target): Promise<Address> {

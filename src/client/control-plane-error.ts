@@ -10,8 +10,9 @@ export class ControlPlaneError extends Error {
      * - `Ambiguous`: several workflows run under its name.
      * - `Blocked`: it needs a person.
      * - `Timeout`: it did not settle in time.
+     * - `Refused`: a hold or a resume failed.
      */
-    readonly code: 'NotRunning' | 'Gone' | 'Ambiguous' | 'Blocked' | 'Timeout',
+    readonly code: 'NotRunning' | 'Gone' | 'Ambiguous' | 'Blocked' | 'Timeout' | 'Refused',
     message: string,
     /** The last that was seen of it. */
     readonly standing?: Standing,

@@ -1,13 +1,17 @@
 import type { Change, ChoreName, Errand, Saga, Step } from '../api/decision.js';
+import { isA } from '../api/resource.js';
+import { RolloutPolicies } from '../api/rollout-policy.js';
 import type { Snapshot } from '../api/snapshot.js';
-import type { Tolerance } from '../api/standing.js';
+import type { Pacing, Tolerance } from '../api/standing.js';
 import { observe } from '../observe/observation.js';
 import { timestamp } from '../plan/conditions.js';
 import { ailment } from '../plan/health.js';
+import { unusablePolicy } from '../plan/pacing.js';
 import { type Plan, plan } from '../plan/plan.js';
 import { tally } from '../plan/quorum.js';
 import { isChange } from '../plan/step.js';
 import { toleranceOf } from '../plan/tolerance.js';
+import { pacingIn } from '../view/standing.js';
 import { afterChange, afterPass } from './effects.js';
 import { meanwhile } from './healthy-world.js';
 
@@ -39,6 +43,8 @@ export interface ForecastStep extends Omit<Step, 'memberId'> {
 export interface Forecast {
   /** Before the first step. Absent with external etcd, and while etcd cannot be read. */
   etcd?: Tolerance;
+  /** The steps are told as if this policy had nothing against them. */
+  pacing?: Pacing;
   steps: ForecastStep[];
   housekeeping: Pick<Errand, 'name' | 'summary'>[];
   /** `waiting` is for something that may never come, such as a recovery. `unfinished` is a forecast that was cut short. */
@@ -49,11 +55,15 @@ export interface Forecast {
 export function forecast(present: Snapshot): Forecast {
   const steps: ForecastStep[] = [];
   const chores = new Map<string, ChoreName>();
-  let snapshot = present;
+  const first = plan(observe(present));
+  // When its turn comes depends on other clusters and on people.
+  const management = present.management.filter((object) => !isA(RolloutPolicies, object));
+  let snapshot = unusablePolicy(first.situation) ? present : { ...present, management };
   let planned = plan(observe(snapshot));
   const etcd = toleranceAt(planned);
   const ending = (end: Forecast['end']): Forecast => ({
     etcd,
+    pacing: pacingIn(first),
     steps,
     housekeeping: [...chores].map(([summary, name]) => ({ name, summary })),
     end,

@@ -8,9 +8,11 @@ import type { KubeObject } from '../api/meta.js';
 import { Annotation, Label, type SecretPurpose, secretName } from '../api/names.js';
 import { annotationOf, clusterNameOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
 import { isA, type Resource } from '../api/resource.js';
+import { RolloutPolicies, type RolloutPolicy } from '../api/rollout-policy.js';
 import type { Failure, Snapshot } from '../api/snapshot.js';
 import type { Blueprint, Distro } from '../distros/distro.js';
 import { distroOf } from '../distros/distros.js';
+import { policiesOf } from '../pacing/rules.js';
 import { DEFAULT_GRACE, type GracePeriods, type Reading, type Unknown } from '../plan/last-known.js';
 import { matchMembers, withStopped } from './members.js';
 import { redact } from './redact.js';
@@ -53,6 +55,10 @@ export interface Observation extends Settings {
   /** Worker Machines and MachinePools. All are read only while the control plane is being deleted. */
   workers: KubeObject[];
   healthChecks: MachineHealthCheck[];
+  /** Those that select the control plane. */
+  policies: RolloutPolicy[];
+  /** Why it is not known whether any does. */
+  policiesUnread?: string;
   management: KubeObject[];
   secret(purpose: SecretPurpose): Secret | undefined;
   unread: { kind: string; error: string }[];
@@ -142,6 +148,8 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
       ...all(MachinePools, management),
     ],
     healthChecks: all(MachineHealthChecks, management).filter(({ spec }) => spec.clusterName === clusterName),
+    policies: policiesOf(all(RolloutPolicies, management), plane),
+    policiesUnread: snapshot.unread?.find(({ kind }) => kind === RolloutPolicies.kind)?.error,
     management,
     secret: (purpose) => secrets.get(secretName(clusterName ?? '', purpose)),
     unread: snapshot.unread ?? [],

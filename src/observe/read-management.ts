@@ -8,6 +8,7 @@ import type { ContractReference, KubeObject } from '../api/meta.js';
 import { Annotation, Label, secretName } from '../api/names.js';
 import { clusterNameOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
+import { RolloutPolicies } from '../api/rollout-policy.js';
 import type { Snapshot } from '../api/snapshot.js';
 import type { Distro } from '../distros/distro.js';
 import { ignoring, type Kube } from '../kube/kube.js';
@@ -15,6 +16,7 @@ import { secretText } from '../kube/secret-data.js';
 import { readKubeconfig } from '../pki/kubeconfig.js';
 import { remembered } from '../plan/compare.js';
 import { timestamp } from '../plan/conditions.js';
+import { readPolicies } from './read-policies.js';
 
 export interface Management {
   cluster?: Cluster;
@@ -24,7 +26,7 @@ export interface Management {
   unread: NonNullable<Snapshot['unread']>;
 }
 
-/** What belongs to a control plane in the management cluster. Only a provider's kind may fail without failing all. */
+/** What belongs to a control plane in the management cluster. Only policies and providers' kinds may fail without failing all. */
 export async function readManagement(kube: Kube, distro: Distro, plane: ControlPlane): Promise<Management> {
   const { namespace } = plane.metadata;
   const name = clusterNameOf(plane);
@@ -34,12 +36,13 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
   const { secrets: wantedSecrets, joinsThroughServers } = distro.blueprint(plane);
   const purposes = [...wantedSecrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
 
-  const [cluster, all, pools, checks, ...secrets] = await Promise.all([
+  const [cluster, all, pools, checks, { policies, error }, ...secrets] = await Promise.all([
     kube.get(Clusters, { namespace, name }),
     // By the cluster's label alone: a Machine of ours that has lost its control plane label still has a vote.
     kube.list(Machines, ofCluster),
     isDeleting(plane) ? kube.list(MachinePools, ofCluster).catch(ignoring('NotFound')) : [],
     kube.list(MachineHealthChecks, { namespace }).catch(ignoring('NotFound')),
+    readPolicies(kube),
     ...purposes.map((purpose) => kube.get(Secrets, { namespace, name: secretName(name, purpose) })),
   ]);
   const machines = all.filter(
@@ -54,7 +57,7 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
     return [...listed, ...found.filter((object) => object !== undefined)];
   }
 
-  const unread: Management['unread'] = [];
+  const unread: Management['unread'] = error ? [{ kind: RolloutPolicies.kind, error }] : [];
   async function provided(kind: ContractReference, wanted: ContractReference[], list: boolean): Promise<KubeObject[]> {
     try {
       const resource = await kube.resolve(kind);
@@ -94,6 +97,7 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
     ...related.flat(),
     ...(pools ?? []),
     ...(checks ?? []).filter(({ spec }) => spec.clusterName === name),
+    ...policies,
     ...secrets.map((secret) => secret && withExpiry(secret)),
   ];
   return { cluster, machines, objects: objects.filter((object) => object !== undefined), unread };

@@ -4,6 +4,7 @@ import { MachineHealthChecks } from '../api/health-check.js';
 import { Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
 import { isA, type Resource } from '../api/resource.js';
+import { RolloutPolicies } from '../api/rollout-policy.js';
 import type { Snapshot } from '../api/snapshot.js';
 import { DISTROS } from '../distros/distros.js';
 import { remembered } from '../plan/compare.js';
@@ -15,6 +16,7 @@ const WHOLE: Resource[] = [
   Machines,
   MachineHealthChecks,
   ConfigMaps,
+  RolloutPolicies,
   ...DISTROS.flatMap(({ controlPlanes, bootstrapConfigs }) => [controlPlanes, bootstrapConfigs]),
 ];
 

@@ -4,6 +4,7 @@ import type { Node, Pod } from '../api/core.js';
 import type { Machine } from '../api/machine.js';
 import type { Condition, KubeObject } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
+import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { conditionOf, isFalse, isTrue } from '../plan/conditions.js';
 import { isHandedOver } from '../plan/pause.js';
 
@@ -12,7 +13,9 @@ const READ_OF_MACHINES = ['Ready', 'Available', 'Deleting', 'HealthCheckSucceede
 /** Whatever changes with the spec, which moves the generation, or with the metadata that people and controllers set. */
 function declared({ metadata }: KubeObject): unknown {
   const { generation, deletionTimestamp, labels, annotations = {}, ownerReferences, finalizers } = metadata;
-  const theirs = Object.entries(annotations).filter(([name]) => name !== Annotation.intent);
+  const theirs = Object.entries(annotations).filter(
+    ([name]) => name !== Annotation.intent && name !== Annotation.progress,
+  );
   return [generation, deletionTimestamp, labels, theirs, ownerReferences, finalizers];
 }
 
@@ -28,6 +31,22 @@ export const Relevant = {
     plane.status === undefined,
     isHandedOver(plane) && conditionOf(plane, 'Paused'),
   ],
+  policy: (policy: RolloutPolicy): unknown => [declared(policy), policy.status === undefined],
+  /** What a policy's workflow reads of a control plane. */
+  member: (plane: ControlPlane): unknown => {
+    const { labels, generation, deletionTimestamp, annotations } = plane.metadata;
+    const seen = [plane.status?.observedGeneration, plane.status?.version, annotations?.[Annotation.progress]];
+    const paused = conditionOf(plane, 'Waiting')?.reason === 'Paused';
+    return [
+      labels,
+      generation,
+      deletionTimestamp,
+      seen,
+      paused,
+      isTrue(plane, 'RollingOut'),
+      isTrue(plane, 'Available'),
+    ];
+  },
   cluster: ({ metadata, status }: Cluster): unknown => [
     metadata.generation,
     metadata.deletionTimestamp,

@@ -6,12 +6,14 @@ import { MachineHealthChecks } from '../api/health-check.js';
 import { Machines } from '../api/machine.js';
 import { KubeObject } from '../api/meta.js';
 import { isA, type Resource } from '../api/resource.js';
+import { RolloutPolicies } from '../api/rollout-policy.js';
 import { Snapshot } from '../api/snapshot.js';
 import { DISTROS, distroOf } from '../distros/distros.js';
 import { isRecord } from '../plan/compare.js';
 
 const READ: Resource[] = [
   ...[Clusters, Machines, MachineHealthChecks, Secrets, Nodes, Pods, ConfigMaps, Deployments, DaemonSets],
+  RolloutPolicies,
   ...DISTROS.flatMap(({ controlPlanes, bootstrapConfigs }) => [controlPlanes, bootstrapConfigs]),
 ];
 

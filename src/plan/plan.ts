@@ -1,5 +1,5 @@
 import type { Saga, Setback } from '../api/decision.js';
-import { Annotation } from '../api/names.js';
+import { Annotation, isPacedWait } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
 import type { Observation } from '../observe/observation.js';
 import { adopt } from './adoption.js';
@@ -19,11 +19,13 @@ import {
 import { awaitInfrastructure, firstMachine, withoutMachines } from './initialize.js';
 import { liveIntent, underIntent } from './intent.js';
 import { graceDeadlines } from './last-known.js';
+import { etcdOutage } from './outage.js';
+import { pacingAdvice, pacingDeadlines } from './pacing.js';
 import { paused } from './pause.js';
 import { hasDeadVoter } from './remediation.js';
 import { nextWhileRunning } from './running.js';
 import { assess, isOurOwn, type Situation } from './situation.js';
-import { etcdOutage, type Report, report } from './status.js';
+import { type Report, report } from './status.js';
 import { listed, type Next, wait } from './step.js';
 import { renewalAt } from './up-to-date.js';
 import { invalidSpec, unsupported } from './validity.js';
@@ -35,6 +37,8 @@ const REST = { wait: 1 / 3, outage: 2 };
 
 /** An object can come and go while a watch is broken, so no wait rests on events alone. */
 const UNSETTLED_RECHECK_MS = 10 * 60_000;
+/** A whole fleet may wait so for days. */
+const PACED_RECHECK_MS = 60 * 60_000;
 
 export interface Plan extends Report {
   situation: Situation;
@@ -113,6 +117,7 @@ function courseOf(s: Situation): Course {
       invalidSpec(s)?.reason,
       unsupported(s)?.reason,
       drift(s),
+      ...pacingAdvice(s),
     ].filter((sentence): sentence is string => sentence !== undefined && sentence !== next.reason),
   };
 }
@@ -167,7 +172,8 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
     next.until,
     notice ? now + NOTICE_RECHECK_MS : undefined,
     next.poll && !(outage && next.code === 'Unreachable') ? poll(since) : undefined,
-    next.action === 'none' ? undefined : now + UNSETTLED_RECHECK_MS,
+    next.action === 'none' ? undefined : now + (isPacedWait(next.code) ? PACED_RECHECK_MS : UNSETTLED_RECHECK_MS),
+    ...pacingDeadlines(s),
     // The watcher's probe may never see a failure that this observation saw, and so never report its end.
     ...(outage ? [poll(outage.since, REST.outage), ...graceDeadlines(outage, s)] : []),
     etcdHealth?.status === 'False' ? poll(Date.parse(etcdHealth.lastTransitionTime ?? '')) : undefined,

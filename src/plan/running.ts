@@ -5,6 +5,7 @@ import { addMachine } from './add-machine.js';
 import { timestamp } from './conditions.js';
 import { joinEndsAt, joinStage } from './join.js';
 import type { Unknown } from './last-known.js';
+import { paced } from './pacing.js';
 import { hasQuorum, tally } from './quorum.js';
 import { awaitVerdict, hasDeadVoter, repair } from './remediation.js';
 import { finishDeletions } from './remove-machine.js';
@@ -67,7 +68,7 @@ export function nextWhileRunning(s: Situation): Next {
 
   if (repairing && isChange(repairing)) return repairing;
   if (departure) return departure.next;
-  const planned = unreadHosts(s) ?? rollOut(s) ?? scaleDown(s);
+  const planned = unreadHosts(s) ?? paced(s, rollOut(s)) ?? scaleDown(s);
   const change = planned && (topologyGate(s) ?? planned);
   return (change && isChange(change) ? change : (repairing ?? change)) ?? invalidSpec(s) ?? NOTHING;
 }

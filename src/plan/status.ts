@@ -7,11 +7,12 @@ import { clusterNotice } from './cluster-notice.js';
 import { conditionOf, isTrue, timestamp, type Verdict, verdict, withVerdicts } from './conditions.js';
 import { isMarked } from './health.js';
 import { healthVerdicts } from './health-status.js';
-import { type Unknown, unknownAmong } from './last-known.js';
+import { unknownAmong } from './last-known.js';
 import { legacyStatus } from './legacy-status.js';
 import { type MachineReport, machineReport, runningVersion } from './machine-status.js';
+import { etcdOutage } from './outage.js';
 import { isHandedOver } from './pause.js';
-import { votersOf } from './quorum.js';
+import { progressNow } from './progress.js';
 import type { Situation } from './situation.js';
 import { isChange, listed, type Next } from './step.js';
 import { byVersion } from './versions.js';
@@ -85,19 +86,12 @@ export function report(s: Situation, progress: Progress): Report {
   return { status: shaped, machines, annotations: records(s), notice: clusterNotice(s, shaped) };
 }
 
-/** The API server answers, but etcd or one of its voters cannot be asked. */
-export function etcdOutage({ etcd, workload, initialized, etcdUnreadSince }: Situation): Unknown | undefined {
-  if (!etcd || !workload.known || !initialized) return undefined;
-  if (!etcd.known) return etcd;
-  const unasked = votersOf(etcd.value).some(({ health, connected }) => health === 'unknown' && connected !== false);
-  return unasked ? { known: false, cause: 'a member could not be asked', since: etcdUnreadSince } : undefined;
-}
-
 function records(s: Situation): Report['annotations'] {
   const { plane, workload } = s;
   const etcd = etcdOutage(s);
   const wanted = {
     [Annotation.initialized]: s.initialized ? 'true' : undefined,
+    [Annotation.progress]: JSON.stringify(progressNow(s)),
     [Annotation.unreachableSince]: s.holdsData && !workload.known ? timestamp(workload.since) : undefined,
     ...(workload.known && { [Annotation.etcdUnreachableSince]: etcd && timestamp(etcd.since) }),
   };

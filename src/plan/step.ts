@@ -12,6 +12,8 @@ export interface Next extends Step {
   quiet?: boolean;
   /** Control plane annotations that are written together with the intent. */
   annotations?: Record<string, string>;
+  /** The policy's workflow cannot tell yet that this step may be taken, so status has to be written first. */
+  unannounced?: boolean;
   /** Asks the workload cluster's own servers to remove the member, in place of a call to etcd. */
   request?: Write;
 }

@@ -68,7 +68,7 @@ function specDifferences({ plane, blueprint }: Observation, { machine, config, h
   ];
 }
 
-function expiryOf({ machine }: Replica): number {
+export function expiryOf({ machine }: Replica): number {
   return Date.parse(machine.status?.certificatesExpiryDate ?? '') || Infinity;
 }
 

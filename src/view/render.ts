@@ -2,6 +2,7 @@ import { markdown, plain, table } from '../api/text.js';
 import { listed } from '../plan/step.js';
 import { toleranceSentence } from '../plan/tolerance.js';
 import type { Explanation, Row } from './explanation.js';
+import { pacingSentence } from './pacing.js';
 
 // One explanation, for the terminal and for the Temporal UI.
 
@@ -18,6 +19,7 @@ function answersOf(explanation: Explanation, age = ''): [string, string][] {
     ['Serving', serving === undefined ? 'unknown: the cluster could not be read' : serving ? 'yes' : 'no'],
     ['Quorum', etcd ? toleranceSentence(etcd, serving) : externalEtcd ? 'etcd is external' : 'unknown'],
     ...lines('Operation', saga ? [cause ? `${saga}: ${cause}` : saga] : []),
+    ...lines('Pacing', explanation.pacing ? [pacingSentence(explanation.pacing)] : []),
     ['State', `${state}${reason && reason !== state ? ` (${reason})` : ''}${since ? ` since ${since}${age}` : ''}.`],
     ['', message],
     ...lines('What is safe', advice),

@@ -1,10 +1,13 @@
 import type { Saga } from '../api/decision.js';
 import type { Condition } from '../api/meta.js';
+import { PacedWait } from '../api/names.js';
 import { clusterNameOf } from '../api/objects.js';
-import type { Standing, State } from '../api/standing.js';
+import type { Pacing, Standing, State } from '../api/standing.js';
+import { pacingOf } from '../pacing/turn.js';
 import { conditionOf } from '../plan/conditions.js';
 import { isMarked } from '../plan/health.js';
 import type { Plan } from '../plan/plan.js';
+import { progressNow } from '../plan/progress.js';
 import { hasQuorum, tally } from '../plan/quorum.js';
 import { hasDeadVoter } from '../plan/remediation.js';
 import { isChange, listed } from '../plan/step.js';
@@ -26,7 +29,7 @@ export function holdOf(object: { status?: { conditions?: Condition[] } }): Condi
 
 export function stateOf(hold: Pick<Condition, 'type' | 'reason'>): State {
   if (hold.type === 'Blocked') return 'Blocked';
-  return hold.reason === 'Paused' || hold.reason === 'RolloutPaused' ? 'Paused' : 'Waiting';
+  return ['Paused', 'RolloutPaused', PacedWait.held].includes(hold.reason ?? '') ? 'Paused' : 'Waiting';
 }
 
 /** `hold` is the plan's own, unless the caller knows of a step that keeps failing. */
@@ -54,7 +57,13 @@ export function standingOf(plan: Plan, hold = holdOf(plan)): Standing {
     since: held ? held.lastTransitionTime : activity?.status === 'True' ? activity.lastTransitionTime : undefined,
     serving: servingOf(plan),
     etcd: s.etcd?.known ? toleranceOf(tally(s.etcd.value)) : undefined,
+    pacing: pacingIn(plan),
   };
+}
+
+export function pacingIn({ situation: s }: Plan): Pacing | undefined {
+  const [policy, rival] = s.policies;
+  return policy && !rival ? pacingOf(policy, s.plane, progressNow(s), s.now) : undefined;
 }
 
 /** The API server has just answered a list, which it cannot without etcd. */

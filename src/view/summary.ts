@@ -5,7 +5,7 @@ import { Annotation, Label } from '../api/names.js';
 import { clusterNameOf, controllerOf, hasAnnotation, isDeleting } from '../api/objects.js';
 import { type MachineDeployment, MachineDeployments } from '../api/pool.js';
 import { isA } from '../api/resource.js';
-import type { State, Tolerance } from '../api/standing.js';
+import type { Pacing, State, Tolerance } from '../api/standing.js';
 import { conditionOf, isTrue, timestamp } from '../plan/conditions.js';
 import { unknownAmong } from '../plan/last-known.js';
 import { asLabelValue } from '../plan/naming.js';
@@ -35,6 +35,7 @@ export interface Summary {
   reason?: string;
   since?: string;
   message?: string;
+  pacing?: Pacing;
 }
 
 export type Group = ControlPlane | MachineDeployment;

@@ -26,6 +26,7 @@ const expiring = (certificate: string, days: number) => ({
   ),
 });
 const stalled = (seconds: number) => ({ [`quorate_time_without_progress_seconds{${PLANE}}`]: steady(seconds) });
+const window = (days: number) => ({ [`quorate_next_window_timestamp_seconds{${PLANE}}`]: steady(days * DAY) });
 const blocked = { [`quorate_blocked{${PLANE},reason="DeadVoter"}`]: steady(1) };
 
 /** What two replicas report for 20 minutes, and every alert that then fires. */
@@ -43,6 +44,10 @@ const STORIES: [string, Record<string, string>, string[]][] = [
   ['a pool is out of sight', { [`quorate_unknown_replicas{${POOL}}`]: steady(3) }, ['QuorateReplicasUnknown']],
   ["a Machine's certificates run out", expiring('machine', 13), ['QuorateCertificateExpiring']],
   ['a kubeconfig has a month left', expiring('kubeconfig', 30), []],
+  ['a window comes too late', { ...expiring('machine', 15), ...window(16) }, ['QuorateCertificateBeforeWindow']],
+  ['a window comes in time', { ...expiring('machine', 16), ...window(15) }, []],
+  ['a policy has halted', { 'quorate_policy_halted{policy="fleet"}': steady(1) }, ['QuorateRolloutsHalted']],
+  ['a policy goes on', { 'quorate_policy_halted{policy="fleet"}': steady(0) }, []],
   ['a CA runs out', expiring('ca', 13), ['QuorateAuthorityExpiring']],
   ['a CA has a year left', expiring('ca', 365), []],
   ['Temporal is down', { 'quorate_temporal_up{}': steady(0) }, ['QuorateTemporalDown', 'QuorateTemporalDown']],

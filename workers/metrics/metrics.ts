@@ -1,12 +1,14 @@
 import { Gauge, Histogram, Registry } from 'prom-client';
 import type { Machine } from '../../src/api/machine.js';
 import { isDeleting } from '../../src/api/objects.js';
-import { isFalse } from '../../src/plan/conditions.js';
+import { policiesOf } from '../../src/pacing/rules.js';
+import { scheduleAt } from '../../src/pacing/windows.js';
+import { isFalse, isTrue } from '../../src/plan/conditions.js';
 import { type Group, machinesBy, type Summary, summaryOf } from '../../src/view/summary.js';
 import { type Fleet, servedIn } from '../watcher/fleet.js';
 import { TEMPORAL_UNAVAILABLE } from '../watcher/outage.js';
 import { expiriesOf } from './certificates.js';
-import { stalledSince } from './progress.js';
+import { isResting, stalledSince } from './progress.js';
 
 export type StepOutcome = 'done' | 'superseded' | 'failed';
 
@@ -21,6 +23,7 @@ interface Subject {
   /** As it would be if Temporal answered. An outage neither hides a block nor stalls a cluster that has nothing to do. */
   own: Summary;
   stalledMs: number;
+  now: number;
 }
 
 type Sample = [value: number | undefined, labels?: Record<string, string>];
@@ -59,7 +62,7 @@ const OF_EACH: { name: string; help: string; labels?: string[]; read(subject: Su
   },
   {
     name: 'quorate_time_without_progress_seconds',
-    help: 'How long there has been work to do with no Machine joining or leaving; 0 when settled or paused',
+    help: 'How long there has been work to do with no Machine joining or leaving; 0 when settled, paused or paced',
     read: ({ stalledMs }) => [[Math.floor(stalledMs / 1000)]],
   },
   {
@@ -79,6 +82,15 @@ const OF_EACH: { name: string; help: string; labels?: string[]; read(subject: Su
     read: ({ summary, machines, fleet }) =>
       expiriesOf(summary, machines, fleet).map(({ notAfter, ...labels }) => [notAfter / 1000, labels]),
   },
+  {
+    name: 'quorate_next_window_timestamp_seconds',
+    help: 'When the next maintenance window of its RolloutPolicy opens',
+    read({ fleet, group, now }) {
+      const [policy] = policiesOf(fleet.policies?.all() ?? [], group);
+      const { opensAt } = scheduleAt(policy?.spec.windows, now);
+      return [[opensAt && opensAt / 1000]];
+    },
+  },
 ];
 
 /** Prometheus metrics. Those of objects are read from the watcher's caches at each scrape, so none outlives its object. */
@@ -96,6 +108,12 @@ export class Metrics {
     read,
     gauge: new Gauge({ name, help, labelNames: ['kind', 'namespace', 'name', ...labels], registers: [this.registry] }),
   }));
+  private readonly halted = new Gauge({
+    name: 'quorate_policy_halted',
+    help: 'Whether a RolloutPolicy has halted later waves',
+    labelNames: ['policy'],
+    registers: [this.registry],
+  });
   private readonly fleets: Fleet[] = [];
   private readonly stalled = new Map<string | undefined, number | undefined>();
   readonly contentType = this.registry.contentType;
@@ -120,9 +138,9 @@ export class Metrics {
     this.fleets.push(fleet);
     // It may settle and get new work between two scrapes.
     fleet.groups.onChange(({ object, after }) => {
-      const { state } = summaryOf(withoutOutage(object), []);
-      if (!after || !fleet.serves(after) || state === 'Settled' || state === 'Paused')
-        this.stalled.delete(object.metadata.uid);
+      const own = summaryOf(withoutOutage(object), []);
+      if (!after || !fleet.serves(after) || own.state === 'Settled') this.stalled.delete(object.metadata.uid);
+      else if (isResting(own)) this.stalled.set(object.metadata.uid, this.now());
     });
   }
 
@@ -136,6 +154,9 @@ export class Metrics {
           if (value !== undefined) gauge.set({ kind, namespace, name, ...labels }, value);
       }
     }
+    this.halted.reset();
+    for (const policy of this.fleets.flatMap(({ policies }) => policies?.all() ?? []))
+      this.halted.set({ policy: policy.metadata.name }, Number(isTrue(policy, 'Halted')));
     return this.registry.metrics();
   }
 
@@ -145,10 +166,10 @@ export class Metrics {
     return servedIn(fleet).map((group) => {
       const machines = machinesOf(group);
       const own = summaryOf(withoutOutage(group), machines);
-      const since = stalledSince(group, own.state, machines, this.stalled.get(group.metadata.uid), now);
+      const since = stalledSince(group, own, machines, this.stalled.get(group.metadata.uid), now);
       this.stalled.set(group.metadata.uid, since);
       const stalledMs = Math.max(0, now - (since ?? now));
-      return { fleet, group, machines, summary: summaryOf(group, machines), own, stalledMs };
+      return { fleet, group, machines, summary: summaryOf(group, machines), own, stalledMs, now };
     });
   }
 }

@@ -1,7 +1,8 @@
 import type { Machine } from '../../src/api/machine.js';
 import type { Condition } from '../../src/api/meta.js';
-import { Annotation } from '../../src/api/names.js';
+import { Annotation, isPacedWait, PacedWait } from '../../src/api/names.js';
 import { annotationOf } from '../../src/api/objects.js';
+import { progressOf } from '../../src/pacing/turn.js';
 import { conditionOf } from '../../src/plan/conditions.js';
 import type { Group, Summary } from '../../src/view/summary.js';
 
@@ -9,20 +10,27 @@ const OPERATIONS = ['Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'Scali
 const HOLDS = ['Waiting', 'Blocked', 'StepFailed'];
 const HEALTH = ['Available', 'MachinesReady', 'EtcdClusterHealthy'];
 
+/** It stands still on purpose. A gate that stays shut is no such case. */
+export function isResting({ state, reason }: Summary): boolean {
+  return state === 'Paused' || (isPacedWait(reason) && reason !== PacedWait.gate);
+}
+
 /**
- * Since when a control plane or a pool has had work to do and got no further. Undefined when it has none, or is paused.
+ * Since when a control plane or a pool has had work to do and got no further. Undefined when it has none.
  * The times come from Kubernetes, so they outlast a restart. `last` is the previous answer, which outlasts the
  * condition or the Machine that it came from.
  */
 export function stalledSince(
   group: Group,
-  state: Summary['state'],
+  summary: Summary,
   machines: Machine[],
   last: number | undefined,
   now: number,
 ): number | undefined {
-  if (state === 'Settled' || state === 'Paused') return undefined;
-  return machines.flatMap(advancesOf).reduce((a, b) => Math.max(a, b), last ?? Math.min(now, ...onsetsOf(group)));
+  if (summary.state === 'Settled') return undefined;
+  if (isResting(summary)) return now;
+  const advances = [...machines.flatMap(advancesOf), ...timesIn([progressOf(group)?.movingSince])];
+  return advances.reduce((a, b) => Math.max(a, b), last ?? Math.min(now, ...onsetsOf(group)));
 }
 
 /** A hold's time restarts with its reason, so the conditions that go with it are asked as well. */

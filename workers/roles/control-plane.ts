@@ -7,11 +7,14 @@ import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation, Label } from '../../src/api/names.js';
 import { clusterNameOf, controllerOf, hasAnnotation, isDeleting, refersTo, refOf } from '../../src/api/objects.js';
+import { RolloutPolicies, type RolloutPolicy } from '../../src/api/rollout-policy.js';
 import type { Distro } from '../../src/distros/distro.js';
 import { DISTROS } from '../../src/distros/distros.js';
+import type { Informer } from '../../src/kube/informer.js';
 import type { Settings } from '../../src/observe/observation.js';
 import { hostKindOf } from '../../src/observe/read-management.js';
 import { Relevant } from '../../src/observe/relevant.js';
+import { newsFor } from '../../src/pacing/turn.js';
 import { isFalse } from '../../src/plan/conditions.js';
 import { isInScope } from '../../src/plan/pause.js';
 import { type Group, summaryOf } from '../../src/view/summary.js';
@@ -32,9 +35,14 @@ export function controlPlaneRole(settings: Settings): Role {
         serves: (plane) => isInScope(plane, settings.scope),
         machines: watching.informer(Machines),
         secrets: watching.informer(Secrets, CLUSTER_SECRETS),
+        policies: policiesIn(watching),
         fieldManager,
       })),
   };
+}
+
+function policiesIn(watching: Watching): Informer<RolloutPolicy> {
+  return watching.informer(RolloutPolicies, { namespace: undefined }, 'optional');
 }
 
 interface Served {
@@ -157,6 +165,14 @@ function watch(watching: Watching, { scope }: Settings): void {
   watching
     .informer(MachineHealthChecks)
     .onRelevantChange(Relevant.declared, (check, initial) => wakeCluster(check, check.spec.clusterName, initial));
+  policiesIn(watching).onChange(({ object, before, after, initial }) => {
+    for (const entry of [...served.values()].flatMap((neighbours) => [...neighbours.values()])) {
+      const news = newsFor(entry.plane, before ?? (after ? undefined : object), after);
+      const { namespace, uid } = refOf(entry.plane);
+      if (news === 'turn') wake(entry, initial);
+      else if (news && !entry.queued) backlog.add(uid, () => served.get(namespace)?.has(uid) && wake(entry));
+    }
+  });
   secrets.onChange(({ object, initial }) => {
     const { name, labels } = object.metadata;
     if (/-(c?ca|etcd|proxy|sa|apiserver-etcd-client|kubeconfig)$/.test(name))

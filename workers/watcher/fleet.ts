@@ -1,5 +1,6 @@
 import type { Secret } from '../../src/api/core.js';
 import type { Machine } from '../../src/api/machine.js';
+import type { RolloutPolicy } from '../../src/api/rollout-policy.js';
 import type { Informer } from '../../src/kube/informer.js';
 import type { Group } from '../../src/view/summary.js';
 
@@ -10,6 +11,7 @@ export interface Fleet {
   machines: Pick<Informer<Machine>, 'all'>;
   /** Where the certificates of its clusters are. */
   secrets?: Pick<Informer<Secret>, 'get'>;
+  policies?: Pick<Informer<RolloutPolicy>, 'all'>;
   /** The one that writes its status. */
   fieldManager?: string;
 }

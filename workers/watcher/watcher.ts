@@ -52,15 +52,24 @@ export function startWatcher({
 }: WatcherOptions): Watcher {
   const entities = new Entities(queue, backlog, log, signal);
   const informers = new Map<string, Informer<KubeObject>>();
+  const optional = new Set<string>();
   const providerListeners = new Map<string, Set<unknown>>();
 
-  function informer<T extends KubeObject>(resource: Resource<T>, wanted: Selection = {}): Informer<T> {
+  function informer<T extends KubeObject>(
+    resource: Resource<T>,
+    wanted: Selection = {},
+    need?: 'optional',
+  ): Informer<T> {
     const selection = { namespace, ...wanted };
     const key = JSON.stringify([resource.apiVersion, resource.kind, selection]);
     const onError = (error: unknown): void =>
-      log[isNotInstalled(error) ? 'debug' : 'warn']({ kind: resource.kind, cause: causeOf(error) }, 'watch broke');
+      log[need || isNotInstalled(error) ? 'debug' : 'warn'](
+        { kind: resource.kind, cause: causeOf(error) },
+        'watch broke',
+      );
     if (!informers.has(key))
       informers.set(key, new Informer<KubeObject>(async () => management, resource, { selection, signal, onError }));
+    if (need) optional.add(resource.kind);
     return informers.get(key) as unknown as Informer<T>;
   }
 
@@ -102,7 +111,7 @@ export function startWatcher({
   }
 
   // Providers' kinds come later. Trouble with one shows on the control planes that use it, and stops no other.
-  const essential = [...informers.values()];
+  const essential = [...informers.values()].filter(({ resource }) => !optional.has(resource.kind));
   const troubles = (): string[] =>
     essential.flatMap(({ lapse, resource }) =>
       lapse && !isNotInstalled(lapse) ? `${resource.plural} are not watched: ${causeOf(lapse)}` : [],

@@ -18,7 +18,7 @@ end
 local handedOver = (obj.metadata.annotations or {})["cluster.x-k8s.io/paused"] == "quorate"
 if holding.Paused and not handedOver then return because("Suspended", holding.Paused) end
 local waiting = holding.Waiting
-if waiting and (waiting.reason == "Paused" or waiting.reason == "RolloutPaused") then
+if waiting and (waiting.reason == "Paused" or waiting.reason == "RolloutPaused" or waiting.reason == "RolloutHeld") then
   return because("Suspended", waiting)
 end
 

@@ -9,7 +9,7 @@ spec:
       inProgress: &inProgress >-
         status.?conditions.orValue([]).exists(c, c.status == 'True' && (
         c.type == 'Paused' && metadata.?annotations[?'cluster.x-k8s.io/paused'].orValue('') != 'quorate'
-        || c.type == 'Waiting' && c.reason in ['Paused', 'RolloutPaused']))
+        || c.type == 'Waiting' && c.reason in ['Paused', 'RolloutPaused', 'RolloutHeld']))
       failed: &failed >-
         status.?conditions.orValue([]).exists(c, c.status == 'True' && (
         c.type == 'TemporalUnavailable'

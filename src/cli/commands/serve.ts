@@ -24,6 +24,7 @@ export function addServeCommands(program: Command): void {
     .option('--all', 'act on every control plane, not only on those that were handed over')
     .option('-n, --namespace <name>', 'serve this namespace alone (default: all of them)')
     .addOption(new Option('--only <part>', 'leave the other part to other processes').choices(['watcher', 'worker']))
+    .option('--trust-temporal', 'let whoever can reach Temporal resume and approve rollouts, bypassing RBAC')
     .option('--health-port <port>', 'answer /healthz, /readyz and /metrics on this port (default: off)')
     .option('--health-host <address>', 'the address to answer them on', '127.0.0.1')
     .addOption(

@@ -31,7 +31,7 @@ export async function devCommand(options: { dir: string; bootstrapTokenTtl: numb
     throw new InputError(`--dir ${dir} cannot be used as a folder: ${causeOf(error)}`);
   });
   await withFileLock(join(dir, 'dev.lock'), 0, () =>
-    runIn(dir, [`--bootstrap-token-ttl=${options.bootstrapTokenTtl}ms`]),
+    runIn(dir, [`--bootstrap-token-ttl=${options.bootstrapTokenTtl}ms`, '--trust-temporal']),
   ).catch((error) => {
     if (!(error instanceof LockTaken)) throw error;
     throw new InputError(`${dir} is in use by another quorate dev. Stop that one, or choose another --dir.`);

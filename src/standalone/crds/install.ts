@@ -10,6 +10,7 @@ import { Annotation } from '../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { MachineDeployments, MachineSets } from '../../api/pool.js';
 import type { Resource } from '../../api/resource.js';
+import { RolloutPolicies } from '../../api/rollout-policy.js';
 import { ignoring, type Kube } from '../../kube/kube.js';
 import { type Definition, definitionOf } from './definition.js';
 
@@ -18,7 +19,7 @@ const POLL_MS = 100;
 
 const Definitions: Resource<Definition> = CustomResourceDefinitions;
 
-/** The kinds that Cluster API would have installed. */
+/** The kinds that Cluster API would have installed, and Quorate's own. */
 export const standaloneResources: Resource[] = [
   Clusters,
   Machines,
@@ -29,6 +30,7 @@ export const standaloneResources: Resource[] = [
   KubeadmControlPlanes,
   KubeadmConfigs,
   KubeadmConfigTemplates,
+  RolloutPolicies,
 ];
 
 /** Creates or updates the CRDs of some kinds, and waits until they are served. Current ones are not written. */

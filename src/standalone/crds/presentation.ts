@@ -71,6 +71,14 @@ const BY_KIND: Record<string, Presentation> = {
   },
   MachineSet: { shortName: 'ms', scalable: true, columns: [CLUSTER, ...REPLICAS, POOL_VERSION] },
   KubeadmConfig: { columns: [CLUSTER, text('Data secret', '.status.dataSecretName')] },
+  RolloutPolicy: {
+    columns: [
+      condition('Valid'),
+      condition('Halted'),
+      text('Next window', '.status.nextWindow'),
+      wide(text('Turn', '.status.grants[*].controlPlane')),
+    ],
+  },
   LocalCluster: { columns: [CLUSTER, PROVISIONED] },
   LocalMachine: { columns: [CLUSTER, PROVISIONED, text('Provider ID', '.spec.providerID')] },
 };

@@ -38,7 +38,7 @@ export class Attempt extends Caller implements Ports {
     super(world, gremlin, onSilence);
     this.startedAt = world.clock.now;
     this.leader = world.etcd.leader;
-    this.management = new RemoteKube(this, world.management);
+    this.management = new RemoteKube(this, world.management, world.policies);
   }
 
   randomText = (): string => String(this.world.nextNumber());

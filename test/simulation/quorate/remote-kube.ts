@@ -17,6 +17,7 @@ export class RemoteKube implements Kube {
   constructor(
     private readonly caller: Caller,
     private readonly store: Store,
+    private readonly policies = store,
   ) {}
 
   get<T extends KubeObject>(resource: Resource<T>, { name }: Key): Promise<T | undefined> {
@@ -24,7 +25,8 @@ export class RemoteKube implements Kube {
   }
 
   list<T extends KubeObject>(resource: Resource<T>, selection?: Selection): Promise<T[]> {
-    return this.read('list', resource, () => this.store.list(resource, selection));
+    const store = resource.kind === 'RolloutPolicy' ? this.policies : this.store;
+    return this.read('list', resource, () => store.list(resource, selection));
   }
 
   create<T extends KubeObject>(resource: Resource<T>, object: T): Promise<T> {

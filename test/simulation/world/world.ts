@@ -26,9 +26,8 @@ const PACE_MS = {
 
 /** All that Quorate does not control. */
 export class World {
-  readonly clock = new Clock();
-  readonly management = new Store(this.clock);
-  readonly workload = new Store(this.clock);
+  readonly management: Store;
+  readonly workload: Store;
   readonly etcd: ModelEtcd;
   readonly hosts = new Map<string, Host>();
   invariants = new Invariants(this);
@@ -72,7 +71,12 @@ export class World {
   constructor(
     readonly setup: Setup,
     readonly random?: Random,
+    readonly clock = new Clock(),
+    /** The worlds of a fleet share these, and their clock. */
+    readonly policies?: Store,
   ) {
+    this.management = new Store(clock);
+    this.workload = new Store(clock);
     this.flavour = FLAVOURS[setup.distro];
     if (setup.distro === 'rke2') this.servers = new Rke2Servers(this);
     this.etcd = new ModelEtcd(this.clock, setup.addRule, () => this.changed());

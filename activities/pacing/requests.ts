@@ -1,0 +1,34 @@
+// What a person asks for, by a command or through Temporal.
+import type { ControlPlane } from '../../src/api/control-plane.js';
+import { Annotation } from '../../src/api/names.js';
+import type { Approval, ApprovalRequest } from '../../src/api/pacing-messages.js';
+import { RolloutPolicies, type RolloutPolicy } from '../../src/api/rollout-policy.js';
+import { distroOf } from '../../src/distros/distros.js';
+import { ignoring, type Kube } from '../../src/kube/kube.js';
+import { ofEachKind } from '../../src/observe/planes.js';
+import { approvalOf } from '../../src/pacing/members.js';
+import { Refusal } from '../failure.js';
+
+/** Every step's claim is conditional on the object, so none that was planned before this can follow it. */
+export async function setHold(kube: Kube, plane: ControlPlane, reason: string | null): Promise<void> {
+  const { namespace, name, uid } = plane.metadata;
+  const resource = distroOf(plane)?.controlPlanes;
+  if (!resource) throw new Refusal(`${plane.kind} is no kind of control plane`);
+  await kube.patch(resource, { namespace, name, uid }, { metadata: { annotations: { [Annotation.hold]: reason } } });
+}
+
+/** Its members, and perhaps more. */
+export async function planesUnder(kube: Kube, { spec }: RolloutPolicy): Promise<ControlPlane[]> {
+  const selection = { labels: spec.selector.matchLabels };
+  return (
+    await ofEachKind(({ controlPlanes }) => kube.list(controlPlanes, selection).catch(ignoring('NotFound')))
+  ).flat();
+}
+
+export async function approve(kube: Kube, policy: RolloutPolicy, request: ApprovalRequest): Promise<Approval> {
+  const { name, uid } = policy.metadata;
+  const result = approvalOf(policy, await planesUnder(kube, policy), request);
+  if ('refusal' in result) throw new Refusal(`cannot approve under RolloutPolicy ${name}: ${result.refusal}`);
+  await kube.patch(RolloutPolicies, { name, uid }, { metadata: { annotations: result.annotations } });
+  return result.approval;
+}

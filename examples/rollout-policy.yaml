@@ -1,0 +1,27 @@
+# Paces every control plane with the label fleet=edge. See docs/pacing.md.
+apiVersion: quorate.dev/v1alpha1
+kind: RolloutPolicy
+metadata:
+  name: edge
+spec:
+  selector:
+    matchLabels: { fleet: edge }
+  soak: 10m
+  windows:
+    - { days: [Mon, Tue, Wed, Thu], start: "22:00", end: "05:00", timeZone: Europe/Berlin }
+  gates: [etcd-backup]
+  maxConcurrent: 20
+  maxConcurrentPerLabel: { site: 1 }
+  progressDeadline: 45m
+  haltAfterFailures: 1
+  waves:
+    - name: canary
+      selector:
+        matchLabels: { tier: canary }
+      soak: 12h
+    - name: staging
+      selector:
+        matchLabels: { tier: staging }
+      soak: 12h
+    - name: production
+      approval: true

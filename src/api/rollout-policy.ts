@@ -1,0 +1,72 @@
+import { z } from 'zod';
+import { Condition, Count, KubeObject, LabelSelector, Time } from './meta.js';
+import { clusterScoped } from './resource.js';
+
+export const DAYS = ['Mon', 'Tue', 'Wed', 'Thu', 'Fri', 'Sat', 'Sun'] as const;
+
+const Duration = z.string().regex(/^(\d{1,5}[hms]){1,3}$/);
+const Clock = z.string().regex(/^([01]\d|2[0-3]):[0-5]\d$/);
+/** It becomes the name of an annotation. */
+const Name = z.string().regex(/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/);
+const Limit = z.int().min(1);
+
+export const Window = z.object({
+  days: z.array(z.enum(DAYS)).min(1).optional().describe('The days on which it opens. Default: every day.'),
+  start: Clock.describe('Such as 22:00.'),
+  end: Clock.describe('On the next day, unless it is later than start.'),
+  timeZone: z.string().min(1).describe('Such as Europe/Berlin or UTC.'),
+});
+export type Window = z.infer<typeof Window>;
+
+export const Wave = z.object({
+  name: Name,
+  selector: LabelSelector.optional().describe('A control plane is in the first wave that selects it. Default: all.'),
+  soak: Duration.optional().describe('How long each of its control planes stays healthy before later waves begin.'),
+  approval: z.boolean().optional().describe('Its rollouts wait for quorate approve.'),
+});
+export type Wave = z.infer<typeof Wave>;
+
+const Spec = z.object({
+  selector: LabelSelector.describe('The control planes that it paces, by their own labels, in every namespace.'),
+  soak: Duration.optional().describe('How long a control plane stays healthy after each Machine.'),
+  windows: z.array(Window).max(20).optional().describe('When a Machine may be begun. Default: always.'),
+  gates: z.array(Name).max(20).optional().describe("What the operator's own jobs open before each rollout."),
+  maxConcurrent: Limit.optional().describe('Rollouts at once. Default: 1.'),
+  maxConcurrentPerLabel: z.record(z.string(), Limit).optional().describe('The same for each value of a label.'),
+  progressDeadline: Duration.optional().describe('How long one Machine may take, soak aside. Default: 1h.'),
+  haltAfterFailures: Limit.optional().describe('How many missed deadlines halt later waves. Default: 1.'),
+  landingTime: Duration.optional().describe('How long a change may take to reach the whole fleet. Default: 15m.'),
+  waves: z.array(Wave).max(50).optional(),
+});
+
+const WaveStatus = z.object({
+  name: z.string(),
+  controlPlanes: Count,
+  queued: Count,
+  rolling: Count,
+  proving: Count,
+  stopped: Count,
+  failed: z.array(z.string()).optional(),
+  change: z.string().optional().describe('Names the rollouts that wait for approval.'),
+});
+export type WaveStatus = z.infer<typeof WaveStatus>;
+
+const Status = z.object({
+  observedGeneration: Count.optional(),
+  grants: z.array(z.object({ controlPlane: z.string(), ticket: z.string() })).optional(),
+  queue: z
+    .array(z.object({ wave: z.string(), reason: z.string(), message: z.string(), controlPlanes: z.array(z.string()) }))
+    .optional(),
+  waves: z.array(WaveStatus).optional(),
+  nextWindow: Time.optional(),
+  conditions: z.array(Condition).optional(),
+});
+export type PolicyStatus = z.infer<typeof Status>;
+
+export const RolloutPolicy = KubeObject.extend({ spec: Spec, status: Status.optional() });
+export type RolloutPolicy = z.infer<typeof RolloutPolicy>;
+
+export const RolloutPolicies = {
+  ...clusterScoped('quorate.dev/v1alpha1', 'RolloutPolicy', RolloutPolicy),
+  plural: 'rolloutpolicies',
+};

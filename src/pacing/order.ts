@@ -1,0 +1,81 @@
+// Why a rollout may not begin yet, whatever room there is for it.
+import { PacedWait } from '../api/names.js';
+import type { Progress } from '../api/records.js';
+import type { RolloutPolicy } from '../api/rollout-policy.js';
+import { isTrue } from '../plan/conditions.js';
+import { byVersion, withPrefix } from '../plan/versions.js';
+import type { Member } from './members.js';
+import { msOf, wavesOf } from './rules.js';
+
+/** A message has no count and no time in it, since each new one costs every control plane in the wave a look. */
+export interface Obstacle {
+  reason: string;
+  message: string;
+}
+
+export type Applicant = Member & { progress: Progress };
+
+export class Order {
+  readonly failed: Member[];
+  /** The first wave with a failure, once there are enough of them. */
+  readonly haltedAt: number;
+  private readonly waves: { name: string; pending: boolean; versions: string[]; size: number }[];
+
+  constructor(
+    private readonly policy: RolloutPolicy,
+    members: Member[],
+    private readonly now: number,
+  ) {
+    this.failed = members.filter(({ deadline }) => deadline <= now);
+    const halted = this.failed.length >= (policy.spec.haltAfterFailures ?? 1);
+    this.haltedAt = halted ? Math.min(...this.failed.map(({ wave }) => wave)) : Infinity;
+    this.waves = wavesOf(policy).map(({ name }, index) => {
+      const own = members.filter(({ wave }) => wave === index);
+      const isDone = ({ unseen, progress }: Member): boolean => !unseen && (!progress || Boolean(progress.renewal));
+      const proven = own.filter((member) => isDone(member) && isTrue(member.plane, 'Available'));
+      return {
+        name,
+        size: own.length,
+        pending: own.some((member) => !isDone(member) && member.deadline > now),
+        versions: [...new Set(proven.flatMap(({ plane }) => plane.status?.version ?? []))],
+      };
+    });
+  }
+
+  /** One that has failed keeps its turn: without it, its deadline would stop and the halt would end. */
+  halt({ wave, progress, deadline }: Applicant): Obstacle | undefined {
+    const spared = progress.renewal || deadline <= this.now || (progress.begun && wave === this.haltedAt);
+    if (spared || wave < this.haltedAt) return undefined;
+    const message = `RolloutPolicy ${this.policy.metadata.name} has halted, because a rollout in wave ${this.waves[this.haltedAt]?.name} has missed its deadline. Mend or revert that one.`;
+    return { reason: PacedWait.halted, message };
+  }
+
+  /** When its change must have reached the earlier waves too, if it is meant for them. */
+  landsAt({ progress }: Applicant): number {
+    return Date.parse(progress.since) + msOf(this.policy.spec.landingTime ?? '15m');
+  }
+
+  earlierWaves(applicant: Applicant): Obstacle | undefined {
+    const { wave, plane, progress } = applicant;
+    const earlier = this.waves.slice(0, wave).filter(({ size }) => size > 0);
+    if (progress.renewal || earlier.length === 0) return undefined;
+    const waiting = (message: string): Obstacle => ({ reason: PacedWait.wave, message });
+    const pending = earlier.find((one) => one.pending);
+    if (pending) return waiting(`Waiting for wave ${pending.name} to finish and soak.`);
+
+    // However late a new version reaches the canaries, they run it first.
+    const wanted = withPrefix(plane.spec.version);
+    const proves = (version: string): boolean => wanted === plane.status?.version || byVersion(version, wanted) >= 0;
+    const behind = earlier.find(({ versions }) => !versions.some(proves));
+    if (behind)
+      return waiting(`Waiting for wave ${behind.name} to have an available control plane on ${wanted} or later.`);
+    return this.now < this.landsAt(applicant)
+      ? waiting("Waiting out the policy's landingTime, in case the change has yet to reach earlier waves.")
+      : undefined;
+  }
+
+  approval({ approved, wave }: Applicant): Obstacle | undefined {
+    const command = `quorate approve ${this.policy.metadata.name} ${this.waves[wave]?.name}`;
+    return approved ? undefined : { reason: PacedWait.approval, message: `Waiting for approval. Run: ${command}` };
+  }
+}

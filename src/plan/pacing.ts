@@ -1,0 +1,115 @@
+// Holds and policies decide when a rollout may begin its next Machine, and nothing else.
+
+import { Annotation, PacedWait, Prefix } from '../api/names.js';
+import { annotationOf } from '../api/objects.js';
+import { LONGEST_HOLD_REASON } from '../api/pacing-messages.js';
+import { Progress } from '../api/records.js';
+import type { RolloutPolicy } from '../api/rollout-policy.js';
+import { argument, plain } from '../api/text.js';
+import { faultOf, msOf, proofMs } from '../pacing/rules.js';
+import { isGranted, placeOf, progressOf } from '../pacing/turn.js';
+import { scheduleAt } from '../pacing/windows.js';
+import { timestamp } from './conditions.js';
+import { isHeld, progressNow, soakedAt } from './progress.js';
+import type { Situation } from './situation.js';
+import { blocked, isChange, listed, type Next, wait } from './step.js';
+import { expiryOf } from './up-to-date.js';
+
+/** Longer than any wait for a window. */
+const EXPIRY_WATCH_MS = 16 * 86_400_000;
+
+/** The rollout's step, or what it waits for. Taking a surplus away finishes the Machine in hand, and never waits. */
+export function paced(s: Situation, step: Next | undefined): Next | undefined {
+  if (!step || !isChange(step) || s.active.length > s.blueprint.replicas) return step;
+  if (isHeld(s)) return held(s);
+  if (s.policiesUnread)
+    return wait('PolicyUnread', `RolloutPolicies could not be read: ${s.policiesUnread}. Check Quorate's roles.`, {
+      poll: true,
+    });
+  const [[policy], progress] = [s.policies, progressNow(s)];
+  if (!policy || !progress) return step;
+  const obstacle =
+    unusablePolicy(s) ?? soak(s, policy, progress) ?? turn(s, policy, progress) ?? gate(s, policy, progress);
+  if (obstacle) return obstacle;
+  const begun = Progress.parse({ ...progress, begun: true });
+  const stored = progressOf(s.plane);
+  return {
+    ...step,
+    annotations: { ...step.annotations, [Annotation.progress]: JSON.stringify(begun) },
+    unannounced: stored?.phase !== 'rolling' || stored.ticket !== progress.ticket,
+  };
+}
+
+function held({ plane }: Situation): Next {
+  const { namespace, name } = plane.metadata;
+  const why = plain(annotationOf(plane, Annotation.hold) ?? '').slice(0, LONGEST_HOLD_REASON);
+  const command = `quorate resume -n ${argument(namespace)} ${argument(name)}`;
+  return wait(PacedWait.held, `The rollout is held${why && `: ${JSON.stringify(why)}`}. To go on, run: ${command}`);
+}
+
+export function unusablePolicy({ policies }: Pick<Situation, 'policies'>): Next | undefined {
+  const names = listed(policies.map(({ metadata }) => metadata.name).sort());
+  if (policies.length > 1)
+    return blocked(
+      'PolicyConflict',
+      `RolloutPolicies ${names} select this control plane, so no rollout goes on. Leave it to one of them.`,
+    );
+  const fault = policies[0] && faultOf(policies[0]);
+  return fault
+    ? blocked('PolicyInvalid', `No rollout goes on until RolloutPolicy ${names} is mended: ${fault}.`)
+    : undefined;
+}
+
+function soak(s: Situation, { spec }: RolloutPolicy, progress: Progress): Next | undefined {
+  const until = soakedAt(progress, msOf(spec.soak));
+  if (!progress.replaced || until <= s.now) return undefined;
+  return until === Infinity
+    ? wait('MachineHealth', 'Waiting for every Machine to be healthy, so that the soak can begin.', { poll: true })
+    : wait(PacedWait.soak, `Soaking: the next Machine is begun once it has stayed healthy until ${timestamp(until)}.`, {
+        until,
+      });
+}
+
+function turn(s: Situation, policy: RolloutPolicy, progress: Progress): Next | undefined {
+  const { open, opensAt } = scheduleAt(policy.spec.windows, s.now);
+  const told = isGranted(policy, progress)
+    ? undefined
+    : (placeOf(policy, s.plane) ?? {
+        reason: PacedWait.turn,
+        message: `Waiting for RolloutPolicy ${policy.metadata.name} to look at it. If this lasts, check that a Quorate without --namespace runs.`,
+      });
+  if (told && (open || told.reason !== PacedWait.window)) return wait(told.reason, told.message);
+  const when = opensAt === undefined ? '' : ` that opens at ${timestamp(opensAt)}`;
+  // The policy wakes those that have no turn yet.
+  const until = told ? undefined : opensAt;
+  return open ? undefined : wait(PacedWait.window, `Waiting for a maintenance window${when}.`, { until });
+}
+
+/** Asked last, so that what the job has done, such as a backup, is fresh. */
+function gate({ plane }: Situation, { spec }: RolloutPolicy, { begun, ticket }: Progress): Next | undefined {
+  const shut = begun ? undefined : spec.gates?.find((name) => annotationOf(plane, Prefix.gate + name) !== ticket);
+  if (!shut) return undefined;
+  return wait(PacedWait.gate, `Waiting for gate ${shut}. The annotation ${Prefix.gate}${shut}=${ticket} opens it.`);
+}
+
+/** What should be seen to although no rollout may be due. */
+export function pacingAdvice(s: Situation): (string | undefined)[] {
+  const opensAt = scheduleAt(s.policies[0]?.spec.windows, s.now).opensAt ?? 0;
+  const expiring = s.active.filter((replica) => expiryOf(replica) < opensAt).map(({ name }) => name);
+  const warning = `The certificates of ${listed(expiring)} expire before the next maintenance window, at ${timestamp(opensAt)}. Add an earlier one.`;
+  return [unusablePolicy(s)?.reason, expiring.length ? warning : undefined];
+}
+
+/** When the record or the advice changes with time alone. */
+export function pacingDeadlines(s: Situation): (number | undefined)[] {
+  const [[policy], progress] = [s.policies, progressNow(s)];
+  if (!policy) return [];
+  const { closesAt, opensAt } = scheduleAt(policy.spec.windows, s.now);
+  const watchFrom = opensAt && Math.min(...s.active.map(expiryOf)) - EXPIRY_WATCH_MS;
+  return [
+    watchFrom && (watchFrom > s.now ? watchFrom : opensAt),
+    progress?.phase === 'rolling' ? closesAt : undefined,
+    progress && soakedAt(progress, msOf(policy.spec.soak)),
+    progress && soakedAt(progress, proofMs(policy, s.plane, progress)),
+  ];
+}

@@ -1,0 +1,102 @@
+// A control plane's own account of a rollout under a policy. The policy's workflow reads nothing else of it.
+import { Annotation } from '../api/names.js';
+import { hasAnnotation, isDeleting } from '../api/objects.js';
+import { Progress } from '../api/records.js';
+import type { RolloutPolicy } from '../api/rollout-policy.js';
+import { faultOf, keyOf, msOf, proofMs } from '../pacing/rules.js';
+import { isGranted, progressOf } from '../pacing/turn.js';
+import { scheduleAt } from '../pacing/windows.js';
+import { digest, remembered } from './compare.js';
+import { conditionOf, isTrue, timestamp } from './conditions.js';
+import { ailment } from './health.js';
+import { liveIntent } from './intent.js';
+import { etcdOutage } from './outage.js';
+import type { Situation } from './situation.js';
+import { CERTIFICATE_FIELD, REQUEST_FIELD } from './up-to-date.js';
+
+const shortDigest = (...parts: unknown[]): string => digest(parts.join('\n')).slice(7, 19);
+
+function isOutdatedOnlyIn(s: Situation, fields: string[]): boolean {
+  return s.outdated.every((replica) => s.currency.get(replica)?.outdated.every((field) => fields.includes(field)));
+}
+
+/** Certificates are renewed under a hold. */
+export function isHeld(s: Situation): boolean {
+  return hasAnnotation(s.plane, Annotation.hold) && !isOutdatedOnlyIn(s, [CERTIFICATE_FIELD]);
+}
+
+/** When its health will have lasted so long. Infinity while it is not healthy. */
+export function soakedAt({ healthySince }: Progress, ms: number): number {
+  return healthySince ? Date.parse(healthySince) + ms : Infinity;
+}
+
+/** What the record has to say now. Undefined with no policy, and with no rollout to account for. */
+export const progressNow = remembered((s: Situation): Progress | undefined => {
+  const stored = progressOf(s.plane);
+  if (s.policiesUnread || s.unsure.length > 0) return stored;
+  const [policy] = s.policies;
+  if (!policy || !s.initialized || isDeleting(s.plane)) return undefined;
+  const left = s.replicas.filter((replica) => s.currency.get(replica)?.outdated.length).length;
+  const rollout = rolloutOf(s, stored, left);
+  if (!rollout) return undefined;
+
+  const advanced = left < rollout.left;
+  const replaced = rollout.replaced || advanced || undefined;
+  const healthy = replaced && healthySince(s, advanced ? undefined : rollout.healthySince);
+  const progress = { ...rollout, left, replaced, healthySince: healthy };
+  if (left === 0 && soakedAt(progress, proofMs(policy, s.plane, progress)) <= s.now) return undefined;
+  const { phase, moving } = phaseOf(s, policy, progress, stored);
+  const movingSince = advanced ? timestamp(s.now) : (rollout.movingSince ?? timestamp(s.now));
+  // Parsing puts the keys in order, so that the same record is the same text.
+  return Progress.parse({ ...progress, phase, movingSince: moving ? movingSince : undefined });
+});
+
+/** The stored one goes on for as long as the same change is wanted. */
+function rolloutOf(s: Situation, stored: Progress | undefined, left: number): Progress | undefined {
+  const { rolloutAfter = Infinity } = s.blueprint;
+  const change = shortDigest(s.stamp, rolloutAfter <= s.now && rolloutAfter);
+  const renewal = s.outdated.length > 0 && isOutdatedOnlyIn(s, [CERTIFICATE_FIELD, REQUEST_FIELD]);
+  const again = s.outdated.length > 0 && (stored?.left === 0 || (stored?.renewal && !renewal));
+  if (stored?.change === change && !again) return stored;
+  if (left === 0) return undefined;
+  const since = timestamp(s.now);
+  const ticket = shortDigest(s.plane.kind, keyOf(s.plane), change, since);
+  // A renewal must not cut short the soak of the change before it.
+  const proven = stored?.change !== change || stored.renewal;
+  return { change, ticket, since, renewal: (renewal && proven) || undefined, phase: 'queued', left };
+}
+
+function phaseOf(
+  s: Situation,
+  policy: RolloutPolicy,
+  progress: Progress,
+  stored: Progress | undefined,
+): { phase: Progress['phase']; moving: boolean } {
+  const soaking = soakedAt(progress, msOf(policy.spec.soak)) > s.now;
+  const inHand = (stored?.phase ?? 'rolling') === 'rolling' && (isChanging(s) || liveIntent(s) !== undefined);
+  if (progress.left === 0)
+    return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };
+  if (inHand) return { phase: 'rolling', moving: true };
+  if (isHeld(s) || s.policies.length > 1 || faultOf(policy)) return { phase: 'stopped', moving: false };
+  // Before the window is asked, or a cluster that a change has broken would stop being late each morning.
+  if (progress.begun && progress.replaced && soaking) return { phase: 'rolling', moving: true };
+  if (!isGranted(policy, progress)) return { phase: 'queued', moving: false };
+  return { phase: 'rolling', moving: scheduleAt(policy.spec.windows, s.now).open };
+}
+
+function isChanging({ replicas, active, joining, blueprint }: Situation): boolean {
+  return replicas.length !== blueprint.replicas || active.length < replicas.length || joining.length > 0;
+}
+
+function healthySince(s: Situation, stored: string | undefined): string | undefined {
+  if (isChanging(s)) return undefined;
+  const outage = s.workload.known ? etcdOutage(s) : s.workload;
+  if (outage) return s.now - outage.since < s.grace.connectionMs ? stored : undefined;
+  if (s.active.some((replica) => ailment(s, replica) || !isTrue(replica.node, 'Ready'))) return undefined;
+  // These also tell of what has failed and recovered while nobody looked.
+  const recoveries = s.active
+    .flatMap(({ node, pods }) => [node, ...Object.values(pods)])
+    .map((object) => Date.parse(conditionOf(object, 'Ready')?.lastTransitionTime ?? ''))
+    .filter((at) => at <= s.now);
+  return timestamp(Math.max(stored ? Date.parse(stored) : s.now, ...recoveries));
+}
