@@ -93,6 +93,10 @@ export class Site {
     this.temporalServer = await startTemporal(join(this.dir, 'temporal'));
   }
 
+  get uiUrl(): string {
+    return this.stack.temporal.uiUrl;
+  }
+
   /** `simulated` is this process. */
   pids(): Record<'quorate' | 'temporal' | 'apiServer' | 'etcd' | 'simulated', number> {
     return {

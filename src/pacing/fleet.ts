@@ -34,6 +34,7 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
   const holders = new Set(
     members.filter(({ key, progress }) => progress?.phase === 'rolling' || before.some((g) => g.controlPlane === key)),
   );
+  const sameLimits = policy.status?.observedGeneration === metadata.generation;
   const closed = { reason: PacedWait.window, message: 'Waiting for a maintenance window.' };
   function obstacleOf(applicant: Applicant): Obstacle | undefined {
     const { progress } = applicant;
@@ -44,8 +45,9 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
       order.halt(applicant) ??
       order.earlierWaves(applicant) ??
       order.approval(applicant) ??
+      order.correction(applicant) ??
       (schedule.open ? undefined : closed) ??
-      (granted ? undefined : noRoom(policy, applicant, holders))
+      (granted && sameLimits ? undefined : noRoom(policy, applicant, holders))
     );
   }
 
@@ -74,7 +76,7 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
     schedule.closesAt ?? schedule.opensAt,
     members.some(({ progress }) => progress) ? now + BUSY_RECHECK_MS : undefined,
     ...members.map(({ deadline }) => deadline),
-    ...applicants.filter(({ wave }) => wave > 0).map((applicant) => order.landsAt(applicant)),
+    ...members.map(({ progress }) => progress && order.landsAt(progress)),
   ].filter((at): at is number => Number.isFinite(at) && Number(at) > now);
   return {
     status: {

@@ -5,7 +5,7 @@ import type { Approval, ApprovalRequest } from '../api/pacing-messages.js';
 import type { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { digest } from '../plan/compare.js';
-import { conditionOf, isTrue } from '../plan/conditions.js';
+import { conditionOf, isFalse, isTrue } from '../plan/conditions.js';
 import { deadlineOf, keyOf, waveOf, wavesOf } from './rules.js';
 import { progressOf } from './turn.js';
 
@@ -30,8 +30,10 @@ export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): Member
   return planes
     .filter((plane) => selects(policy.spec.selector, plane) && !isDeleting(plane))
     .map((plane) => {
-      const [progress, wave] = [progressOf(plane), waveOf(policy, plane)];
+      const [record, wave] = [progressOf(plane), waveOf(policy, plane)];
       const observed = plane.status?.observedGeneration === plane.metadata.generation;
+      // Another controller has finished what was handed back to it.
+      const progress = record?.left && observed && isFalse(plane, 'RollingOut') ? undefined : record;
       return {
         key: keyOf(plane),
         plane,

@@ -19,6 +19,8 @@ export class Order {
   readonly failed: Member[];
   /** The first wave with a failure, once there are enough of them. */
   readonly haltedAt: number;
+  /** The changes that have cut a rollout short, and may still be on their way to others. */
+  private readonly corrections: Progress[];
   private readonly waves: { name: string; pending: boolean; versions: string[]; size: number }[];
 
   constructor(
@@ -29,6 +31,9 @@ export class Order {
     this.failed = members.filter(({ deadline }) => deadline <= now);
     const halted = this.failed.length >= (policy.spec.haltAfterFailures ?? 1);
     this.haltedAt = halted ? Math.min(...this.failed.map(({ wave }) => wave)) : Infinity;
+    this.corrections = members.flatMap(({ progress }) =>
+      progress?.supersedes && now < this.landsAt(progress) ? progress : [],
+    );
     this.waves = wavesOf(policy).map(({ name }, index) => {
       const own = members.filter(({ wave }) => wave === index);
       const isDone = ({ unseen, progress }: Member): boolean => !unseen && (!progress || Boolean(progress.renewal));
@@ -50,8 +55,8 @@ export class Order {
     return { reason: PacedWait.halted, message };
   }
 
-  /** When its change must have reached the earlier waves too, if it is meant for them. */
-  landsAt({ progress }: Applicant): number {
+  /** When its change must have reached all others that it is meant for. */
+  landsAt(progress: Progress): number {
     return Date.parse(progress.since) + msOf(this.policy.spec.landingTime ?? '15m');
   }
 
@@ -69,9 +74,17 @@ export class Order {
     const behind = earlier.find(({ versions }) => !versions.some(proves));
     if (behind)
       return waiting(`Waiting for wave ${behind.name} to have an available control plane on ${wanted} or later.`);
-    return this.now < this.landsAt(applicant)
+    return this.now < this.landsAt(progress)
       ? waiting("Waiting out the policy's landingTime, in case the change has yet to reach earlier waves.")
       : undefined;
+  }
+
+  /** A revert frees turns as it lands, and they must not go to those that it has not reached. */
+  correction({ progress }: Applicant): Obstacle | undefined {
+    const outrun =
+      !progress.renewal && !progress.supersedes && this.corrections.some(({ since }) => since > progress.since);
+    const message = "Waiting out the policy's landingTime, because a newer change has cut another rollout short.";
+    return outrun ? { reason: PacedWait.wave, message } : undefined;
   }
 
   approval({ approved, wave }: Applicant): Obstacle | undefined {

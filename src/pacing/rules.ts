@@ -1,10 +1,13 @@
 // What a policy's spec means for one control plane.
+
 import { IANAZone } from 'luxon';
+import type { ControlPlane } from '../api/control-plane.js';
 import { durationMs } from '../api/duration.js';
 import type { KubeObject } from '../api/meta.js';
 import { selects } from '../api/objects.js';
 import type { Progress } from '../api/records.js';
 import type { RolloutPolicy, Wave } from '../api/rollout-policy.js';
+import { conditionOf } from '../plan/conditions.js';
 
 export function policiesOf(policies: RolloutPolicy[], plane: KubeObject): RolloutPolicy[] {
   return policies.filter(({ spec }) => selects(spec.selector, plane));
@@ -36,10 +39,13 @@ export function proofMs(policy: RolloutPolicy, plane: KubeObject, { renewal }: P
 }
 
 /** When its rollout counts as failed. Infinity while it waits for something that is not its own fault. */
-export function deadlineOf(policy: RolloutPolicy, plane: KubeObject, progress: Progress): number {
+export function deadlineOf(policy: RolloutPolicy, plane: ControlPlane, progress: Progress): number {
   const { soak, progressDeadline = '1h' } = policy.spec;
   const allowedMs = msOf(progressDeadline) + (progress.left === 0 ? proofMs(policy, plane, progress) : msOf(soak));
-  return progress.movingSince ? Date.parse(progress.movingSince) + allowedMs : Infinity;
+  const deadline = progress.movingSince ? Date.parse(progress.movingSince) + allowedMs : Infinity;
+  // A paused control plane cannot keep its record.
+  const waiting = conditionOf(plane, 'Waiting');
+  return waiting?.reason === 'Paused' && Date.parse(waiting.lastTransitionTime ?? '') < deadline ? Infinity : deadline;
 }
 
 /** What is wrong with it, beyond what its CRD can see. */

@@ -42,15 +42,18 @@ export function newsFor(
   before: RolloutPolicy | undefined,
   after: RolloutPolicy | undefined,
 ): 'turn' | 'other' | undefined {
-  const [old, present] = [before, after].map((policy) =>
-    policy && selects(policy.spec.selector, plane)
-      ? {
-          turn: isGranted(policy, progressOf(plane)),
-          rest: [policy.metadata.generation, placeOf(policy, plane)?.message],
-        }
-      : undefined,
-  );
-  if (Boolean(old?.turn) !== Boolean(present?.turn)) return 'turn';
+  const gistOf = (policy: RolloutPolicy | undefined): { tickets?: string[]; rest?: unknown[] } => {
+    if (!policy || !selects(policy.spec.selector, plane)) return {};
+    const { grants = [], observedGeneration } = policy.status ?? {};
+    // By name, since the watcher may hear of a grant before it hears of the record with its ticket.
+    const own = grants.filter(({ controlPlane }) => controlPlane === keyOf(plane));
+    return {
+      tickets: own.length ? own.map(({ ticket }) => `${ticket} ${observedGeneration}`) : undefined,
+      rest: [policy.metadata.generation, placeOf(policy, plane)?.message],
+    };
+  };
+  const [old, present] = [gistOf(before), gistOf(after)];
+  if (!same(old.tickets, present.tickets)) return 'turn';
   return same(old, present) ? undefined : 'other';
 }
 

@@ -31,7 +31,7 @@ export function paced(s: Situation, step: Next | undefined): Next | undefined {
   const obstacle =
     unusablePolicy(s) ?? soak(s, policy, progress) ?? turn(s, policy, progress) ?? gate(s, policy, progress);
   if (obstacle) return obstacle;
-  const begun = Progress.parse({ ...progress, begun: true });
+  const begun = progress.begun ? progress : Progress.parse({ ...progress, begun: true, movingSince: timestamp(s.now) });
   const stored = progressOf(s.plane);
   return {
     ...step,

@@ -1,9 +1,10 @@
 // A control plane's own account of a rollout under a policy. The policy's workflow reads nothing else of it.
+
 import { Annotation } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
 import { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
-import { faultOf, keyOf, msOf, proofMs } from '../pacing/rules.js';
+import { deadlineOf, faultOf, keyOf, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { digest, remembered } from './compare.js';
@@ -11,6 +12,7 @@ import { conditionOf, isTrue, timestamp } from './conditions.js';
 import { ailment } from './health.js';
 import { liveIntent } from './intent.js';
 import { etcdOutage } from './outage.js';
+import { rolloutRefusal } from './rollout.js';
 import type { Situation } from './situation.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from './up-to-date.js';
 
@@ -46,9 +48,12 @@ export const progressNow = remembered((s: Situation): Progress | undefined => {
   const progress = { ...rollout, left, replaced, healthySince: healthy };
   if (left === 0 && soakedAt(progress, proofMs(policy, s.plane, progress)) <= s.now) return undefined;
   const { phase, moving } = phaseOf(s, policy, progress, stored);
-  const movingSince = advanced ? timestamp(s.now) : (rollout.movingSince ?? timestamp(s.now));
+  const deadline = advanced ? Infinity : deadlineOf(policy, s.plane, rollout);
+  // Only progress ends a failure: a hold or a closing window would let the change spread again.
+  const failed = rollout.begun && deadline <= s.now;
+  const movingSince = deadline === Infinity ? timestamp(s.now) : rollout.movingSince;
   // Parsing puts the keys in order, so that the same record is the same text.
-  return Progress.parse({ ...progress, phase, movingSince: moving ? movingSince : undefined });
+  return Progress.parse({ ...progress, phase, movingSince: moving || failed ? movingSince : undefined });
 });
 
 /** The stored one goes on for as long as the same change is wanted. */
@@ -63,7 +68,8 @@ function rolloutOf(s: Situation, stored: Progress | undefined, left: number): Pr
   const ticket = shortDigest(s.plane.kind, keyOf(s.plane), change, since);
   // A renewal must not cut short the soak of the change before it.
   const proven = stored?.change !== change || stored.renewal;
-  return { change, ticket, since, renewal: (renewal && proven) || undefined, phase: 'queued', left };
+  const supersedes = (stored?.change !== change && stored?.begun) || undefined;
+  return { change, ticket, since, supersedes, renewal: (renewal && proven) || undefined, phase: 'queued', left };
 }
 
 function phaseOf(
@@ -73,15 +79,25 @@ function phaseOf(
   stored: Progress | undefined,
 ): { phase: Progress['phase']; moving: boolean } {
   const soaking = soakedAt(progress, msOf(policy.spec.soak)) > s.now;
-  const inHand = (stored?.phase ?? 'rolling') === 'rolling' && (isChanging(s) || liveIntent(s) !== undefined);
+  // With no record, the policy may have come in the middle of a rollout. A repair that is stuck is none.
+  const rolling = stored
+    ? stored.phase === 'rolling'
+    : s.replicas.length > s.blueprint.replicas && progress.left < s.replicas.length;
+  const inHand = rolling && (isChanging(s) || liveIntent(s) !== undefined);
   if (progress.left === 0)
     return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };
   if (inHand) return { phase: 'rolling', moving: true };
-  if (isHeld(s) || s.policies.length > 1 || faultOf(policy)) return { phase: 'stopped', moving: false };
+  if (isHeld(s) || s.policies.length > 1 || faultOf(policy) || (!progress.begun && isUnfit(s)))
+    return { phase: 'stopped', moving: false };
   // Before the window is asked, or a cluster that a change has broken would stop being late each morning.
   if (progress.begun && progress.replaced && soaking) return { phase: 'rolling', moving: true };
   if (!isGranted(policy, progress)) return { phase: 'queued', moving: false };
   return { phase: 'rolling', moving: scheduleAt(policy.spec.windows, s.now).open };
+}
+
+/** It would only sit on its turn, and then fail with no Machine touched. */
+function isUnfit(s: Situation): boolean {
+  return s.workload.known ? rolloutRefusal(s) !== undefined : s.now - s.workload.since >= s.grace.connectionMs;
 }
 
 function isChanging({ replicas, active, joining, blueprint }: Situation): boolean {

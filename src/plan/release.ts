@@ -13,6 +13,7 @@ const PASSING = [
   Annotation.paused,
   Annotation.handover,
   Annotation.intent,
+  Annotation.progress,
   Annotation.replace,
   Annotation.unreachableSince,
   Annotation.etcdUnreachableSince,

@@ -1,4 +1,5 @@
 // `npm run record:histories` plays one cluster's life, and adds a history for each workflow type and each saga.
+
 import { createHash } from 'node:crypto';
 import { writeFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
@@ -10,6 +11,7 @@ import { LocalClusters, LocalMachines } from '../../src/api/local.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation, Label } from '../../src/api/names.js';
 import { MachineDeployments } from '../../src/api/pool.js';
+import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import { conditionOf } from '../../src/plan/conditions.js';
 import { localRole } from '../../workers/roles/local.js';
 import type { TestCluster } from '../support/site/cluster.js';
@@ -28,6 +30,7 @@ const WANTED = {
   'controlPlane.remediation': 'removeMember',
   'controlPlane.scaleDown': 'removeMember',
   'controlPlane.deletion': 'removeFinalizer',
+  rolloutPolicy: 'observePolicy',
   cluster: 'clusterOwnParts',
   machine: 'machineCordonNode',
   bootstrap: 'bootstrapChooseToken',
@@ -39,6 +42,9 @@ const WANTED = {
 
 async function live(site: Site, edge: TestCluster) {
   const oldest = async () => ({ namespace: edge.name, name: (await edge.everMade(Machines)).at(-3) ?? '' });
+  const { apiVersion, kind } = RolloutPolicies;
+  const policy = { apiVersion, kind, metadata: { name: 'fleet' }, spec: { selector: {} } };
+  await site.management.create(RolloutPolicies, policy);
   await edge.apply();
   await edge.settled();
 
@@ -51,6 +57,8 @@ async function live(site: Site, edge: TestCluster) {
     await edge.edit(spec);
     await edge.settled();
   }
+
+  await site.management.delete(RolloutPolicies, policy.metadata);
 
   const selector = { matchLabels: { [Label.controlPlane]: '' } };
   await edge.create(MachineHealthChecks, { spec: { clusterName: edge.name, selector } });

@@ -1,0 +1,182 @@
+import { pacingActivities } from '../../../activities/pacing/pacing.js';
+import { approve } from '../../../activities/pacing/requests.js';
+import { Prefix } from '../../../src/api/names.js';
+import { refOf } from '../../../src/api/objects.js';
+import type { PacingActivities } from '../../../src/api/pacing-messages.js';
+import { RolloutPolicies, type RolloutPolicy } from '../../../src/api/rollout-policy.js';
+import type { Kube } from '../../../src/kube/kube.js';
+import { Relevant } from '../../../src/observe/relevant.js';
+import { newsFor } from '../../../src/pacing/turn.js';
+import { same } from '../../../src/plan/compare.js';
+import { conditionOf } from '../../../src/plan/conditions.js';
+import { pace } from '../../../workflows/pace.js';
+import { Clock, MINUTE, SECOND } from '../clock.js';
+import { type Call, VirtualEngine } from '../quorate/engine.js';
+import { Quorate } from '../quorate/quorate.js';
+import { Random } from '../random.js';
+import { objectOf, PLAIN } from '../world/manifests.js';
+import { Store } from '../world/store.js';
+import { World } from '../world/world.js';
+import { Referee } from './referee.js';
+
+const NAME = 'fleet';
+
+export interface Site {
+  name: string;
+  wave: number;
+  labels: Record<string, string>;
+  world: World;
+  quorate: Quorate;
+}
+
+class PolicyEngine extends VirtualEngine<PacingActivities> {
+  constructor(private readonly fleet: Fleet) {
+    super({ clock: fleet.clock, invariants: fleet.referee });
+  }
+
+  protected perform({ name, args }: Call<PacingActivities>) {
+    const { kube: management, clock } = this.fleet;
+    return pacingActivities({ management, now: () => clock.now }, {})[name](...args);
+  }
+
+  protected onOutcome(): void {}
+}
+
+/** Many worlds under one policy and one clock, each with its production workflow, and the policy's own. */
+export class Fleet {
+  readonly clock = new Clock();
+  readonly policies = new Store(this.clock);
+  readonly sites: Site[];
+  readonly referee: Referee;
+  readonly random: Random;
+  /** What the policy's activities see. Each call takes up to two seconds, so that others act in between. */
+  readonly kube: Kube;
+  private engine?: PolicyEngine;
+  private signalling = false;
+
+  /** `sizes` are those of the waves, which select by the label `wave`. */
+  constructor(spec: object, { sizes, start, seed = 1, sites = 7 }) {
+    const { clock, policies } = this;
+    clock.now = Date.parse(start);
+    this.random = new Random(seed);
+    policies.create(objectOf(RolloutPolicies, { name: NAME }, { spec: { selector: {}, ...spec } }));
+    this.sites = sizes
+      .flatMap((size, wave) => Array(size).fill(wave))
+      .map((wave, index) => {
+        const [name, labels] = [`site-${index}`, { wave: String(wave), site: String(index % sites) }];
+        const setup = { ...PLAIN, maxSurge: index % 4 === 3 ? 0 : 1, healthCheck: true };
+        const world = new World(setup, undefined, clock, policies);
+        world.management.update(world.plane, world.plane.metadata.name, { metadata: { namespace: name, labels } });
+        return { name, wave, labels, world, quorate: new Quorate(world) };
+      });
+    this.referee = new Referee(this);
+
+    const slowly = async <T>(effect: () => T): Promise<T> => {
+      await clock.sleep(this.random.between(1, 2 * SECOND));
+      return effect();
+    };
+    this.kube = {
+      get: (resource, { name }) => slowly(() => policies.get(resource, name)),
+      list: ({ kind }) => slowly(() => this.sites.map(({ world }) => world.plane).filter((one) => one.kind === kind)),
+      patch: (resource, target, patch, options) =>
+        slowly(() => policies.patch(resource, target, patch, options?.subresource)),
+    } as Kube;
+
+    policies.onChange((_, before: RolloutPolicy, after: RolloutPolicy) => {
+      if (!same(Relevant.policy(before), Relevant.policy(after))) this.signal();
+      for (const { world, quorate } of this.sites) if (newsFor(world.plane, before, after)) quorate.signal();
+    });
+    for (const { world } of this.sites)
+      world.management.onChange(({ kind }, before, after) => {
+        if (kind === world.plane.kind && !same(Relevant.member(before), Relevant.member(after))) this.signal();
+      });
+    this.startPolicy();
+  }
+
+  get policy(): RolloutPolicy {
+    return this.policies.get(RolloutPolicies, NAME);
+  }
+
+  inWave(wave: number): Site[] {
+    return this.sites.filter((site) => site.wave === wave);
+  }
+
+  /** Lands over ten minutes, and reaches the canaries last. */
+  merge(spec: (world: World) => object): void {
+    for (const [index, site] of this.sites.toReversed().entries())
+      this.clock.after((index / this.sites.length) * 10 * MINUTE, () => this.edit(site, { spec: spec(site.world) }));
+    this.referee.onMerge(spec);
+  }
+
+  edit({ world }: Site, patch: object): void {
+    world.management.update(world.plane, world.plane.metadata.name, patch);
+  }
+
+  approve(wave: number): void {
+    this.referee.approved.add(wave);
+    const request = { wave: this.policy.spec.waves[wave].name };
+    approve(this.kube, this.policy, request).catch((error) => this.referee.fail('approval', error.message));
+  }
+
+  /** The operator's job: it reads what to write from the condition, and takes two minutes. */
+  runBackups(): void {
+    for (const site of this.sites) {
+      const { reason, message } = conditionOf(site.world.plane, 'Waiting') ?? {};
+      const ticket = reason === 'RolloutGate' && message.match(/=(\w+)/)[1];
+      if (!ticket) continue;
+      this.clock.after(2 * MINUTE, () => {
+        this.referee.backedUp.add(site);
+        this.edit(site, { metadata: { annotations: { [`${Prefix.gate}backup`]: ticket } } });
+      });
+    }
+    this.clock.after(3 * MINUTE, () => this.runBackups());
+  }
+
+  /** Temporal loses every workflow. */
+  erase(downMs: number): void {
+    for (const { quorate } of this.sites) quorate.erase(downMs);
+    this.engine?.stop();
+    this.clock.after(downMs, () => this.startPolicy());
+  }
+
+  /** One that is running goes on beside it, as under a second instance. */
+  startPolicy(): void {
+    const [earlier, engine] = [this.engine, new PolicyEngine(this)];
+    this.engine = engine;
+    this.wake = () => {
+      earlier?.wake();
+      engine.wake();
+    };
+    const run = async () => {
+      do engine.activitiesInRun = 0;
+      while ((await pace(engine, refOf(this.policy), () => {})) === 'goesOn');
+    };
+    run().catch((error) => this.referee.fail('crash', error.stack));
+  }
+
+  /** Throws the first violation, of the policy or of any cluster's own invariants. */
+  async advance(ms: number, done?: () => boolean): Promise<void> {
+    let checkAt = 0;
+    const isDone = () => {
+      if (this.clock.now < checkAt) return false;
+      checkAt = this.clock.now + 10 * SECOND;
+      return done();
+    };
+    const reached = await this.clock.advance(ms, done && isDone);
+    const violation =
+      this.referee.violation ?? this.sites.find(({ world }) => world.invariants.violation)?.world.invariants.violation;
+    if (violation) throw new Error(violation);
+    if (done && !reached) throw new Error(`it did not happen in time: ${JSON.stringify(this.policy.status)}`);
+  }
+
+  private wake = () => {};
+
+  private signal(): void {
+    if (this.signalling) return;
+    this.signalling = true;
+    this.clock.after(3 * SECOND, () => {
+      this.signalling = false;
+      this.wake();
+    });
+  }
+}
