@@ -94,6 +94,19 @@ describe('the manifests', () => {
     expect(new Set(rules.flatMap(({ verbs }) => verbs))).toEqual(new Set(['get', 'list']));
   });
 
+  test('the policy CRD takes the example, refuses a slip, and every account may read it', async () => {
+    const example = await readFile(join(PACKAGE_ROOT, 'examples', 'rollout-policy.yaml'), 'utf8');
+    const apply = (text: string) => site.kubectl(['apply', '--validate=strict', '--dry-run=server', '-f', '-'], text);
+    expect(await apply(await readFile(join(DEPLOY, 'policy', 'crd.yaml'), 'utf8'))).toContain('rolloutpolicies');
+    expect(await apply(example)).toContain('created');
+    await expect(apply(example.replace('soak: 10m', 'soak: 1d'))).rejects.toThrow('spec.soak');
+    await expect(apply(example.replace('Mon,', 'Monday,'))).rejects.toThrow('supported values');
+    for (const account of Object.values(ACCOUNTS)) {
+      expect(await may(account, 'list', 'rolloutpolicies.quorate.dev')).toBe(true);
+      expect(await may(account, 'patch', 'rolloutpolicies.quorate.dev')).toBe(account === ACCOUNTS.whole);
+    }
+  });
+
   test("a provider's labelled role reaches Quorate, and the role of upstream's controller does not", async () => {
     const role = (provider: string, group: string, resource: string) => ({
       apiVersion: 'rbac.authorization.k8s.io/v1',
@@ -171,12 +184,17 @@ describe("a control plane's life under the roles", () => {
     expect(await edge.everMade(Machines)).toHaveLength(1);
   });
 
-  test('a replica that is told to stop finishes its step, and the other finishes the rollout', async () => {
+  test('a replica that is told to stop finishes its step, and the other finishes the paced rollout', async () => {
     const [old] = await edge.machineNames();
     const [{ workflowId }] = await site.workflows('WorkflowType = "controlPlane"');
     const creation = creations.close();
+    const policy = { apiVersion: 'quorate.dev/v1alpha1', kind: 'RolloutPolicy', metadata: { name: 'all' } };
+    const days = [0, 1].map((ahead) => new Date(Date.now() + ahead * 86_400_000).toUTCString().slice(0, 3));
+    const windows = [{ days, start: '00:00', end: '00:00', timeZone: 'UTC' }];
+    await site.kubectl(['create', '-f', '-'], JSON.stringify({ ...policy, spec: { selector: {}, windows } }));
     await edge.edit({ kubeadmConfigSpec: { preKubeadmCommands: ['echo again'] } });
     await creation.reached();
+    expect(await site.kubectl(['get', 'rolloutpolicies', '-o', 'wide'])).toContain('edge/edge');
     const { raw, runId } = await site.temporal.workflow.getHandle(workflowId).describe();
     const [{ lastWorkerIdentity: identity, attempt, activityId }] = raw.pendingActivities;
     const busy = pods.find(({ pid }) => identity.startsWith(`${pid}@`));
@@ -235,6 +253,7 @@ describe("a control plane's life under the roles", () => {
   test('a scrape satisfies promtool, and has every metric that an alert names', async () => {
     const probes = await Promise.all(pods.map((pod) => pod.probe('/metrics').catch(() => undefined)));
     const { text } = probes.find(Boolean);
+    await site.kubectl(['delete', 'rolloutpolicy', 'all']);
     await execa(await findPromtool(), ['check', 'metrics'], { input: `${text}\n` });
 
     const rules = await readFile(join(DEPLOY, 'monitoring', 'alerts.yaml'), 'utf8');

@@ -40,6 +40,11 @@ function plane(snapshot, { paused = false } = {}) {
   return { ...object, status: planOf(snapshot).status };
 }
 
+function held(snapshot) {
+  find(snapshot, 'KubeadmControlPlane').metadata.annotations[Annotation.hold] = 'audit';
+  return snapshot;
+}
+
 function pool(workers, options = {}) {
   const view = viewOf(workers, options);
   view.pool.metadata.generation = 1;
@@ -63,6 +68,7 @@ const CASES = [
   ...planes(rke2Site),
   ['due for an upgrade', plane(site({ spec: { version: 'v1.34.3' } })), 'Progressing'],
   ['due for an upgrade', plane(rke2Site({ spec: { version: 'v1.34.3+rke2r1' } })), 'Progressing'],
+  ['held in an upgrade', plane(held(site({ spec: { version: 'v1.34.3' } }))), 'Suspended'],
   ['settled', pool('n1 n2 n3'), 'Healthy'],
   ['scaled to zero', pool('', { spec: { replicas: 0 } }), 'Healthy'],
   ['just edited', edited(pool('n1 n2 n3')), 'Progressing'],

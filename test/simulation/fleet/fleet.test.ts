@@ -94,7 +94,10 @@ test.each([
   ['never joins', 'network'],
   ['joins without an API server', 'apiServer'],
 ])('a version that %s stops at the canaries, with every other cluster untouched', async (_, defect) => {
-  const fleet = await fleetOf({ ...POLICY, maxConcurrent: 2, windows: NIGHTS }, { sizes: [3, 4, 10] });
+  const fleet = await fleetOf(
+    { ...POLICY, maxConcurrent: 2, maxConcurrentPerLabel: undefined, windows: NIGHTS },
+    { sizes: [3, 4, 10] },
+  );
   for (const { world } of fleet.sites) world.nextDefects.push(...Array(2000).fill(defect));
   fleet.merge(version('v1.33.5'));
   await fleet.advance(2 * DAY);

@@ -63,7 +63,7 @@ export class Fleet {
     this.sites = sizes
       .flatMap((size, wave) => Array(size).fill(wave))
       .map((wave, index) => {
-        const [name, labels] = [`site-${index}`, { wave: String(wave), site: String(index % sites) }];
+        const [name, labels] = [`site-${index}`, { wave: String(wave), site: String((index >> 1) % sites) }];
         const setup = { ...PLAIN, maxSurge: index % 4 === 3 ? 0 : 1, healthCheck: true };
         const world = new World(setup, undefined, clock, policies);
         world.management.update(world.plane, world.plane.metadata.name, { metadata: { namespace: name, labels } });
