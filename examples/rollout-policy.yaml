@@ -2,7 +2,7 @@
 apiVersion: quorate.dev/v1alpha1
 kind: RolloutPolicy
 metadata:
-  name: edge
+  name: fleet
 spec:
   selector:
     matchLabels: { fleet: edge }

@@ -1,6 +1,6 @@
 import type { ControlPlane } from '../api/control-plane.js';
 import type { KubeObject } from '../api/meta.js';
-import { Annotation } from '../api/names.js';
+import { Annotation, Prefix } from '../api/names.js';
 import { isA } from '../api/resource.js';
 import { RKE2ControlPlanes } from '../api/rke2-control-plane.js';
 import type { Snapshot } from '../api/snapshot.js';
@@ -24,7 +24,9 @@ export function shareable(plain: Snapshot): Snapshot {
   );
   const hidden = <T extends { annotations?: Record<string, string> }>(metadata: T): T => {
     const isRead = (name: string): boolean =>
-      name.startsWith('quorate.dev/') || READ.includes(name) || forNodes.includes(name);
+      ['quorate.dev/', ...Object.values(Prefix)].some((ours) => name.startsWith(ours)) ||
+      READ.includes(name) ||
+      forNodes.includes(name);
     const entries = Object.entries(metadata.annotations ?? {});
     const annotations = Object.fromEntries(entries.map(([name, text]) => [name, isRead(name) ? text : digest(text)]));
     return metadata.annotations ? { ...metadata, annotations } : metadata;

@@ -7,7 +7,7 @@ import { byRank } from '../plan/placement.js';
 import { listed } from '../plan/step.js';
 import { changeOf, type Member, membersOf } from './members.js';
 import { type Applicant, type Obstacle, Order } from './order.js';
-import { faultOf, wavesOf } from './rules.js';
+import { faultOf, landsAt, wavesOf } from './rules.js';
 import { scheduleAt } from './windows.js';
 
 /** No wait rests on events alone. */
@@ -32,7 +32,7 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
 
   // A grant may be in use until a pass that begins after its withdrawal finds its control plane at rest.
   const holders = new Set(
-    members.filter(({ key, progress }) => progress?.phase === 'rolling' || before.some((g) => g.controlPlane === key)),
+    members.filter((member) => phaseOf(member) === 'rolling' || before.some((g) => g.controlPlane === member.key)),
   );
   const sameLimits = policy.status?.observedGeneration === metadata.generation;
   const closed = { reason: PacedWait.window, message: 'Waiting for a maintenance window.' };
@@ -76,7 +76,7 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
     schedule.closesAt ?? schedule.opensAt,
     members.some(({ progress }) => progress) ? now + BUSY_RECHECK_MS : undefined,
     ...members.map(({ deadline }) => deadline),
-    ...members.map(({ progress }) => progress && order.landsAt(progress)),
+    ...members.map(({ progress }) => progress && landsAt(policy, progress)),
   ].filter((at): at is number => Number.isFinite(at) && Number(at) > now);
   return {
     status: {
@@ -95,6 +95,11 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
     },
     recheckAt: alarms.length ? Math.min(...alarms) : undefined,
   };
+}
+
+/** A paused one cannot write its record. If it has begun, it may have a Machine in hand. */
+function phaseOf({ progress, stopped }: Member): Progress['phase'] | undefined {
+  return progress?.left && stopped && !(progress.begun && progress.phase === 'rolling') ? 'stopped' : progress?.phase;
 }
 
 function isUnderway(progress: Progress | undefined): boolean {
@@ -119,8 +124,7 @@ function noRoom({ spec, metadata }: RolloutPolicy, applicant: Member, holders: S
 }
 
 function waveStatus(name: string, members: Member[], now: number): WaveStatus {
-  const count = (phase: Progress['phase']): number =>
-    members.filter(({ progress }) => progress?.phase === phase).length;
+  const count = (phase: Progress['phase']): number => members.filter((member) => phaseOf(member) === phase).length;
   const failed = members.filter(({ deadline }) => deadline <= now).map(({ key }) => key);
   return {
     name,

@@ -5,7 +5,7 @@ import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { isTrue } from '../plan/conditions.js';
 import { byVersion, withPrefix } from '../plan/versions.js';
 import type { Member } from './members.js';
-import { msOf, wavesOf } from './rules.js';
+import { landsAt, wavesOf } from './rules.js';
 
 /** A message has no count and no time in it, since each new one costs every control plane in the wave a look. */
 export interface Obstacle {
@@ -32,7 +32,7 @@ export class Order {
     const halted = this.failed.length >= (policy.spec.haltAfterFailures ?? 1);
     this.haltedAt = halted ? Math.min(...this.failed.map(({ wave }) => wave)) : Infinity;
     this.corrections = members.flatMap(({ progress }) =>
-      progress?.supersedes && now < this.landsAt(progress) ? progress : [],
+      progress?.supersedes && now < landsAt(policy, progress) ? progress : [],
     );
     this.waves = wavesOf(policy).map(({ name }, index) => {
       const own = members.filter(({ wave }) => wave === index);
@@ -55,11 +55,6 @@ export class Order {
     return { reason: PacedWait.halted, message };
   }
 
-  /** When its change must have reached all others that it is meant for. */
-  landsAt(progress: Progress): number {
-    return Date.parse(progress.since) + msOf(this.policy.spec.landingTime ?? '15m');
-  }
-
   earlierWaves(applicant: Applicant): Obstacle | undefined {
     const { wave, plane, progress } = applicant;
     const earlier = this.waves.slice(0, wave).filter(({ size }) => size > 0);
@@ -74,7 +69,7 @@ export class Order {
     const behind = earlier.find(({ versions }) => !versions.some(proves));
     if (behind)
       return waiting(`Waiting for wave ${behind.name} to have an available control plane on ${wanted} or later.`);
-    return this.now < this.landsAt(progress)
+    return this.now < landsAt(this.policy, progress)
       ? waiting("Waiting out the policy's landingTime, in case the change has yet to reach earlier waves.")
       : undefined;
   }

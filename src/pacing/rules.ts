@@ -38,10 +38,16 @@ export function proofMs(policy: RolloutPolicy, plane: KubeObject, { renewal }: P
   return Math.max(msOf(policy.spec.soak), renewal ? 0 : msOf(waveOf(policy, plane).soak));
 }
 
+/** When its change must have reached all others that it is meant for. */
+export function landsAt({ spec }: RolloutPolicy, { since }: Progress): number {
+  return Date.parse(since) + msOf(spec.landingTime ?? '15m');
+}
+
 /** When its rollout counts as failed. Infinity while it waits for something that is not its own fault. */
 export function deadlineOf(policy: RolloutPolicy, plane: ControlPlane, progress: Progress): number {
   const { soak, progressDeadline = '1h' } = policy.spec;
-  const allowedMs = msOf(progressDeadline) + (progress.left === 0 ? proofMs(policy, plane, progress) : msOf(soak));
+  const allowedMs =
+    msOf(progressDeadline) + (progress.phase === 'proving' ? proofMs(policy, plane, progress) : msOf(soak));
   const deadline = progress.movingSince ? Date.parse(progress.movingSince) + allowedMs : Infinity;
   // A paused control plane cannot keep its record.
   const waiting = conditionOf(plane, 'Waiting');

@@ -6,7 +6,7 @@ import { LONGEST_HOLD_REASON } from '../api/pacing-messages.js';
 import { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { argument, plain } from '../api/text.js';
-import { faultOf, msOf, proofMs } from '../pacing/rules.js';
+import { faultOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, placeOf, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { timestamp } from './conditions.js';
@@ -109,6 +109,7 @@ export function pacingDeadlines(s: Situation): (number | undefined)[] {
   return [
     watchFrom && (watchFrom > s.now ? watchFrom : opensAt),
     progress?.phase === 'rolling' ? closesAt : undefined,
+    progress?.supersedes ? landsAt(policy, progress) : undefined,
     progress && soakedAt(progress, msOf(policy.spec.soak)),
     progress && soakedAt(progress, proofMs(policy, s.plane, progress)),
   ];

@@ -4,15 +4,17 @@ import { Annotation } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
 import { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
-import { deadlineOf, faultOf, keyOf, msOf, proofMs } from '../pacing/rules.js';
+import { deadlineOf, faultOf, keyOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { digest, remembered } from './compare.js';
 import { conditionOf, isTrue, timestamp } from './conditions.js';
 import { ailment } from './health.js';
 import { liveIntent } from './intent.js';
+import type { Unknown } from './last-known.js';
 import { etcdOutage } from './outage.js';
-import { rolloutRefusal } from './rollout.js';
+import { hasQuorum } from './quorum.js';
+import { rollOut } from './rollout.js';
 import type { Situation } from './situation.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from './up-to-date.js';
 
@@ -43,10 +45,14 @@ export const progressNow = remembered((s: Situation): Progress | undefined => {
   if (!rollout) return undefined;
 
   const advanced = left < rollout.left;
-  const replaced = rollout.replaced || advanced || undefined;
+  const replaced = rollout.replaced || advanced || left === 0 || undefined;
   const healthy = replaced && healthySince(s, advanced ? undefined : rollout.healthySince);
   const progress = { ...rollout, left, replaced, healthySince: healthy };
-  if (left === 0 && soakedAt(progress, proofMs(policy, s.plane, progress)) <= s.now) return undefined;
+  if (left === 0 && soakedAt(progress, proofMs(policy, s.plane, progress)) <= s.now) {
+    // A quick revert stays on record until it can have reached the others.
+    const stays = progress.supersedes && s.now < landsAt(policy, progress);
+    return stays ? Progress.parse({ ...progress, phase: 'proving', movingSince: undefined }) : undefined;
+  }
   const { phase, moving } = phaseOf(s, policy, progress, stored);
   const deadline = advanced ? Infinity : deadlineOf(policy, s.plane, rollout);
   // Only progress ends a failure: a hold or a closing window would let the change spread again.
@@ -63,13 +69,25 @@ function rolloutOf(s: Situation, stored: Progress | undefined, left: number): Pr
   const renewal = s.outdated.length > 0 && isOutdatedOnlyIn(s, [CERTIFICATE_FIELD, REQUEST_FIELD]);
   const again = s.outdated.length > 0 && (stored?.left === 0 || (stored?.renewal && !renewal));
   if (stored?.change === change && !again) return stored;
-  if (left === 0) return undefined;
+  const supersedes = (stored?.change !== change && stored?.begun) || undefined;
+  if (left === 0 && !supersedes) return undefined;
   const since = timestamp(s.now);
   const ticket = shortDigest(s.plane.kind, keyOf(s.plane), change, since);
   // A renewal must not cut short the soak of the change before it.
   const proven = stored?.change !== change || stored.renewal;
-  const supersedes = (stored?.change !== change && stored?.begun) || undefined;
-  return { change, ticket, since, supersedes, renewal: (renewal && proven) || undefined, phase: 'queued', left };
+  const fresh = { change, ticket, since, supersedes, renewal: (renewal && proven) || undefined, left };
+  if (stored || !isMidMachine(s)) return { ...fresh, phase: 'queued' };
+  return { ...fresh, phase: 'rolling', replaced: s.blueprint.maxSurge === 0 || undefined };
+}
+
+/** A policy may come in the middle of a rollout. A repair is none. */
+function isMidMachine({ replicas, joining, currency, blueprint }: Situation): boolean {
+  const newcomers = replicas.filter(
+    (replica) => !currency.get(replica)?.outdated.length && !hasAnnotation(replica.machine, Annotation.remediationFor),
+  );
+  return blueprint.maxSurge === 0
+    ? newcomers.some((replica) => joining.includes(replica))
+    : newcomers.length > 0 && replicas.length > blueprint.replicas;
 }
 
 function phaseOf(
@@ -79,11 +97,7 @@ function phaseOf(
   stored: Progress | undefined,
 ): { phase: Progress['phase']; moving: boolean } {
   const soaking = soakedAt(progress, msOf(policy.spec.soak)) > s.now;
-  // With no record, the policy may have come in the middle of a rollout. A repair that is stuck is none.
-  const rolling = stored
-    ? stored.phase === 'rolling'
-    : s.replicas.length > s.blueprint.replicas && progress.left < s.replicas.length;
-  const inHand = rolling && (isChanging(s) || liveIntent(s) !== undefined);
+  const inHand = (stored ?? progress).phase === 'rolling' && (isChanging(s) || liveIntent(s) !== undefined);
   if (progress.left === 0)
     return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };
   if (inHand) return { phase: 'rolling', moving: true };
@@ -97,7 +111,13 @@ function phaseOf(
 
 /** It would only sit on its turn, and then fail with no Machine touched. */
 function isUnfit(s: Situation): boolean {
-  return s.workload.known ? rolloutRefusal(s) !== undefined : s.now - s.workload.since >= s.grace.connectionMs;
+  const outage = outageOf(s);
+  if (outage) return s.now - outage.since >= s.grace.connectionMs;
+  return (s.etcd?.known && !hasQuorum(s.etcd.value)) || rollOut(s)?.action === 'blocked';
+}
+
+function outageOf(s: Situation): Unknown | undefined {
+  return s.workload.known ? etcdOutage(s) : s.workload;
 }
 
 function isChanging({ replicas, active, joining, blueprint }: Situation): boolean {
@@ -106,7 +126,7 @@ function isChanging({ replicas, active, joining, blueprint }: Situation): boolea
 
 function healthySince(s: Situation, stored: string | undefined): string | undefined {
   if (isChanging(s)) return undefined;
-  const outage = s.workload.known ? etcdOutage(s) : s.workload;
+  const outage = outageOf(s);
   if (outage) return s.now - outage.since < s.grace.connectionMs ? stored : undefined;
   if (s.active.some((replica) => ailment(s, replica) || !isTrue(replica.node, 'Ready'))) return undefined;
   // These also tell of what has failed and recovered while nobody looked.

@@ -59,7 +59,7 @@ export function upstreamHasResumed(plane: ControlPlane): boolean {
 }
 
 /** What upstream is in for. None of it stops a release, which is the way out when Quorate is at fault. */
-export function releaseNotes({ active, currency, replicas, blueprint, cluster }: Situation): string[] {
+export function releaseNotes({ active, currency, replicas, blueprint, cluster, plane, policies }: Situation): string[] {
   const replaced = active.flatMap((replica) => {
     // Upstream knows no stamps, so it takes drift for a reason to roll.
     const fields = [...(currency.get(replica)?.outdated ?? []), ...(currency.get(replica)?.drift ?? [])];
@@ -70,6 +70,9 @@ export function releaseNotes({ active, currency, replicas, blueprint, cluster }:
   const steady = active.length === replicas.length && replicas.length === blueprint.replicas;
   return [
     ...replaced,
+    ...(hasAnnotation(plane, Annotation.hold) || policies.length
+      ? ['Upstream heeds no hold and no RolloutPolicy.']
+      : []),
     ...(steady ? [] : ['Machines are being added or removed, which upstream will finish.']),
     ...(cluster?.spec.paused ? [`Cluster ${cluster.metadata.name} is paused, so upstream will not act yet.`] : []),
   ];

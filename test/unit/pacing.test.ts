@@ -6,10 +6,12 @@ import { RolloutPolicy } from '../../src/api/rollout-policy.js';
 import { forecast } from '../../src/forecast/forecast.js';
 import { KubeError } from '../../src/kube/kube.js';
 import { readPolicies } from '../../src/observe/read-policies.js';
+import { shareable } from '../../src/observe/shareable.js';
 import { approvalOf } from '../../src/pacing/members.js';
 import { faultOf } from '../../src/pacing/rules.js';
 import { newsFor } from '../../src/pacing/turn.js';
 import { conditionOf } from '../../src/plan/conditions.js';
+import { releaseNotes } from '../../src/plan/release.js';
 import { Metrics } from '../../workers/metrics/metrics.js';
 import { giveTurns, NEW, Paced, policyOf } from '../support/policy.js';
 import { ago, booting, DAY, dead, find, MINUTE, marked, planOf, site, stepOf, times } from '../support/snapshot.js';
@@ -18,6 +20,7 @@ const HOUR = 60 * MINUTE;
 const fresh = { version: NEW, age: 0 };
 /** Stories begin at 08:00 UTC. */
 const windows = (start, end) => [{ start, end, timeZone: 'UTC' }];
+const surgeless = { version: NEW, 'rollout.strategy.rollingUpdate.maxSurge': 0 };
 const renewing = { spec: { 'rollout.before.certificatesExpiryDays': 30 }, machines: [{ expiresIn: DAY / 4 }, {}, {}] };
 const halted = (status) => conditionOf({ status }, 'Halted').status;
 const granted = (status) => status.grants?.map(({ controlPlane }) => controlPlane[0]) ?? [];
@@ -98,6 +101,12 @@ describe('a policy', () => {
   ])('is absent only where its CRD is (%i %s, CRD %j)', async (status, reason, crd, error) => {
     const kube = { list: () => Promise.reject(new KubeError(status, reason, 'no')), get: async () => crd };
     expect(await readPolicies(kube)).toEqual({ policies: [], error });
+  });
+
+  it('is named in the notes of a release', () => {
+    expect(releaseNotes(new Paced(policyOf()).look().situation)).toContain(
+      'Upstream heeds no hold and no RolloutPolicy.',
+    );
   });
 
   it('is told of a step before it is taken', () => {
@@ -189,6 +198,39 @@ describe('turns', () => {
     expect(fleet[2].progress.phase).toBe('stopped');
   });
 
+  it.each([
+    ['its only Machine cannot be replaced', { machines: [{}], spec: { ...surgeless, replicas: 1 } }],
+    ['etcd has an alarm', { machines: [{}, {}, { member: { alarms: ['NOSPACE'] } }] }],
+  ])('do not go to one where %s', (_, options) => {
+    expect(granted(giveTurns(fleetOf({}, 2, (at) => (at ? {} : options))))).toEqual(['b']);
+  });
+
+  it.each([
+    [{ machines: [{}, {}, {}, { ...booting, version: NEW }] }],
+    [{ machines: [{}, {}, { ...booting, version: NEW }], spec: surgeless }],
+  ])('count a Machine that was in hand when the policy came (%#)', (options) => {
+    expect(granted(giveTurns(fleetOf({}, 2, (at) => (at ? options : {}))))).toEqual(['b']);
+  });
+
+  it('pass on from one that is paused before it has begun', () => {
+    const fleet = fleetOf({ gates: ['backup'] }, 2);
+    fleet[0].begin();
+    find(fleet[0].snapshot, 'Cluster').spec.paused = true;
+    fleet[0].look();
+    expect([granted(giveTurns(fleet)), granted(giveTurns(fleet))]).toEqual([[], ['b']]);
+  });
+
+  it('wait for a revert to land, although it has left its first cluster nothing to do', () => {
+    const fleet = fleetOf({}, 2);
+    fleet[0].begin();
+    fleet[0].plane.spec = { ...fleet[0].plane.spec, version: 'v1.33.4' };
+    fleet[0].look(HOUR);
+    giveTurns(fleet, HOUR);
+    expect(granted(giveTurns(fleet, HOUR + 14 * MINUTE))).toEqual([]);
+    fleet[0].look(HOUR + 15 * MINUTE);
+    expect([fleet[0].progress, granted(giveTurns(fleet, HOUR + 15 * MINUTE))]).toEqual([null, ['b']]);
+  });
+
   it('go to none whose rollout another controller has finished', () => {
     const fleet = fleetOf({}, 2);
     conditionOf(fleet[0].plane, 'RollingOut').status = 'False';
@@ -208,6 +250,7 @@ describe('turns', () => {
     paced.plane.metadata.annotations['gate.quorate.dev/backup'] = 'true';
     expect(paced.look().next.code).toBe('RolloutGate');
     paced.plane.metadata.annotations['gate.quorate.dev/backup'] = paced.progress.ticket;
+    expect(stepOf(shareable(paced.present))).toBe('createMachine');
     paced.begin(40 * MINUTE);
     expect([99, 100].map((minutes) => halted(giveTurns([paced], minutes * MINUTE)))).toEqual(['False', 'True']);
   });
@@ -238,6 +281,14 @@ describe('a halt', () => {
     fleet[0].look(3 * HOUR);
     const status = giveTurns(fleet, DAY);
     expect([halted(status), granted(status).includes('b')]).toEqual(['True', false]);
+  });
+
+  it("for a last Machine that never joins does not wait out the wave's soak", () => {
+    const [paced] = fleetOf({ waves: [{ name: 'all', soak: '24h' }] }, 1, () => ({ spec: surgeless }));
+    paced.begin();
+    paced.become([fresh, fresh, { ...booting, version: NEW }]);
+    paced.look(MINUTE);
+    expect(halted(giveTurns([paced], 2 * HOUR))).toBe('True');
   });
 
   it('does not come from a pause', () => {
