@@ -3,9 +3,9 @@ import type { ControlPlane } from '../../src/api/control-plane.js';
 import { Annotation } from '../../src/api/names.js';
 import type { Approval, ApprovalRequest } from '../../src/api/pacing-messages.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../src/api/rollout-policy.js';
-import { distroOf } from '../../src/distros/distros.js';
-import { ignoring, type Kube } from '../../src/kube/kube.js';
-import { ofEachKind } from '../../src/observe/planes.js';
+import { DISTROS, distroOf } from '../../src/distros/distros.js';
+import { listIfInstalled } from '../../src/kube/installed.js';
+import type { Kube } from '../../src/kube/kube.js';
 import { approvalOf } from '../../src/pacing/members.js';
 import { Refusal } from '../failure.js';
 
@@ -17,11 +17,11 @@ export async function setHold(kube: Kube, plane: ControlPlane, reason: string | 
   await kube.patch(resource, { namespace, name, uid }, { metadata: { annotations: { [Annotation.hold]: reason } } });
 }
 
-/** Its members, and perhaps more. */
+/** Its members, and perhaps more. No kind may be left out, since the canaries may be of that one. */
 export async function planesUnder(kube: Kube, { spec }: RolloutPolicy): Promise<ControlPlane[]> {
   const selection = { labels: spec.selector.matchLabels };
   return (
-    await ofEachKind(({ controlPlanes }) => kube.list(controlPlanes, selection).catch(ignoring('NotFound')))
+    await Promise.all(DISTROS.map(({ controlPlanes }) => listIfInstalled(kube, controlPlanes, selection)))
   ).flat();
 }
 

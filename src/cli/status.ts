@@ -30,8 +30,7 @@ export async function statusCommand(options: StatusOptions): Promise<void> {
     const machinesOf = machinesBy(machines);
     if (error && planes.some(progressOf)) printWarning(`quorate: waves and places are left out: ${error}`);
     const paced = planes.map((plane): Summary => {
-      const [policy, rival] = policiesOf(policies, plane);
-      const pacing = policy && !rival ? pacingOf(policy, plane, progressOf(plane), Date.now()) : undefined;
+      const pacing = pacingOf(policiesOf(policies, plane), plane, progressOf(plane), Date.now());
       return { ...summaryOf(plane, machinesOf(plane)), pacing };
     });
     const items = [...paced, ...(pools?.items ?? []).map((pool) => summaryOf(pool, machinesOf(pool)))];

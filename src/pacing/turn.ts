@@ -57,12 +57,14 @@ export function newsFor(
   return same(old, present) ? undefined : 'other';
 }
 
+/** Undefined unless exactly one policy selects it. */
 export function pacingOf(
-  policy: RolloutPolicy,
+  [policy, rival]: RolloutPolicy[],
   plane: KubeObject,
   progress: Progress | undefined,
   now: number,
-): Pacing {
+): Pacing | undefined {
+  if (!policy || rival) return undefined;
   const always = { policy: policy.metadata.name, wave: waveOf(policy, plane).name };
   if (!progress) return always;
   const { closesAt, opensAt } = scheduleAt(policy.spec.windows, now);

@@ -1,4 +1,4 @@
-// A control plane's own account of a rollout under a policy. The policy's workflow reads nothing else of it.
+// A control plane's own account of a rollout under a policy.
 
 import { Annotation } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
@@ -34,6 +34,11 @@ export function soakedAt({ healthySince }: Progress, ms: number): number {
   return healthySince ? Date.parse(healthySince) + ms : Infinity;
 }
 
+/** A brief outage does not start a soak again, but none ends on a failed read. */
+function hasSoaked(s: Situation, progress: Progress, ms: number): boolean {
+  return soakedAt(progress, ms) <= s.now && !outageOf(s);
+}
+
 /** What the record has to say now. Undefined with no policy, and with no rollout to account for. */
 export const progressNow = remembered((s: Situation): Progress | undefined => {
   const stored = progressOf(s.plane);
@@ -48,7 +53,7 @@ export const progressNow = remembered((s: Situation): Progress | undefined => {
   const replaced = rollout.replaced || advanced || left === 0 || undefined;
   const healthy = replaced && healthySince(s, advanced ? undefined : rollout.healthySince);
   const progress = { ...rollout, left, replaced, healthySince: healthy };
-  if (left === 0 && soakedAt(progress, proofMs(policy, s.plane, progress)) <= s.now) {
+  if (left === 0 && hasSoaked(s, progress, proofMs(policy, s.plane, progress))) {
     // A quick revert stays on record until it can have reached the others.
     const stays = progress.supersedes && s.now < landsAt(policy, progress);
     return stays ? Progress.parse({ ...progress, phase: 'proving', movingSince: undefined }) : undefined;
@@ -96,7 +101,7 @@ function phaseOf(
   progress: Progress,
   stored: Progress | undefined,
 ): { phase: Progress['phase']; moving: boolean } {
-  const soaking = soakedAt(progress, msOf(policy.spec.soak)) > s.now;
+  const soaking = !hasSoaked(s, progress, msOf(policy.spec.soak));
   const inHand = (stored ?? progress).phase === 'rolling' && (isChanging(s) || liveIntent(s) !== undefined);
   if (progress.left === 0)
     return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };

@@ -62,8 +62,7 @@ export function standingOf(plan: Plan, hold = holdOf(plan)): Standing {
 }
 
 export function pacingIn({ situation: s }: Plan): Pacing | undefined {
-  const [policy, rival] = s.policies;
-  return policy && !rival ? pacingOf(policy, s.plane, progressNow(s), s.now) : undefined;
+  return pacingOf(s.policies, s.plane, progressNow(s), s.now);
 }
 
 /** The API server has just answered a list, which it cannot without etcd. */

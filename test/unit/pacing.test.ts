@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { pacingActivities } from '../../activities/pacing/pacing.js';
+import { planesUnder } from '../../activities/pacing/requests.js';
 import { RolloutPolicy } from '../../src/api/rollout-policy.js';
 import { forecast } from '../../src/forecast/forecast.js';
 import { KubeError } from '../../src/kube/kube.js';
@@ -103,6 +104,13 @@ describe('a policy', () => {
     expect(await readPolicies(kube)).toEqual({ policies: [], error });
   });
 
+  it('does not take a kind that it may not list for one without members', async () => {
+    const list = async ({ kind }) =>
+      kind === 'RKE2ControlPlane' ? Promise.reject(new KubeError(403, 'Forbidden', 'no')) : [];
+    await expect(planesUnder({ list, get: async () => ({}) }, policyOf())).rejects.toThrow('no');
+    expect(await planesUnder({ list, get: async () => undefined }, policyOf())).toEqual([]);
+  });
+
   it('is named in the notes of a release', () => {
     expect(releaseNotes(new Paced(policyOf()).look().situation)).toContain(
       'Upstream heeds no hold and no RolloutPolicy.',
@@ -153,6 +161,18 @@ describe('a soak', () => {
 
   it('ends in the next Machine', () => {
     expect(soaking().look(700).next.action).toBe('createMachine');
+  });
+
+  it('after the last Machine does not end on a failed read', () => {
+    const paced = soaking();
+    paced.become(times(3, fresh));
+    paced.look(200);
+    paced.snapshot.workload = { error: 'no route', unreachableSince: ago(-790) };
+    paced.look(800);
+    expect(paced.progress?.phase).toBe('rolling');
+    paced.become(times(3, fresh));
+    paced.look(810);
+    expect(paced.progress).toBeNull();
   });
 
   it('starts again after a failure that was seen', () => {
