@@ -1,4 +1,5 @@
 // Why a rollout may not begin yet, whatever room there is for it.
+import type { ControlPlane } from '../api/control-plane.js';
 import { PacedWait } from '../api/names.js';
 import type { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
@@ -15,13 +16,20 @@ export interface Obstacle {
 
 export type Applicant = Member & { progress: Progress };
 
+interface Wave {
+  name: string;
+  pending: boolean;
+  /** For each kind of control plane that it has, the versions that have passed. */
+  versions: Map<string, Set<string>>;
+}
+
 export class Order {
   readonly failed: Member[];
   /** The first wave with a failure, once there are enough of them. */
   readonly haltedAt: number;
   /** The changes that have cut a rollout short, and may still be on their way to others. */
   private readonly corrections: Progress[];
-  private readonly waves: { name: string; pending: boolean; versions: string[]; size: number }[];
+  private readonly waves: Wave[];
 
   constructor(
     private readonly policy: RolloutPolicy,
@@ -37,13 +45,10 @@ export class Order {
     this.waves = wavesOf(policy).map(({ name }, index) => {
       const own = members.filter(({ wave }) => wave === index);
       const isDone = ({ unseen, progress }: Member): boolean => !unseen && (!progress || Boolean(progress.renewal));
-      const proven = own.filter((member) => isDone(member) && isTrue(member.plane, 'Available'));
-      return {
-        name,
-        size: own.length,
-        pending: own.some((member) => !isDone(member) && member.deadline > now),
-        versions: [...new Set(proven.flatMap(({ plane }) => plane.status?.version ?? []))],
-      };
+      const versions: Wave['versions'] = new Map(own.map(({ plane }) => [plane.kind, new Set()]));
+      for (const { plane } of own.filter(isDone))
+        if (plane.status?.version && isTrue(plane, 'Available')) versions.get(plane.kind)?.add(plane.status.version);
+      return { name, pending: own.some((member) => !isDone(member) && member.deadline > now), versions };
     });
   }
 
@@ -57,7 +62,7 @@ export class Order {
 
   earlierWaves(applicant: Applicant): Obstacle | undefined {
     const { wave, plane, progress } = applicant;
-    const earlier = this.waves.slice(0, wave).filter(({ size }) => size > 0);
+    const earlier = this.waves.slice(0, wave).filter(({ versions }) => versions.size > 0);
     if (progress.renewal || earlier.length === 0) return undefined;
     const waiting = (message: string): Obstacle => ({ reason: PacedWait.wave, message });
     const pending = earlier.find((one) => one.pending);
@@ -65,8 +70,7 @@ export class Order {
 
     // However late a new version reaches the canaries, they run it first.
     const wanted = withPrefix(plane.spec.version);
-    const proves = (version: string): boolean => wanted === plane.status?.version || byVersion(version, wanted) >= 0;
-    const behind = earlier.find(({ versions }) => !versions.some(proves));
+    const behind = earlier.find((one) => !vouchesFor(one, plane));
     if (behind)
       return waiting(`Waiting for wave ${behind.name} to have an available control plane on ${wanted} or later.`);
     return this.now < landsAt(this.policy, progress)
@@ -86,4 +90,12 @@ export class Order {
     const command = `quorate approve ${this.policy.metadata.name} ${this.waves[wave]?.name}`;
     return approved ? undefined : { reason: PacedWait.approval, message: `Waiting for approval. Run: ${command}` };
   }
+}
+
+/** Its own kind speaks for a control plane. In a wave that has none, the other kind does, without regard to the build. */
+function vouchesFor({ versions }: Wave, { kind, spec, status }: ControlPlane): boolean {
+  const [wanted, own] = [withPrefix(spec.version), versions.get(kind)];
+  const least = own ? wanted : wanted.replace(/\+.*/, '');
+  const passed = own ? [...own] : [...versions.values()].flatMap((others) => [...others]);
+  return passed.some((version) => wanted === status?.version || byVersion(version, least) >= 0);
 }

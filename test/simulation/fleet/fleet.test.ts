@@ -15,7 +15,7 @@ const POLICY = { soak: '10m', maxConcurrent: 3, maxConcurrentPerLabel: { site: 1
 const APPROVED = [...WAVES.slice(0, 2), { ...WAVES[2], approval: true }];
 const NIGHTS = [{ start: '22:00', end: '04:00', timeZone: 'Europe/Berlin' }];
 
-const version = (wanted) => () => ({ version: wanted });
+const version = (wanted) => (world) => ({ version: world.flavour.version(wanted) });
 const config = (name) => (world) => ({
   kubeadmConfigSpec: { ...world.plane.spec.kubeadmConfigSpec, ...configNamed(name) },
 });
@@ -45,31 +45,6 @@ async function expectRest(fleet: Fleet) {
   await fleet.advance(DAY);
   expect(revisions()).toEqual(before);
 }
-
-test('300 control planes take a week of nights, through a change of the clocks and erased workflows', async () => {
-  const spec = { ...POLICY, soak: '30m', maxConcurrent: 20, windows: NIGHTS, gates: ['backup'], waves: APPROVED };
-  // Berlin's clocks go forward in the night before Sunday the 31st.
-  const start = '2030-03-27T09:00:00Z';
-  const fleet = await fleetOf(spec, { sizes: [5, 45, 250], sites: 30, start });
-  fleet.runBackups();
-  fleet.merge(version('v1.33.5'));
-  await fleet.advance(2 * DAY);
-  expect(current(fleet, [...fleet.inWave(0), ...fleet.inWave(1)])()).toBe(true);
-  expect(reasons(fleet.inWave(2))).toEqual(['RolloutApproval']);
-
-  fleet.approve(2);
-  await fleet.advance(14 * HOUR);
-  expect(fleet.policy.status.grants).toHaveLength(20);
-  fleet.erase(20 * MINUTE);
-  await fleet.advance(6 * DAY, current(fleet));
-
-  const { begun, mostAtOnce } = fleet.referee;
-  expect([begun.length, mostAtOnce]).toEqual([900, 20]);
-  expect(Math.round((fleet.clock.now - Date.parse(start)) / DAY)).toBeGreaterThanOrEqual(6);
-  const firstOn = (day) => new Date(begun.find(({ at }) => at > Date.parse(`${day}T12:00Z`)).at).getUTCHours();
-  expect([firstOn('2030-03-30'), firstOn('2030-03-31')]).toEqual([21, 20]);
-  await expectRest(fleet);
-}, 600_000);
 
 test('a revert halfway starts with the canaries, needs its own approval, and leaves the untouched alone', async () => {
   const fleet = await fleetOf({ ...POLICY, waves: APPROVED });
@@ -149,6 +124,28 @@ test.each([1, 2, 3, 4, 5])(
   },
 );
 
+test('RKE2 and kubeadm keep to one policy, each after a wave of the other', async () => {
+  const fleet = await fleetOf({ ...POLICY, windows: NIGHTS }, { rke2: (index) => index >= 2 && index % 8 !== 7 });
+  fleet.merge(version('v1.33.5'));
+  await fleet.advance(4 * DAY, current(fleet));
+  expect([fleet.referee.begun.length, fleet.referee.mostAtOnce]).toEqual([48, 3]);
+  await expectRest(fleet);
+});
+
+test('a canary of the other kind that is ahead lets no version past those of its own kind', async () => {
+  const fleet = await fleetOf(POLICY, { sizes: [2, 2], rke2: (index) => index > 0 });
+  const [ahead, own, ...later] = fleet.sites;
+  const bump = (site) => fleet.edit(site, { spec: version('v1.33.5')(site.world) });
+  fleet.referee.onMerge(version('v1.33.5'));
+  fleet.edit(ahead, { spec: { version: 'v1.33.6' } });
+  fleet.referee.excused.add(ahead);
+  later.forEach(bump);
+  await fleet.advance(8 * HOUR);
+  expect([touched(fleet), reasons(later)]).toEqual([[ahead], ['RolloutWave']]);
+  bump(own);
+  await fleet.advance(DAY, current(fleet, [own, ...later]));
+});
+
 test('a repair waits for no hold, window or wave', async () => {
   const fleet = await fleetOf({ ...POLICY, windows: NIGHTS });
   fleet.merge(version('v1.33.5'));
@@ -175,3 +172,29 @@ test('fewer failures than the policy allows hold up no later wave', async () => 
   await fleet.advance(DAY, current(fleet, others));
   expect([fleet.policy.status.waves[0].failed, halted(fleet)]).toEqual([['site-0/edge-cp'], false]);
 });
+
+// Last, since it is by far the longest.
+test('300 control planes take a week of nights, through a change of the clocks and erased workflows', async () => {
+  const spec = { ...POLICY, soak: '30m', maxConcurrent: 20, windows: NIGHTS, gates: ['backup'], waves: APPROVED };
+  // Berlin's clocks go forward in the night before Sunday the 31st.
+  const start = '2030-03-27T09:00:00Z';
+  const fleet = await fleetOf(spec, { sizes: [5, 45, 250], sites: 30, start });
+  fleet.runBackups();
+  fleet.merge(version('v1.33.5'));
+  await fleet.advance(2 * DAY);
+  expect(current(fleet, [...fleet.inWave(0), ...fleet.inWave(1)])()).toBe(true);
+  expect(reasons(fleet.inWave(2))).toEqual(['RolloutApproval']);
+
+  fleet.approve(2);
+  await fleet.advance(14 * HOUR);
+  expect(fleet.policy.status.grants).toHaveLength(20);
+  fleet.erase(20 * MINUTE);
+  await fleet.advance(6 * DAY, current(fleet));
+
+  const { begun, mostAtOnce } = fleet.referee;
+  expect([begun.length, mostAtOnce]).toEqual([900, 20]);
+  expect(Math.round((fleet.clock.now - Date.parse(start)) / DAY)).toBeGreaterThanOrEqual(6);
+  const firstOn = (day) => new Date(begun.find(({ at }) => at > Date.parse(`${day}T12:00Z`)).at).getUTCHours();
+  expect([firstOn('2030-03-30'), firstOn('2030-03-31')]).toEqual([21, 20]);
+  await expectRest(fleet);
+}, 600_000);

@@ -55,7 +55,7 @@ export class Fleet {
   private signalling = false;
 
   /** `sizes` are those of the waves, which select by the label `wave`. */
-  constructor(spec: object, { sizes, start, seed = 1, sites = 7 }) {
+  constructor(spec: object, { sizes, start, seed = 1, sites = 7, rke2 = (_index) => false }) {
     const { clock, policies } = this;
     clock.now = Date.parse(start);
     this.random = new Random(seed);
@@ -64,7 +64,8 @@ export class Fleet {
       .flatMap((size, wave) => Array(size).fill(wave))
       .map((wave, index) => {
         const [name, labels] = [`site-${index}`, { wave: String(wave), site: String((index >> 1) % sites) }];
-        const setup = { ...PLAIN, maxSurge: index % 4 === 3 ? 0 : 1, healthCheck: true };
+        const distro = rke2(index) ? 'rke2' : 'kubeadm';
+        const setup = { ...PLAIN, distro, maxSurge: index % 4 === 3 ? 0 : 1, healthCheck: true };
         const world = new World(setup, undefined, clock, policies);
         world.management.update(world.plane, world.plane.metadata.name, { metadata: { namespace: name, labels } });
         return { name, wave, labels, world, quorate: new Quorate(world) };
