@@ -62,11 +62,11 @@ export function startWatcher({
   ): Informer<T> {
     const selection = { namespace, ...wanted };
     const key = JSON.stringify([resource.apiVersion, resource.kind, selection]);
-    const onError = (error: unknown): void =>
-      log[need || isNotInstalled(error) ? 'debug' : 'warn'](
-        { kind: resource.kind, cause: causeOf(error) },
-        'watch broke',
-      );
+    const onError = (error: unknown): void => {
+      // An API server forbids a kind before it looks whether that is installed.
+      const expected = isNotInstalled(error) || (need && error instanceof KubeError && error.reason === 'Forbidden');
+      log[expected ? 'debug' : 'warn']({ kind: resource.kind, cause: causeOf(error) }, 'watch broke');
+    };
     if (!informers.has(key))
       informers.set(key, new Informer<KubeObject>(async () => management, resource, { selection, signal, onError }));
     if (need) optional.add(resource.kind);
