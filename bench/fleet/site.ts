@@ -66,11 +66,15 @@ export class Site {
     };
   }
 
-  async startQuorate(...flags: string[]): Promise<Replica> {
+  startQuorate(...flags: string[]): Promise<Replica> {
+    return this.start('run', '--all', ...flags);
+  }
+
+  async start(...command: string[]): Promise<Replica> {
     const logPath = join(this.dir, `quorate-${++this.started}.log`);
     const { pid = 0, ...running } = await startServer({
       name: 'quorate',
-      command: [process.execPath, join(PACKAGE_ROOT, 'bin', 'quorate.js'), 'run', '--all', ...flags],
+      command: [process.execPath, join(PACKAGE_ROOT, 'bin', 'quorate.js'), ...command],
       logPath,
       env: {
         KUBECONFIG: this.stack.management.kubeconfigPath,
@@ -91,6 +95,10 @@ export class Site {
     await this.temporalServer.stop();
     await sleep(ms);
     this.temporalServer = await startTemporal(join(this.dir, 'temporal'));
+  }
+
+  get temporalAddress(): string {
+    return this.stack.temporal.address;
   }
 
   get uiUrl(): string {
