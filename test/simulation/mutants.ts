@@ -2,15 +2,27 @@
 export interface Mutant {
   rule: string;
   edits: [file: string, text: string, replacement: string][];
-  /** It is for the stories of worker pools to catch. */
-  pools?: boolean;
+  /** The stories that are to catch it, if not those of one control plane. */
+  stories?: 'pools' | 'fleet';
 }
 
 const mutant = (rule: string, ...edits: Mutant['edits']): Mutant => ({ rule, edits });
-const ofPool = (rule: string, ...edits: Mutant['edits']): Mutant => ({ rule: `Pools: ${rule}`, edits, pools: true });
+const ofPool = (rule: string, ...edits: Mutant['edits']): Mutant => ({
+  rule: `Pools: ${rule}`,
+  edits,
+  stories: 'pools',
+});
+const ofFleet = (rule: string, ...edits: Mutant['edits']): Mutant => ({
+  rule: `Fleet: ${rule}`,
+  edits,
+  stories: 'fleet',
+});
 const MOVES = 'src/standalone/pool/moves.ts';
 const TOKEN = 'src/standalone/bootstrap/token.ts';
 const REMOVE = 'src/plan/remove-machine.ts';
+const FLEET = 'src/pacing/fleet.ts';
+const ORDER = 'src/pacing/order.ts';
+const PACING = 'src/plan/pacing.ts';
 const RUNNING = 'src/plan/running.ts';
 
 export const MUTANTS: Mutant[] = [
@@ -163,4 +175,18 @@ export const MUTANTS: Mutant[] = [
     "undefined && { verb: 'delete'",
   ]),
   ofPool('no summary holds a token', [TOKEN, "step('IssueToken', ", "step('IssueToken', token.secret + "]),
+  ofFleet('no more than maxConcurrent', [FLEET, 'others.length >= (spec.maxConcurrent ?? 1)', 'false']),
+  ofFleet('no more than the limit for each site', [FLEET, 'spec.maxConcurrentPerLabel ?? {}', '{}']),
+  ofFleet('a wave waits for those before it', [ORDER, 'if (pending) return', 'if (false) return']),
+  ofFleet('the canaries run a version first', [ORDER, 'if (behind)', 'if (false)']),
+  ofFleet('a change has time to land', [ORDER, 'this.now < landsAt(this.policy, progress)', 'false']),
+  ofFleet('a revert frees no turn for the change that it reverts', [ORDER, 'return outrun ?', 'return false ?']),
+  ofFleet('failures halt', [FLEET, '      order.halt(applicant) ??\n', '']),
+  ofFleet('a wave waits for approval', [FLEET, 'order.approval(applicant) ??', '']),
+  ofFleet('an approval is for one change', ['src/pacing/members.ts', '?.has(progress.ticket)', '?.size']),
+  ofFleet('a hold stops a rollout', [PACING, 'if (isHeld(s)) return held(s);', '']),
+  ofFleet('each Machine soaks', [PACING, 'soak(s, policy, progress) ?? ', '']),
+  ofFleet('each wave soaks', ['src/plan/progress.ts', 'proofMs(policy, s.plane, progress)))', '0))']),
+  ofFleet('no Machine is begun outside a window', [PACING, 'return open ? undefined :', 'return true ? undefined :']),
+  ofFleet('a rollout waits for its gates', [PACING, ' ?? gate(s, policy, progress)', '']),
 ];

@@ -1,4 +1,4 @@
-// npm run sim:mutants [-- PATTERN]: disables each safety rule that matches, in a copy of the source, and runs seeds on it.
+// npm run sim:mutants [-- PATTERN]: disables each safety rule that matches, in a copy of the source, and runs stories on it.
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -8,25 +8,40 @@ import { runSeed } from './story.js';
 
 const SEEDS = 5000;
 const COPY = 'dist/mutant';
+const PARTS = ['activities', 'src', 'workers', 'workflows', 'test/simulation', 'tsconfig.json', 'package.json'];
 
-let missed = 0;
-for (const { rule, edits, pools } of MUTANTS.filter(({ rule }) => new RegExp(process.argv[2] ?? '').test(rule))) {
-  rmSync(COPY, { recursive: true, force: true });
-  for (const part of ['activities', 'src', 'workers', 'workflows', 'test/simulation', 'tsconfig.json', 'package.json'])
-    cpSync(part, join(COPY, part), { recursive: true });
-  for (const [file, text, replacement] of edits)
-    writeFileSync(join(COPY, file), readFileSync(join(COPY, file), 'utf8').replace(text, replacement));
+type Outcome = { caught?: string; instead: string };
+
+async function bySeeds(pools: boolean): Promise<Outcome> {
   await execa('tsc', ['-p', join(COPY, 'test/simulation'), '--noCheck'], { preferLocal: true });
   const main = join(COPY, 'dist/simulator/test/simulation/main.js');
   const flags = ['--seeds', String(SEEDS), '--bail', ...(pools ? ['--pools'] : [])];
-  const { stdout, stderr } = await execa(process.execPath, [main, ...flags], {
-    reject: false,
-  });
+  const { stdout, stderr } = await execa(process.execPath, [main, ...flags], { reject: false });
   // A mutant that only throws has shown nothing, and neither has a seed that fails without it.
   const [failure, seed] = stdout.match(/^seed (\d+) fails (?!crash).*/m) ?? [];
   const caught = seed && !(await (pools ? runPoolSeed : runSeed)(Number(seed))).violation ? failure : undefined;
+  return { caught, instead: stdout.match(/^seed \d+ fails .*/m)?.[0] ?? stderr };
+}
+
+/** These stories are fixed, and `npm test` shows that they pass without a mutant. */
+async function byFleets(): Promise<Outcome> {
+  writeFileSync(join(COPY, 'vitest.config.js'), 'export default { test: { testTimeout: 600_000 } };');
+  const flags = ['run', '--root', COPY, '--bail=1', '--reporter=json', 'test/simulation/fleet'];
+  const { stdout } = await execa('vitest', flags, { preferLocal: true, reject: false });
+  const [{ assertionResults, message }] = JSON.parse(stdout).testResults;
+  const failure = assertionResults.flatMap(({ failureMessages }) => failureMessages)[0]?.split('\n')[0] ?? message;
+  return { caught: /^AssertionError|began a Machine/.test(failure) ? failure : undefined, instead: failure };
+}
+
+let missed = 0;
+for (const { rule, edits, stories } of MUTANTS.filter(({ rule }) => new RegExp(process.argv[2] ?? '').test(rule))) {
+  rmSync(COPY, { recursive: true, force: true });
+  for (const part of PARTS) cpSync(part, join(COPY, part), { recursive: true });
+  for (const [file, text, replacement] of edits)
+    writeFileSync(join(COPY, file), readFileSync(join(COPY, file), 'utf8').replace(text, replacement));
+  const { caught, instead } = await (stories === 'fleet' ? byFleets() : bySeeds(stories === 'pools'));
   if (!caught) missed++;
-  console.log(`${rule}: ${caught ?? `NOT CAUGHT ${stdout.match(/^seed \d+ fails .*/m) ?? stderr}`}`);
+  console.log(`${rule}: ${caught ?? `NOT CAUGHT ${instead}`}`);
 }
 rmSync(COPY, { recursive: true, force: true });
 process.exitCode = missed > 0 ? 1 : 0;
