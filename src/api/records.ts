@@ -37,7 +37,7 @@ export const Progress = z.object({
   since: Time,
   /** It replaces Machines with their like, and so needs no canary and no approval. */
   renewal: z.boolean().optional(),
-  /** It has taken the place of a rollout that had begun, as a revert does. */
+  /** It has taken the place of a rollout that had changed Machines, as a revert does. */
   supersedes: z.boolean().optional(),
   /** `rolling` takes up one of the policy's places. `proving` is the wave's soak. */
   phase: z.enum(['queued', 'stopped', 'rolling', 'proving']),

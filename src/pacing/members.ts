@@ -48,9 +48,14 @@ export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): Member
     });
 }
 
+/** A paused one may never get to look at its change, and must not keep the others from their approval. */
+function awaitsApproval({ approved, unseen, stopped }: Member): boolean {
+  return !approved && !(unseen && stopped);
+}
+
 /** A short name for the rollouts among these that wait for approval. */
 export function changeOf(members: Member[]): string | undefined {
-  const tickets = members.flatMap(({ approved, progress }) => (approved ? [] : (progress?.ticket ?? [])));
+  const tickets = members.filter(awaitsApproval).flatMap(({ progress }) => progress?.ticket ?? []);
   return tickets.length > 0 ? digest(tickets.sort().join()).slice(7, 15) : undefined;
 }
 
@@ -66,13 +71,14 @@ export function approvalOf(
   const members = membersOf(policy, planes).filter((member) => names[member.wave] === wave);
   const change = changeOf(members);
   if (!change) return { refusal: `no rollout in wave ${wave} waits for approval` };
-  const stale = members.find(({ approved, unseen }) => !approved && unseen);
+  const waiting = members.filter(awaitsApproval);
+  const stale = waiting.find(({ unseen }) => unseen);
   if (stale) return { refusal: `the latest change to ${stale.key} has not been looked at yet` };
   if (asked.change !== undefined && asked.change !== change)
     return { refusal: `wave ${wave} now waits with change ${change}, not ${JSON.stringify(asked.change)}` };
-  const controlPlanes = members
-    .filter(({ approved }) => !approved)
-    .map(({ key, plane }) => ({ controlPlane: key, version: plane.spec.version }));
-  const tickets = members.flatMap(({ progress }) => progress?.ticket ?? []);
+  const controlPlanes = waiting.map(({ key, plane }) => ({ controlPlane: key, version: plane.spec.version }));
+  const tickets = [...members.filter(({ approved }) => approved), ...waiting].flatMap(
+    ({ progress }) => progress?.ticket ?? [],
+  );
   return { approval: { wave, change, controlPlanes }, annotations: { [Prefix.approved + wave]: tickets.join() } };
 }

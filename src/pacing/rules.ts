@@ -34,8 +34,8 @@ export function msOf(duration = '0'): number {
 }
 
 /** How long it has to stay healthy, once its last Machine is in, for later waves to go on. */
-export function proofMs(policy: RolloutPolicy, plane: KubeObject, { renewal }: Progress): number {
-  return Math.max(msOf(policy.spec.soak), renewal ? 0 : msOf(waveOf(policy, plane).soak));
+export function proofMs(policy: RolloutPolicy, plane: KubeObject, progress?: Progress): number {
+  return Math.max(msOf(policy.spec.soak), progress?.renewal ? 0 : msOf(waveOf(policy, plane).soak));
 }
 
 /** When its change must have reached all others that it is meant for. */

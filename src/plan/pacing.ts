@@ -10,7 +10,7 @@ import { faultOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, placeOf, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { timestamp } from './conditions.js';
-import { isHeld, progressNow, soakedAt } from './progress.js';
+import { isHeld, isSound, policyOf, progressNow, soakedAt } from './progress.js';
 import type { Situation } from './situation.js';
 import { blocked, isChange, listed, type Next, wait } from './step.js';
 import { expiryOf } from './up-to-date.js';
@@ -26,7 +26,7 @@ export function paced(s: Situation, step: Next | undefined): Next | undefined {
     return wait('PolicyUnread', `RolloutPolicies could not be read: ${s.policiesUnread}. Check Quorate's roles.`, {
       poll: true,
     });
-  const [[policy], progress] = [s.policies, progressNow(s)];
+  const [[policy], progress] = [s.policies, progressNow(s, step)];
   if (!policy || !progress) return step;
   const obstacle =
     unusablePolicy(s) ?? soak(s, policy, progress) ?? turn(s, policy, progress) ?? gate(s, policy, progress);
@@ -62,9 +62,14 @@ export function unusablePolicy({ policies }: Pick<Situation, 'policies'>): Next 
 
 function soak(s: Situation, { spec }: RolloutPolicy, progress: Progress): Next | undefined {
   const until = soakedAt(progress, msOf(spec.soak));
-  if (!progress.replaced || until <= s.now) return undefined;
+  if (!progress.replaced || msOf(spec.soak) === 0 || until <= s.now) return undefined;
+  const ailing = listed(s.active.filter((replica) => !isSound(s, replica)).map(({ name }) => name));
   return until === Infinity
-    ? wait('MachineHealth', 'Waiting for every Machine to be healthy, so that the soak can begin.', { poll: true })
+    ? wait(
+        'MachineHealth',
+        `Waiting for ${ailing || 'every Machine'} to be healthy, so that the soak can begin. If it stays so, correct the spec or delete that Machine.`,
+        { poll: true },
+      )
     : wait(PacedWait.soak, `Soaking: the next Machine is begun once it has stayed healthy until ${timestamp(until)}.`, {
         until,
       });
@@ -101,8 +106,8 @@ export function pacingAdvice(s: Situation): (string | undefined)[] {
 }
 
 /** When the record or the advice changes with time alone. */
-export function pacingDeadlines(s: Situation): (number | undefined)[] {
-  const [[policy], progress] = [s.policies, progressNow(s)];
+export function pacingDeadlines(s: Situation, next: Next): (number | undefined)[] {
+  const [policy, progress] = [policyOf(s), progressNow(s, next)];
   if (!policy) return [];
   const { closesAt, opensAt } = scheduleAt(policy.spec.windows, s.now);
   const watchFrom = opensAt && Math.min(...s.active.map(expiryOf)) - EXPIRY_WATCH_MS;

@@ -173,7 +173,7 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
     notice ? now + NOTICE_RECHECK_MS : undefined,
     next.poll && !(outage && next.code === 'Unreachable') ? poll(since) : undefined,
     next.action === 'none' ? undefined : now + (isPacedWait(next.code) ? PACED_RECHECK_MS : UNSETTLED_RECHECK_MS),
-    ...pacingDeadlines(s),
+    ...pacingDeadlines(s, next),
     // The watcher's probe may never see a failure that this observation saw, and so never report its end.
     ...(outage ? [poll(outage.since, REST.outage), ...graceDeadlines(outage, s)] : []),
     etcdHealth?.status === 'False' ? poll(Date.parse(etcdHealth.lastTransitionTime ?? '')) : undefined,

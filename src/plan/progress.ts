@@ -1,21 +1,21 @@
 // A control plane's own account of a rollout under a policy.
 
-import { Annotation } from '../api/names.js';
+import { Annotation, isPacedWait } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
 import { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
+import type { Replica } from '../observe/observation.js';
 import { deadlineOf, faultOf, keyOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
-import { digest, remembered } from './compare.js';
+import { digest } from './compare.js';
 import { conditionOf, isTrue, timestamp } from './conditions.js';
 import { ailment } from './health.js';
 import { liveIntent } from './intent.js';
 import type { Unknown } from './last-known.js';
 import { etcdOutage } from './outage.js';
-import { hasQuorum } from './quorum.js';
-import { rollOut } from './rollout.js';
 import type { Situation } from './situation.js';
+import { isChange, type Next } from './step.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from './up-to-date.js';
 
 const shortDigest = (...parts: unknown[]): string => digest(parts.join('\n')).slice(7, 19);
@@ -39,11 +39,16 @@ function hasSoaked(s: Situation, progress: Progress, ms: number): boolean {
   return soakedAt(progress, ms) <= s.now && !outageOf(s);
 }
 
-/** What the record has to say now. Undefined with no policy, and with no rollout to account for. */
-export const progressNow = remembered((s: Situation): Progress | undefined => {
+/** Several block a rollout, and none of them may cut short the soak that another asks for. */
+export function policyOf({ policies, plane }: Situation): RolloutPolicy | undefined {
+  return [...policies].sort((a, b) => proofMs(b, plane) - proofMs(a, plane))[0];
+}
+
+/** What the record has to say while `next` is due. Undefined with no policy, and with no rollout to account for. */
+export function progressNow(s: Situation, next: Next): Progress | undefined {
   const stored = progressOf(s.plane);
   if (s.policiesUnread || s.unsure.length > 0) return stored;
-  const [policy] = s.policies;
+  const policy = policyOf(s);
   if (!policy || !s.initialized || isDeleting(s.plane)) return undefined;
   const left = s.replicas.filter((replica) => s.currency.get(replica)?.outdated.length).length;
   const rollout = rolloutOf(s, stored, left);
@@ -58,14 +63,14 @@ export const progressNow = remembered((s: Situation): Progress | undefined => {
     const stays = progress.supersedes && s.now < landsAt(policy, progress);
     return stays ? Progress.parse({ ...progress, phase: 'proving', movingSince: undefined }) : undefined;
   }
-  const { phase, moving } = phaseOf(s, policy, progress, stored);
+  const { phase, moving } = phaseOf(s, next, policy, progress, stored);
   const deadline = advanced ? Infinity : deadlineOf(policy, s.plane, rollout);
   // Only progress ends a failure: a hold or a closing window would let the change spread again.
   const failed = rollout.begun && deadline <= s.now;
   const movingSince = deadline === Infinity ? timestamp(s.now) : rollout.movingSince;
   // Parsing puts the keys in order, so that the same record is the same text.
   return Progress.parse({ ...progress, phase, movingSince: moving || failed ? movingSince : undefined });
-});
+}
 
 /** The stored one goes on for as long as the same change is wanted. */
 function rolloutOf(s: Situation, stored: Progress | undefined, left: number): Progress | undefined {
@@ -74,7 +79,9 @@ function rolloutOf(s: Situation, stored: Progress | undefined, left: number): Pr
   const renewal = s.outdated.length > 0 && isOutdatedOnlyIn(s, [CERTIFICATE_FIELD, REQUEST_FIELD]);
   const again = s.outdated.length > 0 && (stored?.left === 0 || (stored?.renewal && !renewal));
   if (stored?.change === change && !again) return stored;
-  const supersedes = (stored?.change !== change && stored?.begun) || undefined;
+  // A revert that is taken back leaves no Machine outdated, and those of the change before have yet to prove themselves.
+  const touched = stored?.begun || stored?.replaced || stored?.supersedes;
+  const supersedes = (stored?.change !== change && touched) || undefined;
   if (left === 0 && !supersedes) return undefined;
   const since = timestamp(s.now);
   const ticket = shortDigest(s.plane.kind, keyOf(s.plane), change, since);
@@ -97,6 +104,7 @@ function isMidMachine({ replicas, joining, currency, blueprint }: Situation): bo
 
 function phaseOf(
   s: Situation,
+  next: Next,
   policy: RolloutPolicy,
   progress: Progress,
   stored: Progress | undefined,
@@ -106,7 +114,7 @@ function phaseOf(
   if (progress.left === 0)
     return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };
   if (inHand) return { phase: 'rolling', moving: true };
-  if (isHeld(s) || s.policies.length > 1 || faultOf(policy) || (!progress.begun && isUnfit(s)))
+  if (isHeld(s) || s.policies.length > 1 || faultOf(policy) || (!progress.begun && isUnfit(next, stored)))
     return { phase: 'stopped', moving: false };
   // Before the window is asked, or a cluster that a change has broken would stop being late each morning.
   if (progress.begun && progress.replaced && soaking) return { phase: 'rolling', moving: true };
@@ -115,10 +123,8 @@ function phaseOf(
 }
 
 /** It would only sit on its turn, and then fail with no Machine touched. */
-function isUnfit(s: Situation): boolean {
-  const outage = outageOf(s);
-  if (outage) return s.now - outage.since >= s.grace.connectionMs;
-  return (s.etcd?.known && !hasQuorum(s.etcd.value)) || rollOut(s)?.action === 'blocked';
+function isUnfit(next: Next, stored: Progress | undefined): boolean {
+  return next.quiet ? stored?.phase === 'stopped' : !isChange(next) && !isPacedWait(next.code);
 }
 
 function outageOf(s: Situation): Unknown | undefined {
@@ -129,11 +135,15 @@ function isChanging({ replicas, active, joining, blueprint }: Situation): boolea
   return replicas.length !== blueprint.replicas || active.length < replicas.length || joining.length > 0;
 }
 
+export function isSound(s: Situation, replica: Replica): boolean {
+  return !ailment(s, replica) && isTrue(replica.node, 'Ready');
+}
+
 function healthySince(s: Situation, stored: string | undefined): string | undefined {
   if (isChanging(s)) return undefined;
   const outage = outageOf(s);
   if (outage) return s.now - outage.since < s.grace.connectionMs ? stored : undefined;
-  if (s.active.some((replica) => ailment(s, replica) || !isTrue(replica.node, 'Ready'))) return undefined;
+  if (!s.active.every((replica) => isSound(s, replica))) return undefined;
   // These also tell of what has failed and recovered while nobody looked.
   const recoveries = s.active
     .flatMap(({ node, pods }) => [node, ...Object.values(pods)])

@@ -83,15 +83,15 @@ export function report(s: Situation, progress: Progress): Report {
   // Upstream's core keeps old conditions on the Cluster for as long as it serves v1beta1.
   if (s.cluster?.status?.deprecated) status.deprecated = legacyStatus(status, progress.next, now);
   const shaped = s.distro.status?.(status, s, machines) ?? status;
-  return { status: shaped, machines, annotations: records(s), notice: clusterNotice(s, shaped) };
+  return { status: shaped, machines, annotations: records(s, progress.next), notice: clusterNotice(s, shaped) };
 }
 
-function records(s: Situation): Report['annotations'] {
+function records(s: Situation, next: Next): Report['annotations'] {
   const { plane, workload } = s;
   const etcd = etcdOutage(s);
   const wanted = {
     [Annotation.initialized]: s.initialized ? 'true' : undefined,
-    [Annotation.progress]: JSON.stringify(progressNow(s)),
+    [Annotation.progress]: JSON.stringify(progressNow(s, next)),
     [Annotation.unreachableSince]: s.holdsData && !workload.known ? timestamp(workload.since) : undefined,
     ...(workload.known && { [Annotation.etcdUnreachableSince]: etcd && timestamp(etcd.since) }),
   };

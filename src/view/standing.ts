@@ -61,8 +61,8 @@ export function standingOf(plan: Plan, hold = holdOf(plan)): Standing {
   };
 }
 
-export function pacingIn({ situation: s }: Plan): Pacing | undefined {
-  return pacingOf(s.policies, s.plane, progressNow(s), s.now);
+export function pacingIn({ situation: s, next }: Plan): Pacing | undefined {
+  return pacingOf(s.policies, s.plane, progressNow(s, next), s.now);
 }
 
 /** The API server has just answered a list, which it cannot without etcd. */

@@ -15,10 +15,24 @@ import { conditionOf } from '../../src/plan/conditions.js';
 import { releaseNotes } from '../../src/plan/release.js';
 import { Metrics } from '../../workers/metrics/metrics.js';
 import { giveTurns, NEW, Paced, policyOf } from '../support/policy.js';
-import { ago, booting, DAY, dead, find, MINUTE, marked, planOf, site, stepOf, times } from '../support/snapshot.js';
+import {
+  ago,
+  booting,
+  DAY,
+  dead,
+  find,
+  MINUTE,
+  marked,
+  planOf,
+  site,
+  stepOf,
+  times,
+  without,
+} from '../support/snapshot.js';
 
 const HOUR = 60 * MINUTE;
 const fresh = { version: NEW, age: 0 };
+const ailing = { failing: 'kube-scheduler' };
 /** Stories begin at 08:00 UTC. */
 const windows = (start, end) => [{ start, end, timeZone: 'UTC' }];
 const surgeless = { version: NEW, 'rollout.strategy.rollingUpdate.maxSurge': 0 };
@@ -31,6 +45,12 @@ function fleetOf(spec, count, options = () => ({})) {
   const fleet = Array.from({ length: count }, (_, at) => new Paced(policy, options(at), { namespace: 'abc'[at] }));
   for (const member of fleet) member.look();
   return fleet;
+}
+
+function change(paced, version, seconds) {
+  paced.plane.spec = { ...paced.plane.spec, version };
+  paced.plane.metadata.generation++;
+  paced.look(seconds);
 }
 
 describe('a hold', () => {
@@ -183,6 +203,16 @@ describe('a soak', () => {
     expect(paced.look(400).next.until).toBe(Date.parse(ago(-1000)));
   });
 
+  it.each([
+    ['10m', { code: 'MachineHealth', reason: expect.stringContaining('Waiting for m1 ') }],
+    [undefined, { action: 'createMachine' }],
+  ])('of %s decides whether an ailing Machine that is to leave is waited for', (soak, next) => {
+    const [paced] = fleetOf({ soak }, 1);
+    paced.begin();
+    paced.become([ailing, {}, fresh]);
+    expect(paced.look(100).next).toMatchObject(next);
+  });
+
   it('starts again after one that nobody saw', () => {
     const paced = soaking();
     find(paced.snapshot, 'Node').status.conditions[0].lastTransitionTime = ago(-500);
@@ -198,6 +228,40 @@ describe('a soak', () => {
     paced.look(200 + seconds);
     paced.become(well);
     expect(paced.look(300).next.until).toBe(Date.parse(ago(-end)));
+  });
+});
+
+describe("a wave's soak", () => {
+  /** The canary has been done since second 600. */
+  function proving() {
+    const policy = policyOf({ waves: [{ name: 'first', selector: { matchLabels: { first: '' } }, soak: '12h' }] });
+    const fleet = [{ first: '' }, {}].map((labels, at) => new Paced(policy, {}, { namespace: 'ab'[at], labels }));
+    fleet[1].look();
+    fleet[0].begin();
+    fleet[0].become(times(3, fresh));
+    fleet[0].look(600);
+    giveTurns(fleet, 600);
+    return fleet;
+  }
+  const grantedAt = (fleet, seconds) => fleet[0].look(seconds) && granted(giveTurns(fleet, seconds));
+
+  it.each([
+    ['healthy', fresh, ['b']],
+    ['broken', { ...fresh, ...ailing }, []],
+  ])('of a %s canary starts again when a revert is taken back', (_, last, after) => {
+    const fleet = proving();
+    fleet[0].become([fresh, fresh, last]);
+    for (const paced of fleet) change(paced, 'v1.33.4', HOUR);
+    for (const paced of fleet) change(paced, NEW, HOUR + MINUTE);
+    expect([grantedAt(fleet, 13 * HOUR), grantedAt(fleet, 13 * HOUR + MINUTE)]).toEqual([[], after]);
+  });
+
+  it('is not cut short by a second policy', () => {
+    const fleet = proving();
+    fleet[0].snapshot.management.unshift(policyOf({}, 'astray'));
+    expect(fleet[0].look(HOUR).recheckAt).toBe(Date.parse(ago(-600 - 12 * HOUR)));
+    fleet[0].snapshot.management.shift();
+    expect([grantedAt(fleet, 12 * HOUR), grantedAt(fleet, 12 * HOUR + 600)]).toEqual([[], ['b']]);
   });
 });
 
@@ -221,8 +285,31 @@ describe('turns', () => {
   it.each([
     ['its only Machine cannot be replaced', { machines: [{}], spec: { ...surgeless, replicas: 1 } }],
     ['etcd has an alarm', { machines: [{}, {}, { member: { alarms: ['NOSPACE'] } }] }],
-  ])('do not go to one where %s', (_, options) => {
-    expect(granted(giveTurns(fleetOf({}, 2, (at) => (at ? {} : options))))).toEqual(['b']);
+    ['a repair is stuck', { machines: [{}, {}, { ...booting, version: NEW }] }],
+    ['a voter is dead', { machines: [{}, {}, dead] }],
+    ['a member is unknown', { strays: [{}] }],
+    ['two Machines are unhealthy', { machines: [ailing, ailing, {}] }],
+  ])('do not go to one where %s, until that is mended', (_, options) => {
+    const fleet = fleetOf({}, 2, (at) => (at ? {} : options));
+    expect(granted(giveTurns(fleet))).toEqual(['b']);
+    fleet[0].look(DAY);
+    expect(halted(giveTurns([fleet[0]], DAY))).toBe('False');
+    fleet[0].plane.spec = fleet[1].plane.spec;
+    fleet[0].become(times(3));
+    fleet[0].look(DAY);
+    expect(granted(giveTurns([fleet[0]], DAY))).toEqual(['a']);
+  });
+
+  it('pass on from one that loses its CA at a gate, but not on a failed read', () => {
+    const fleet = fleetOf({ gates: ['backup'] }, 2);
+    fleet[0].begin();
+    fleet[0].snapshot.workload = { error: 'no route', unreachableSince: ago(0) };
+    fleet[0].look(10);
+    expect(granted(giveTurns(fleet))).toEqual(['a']);
+    fleet[0].become(times(3));
+    fleet[0].snapshot = without(fleet[0].snapshot, 'site-ca');
+    expect(fleet[0].look(20).next.code).toBe('SecretMissing');
+    expect([granted(giveTurns(fleet)), granted(giveTurns(fleet))]).toEqual([[], ['b']]);
   });
 
   it.each([
@@ -283,10 +370,19 @@ describe('turns', () => {
     );
     expect(granted(giveTurns([paced]))).toEqual(['a']);
     for (const [seconds, version] of ['v1.33.6', NEW].entries()) {
-      paced.plane.spec = { ...paced.plane.spec, version };
-      paced.look(1 + seconds);
+      change(paced, version, 1 + seconds);
       expect(giveTurns([paced]).queue[0].reason).toBe('RolloutApproval');
     }
+  });
+
+  it('an approval leaves out one that has changed while paused', () => {
+    const fleet = fleetOf({ waves: [{ name: 'all', approval: true }] }, 2);
+    find(fleet[0].snapshot, 'Cluster').spec.paused = true;
+    for (const paced of fleet) change(paced, 'v1.33.6', 10);
+    const planes = fleet.map(({ plane }) => plane);
+    const { approval, annotations } = approvalOf(fleet[0].policy, planes, { wave: 'all' });
+    expect(approval.controlPlanes).toEqual([{ controlPlane: 'b/cp', version: 'v1.33.6' }]);
+    expect(Object.values(annotations)).toEqual([fleet[1].progress.ticket]);
   });
 });
 
