@@ -25,7 +25,7 @@ async function bySeeds(pools: boolean): Promise<Outcome> {
 
 /** These stories are fixed, and `npm test` shows that they pass without a mutant. */
 async function byFleets(): Promise<Outcome> {
-  writeFileSync(join(COPY, 'vitest.config.js'), 'export default { test: { testTimeout: 600_000 } };');
+  writeFileSync(join(COPY, 'vitest.config.js'), 'export default { test: { testTimeout: 120_000 } };');
   const flags = ['run', '--root', COPY, '--bail=1', '--reporter=json', 'test/simulation/fleet'];
   const { stdout } = await execa('vitest', flags, { preferLocal: true, reject: false });
   const [{ assertionResults, message }] = JSON.parse(stdout).testResults;

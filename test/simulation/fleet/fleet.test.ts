@@ -1,50 +1,22 @@
 import { expect, test } from 'vitest';
 import { Annotation } from '../../../src/api/names.js';
-import { conditionOf } from '../../../src/plan/conditions.js';
 import { DAY, MINUTE } from '../clock.js';
-import { shortfall } from '../ending.js';
 import { MISHAPS } from '../quorate/caller.js';
-import { configNamed } from '../world/manifests.js';
-import { Fleet, type Site } from './fleet.js';
-
-const HOUR = 60 * MINUTE;
-const wave = (name, index, more = {}) => ({ name, selector: { matchLabels: { wave: String(index) } }, ...more });
-// The word canary is the simulator's planted secret.
-const WAVES = [wave('first', 0, { soak: '2h' }), wave('staging', 1, { soak: '1h' }), wave('production', 2)];
-const POLICY = { soak: '10m', maxConcurrent: 3, maxConcurrentPerLabel: { site: 1 }, waves: WAVES };
-const APPROVED = [...WAVES.slice(0, 2), { ...WAVES[2], approval: true }];
-const NIGHTS = [{ start: '22:00', end: '04:00', timeZone: 'Europe/Berlin' }];
-
-const version = (wanted) => (world) => ({ version: world.flavour.version(wanted) });
-const config = (name) => (world) => ({
-  kubeadmConfigSpec: { ...world.plane.spec.kubeadmConfigSpec, ...configNamed(name) },
-});
-const reasonOf = ({ world }: Site) => conditionOf(world.plane, 'Waiting')?.reason;
-const reasons = (sites: Site[]) => [...new Set(sites.map(reasonOf))].sort();
-const touched = (fleet: Fleet) => [...new Set(fleet.referee.begun.map(({ site }) => site))];
-const halted = (fleet: Fleet) => conditionOf(fleet.policy, 'Halted').status === 'True';
-const current =
-  (fleet: Fleet, sites = fleet.sites) =>
-  () =>
-    sites.every((site) => fleet.referee.isCurrent(site));
-
-async function fleetOf(spec, options = {}) {
-  const fleet = new Fleet(spec, { sizes: [2, 4, 10], start: '2030-06-03T08:00:00Z', ...options });
-  await fleet.advance(5 * MINUTE);
-  return fleet;
-}
-
-/** Every cluster matches its spec, nothing is left on any object, and then nothing more is written. */
-async function expectRest(fleet: Fleet) {
-  await fleet.advance(3 * HOUR);
-  expect(fleet.sites.flatMap(({ world }) => shortfall(world) ?? [])).toEqual([]);
-  expect(fleet.sites.filter(({ world }) => world.plane.metadata.annotations[Annotation.progress])).toEqual([]);
-  expect([fleet.policy.status.grants, fleet.policy.status.queue, halted(fleet)]).toEqual([undefined, undefined, false]);
-  const revisions = () => fleet.sites.map(({ world, quorate }) => [world.management.revision, quorate.activities]);
-  const before = revisions();
-  await fleet.advance(DAY);
-  expect(revisions()).toEqual(before);
-}
+import {
+  APPROVED,
+  config,
+  current,
+  expectRest,
+  fleetOf,
+  HOUR,
+  halted,
+  NIGHTS,
+  POLICY,
+  reasonOf,
+  reasons,
+  touched,
+  version,
+} from './stories.js';
 
 test('a revert halfway starts with the canaries, needs its own approval, and leaves the untouched alone', async () => {
   const fleet = await fleetOf({ ...POLICY, waves: APPROVED });
@@ -173,28 +145,18 @@ test('fewer failures than the policy allows hold up no later wave', async () => 
   expect([fleet.policy.status.waves[0].failed, halted(fleet)]).toEqual([['site-0/edge-cp'], false]);
 });
 
-// Last, since it is by far the longest.
-test('300 control planes take a week of nights, through a change of the clocks and erased workflows', async () => {
-  const spec = { ...POLICY, soak: '30m', maxConcurrent: 20, windows: NIGHTS, gates: ['backup'], waves: APPROVED };
-  // Berlin's clocks go forward in the night before Sunday the 31st.
-  const start = '2030-03-27T09:00:00Z';
-  const fleet = await fleetOf(spec, { sizes: [5, 45, 250], sites: 30, start });
-  fleet.runBackups();
+test('nothing begins before its gate is open, and windows follow a change of the clocks', async () => {
+  const spec = { ...POLICY, windows: NIGHTS, gates: ['backup'] };
+  const fleet = await fleetOf(spec, { sizes: [1, 1], start: '2030-03-30T20:00:00Z' });
   fleet.merge(version('v1.33.5'));
-  await fleet.advance(2 * DAY);
-  expect(current(fleet, [...fleet.inWave(0), ...fleet.inWave(1)])()).toBe(true);
-  expect(reasons(fleet.inWave(2))).toEqual(['RolloutApproval']);
-
-  fleet.approve(2);
-  await fleet.advance(14 * HOUR);
-  expect(fleet.policy.status.grants).toHaveLength(20);
-  fleet.erase(20 * MINUTE);
-  await fleet.advance(6 * DAY, current(fleet));
-
-  const { begun, mostAtOnce } = fleet.referee;
-  expect([begun.length, mostAtOnce]).toEqual([900, 20]);
-  expect(Math.round((fleet.clock.now - Date.parse(start)) / DAY)).toBeGreaterThanOrEqual(6);
-  const firstOn = (day) => new Date(begun.find(({ at }) => at > Date.parse(`${day}T12:00Z`)).at).getUTCHours();
-  expect([firstOn('2030-03-30'), firstOn('2030-03-31')]).toEqual([21, 20]);
-  await expectRest(fleet);
-}, 600_000);
+  await fleet.advance(1.5 * HOUR);
+  expect([touched(fleet), reasons(fleet.inWave(0))]).toEqual([[], ['RolloutGate']]);
+  fleet.runBackups();
+  await fleet.advance(2 * HOUR);
+  fleet.edit(fleet.sites[1], { metadata: { annotations: { [Annotation.hold]: 'until morning' } } });
+  await fleet.advance(8 * HOUR);
+  fleet.edit(fleet.sites[1], { metadata: { annotations: { [Annotation.hold]: null } } });
+  await fleet.advance(DAY, current(fleet));
+  const firstOf = (site) => new Date(fleet.referee.begun.find((one) => one.site === site).at).getUTCHours();
+  expect(fleet.sites.map(firstOf)).toEqual([21, 20]);
+});

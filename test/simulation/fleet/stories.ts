@@ -1,0 +1,47 @@
+// What the stories of a fleet have in common.
+import { expect } from 'vitest';
+import { Annotation } from '../../../src/api/names.js';
+import { conditionOf } from '../../../src/plan/conditions.js';
+import { DAY, MINUTE } from '../clock.js';
+import { shortfall } from '../ending.js';
+import { configNamed } from '../world/manifests.js';
+import { Fleet, type Site } from './fleet.js';
+
+export const HOUR = 60 * MINUTE;
+const wave = (name, index, more = {}) => ({ name, selector: { matchLabels: { wave: String(index) } }, ...more });
+// The word canary is the simulator's planted secret.
+const WAVES = [wave('first', 0, { soak: '2h' }), wave('staging', 1, { soak: '1h' }), wave('production', 2)];
+export const POLICY = { soak: '10m', maxConcurrent: 3, maxConcurrentPerLabel: { site: 1 }, waves: WAVES };
+export const APPROVED = [...WAVES.slice(0, 2), { ...WAVES[2], approval: true }];
+export const NIGHTS = [{ start: '22:00', end: '04:00', timeZone: 'Europe/Berlin' }];
+
+export const version = (wanted) => (world) => ({ version: world.flavour.version(wanted) });
+export const config = (name) => (world) => ({
+  kubeadmConfigSpec: { ...world.plane.spec.kubeadmConfigSpec, ...configNamed(name) },
+});
+export const reasonOf = ({ world }: Site) => conditionOf(world.plane, 'Waiting')?.reason;
+export const reasons = (sites: Site[]) => [...new Set(sites.map(reasonOf))].sort();
+export const touched = (fleet: Fleet) => [...new Set(fleet.referee.begun.map(({ site }) => site))];
+export const halted = (fleet: Fleet) => conditionOf(fleet.policy, 'Halted').status === 'True';
+export const current =
+  (fleet: Fleet, sites = fleet.sites) =>
+  () =>
+    sites.every((site) => fleet.referee.isCurrent(site));
+
+export async function fleetOf(spec, options = {}) {
+  const fleet = new Fleet(spec, { sizes: [2, 4, 10], start: '2030-06-03T08:00:00Z', ...options });
+  await fleet.advance(5 * MINUTE);
+  return fleet;
+}
+
+/** Every cluster matches its spec, nothing is left on any object, and then nothing more is written. */
+export async function expectRest(fleet: Fleet) {
+  await fleet.advance(3 * HOUR);
+  expect(fleet.sites.flatMap(({ world }) => shortfall(world) ?? [])).toEqual([]);
+  expect(fleet.sites.filter(({ world }) => world.plane.metadata.annotations[Annotation.progress])).toEqual([]);
+  expect([fleet.policy.status.grants, fleet.policy.status.queue, halted(fleet)]).toEqual([undefined, undefined, false]);
+  const revisions = () => fleet.sites.map(({ world, quorate }) => [world.management.revision, quorate.activities]);
+  const before = revisions();
+  await fleet.advance(DAY);
+  expect(revisions()).toEqual(before);
+}
