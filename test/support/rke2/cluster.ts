@@ -47,6 +47,10 @@ export class Rke2Cluster extends TestCluster {
     const machines = await this.machines();
     expect(machines.filter((machine) => !isTrue(machine, 'NodeMetadataUpToDate'))).toEqual([]);
     expect(await this.members()).toEqual(machines.map(({ metadata }) => metadata.name).sort());
+    // A host reports its address last, so all can be healthy before it is offered.
+    expect((await this.management.get(this.planes, this.key))?.status?.availableServerIPs).toHaveLength(
+      machines.length,
+    );
   }
 
   private async render() {
