@@ -59,6 +59,8 @@ export interface Distro {
   isInitialized(workload: KubeObject[]): boolean;
   /** The Node that an etcd member is named after. */
   nodeOfMember(name: string): string;
+  /** Where etcd serves its metrics, in the order to try. Absent where the client port does. */
+  etcdMetricsPorts?: readonly { port: number; tls: boolean }[];
   /** Absent where Quorate removes every member itself. */
   memberRemoval?: MemberRemoval;
   /**

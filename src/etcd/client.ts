@@ -2,6 +2,12 @@ import type { Member } from '../api/etcd.js';
 
 export type ListedMember = Required<Pick<Member, 'id' | 'name' | 'peerURLs' | 'isLearner'>>;
 
+/** A port of a member's Pod that serves `/metrics`: over HTTP/2 and the client port's mutual TLS, or over plain HTTP/1.1. */
+export interface MetricsPort {
+  port: number;
+  tls: boolean;
+}
+
 /** One etcd member, as Quorate talks to it. Every call has a deadline. */
 export interface EtcdClient {
   /** Upstream's in-memory provider does not say which member it is. */

@@ -141,5 +141,5 @@ export async function readEtcd(
 ): Promise<EtcdReport> {
   const nodes = etcdNodes(pods);
   if (nodes.length === 0) throw new Error('the cluster has no etcd pod');
-  return probeEtcd((node) => workload.etcd(node), nodes, clock, departed, distro.nodeOfMember);
+  return probeEtcd((node) => workload.etcd(node, distro.etcdMetricsPorts), nodes, clock, departed, distro.nodeOfMember);
 }

@@ -1,13 +1,13 @@
 import type { Secret } from '../api/core.js';
 import type { EntityRef } from '../api/messages.js';
-import type { EtcdClient } from '../etcd/client.js';
+import type { EtcdClient, MetricsPort } from '../etcd/client.js';
 import type { Kube } from '../kube/kube.js';
 
 /** A workload cluster, reached through its API server. */
 export interface Workload<K extends Kube = Kube> {
   kube: K;
   /** The stacked etcd member on a Node. Nothing is dialled before the first call. */
-  etcd(node: string): EtcdClient;
+  etcd(node: string, metricsPorts?: readonly MetricsPort[]): EtcdClient;
   /** When the serving certificate of the API server on a Node expires, in milliseconds since the epoch. */
   apiServerExpiry(node: string, port: number): Promise<number>;
 }

@@ -45,6 +45,11 @@ export const rke2: Distro = {
   isInitialized: (workload) =>
     workload.some((object) => isA(Nodes, object) && object.metadata.labels?.[Label.controlPlaneNode] !== undefined),
   nodeOfMember: (name) => name.replace(/-[0-9a-f]{8}$/, ''),
+  // The client port serves gRPC alone. The TLS port comes first, since only there does etcd prove who is answering.
+  etcdMetricsPorts: [
+    { port: 2382, tls: true },
+    { port: 2381, tls: false },
+  ],
   memberRemoval,
   nodeSetup: { condition: NODE_METADATA, judge: nodeMetadata },
   chores,
