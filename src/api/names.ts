@@ -37,6 +37,8 @@ export const Annotation = {
   autoscalerMaxSize: 'cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size',
 
   initialized: 'quorate.dev/initialized',
+  /** On an initialised control plane: the UID of its cluster's kube-system Namespace. */
+  clusterUid: 'quorate.dev/cluster-uid',
   intent: 'quorate.dev/intent',
   /** `takeover` or `release`, while that command is half way. It holds Quorate still. */
   handover: 'quorate.dev/handover',
