@@ -20,17 +20,20 @@ export async function tendLocalCluster(ports: Ports, dir: string, ref: EntityRef
     return { summary: 'Deleted', gone: !local || (await local.release()) };
   }
 
-  const { controlPlaneEndpoint: wanted, failureDomains = [] } = local.object.spec ?? {};
+  const { controlPlaneEndpoint: wanted, failureDomains = [], virtualIP = false } = local.object.spec ?? {};
   await local.hold();
   try {
     // Machines that outlived their hub hang on a bridge that is gone. Their own workflows start them again.
     if (!hub.daemon.pid()) for (const box of pluggedInto(dir, hub)) await box.daemon.stop();
     const port = await hub.start(wanted?.port);
+    hub.useVirtualIp(virtualIP);
     await local.setSpec({ controlPlaneEndpoint: { host: RELAY_HOST, port } });
   } catch (error) {
     if (!(error instanceof KubeError))
       await local.report('StartFailed', `The network did not start: ${causeOf(error)}`);
     throw error;
   }
-  return local.report('Ready', '', { initialization: { provisioned: true }, failureDomains });
+  const hosts = pluggedInto(dir, hub).flatMap((box) => box.identity() ?? []);
+  const virtualIPHost = hosts.find(({ address }) => address === hub.virtualIpHolder())?.name;
+  return local.report('Ready', '', { initialization: { provisioned: true }, failureDomains, virtualIPHost });
 }

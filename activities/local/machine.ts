@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../../src/api/cause.js';
 import { Clusters } from '../../src/api/cluster.js';
 import { Secrets } from '../../src/api/core.js';
-import { LocalClusters, type LocalMachine, LocalMachines, type LocalReport } from '../../src/api/local.js';
+import { LocalClusters, type LocalMachine, LocalMachines, type LocalReport, POWERED_OFF } from '../../src/api/local.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import { Label } from '../../src/api/names.js';
@@ -10,7 +10,9 @@ import { isDeleting, refersTo, refOf } from '../../src/api/objects.js';
 import type { Kube } from '../../src/kube/kube.js';
 import { secretText } from '../../src/kube/secret-data.js';
 import { Box } from '../../src/local/box.js';
+import { freeHost } from '../../src/local/fleet.js';
 import { Hub } from '../../src/local/hub.js';
+import { addressesOf } from '../../src/local/kubelet/node.js';
 import { kubernetesTools, UnavailableVersion } from '../../src/local/tools.js';
 import type { Ports } from '../ports.js';
 import { folderName, LocalObject } from './object.js';
@@ -40,16 +42,13 @@ export async function tendLocalMachine(ports: Ports, dir: string, ref: EntityRef
   });
   if (wait) return { ...(await local.report(wait.reason, wait.message)), againInMs: wait.againInMs };
 
-  const { name, address, providerId } = box.made();
-  await local.setSpec({ providerID: providerId });
+  const host = box.made();
+  await local.setSpec({ providerID: host.providerId });
   const { reason, message } = describe(box);
   return local.report(reason, message, {
     initialization: { provisioned: true },
     failureDomain: machine?.spec.failureDomain ?? local.object.status?.failureDomain,
-    addresses: [
-      { type: 'InternalIP', address },
-      { type: 'Hostname', address: name },
-    ],
+    addresses: addressesOf(host),
   });
 }
 
@@ -64,7 +63,7 @@ async function bringUp(
     // A second run of its bootstrap data would join, or even initialise, once more.
     if (local.spec?.providerID) return { reason: 'DiskLost', message: 'Its folder is gone. Delete the Machine.' };
     if (!machine) return { reason: 'WaitingForMachine', message: 'Waiting for a Machine that refers to it.' };
-    const wait = await create(management, dir, box, machine);
+    const wait = await create(management, dir, box, local, machine);
     if (wait) return wait;
   }
   // Its etcd member leaves long before its host goes, and from then on its API server cannot answer.
@@ -82,7 +81,13 @@ async function bringUp(
 
 const WAITING_FOR_HUB: Wait = { reason: 'WaitingForLocalCluster', message: "Waiting for the cluster's LocalCluster." };
 
-async function create(management: Kube, dir: string, box: Box, machine: Machine): Promise<Wait | undefined> {
+async function create(
+  management: Kube,
+  dir: string,
+  box: Box,
+  local: LocalMachine,
+  machine: Machine,
+): Promise<Wait | undefined> {
   const { namespace, name, uid } = refOf(machine);
   const { clusterName, version, bootstrap } = machine.spec;
   if (isDeleting(machine)) return { reason: 'Deleting', message: 'Its Machine is being deleted.' };
@@ -101,7 +106,16 @@ async function create(management: Kube, dir: string, box: Box, machine: Machine)
     const message = `Waiting for Secret ${bootstrap.dataSecretName} to have the key "value".`;
     return { reason, message, againInMs: SECRET_AGAIN_MS };
   }
-  box.create(hub, { name, version, userData, providerId: `local://${name}/${uid}` });
+
+  const limit = network.spec?.hosts;
+  const cluster = network.metadata.name;
+  const host =
+    limit === undefined ? { name, providerId: `local://${name}/${uid}` } : freeHost(dir, hub, { cluster, limit });
+  if (!host) {
+    const message = `No host is free. Delete a Machine, or raise spec.hosts of LocalCluster ${cluster}, which is ${limit}.`;
+    return { reason: 'WaitingForHost', message };
+  }
+  box.create(hub, { ...host, version, userData, nodeProviderID: local.spec?.nodeProviderID });
   return undefined;
 }
 
@@ -114,6 +128,6 @@ function describe(box: Box): Wait {
     case 'bootstrapFailed':
       return { reason: 'BootstrapFailed', message: `Read ${box.bootstrapLog}, then delete the Machine.` };
     default:
-      return { reason: 'PoweredOff', message: 'The machine is off.' };
+      return { reason: POWERED_OFF, message: `Host ${box.made().name} is powered off.` };
   }
 }

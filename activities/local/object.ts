@@ -57,13 +57,19 @@ export class LocalObject<T extends LocalCluster | LocalMachine> {
   async report(reason: string, message: string, fields: T['status'] = {}): Promise<LocalReport> {
     const ready = verdict('Ready', reason === 'Ready', reason, message);
     const status = { ...fields, conditions: withVerdicts(this.object, [ready], this.ports.now(), ['Ready']) };
-    if (changes(this.object.status, status)) await this.patch({ status }, { subresource: 'status' });
+    if (changes(this.object.status, status))
+      await this.patch({ status: clearingUnset(status) }, { subresource: 'status' });
     return { summary: message || reason };
   }
 
   private async patch(patch: MergePatch, options?: WriteOptions): Promise<void> {
     this.object = await this.ports.management.patch(this.resource, this.object.metadata, patch, options);
   }
+}
+
+/** In a merge patch, only null removes a field. */
+function clearingUnset(fields: object): object {
+  return Object.fromEntries(Object.entries(fields).map(([key, value]) => [key, value ?? null]));
 }
 
 function changes(current: Record<string, unknown> = {}, wanted: object): boolean {

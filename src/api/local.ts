@@ -21,15 +21,29 @@ export const LocalCluster = KubeObject.extend({
       controlPlaneEndpoint: Endpoint.optional(),
       /** Only names to spread Machines over: every local machine is on the one host. */
       failureDomains: z.array(FailureDomain).optional(),
+      /** How many hosts there are. They are reused, each with its name, address and provider ID. Unset, there is no limit. */
+      hosts: z.int().min(0).optional(),
+      /** Makes the endpoint a virtual IP with no health check, in place of a load balancer. */
+      virtualIP: z.boolean().optional(),
     })
     .optional(),
-  status: ProviderStatus.extend({ failureDomains: z.array(FailureDomain).optional() }).optional(),
+  status: ProviderStatus.extend({
+    failureDomains: z.array(FailureDomain).optional(),
+    /** The name of the host that holds the virtual IP. */
+    virtualIPHost: z.string().optional(),
+  }).optional(),
 });
 export type LocalCluster = z.infer<typeof LocalCluster>;
 export const LocalClusters = namespaced(LOCAL_API, 'LocalCluster', LocalCluster);
 
+/** When a Node gets its `spec.providerID`: as it registers, some time afterwards as from a cloud controller, or never. */
+const NodeProviderID = z.enum(['Immediate', 'Late', 'Never']);
+export type NodeProviderID = z.infer<typeof NodeProviderID>;
+
+const MachineSettings = z.object({ nodeProviderID: NodeProviderID.optional() });
+
 export const LocalMachine = KubeObject.extend({
-  spec: z.object({ providerID: z.string().optional() }).optional(),
+  spec: MachineSettings.extend({ providerID: z.string().optional() }).optional(),
   status: ProviderStatus.extend({
     addresses: z.array(Address).optional(),
     failureDomain: z.string().optional(),
@@ -39,12 +53,15 @@ export type LocalMachine = z.infer<typeof LocalMachine>;
 export const LocalMachines = namespaced(LOCAL_API, 'LocalMachine', LocalMachine);
 
 export const LocalMachineTemplate = KubeObject.extend({
-  spec: z.object({ template: z.object({ metadata: TemplateMetadata.optional(), spec: z.object({}).optional() }) }),
+  spec: z.object({ template: z.object({ metadata: TemplateMetadata.optional(), spec: MachineSettings.optional() }) }),
 });
 export type LocalMachineTemplate = z.infer<typeof LocalMachineTemplate>;
 export const LocalMachineTemplates = namespaced(LOCAL_API, 'LocalMachineTemplate', LocalMachineTemplate);
 
 export const LOCAL_FINALIZER = 'quorate.dev/local';
+
+/** The reason of a LocalMachine's `Ready` condition, and so of its Machine's `InfrastructureReady`, while it is off. */
+export const POWERED_OFF = 'PoweredOff';
 
 /** What one pass over a LocalCluster or LocalMachine tells its workflow. */
 export interface LocalReport {

@@ -3,6 +3,7 @@ import { causeOf } from '../api/cause.js';
 import { plain } from '../api/text.js';
 import { addChangeCommands } from './commands/change.js';
 import { addFollowCommands } from './commands/follow.js';
+import { addLocalCommands } from './commands/local.js';
 import { addLookCommands } from './commands/look.js';
 import { addMigrateCommands } from './commands/migrate.js';
 import { addPaceCommands } from './commands/pace.js';
@@ -22,6 +23,7 @@ addChangeCommands(program);
 addPaceCommands(program);
 addMigrateCommands(program);
 addServeCommands(program);
+addLocalCommands(program);
 
 try {
   await program.parseAsync();

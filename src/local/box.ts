@@ -17,10 +17,14 @@ export type MachineState = 'absent' | 'stopped' | 'poweredOff' | 'bootstrapping'
 
 type Made = Identity & { hubId: string };
 
+/** A host with no address is a new one, and leases one. */
+type Order = Omit<Identity, 'address' | 'relayPort'> & { address?: string; userData: string };
+
 /** A local machine: a folder that is its disk, and while it is on, a set of namespaces plugged into a hub. */
 export class Box {
   private readonly folder: string;
   private readonly powerSwitch: string;
+  private readonly cutMark: string;
   /** Holds the machine's own /etc, /var and so on. */
   readonly disk: string;
   readonly bootstrapLog: string;
@@ -32,10 +36,11 @@ export class Box {
 
   constructor(
     private readonly dir: string,
-    id: string,
+    readonly id: string,
   ) {
     this.folder = folderIn(join(dir, 'machines'), id);
     this.powerSwitch = join(this.folder, 'powered-off');
+    this.cutMark = join(this.folder, 'cut-off');
     this.disk = join(this.folder, 'disk');
     this.bootstrapLog = join(this.disk, BOOTSTRAP_LOG);
     this.daemon = new Daemon(this.folder);
@@ -54,7 +59,7 @@ export class Box {
   }
 
   /** Makes the folder, unless it is there. The bootstrap data runs at the first start. */
-  create(hub: Hub, { userData, ...given }: Omit<Identity, 'address' | 'relayPort'> & { userData: string }): void {
+  create(hub: Hub, { userData, address, ...given }: Order): void {
     if (this.identity()) return;
     if (given.name.length > LONGEST_HOST_NAME)
       throw new Error(`a host name has at most ${LONGEST_HOST_NAME} characters. Give the Machine a shorter name.`);
@@ -63,7 +68,7 @@ export class Box {
     const seed = join(this.folder, 'seed');
     mkdirSync(seed, { recursive: true, mode: 0o700 });
     writeWhole(join(seed, USER_DATA_FILE), userData);
-    const made: Made = { ...given, address: hub.leaseAddress(), relayPort, hubId: hub.id };
+    const made: Made = { ...given, address: address ?? hub.leaseAddress(), relayPort, hubId: hub.id };
     writeWhole(join(seed, IDENTITY_FILE), JSON.stringify(made));
   }
 
@@ -89,6 +94,7 @@ export class Box {
         TOOLS: tools,
       },
     });
+    if (this.isCutOff()) await hub.plug(cableOf(address), false);
   }
 
   async powerOn(): Promise<void> {
@@ -96,14 +102,22 @@ export class Box {
     await this.start();
   }
 
+  /** It stays off until `powerOn`, whatever restarts meanwhile. */
   async powerOff(): Promise<void> {
     writeWhole(this.powerSwitch, '');
     await this.daemon.stop();
   }
 
+  isCutOff(): boolean {
+    return existsSync(this.cutMark);
+  }
+
+  /** Unplugged, all of its traffic is silently dropped. As with a cable, no boot changes that. */
   async plug(plugged: boolean): Promise<void> {
     const { hub, address } = this.made();
-    await hub.plug(cableOf(address), plugged);
+    if (plugged) rmSync(this.cutMark, { force: true });
+    else writeWhole(this.cutMark, '');
+    if (this.daemon.pid()) await hub.plug(cableOf(address), plugged);
   }
 
   assign(duty: Duty | undefined): void {

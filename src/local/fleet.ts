@@ -1,4 +1,5 @@
 import { Box } from './box.js';
+import type { Identity } from './guest/seed.js';
 import { Hub } from './hub.js';
 
 // `dir` is the folder that `localRole` was given.
@@ -9,30 +10,24 @@ export async function stopAll(dir: string): Promise<void> {
   await Promise.all(Hub.all(dir).map((hub) => hub.daemon.stop()));
 }
 
-/** Pulls the plug of a Machine's host. It stays off until `powerOn`, whatever restarts meanwhile. */
-export async function powerOff(dir: string, name: string): Promise<void> {
-  await named(dir, name).powerOff();
-}
-
-export async function powerOn(dir: string, name: string): Promise<void> {
-  await named(dir, name).powerOn();
-}
-
-/** Silently drops all of a machine's traffic, until `heal` or its next start. */
-export async function cutOff(dir: string, name: string): Promise<void> {
-  await named(dir, name).plug(false);
-}
-
-export async function heal(dir: string, name: string): Promise<void> {
-  await named(dir, name).plug(true);
-}
-
 export function pluggedInto(dir: string, hub: Hub): Box[] {
   return Box.all(dir).filter((box) => box.identity()?.hubId === hub.id);
 }
 
-function named(dir: string, name: string): Box {
-  const [box, another] = Box.all(dir).filter((candidate) => candidate.identity()?.name === name);
-  if (!box || another) throw new Error(`${dir} has ${box ? 'more than one' : 'no'} machine named ${name}`);
-  return box;
+/**
+ * The first of a cluster's `limit` hosts that no machine is on. It is taken once a machine has been created on it, so
+ * nothing may be awaited in between.
+ */
+export function freeHost(
+  dir: string,
+  hub: Hub,
+  { cluster, limit }: { cluster: string; limit: number },
+): Pick<Identity, 'name' | 'address' | 'providerId'> | undefined {
+  // Machines that were made before there was a limit count against it too.
+  const taken = pluggedInto(dir, hub).map((box) => box.identity()?.name);
+  if (taken.length >= limit) return undefined;
+  for (let number = 1; ; number++) {
+    const name = `${cluster}-host-${number}`;
+    if (!taken.includes(name)) return { name, address: hub.reservedAddress(name), providerId: `local://${name}` };
+  }
 }

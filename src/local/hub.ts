@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { mkdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import getPort from 'get-port';
@@ -9,6 +9,7 @@ import { Daemon } from './daemon.js';
 import { folderIn, namesIn, readIfThere, writeWhole } from './files.js';
 import { onHost } from './host.js';
 import type { Duty } from './hub/balancer.js';
+import { VIRTUAL_IP_FILE, VIRTUAL_IP_HOLDER_FILE } from './hub/virtual-ip.js';
 import { addressOf, BRIDGE, HUB_ADDRESS, macOf, PREFIX_LENGTH } from './network.js';
 
 export const RELAY_HOST = '127.0.0.1';
@@ -20,7 +21,7 @@ const SET_UP_NETWORK = `
   ip link set ${BRIDGE} up
   exec "$@"`;
 
-/** One cluster's network: a user namespace, a bridge that leads nowhere else, and the load balancer. */
+/** One cluster's network: a user namespace, a bridge that leads nowhere else, and the endpoint. */
 export class Hub {
   private readonly folder: string;
   readonly daemon: Daemon;
@@ -67,11 +68,35 @@ export class Hub {
     rmSync(this.folder, { recursive: true, force: true });
   }
 
-  /** No address is given twice, because etcd may still list a member at an old one. */
+  /** No two hosts get the same address, because etcd may still list a member at an old one. */
   leaseAddress(): string {
     const address = addressOf(namesIn(join(this.folder, 'leases')).length);
     mkdirSync(join(this.folder, 'leases', address));
     return address;
+  }
+
+  /** The address of a host that is reused, which is the same each time. */
+  reservedAddress(hostName: string): string {
+    const reservations = join(this.folder, 'reservations');
+    const file = folderIn(reservations, hostName);
+    const reserved = readIfThere(file);
+    if (reserved) return reserved;
+    const address = this.leaseAddress();
+    mkdirSync(reservations, { recursive: true, mode: 0o700 });
+    writeWhole(file, address);
+    return address;
+  }
+
+  /** Chooses between a virtual IP and the load balancer. A change closes the endpoint's open connections. */
+  useVirtualIp(wanted: boolean): void {
+    const file = join(this.folder, VIRTUAL_IP_FILE);
+    if (!wanted) rmSync(file, { force: true });
+    else if (!existsSync(file)) writeWhole(file, '');
+  }
+
+  /** The address of the host that holds the virtual IP. */
+  virtualIpHolder(): string | undefined {
+    return readIfThere(join(this.folder, VIRTUAL_IP_HOLDER_FILE));
   }
 
   /** Without a duty, the load balancer forgets the address. */

@@ -2,7 +2,6 @@ import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Annotation } from '../../src/api/names.js';
 import { namesIn } from '../../src/local/files.js';
-import { powerOff } from '../../src/local/fleet.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { conditionOf } from '../../src/plan/conditions.js';
 import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
@@ -37,7 +36,7 @@ story('a worker joins, once its version has caught up', async (live) => {
 story('the etcd leader is powered off, and a health check has it replaced', async (live) => {
   await live.checkHealth({ unknownSeconds: 5 });
   const [leader] = await live.leaderFirst();
-  await powerOff(live.dir, leader);
+  await live.local('power-off', leader);
 
   expect(await live.held('Waiting', 'DeadVoter')).toContain(leader);
   await live.settled({ replicas: 3, created: 1 });

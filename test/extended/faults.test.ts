@@ -4,7 +4,6 @@ import { Secrets } from '../../src/api/core.js';
 import { MachineHealthChecks } from '../../src/api/health-check.js';
 import { controllerOf, hasAnnotation } from '../../src/api/objects.js';
 import { Box } from '../../src/local/box.js';
-import { cutOff, heal, powerOff, powerOn } from '../../src/local/fleet.js';
 import { conditionOf, isTrue } from '../../src/plan/conditions.js';
 import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdMembers } from '../support/live/etcdctl.js';
@@ -57,7 +56,7 @@ story('ownerless Machines are adopted and none is replaced, although the endpoin
 story('a partition that ends within the timeout of the health check replaces nothing', async (live) => {
   await live.checkHealth({ unknownSeconds: 600 });
   const [leader] = await live.leaderFirst();
-  await cutOff(live.dir, leader);
+  await live.local('cut-off', leader);
 
   expect(await live.held('Waiting', 'DeadVoter')).toContain(leader);
   await live.until('the health check to count its timeout', async () => {
@@ -65,7 +64,7 @@ story('a partition that ends within the timeout of the health check replaces not
     return check?.status?.currentHealthy === 2;
   });
   await live.keptEveryWrite();
-  await heal(live.dir, leader);
+  await live.local('heal', leader);
 
   await live.settled({ replicas: 3, created: 0 });
   expect(live.witness.machines).toEqual(NOTHING);
@@ -75,7 +74,7 @@ story('a partition that ends within the timeout of the health check replaces not
 story('a partition that outlasts the timeout has the member replaced', async (live) => {
   await live.checkHealth({ unknownSeconds: 5 });
   const [, follower] = await live.leaderFirst();
-  await cutOff(live.dir, follower);
+  await live.local('cut-off', follower);
 
   await live.settled({ replicas: 3, created: 1 });
   expect(live.witness.machines).toMatchObject({ marked: [follower], deleted: [follower], released: [follower] });
@@ -87,7 +86,7 @@ story('with two of three unhealthy and a quorum, the one that is deleted is repl
   // The leader loses its Node, so it has to be read through the one member that can still be asked.
   const [nodeless, dead] = await live.leaderFirst();
   await live.inWorkload('delete', 'node', nodeless);
-  await powerOff(live.dir, dead);
+  await live.local('power-off', dead);
 
   expect(await live.held('Blocked', 'DeadVoter')).toContain(`kubectl delete machine -n default ${dead}`);
   await live.kubectl('delete', 'machine', dead, '--wait=false');
@@ -126,7 +125,7 @@ story('a join that dies as a learner is cleared away, and the rollout ends on a 
   );
   expect(learner.name).toBe('');
   const [joiner] = live.witness.machines.created;
-  await powerOff(live.dir, joiner);
+  await live.local('power-off', joiner);
   await setImage(live, 'true');
 
   // Nothing tells this join from a slow one, so its member stays until a health check speaks.
@@ -151,7 +150,7 @@ story('a join that dies as a learner is cleared away, and the rollout ends on a 
 story('without a quorum nothing is destroyed, and the work goes on once the hosts are back', async (live) => {
   await live.checkHealth({ unknownSeconds: 60 });
   const [unwanted, other, survivor] = await live.leaderFirst();
-  await Promise.all([unwanted, other].map((name) => powerOff(live.dir, name)));
+  await live.local('power-off', unwanted, other);
   await live.kubectl('delete', 'machine', unwanted, '--wait=false');
 
   // The API server goes with the quorum, so this takes the whole grace period for an unreachable cluster.
@@ -164,7 +163,7 @@ story('without a quorum nothing is destroyed, and the work goes on once the host
     [survivor]: 'running',
   });
 
-  await Promise.all([unwanted, other].map((name) => powerOn(live.dir, name)));
+  await live.local('power-on', unwanted, other);
   await live.settled({ replicas: 3, created: 1 });
   expect(live.witness.machines).toMatchObject({ marked: [], deleted: [unwanted], released: [unwanted] });
   await live.keptEveryWrite();
@@ -176,7 +175,7 @@ story('five machines lose two at once, and return to five with no healthy one de
   await live.settled({ replicas: 5, created: 2 });
 
   const lost = (await live.leaderFirst()).slice(0, 2).sort();
-  await Promise.all(lost.map((name) => powerOff(live.dir, name)));
+  await live.local('power-off', ...lost);
 
   await live.settled({ replicas: 5, created: 4 });
   const { marked, deleted, released } = live.witness.machines;

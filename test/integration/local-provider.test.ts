@@ -1,22 +1,26 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node';
-import { afterAll, beforeAll, expect, test, vi } from 'vitest';
+import { execa } from 'execa';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { Clusters } from '../../src/api/cluster.js';
-import { Nodes, Pods, Secrets } from '../../src/api/core.js';
+import { type Node, Nodes, Pods, Secrets } from '../../src/api/core.js';
 import { LocalClusters, LocalMachines } from '../../src/api/local.js';
 import { Machines } from '../../src/api/machine.js';
 import { Label } from '../../src/api/names.js';
 import { referenceTo } from '../../src/api/objects.js';
 import { KubeClient } from '../../src/kube/client.js';
+import { Informer } from '../../src/kube/informer.js';
 import { portForward, portForwardTls } from '../../src/kube/port-forward.js';
 import { secretData } from '../../src/kube/secret-data.js';
 import { Box } from '../../src/local/box.js';
-import { cutOff, heal, powerOff, powerOn, stopAll } from '../../src/local/fleet.js';
+import { stopAll } from '../../src/local/fleet.js';
 import { Hub } from '../../src/local/hub.js';
+import { QUORATE_BIN } from '../../src/package-root.js';
 import { publicKeyPin } from '../../src/pki/inspect.js';
 import { conditionOf, isTrue } from '../../src/plan/conditions.js';
 import { localRole } from '../../workers/roles/local.js';
@@ -44,15 +48,26 @@ const readiness = async (name: string) =>
   conditionOf(await stack.management.get(LocalMachines, { namespace, name }), 'Ready');
 const nodeStatus = async (name: string) => conditionOf(await workload.get(Nodes, { name }), 'Ready')?.status;
 
+/** Resolves with the command's exit code, and with what it said. */
+async function local(...args: string[]) {
+  const flags = ['--dir', dir, '--kubeconfig', stack.env.KUBECONFIG];
+  const { exitCode, all } = await execa(QUORATE_BIN, ['local', ...args, ...flags], { all: true, reject: false });
+  return `${exitCode}: ${all}`;
+}
+
+const patchCluster = (spec: object) => stack.management.patch(LocalClusters, { namespace, name: 'c' }, { spec });
+const virtualIpHost = async () =>
+  (await stack.management.get(LocalClusters, { namespace, name: 'c' }))?.status?.virtualIPHost;
+
 function create(resource, name: string, rest: object, metadata = {}) {
   const { apiVersion, kind } = resource;
   return stack.management.create(resource, { apiVersion, kind, metadata: { namespace, name, ...metadata }, ...rest });
 }
 
-async function addMachine(name: string, cloudConfig: object, version = 'v1.33.4') {
+async function addMachine(name: string, cloudConfig: object, version = 'v1.33.4', settings = {}) {
   const value = `## template: jinja\n#cloud-config\n${stringify(cloudConfig)}`;
   await create(Secrets, name, { data: secretData({ value }) });
-  const infrastructureRef = referenceTo(await create(LocalMachines, name, {}));
+  const infrastructureRef = referenceTo(await create(LocalMachines, name, { spec: settings }));
   const spec = {
     clusterName: 'c',
     version,
@@ -149,7 +164,7 @@ test('kubeadm init makes a cluster that the host reaches with the kubeconfig as 
   });
 });
 
-test('two machines join, one of them with the next minor version', async () => {
+test('two machines join, one with a late provider ID, and one with none and the next minor version', async () => {
   const files = SHARED_FILES.map((path) => ({ path, content: fileOf('m1', path), permissions: '0600' }));
   const caCertHashes = [publicKeyPin(fileOf('m1', '/etc/kubernetes/pki/ca.crt'))];
   const joining = {
@@ -159,11 +174,17 @@ test('two machines join, one of them with the next minor version', async () => {
     nodeRegistration: { name: '{{ ds.meta_data.local_hostname }}' },
     discovery: { bootstrapToken: { apiServerEndpoint: endpoint, token: TOKEN, caCertHashes } },
   };
-  for (const [name, version] of [
-    ['m2', 'v1.33.4'],
-    ['m3', 'v1.34.3'],
+  const stopping = new AbortController();
+  onTestFinished(() => stopping.abort());
+  const asRegistered = new Map<string, Node>();
+  new Informer(async () => workload, Nodes, { selection: {}, signal: stopping.signal, onError: () => {} }).onChange(
+    ({ object, before }) => before ?? asRegistered.set(object.metadata.name, object),
+  );
+  for (const [name, version, nodeProviderID] of [
+    ['m2', 'v1.33.4', 'Late'],
+    ['m3', 'v1.34.3', 'Never'],
   ]) {
-    await addMachine(name, kubeadm('join', [joining], files), version);
+    await addMachine(name, kubeadm('join', [joining], files), version, { nodeProviderID });
     await bootstrapped(name);
     expect((await workload.get(Nodes, { name }))?.status?.nodeInfo?.kubeletVersion).toBe(version);
   }
@@ -172,6 +193,16 @@ test('two machines join, one of them with the next minor version', async () => {
     expect(pods.filter((pod) => isTrue(pod, 'Ready'))).toHaveLength(12);
   });
   await until(async () => expect(await servers()).toEqual(['m1', 'm2', 'm3']));
+
+  const { spec, status } = await stack.management.get(LocalMachines, { namespace, name: 'm2' });
+  expect(asRegistered.get('m2').spec?.providerID).toBeUndefined();
+  expect(asRegistered.get('m2').status.addresses).toBeUndefined();
+  await until(async () =>
+    expect(await workload.get(Nodes, { name: 'm2' })).toMatchObject({
+      spec: { providerID: spec.providerID },
+      status: { addresses: status.addresses },
+    }),
+  );
 });
 
 test('port-forward reaches etcd and the API server, and says why a closed port fails', async () => {
@@ -196,18 +227,57 @@ test('port-forward reaches etcd and the API server, and says why a closed port f
 });
 
 test('a machine that is cut off leaves the load balancer, and returns when healed', async () => {
-  await cutOff(dir, 'm2');
+  expect(await local('cut-off', 'm2')).toMatch(/^0: .*m2 is cut off/);
   await until(async () => expect(await servers()).toEqual(['m1', 'm3']));
-  await heal(dir, 'm2');
+  expect((await readiness('m2'))?.status).toBe('True');
+  expect(await local('heal', 'm2')).toMatch(/^0: .*m2 is connected/);
   await until(async () => expect(await servers()).toEqual(['m1', 'm2', 'm3']));
 });
 
 test('the Node of a powered-off machine goes NotReady, and the role leaves the machine off', async () => {
-  await powerOff(dir, 'm3');
+  expect(await local('power-off', 'm3')).toMatch(/^0: .*m3 is powered off/);
+  expect(await readiness('m3')).toMatchObject({ status: 'False', reason: 'PoweredOff' });
   await until(async () => expect(await nodeStatus('m3')).toBe('Unknown'));
-  expect((await readiness('m3'))?.reason).toBe('PoweredOff');
-  await powerOn(dir, 'm3');
+  expect(await local('power-off', 'm3')).toMatch(/^0: .*already/);
+  expect(await local('power-on', 'm3')).toMatch(/^0: .*m3 is powered on/);
+  expect((await readiness('m3'))?.status).toBe('True');
   await until(async () => expect(await nodeStatus('m3')).toBe('True'));
+  expect((await workload.get(Nodes, { name: 'm3' })).spec?.providerID).toBeUndefined();
+});
+
+test('a fault is refused for a Machine that is unknown or not local', async () => {
+  const infrastructureRef = { apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'Metal3Machine', name: 'm1' };
+  await create(Machines, 'metal', { spec: { clusterName: 'c', infrastructureRef, bootstrap: {} } });
+  expect(await local('power-off', 'metal')).toMatch(/^2: .*not a local machine.*Metal3Machine/);
+  expect(await local('power-off', 'absent')).toMatch(/^1: .*no Machine absent/);
+  expect(await local('power-off')).toMatch(/^2: .*machine/);
+  expect(boxOf('m1').state()).toBe('running');
+});
+
+test('a virtual IP stays on a host whose API server has stopped, and moves when the host is off', async () => {
+  await patchCluster({ virtualIP: true });
+  await until(async () => expect(await virtualIpHost()).toBeDefined());
+  const holder = await virtualIpHost();
+  expect(await servers()).toEqual([holder]);
+
+  const manifest = join(boxOf(holder).disk, 'etc/kubernetes/manifests/kube-apiserver.yaml');
+  const content = readFileSync(manifest);
+  rmSync(manifest);
+  await until(() => expect(servers()).rejects.toThrow());
+  // Several times as long as the load balancer takes to drop an API server.
+  await sleep(5_000);
+  await expect(servers()).rejects.toThrow();
+
+  await local('power-off', holder);
+  await until(async () => expect([holder, undefined]).not.toContain(await virtualIpHost()));
+  const successor = await virtualIpHost();
+  writeFileSync(manifest, content);
+  await local('power-on', holder);
+  expect(await servers()).toEqual([successor]);
+
+  await patchCluster({ virtualIP: null });
+  await until(async () => expect(await servers()).toEqual(['m1', 'm2', 'm3']));
+  await until(async () => expect(await virtualIpHost()).toBeUndefined());
 });
 
 test('after everything has stopped, the role brings the same cluster back at the same endpoint', async () => {
@@ -225,6 +295,30 @@ test('the load balancer drops a machine as soon as its Machine is deleting, whil
   await stack.management.delete(Machines, { namespace, name: 'm1' });
   await until(async () => expect(await servers()).toEqual(['m2', 'm3']));
   expect(boxOf('m1').state()).toBe('running');
+});
+
+test('a Machine waits for a free host, and gets the name, address and provider ID that the host had', async () => {
+  const get = (name: string) => stack.management.get(LocalMachines, { namespace, name });
+  const idle = { runcmd: ['mkdir /run/cluster-api && touch /run/cluster-api/bootstrap-success.complete'] };
+  await patchCluster({ hosts: 3 });
+  await addMachine('first', idle);
+  await until(async () => expect((await readiness('first'))?.reason).toBe('WaitingForHost'));
+  await patchCluster({ hosts: 4 });
+  await until(async () => expect((await readiness('first'))?.reason).toBe('Ready'));
+  const { spec, status } = await get('first');
+
+  await addMachine('second', idle);
+  await until(async () => expect((await readiness('second'))?.reason).toBe('WaitingForHost'));
+  const waiting = await get('second');
+  expect([waiting.spec.providerID, waiting.status.addresses]).toEqual([undefined, undefined]);
+  expect(await local('cut-off', 'second')).toMatch(/^1: .*No host is free/);
+
+  await stack.management.delete(LocalMachines, { namespace, name: 'first' });
+  await until(async () => expect((await readiness('second'))?.reason).toBe('Ready'));
+  expect(await get('second')).toMatchObject({ spec, status: { addresses: status.addresses } });
+  await stack.management.delete(LocalMachines, { namespace, name: 'second' });
+  await until(async () => expect(await get('second')).toBeUndefined());
+  await patchCluster({ hosts: null });
 });
 
 test('a version that cannot be run is named on the LocalMachine', async () => {

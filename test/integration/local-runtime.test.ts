@@ -6,7 +6,7 @@ import { execa } from 'execa';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { Box } from '../../src/local/box.js';
-import { powerOff, powerOn, stopAll } from '../../src/local/fleet.js';
+import { freeHost, stopAll } from '../../src/local/fleet.js';
 import { checkHost, onHost } from '../../src/local/host.js';
 import { Hub } from '../../src/local/hub.js';
 import { livePid, writePidFile } from '../../src/local/pid-file.js';
@@ -72,10 +72,10 @@ test('bootcmd runs at every boot, and files and runcmd at the first', async () =
   });
   expect(box.state()).toBe('running');
   expect(statSync(join(box.disk, 'etc/order')).mode & 0o777).toBe(0o640);
-  await powerOff(dir, 'm1');
+  await box.powerOff();
   await box.start();
   expect(box.state()).toBe('poweredOff');
-  await powerOn(dir, 'm1');
+  await box.powerOn();
   await until(() => expect(fileOf(box, '/etc/order')).toBe('bootcmd\nfile\nruncmd on m1\nbootcmd\n'));
 });
 
@@ -83,9 +83,38 @@ test('bootstrap data that was interrupted runs again', async () => {
   const box = make({ runcmd: ['[ -e /etc/tried ] || { touch /etc/tried; sleep 600; }', SUCCEED] });
   await box.start();
   await until(() => fileOf(box, '/etc/tried'));
-  await powerOff(dir, 'm1');
-  await powerOn(dir, 'm1');
+  await box.powerOff();
+  await box.powerOn();
   await until(() => expect(box.state()).toBe('running'));
+});
+
+test('a machine that is cut off stays so through a power cycle', async () => {
+  const box = await boot({ runcmd: [SUCCEED] });
+  const bridged = async () => {
+    const { stdout } = await onHost('nsenter', [...hub.entrance(), 'ip', '-json', 'link', 'show', 'master', 'br0']);
+    return JSON.parse(stdout).length;
+  };
+  await box.plug(false);
+  await box.powerOff();
+  await box.powerOn();
+  expect(await bridged()).toBe(0);
+  await box.plug(true);
+  expect(await bridged()).toBe(1);
+});
+
+test('a limited number of hosts are reused, and a machine from before the limit counts against it', async () => {
+  const free = () => freeHost(dir, hub, { cluster: 'c', limit: 3 });
+  const take = (id: string) => {
+    const host = free();
+    new Box(dir, id).create(hub, { ...host, version: 'v1.33.4', userData: '' });
+    return host;
+  };
+  const earlier = make({}).made();
+  const [first, second] = [take('a'), take('b')];
+  expect(new Set([earlier, first, second].map(({ address }) => address)).size).toBe(3);
+  expect(free()).toBeUndefined();
+  await new Box(dir, 'a').remove();
+  expect(free()).toEqual(first);
 });
 
 test('bootstrap data that cannot be run fails, and the log says why', async () => {

@@ -59,9 +59,13 @@ function watch({ informer, wake, retire, log, signal }: Watching, dir: string): 
     for (const network of networks.all()) {
       const hub = new Hub(dir, folderName(refOf(network)));
       const restarted = moved(hub.id, hub.daemon.pid());
-      const emptied = isDeleting(network) && moved(`${hub.id}/machines`, pluggedInto(dir, hub).length);
-      if (restarted || emptied) wake('localCluster', network);
-      if (restarted) wakeHostsIn(network);
+      const limit = network.spec?.hosts;
+      // By name, since one machine may go and another come between two looks.
+      const taken = isDeleting(network) || limit !== undefined ? pluggedInto(dir, hub).map(({ id }) => id) : [];
+      const hostsChanged = moved(`${hub.id}/hosts`, [limit, ...taken]);
+      const failedOver = moved(`${hub.id}/virtual-ip`, hub.virtualIpHolder());
+      if (restarted || hostsChanged || failedOver) wake('localCluster', network);
+      if (restarted || hostsChanged) wakeHostsIn(network);
     }
     for (const host of hosts.all()) {
       const id = folderName(refOf(host));

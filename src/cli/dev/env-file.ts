@@ -31,7 +31,11 @@ export async function writeEnvFile(dir: string, stack: Stack): Promise<void> {
     await symlink(target, join(commands, name));
   }
 
-  const variables = Object.entries({ ...variablesOf(stack), TEMPORAL_UI_URL: stack.temporal.uiUrl });
+  const variables = Object.entries({
+    ...variablesOf(stack),
+    TEMPORAL_UI_URL: stack.temporal.uiUrl,
+    QUORATE_DEV_DIR: dir,
+  });
   const lines = [
     ...variables.map(([name, value]) => `export ${name}=${quote([value])}\n`),
     `export PATH=${quote([commands])}:"$PATH"\n`,

@@ -1,3 +1,5 @@
+import type { NodeProviderID } from '../../api/local.js';
+
 // What the host and a machine's first process tell each other.
 
 /** In the folder `seed`, which the machine can only read, beside `user-data`. */
@@ -5,6 +7,8 @@ export interface Identity {
   /** The host name. */
   name: string;
   providerId: string;
+  /** Unset means `Immediate`. */
+  nodeProviderID?: NodeProviderID;
   /** Of Kubernetes. */
   version: string;
   address: string;

@@ -1,13 +1,19 @@
-// A cluster's load balancer. It runs in the hub's folder and network namespace.
+// A cluster's endpoint: a load balancer or a virtual IP. It runs in the hub's folder and network namespace.
 import { once } from 'node:events';
+import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { createServer, type Server } from 'node:net';
 import { join } from 'node:path';
-import { namesIn, readIfThere } from '../files.js';
-import { API_PORT, HUB_ADDRESS } from '../network.js';
+import { namesIn, readIfThere, writeWhole } from '../files.js';
+import { API_PORT, cableOf, HUB_ADDRESS } from '../network.js';
 import { writePidFile } from '../pid-file.js';
 import { Balancer, type Duty } from './balancer.js';
+import { VIRTUAL_IP_FILE, VIRTUAL_IP_HOLDER_FILE, VirtualIp } from './virtual-ip.js';
 
 const UPDATE_MS = 100;
+
+const balancer = new Balancer(API_PORT);
+const virtualIp = new VirtualIp(API_PORT);
+let endpoint: Balancer | VirtualIp = balancer;
 
 function duties(): Map<string, Duty> {
   const dutyOf = (address: string): Duty =>
@@ -15,13 +21,27 @@ function duties(): Map<string, Duty> {
   return new Map(namesIn('backends').map((address) => [address, dutyOf(address)]));
 }
 
+/** A machine's cable goes with its network namespace. */
+function poweredOn(): string[] {
+  const devices = readFileSync('/proc/self/net/dev', 'utf8');
+  return namesIn('backends').filter((address) => devices.includes(`${cableOf(address)}:`));
+}
+
+function update(): void {
+  endpoint = existsSync(VIRTUAL_IP_FILE) ? virtualIp : balancer;
+  balancer.update(endpoint === balancer ? duties() : new Map());
+  virtualIp.update(endpoint === virtualIp ? poweredOn() : []);
+  if (virtualIp.holder === readIfThere(VIRTUAL_IP_HOLDER_FILE)) return;
+  if (virtualIp.holder) writeWhole(VIRTUAL_IP_HOLDER_FILE, virtualIp.holder);
+  else rmSync(VIRTUAL_IP_HOLDER_FILE);
+}
+
 // A socket stays in the namespace where it was made, so this one listens on the host's loopback: the only way in.
 // If the process that sends it dies first, nothing keeps this one alive.
 const [, relay] = (await once(process, 'message')) as [unknown, Server];
 const inside = createServer().listen(API_PORT, HUB_ADDRESS);
-const balancer = new Balancer(API_PORT);
-for (const server of [relay, inside]) server.on('connection', (client) => void balancer.accept(client));
-balancer.update(duties());
-setInterval(() => balancer.update(duties()), UPDATE_MS);
+for (const server of [relay, inside]) server.on('connection', (client) => void endpoint.accept(client));
+update();
+setInterval(update, UPDATE_MS);
 await once(inside, 'listening');
 writePidFile('pid');

@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../../api/cause.js';
 import type { Identity } from '../guest/seed.js';
+import { CLOUD_CONTROLLER_DELAY_MS, initializeNode } from './cloud-controller.js';
 import { nodeApi } from './credentials.js';
 import { heartbeat, readRegistration, register } from './node.js';
 import { syncPods } from './pods.js';
@@ -29,6 +30,10 @@ export async function runKubelet(identity: Identity): Promise<void> {
   // As with a real kubelet, a Node that is deleted afterwards stays deleted until the next start.
   const node = await persist('registration', () => register(api, identity, registration));
   void repeat('heartbeat', EVERY_MS.heartbeat, () => heartbeat(api, identity, node));
+  if (identity.nodeProviderID === 'Late')
+    void sleep(CLOUD_CONTROLLER_DELAY_MS).then(() =>
+      persist('cloud controller', () => initializeNode(api, identity, node.name)),
+    );
 
   let last = { states: '', at: 0 };
   await repeat('pods', EVERY_MS.manifests, async () => {

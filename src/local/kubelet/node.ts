@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { availableParallelism, totalmem } from 'node:os';
-import type { Node, Taint } from '../../api/core.js';
+import type { Address, Node, Taint } from '../../api/core.js';
 import type { OwnerReference } from '../../api/meta.js';
 import { ignoring } from '../../kube/kube.js';
 import { isTrue, timestamp } from '../../plan/conditions.js';
@@ -13,6 +13,7 @@ const LEASE_SECONDS = 40;
 
 interface Registration {
   name: string;
+  providerId?: string;
   labels: Record<string, string>;
   taints: Taint[];
 }
@@ -24,6 +25,7 @@ export function readRegistration(hostName: string): Registration {
     [...flags.matchAll(new RegExp(`--${flag}=([^\\s"]+)`, 'g'))].flatMap(([, list = '']) => list.split(','));
   return {
     name: values('hostname-override').at(-1) ?? hostName,
+    providerId: values('provider-id').at(-1),
     labels: Object.fromEntries(values('node-labels').map((label) => label.split('='))),
     taints: values('register-with-taints').map((taint) => {
       const [pair = '', effect = ''] = taint.split(':');
@@ -35,14 +37,17 @@ export function readRegistration(hostName: string): Registration {
 
 export async function register(api: Api, identity: Identity, registration: Registration): Promise<OwnerReference> {
   const { name, labels, taints } = registration;
+  const { nodeProviderID = 'Immediate' } = identity;
+  const providerID = registration.providerId ?? (nodeProviderID === 'Immediate' ? identity.providerId : undefined);
   const created = await api
     .call<Node>('POST', '/api/v1/nodes', {
       metadata: { name, labels: { 'kubernetes.io/hostname': name, 'kubernetes.io/os': 'linux', ...labels } },
-      spec: { providerID: identity.providerId, taints },
+      spec: { providerID, taints },
       status: statusOf(identity),
     })
     .catch(ignoring('AlreadyExists'));
-  const { metadata } = created ?? (await api.call<Node>('GET', `/api/v1/nodes/${name}`));
+  // As a real kubelet does, it takes over a Node of its name with the spec as it is, even one that an earlier host left.
+  const { metadata } = created ?? (await reportStatus(api, identity, name));
   return { apiVersion: 'v1', kind: 'Node', name, uid: metadata.uid ?? '' };
 }
 
@@ -53,11 +58,21 @@ export async function heartbeat(api: Api, identity: Identity, node: OwnerReferen
   const spec = { holderIdentity: name, leaseDurationSeconds: LEASE_SECONDS, renewTime };
   const renewed = await api.call('PATCH', `${LEASES}/${name}`, { spec }).catch(ignoring('NotFound'));
   if (!renewed) await api.call('POST', LEASES, { metadata: { name, ownerReferences: [node] }, spec });
-  if (!isTrue(await api.call<Node>('GET', `/api/v1/nodes/${name}`), 'Ready'))
-    await api.call('PATCH', `/api/v1/nodes/${name}/status`, { status: statusOf(identity) });
+  if (!isTrue(await api.call<Node>('GET', `/api/v1/nodes/${name}`), 'Ready')) await reportStatus(api, identity, name);
 }
 
-function statusOf({ name, address, version }: Identity): object {
+export function addressesOf({ name, address }: Pick<Identity, 'name' | 'address'>): Address[] {
+  return [
+    { type: 'InternalIP', address },
+    { type: 'Hostname', address: name },
+  ];
+}
+
+function reportStatus(api: Api, identity: Identity, name: string): Promise<Node> {
+  return api.call('PATCH', `/api/v1/nodes/${name}/status`, { status: statusOf(identity) });
+}
+
+function statusOf(identity: Identity): object {
   const now = timestamp(Date.now());
   const condition = (type: string, status: string, reason: string): object => ({
     type,
@@ -71,10 +86,8 @@ function statusOf({ name, address, version }: Identity): object {
   return {
     capacity,
     allocatable: capacity,
-    addresses: [
-      { type: 'InternalIP', address },
-      { type: 'Hostname', address: name },
-    ],
+    // With an external cloud provider, the kubelet leaves these to the cloud controller.
+    addresses: identity.nodeProviderID === 'Late' ? undefined : addressesOf(identity),
     conditions: [
       condition('MemoryPressure', 'False', 'KubeletHasSufficientMemory'),
       condition('DiskPressure', 'False', 'KubeletHasNoDiskPressure'),
@@ -82,6 +95,6 @@ function statusOf({ name, address, version }: Identity): object {
       condition('Ready', 'True', 'KubeletReady'),
     ],
     daemonEndpoints: { kubeletEndpoint: { Port: KUBELET_PORT } },
-    nodeInfo: { kubeletVersion: version, operatingSystem: 'linux', osImage: 'Quorate local machine' },
+    nodeInfo: { kubeletVersion: identity.version, operatingSystem: 'linux', osImage: 'Quorate local machine' },
   };
 }

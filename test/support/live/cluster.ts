@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { Label } from '../../../src/api/names.js';
+import type { Fault } from '../../../src/cli/dev/fault.js';
 import { DevProcess } from '../../../src/demo/dev-process.js';
 import { isSettled } from '../../../src/demo/progress.js';
 import { Story } from '../../../src/demo/story.js';
@@ -17,6 +18,11 @@ export const PLANE = 'demo-control-plane';
 const DEADLINE_MS = 8 * 60_000;
 /** For what is true already, and only has to be read on a busy host. */
 export const SOON = { timeout: 60_000, interval: 500 };
+
+/** Its Node and its etcd member have this name too. It is the Machine's own, unless hosts are reused. */
+export function hostNameOf({ status }: Machine): string | undefined {
+  return status?.addresses?.find(({ type }) => type === 'Hostname')?.address;
+}
 
 /** The cluster of `examples/cluster.yaml` under `quorate dev`, with a client writing to it and a witness watching. */
 class LiveCluster {
@@ -39,6 +45,12 @@ class LiveCluster {
 
   kubectl(...args: string[]): Promise<string> {
     return this.dev.run('kubectl', ...args);
+  }
+
+  /** Runs `quorate local` on these Machines, all at once. */
+  async local(fault: Fault, ...machines: string[]): Promise<void> {
+    for (const said of await Promise.all(machines.map((name) => this.dev.run('quorate', 'local', fault, name))))
+      this.say(said);
   }
 
   async inWorkload(...args: string[]): Promise<string> {
@@ -81,9 +93,14 @@ class LiveCluster {
     return (await this.machines()).map(({ metadata }) => metadata.name).sort();
   }
 
+  /** The name of the Machine that is on this host. */
+  async machineOn(host: string): Promise<string | undefined> {
+    return (await this.machines()).find((machine) => hostNameOf(machine) === host)?.metadata.name;
+  }
+
   /** The Machines' names, with that of the etcd leader first. */
   async leaderFirst(): Promise<string[]> {
-    const leader = await this.until('an etcd leader', () => etcdLeader(this.dir));
+    const leader = await this.machineOn(await this.until('an etcd leader', () => etcdLeader(this.dir)));
     return [leader, ...(await this.names()).filter((name) => name !== leader)];
   }
 
@@ -100,6 +117,14 @@ class LiveCluster {
     return conditionOf(plane, type)?.message;
   }
 
+  /** Waits until the control plane is blocked, for whatever reason, with a message that names this. */
+  async blockedOn(name: string): Promise<void> {
+    await this.demo.follow(
+      `a block that names ${name}`,
+      (plane) => isTrue(plane, 'Blocked') && Boolean(conditionOf(plane, 'Blocked')?.message?.includes(name)),
+    );
+  }
+
   /** Waits until the status says that all is well, `created` Machines into the story, and checks that it is so. */
   async settled({ replicas, created }: { replicas: number; created: number }): Promise<string[]> {
     await this.demo.follow(
@@ -108,15 +133,21 @@ class LiveCluster {
     );
     const names = await this.names();
     expect(names).toHaveLength(replicas);
+    const hosts = (await this.machines()).map(hostNameOf).sort();
     const members = async () =>
       (await etcdMembers(this.dir))?.map(({ name, isLearner }) => (isLearner ? `learner ${name}` : name)).sort();
-    await expect.poll(members, SOON).toEqual(names);
-    await expect.poll(() => etcdServers(this.dir), SOON).toEqual(names);
+    await expect.poll(members, SOON).toEqual(hosts);
+    await expect.poll(() => etcdServers(this.dir), SOON).toEqual(hosts);
     const nodes = () =>
       this.inWorkload('get', 'nodes', '-l', Label.controlPlaneNode, '-o', 'jsonpath={.items[*].metadata.name}');
-    await expect.poll(nodes, SOON).toBe(names.join(' '));
+    await expect.poll(nodes, SOON).toBe(hosts.join(' '));
     expect(this.witness.machines.created).toHaveLength(created);
     return names;
+  }
+
+  /** Saves what Quorate sees, for whoever has to find out why a story failed. */
+  async saveSnapshot(): Promise<void> {
+    await writeFile(join(this.dir, 'snapshot.yaml'), await this.dev.run('quorate', 'snapshot', PLANE));
   }
 
   /** The cluster takes a write now, and has every one that it ever acknowledged. */
@@ -156,7 +187,10 @@ export function storiesOnOneCluster(devFlags: string[] = []) {
       const { witness, writer } = live;
       const earlier = writer.acknowledged.length;
       witness.turnPage();
-      await tell(live);
+      await tell(live).catch(async (error) => {
+        await live.saveSnapshot().catch(console.error);
+        throw error;
+      });
       expect(await witness.verdict()).toEqual([]);
       broken = false;
 

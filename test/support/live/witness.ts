@@ -31,6 +31,7 @@ export class Witness {
   private readonly stopping = new AbortController();
   private readonly lastSeen = new Map<string, Machine>();
   private readonly authorities = new Map<string, Secret['data']>();
+  private readonly tamperings: Secret['data'][] = [];
   private mostMachines = Infinity;
 
   constructor(
@@ -50,6 +51,11 @@ export class Witness {
   /** Forgets what has happened to Machines so far. */
   turnPage(): void {
     this.machines = noEvents();
+  }
+
+  /** A CA's Secret may take this data, since the story itself writes it. */
+  excuse(data: Secret['data']): void {
+    this.tamperings.push(data);
   }
 
   async verdict(): Promise<string[]> {
@@ -96,7 +102,8 @@ export class Witness {
   private seeSecret({ metadata: { name }, data }: Secret, gone: boolean): void {
     if (!(['ca', 'etcd', 'proxy', 'sa'] as const).some((purpose) => name === secretName(this.cluster, purpose))) return;
     if (!this.authorities.has(name)) this.authorities.set(name, data);
-    if (!isDeepStrictEqual(data, this.authorities.get(name))) this.violations.push(`Secret ${name} changed`);
+    const allowed = [this.authorities.get(name), ...this.tamperings];
+    if (!allowed.some((known) => isDeepStrictEqual(data, known))) this.violations.push(`Secret ${name} changed`);
     if (gone) this.whileClusterStays(async () => `Secret ${name} was deleted`);
   }
 
