@@ -25,7 +25,9 @@ metadata:
   name: demo-control-plane
 spec:
   template:
-    spec: {}
+    spec:
+      # As in a cloud, a Node registers first and gets its provider ID afterwards.
+      nodeProviderID: Late
 ---
 apiVersion: controlplane.cluster.x-k8s.io/v1beta2
 kind: KubeadmControlPlane
