@@ -3,7 +3,6 @@ import type { Cluster } from '../../src/api/cluster.js';
 import { READS_LIFE_MS } from '../../src/api/decision.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import type { ContractReference, KubeObject } from '../../src/api/meta.js';
-import { refOf } from '../../src/api/objects.js';
 import {
   type Memory,
   type Progress,
@@ -14,6 +13,7 @@ import {
 } from '../../src/api/progress.js';
 import type { Resource } from '../../src/api/resource.js';
 import { type Kube, KubeError } from '../../src/kube/kube.js';
+import { readVerified } from '../../src/observe/verified-workload.js';
 import { verdict, withVerdicts } from '../../src/plan/conditions.js';
 import { type GracePeriods, graceDeadlines, type Reading, type Unknown } from '../../src/plan/last-known.js';
 import { type Conditioned, type Course, type Effect, pollAt, STEP_FAILED } from '../../src/standalone/course.js';
@@ -70,8 +70,13 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
       template: (reference) => read(reference),
       async workload(cluster, read) {
         try {
-          met.workload = (await ports.workloads.connect(refOf(cluster))).kube;
-          return { known: true, value: await read(met.workload) };
+          const { kube, value } = await readVerified(ports, cluster, async ({ kube }) => ({
+            kube,
+            value: await read(kube),
+          }));
+          // Only a cluster that has been verified can be written to.
+          met.workload = kube;
+          return { known: true, value };
         } catch (error) {
           met.outage = { known: false, cause: causeOf(error), since: memory.unreachableSince ?? ports.now() };
           return met.outage;

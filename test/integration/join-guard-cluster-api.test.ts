@@ -3,9 +3,12 @@ import { rm } from 'node:fs/promises';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Clusters } from '../../src/api/cluster.js';
-import { Nodes, Secrets } from '../../src/api/core.js';
+import { Namespaces, Nodes, Secrets } from '../../src/api/core.js';
 import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
+import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
+import { Annotation } from '../../src/api/names.js';
+import { referenceTo } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
 import { InputError } from '../../src/cli/input-error.js';
 import { reportCommand } from '../../src/cli/join-guard/report.js';
@@ -124,6 +127,29 @@ test('Machines and MachinePools that wait on a dead token are reported, as the A
     );
     expect(stdout + stderr).not.toContain(token.slice(7));
   }
+});
+
+test("a token is not judged by a cluster that is not the control plane's", async () => {
+  const kube = server.client;
+  await installCrds(kube, [KubeadmControlPlanes]);
+  const infrastructureRef = { apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'HostTemplate', name: 'edge' };
+  const plane = await create(KubeadmControlPlanes, 'edge', {
+    spec: { version: 'v1.34.3', machineTemplate: { spec: { infrastructureRef } } },
+  });
+  await kube.patch(Clusters, { namespace, name: 'edge' }, { spec: { controlPlaneRef: referenceTo(plane) } });
+  async function answersWith(uid: string | undefined) {
+    const metadata = { annotations: { [Annotation.clusterUid]: uid ?? null } };
+    await kube.patch(KubeadmControlPlanes, { namespace, name: 'edge' }, { metadata });
+    const workloads = new WorkloadPool(kube);
+    const items = await survey(kube, workloads, {}).finally(() => workloads.close());
+    return ['booting', 'slow', 'pool'].map((wanted) => items.find(({ name }) => name === wanted));
+  }
+
+  const own = (await kube.get(Namespaces, { name: 'kube-system' })).metadata.uid;
+  for (const uid of [undefined, own])
+    expect((await answersWith(uid)).map(({ verdict }) => verdict)).toEqual(['canJoin', 'cannotJoin', 'canJoin']);
+  for (const answer of await answersWith('another'))
+    expect(answer).toMatchObject({ verdict: 'unknown', summary: expect.stringContaining('another cluster answers') });
 });
 
 test('a flag that is only for healing, or not for healing, is wrong usage', async () => {

@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { parse } from 'yaml';
 import { Clusters } from '../../src/api/cluster.js';
-import { ConfigMaps, Nodes, Secrets } from '../../src/api/core.js';
+import { ConfigMaps, Namespaces, Nodes, Secrets } from '../../src/api/core.js';
 import { MachineDrainRules } from '../../src/api/drain-rule.js';
 import { MachineHealthChecks } from '../../src/api/health-check.js';
 import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
@@ -14,7 +14,7 @@ import { asOwner, controllerOf } from '../../src/api/objects.js';
 import { secretData, secretText } from '../../src/kube/secret-data.js';
 import { publicKeyPin } from '../../src/pki/inspect.js';
 import { conditionOf, timestamp } from '../../src/plan/conditions.js';
-import { checkOf, machineOf, namespace, reference } from '../support/standalone.js';
+import { checkOf, machineOf, namespace, nodeFor, reference } from '../support/standalone.js';
 import {
   addMachine,
   addPod,
@@ -45,7 +45,7 @@ import {
   workflows,
   workload,
 } from '../support/standalone-stage.js';
-import { until } from '../support/workload.js';
+import { until, WorkloadCluster } from '../support/workload.js';
 
 // One Cluster's life, in order.
 
@@ -212,6 +212,48 @@ describe('a standalone cluster', () => {
     workload.api.restore();
     await shows(Clusters, 'edge', 'Available', { status: 'True' });
     await until(() => expect(node).toEqual(['NodeHealthy', 'ConnectionDown', 'NodeHealthy']));
+    expect(mark).toEqual(['HealthCheckSucceeded']);
+  });
+
+  test('takes another cluster at its address for unreachable, and writes nothing to it', async () => {
+    const { uid } = (await workload.kube.get(Namespaces, { name: 'kube-system' })).metadata;
+    await patch(KubeadmControlPlanes, 'edge', { metadata: { annotations: { [Annotation.clusterUid]: uid } } });
+    await addMachine('leaving', { spec: { deletion: { nodeDeletionTimeoutSeconds: 0 } } });
+    await boot('leaving');
+    await shows(Machines, 'leaving', 'Ready', { status: 'True' });
+    await addMachine('joining');
+    await bootData('joining');
+
+    // It has the same CA, and namesakes of some Nodes. A role that trusted it would label one and drain the other.
+    const other = await WorkloadCluster.reserve();
+    onTestFinished(() => other.stop());
+    await other.boot(workload.authorities);
+    for (const name of ['worker', 'leaving']) await other.kube.create(Nodes, nodeFor(name, []));
+    const contents = () => Promise.all([other.kube.list(Nodes), other.kube.list(Secrets)]);
+    const before = await contents();
+    const mark = await record(Machines, 'first', (machine) => conditionOf(machine, 'HealthCheckSucceeded').reason);
+    const ownPort = workload.api.targetPort;
+    function leadTo(port: number): void {
+      workload.api.cut();
+      workload.api.targetPort = port;
+      workload.api.restore();
+    }
+
+    leadTo(other.api.targetPort);
+    await remove(Machines, 'leaving');
+    const cause = saying('another cluster answers');
+    await shows(Clusters, 'edge', 'RemoteConnectionProbe', { status: 'False', ...cause });
+    await shows(Machines, 'leaving', 'Deleting', cause);
+    await shows(MachineHealthChecks, 'edge', 'RemediationAllowed', { status: 'False', reason: 'ConnectionDown' });
+    await shows(Machines, 'worker', 'NodeHealthy', { status: 'Unknown', reason: 'ConnectionDown' });
+    await shows(KubeadmConfigs, 'joining', 'DataSecretAvailable', cause);
+    expect(await contents()).toEqual(before);
+
+    leadTo(ownPort);
+    await remove(Machines, 'joining');
+    for (const name of ['leaving', 'joining']) await gone(Machines, name);
+    await shows(Clusters, 'edge', 'Available', { status: 'True' });
+    expect(await workload.kube.get(Nodes, { name: 'leaving' })).toBeUndefined();
     expect(mark).toEqual(['HealthCheckSucceeded']);
   });
 

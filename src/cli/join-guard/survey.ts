@@ -1,7 +1,9 @@
 import { Readable } from 'node:stream';
 import { causeOf } from '../../api/cause.js';
+import { Clusters } from '../../api/cluster.js';
 import { KubeOneDeployments } from '../../api/kubeone.js';
 import { type Machine, Machines } from '../../api/machine.js';
+import type { EntityRef } from '../../api/messages.js';
 import type { KubeObject } from '../../api/meta.js';
 import type { Resource } from '../../api/resource.js';
 import { type Answer, plainly } from '../../join-guard/answer.js';
@@ -11,7 +13,8 @@ import type { KubeClient } from '../../kube/client.js';
 import { ignoring, KubeError } from '../../kube/kube.js';
 import { awaitsNode, readJoiner, TemplatedPools } from '../../observe/joiners.js';
 import { readPool } from '../../observe/kubeone.js';
-import type { Workloads } from '../../observe/workload.js';
+import { readVerified } from '../../observe/verified-workload.js';
+import type { Workload, Workloads } from '../../observe/workload.js';
 import { InputError } from '../input-error.js';
 import { servedVersions } from './scope.js';
 
@@ -57,8 +60,9 @@ export async function survey(
     }
   }
 
+  const verifiedOnce = verifyingOnce(kube, workloads);
   async function joiner(object: KubeObject, spec: Machine['spec']): Promise<Answer> {
-    const found = await readJoiner(kube, workloads, object, spec);
+    const found = await readJoiner(kube, verifiedOnce, object, spec);
     return typeof found === 'string' ? plainly('skipped', found) : diagnoseJoiner(found, Date.now());
   }
 
@@ -67,4 +71,22 @@ export async function survey(
     ...(await each(TemplatedPools, async (pool) => joiner(pool, pool.spec.template.spec))),
     ...(await each(Machines, (machine) => joiner(machine, machine.spec), awaitsNode)),
   ];
+}
+
+/** A report is short and writes nothing, so one verification serves all the Machines of a cluster. */
+function verifyingOnce(management: KubeClient, workloads: Workloads): Workloads {
+  const connections = new Map<string, Promise<Workload>>();
+  async function verify(ref: EntityRef): Promise<Workload> {
+    const cluster = await management.get(Clusters, ref);
+    if (!cluster) throw new Error(`Cluster ${ref.name} is missing`);
+    return readVerified({ management, workloads }, cluster, async (workload) => workload);
+  }
+  return {
+    answers: (endpoint) => workloads.answers(endpoint),
+    connect(ref) {
+      const connection = connections.get(ref.uid) ?? verify(ref);
+      connections.set(ref.uid, connection);
+      return connection;
+    },
+  };
 }

@@ -4,7 +4,7 @@ import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js'
 import type { KubeObject } from '../../../src/api/meta.js';
 import type { RoleName } from '../../../src/api/progress.js';
 import type { Resource } from '../../../src/api/resource.js';
-import type { ProviderResource } from '../../../src/kube/kube.js';
+import type { Kube, ProviderResource } from '../../../src/kube/kube.js';
 import type { Workload } from '../../../src/observe/workload.js';
 import { Caller, type Gremlin, type Write } from '../quorate/caller.js';
 import { RemoteKube } from '../quorate/remote-kube.js';
@@ -53,9 +53,16 @@ export class RoleAttempt extends Caller implements Ports {
   };
 
   readonly workloads: Ports['workloads'] = {
-    connect: async () => ({ kube: new RemoteKube(this, this.world.workload) }) as unknown as Workload,
+    connect: async () => ({ kube: this.atEndpoint() }) as unknown as Workload,
     answers: async () => this.world.linked,
   };
+
+  /** Each request goes to whichever cluster has the address at that moment. */
+  private atEndpoint(): Kube {
+    const { world } = this;
+    const [own, other] = [new RemoteKube(this, world.workload), new RemoteKube(this, world.otherCluster)];
+    return new Proxy(own, { get: (_, key) => Reflect.get(world.addressIsReused ? other : own, key) });
+  }
 
   protected reaches(store: Store): boolean {
     return store !== this.world.workload || this.world.linked;

@@ -127,7 +127,7 @@ export function randomEvent(workflows: Workflows): Event {
   ];
   const outages: Event[] = [
     () => faults.cutOff(workflows, random.pick([20 * SECOND, 4 * MINUTE, 7 * MINUTE, 25 * MINUTE])),
-    () => faults.cutOff(workflows, random.pick([40 * SECOND, 7 * MINUTE])),
+    () => faults.cutOff(workflows, random.pick([40 * SECOND, 7 * MINUTE]), random.chance(0.5)),
     () => faults.takeTemporalDown(workflows, random.pick([20 * SECOND, 14 * MINUTE, 30 * MINUTE]), random.chance(0.4)),
     () => faults.runSecondWorkflow(workflows, random.pick([20 * SECOND, 5 * MINUTE])),
   ];

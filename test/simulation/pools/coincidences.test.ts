@@ -1,10 +1,11 @@
 // Stories that chance tells too seldom.
 import { expect, test } from 'vitest';
+import { Secrets } from '../../../src/api/core.js';
 import { MachineSets } from '../../../src/api/pool.js';
 import { MINUTE, SECOND } from '../clock.js';
 import { Random } from '../random.js';
 import { choose, deleteMachine, scale, setHosts } from './edits.js';
-import { power, restore, takeTemporalDown } from './faults.js';
+import { cutOff, power, restore, takeTemporalDown } from './faults.js';
 import type { Setup } from './manifests.js';
 import { converge } from './story.js';
 import { Workflows } from './workflows.js';
@@ -65,4 +66,15 @@ test('a rollout takes a dead Machine before a chosen one that has just come back
     await world.clock.advance(8 * SECOND);
     choose(world, world.machines[0]);
     setHosts(world, 'b');
+  }));
+
+test('another cluster at the address gets no token, and its lack of Nodes costs no Machine', () =>
+  play({ replicas: 2, healthCheck: true }, async (world, workflows) => {
+    const serving = world.machines.map(({ metadata }) => metadata.name);
+    scale(world, 3);
+    await world.clock.advance(MINUTE, () => world.machines.length === 3);
+    cutOff(workflows, 20 * MINUTE, true);
+    await world.clock.advance(25 * MINUTE);
+    expect(world.otherCluster.list(Secrets)).toEqual([]);
+    expect(world.machines.map(({ metadata }) => metadata.name)).toEqual(expect.arrayContaining(serving));
   }));

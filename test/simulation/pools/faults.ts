@@ -19,15 +19,16 @@ export function deleteToken(world: PoolWorld, name: string): void {
   world.workload.delete(Secrets, { name });
 }
 
-export function cutOff({ world, onLinkChange }: Workflows, ms: number): void {
+export function cutOff({ world, onLinkChange }: Workflows, ms: number, addressIsReused = false): void {
   if (!world.linked) return;
   const link = (linked: boolean, words: string): void => {
     world.strike(words, 'status stands');
     world.linked = linked;
+    world.addressIsReused = addressIsReused && !linked;
     world.hinderedAt = world.clock.now;
     onLinkChange();
   };
-  link(false, `cut off the cluster for ${elapsed(ms)}`);
+  link(false, `${addressIsReused ? 'give its address to another cluster' : 'cut off the cluster'} for ${elapsed(ms)}`);
   const onReturn = world.invariants.onCutOff();
   world.clock.after(ms, () => {
     onReturn();

@@ -40,6 +40,10 @@ export class PoolInvariants {
 
   onWrite(attempt: RoleAttempt, write: Write): void {
     const { resource, before, after, patch } = write;
+    if (write.store === this.world.otherCluster) {
+      if (attempt.couldKnow) this.fail('16 (identity)', `a ${resource.kind} is written to another cluster`);
+      return;
+    }
     const deleted = before && !isDeleting(before) && (!after || isDeleting(after));
     this.tokens.onWrite(attempt, write);
     if (resource.kind === Machines.kind && !before) this.onCreate(attempt, after as Machine);

@@ -4,7 +4,7 @@ import { MachineHealthChecks } from '../../../src/api/health-check.js';
 import { KubeadmConfigTemplates } from '../../../src/api/kubeadm-config.js';
 import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
 import type { KubeObject } from '../../../src/api/meta.js';
-import { Label, secretName } from '../../../src/api/names.js';
+import { Annotation, Label, secretName } from '../../../src/api/names.js';
 import { referenceTo } from '../../../src/api/objects.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
 import { secretData } from '../../../src/kube/secret-data.js';
@@ -36,9 +36,13 @@ function configTemplateNamed(name: string): KubeObject {
   return objectOf(KubeadmConfigTemplates, { name }, { spec: { template: { spec: { preKubeadmCommands: [name] } } } });
 }
 
-export function manifests(setup: Setup): KubeObject[] {
+export function manifests(setup: Setup, clusterUid: string): KubeObject[] {
   const { replicas, strategy: type, maxSurge, maxUnavailable, order, minReadySeconds, maxInFlight } = setup;
-  const plane = objectOf(KubeadmControlPlanes, { name: PLANE }, { spec: { version: FIRST_VERSION, replicas: 3 } });
+  const plane = objectOf(
+    KubeadmControlPlanes,
+    { name: PLANE, annotations: { [Annotation.clusterUid]: clusterUid } },
+    { spec: { version: FIRST_VERSION, replicas: 3 } },
+  );
   const hosts = ['a', 'b', 'c', BROKEN].map(templateNamed);
   const configs = ['x', 'y'].map(configTemplateNamed);
   const selector = { matchLabels: { pool: POOL } };

@@ -1,3 +1,4 @@
+import type { Machine } from '../../../src/api/machine.js';
 import { isDeleting } from '../../../src/api/objects.js';
 import { conditionOf } from '../../../src/plan/conditions.js';
 import { deleteMachine, pauseRollout, setHosts, setVersion } from './edits.js';
@@ -20,7 +21,9 @@ export function personalRepair(world: PoolWorld): (() => void) | undefined {
   if (reason.endsWith('VersionSkew') && minor(version) !== minor(controlPlane.version))
     return () => setVersion(world, controlPlane.version);
   if (pool.spec.paused && message.includes('spec.paused')) return () => pauseRollout(world, false);
-  const old = named.filter((machine) => isOutdated(world, machine));
+  const predates = ({ metadata }: Machine): boolean =>
+    (world.createdAt.get(metadata.name) ?? '') < (pool.spec.rollout?.after ?? '');
+  const old = named.filter((machine) => isOutdated(world, machine) || predates(machine));
   if (reason === 'OnDelete' && setup.strategy === 'OnDelete' && old.length > 0)
     return () => {
       for (const machine of old) deleteMachine(world, machine);

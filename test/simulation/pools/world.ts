@@ -1,13 +1,13 @@
 import { type Cluster, Clusters } from '../../../src/api/cluster.js';
-import { Nodes } from '../../../src/api/core.js';
+import { Namespaces, Nodes } from '../../../src/api/core.js';
 import { KubeadmConfigs } from '../../../src/api/kubeadm-config.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
-import { isDeleting } from '../../../src/api/objects.js';
+import { isDeleting, refOf } from '../../../src/api/objects.js';
 import { type MachineDeployment, MachineDeployments } from '../../../src/api/pool.js';
 import { isTrue } from '../../../src/plan/conditions.js';
 import { Clock, EPOCH, elapsed, SECOND } from '../clock.js';
 import type { Random } from '../random.js';
-import { CLUSTER, ModelMachines } from '../world/manifests.js';
+import { CLUSTER, ModelMachines, objectOf } from '../world/manifests.js';
 import { Store } from '../world/store.js';
 import { ControlPlane } from './control-plane.js';
 import { collectGarbage } from './garbage.js';
@@ -21,12 +21,18 @@ export class PoolWorld {
   readonly clock = new Clock();
   readonly management = new Store(this.clock);
   readonly workload = new Store(this.clock);
+  /** It shares the workload cluster's CA, and has no Nodes. */
+  readonly otherCluster = new Store(this.clock);
   readonly transcript: string[] = [];
+  /** When each Machine was first created, by name. A restore gives the object a later time. */
+  readonly createdAt = new Map<string, string | undefined>();
   readonly controlPlane: ControlPlane;
   readonly provider: Provider;
   readonly invariants: PoolInvariants;
   /** Whether the network from the management cluster to the workload cluster works. Hosts join regardless. */
   linked = true;
+  /** While the link is down, the other cluster answers at the endpoint. */
+  addressIsReused = false;
   temporalIsUp = true;
   /** A restore has not yet brought every object back. */
   restoring = false;
@@ -39,7 +45,15 @@ export class PoolWorld {
     readonly setup: Setup,
     readonly random: Random,
   ) {
-    for (const object of manifests(setup)) this.management.create(object);
+    const system = objectOf(Namespaces, { name: 'kube-system' }, {});
+    // A store numbers its UIDs, so these two differ only if they are not both the first object.
+    this.otherCluster.create(objectOf(Namespaces, { name: 'default' }, {}));
+    this.otherCluster.create(system);
+    const { uid } = refOf(this.workload.create(system));
+    for (const object of manifests(setup, uid)) this.management.create(object);
+    this.management.onChange(({ kind, metadata: { name, creationTimestamp } }) => {
+      if (kind === Machines.kind && !this.createdAt.has(name)) this.createdAt.set(name, creationTimestamp);
+    });
     this.controlPlane = new ControlPlane(this);
     this.provider = new Provider(this);
     this.invariants = new PoolInvariants(this);

@@ -11,7 +11,7 @@ import { probe } from '../../watcher/probe.js';
 import type { Change } from './news.js';
 
 interface WorkloadListener {
-  /** The cluster has begun or ceased to answer. */
+  /** The cluster has begun or ceased to answer, or another one answers in its place. */
   connection(cluster: Cluster): void;
   node?(cluster: Cluster, change: Change<Node>): void;
 }
@@ -28,10 +28,9 @@ export const workloadListeners = remembered((watching: Watching): WorkloadListen
     new Informer(connect, Nodes, { signal, onError }).onChange((change) => {
       for (const listener of listeners) listener.node?.(cluster, change);
     });
-    const ask = async (): Promise<string> => {
-      await (await connect()).get(Namespaces, { name: 'kube-system' });
-      return 'answers';
-    };
+    // The roles judge for themselves whether it is the right cluster.
+    const ask = async (): Promise<string> =>
+      (await (await connect()).get(Namespaces, { name: 'kube-system' }))?.metadata.uid ?? '';
     const tell = (): void => {
       for (const listener of listeners) listener.connection(cluster);
     };
