@@ -21,6 +21,25 @@ groups:
           summary: "An etcd voter of {{ $labels.namespace }}/{{ $labels.name }} is down, and it can lose no other"
           runbook_url: docs/runbook.md#quoratenofaulttolerance
 
+      # A member is a learner for a moment in every join. An alarm has an alert of its own.
+      - alert: QuorateEtcdUnhealthy
+        expr: |
+          max by (kind, namespace, name) (quorate_etcd_healthy) == 0
+          unless on (kind, namespace, name) quorate_etcd_alarm
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "An etcd member of {{ $labels.namespace }}/{{ $labels.name }} is missing, is unhealthy or has no Machine"
+          runbook_url: docs/runbook.md#quorateetcdunhealthy
+
+      - alert: QuorateEtcdAlarm
+        expr: max by (kind, namespace, name, alarm) (quorate_etcd_alarm) == 1
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "etcd of {{ $labels.namespace }}/{{ $labels.name }} has the alarm {{ $labels.alarm }}, and takes no writes"
+          runbook_url: docs/runbook.md#quorateetcdalarm
+
       - alert: QuorateBlocked
         expr: max by (kind, namespace, name, reason) (quorate_blocked) == 1
         for: 5m
@@ -30,15 +49,28 @@ groups:
           runbook_url: docs/runbook.md#quorateblocked
 
       # Raise the limit where draining one host and provisioning the next take longer than an hour.
+      # A block whose reason keeps changing never fires QuorateBlocked, so only that alert silences this one.
       - alert: QuorateStalled
         expr: |
           max by (kind, namespace, name) (quorate_time_without_progress_seconds) > 3600
-          unless on (kind, namespace, name) quorate_blocked
+          unless on (kind, namespace, name) ALERTS{alertname="QuorateBlocked", alertstate="firing"}
         for: 5m
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has made no progress for over an hour"
           runbook_url: docs/runbook.md#quoratestalled
+
+      # Machines that join and then fail, one after another, count as progress. The metric is 0 when settled, paused or
+      # paced, and also for a second after each advance. Raise the limit where a rollout takes longer.
+      - alert: QuorateNotSettled
+        expr: |
+          max by (kind, namespace, name) (max_over_time(quorate_time_without_progress_seconds[5m])) > 0
+          unless on (kind, namespace, name) ALERTS{alertname=~"QuorateBlocked|QuorateStalled", alertstate="firing"}
+        for: 12h
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} has not settled for 12 hours"
+          runbook_url: docs/runbook.md#quoratenotsettled
 
       # The status has already had its grace period.
       - alert: QuorateReplicasUnknown

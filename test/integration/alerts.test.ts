@@ -14,7 +14,7 @@ const DAY = 86_400;
 const PLANE = 'kind="KubeadmControlPlane",namespace="edge",name="cp"';
 const POOL = 'kind="MachineDeployment",namespace="edge",name="web"';
 
-const steady = (value: number) => `${value}+0x20`;
+const steady = (value: number) => `${value}+0x780`;
 const etcd = (voters: number, alive: number, canLose: number) => ({
   [`quorate_etcd_voters{${PLANE}}`]: steady(voters),
   [`quorate_etcd_voters_alive{${PLANE}}`]: steady(alive),
@@ -29,8 +29,17 @@ const stalled = (seconds: number) => ({ [`quorate_time_without_progress_seconds{
 const window = (days: number) => ({ [`quorate_next_window_timestamp_seconds{${PLANE}}`]: steady(days * DAY) });
 const blocked = { [`quorate_blocked{${PLANE},reason="DeadVoter"}`]: steady(1) };
 
-/** What two replicas report for 20 minutes, and every alert that then fires. */
-const STORIES: [string, Record<string, string>, string[]][] = [
+const etcdHealth = (values: string) => ({ [`quorate_etcd_healthy{${PLANE}}`]: values });
+const alarm = { [`quorate_etcd_alarm{${PLANE},alarm="NOSPACE"}`]: steady(1) };
+const times = (count: number, values: string) => `${values} `.repeat(count).trim();
+const flapping = {
+  [`quorate_blocked{${PLANE},reason="DeadVoter"}`]: times(6, '1 1 stale stale'),
+  [`quorate_blocked{${PLANE},reason="NoQuorum"}`]: times(6, 'stale stale 1 1'),
+};
+const progress = (values: string) => ({ [`quorate_time_without_progress_seconds{${PLANE}}`]: values });
+
+/** What two replicas report, and every alert that fires after 20 minutes, or after the time that is given. */
+const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['all is well', { ...etcd(3, 3, 1), ...stalled(0), [`quorate_available{${PLANE}}`]: steady(1) }, []],
   ['a control plane is down', { [`quorate_available{${PLANE}}`]: steady(0) }, ['QuorateControlPlaneUnavailable']],
   ['a pool is coming up', { [`quorate_available{${POOL}}`]: steady(0) }, []],
@@ -38,6 +47,14 @@ const STORIES: [string, Record<string, string>, string[]][] = [
   ['one voter of five is down', etcd(5, 4, 1), []],
   ['there is only one voter', etcd(1, 1, 0), []],
   ['a host is rebooting', { ...etcd(3, 2, 0), [`quorate_fault_tolerance{${PLANE}}`]: '1+0x14 0+0x5' }, []],
+  ['etcd is healthy', etcdHealth(steady(1)), []],
+  ['a Machine has no member', { ...etcd(2, 2, 0), ...etcdHealth(steady(0)) }, ['QuorateEtcdUnhealthy']],
+  ['a learner is catching up', etcdHealth('1+0x14 0+0x5'), []],
+  ['etcd is full', { ...etcdHealth(steady(0)), ...alarm }, ['QuorateEtcdAlarm']],
+  ['a block keeps changing its reason', { ...flapping, ...stalled(7200) }, ['QuorateStalled']],
+  ['Machines keep joining and failing', progress(times(40, '0+60x19')), ['QuorateNotSettled'], '13h'],
+  ['a rollout rests between its Machines', progress(times(20, '0+60x19 0+0x19')), [], '13h'],
+  ['a block has lasted all day', { ...blocked, ...stalled(7200) }, ['QuorateBlocked'], '13h'],
   ['a block has lasted', { ...blocked, ...stalled(7200) }, ['QuorateBlocked']],
   ['a wait has lasted', stalled(7200), ['QuorateStalled']],
   ['a Machine is on its way', stalled(1800), []],
@@ -71,7 +88,7 @@ test('every alert has a story in which it fires', () => {
   expect(new Set(STORIES.flatMap(([, , alerts]) => alerts))).toEqual(new Set(rules.map(({ alert }) => alert)));
 });
 
-test.each(STORIES)('when %s, the right alerts fire', async (_, reported, alerts) => {
+test.each(STORIES)('when %s, the right alerts fire', async (_, reported, alerts, eval_time = '20m') => {
   const input_series = Object.entries({ 'quorate_watcher_up{}': steady(1), ...reported }).flatMap(([series, values]) =>
     ['a', 'b'].map((pod) => ({ series: series.replace('{', `{instance="${pod}",`), values })),
   );
@@ -79,7 +96,7 @@ test.each(STORIES)('when %s, the right alerts fire', async (_, reported, alerts)
     labels: `{alertname="${name}"}`,
     value: alerts.filter((other) => other === name).length,
   }));
-  const firing = { expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time: '20m', exp_samples };
+  const firing = { expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time, exp_samples };
   const file = join(dir, 'story.json');
   const tests = [{ interval: '1m', input_series, promql_expr_test: [firing] }];
   await writeFile(file, JSON.stringify({ rule_files: [RULES], tests }));

@@ -8,6 +8,7 @@ import { type Group, machinesBy, type Summary, summaryOf } from '../../src/view/
 import { type Fleet, servedIn } from '../watcher/fleet.js';
 import { TEMPORAL_UNAVAILABLE } from '../watcher/outage.js';
 import { expiriesOf } from './certificates.js';
+import { alarmsOf, isEtcdHealthy } from './etcd.js';
 import { isResting, stalledSince } from './progress.js';
 
 export type StepOutcome = 'done' | 'superseded' | 'failed';
@@ -59,6 +60,20 @@ const OF_EACH: { name: string; help: string; labels?: string[]; read(subject: Su
     name: 'quorate_etcd_voters_alive',
     help: 'Voting members of etcd that are alive',
     read: ({ summary }) => [[summary.etcd?.alive]],
+  },
+  {
+    name: 'quorate_etcd_healthy',
+    help: 'Whether every Machine has a healthy etcd member and every member a Machine; absent while that is unknown',
+    read({ group }) {
+      const healthy = isEtcdHealthy(group);
+      return healthy === undefined ? [] : [[Number(healthy)]];
+    },
+  },
+  {
+    name: 'quorate_etcd_alarm',
+    help: '1 while an etcd member has this alarm',
+    labels: ['alarm'],
+    read: ({ group }) => alarmsOf(group).map((alarm) => [1, { alarm }]),
   },
   {
     name: 'quorate_time_without_progress_seconds',
