@@ -12,11 +12,19 @@ type Protocol = keyof typeof PROTOCOLS;
 
 const lastWorked = new WeakMap<Transport, Protocol>();
 
-/**
- * A TCP connection to a port of a Pod, through the API server and the kubelet. The protocol that worked last is tried
- * first, and the other when it is refused. Servers refuse a protocol with all manner of statuses, so any refusal counts.
- */
+/** A TCP connection to a port of a Pod, through the API server and the kubelet. */
 export async function portForward(transport: Transport, pod: Key, port: number): Promise<Duplex> {
+  const tunnel = await negotiate(transport, pod, port);
+  // The news of a closed port can arrive with the opening. Whoever took the tunnel then would wait for its events in vain.
+  if (tunnel.errored) throw tunnel.errored;
+  return tunnel;
+}
+
+/**
+ * The protocol that worked last is tried first, and the other when it is refused. Servers refuse a protocol with all
+ * manner of statuses, so any refusal counts.
+ */
+async function negotiate(transport: Transport, pod: Key, port: number): Promise<Duplex> {
   const url = new URL(transport.server + pathOf(Pods, pod, 'portforward'));
   const open = async (protocol: Protocol): Promise<Duplex> => {
     const tunnel = new PROTOCOLS[protocol](url, await transport.upgradeOptions(), port);

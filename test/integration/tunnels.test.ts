@@ -13,7 +13,7 @@ import { ConfigMaps, Pods } from '../../src/api/core.js';
 import { GrpcEtcdClient } from '../../src/etcd/grpc-client.js';
 import { EtcdTunnels } from '../../src/etcd/tunnels.js';
 import { KubeClient } from '../../src/kube/client.js';
-import { portForward } from '../../src/kube/port-forward.js';
+import { portForward, portForwardTls } from '../../src/kube/port-forward.js';
 import { selfContainedConfig } from '../../src/kube/self-contained.js';
 import { stackTools } from '../../src/local/tools.js';
 import { HIDDEN_HOST, startProxy } from '../support/workload/proxy.js';
@@ -101,6 +101,7 @@ describe.each(PROTOCOLS)('port-forward over %s', (protocol) => {
   test("fails with the kubelet's or the API server's own words", async () => {
     const { transport } = client();
     await expect(portForward(transport, pod, 9).then(buffer)).rejects.toThrow('port 9: connection refused');
+    await expect(portForwardTls(transport, pod, 9, {})).rejects.toThrow('port 9: connection refused');
     const missing = portForward(transport, { ...pod, name: 'etcd-z' }, 2379);
     await expect(missing).rejects.toMatchObject({ status: 404, message: 'pods "etcd-z" not found' });
   });
