@@ -2,7 +2,12 @@ import type { Member } from '../api/etcd.js';
 
 export type ListedMember = Required<Pick<Member, 'id' | 'name' | 'peerURLs' | 'isLearner'>>;
 
-/** A port of a member's Pod that serves `/metrics`: over HTTP/2 and the client port's mutual TLS, or over plain HTTP/1.1. */
+export interface Alarm {
+  memberId: string;
+  alarm: string;
+}
+
+/** A port of a member's Pod that serves `/metrics`: with the client port's mutual TLS, or in plain HTTP. */
 export interface MetricsPort {
   port: number;
   tls: boolean;
@@ -15,7 +20,7 @@ export interface EtcdClient {
   /** A linearizable read, which succeeds only with a quorum behind it. */
   read(): Promise<void>;
   members(): Promise<ListedMember[]>;
-  alarms(): Promise<{ memberId: string; alarm: string }[]>;
+  alarms(): Promise<Alarm[]>;
   /**
    * Whether this member has a connection to each peer that it has a word on, by member ID.
    * A leader counts one of the `doubted` only if messages from it still arrive.

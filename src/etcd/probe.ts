@@ -1,10 +1,12 @@
 import { causeOf } from '../api/cause.js';
 import type { EtcdReport, Member } from '../api/etcd.js';
 import { KubeError } from '../kube/kube.js';
-import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue } from './client.js';
+import { type Alarm, type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue } from './client.js';
 
 /** An election takes one to two seconds, and a split vote doubles that. */
 const ELECTION = { retries: 8, pauseMs: 500 };
+/** The member ID of a CORRUPT alarm when etcd cannot tell whose data is wrong. 3.5.30 never can. */
+const UNIDENTIFIED = '0';
 
 interface Clock {
   sleep(ms: number): Promise<void>;
@@ -58,11 +60,9 @@ export async function probeEtcd(
   const members = listed.map((member): Member => {
     // Where the others disagree there is no word, which makes the member neither a vote nor an orphan.
     const [connected, dissent] = new Set(words.flatMap((peers) => peers[member.id] ?? []));
-    // An alarm outlives the member that raised it, and goes on stopping everybody's writes.
-    const raised = alarms?.filter(({ memberId }) => memberId === member.id || !isListed(memberId));
     return {
       ...member,
-      ...(alarms && { alarms: [...new Set(raised?.map(({ alarm }) => alarm))].sort() }),
+      ...(alarms && { alarms: alarmsOn(member, listed, alarms) }),
       health: healthOfListed(member),
       ...(connected !== undefined && dissent === undefined && { connected }),
     };
@@ -145,8 +145,18 @@ function healthOf(answer: Answer | undefined, leaderId: string | null): Member['
   return answer.verdict;
 }
 
+/** Any alarm stops every member's writes, so one that is no listed member's is shown on them all. */
+function alarmsOn({ id }: ListedMember, listed: ListedMember[], alarms: Alarm[]): string[] {
+  const shown = alarms.flatMap(({ memberId, alarm }) => {
+    if (listed.some((member) => member.id === memberId)) return memberId === id ? alarm : [];
+    // CORRUPT alone casts doubt on a member's data, and a removed member has taken its data with it.
+    return alarm === 'CORRUPT' && memberId !== UNIDENTIFIED ? 'CORRUPT (of a removed member)' : alarm;
+  });
+  return [...new Set(shown)].sort();
+}
+
 /** Listing alarms goes through Raft, so it can meet an election of its own. */
-async function alarmsOf(witnesses: Answer[], clock: Clock): ReturnType<EtcdClient['alarms']> {
+async function alarmsOf(witnesses: Answer[], clock: Clock): Promise<Alarm[]> {
   let failure: unknown;
   for (const { client } of witnesses)
     for (let retry = 0; retry <= ELECTION.retries; retry++) {
