@@ -1,19 +1,16 @@
 import { type ClientHttp2Session, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { Overdue } from './client.js';
+import { type Deadline, withDeadline } from './deadline.js';
 
 /** Longer than the pause between two probes, so that a watched member keeps its connection. */
 const IDLE_MS = 60_000;
-const TICKS = 40;
 /** etcd's metrics, the longest answer, take a few hundred kilobytes. */
 export const LONGEST_ANSWER = 8 * 1024 * 1024;
 
-export interface Exchange {
+export interface Exchange extends Deadline {
   headers: OutgoingHttpHeaders;
   body?: Uint8Array;
-  deadlineMs: number;
-  /** It changes nothing, so it may be sent twice. */
-  repeatable: boolean;
 }
 
 export interface Reply {
@@ -38,24 +35,17 @@ export class Channel {
     private readonly dial: () => Promise<Duplex>,
   ) {}
 
-  async exchange(exchange: Exchange): Promise<Reply> {
-    const deadline = new AbortController();
-    const overdue = (): void =>
-      deadline.abort(new Overdue(`${this.authority} did not answer within ${exchange.deadlineMs / 1000} s`));
-    // A question's time is counted in ticks, which a busy process misses: its own delay is no fault of the member's.
-    let ticks = exchange.repeatable ? TICKS : 1;
-    const timer = setInterval(() => --ticks === 0 && overdue(), exchange.deadlineMs / ticks);
-    const reused = this.current?.established;
-    try {
-      return await this.attempt(exchange, deadline.signal);
-    } catch (error) {
-      // The API server that carried the connection may have gone since its last use.
-      if (reused && exchange.repeatable && !(error instanceof Overdue))
-        return await this.attempt(exchange, deadline.signal);
-      throw error;
-    } finally {
-      clearInterval(timer);
-    }
+  exchange(exchange: Exchange): Promise<Reply> {
+    return withDeadline(this.authority, exchange, async (deadline) => {
+      const reused = this.current?.established;
+      try {
+        return await this.attempt(exchange, deadline);
+      } catch (error) {
+        // The API server that carried the connection may have gone since its last use.
+        if (reused && exchange.repeatable && !(error instanceof Overdue)) return this.attempt(exchange, deadline);
+        throw error;
+      }
+    });
   }
 
   /** Exchanges that are under way finish first. */

@@ -1,12 +1,12 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { gunzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
-import { type Channel, LONGEST_ANSWER } from './channel.js';
+import type { Channel } from './channel.js';
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
+import { DEADLINE_MS } from './deadline.js';
+import { metricsOnChannel } from './metrics.js';
 
-const DEADLINE_MS = { question: 4_000, change: 10_000 };
-/** Followers answer their leader's heartbeat ten times a second. */
+/** Followers answer their leader's heartbeat ten times a second, and twice a second on RKE2. */
 const LISTEN = { samples: 3, pauseMs: 400 };
 /** A gRPC message starts with a compression flag and its length. */
 const PREFIX_BYTES = 5;
@@ -55,7 +55,10 @@ const ACTIVE_PEER = /^etcd_network_active_peers\{Local="[0-9a-f]+",Remote="([0-9
 
 /** etcd's gRPC API, spoken directly: these are six unary calls, and grpc-js cannot run over a given stream. */
 export class GrpcEtcdClient implements EtcdClient {
-  constructor(private readonly channel: () => Promise<Channel>) {}
+  constructor(
+    private readonly channel: () => Promise<Channel>,
+    private readonly metrics = async (): Promise<string> => metricsOnChannel(await channel()),
+  ) {}
 
   async status(): ReturnType<EtcdClient['status']> {
     const { header, leader } = await this.call<{ header: { memberId: string } | null; leader: string }>(METHODS.status);
@@ -79,6 +82,9 @@ export class GrpcEtcdClient implements EtcdClient {
   async peers(doubted: string[] = []): Promise<Record<string, boolean>> {
     const [metrics, members] = await Promise.all([this.metrics(), this.members()]);
     const self = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m.exec(metrics)?.[1];
+    // On a port without TLS another etcd may answer, and all of these members would seem disconnected.
+    if (self && !members.some(({ id }) => id === decimal(self)))
+      throw new Error("the metrics are not a listed member's");
     // The gauge appears with the first connection, so a peer that was already dead when this member started has none.
     const peers = Object.fromEntries(
       members.flatMap(({ id }) => (self && id !== decimal(self) ? [[id, false as boolean]] : [])),
@@ -106,15 +112,6 @@ export class GrpcEtcdClient implements EtcdClient {
       silent = silent.filter((id) => bytesFrom(id, after) === bytesFrom(id, before));
     }
     return silent;
-  }
-
-  private async metrics(): Promise<string> {
-    const asked = { ':path': '/metrics', 'accept-encoding': 'gzip' };
-    const request = { headers: asked, deadlineMs: DEADLINE_MS.question, repeatable: true };
-    const { headers, body } = await (await this.channel()).exchange(request);
-    if (Number(headers[':status']) !== 200) throw new Error(`etcd's /metrics answered HTTP ${headers[':status']}`);
-    const packed = headers['content-encoding'] === 'gzip';
-    return (packed ? gunzipSync(body, { maxOutputLength: LONGEST_ANSWER }) : body).toString();
   }
 
   private async call<T>(method: Method, fields: object = {}): Promise<T> {

@@ -1,8 +1,11 @@
 import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
-import { portForwardTls } from '../kube/port-forward.js';
+import type { Key } from '../kube/kube.js';
+import { portForward, portForwardTls } from '../kube/port-forward.js';
 import type { Transport } from '../kube/transport.js';
 import { issueCertificate, type KeyPair } from '../pki/authority.js';
 import { Channel } from './channel.js';
+import type { MetricsPort } from './client.js';
+import { metricsOnPorts } from './metrics.js';
 
 const CLIENT_PORT = 2379;
 const CERTIFICATE_LIFE_MS = 2 * 3_600_000;
@@ -22,28 +25,41 @@ export class EtcdTunnels {
   ) {}
 
   to(node: string): Channel {
-    const pod = `etcd-${node}`;
+    const pod = podOn(node);
     // The connections to members that have gone have closed themselves by now.
     for (const [name, { usedAt }] of this.channels)
       if (usedAt + FORGET_AFTER_MS < Date.now()) this.channels.delete(name);
-    const channel = this.channels.get(pod)?.channel ?? new Channel(pod, () => this.dial(pod));
-    this.channels.set(pod, { channel, usedAt: Date.now() });
+    const channel =
+      this.channels.get(node)?.channel ?? new Channel(pod.name, () => this.dialTls(pod, CLIENT_PORT, 'h2'));
+    this.channels.set(node, { channel, usedAt: Date.now() });
     return channel;
+  }
+
+  metrics(node: string, ports: readonly MetricsPort[]): Promise<string> {
+    const pod = podOn(node);
+    return metricsOnPorts(
+      pod.name,
+      ports.map(
+        ({ port, tls }) =>
+          () =>
+            tls ? this.dialTls(pod, port) : portForward(this.transport, pod, port),
+      ),
+    );
   }
 
   close(): void {
     for (const { channel } of this.channels.values()) channel.close();
   }
 
-  private async dial(pod: string): Promise<TLSSocket> {
-    return portForwardTls(this.transport, { namespace: 'kube-system', name: pod }, CLIENT_PORT, {
+  private async dialTls(pod: Key, port: number, protocol?: 'h2'): Promise<TLSSocket> {
+    return portForwardTls(this.transport, pod, port, {
       secureContext: await this.context(),
       rejectUnauthorized: true,
       // No certificate names the Pod. The tunnel picks the host, and the chain proves that it is this cluster's etcd.
       checkServerIdentity: () => undefined,
       // Upstream's in-memory provider picks the member by this name.
-      servername: pod,
-      ALPNProtocols: ['h2'],
+      servername: pod.name,
+      ALPNProtocols: protocol && [protocol],
     });
   }
 
@@ -63,4 +79,8 @@ export class EtcdTunnels {
       { commonName: 'quorate', usages: ['client'], lifeMs: CERTIFICATE_LIFE_MS, algorithm: 'ECDSA-P256' },
     );
   }
+}
+
+function podOn(node: string): Key {
+  return { namespace: 'kube-system', name: `etcd-${node}` };
 }

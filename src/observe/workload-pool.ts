@@ -52,7 +52,11 @@ export class WorkloadPool implements Workloads<KubeClient> {
     };
     return {
       kube: connections.kube,
-      etcd: (node) => new GrpcEtcdClient(async () => (await tunnels()).to(node)),
+      etcd: (node, metricsPorts) =>
+        new GrpcEtcdClient(
+          async () => (await tunnels()).to(node),
+          metricsPorts && (async () => (await tunnels()).metrics(node, metricsPorts)),
+        ),
       apiServerExpiry: async (node, port) =>
         apiServerExpiry(connections.kube, node, port, secretText(await secret('ca'), 'tls.crt')),
     };

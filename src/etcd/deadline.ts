@@ -1,0 +1,28 @@
+import { Overdue } from './client.js';
+
+export const DEADLINE_MS = { question: 4_000, change: 10_000 };
+const TICKS = 40;
+
+export interface Deadline {
+  deadlineMs: number;
+  /** It changes nothing, so it may be sent twice. */
+  repeatable: boolean;
+}
+
+/** Runs `call` with a signal that is aborted, with `Overdue`, when the member's time is up. */
+export async function withDeadline<T>(
+  member: string,
+  { deadlineMs, repeatable }: Deadline,
+  call: (deadline: AbortSignal) => Promise<T>,
+): Promise<T> {
+  const deadline = new AbortController();
+  const overdue = (): void => deadline.abort(new Overdue(`${member} did not answer within ${deadlineMs / 1000} s`));
+  // A question's time is counted in ticks, which a busy process misses: its own delay is no fault of the member's.
+  let ticks = repeatable ? TICKS : 1;
+  const timer = setInterval(() => --ticks === 0 && overdue(), deadlineMs / ticks);
+  try {
+    return await call(deadline.signal);
+  } finally {
+    clearInterval(timer);
+  }
+}
