@@ -1,14 +1,20 @@
+import { once } from 'node:events';
+import { createServer, type RequestListener } from 'node:http';
+import type { AddressInfo } from 'node:net';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { Secrets } from '../../src/api/core.js';
+import { Pods, Secrets } from '../../src/api/core.js';
 import type { EtcdReport } from '../../src/api/etcd.js';
+import { rke2 } from '../../src/distros/rke2/rke2.js';
+import { LONGEST_ANSWER } from '../../src/etcd/channel.js';
 import { probeEtcd } from '../../src/etcd/probe.js';
 import { pulseOf } from '../../src/etcd/pulse.js';
 import { secretData } from '../../src/kube/secret-data.js';
+import { readEtcd } from '../../src/observe/read.js';
 import { WorkloadPool } from '../../src/observe/workload-pool.js';
 import { createAuthority, issueCertificate, type KeyPair } from '../../src/pki/authority.js';
 import { expiryOf } from '../../src/pki/inspect.js';
-import { isAlive } from '../../src/plan/quorum.js';
+import { hasQuorum, isAlive } from '../../src/plan/quorum.js';
 import { type Host, until, WorkloadCluster } from '../support/workload.js';
 
 // The cluster's API server also plays the management cluster, which holds its Secrets.
@@ -53,9 +59,9 @@ function summary({ members }: EtcdReport) {
 const WELL = 'healthy, connected: true';
 const DEAD = 'unknown, connected: false';
 
-function sees(expected: Record<string, string>) {
+function sees(expected: Record<string, string>, read = probe) {
   return until(async () => {
-    const report = await probe();
+    const report = await read();
     expect(summary(report)).toEqual(expected);
     return report;
   });
@@ -286,5 +292,140 @@ describe('the probe', () => {
     await expect(etcd.removeMember(String(2n ** 64n + BigInt(b.member.id)))).rejects.toThrow('not an etcd member ID');
     await until(() => etcd.removeMember(c.member.id));
     await until(async () => expect((await cluster.etcd.list()).map(({ name }) => name).sort()).toEqual(['a', 'b']));
+  });
+});
+
+describe.each([
+  ['NOSPACE', 'database space exceeded', 'NOSPACE'],
+  ['CORRUPT', 'corrupt cluster', 'CORRUPT (of a removed member)'],
+] as const)('a %s alarm', (alarm, refusal, leftBehind) => {
+  const name = alarm.toLowerCase();
+  let joiner: Host;
+  const alarmed = async () => Object.fromEntries((await probe()).members.map(({ name, alarms }) => [name, alarms]));
+  const refusesWrites = () => expect(cluster.etcd.ctl(['put', 'key', 'value'])).rejects.toThrow(refusal);
+
+  test('stops writes, and neither reads nor a join', async () => {
+    await cluster.etcd.raiseAlarm(b.member, alarm);
+    await refusesWrites();
+    joiner = await cluster.addNode({ name });
+    await sees({ a: WELL, b: WELL, [name]: WELL });
+    expect(await alarmed()).toEqual({ a: [], b: [alarm], [name]: [] });
+    expect(await pulse(a, b, joiner)).toBeUndefined();
+    await cluster.etcd.ctl(['alarm', 'disarm']);
+  });
+
+  test('lets its member be removed, and stays', async () => {
+    await cluster.etcd.raiseAlarm(joiner.member, alarm);
+    await lead(a);
+    await until(async () => (await etcdOn(a)).removeMember(joiner.member.id));
+    await cluster.removeNode(name);
+    await sees({ a: WELL, b: WELL });
+    expect(await alarmed()).toEqual({ a: [leftBehind], b: [leftBehind] });
+    await refusesWrites();
+    await cluster.etcd.ctl(['alarm', 'disarm']);
+  });
+
+  test('is on every member when etcd names none, until it is disarmed', async () => {
+    await cluster.etcd.raiseAlarm(a.member, alarm, '0');
+    expect(await alarmed()).toEqual({ a: [alarm], b: [alarm] });
+    await cluster.etcd.ctl(['alarm', 'disarm']);
+    expect(await alarmed()).toEqual({ a: [], b: [] });
+    await cluster.etcd.ctl(['put', 'key', 'value']);
+  });
+});
+
+// Another story, on a cluster of its own.
+describe("the probe, on members that listen as RKE2's do", () => {
+  const ABSENT = 'healthy, connected: undefined';
+  let edge: WorkloadCluster;
+  let x: Host;
+  let y: Host;
+  let z: Host;
+
+  async function read() {
+    const report = await readEtcd({ sleep }, rke2, await pool.connect(ref('edge')), await edge.kube.list(Pods));
+    return { ...report, members: report.members.map((one) => ({ ...one, name: rke2.nodeOfMember(one.name ?? '') })) };
+  }
+
+  /** For the rest of the test, that port of every host is closed, or is another program's. */
+  async function replacePort(port: number, listener?: RequestListener) {
+    const server = createServer(listener);
+    await once(server.listen(0, '127.0.0.1'), 'listening');
+    const address = { host: '127.0.0.1', port: (server.address() as AddressInfo).port };
+    if (!listener) server.close();
+    for (const { kubelet } of [x, y, z]) listener ? kubelet.ports.set(port, address) : kubelet.ports.delete(port);
+    onTestFinished(() => {
+      server.close().closeAllConnections();
+      for (const { kubelet, member } of [x, y, z]) for (const own of member.ports) kubelet.ports.set(...own);
+    });
+  }
+
+  const tunnels = () => [x, y, z].map(({ kubelet }) => kubelet.open);
+
+  beforeAll(async () => {
+    edge = await WorkloadCluster.reserve();
+    await edge.boot();
+    await store('edge-kubeconfig', { value: edge.kubeconfig });
+    await store('edge-etcd', pair(edge.authorities.etcdCa));
+    x = await edge.addNode({ name: 'x', rke2: true });
+    y = await edge.addNode({ name: 'y', rke2: true });
+    z = await edge.addNode({ name: 'z', rke2: true });
+  });
+  afterAll(() => edge?.stop());
+
+  test('gets no metrics from the client port', async () => {
+    const etcd = (await pool.connect(ref('edge'))).etcd('x');
+    await until(() => etcd.read());
+    await expect(etcd.peers()).rejects.toThrow('HTTP 415');
+  });
+
+  test.each([
+    [2382, 'WebSocket', 2381],
+    [2381, 'WebSocket', 2382],
+    [2382, 'SPDY', 2381],
+    [2381, 'SPDY', 2382],
+  ] as const)('reads port %i over %s, and keeps no tunnel to it', async (_port, protocol, closed) => {
+    await replacePort(closed);
+    for (const { kubelet } of [x, y, z]) await kubelet.speak(protocol);
+    await sees({ x: WELL, y: WELL, z: WELL }, read);
+    await until(() => expect(tunnels()).toEqual([1, 1, 1]));
+  });
+
+  test('prefers the port on which etcd proves who it is', async () => {
+    const plain = vi.fn<RequestListener>((_, response) => response.end());
+    await sees({ x: WELL, y: WELL, z: WELL }, read);
+    await replacePort(2381, plain);
+    await sees({ x: WELL, y: WELL, z: WELL }, read);
+    expect(plain).not.toHaveBeenCalled();
+  });
+
+  const gauges = () =>
+    [x, y, z]
+      .map(({ member }) => `etcd_network_active_peers{Local="1",Remote="${BigInt(member.id).toString(16)}"} 0\n`)
+      .join('');
+
+  test.each<[string, RequestListener | undefined]>([
+    ['is closed', undefined],
+    ['never answers', () => {}],
+    ['answers with an error', (_, response) => response.writeHead(500).end(gauges())],
+    ['breaks off', (_, response) => response.write(gauges(), () => response.destroy())],
+    ['says too much', (_, response) => response.end(gauges() + '#'.repeat(LONGEST_ANSWER))],
+    ['is another etcd', (_, response) => response.end('etcd_server_id{server_id="abc"} 1\n')],
+  ])('leaves `connected` out when the last metrics port %s', async (_, listener) => {
+    await replacePort(2382);
+    await replacePort(2381, listener);
+    expect(hasQuorum(await sees({ x: ABSENT, y: ABSENT, z: ABSENT }, read))).toBe(true);
+    await until(() => expect(tunnels()).toEqual([1, 1, 1]));
+  });
+
+  test('finds a member connected when only its kubelet is down', async () => {
+    z.kubelet.stop();
+    await sees({ x: WELL, y: WELL, z: 'unknown, connected: true' }, read);
+    await z.kubelet.start();
+  });
+
+  test('finds a dead member disconnected', async () => {
+    await z.member.process.stop();
+    await sees({ x: WELL, y: WELL, z: DEAD }, read);
   });
 });

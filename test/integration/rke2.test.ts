@@ -151,6 +151,17 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
     expect(await edge.workload.etcd.ctl(['get', 'written', '--print-value-only'])).toBe('before');
   });
 
+  test('loses a dead member that is neither a Machine nor a Node', async () => {
+    const { etcd } = edge.workload;
+    const orphan = await etcd.add('orphan-0a1b2c3d', '127.0.0.99', { rke2: true });
+    await etcd.promote(orphan);
+    const machines = await edge.machineNames();
+    expect(await edge.members()).toEqual([...machines, 'orphan'].sort());
+    await orphan.process.stop();
+    await until(async () => expect(await edge.members()).toEqual(machines));
+    await edge.settled();
+  });
+
   test('goes with its Cluster, under the misspelt finalizer too', async () => {
     const finalizers = [...(await edge.plane()).metadata.finalizers, 'rke2.controleplane.cluster.x-k8s.io'];
     await site.management.patch(RKE2ControlPlanes, edge.key, { metadata: { finalizers } });

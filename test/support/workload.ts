@@ -94,15 +94,17 @@ export class WorkloadCluster {
     const spec = { ...given, version: given.version ?? 'v1.34.3' };
     const address = `127.0.0.${++this.joined + 1}`;
     if (!spec.rke2) await this.uploadConfig(spec.version);
-    const member = await this.etcd.add(spec.rke2 ? `${spec.name}-${randomUUID().slice(0, 8)}` : spec.name, address);
+    const memberName = spec.rke2 ? `${spec.name}-${randomUUID().slice(0, 8)}` : spec.name;
+    const member = await this.etcd.add(memberName, address, spec);
     if (!learner) await this.etcd.promote(member);
 
     const kubelet = new Kubelet({ host: address, port: await portFor(this.dir, `${spec.name}-kubelet`) }, this.serving);
-    kubelet.ports.set(2379, member.address).set(6443, { host: '127.0.0.1', port: this.api.targetPort });
+    for (const [port, target] of member.ports) kubelet.ports.set(port, target);
+    kubelet.ports.set(6443, { host: '127.0.0.1', port: this.api.targetPort });
     const host = { name: spec.name, member, kubelet };
     this.hosts.set(spec.name, host);
     await kubelet.start();
-    await register(this.kube, spec, kubelet.address);
+    await register(this.kube, spec, kubelet.address, memberName);
     return host;
   }
 

@@ -1,12 +1,14 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { Nodes, Secrets } from '../../../src/api/core.js';
+import { type Node, Nodes, Secrets } from '../../../src/api/core.js';
 import type { Machine } from '../../../src/api/machine.js';
+import { isDeleting } from '../../../src/api/objects.js';
+import { ignoring } from '../../../src/kube/kube.js';
 import { secretText } from '../../../src/kube/secret-data.js';
 import { MetalMachines, MetalProvider } from '../site/metal.js';
+import { RKE2_ETCD } from '../workload/registration.js';
 
-const ETCD = 'etcd.rke2.cattle.io';
 export const CONFIG_PATH = '/etc/rancher/rke2/config.yaml';
 
 /** The files in cloud-config boot data, by path. */
@@ -16,8 +18,8 @@ export function filesOf(bootData: string): Record<string, string> {
 
 /**
  * Plays RKE2 on the provider's hosts, and no RKE2 runs. A server joins real etcd under a name with a suffix, if the
- * address in its boot data answers. When a Node asks for its member's removal, or is deleted, that member stops, and the other
- * servers remove it.
+ * address in its boot data answers. When a Node asks for its member's removal, or is deleted, that server stops, and the
+ * others remove the member that the Node's annotation names.
  */
 export class Rke2Servers extends MetalProvider {
   /** What the servers did to etcd, in order. */
@@ -49,32 +51,44 @@ export class Rke2Servers extends MetalProvider {
 
   protected override async pass() {
     await super.pass();
-    const { workload } = this;
-    const nodes = (await workload.kube?.list(Nodes)) ?? [];
-    for (const { name, member } of workload.hosts.values()) {
-      const node = nodes.find(({ metadata }) => metadata.name === name)?.metadata;
-      const asked = node?.annotations?.[`${ETCD}/remove`] === 'true';
-      if ((node && !asked) || this.removals.some((removal) => removal.startsWith(`${name} `))) continue;
-      await member.process.stop();
-      // Without a quorum etcd refuses, and the next pass tries again.
-      if (!(await this.remove(member).catch(() => false))) continue;
-      this.removals.push(`${name} ${node ? 'as asked' : 'with its Node'}`);
-      if (node?.labels?.['node.kubernetes.io/exclude-from-external-load-balancers'] === 'true')
-        this.excluded.push(name);
-      if (node)
-        await workload.kube.patch(
-          Nodes,
-          { name },
-          { metadata: { annotations: { [`${ETCD}/removed-node-name`]: member.name } } },
-        );
-    }
+    for (const node of (await this.workload.kube?.list(Nodes)) ?? [])
+      if (isDeleting(node) || node.metadata.annotations?.[`${RKE2_ETCD}/remove`] === 'true') await this.retire(node);
   }
 
-  private async remove({ id }) {
+  private async retire(node: Node) {
+    const { name, labels, annotations } = node.metadata;
+    const { kube, hosts } = this.workload;
+    const patch = (metadata: object) => kube.patch(Nodes, { name }, { metadata }).catch(ignoring('NotFound'));
+    // The Node and its pods go on looking ready, as they do on a real host until somebody notices.
+    hosts.get(name)?.kubelet.stop();
+    await hosts.get(name)?.member.process.stop();
+
+    const member = annotations?.[`${RKE2_ETCD}/node-name`];
+    if (member) {
+      // Without a quorum etcd refuses, and the next pass tries again.
+      const outcome = await this.remove(member).catch(() => 'refused');
+      if (outcome === 'refused') return;
+      const asked = annotations[`${RKE2_ETCD}/remove`] === 'true';
+      if (asked || outcome === 'removed') this.removals.push(`${name} ${asked ? 'as asked' : 'with its Node'}`);
+      if (labels?.['node.kubernetes.io/exclude-from-external-load-balancers'] === 'true') this.excluded.push(name);
+      if (asked)
+        await patch({
+          annotations: {
+            [`${RKE2_ETCD}/removed-node-name`]: member,
+            [`${RKE2_ETCD}/node-name`]: null,
+            [`${RKE2_ETCD}/node-address`]: null,
+          },
+        });
+    }
+    if (isDeleting(node)) await patch({ finalizers: null });
+  }
+
+  private async remove(name: string) {
     const { etcd } = this.workload;
-    if ((await etcd.list()).some((listed) => listed.id === id))
-      await etcd.ctl(['member', 'remove', BigInt(id).toString(16)]);
-    return true;
+    const listed = (await etcd.list()).find((member) => member.name === name);
+    if (!listed) return 'absent';
+    await etcd.ctl(['member', 'remove', BigInt(listed.id).toString(16)]);
+    return 'removed';
   }
 
   private dial(address: string) {

@@ -7,6 +7,7 @@ import { execa } from 'execa';
 import { EtcdError } from '../../../src/etcd/client.js';
 import { portFor } from '../../../src/local/stack/ports.js';
 import { issueCertificate, type KeyPair } from '../../../src/pki/authority.js';
+import { serveGrpcOnly } from './grpc-only.js';
 import type { Address } from './kubelet.js';
 import { Server, until } from './server.js';
 
@@ -14,8 +15,15 @@ export interface EtcdMember {
   id: string;
   name: string;
   address: Address;
+  /** Where the JSON gateway is. */
+  httpAddress: Address;
+  /** Where each of its ports on a real host listens here. */
+  ports: Map<number, Address>;
   process: Server;
 }
+
+/** RKE2 is five times as patient as etcd's defaults. */
+const RKE2_TIMING = ['--heartbeat-interval=500', '--election-timeout=5000'];
 
 /** vitest.config.ts names another release's program for each folder in QUORATE_ETCD_BIN. */
 export function etcdProgram(bin: string): string {
@@ -26,6 +34,7 @@ export function etcdProgram(bin: string): string {
 export class EtcdMembers {
   private readonly started: EtcdMember[] = [];
   private readonly peerPorts = new Map<string, number>();
+  private readonly proxyStops: (() => void)[] = [];
 
   constructor(
     private readonly bin: string,
@@ -34,7 +43,7 @@ export class EtcdMembers {
   ) {}
 
   /** Joins as kubeadm does, as a learner, unless it is the first. It waits for as long as etcd refuses. */
-  async add(name: string, host: string): Promise<EtcdMember> {
+  async add(name: string, host: string, { rke2 = false } = {}): Promise<EtcdMember> {
     const identity = await issueCertificate(this.ca, {
       commonName: name,
       usages: ['client', 'server'],
@@ -46,6 +55,9 @@ export class EtcdMembers {
     await writeFile(join(this.dir, `${name}.pem`), `${identity.cert}\n${identity.key}`);
 
     const address = { host, port: await portFor(this.dir, `${name}-client`) };
+    const { flags, httpAddress, ports } = rke2
+      ? await this.asRke2(name, address, identity)
+      : { flags: [], httpAddress: address, ports: new Map([[2379, address]]) };
     const peerUrl = await this.peerUrl(name, host);
     const first = this.started.length === 0;
     const initialCluster = first ? `${name}=${peerUrl}` : await this.announce(name, peerUrl);
@@ -66,14 +78,15 @@ export class EtcdMembers {
       `--initial-cluster-state=${first ? 'new' : 'existing'}`,
       ...tls(''),
       ...tls('peer-'),
+      ...flags,
     ];
     const process = new Server({
       name: `etcd on ${name}`,
       command: [etcdProgram(this.bin), ...args],
       logPath: join(this.dir, `${name}.log`),
-      probe: () => this.http({ name, address }, '/version'),
+      probe: () => this.http({ name, httpAddress }, '/version'),
     });
-    const member = { id: '', name, address, process };
+    const member = { id: '', name, address, httpAddress, ports, process };
     this.started.push(member);
     await member.process.start();
     member.id = await until(async () => {
@@ -117,11 +130,9 @@ export class EtcdMembers {
     await this.http(leader, '/v3/maintenance/transfer-leadership', { targetID: heir.id });
   }
 
-  /** As a full disk would. etcdctl can only list and disarm. */
-  async raiseAlarm(member: EtcdMember): Promise<void> {
-    await until(() =>
-      this.http(member, '/v3/maintenance/alarm', { action: 'ACTIVATE', memberID: member.id, alarm: 'NOSPACE' }),
-    );
+  /** As a full disk or a failed hash check would. etcdctl can only list and disarm. */
+  async raiseAlarm(member: EtcdMember, alarm: 'NOSPACE' | 'CORRUPT' = 'NOSPACE', memberID = member.id): Promise<void> {
+    await until(() => this.http(member, '/v3/maintenance/alarm', { action: 'ACTIVATE', memberID, alarm }));
   }
 
   /** Runs etcdctl against the first member that runs and takes the command. */
@@ -140,20 +151,44 @@ export class EtcdMembers {
   }
 
   async stop(): Promise<void> {
+    for (const stop of this.proxyStops.splice(0)) stop();
     await Promise.all(this.started.map(({ process }) => process.stop()));
   }
 
   /** One request to etcd's JSON gateway. */
-  async http({ name, address }: { name: string; address: Address }, path: string, body?: object): Promise<void> {
+  async http(
+    { name, httpAddress }: Pick<EtcdMember, 'name' | 'httpAddress'>,
+    path: string,
+    body?: object,
+  ): Promise<void> {
     const pem = await readFile(join(this.dir, `${name}.pem`));
     const tls = { cert: pem, key: pem, ca: this.ca.cert, agent: false };
     const options = { ...tls, method: body ? 'POST' : 'GET', signal: AbortSignal.timeout(5_000) };
-    const sent = request(urlOf(address) + path, options).on('error', () => {});
+    const sent = request(urlOf(httpAddress) + path, options).on('error', () => {});
     const [response] = await once(sent.end(JSON.stringify(body)), 'response');
     const answer = await text(response);
     if (response.statusCode === 200) return;
     const { code, message } = JSON.parse(answer);
     throw new EtcdError(code, message);
+  }
+
+  /** gRPC alone on 2379, plain metrics on 2381, and all of etcd's HTTP with TLS on 2382. */
+  private async asRke2(name: string, address: Address, identity: KeyPair) {
+    const [metrics, second] = [
+      { ...address, port: await portFor(this.dir, `${name}-metrics`) },
+      { ...address, port: await portFor(this.dir, `${name}-second`) },
+    ];
+    const flags = [...RKE2_TIMING, `--listen-metrics-urls=http://${metrics.host}:${metrics.port}`];
+    const { all } = await execa(etcdProgram(this.bin), ['--help'], { all: true });
+    const splits = all.includes('--listen-client-http-urls');
+    if (splits) flags.push(`--listen-client-http-urls=${urlOf(second)}`);
+    else this.proxyStops.push(await serveGrpcOnly(second, urlOf(address), { ...identity, ca: this.ca.cert }));
+    const [grpc, httpAddress] = splits ? [address, second] : [second, address];
+    return {
+      flags,
+      httpAddress,
+      ports: new Map<number, Address>().set(2379, grpc).set(2381, metrics).set(2382, httpAddress),
+    };
   }
 
   private async announce(name: string, peerUrl: string): Promise<string> {

@@ -8,6 +8,10 @@ const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler
 const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
 const namespace = 'kube-system';
 
+export const RKE2_ETCD = 'etcd.rke2.cattle.io';
+/** It keeps a deleted Node until the other servers have removed its member. */
+const RKE2_FINALIZER = 'wrangler.cattle.io/managed-etcd-controller';
+
 export interface NodeSpec {
   name: string;
   version?: string;
@@ -20,6 +24,7 @@ export async function register(
   kube: Kube,
   { name, version, providerID, rke2 }: NodeSpec,
   kubelet: Address,
+  memberName = name,
 ): Promise<void> {
   const node = {
     apiVersion: 'v1',
@@ -29,10 +34,16 @@ export async function register(
       labels: {
         'kubernetes.io/hostname': name,
         [CONTROL_PLANE]: rke2 ? 'true' : '',
-        ...(!rke2 && { 'node.kubernetes.io/exclude-from-external-load-balancers': '' }),
+        ...(rke2
+          ? { 'node-role.kubernetes.io/etcd': 'true' }
+          : { 'node.kubernetes.io/exclude-from-external-load-balancers': '' }),
       },
+      ...(rke2 && {
+        annotations: { [`${RKE2_ETCD}/node-name`]: memberName, [`${RKE2_ETCD}/node-address`]: kubelet.host },
+        finalizers: [RKE2_FINALIZER],
+      }),
     },
-    spec: { providerID, taints: [{ key: CONTROL_PLANE, effect: 'NoSchedule' }] },
+    spec: { providerID, taints: rke2 ? [] : [{ key: CONTROL_PLANE, effect: 'NoSchedule' }] },
     status: {
       conditions: [ready('True'), ...PRESSURES.map((type) => ({ ...ready('False'), type }))],
       // The API server would prefer a host name, and could not resolve it.
@@ -60,7 +71,7 @@ export async function register(
         annotations: {
           'kubernetes.io/config.mirror': component,
           'kubernetes.io/config.source': 'file',
-          ...annotations[component],
+          ...(!rke2 && annotations[component]),
         },
         ownerReferences: [{ apiVersion: 'v1', kind: 'Node', name, uid: uid ?? '', controller: true }],
       },
