@@ -414,7 +414,14 @@ describe("the probe, on members that listen as RKE2's do", () => {
   ])('leaves `connected` out when the last metrics port %s', async (_, listener) => {
     await replacePort(2382);
     await replacePort(2381, listener);
-    expect(hasQuorum(await sees({ x: ABSENT, y: ABSENT, z: ABSENT }, read))).toBe(true);
+    // Only health is waited for: sooner or later a missed deadline would leave `connected` out too.
+    const report = await until(async () => {
+      const report = await read();
+      expect(report.members.map(({ health }) => health)).toEqual(Array(3).fill('healthy'));
+      return report;
+    });
+    expect(summary(report)).toEqual({ x: ABSENT, y: ABSENT, z: ABSENT });
+    expect(hasQuorum(report)).toBe(true);
     await until(() => expect(tunnels()).toEqual([1, 1, 1]));
   });
 
