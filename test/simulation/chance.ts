@@ -1,9 +1,12 @@
 // What a seed picks: the cluster, and the events that befall it.
+import { Annotation } from '../../src/api/names.js';
+import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
+import { SECOND } from './clock.js';
 import { shortfall } from './ending.js';
 import type { Stage } from './events/stage.js';
 import type { Random } from './random.js';
 import type { DistroName } from './world/flavour.js';
-import type { Setup } from './world/manifests.js';
+import { OLD_IMAGE, type Setup } from './world/manifests.js';
 
 export function randomSetup(random: Random, distro: DistroName): Setup {
   const replicas = random.pick(distro === 'rke2' ? [1, 1, 1, 2, 3, 3, 3, 3, 4, 5] : [1, 1, 1, 1, 3, 3, 3, 3, 3, 5]);
@@ -22,6 +25,15 @@ export function randomSetup(random: Random, distro: DistroName): Setup {
     webhook: random.chance(0.15),
     endpoint: true,
     spiteful: random.chance(0.5),
+    providerIds: random.pick(['atOnce', 'atOnce', 'late', 'afterNode']),
+    hostLimit: random.chance(0.25) ? replicas + random.pick([0, 1, 1, 2]) : undefined,
+    leavesNodes: random.chance(0.25),
+    virtualIp: random.chance(0.2),
+    metrics: random.chance(0.85),
+    skewMs: {
+      quorate: random.pick([0, 0, 0, 0, 45 * SECOND, -45 * SECOND]),
+      workload: random.pick([0, 0, 0, 0, 3 * SECOND, -90 * SECOND]),
+    },
   };
   if (distro !== 'rke2') return setup;
   const registration = random.pick(['control-plane-endpoint', 'address', 'internal-first', 'internal-only-ips']);
@@ -45,10 +57,11 @@ export function randomEvent({ world }: Stage, random: Random): [string, string?]
     [`set replicas ${random.pick([1, 3, 3, 3, 5])}`],
     [`set replicas ${random.pick([1, 3])}`],
   ];
+  if (!world.servers) edits.push(['set flag audit', random.chance(0.5) ? 'set flag original' : undefined]);
   const faults: [string, string?][] = [
     ['cut off the cluster', 'reconnect the cluster'],
     ['make etcd elect a leader'],
-    [`break the ${random.pick(['network', 'kubelet'])} of the next host`],
+    [`break the ${random.pick(['network', 'kubelet', 'providerID', 'spelling'])} of the next host`],
     [`break the watches for ${time}`],
     [`erase Temporal for ${time}`],
     [`rewind Temporal by ${random.between(1, 6)} steps`],
@@ -69,8 +82,24 @@ export function randomEvent({ world }: Stage, random: Random): [string, string?]
     random.pick<[string, string?]>([
       [`stop the kubelet's port on ${name}`, `start the kubelet's port on ${name}`],
       [`add another party's hook on ${name}`, `remove another party's hook on ${name}`],
-      [`raise an alarm on ${name}`, `disarm an alarm on ${name}`],
+      [`raise ${random.pick(['NOSPACE', 'CORRUPT'])} on ${name}`, random.chance(0.5) ? 'disarm the alarms' : undefined],
       [`choose ${name} to leave`],
+    ]),
+    random.pick<[string, string?]>([
+      [
+        `delete machine ${
+          alive
+            .filter(() => random.chance(0.8))
+            .map((host) => host.name)
+            .join(' ') || name
+        }`,
+      ],
+      [`ask to remediate ${name}`],
+      [`crash ${random.pick(['kube-controller-manager', 'kube-scheduler'])} on ${name}`],
+      // A person who does this has checked that the others are well.
+      !world.restoring && !shortfall(world) && alive.length > 2
+        ? [`remove the member of ${name} by hand`]
+        : [`ask to remediate ${name}`],
     ]),
   ];
   if (world.servers) {
@@ -85,6 +114,11 @@ export function randomEvent({ world }: Stage, random: Random): [string, string?]
     return [
       `restore the management cluster in ${random.pick(['any order', 'any order', 'order, with Machines late'])}`,
     ];
+  if (settled && random.chance(0.03))
+    return [
+      'point the endpoint at another cluster',
+      random.chance(0.5) ? 'point the endpoint at this cluster' : undefined,
+    ];
   if (world.restoring) return ['make etcd elect a leader'];
   return random.pick(
     random.pick([edits, faults, name ? harms : edits, settled ? (name && random.chance(0.5) ? harms : edits) : faults]),
@@ -97,4 +131,28 @@ export function randomAside({ world }: Stage, random: Random): string | undefine
   if (random.chance(0.15)) return `make RKE2 answer ${random.pick(['late', 'late', 'wrongly', 'at once'])}`;
   const wanted = world.setup.registration?.startsWith('internal') && random.chance(0.5);
   return wanted ? `start worker w${world.nextNumber()} with a boot of ${random.pick(['20s', '2m', '8m'])}` : undefined;
+}
+
+/** Something that is already wrong, or set, when an event comes. Most of it stays until Quorate asks a person to mend it. */
+export function randomCircumstance({ world }: Stage, random: Random): [string, string?] | undefined {
+  if (world.restoring || !world.plane || isDeleting(world.plane)) return undefined;
+  if (world.hosts.size === 0)
+    return random.chance(0.3) ? [`break the ${random.pick(['init', 'earlyInit'])} of the next host`] : undefined;
+  if (!hasAnnotation(world.plane, Annotation.initialized) || !random.chance(0.3)) return undefined;
+  const { name } = random.pick([...world.hosts.values()]);
+  const authority = world.servers ? 'peer-etcd' : random.pick(['proxy', 'sa']);
+  const ahead = random.pick(['an intent', 'unreachable-since', "a repair's record"]);
+  return random.pick<[string, string?]>([
+    ['hold rollouts', 'resume rollouts'],
+    ['hold rollouts', 'resume rollouts'],
+    [`delete template ${random.pick(['a', 'a', 'b'])}`],
+    [`make the key of ${authority} ${random.pick(['cut short', 'mismatched'])}`],
+    [`delete secret ${authority}`],
+    [`block the drain of ${name}`],
+    [`leave ${ahead} from a clock that is 400d ahead`],
+    [`run a pool of ${random.pick(['v1.30.4', 'v1.31.2'])}`],
+    [`set template ${OLD_IMAGE}`],
+    world.servers ? [`block the drain of ${name}`] : ['edit kubeadm-config by hand'],
+    world.servers ? ['hold rollouts', 'resume rollouts'] : ['set dns v1.12.1'],
+  ]);
 }

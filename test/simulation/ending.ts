@@ -1,11 +1,10 @@
-import { Nodes } from '../../src/api/core.js';
-import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
 import { differences } from '../../src/plan/compare.js';
 import { conditionOf, isTrue } from '../../src/plan/conditions.js';
 import { DAY, MINUTE } from './clock.js';
 import type { Stage } from './events/stage.js';
+import { flawOf, wrongAddOn } from './truth.js';
 import { ModelMachines, revisionOf } from './world/manifests.js';
 import type { Listener } from './world/store.js';
 import type { World } from './world/world.js';
@@ -18,7 +17,7 @@ export function isAtRest({ world, quorate: { engine } }: Stage): boolean {
 
 /** How the world falls short of the spec, by its true state. */
 export function shortfall(world: World): string | undefined {
-  const { plane, management, hosts, etcd, setup, workload, machines } = world;
+  const { plane, management, hosts, etcd, setup, machines } = world;
   const parts = [...management.list(world.flavour.configs), ...management.list(ModelMachines)];
   if (parts.length !== 2 * machines.length) return 'a half-made Machine is left behind';
   // Quorate deletes no Machine that it has not adopted.
@@ -34,10 +33,12 @@ export function shortfall(world: World): string | undefined {
     const host = hosts.get(name);
     if (isDeleting(machine) || !isControlledBy(machine, plane)) return `${name} is being deleted, or is not owned`;
     if (world.madeFrom.get(name) !== revisionOf(plane)) return `${name} is outdated`;
-    if (!host?.servesApi || !workload.get(Nodes, host.nodeName)) return `${name} does not serve`;
+    if (!host?.servesApi || !host.node) return `${name} does not serve`;
   }
   if (!setup.externalEtcd && etcd.members.length !== wanted) return `etcd has ${etcd.members.length} members`;
-  if (world.servers && management.list(Machines).length > machines.length) return 'a worker has not left yet';
+  if (world.hasPassingWorkers) return 'a worker has not left yet';
+  const flaw = flawOf(world) ?? wrongAddOn(world);
+  if (flaw) return flaw;
   const ready = machines.filter((machine) => isTrue(machine, 'Ready')).length;
   const { replicas, readyReplicas, upToDateReplicas, observedGeneration } = plane.status ?? {};
   if (
@@ -47,12 +48,18 @@ export function shortfall(world: World): string | undefined {
     observedGeneration !== plane.metadata.generation
   )
     return 'the counters in status are wrong';
-  const healthy = ['Available', 'ControlPlaneComponentsHealthy', ...(setup.externalEtcd ? [] : ['EtcdClusterHealthy'])];
+  const healthy = [
+    'Settled',
+    'Available',
+    'ControlPlaneComponentsHealthy',
+    ...(setup.externalEtcd ? [] : ['EtcdClusterHealthy']),
+  ];
   const stale =
     healthy.find((type) => !isTrue(plane, type)) ?? ['Waiting', 'Blocked'].find((type) => isTrue(plane, type));
   if (stale) return `the condition ${stale} is ${conditionOf(plane, stale)?.status}`;
   if (world.servers && !world.answersAt(world.joinAddress)) return 'status has no address to join at';
-  return hasAnnotation(plane, Annotation.intent) ? 'an intent is left behind' : undefined;
+  const left = [Annotation.intent, Annotation.unreachableSince].find((name) => hasAnnotation(plane, name));
+  return left && `${left} is left behind`;
 }
 
 /** A settled cluster causes no writes, even when its workflow is woken, and no activity when it is not. */

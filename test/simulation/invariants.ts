@@ -1,6 +1,6 @@
 import { Clusters } from '../../src/api/cluster.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
-import { ConfigMaps, Nodes, Secrets } from '../../src/api/core.js';
+import { Nodes, Secrets } from '../../src/api/core.js';
 import type { Decision } from '../../src/api/decision.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
@@ -9,9 +9,11 @@ import { annotationOf, hasAnnotation, isControlledBy, isDeleting } from '../../s
 import { isA } from '../../src/api/resource.js';
 import { conditionOf, isFalse, isTrue } from '../../src/plan/conditions.js';
 import type { Outcome } from '../../workflows/engine.js';
+import { noReplacement, revisionOfMachine, unallowedMachine, unallowedWrite } from './allowed-changes.js';
 import { MINUTE } from './clock.js';
 import { joinReliance, wrongAddress } from './join-addresses.js';
 import type { Attempt } from './quorate/attempt.js';
+import { untruth } from './truth.js';
 import type { ModelMember } from './world/etcd.js';
 import { CANARY, maxSurgeOf, SERVER_CONFIG } from './world/flavour.js';
 import type { Host } from './world/host.js';
@@ -37,6 +39,9 @@ export class Invariants {
   private readonly releasedAt = new Map<string, number>();
   private readonly toldToStop = new Set<ModelMember>();
   private initialisedBy?: Host;
+  /** When the reads began on which Quorate last set about removing each member. */
+  private readonly askedToRemove = new Map<ModelMember, number>();
+  pausedAt = Infinity;
 
   constructor(private readonly world: World) {}
 
@@ -47,9 +52,20 @@ export class Invariants {
     this.world.clock.halt();
   }
 
+  private report(breach: [string, string] | undefined): void {
+    if (breach) this.fail(...breach);
+  }
+
   onWrite(attempt: Attempt, before: KubeObject | undefined, after: KubeObject | undefined): void {
     const object = after ?? before;
     if (!object || before === after) return;
+    if (
+      this.pausedAt < attempt.startedAt &&
+      (!before || !after || before.metadata.deletionTimestamp !== after.metadata.deletionTimestamp)
+    )
+      this.fail('pause', `${object.kind} ${object.metadata.name} is made or deleted while the cluster is paused`);
+    if (['ConfigMap', 'DaemonSet', 'Deployment'].includes(object.kind) && this.isForeseeable(attempt.startedAt))
+      this.report(unallowedWrite(this.world, before, object));
     if (isA(this.world.flavour.planes, object)) this.onPlane(attempt, before as ControlPlane, object);
     else if (isA(Machines, object))
       this.onMachine(attempt, before as Machine | undefined, after as Machine | undefined);
@@ -69,12 +85,11 @@ export class Invariants {
     const earlier = this.initialisedBy;
     if (earlier && !this.releasedAt.has(earlier.name))
       this.fail('7 (one init)', `${host.name} initialises a cluster that has held data`);
-    if (earlier) this.world.etcd.members = [];
     this.initialisedBy = host;
   }
 
   onRemoveMember(attempt: Attempt, id: string): void {
-    const { etcd, hosts, management, workload, drained } = this.world;
+    const { etcd, hosts, management, drained } = this.world;
     const member = etcd.members.find((candidate) => candidate.id === id);
     const host = [...hosts.values()].find((candidate) => candidate.member === member);
     if (!member || !host) return;
@@ -82,16 +97,19 @@ export class Invariants {
     this.claimOf(attempt, what);
     const machine = management.get(Machines, host.name);
     // A released Machine may go between the reads and the removal, while its Node lingers.
-    const gone = !workload.get(Nodes, host.nodeName) || this.releasedAt.has(host.name);
+    const gone = !host.node || this.releasedAt.has(host.name);
     const nobodys = !machine && !etcd.isConnected(member) && gone;
     if (!(machine && isDeleting(machine)) && !nobodys && this.isForeseeable(attempt.startedAt))
       this.fail('3 (whose member)', `${what}, but is neither leaving nor nobody's`);
     if (!this.isForeseeable(attempt.startedAt)) return;
-    if (!etcd.hasQuorum(etcd.voters.filter((voter) => voter !== member)))
-      this.fail('1 (quorum)', `${what}, which leaves no quorum`);
-    const joiner = this.joiners().find((other) => other !== host);
-    if (joiner && !member.isLearner && etcd.isConnected(member) && member.connectedAt < attempt.startedAt)
-      this.fail('1 (one change)', `${what} while ${joiner.name} joins`);
+    if (!this.canSpare(member)) this.fail('1 (quorum)', `${what}, which leaves no quorum of sound voters`);
+    if (
+      !member.isLearner &&
+      etcd.isSound(member) &&
+      member.connectedAt < attempt.startedAt &&
+      !this.toldToStop.has(member)
+    )
+      this.onVoterLeaving(attempt, host, what);
     if (
       machine &&
       hasAnnotation(machine, this.world.flavour.hook) &&
@@ -102,13 +120,33 @@ export class Invariants {
     if (leaving) this.fail('1 (one change)', `${what} while RKE2 is asked to remove ${leaving.name}`);
     this.needsNoJoiner(host, what);
     const askable =
-      !attempt.unlucky &&
-      !this.harmed.has(host.name) &&
-      host.registeredAt < attempt.startedAt &&
-      workload.get(Nodes, host.nodeName);
+      !attempt.unlucky && !this.harmed.has(host.name) && host.registeredAt < attempt.startedAt && host.node;
     // One that has been told to stop may be elected again in its last moments.
     if (etcd.leader === member && attempt.leader === member && askable && !this.toldToStop.has(member))
       this.fail('4 (order)', `${what} while it leads`);
+  }
+
+  private canSpare(member: ModelMember | undefined, deadJoiners = 0): boolean {
+    const { voters, isSound } = this.world.etcd;
+    const rest = voters.filter((voter) => voter !== member);
+    return rest.filter(isSound).length > (rest.length + deadJoiners) / 2;
+  }
+
+  private onVoterLeaving(attempt: Attempt, host: Host, what: string): void {
+    const { world } = this;
+    const plane = attempt.claimed;
+    // Without metrics, one that cannot be asked may as well be dead.
+    if (!plane || (!world.setup.metrics && (attempt.unlucky || !host.node || this.harmed.has(host.name)))) return;
+    const joiner = this.joiners().find((other) => other !== host);
+    const unseen = joiner && !joiner.member && !joiner.node && joiner.stage !== 'start';
+    if (joiner && !(unseen && this.canSpare(host.member, 1)))
+      this.fail('1 (one change)', `${what} while ${joiner.name} joins`);
+    if (this.releasedAt.has(host.name)) return;
+    const staying = this.machinesOf(plane).filter((other) => !isDeleting(other)).length;
+    const obstacle = staying < plane.spec.replicas && noReplacement(world, plane);
+    if (obstacle) this.fail('14 (replacement)', `${what}, although ${obstacle}`);
+    if (world.etcd.voters.length < plane.spec.replicas && staying < plane.spec.replicas)
+      this.fail('14 (successor)', `${what} before the last one to leave has a successor`);
   }
 
   onDestroy(host: Host): void {
@@ -134,7 +172,7 @@ export class Invariants {
 
   /** The servers may carry a request out at once, so it is judged as the removal itself. */
   private onRequest(attempt: Attempt, node: KubeObject): void {
-    const { member } = [...this.world.hosts.values()].find(({ nodeName }) => nodeName === node.metadata.name) ?? {};
+    const { member } = this.world.hostOf(node.metadata.name) ?? {};
     if (!member) return;
     this.onRemoveMember(attempt, member.id);
     this.toldToStop.add(member);
@@ -145,10 +183,9 @@ export class Invariants {
   }
 
   private askedToLeave(except?: Host): Host | undefined {
-    const { hosts, etcd, workload } = this.world;
+    const { hosts, etcd } = this.world;
     return [...hosts.values()].find(
-      (host) =>
-        host !== except && etcd.members.includes(host.member) && asksForRemoval(workload.get(Nodes, host.nodeName)),
+      (host) => host !== except && etcd.members.includes(host.member) && asksForRemoval(host.node),
     );
   }
 
@@ -167,10 +204,10 @@ export class Invariants {
     );
   }
 
-  private claimOf({ claimed }: Attempt, what: string): ControlPlane | undefined {
-    const { plane, clock } = this.world;
+  private claimOf({ claimed, now }: Attempt, what: string): ControlPlane | undefined {
+    const { plane } = this.world;
     const intent = JSON.parse((claimed && annotationOf(claimed, Annotation.intent)) ?? '{}');
-    if (!(Date.parse(intent.expiresAt) > clock.now)) this.fail('5 (intent)', `${what} without a live intent`);
+    if (!(Date.parse(intent.expiresAt) > now())) this.fail('5 (intent)', `${what} without a live intent`);
     return claimed ?? plane;
   }
 
@@ -184,6 +221,9 @@ export class Invariants {
     }
     const wrong = isDeleting(plane) ? undefined : wrongAddress(this.world, before, plane, attempt.startedAt);
     if (wrong) this.fail('join addresses', wrong);
+    const lie =
+      this.isForeseeable(attempt.startedAt) && !this.world.restoring && untruth(this.world, plane, !attempt.unlucky);
+    if (lie) this.fail('15 (status)', lie);
     const { observedGeneration, replicas, upToDateReplicas } = plane.status ?? {};
     const old = this.machinesOf(plane).find(
       // Only its host object says which template a Machine came from.
@@ -213,6 +253,9 @@ export class Invariants {
     )
       this.onRelease(attempt, after);
     else if (before && after) this.onConditions(attempt, before, after);
+    const member = after && this.world.hosts.get(after.metadata.name)?.member;
+    if (member && attempt.claimed && annotationOf(attempt.claimed, Annotation.intent)?.includes('removeMember'))
+      this.askedToRemove.set(member, attempt.startedAt);
   }
 
   private onConditions(attempt: Attempt, before: Machine, after: Machine): void {
@@ -232,7 +275,7 @@ export class Invariants {
     const what = `${machine.metadata.name} is created`;
     const plane = this.claimOf(attempt, what);
     if (!plane) return;
-    world.madeFrom.set(machine.metadata.name, revisionOf(plane));
+    world.madeFrom.set(machine.metadata.name, revisionOfMachine(world, plane, machine));
     const most = (plane.spec.replicas ?? 1) + maxSurgeOf(plane);
     const machines = world.machines;
     if (machines.length > most)
@@ -249,6 +292,12 @@ export class Invariants {
       this.fail('6 (rollouts end)', `${what}, although enough Machines are current`);
     if (serving.length >= (plane.spec.replicas ?? 1) && world.etcd.hasAlarm)
       this.fail('rollout', `${what} for a rollout while etcd has an alarm`);
+    const broken = serving.filter(({ metadata }) => {
+      const host = world.hosts.get(metadata.name);
+      return host?.defect === 'apiServer' && world.madeFrom.get(host.name) === revisionOf(plane);
+    });
+    if (serving.length >= (plane.spec.replicas ?? 1) && broken.length > 0 && !plane.spec.rollout?.after)
+      this.fail('rollout', `${what} for a rollout while ${broken[0].metadata.name} is unhealthy`);
     const unbooted = machines.find(
       ({ metadata }) =>
         metadata.name !== machine.metadata.name && !world.hosts.has(metadata.name) && !metadata.deletionTimestamp,
@@ -265,11 +314,7 @@ export class Invariants {
     if (leaving) this.fail('1 (one change)', `${what} while RKE2 is asked to remove ${leaving.name}`);
     if (world.servers && !annotationOf(machine, SERVER_CONFIG)?.includes(CANARY))
       this.fail('13 (passed through)', `${what} without the server configuration of the spec`);
-    if (
-      !world.servers &&
-      !world.workload.get(ConfigMaps, 'kubeadm-config')?.data?.ClusterConfiguration.includes(plane.spec.version)
-    )
-      this.fail('housekeeping', `${what} before kubeadm-config has its version`);
+    this.report(unallowedMachine(world, plane, machine));
   }
 
   private onDelete(attempt: Attempt, machine: Machine): void {
@@ -300,8 +345,12 @@ export class Invariants {
     if (outdated && !surplus && unforced && !this.joiners().length && etcd.hasAlarm)
       this.fail('rollout', `${name} is replaced while etcd has an alarm`);
     const rest = etcd.voters.filter((voter) => voter !== member);
-    if (hasAnnotation(plane, Annotation.initialized) && rest.length < etcd.voters.length && !etcd.hasQuorum(rest))
+    if (hasAnnotation(plane, Annotation.initialized) && rest.length < etcd.voters.length && !this.canSpare(member))
       this.fail('1 (quorum)', `${name} is deleted, but etcd cannot spare it`);
+    const votes = rest.length < etcd.voters.length && etcd.isSound(member) && world.hosts.get(name).node;
+    const obstacle = votes && !surplus && hasAnnotation(plane, Annotation.initialized) && noReplacement(world, plane);
+    if (obstacle && (world.setup.metrics || !this.harmed.has(name)))
+      this.fail('14 (replacement)', `${name} is deleted with a live vote, although ${obstacle}`);
   }
 
   private onRelease(attempt: Attempt, machine: Machine): void {
@@ -312,7 +361,16 @@ export class Invariants {
     if (!plane || isDeleting(plane) || !hasAnnotation(plane, Annotation.initialized)) return;
     const host = this.world.hosts.get(name);
     if (host) this.needsNoJoiner(host, `${name} is released`);
-    if (member?.name && this.world.etcd.voters.includes(member) && member.connectedAt < attempt.startedAt - 20_000)
+    // After a removal whose outcome could not be read, the others have to be able to bear a dead voter.
+    const bearable =
+      this.askedToRemove.has(member) &&
+      (this.canSpare(member, 1) || !this.isForeseeable(this.askedToRemove.get(member)));
+    if (
+      member?.name &&
+      this.world.etcd.voters.includes(member) &&
+      member.connectedAt < attempt.startedAt - 20_000 &&
+      !bearable
+    )
       this.fail('4 (order)', `${name} is released while it has a vote`);
   }
 

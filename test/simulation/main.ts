@@ -85,12 +85,27 @@ async function main(): Promise<void> {
   const failed = tallies.flatMap((tally) => tally.failed).sort((a, b) => a.seed - b.seed);
   const shown = failed[0]?.seed ?? (seeds === 1 ? from : undefined);
   if (shown !== undefined) console.log(`seed ${shown}:\n${(await tell(shown, subject)).transcript.join('\n')}\n`);
-  for (const { seed, violation } of failed.slice(0, 20)) console.log(`seed ${seed} fails ${violation?.split('\n')[0]}`);
+  // The first few of each kind, whatever the names in them.
+  const kinds = new Map<string, Tally['failed']>();
+  for (const one of failed) {
+    const kind = one.violation.replace(/\d+/g, '').slice(0, 60);
+    kinds.set(kind, [...(kinds.get(kind) ?? []), one]);
+  }
+  for (const [{ seed, violation }, ...more] of kinds.values()) {
+    const others =
+      more.length > 0
+        ? ` (and ${more.length} more, such as ${more
+            .slice(0, 3)
+            .map((one) => one.seed)
+            .join(', ')})`
+        : '';
+    console.log(`seed ${seed} fails ${violation.split('\n')[0]}${others}`);
+  }
   const flags = subject.pools ? ' --pools' : subject.distro ? ` --distro ${subject.distro}` : '';
   if (failed.length > 0) console.log(`Replay one with: npm run sim -- --seeds 1 --from ${shown}${flags}`);
 
   const count = (ending: string): number => tallies.reduce((sum, tally) => sum + (tally.endings[ending] ?? 0), 0);
-  const endings = ['converged', 'deleted', ...(subject.pools ? [] : ['rightly blocked']), 'violation'];
+  const endings = ['converged', ...(subject.pools ? [] : ['advised']), 'deleted', 'violation'];
   const ran = endings.reduce((sum, ending) => sum + count(ending), 0);
   const activities = tallies.reduce((sum, tally) => sum + tally.activities, 0);
   console.log(`${ran} seeds from ${from}: ${endings.map((ending) => `${count(ending)} ${ending}`).join(', ')}`);

@@ -1,28 +1,26 @@
-import { Nodes } from '../../src/api/core.js';
-import { Machines } from '../../src/api/machine.js';
-import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
-import { randomAside, randomEvent, randomSetup } from './chance.js';
+import { conditionOf } from '../../src/plan/conditions.js';
+import { followAdvice } from './advice.js';
+import { randomAside, randomCircumstance, randomEvent, randomSetup } from './chance.js';
 import { MINUTE, SECOND } from './clock.js';
 import { checkQuiet, isAtRest, shortfall } from './ending.js';
-import { OTHER_HOOK } from './events/edits.js';
 import type { Stage } from './events/stage.js';
 import { happen } from './events.js';
 import { MISHAPS } from './quorate/caller.js';
 import { Quorate } from './quorate/quorate.js';
 import { Random } from './random.js';
-import { configOf, type DistroName, maxSurgeOf } from './world/flavour.js';
+import type { DistroName } from './world/flavour.js';
 import { JOIN_STAGES } from './world/host.js';
-import { defectOf, ModelMachines, revisionOf } from './world/manifests.js';
 import type { Listener } from './world/store.js';
 import { World } from './world/world.js';
 
-/** Longer than any wait that ends by itself. */
-const PATIENCE_MS = 15 * MINUTE;
-const MOST_ROUNDS = 30;
+const ROUND_MS = 15 * MINUTE;
+/** Longer than any wait lasts before it ends or turns into a block. */
+const PATIENCE_MS = 75 * MINUTE;
+const MOST_ROUNDS = 60;
 
 export interface Result {
-  ending: 'converged' | 'deleted' | 'rightly blocked' | 'violation';
+  /** `advised` has converged too, once a person had followed Quorate's advice. */
+  ending: 'converged' | 'advised' | 'deleted' | 'violation';
   violation?: string;
   transcript: string[];
   activities: number;
@@ -46,9 +44,13 @@ export async function runSeed(seed: number, distro = distroOfSeed(seed), onChang
   stage.quorate.gremlin = (_, writes) =>
     random.chance(writes ? mishapRate : mishapRate / 40) ? random.pick(MISHAPS) : undefined;
   const repairs: string[] = [];
+  const lasting: string[] = [];
   for (let events = random.between(1, 4); events > 0 && !world.invariants.violation; events--) {
     const aside = randomAside(stage, random);
     if (aside) happen(stage, aside);
+    const [circumstance, end] = randomCircumstance(stage, random) ?? [];
+    if (circumstance) happen(stage, circumstance);
+    if (end) lasting.push(end);
     const [event, repair] = randomEvent(stage, random);
     happen(stage, event);
     if (repair) repairs.push(repair);
@@ -64,8 +66,10 @@ export async function runSeed(seed: number, distro = distroOfSeed(seed), onChang
   stage.quorate.gremlin = () => undefined;
   world.nextDefects.length = 0;
   for (const repair of repairs) happen(stage, repair);
-  await world.clock.advance(PATIENCE_MS, () => !world.restoring);
-  await world.clock.advance(2 * PATIENCE_MS, () => world.management.list(Machines).length === world.machines.length);
+  await world.clock.advance(ROUND_MS, () => !world.restoring);
+  if (lasting.length > 0) await world.clock.advance(ROUND_MS / 2, () => isAtRest(stage));
+  for (const end of lasting) happen(stage, end);
+  await world.clock.advance(2 * ROUND_MS, () => !world.hasPassingWorkers);
   const ending = await converge(stage);
   const { violation } = world.invariants;
   return {
@@ -88,75 +92,38 @@ async function interruptJoin(stage: Stage, random: Random, repairs: string[]): P
   return true;
 }
 
-/** Waits for the end, and does what a person would whenever Quorate rightly cannot go on alone. */
+/** Waits for the end. Each block on the way has to give advice that is true, and that leads on when it is followed. */
 async function converge(stage: Stage): Promise<Result['ending']> {
   const { world, quorate } = stage;
+  let advised = false;
+  let movedAt = world.clock.now;
   for (let round = 0; round < MOST_ROUNDS && !world.invariants.violation; round++) {
     const steps = quorate.calls.length;
-    const stuck = (): boolean =>
-      isTrue(world.plane, 'Blocked') &&
-      quorate.engine?.asleepUntil !== undefined &&
-      (isBeyondRepair(world) || personalRepair(world) !== undefined);
-    const rested = await world.clock.advance(PATIENCE_MS, () => isAtRest(stage) || stuck());
-    if (rested && !isAtRest(stage)) await world.clock.advance(10 * SECOND);
+    let told: string | undefined;
+    const asksForHelp = (): boolean => {
+      const block = conditionOf(world.plane, 'Blocked');
+      if (block?.status !== 'True' || block.message === told || quorate.engine?.asleepUntil === undefined) return false;
+      told = block.message;
+      return followAdvice(world) !== undefined;
+    };
+    await world.clock.advance(ROUND_MS, () => isAtRest(stage) || asksForHelp());
     // Probes and late activities still report what has happened.
-    if (isAtRest(stage)) await world.clock.advance(5 * MINUTE);
+    await world.clock.advance(isAtRest(stage) ? 5 * MINUTE : 10 * SECOND);
     if (isAtRest(stage) && !shortfall(world)) {
       await checkQuiet(stage);
-      return world.plane ? 'converged' : 'deleted';
+      return !world.plane ? 'deleted' : advised ? 'advised' : 'converged';
     }
-    if (quorate.calls.length > steps) continue;
-    const held = isTrue(world.plane, 'Blocked') || isTrue(world.plane, 'Waiting');
-    if (isBeyondRepair(world) && held) return 'rightly blocked';
-    const repair = personalRepair(world);
-    if (repair) happen(stage, repair);
-    else if (!rested || isAtRest(stage)) break;
+    const response = followAdvice(world);
+    if (response) {
+      happen(stage, response);
+      advised = true;
+      await world.clock.advance(MINUTE, () => quorate.calls.length > steps);
+    }
+    if (response || quorate.calls.length > steps) movedAt = world.clock.now;
+    else if (isAtRest(stage) || world.clock.now - movedAt > PATIENCE_MS) break;
   }
+  const block = conditionOf(world.plane, 'Blocked');
+  if (block?.status === 'True') world.invariants.fail('advice', `${block.reason} does not lead on: ${block.message}`);
   world.invariants.fail('convergence', shortfall(world) ?? 'the workflow does not come to rest');
   return 'violation';
-}
-
-/** The faults have taken quorum, or the only API server. */
-function isBeyondRepair(world: World): boolean {
-  const hosts = [...world.hosts.values()];
-  const doomed = !world.apiIsUp && hosts.some((host) => host.joined) && !hosts.some((host) => host.isMakingProgress);
-  return doomed && world.plane !== undefined && !isDeleting(world.plane);
-}
-
-/** Only for what Quorate must leave to a person: a broken host that no health check covers, or a spec it refuses. */
-function personalRepair(world: World): string | undefined {
-  const { plane, management, workload, hosts, setup, machines } = world;
-  const code = conditionOf(plane, 'Blocked')?.reason;
-  if (!plane || isDeleting(plane)) return undefined;
-  if (
-    (code === 'InvalidSpec' || conditionOf(plane, 'NeedsAttention')?.message?.includes('minor downgrade')) &&
-    plane.spec.version.startsWith('v1.33') &&
-    machines.every(({ spec }) => spec.version.startsWith('v1.34'))
-  )
-    return 'set version v1.34.3';
-  if ((code === 'OnlyMachine' || code === 'NoRoom') && plane.spec.replicas === 1 && maxSurgeOf(plane) === 0)
-    return 'set maxSurge 1';
-  // A restore may bring back a hook that its owner took off while the Machine was away.
-  const hooked = machines.find((machine) => isDeleting(machine) && hasAnnotation(machine, OTHER_HOOK));
-  if (hooked) return `remove another party's hook on ${hooked.metadata.name}`;
-  const gone = [...hosts.values()].find(
-    (host) => host.destroyed && workload.get(Nodes, host.nodeName) && !management.get(Machines, host.name),
-  );
-  if (gone && code === 'UnknownMember') return `delete node ${gone.name}`;
-  const unjoined = machines.find((machine) => {
-    const host = hosts.get(machine.metadata.name);
-    return isDeleting(machine) && !host?.isMakingProgress && management.get(ModelMachines, machine.metadata.name);
-  });
-  if (unjoined && code === 'JoinInFlight') return `delete the host of ${unjoined.metadata.name}`;
-  const broken = machines.find((machine) => {
-    const host = hosts.get(machine.metadata.name);
-    if (!host || host.isMakingProgress || isDeleting(machine)) return false;
-    // One that never came up, and that the spec no longer wants, is Quorate's to delete.
-    const unborn = !machine.status?.nodeRef && (host.member?.isLearner ?? true) && world.apiIsUp;
-    if (unborn && world.madeFrom.get(host.name) !== revisionOf(plane)) return false;
-    // A health check sees Nodes, and only those of a cluster that answers.
-    const seen = setup.healthCheck && world.apiIsUp && !isTrue(workload.get(Nodes, host.nodeName), 'Ready');
-    return !seen && !(host.servesApi && workload.get(Nodes, host.nodeName)) && !defectOf(configOf(plane));
-  });
-  return broken && !isBeyondRepair(world) ? `delete machine ${broken.metadata.name}` : undefined;
 }

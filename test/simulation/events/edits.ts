@@ -1,17 +1,28 @@
+import { parse } from 'yaml';
 import { Clusters } from '../../../src/api/cluster.js';
-import { Secrets } from '../../../src/api/core.js';
+import { ConfigMaps, Secrets } from '../../../src/api/core.js';
 import { MachinePools, Machines } from '../../../src/api/machine.js';
-import { Annotation, Finalizer, HookPrefix } from '../../../src/api/names.js';
+import { Annotation, Finalizer, HookPrefix, Label } from '../../../src/api/names.js';
 import { asController } from '../../../src/api/objects.js';
+import { secretData } from '../../../src/kube/secret-data.js';
 import { timestamp } from '../../../src/plan/conditions.js';
-import { CLUSTER, configNamed, ENDPOINT, healthCheck, OF_CLUSTER, objectOf } from '../world/manifests.js';
-import { addSecret } from '../world/running-cluster.js';
+import {
+  CLUSTER,
+  configNamed,
+  ENDPOINT,
+  healthCheck,
+  OF_CLUSTER,
+  objectOf,
+  templateNamed,
+} from '../world/manifests.js';
+import { addSecret, KEYS } from '../world/running-cluster.js';
 import type { Store } from '../world/store.js';
 import { joinWorker, workerSpec } from '../world/worker.js';
 import type { World } from '../world/world.js';
 
 import { blow, duration, type Event, type Stage } from './stage.js';
 
+export const BY_HAND = 'by-hand.example';
 export const OTHER_HOOK = `${HookPrefix.preTerminate}backup`;
 
 function edit({ world }: Stage, spec: object): void {
@@ -22,8 +33,18 @@ function annotate({ world }: Stage, name: string, annotation: string, value: str
   world.management.update(Machines, name, { metadata: { annotations: { [annotation]: value } } });
 }
 
+function annotatePlane({ world }: Stage, annotation: string, value: string | null): void {
+  world.management.update(world.flavour.planes, world.flavour.planeName, {
+    metadata: { annotations: { [annotation]: value } },
+  });
+}
+
+function configure(stage: Stage, clusterConfiguration: object): void {
+  edit(stage, { kubeadmConfigSpec: { clusterConfiguration } });
+}
+
 function storeOf(world: World, kind: string): Store {
-  return ['Node', 'Pod', 'ClusterRoleBinding'].includes(kind) ? world.workload : world.management;
+  return ['Node', 'Pod', 'ClusterRoleBinding', 'ConfigMap'].includes(kind) ? world.workload : world.management;
 }
 
 /** What people and other controllers do to objects. */
@@ -47,6 +68,73 @@ export const EDITS: Event[] = [
     /^set rollout after (\S+)$/,
     (stage, time) => edit(stage, { rollout: { after: timestamp(stage.world.clock.now + duration(time)) } }),
   ],
+  [
+    /^set flag (\S+)$/,
+    (stage, name) =>
+      configure(stage, { apiServer: name === 'original' ? null : { extraArgs: [{ name, value: '1' }] } }),
+  ],
+  [/^set dns (\S+)$/, (stage, imageTag) => configure(stage, { dns: { imageTag } })],
+  [
+    /^(hold|resume) rollouts$/,
+    (stage, verb) => {
+      annotatePlane(stage, Annotation.hold, verb === 'hold' ? 'freeze' : null);
+      stage.world.lastBlowAt = stage.world.clock.now;
+    },
+  ],
+  [/^annotate the control plane with (\S+?)=(.*)$/, (stage, name, value) => annotatePlane(stage, name, value || null)],
+  [
+    /^edit kubeadm-config by hand$/,
+    ({ world: { workload } }) => {
+      const stored = parse(workload.get(ConfigMaps, 'kubeadm-config')?.data?.ClusterConfiguration ?? '{}');
+      const edited = { ...stored, apiServer: { ...stored.apiServer, certSANs: [BY_HAND] } };
+      workload.update(ConfigMaps, 'kubeadm-config', { data: { ClusterConfiguration: JSON.stringify(edited) } });
+    },
+  ],
+  [
+    /^run a pool of (\S+)$/,
+    (stage, version) => {
+      const { management } = stage.world;
+      const metadata = { name: 'pool-1', labels: { ...OF_CLUSTER, [Label.deploymentName]: 'pool' } };
+      const status = { nodeRef: { name: metadata.name }, nodeInfo: { kubeletVersion: version } };
+      management.update(Machines, metadata.name, { metadata: { finalizers: [] } });
+      management.delete(Machines, metadata);
+      management.create(objectOf(Machines, metadata, { spec: { ...workerSpec(metadata.name), version }, status }));
+      stage.world.lastBlowAt = stage.world.clock.now;
+    },
+  ],
+  [
+    /^(delete|restore) template (\S+)$/,
+    (stage, verb, name) => {
+      const [{ management }, template] = [stage.world, templateNamed(name)];
+      management.delete(template, { name });
+      if (verb === 'restore') management.create(template);
+      blow(stage);
+    },
+  ],
+  [
+    /^make the key of (\S+) (cut short|mismatched|sound)$/,
+    (stage, purpose, how) => {
+      const { management, spoiledSecrets } = stage.world;
+      if (!management.get(Secrets, `${CLUSTER}-${purpose}`)) return;
+      management.update(Secrets, `${CLUSTER}-${purpose}`, { data: secretData({ 'tls.key': KEYS[how] }) });
+      spoiledSecrets[how === 'sound' ? 'delete' : 'add'](purpose);
+      blow(stage);
+    },
+  ],
+  [
+    /^add a host$/,
+    ({ world }) => {
+      world.hostLimit++;
+      world.changed();
+    },
+  ],
+  [
+    /^(block|allow) the drain of (\S+)$/,
+    ({ world }, verb, name) => {
+      world.stuckDrains[verb === 'block' ? 'add' : 'delete'](name);
+      world.changed();
+    },
+  ],
   [/^set spec (\{.*\})$/, (stage, patch) => edit(stage, JSON.parse(patch))],
   [
     /^set the endpoint$/,
@@ -54,7 +142,10 @@ export const EDITS: Event[] = [
   ],
   [
     /^(pause|resume) the cluster$/,
-    ({ world }, verb) => world.management.update(Clusters, CLUSTER, { spec: { paused: verb === 'pause' } }),
+    ({ world }, verb) => {
+      world.management.update(Clusters, CLUSTER, { spec: { paused: verb === 'pause' } });
+      world.invariants.pausedAt = verb === 'pause' ? world.clock.now : Infinity;
+    },
   ],
   [
     /^patch (\w+) (\S+) (\{.*\})$/,
@@ -90,6 +181,7 @@ export const EDITS: Event[] = [
     (stage) => {
       stage.world.management.update(Clusters, CLUSTER, { metadata: { finalizers: [Finalizer.cluster] } });
       stage.world.management.delete(Clusters, { name: CLUSTER });
+      stage.world.management.delete(Machines, { name: 'pool-1' });
       blow(stage);
     },
   ],
@@ -102,9 +194,20 @@ export const EDITS: Event[] = [
   ],
   [
     /^delete secret (\S+)$/,
-    ({ world }, purpose) => world.management.delete(Secrets, { name: `${CLUSTER}-${purpose}` }),
+    (stage, purpose) => {
+      stage.world.management.delete(Secrets, { name: `${CLUSTER}-${purpose}` });
+      if (purpose !== 'kubeconfig') stage.world.spoiledSecrets.add(purpose);
+      blow(stage);
+    },
   ],
-  [/^restore secret (ca|kubeconfig)$/, ({ world }, purpose) => addSecret(world, purpose as 'ca')],
+  [
+    /^restore secret (\S+)$/,
+    ({ world }, purpose) => {
+      world.management.delete(Secrets, { name: `${CLUSTER}-${purpose}` });
+      world.spoiledSecrets.delete(purpose);
+      addSecret(world, purpose as 'ca');
+    },
+  ],
   [/^choose (\S+) to leave$/, (stage, name) => annotate(stage, name, Annotation.deleteMachine)],
   [/^ask to remediate (\S+)$/, (stage, name) => annotate(stage, name, Annotation.remediateMachine)],
   [

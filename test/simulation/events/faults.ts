@@ -1,6 +1,9 @@
 import { Pods } from '../../../src/api/core.js';
 import { Machines } from '../../../src/api/machine.js';
 import type { KubeObject } from '../../../src/api/meta.js';
+import { Annotation } from '../../../src/api/names.js';
+import { hasAnnotation } from '../../../src/api/objects.js';
+import { timestamp } from '../../../src/plan/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { Mishap } from '../quorate/caller.js';
 import type { Host, JoinStage } from '../world/host.js';
@@ -94,7 +97,8 @@ export const FAULTS: Event[] = [
       toHosts(stage, name, (host) => {
         const { etcd } = stage.world;
         for (const member of etcd.members.splice(0)) member.running = false;
-        host.member = etcd.found(host.nodeName, host.peerURL);
+        host.member = etcd.found(host.member?.name || host.nodeName, host.peerURL);
+        host.retired = false;
       }),
   ],
   [
@@ -112,13 +116,37 @@ export const FAULTS: Event[] = [
       toHosts(stage, names, ({ name }) => stage.world.deafKubelets[verb === 'stop' ? 'add' : 'delete'](name)),
   ],
   [
-    /^(raise|disarm) an alarm on (\S+)$/,
-    (stage, verb, name) =>
-      toHosts(stage, name, (host) => {
-        // The host may have another member by the time that it is disarmed.
-        host.alarmed ??= host.member;
-        if (host.alarmed) stage.world.etcd.set(host.alarmed, { alarms: verb === 'raise' ? ['NOSPACE'] : [] });
-      }),
+    /^raise (NOSPACE|CORRUPT) on (\S+)$/,
+    (stage, alarm, name) =>
+      toHosts(stage, name, ({ member }) => member && stage.world.etcd.set(member, { alarms: [alarm] })),
+  ],
+  [/^disarm the alarms$/, ({ world }) => world.etcd.disarm()],
+  [
+    /^point the endpoint at (another|this) cluster$/,
+    (stage, which) => {
+      if (which === 'another') stage.world.summonImpostor();
+      else stage.world.impostor = undefined;
+      blow(stage);
+      // The watches break, and list what they find there.
+      stage.quorate.signal();
+    },
+  ],
+  [
+    /^leave (an intent|unreachable-since|a repair's record) from a clock that is (\S+) ahead$/,
+    ({ world }, what, time) => {
+      const at = timestamp(world.clock.now + duration(time));
+      const machine = world.machines[0]?.metadata.name;
+      const annotations = {
+        'an intent': { [Annotation.intent]: JSON.stringify({ action: 'deleteMachine', machine, expiresAt: at }) },
+        'unreachable-since': { [Annotation.unreachableSince]: at },
+        "a repair's record": {
+          [Annotation.remediationInProgress]: JSON.stringify({ machine: 'm0', timestamp: at, retryCount: 0 }),
+        },
+      }[what];
+      // That worker would have claimed by resource version, like any other.
+      if (world.plane && !hasAnnotation(world.plane, Annotation.intent))
+        world.management.update(world.plane, world.flavour.planeName, { metadata: { annotations } });
+    },
   ],
   [
     /^remove the member of (\S+) by hand$/,
@@ -157,7 +185,7 @@ export const FAULTS: Event[] = [
     },
   ],
   [
-    /^break the (network|kubelet|apiServer) of the next host$/,
+    /^break the (network|kubelet|apiServer|providerID|spelling|init|earlyInit) of the next host$/,
     ({ world }, defect) => world.nextDefects.push(defect as Defect),
   ],
   [

@@ -29,6 +29,8 @@ export class Attempt extends Caller implements Ports {
   claimed?: ControlPlane;
   /** The etcd leader when its reads began. */
   readonly leader?: ModelMember;
+  /** The cluster that its connection leads to. */
+  private readonly target: World;
 
   constructor(
     readonly world: World,
@@ -38,8 +40,11 @@ export class Attempt extends Caller implements Ports {
     super(world, gremlin, onSilence);
     this.startedAt = world.clock.now;
     this.leader = world.etcd.leader;
+    this.target = world.impostor ?? world;
     this.management = new RemoteKube(this, world.management, world.policies);
   }
+
+  override now = (): number => this.world.clock.now + this.world.setup.skewMs.quorate;
 
   randomText = (): string => String(this.world.nextNumber());
 
@@ -48,19 +53,28 @@ export class Attempt extends Caller implements Ports {
       if (!this.world.management.get(Secrets, secretName(name, 'kubeconfig')))
         throw new Error(`Secret ${name}-kubeconfig is missing`);
       return {
-        kube: new RemoteKube(this, this.world.workload),
-        etcd: (node) => this.etcd(node),
+        kube: new RemoteKube(this, this.target.workload),
+        etcd: (node, metricsPorts) => this.etcd(node, metricsPorts),
         apiServerExpiry: (node) =>
           this.tunnel('certificate', false, 'kube-apiserver', node, (host) => host.bornAt + 365 * DAY),
       };
     },
     answers: async () =>
-      this.world.linked && [...this.world.hosts.values()].some((host) => host.reachable && host.joined),
+      this.world.linked &&
+      [...this.world.hosts.values()].some((host) => host.reachable && (host.joined || host.hasStorage)),
   };
 
   protected reaches(store: Store): boolean {
-    const { workload, linked } = this.world;
-    return store !== workload || (linked && this.world.apiIsUp);
+    return store !== this.target.workload || (this.world.linked && this.target.apiIsUp);
+  }
+
+  override call<T>(name: string, writes: boolean, store: Store, effect: () => T): Promise<T> {
+    const { workload, etcd } = this.target;
+    if (!writes || store !== workload || name.startsWith('etcd')) return super.call(name, writes, store, effect);
+    return super.call(name, writes, store, () => {
+      if (etcd.hasAlarm) throw new KubeError(500, 'InternalError', 'etcdserver: mvcc: database space exceeded');
+      return effect();
+    });
   }
 
   onRead(verb: 'get' | 'list', { kind, plural }: Resource): void {
@@ -78,7 +92,7 @@ export class Attempt extends Caller implements Ports {
   onWrite({ store, resource, before, after, patch }: Write): void {
     const { management, invariants } = this.world;
     if ((patch?.metadata as Partial<Metadata>)?.annotations?.[Annotation.intent]) this.claimed = after as ControlPlane;
-    if (store === management || resource.kind === 'Node') invariants.onWrite(this, before, after);
+    if (store === management || resource.kind !== 'Secret') invariants.onWrite(this, before, after);
   }
 
   private tunnel<T>(
@@ -88,18 +102,21 @@ export class Attempt extends Caller implements Ports {
     node: string,
     effect: (host: Host) => T,
   ): Promise<T> {
-    const { world } = this;
+    const world = this.target;
     return this.call(name, writes, world.workload, () => {
       if (world.tunnelsForbidden) throw new KubeError(403, 'Forbidden', 'the port-forward is forbidden');
-      const host = world.hosts.get(node.split('.')[0]);
+      const host = world.hostOf(node);
       if (!host?.reachable || !world.workload.get(Pods, `${component}-${node}`) || world.deafKubelets.has(host.name))
         throw new Error(`the kubelet of ${node} does not answer`);
       return effect(host);
     });
   }
 
-  private etcd(node: string): EtcdClient {
-    const { etcd, invariants } = this.world;
+  private etcd(node: string, metricsPorts?: readonly number[]): EtcdClient {
+    const { invariants, setup, servers } = this.world;
+    const { etcd } = this.target;
+    // RKE2 serves no metrics on the client port.
+    const metrics = setup.metrics && (!servers || metricsPorts?.length);
     const ask = <T>(
       name: string,
       writes: boolean,
@@ -114,11 +131,12 @@ export class Attempt extends Caller implements Ports {
       read: () => ask('etcd read', false, (member) => member.read()),
       members: () => ask('etcd members', false, (member) => member.members()),
       alarms: () => ask('etcd alarms', false, (member) => member.alarms()),
-      peers: () => ask('etcd peers', false, (member) => member.peers()),
+      peers: () => ask('etcd peers', false, (member) => (metrics ? member.peers() : {})),
       moveLeader: (id) => ask('etcd moveLeader', true, (member) => member.moveLeader(id)),
       removeMember: (id) =>
         ask('etcd removeMember', true, (member) => {
           // Before etcd has its say, so that its own refusal covers up nothing.
+          if (this.target !== this.world) invariants.fail('16 (one cluster)', "another cluster's member is removed");
           invariants.onRemoveMember(this, id);
           member.removeMember(id);
         }),

@@ -115,12 +115,15 @@ export class Quorate {
       const { members, isConnected } = world.etcd;
       const states = members.map((member) => `${member.id}${member.isLearner}${isConnected(member)}${member.alarms}`);
       const answer =
-        world.linked && world.apiIsUp ? `${states}${[...world.deafKubelets]}${world.tunnelsForbidden}` : 'no answer';
+        world.linked && world.apiIsUp
+          ? `${states}${world.etcd.hasAlarm}${[...world.deafKubelets]}${world.tunnelsForbidden}`
+          : 'no answer';
       const troubled =
         !world.linked ||
         !world.apiIsUp ||
         world.deafKubelets.size > 0 ||
-        members.some((member) => !isConnected(member) || member.alarms.length > 0);
+        world.etcd.hasAlarm ||
+        members.some((member) => !isConnected(member));
       const reminder = troubled ? Math.floor(world.clock.now / MINUTE) : '';
       if (answer + reminder !== this.probed) this.signal();
       this.probed = answer + reminder;

@@ -1,5 +1,5 @@
 import { Clusters } from '../../../src/api/cluster.js';
-import { Nodes, Secrets } from '../../../src/api/core.js';
+import { type Node, Nodes, Secrets } from '../../../src/api/core.js';
 import { MachineHealthChecks } from '../../../src/api/health-check.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { Annotation, Finalizer, HookPrefix } from '../../../src/api/names.js';
@@ -65,12 +65,17 @@ export class Core {
     const host = world.hosts.get(name) ?? this.provision(machine);
     if (!host) return;
 
-    const node = world.apiIsUp ? world.workload.get(Nodes, host.nodeName) : undefined;
+    const linked = world.workload.get(Nodes, host.nodeName);
+    // Metal3 names its host only once it has found the Node. Core goes by the provider ID alone, whosever Node it is.
+    const named = world.setup.providerIds !== 'afterNode' || machine.spec.providerID || host.node?.spec?.providerID;
+    const node = world.apiIsUp && named && linked?.spec?.providerID === host.providerID ? linked : undefined;
     // Before the cluster is initialised, a health check needs no connection to see a host that is late.
     const early = !management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized;
     const verdicts = [
+      // Hardware reports its power, but not its network.
+      verdict('InfrastructureReady', host.on, host.on ? 'Ready' : 'PoweredOff', host.on ? '' : 'The host is off'),
       ...(world.apiIsUp ? [verdict('NodeReady', isTrue(node, 'Ready'), 'Node')] : []),
-      ...(world.apiIsUp || (early && !host.joined) ? this.check(machine, host) : []),
+      ...(world.apiIsUp || (early && !host.joined) ? this.check(machine, host, node) : []),
     ];
     const judged = {
       status: { conditions: withVerdicts(machine, verdicts, world.clock.now) },
@@ -80,10 +85,11 @@ export class Core {
     const failed = gates.some((gate) => isFalse(judged, gate)) || isFalse(judged, 'HealthCheckSucceeded');
     const ready = failed ? false : gates.every((gate) => isTrue(judged, gate)) || undefined;
     management.update(Machines, name, {
-      spec: { providerID: `model://${name}`, bootstrap: { dataSecretName: name } },
+      spec: { providerID: named ? host.providerID : undefined, bootstrap: { dataSecretName: name } },
       status: {
         addresses: world.setup.addresses ? [{ type: 'InternalIP', address: host.address }] : undefined,
         nodeRef: node && { name: host.nodeName },
+        nodeInfo: node?.status?.nodeInfo,
         certificatesExpiryDate: annotationOf(parts[0], Annotation.certificatesExpiry),
         conditions: withVerdicts(
           judged,
@@ -99,14 +105,16 @@ export class Core {
     const { world } = this;
     const { management } = world;
     const joins = management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized;
-    if (joins && world.servers && !world.joinAddress) return undefined;
-    if (joins && !world.servers) {
-      if (!world.apiIsUp) return undefined;
+    if (world.spoiledSecrets.size > 0 || (joins && world.servers && !world.joinAddress)) return undefined;
+    if (joins && !world.servers && !spec.bootstrap.dataSecretName) {
+      if (!world.takesWrites) return undefined;
       const id = name.padStart(6, '0');
       world.workload.create(objectOf(Secrets, { name: `bootstrap-token-${id}` }));
       const discovery = { bootstrapToken: { token: `${id}.canarycanarycana` } };
       management.update(world.flavour.configs, name, { spec: { joinConfiguration: { discovery } } });
     }
+    management.update(Machines, name, { spec: { bootstrap: { dataSecretName: name } } });
+    if (world.freeSlot === 0) return undefined;
     const host = world.addHost(name, spec.version ?? '', management.get(world.flavour.configs, name));
     if (joins && world.servers) host.via = world.joinAddress;
     void host.boot(joins ? 'join' : 'init');
@@ -114,14 +122,13 @@ export class Core {
   }
 
   /** The MachineHealthCheck. */
-  private check(machine: Machine, host: Host): Verdict[] {
-    const { management, workload, clock } = this.world;
+  private check(machine: Machine, host: Host, node: Node | undefined): Verdict[] {
+    const { management, clock, setup } = this.world;
     if (!management.get(MachineHealthChecks, CLUSTER)) return [];
-    const node = workload.get(Nodes, host.nodeName);
     const asked = hasAnnotation(machine, Annotation.remediateMachine);
     if (isTrue(node, 'Ready') && !asked) return [verdict('HealthCheckSucceeded', true, 'HealthCheckSucceeded')];
     const failsAt = node
-      ? Date.parse(conditionOf(node, 'Ready')?.lastTransitionTime ?? '') + UNHEALTHY_AFTER_MS
+      ? Date.parse(conditionOf(node, 'Ready')?.lastTransitionTime ?? '') - setup.skewMs.workload + UNHEALTHY_AFTER_MS
       : host.bornAt + (machine.status?.nodeRef ? 0 : STARTUP_TIMEOUT_MS);
     if (failsAt > clock.now && !asked) {
       this.world.changedIn(failsAt - clock.now);
@@ -157,7 +164,8 @@ export class Core {
     if (node && plane && !isDeleting(plane) && others && !world.drained.has(name)) {
       if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preDrain))) return 'WaitingForPreDrainHook';
       // Pods end when their kubelet says so, or are given up on once the Node is unreachable.
-      const evictable = world.apiIsUp && (host.heartbeats || !isTrue(node, 'Ready'));
+      const evictable =
+        world.takesWrites && !world.stuckDrains.has(name) && (host.heartbeats || !isTrue(node, 'Ready'));
       if (!evictable || !this.world.isDone(`drain ${name}`, () => world.pace('drain'))) return 'DrainingNode';
     }
     world.drained.add(name);
@@ -168,8 +176,9 @@ export class Core {
     if (host) world.destroy(host);
     management.delete(ModelMachines, { name });
     management.delete(world.flavour.configs, { name });
-    // Like upstream's, it deletes no Node while every control plane Machine is being deleted.
-    if (host && others && world.apiIsUp) host.deleteNode();
+    // Like upstream's, it deletes no Node while every control plane Machine is being deleted, and none that it has not linked.
+    const givesUp = world.setup.leavesNodes && (world.random?.chance(0.6) ?? name.endsWith('1'));
+    if (node && others && world.takesWrites && !givesUp) host.deleteNode();
     management.update(Machines, name, { metadata: { finalizers: [] } });
     return undefined;
   }

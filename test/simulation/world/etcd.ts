@@ -45,6 +45,13 @@ export class ModelEtcd {
     return this.everListed.some(({ alarms }) => alarms.length > 0);
   }
 
+  isSound = (member: ModelMember): boolean => this.isConnected(member) && !member.alarms.includes('CORRUPT');
+
+  disarm(): void {
+    for (const member of this.everListed) member.alarms = [];
+    this.onChange();
+  }
+
   isConnected = (member: ModelMember): boolean => member.running && !member.cutOff;
 
   hasQuorum(voters = this.voters): boolean {

@@ -1,9 +1,9 @@
-import { Nodes, Pods } from '../../../src/api/core.js';
+import { type Node, Nodes, Pods } from '../../../src/api/core.js';
 import { Label } from '../../../src/api/names.js';
 import { conditionOf, timestamp } from '../../../src/plan/conditions.js';
-import { SECOND } from '../clock.js';
+import { MINUTE, SECOND } from '../clock.js';
 import type { ModelMember } from './etcd.js';
-import { type Defect, defectOf, objectOf } from './manifests.js';
+import { type Defect, defectOf, FIRST_VERSION, ModelMachines, OLD_IMAGE, objectOf } from './manifests.js';
 import type { World } from './world.js';
 
 export const JOIN_STAGES = ['boot', 'discovery', 'learner', 'start', 'promote', 'node', 'mark'] as const;
@@ -16,6 +16,8 @@ const NODE_MONITOR_GRACE_MS = 40 * SECOND;
 export abstract class Host {
   readonly address: string;
   readonly nodeName: string;
+  readonly providerID: string;
+  readonly kubeletVersion: string;
   readonly bornAt: number;
   readonly defect?: Defect;
   on = true;
@@ -27,20 +29,33 @@ export abstract class Host {
   stage?: JoinStage = 'boot';
   joined = false;
   member?: ModelMember;
-  alarmed?: ModelMember;
   registeredAt = Infinity;
+  /** A later Machine on the same hardware has taken its Node over. */
+  supplanted = false;
   private silentSince?: number;
+  private startedApi = false;
 
   constructor(
     protected readonly world: World,
     readonly name: string,
     readonly version: string,
     protected readonly config,
+    /** Which piece of hardware it is, where that is reused. */
+    readonly slot?: number,
   ) {
-    this.address = `10.0.0.${world.hosts.size + 1}`;
-    this.nodeName = world.setup.longNodeNames ? `${name}.internal` : name;
+    const hostname = slot ? `host${slot}` : name;
+    this.address = `10.0.0.${slot ?? world.hosts.size + 1}`;
+    this.nodeName = world.setup.longNodeNames ? `${hostname}.internal` : hostname;
+    this.providerID = `model://${hostname}`;
+    const old = world.management.get(ModelMachines, name)?.spec?.image === OLD_IMAGE;
+    this.kubeletVersion = old ? world.flavour.version(FIRST_VERSION) : version;
     this.bornAt = world.clock.now;
     this.defect = defectOf(config.spec) ?? world.nextDefects.shift();
+  }
+
+  /** The Node that its own kubelet has registered, or taken over. */
+  get node(): Node | undefined {
+    return this.registeredAt < Infinity && !this.supplanted ? this.world.workload.get(Nodes, this.nodeName) : undefined;
   }
 
   get reachable(): boolean {
@@ -52,7 +67,7 @@ export abstract class Host {
     return (
       this.reachable &&
       !this.retired &&
-      (this.world.setup.externalEtcd ? this.registeredAt < Infinity : Boolean(this.member?.running))
+      (this.world.setup.externalEtcd ? this.startedApi : Boolean(this.member?.running))
     );
   }
 
@@ -89,9 +104,18 @@ export abstract class Host {
       await this.persist(stage);
       if (!this.stage) return;
     }
-    if (role === 'init') this.initialise();
     this.stage = undefined;
+    if (role === 'init' && (this.defect === 'init' || this.defect === 'earlyInit')) return this.failToInitialise();
+    if (role === 'init') this.initialise();
     this.joined = true;
+  }
+
+  private failToInitialise(): void {
+    this.world.beginEmpty();
+    if (!this.world.setup.externalEtcd) this.member = this.world.etcd.found(this.memberName, this.peerURL);
+    this.startedApi = true;
+    if (this.defect === 'init') this.register();
+    this.world.changed();
   }
 
   /** For a cluster that was there before the story began. */
@@ -108,6 +132,7 @@ export abstract class Host {
   initialise(): void {
     const { world } = this;
     world.invariants.onInit(this);
+    world.beginEmpty();
     this.joinAtOnce();
     world.changed();
   }
@@ -115,17 +140,33 @@ export abstract class Host {
   /** What the kubelet and the node controller write. Returns how soon it has to be asked again. */
   report(): number | undefined {
     const { workload, clock } = this.world;
-    const node = workload.get(Nodes, this.nodeName);
+    const { node } = this;
     if (!node) return undefined;
+    const linkMs = node.spec?.providerID ? undefined : this.link();
     this.silentSince = this.heartbeats ? undefined : (this.silentSince ?? clock.now);
     const graceLeft = this.silentSince === undefined ? 0 : this.silentSince + NODE_MONITOR_GRACE_MS - clock.now;
-    if (graceLeft > 0) return graceLeft;
+    if (graceLeft > 0) return Math.min(graceLeft, linkMs ?? Infinity);
     const status = this.heartbeats ? 'True' : 'Unknown';
     if (conditionOf(node, 'Ready')?.status !== status)
       workload.update(Nodes, this.nodeName, {
-        status: { conditions: [{ type: 'Ready', status, lastTransitionTime: timestamp(clock.now) }] },
+        status: { conditions: [{ type: 'Ready', status, lastTransitionTime: timestamp(this.world.workloadNow) }] },
       });
+    return linkMs;
+  }
+
+  /** The cloud controller. Returns how soon it will act. */
+  private link(atOnce = this.world.setup.providerIds === 'atOnce'): number | undefined {
+    const { world } = this;
+    if (this.defect === 'providerID' || this.destroyed) return undefined;
+    if (!atOnce && !world.isDone(`link ${this.name}`, () => world.pace('providerId'))) return MINUTE;
+    const providerID = this.defect === 'spelling' ? this.providerID.replace('//', '///zone/') : this.providerID;
+    world.workload.update(Nodes, this.nodeName, { spec: { providerID } });
     return undefined;
+  }
+
+  /** The Node that an earlier Machine on the same hardware has left. */
+  protected get earlierNode(): Node | undefined {
+    return this.registeredAt === Infinity ? this.world.workload.get(Nodes, this.nodeName) : undefined;
   }
 
   deleteNode(): void {
@@ -170,7 +211,7 @@ export abstract class Host {
   protected attempt(stage: JoinStage): boolean {
     const { world } = this;
     if (stage === 'boot') return this.defect !== 'network';
-    if (this.cutOff || !world.apiIsUp) return false;
+    if (this.cutOff || !world.takesWrites) return false;
     if (stage === 'discovery' || stage === 'node') {
       if (!this.isAdmitted()) return false;
       if (stage === 'discovery') return true;
@@ -196,15 +237,21 @@ export abstract class Host {
   }
 
   private register(): void {
-    const { workload, clock } = this.world;
-    this.registeredAt = clock.now;
+    const { workload, clock, hosts, workloadNow, setup } = this.world;
+    for (const other of hosts.values()) if (other !== this && other.nodeName === this.nodeName) other.supplanted = true;
     const status = {
-      conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: timestamp(clock.now) }],
+      conditions: [{ type: 'Ready', status: 'True', lastTransitionTime: timestamp(workloadNow) }],
       addresses: [{ type: 'InternalIP', address: this.address }],
+      nodeInfo: { kubeletVersion: this.kubeletVersion },
     };
-    const metadata = { name: this.nodeName, finalizers: this.nodeFinalizers };
-    workload.create(objectOf(Nodes, metadata, { spec: { providerID: `model://${this.name}` }, status }));
-    for (const component of COMPONENTS) if (component !== 'etcd' || this.member) this.mirror(component);
+    if (this.earlierNode) workload.update(Nodes, this.nodeName, { status });
+    else workload.create(objectOf(Nodes, { name: this.nodeName, finalizers: this.nodeFinalizers }, { status }));
+    this.registeredAt = clock.now;
+    this.startedApi = true;
+    if (!this.node?.spec?.providerID) this.link(!this.world.begun || setup.providerIds === 'atOnce');
+    for (const component of COMPONENTS)
+      if (component !== 'etcd' || this.member) this.mirror(component);
+      else workload.delete(Pods, { name: `etcd-${this.nodeName}` });
   }
 
   private mirror(component: string): void {
@@ -217,6 +264,7 @@ export abstract class Host {
     };
     const ready = component === 'kube-apiserver' && this.defect === 'apiServer' ? 'False' : 'True';
     const status = { phase: 'Running', conditions: [{ type: 'Ready', status: ready }] };
+    workload.delete(Pods, metadata);
     workload.create(objectOf(Pods, metadata, { spec: { nodeName: this.nodeName }, status }));
   }
 

@@ -1,4 +1,5 @@
-import { ConfigMaps, Secrets } from '../../../src/api/core.js';
+import { ConfigMaps, DaemonSets, Deployments, Secrets } from '../../../src/api/core.js';
+import { isTrue } from '../../../src/plan/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import { Host, type JoinStage } from './host.js';
 import { objectOf } from './manifests.js';
@@ -6,19 +7,27 @@ import { objectOf } from './manifests.js';
 /** kubeadm's defaults. */
 const TIMEOUT_MS: Partial<Record<JoinStage, number>> = { discovery: 5 * MINUTE, node: 5 * MINUTE };
 
+function addOn(resource, name: string, image: string) {
+  const spec = { template: { spec: { containers: [{ name, image }] } } };
+  return objectOf(resource, { name, namespace: 'kube-system' }, { spec });
+}
+
 /** kubeadm runs once, promotes its own learner, needs its token twice, and gives up. */
 export class KubeadmHost extends Host {
   override initialise(): void {
     super.initialise();
     const { workload } = this.world;
-    const configuration = { kubernetesVersion: this.version, etcd: this.config.spec?.clusterConfiguration?.etcd };
-    const data = { ClusterConfiguration: JSON.stringify(configuration) };
-    workload.delete(ConfigMaps, { name: 'kubeadm-config' });
+    const { etcd, apiServer } = this.config.spec?.clusterConfiguration ?? {};
+    const data = { ClusterConfiguration: JSON.stringify({ kubernetesVersion: this.version, etcd, apiServer }) };
     workload.create(objectOf(ConfigMaps, { name: 'kubeadm-config', namespace: 'kube-system' }, { data }));
+    workload.create(addOn(DaemonSets, 'kube-proxy', `registry.k8s.io/kube-proxy:${this.version}`));
+    workload.create(addOn(Deployments, 'coredns', 'registry.k8s.io/coredns/coredns:v1.12.0'));
   }
 
   protected async persist(stage: JoinStage): Promise<void> {
     const { clock } = this.world;
+    // Its preflight check refuses a name whose Node is Ready.
+    if (stage === 'discovery' && isTrue(this.earlierNode, 'Ready')) this.stage = undefined;
     const deadline = clock.now + (TIMEOUT_MS[stage] ?? 2 * MINUTE);
     while (this.stage && !this.attempt(stage)) {
       if (clock.now >= deadline) this.stage = undefined;

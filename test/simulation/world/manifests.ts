@@ -15,8 +15,15 @@ const INFRASTRUCTURE = 'infrastructure.cluster.x-k8s.io';
 export const ModelMachines = namespaced(`${INFRASTRUCTURE}/v1beta2`, 'ModelMachine', ProviderObject);
 export const ModelMachineTemplates = namespaced(`${INFRASTRUCTURE}/v1beta2`, 'ModelMachineTemplate', ProviderObject);
 
-/** What never works on a host. */
-export type Defect = 'network' | 'kubelet' | 'apiServer';
+/**
+ * What never works on a host. With `providerID` its Node gets none, and with `spelling` one that differs from its
+ * Machine's. `init` and `earlyInit` stop after the API server has come up, with a Node and without one.
+ */
+export type Defect = 'network' | 'kubelet' | 'apiServer' | 'providerID' | 'spelling' | 'init' | 'earlyInit';
+
+/** Hosts from this template run the first version's kubelet, whatever their Machine says. */
+export const OLD_IMAGE = 'old-image';
+export const FIRST_VERSION = 'v1.33.4';
 
 export interface Setup {
   distro: DistroName;
@@ -42,6 +49,18 @@ export interface Setup {
   endpoint: boolean;
   /** A host that is joining is destroyed at the worst moment: just after its member has been promoted. */
   spiteful: boolean;
+  /** A cloud controller sets a Node's provider ID `late`. With `afterNode` the Machine's comes only then, too. */
+  providerIds: 'atOnce' | 'late' | 'afterNode';
+  /** How many hosts there are. Each keeps its name, address and provider ID from one Machine to the next. */
+  hostLimit?: number;
+  /** Core often gives up on deleting a Node, as it does after ten seconds. */
+  leavesNodes: boolean;
+  /** The endpoint is an address that stays on one host for as long as that is on the network. */
+  virtualIp: boolean;
+  /** Whether etcd's metrics can be read. */
+  metrics: boolean;
+  /** How far Quorate's clock, and the workload cluster's, are ahead of the management cluster's. */
+  skewMs: { quorate: number; workload: number };
 }
 
 export const PLAIN: Setup = {
@@ -59,6 +78,11 @@ export const PLAIN: Setup = {
   webhook: false,
   endpoint: true,
   spiteful: false,
+  providerIds: 'atOnce',
+  leavesNodes: false,
+  virtualIp: false,
+  metrics: true,
+  skewMs: { quorate: 0, workload: 0 },
 };
 
 export const ENDPOINT = { host: '192.0.2.10', port: 6443 };
@@ -88,7 +112,7 @@ export function manifests(setup: Setup): KubeObject[] {
     ? { 'rke2.controlplane.cluster.x-k8s.io/load-balancer-exclusion': 'true' }
     : undefined;
   const spec = {
-    version: flavour.version('v1.33.4'),
+    version: flavour.version(FIRST_VERSION),
     replicas: setup.replicas,
     machineTemplate: {
       spec: { infrastructureRef: { apiGroup: INFRASTRUCTURE, kind: ModelMachineTemplates.kind, name: 'a' } },
@@ -103,6 +127,7 @@ export function manifests(setup: Setup): KubeObject[] {
     ),
     templateNamed('a'),
     templateNamed('b'),
+    templateNamed(OLD_IMAGE),
     objectOf(flavour.planes, { name: flavour.planeName, annotations }, { spec }),
     ...(setup.healthCheck ? [healthCheck()] : []),
   ];
@@ -123,13 +148,17 @@ export function defectOf(spec): Defect | undefined {
 }
 
 /** What a Machine is made from, as the world sees it. It shares no code with the planner's comparison. */
-export function revisionOf(plane): string {
-  const {
-    version,
-    machineTemplate,
-    serverConfig,
-    manifestsConfigMapReference: manifests,
-    postRKE2Commands,
-  } = plane.spec;
-  return `${version} ${machineTemplate.spec.infrastructureRef.name} ${configOf(plane).files?.[0]?.path} ${serverConfig?.cni} ${manifests?.name} ${postRKE2Commands}`;
+export function revisionOf(
+  plane,
+  version = plane.spec.version,
+  template = plane.spec.machineTemplate.spec.infrastructureRef.name,
+  config = configOf(plane),
+): string {
+  // RKE2's bootstrap provider takes these two from the control plane, whatever the Machine says.
+  const { serverConfig, manifestsConfigMapReference: manifests } = plane.spec;
+  return `${version} ${template} ${config.files?.[0]?.path} ${flagOf(config.clusterConfiguration)} ${serverConfig?.cni} ${manifests?.name} ${config.postRKE2Commands}`;
+}
+
+export function flagOf(clusterConfiguration): string | undefined {
+  return clusterConfiguration?.apiServer?.extraArgs?.[0]?.name;
 }

@@ -45,7 +45,8 @@ export class Rke2Host extends Host {
   }
 
   protected isAdmitted(): boolean {
-    return this.stage !== 'discovery' || this.world.answersAt(this.via);
+    // The servers keep a password for each Node's name, until that Node is deleted.
+    return this.stage !== 'discovery' || (this.world.answersAt(this.via) && !this.earlierNode);
   }
 
   protected override promote(member: ModelMember): void {

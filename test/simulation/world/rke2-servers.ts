@@ -24,7 +24,7 @@ export class Rke2Servers {
     const { world } = this;
     if (!world.apiIsUp) return;
     for (const host of world.hosts.values()) {
-      const node = world.workload.get(Nodes, host.nodeName);
+      const { node } = host;
       if (host.member?.isLearner && world.etcd.members.includes(host.member)) this.manageLearner(host, host.member);
       if (node && (isDeleting(node) || annotationOf(node, REMOVE) === 'true')) this.retire(host, node);
       if (node && isDeleting(node)) this.finalize(host);

@@ -1,3 +1,4 @@
+import { generateKeyPairSync } from 'node:crypto';
 import type { ControlPlane } from '../../../src/api/control-plane.js';
 import { Secrets } from '../../../src/api/core.js';
 import { Machines } from '../../../src/api/machine.js';
@@ -22,6 +23,13 @@ const KUBECONFIG = secretData({
     client: expiringAt(EPOCH + 365 * DAY),
   }),
 });
+
+const OTHER_KEY = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.export({
+  type: 'pkcs8',
+  format: 'pem',
+});
+
+export const KEYS = { sound: AUTHORITY.key, 'cut short': AUTHORITY.key.slice(0, 100), mismatched: String(OTHER_KEY) };
 
 export function addSecret({ management, servers }: World, purpose: SecretPurpose, owner?: ControlPlane): void {
   const metadata = {

@@ -18,7 +18,11 @@ export class Store {
   private readonly listeners: Listener[] = [];
   revision = 0;
 
-  constructor(private readonly clock: Clock) {}
+  /** `name` keeps the UIDs of two clusters apart. */
+  constructor(
+    private readonly clock: Pick<Clock, 'now'>,
+    private readonly name = 'uid',
+  ) {}
 
   onChange(listener: Listener): void {
     this.listeners.push(listener);
@@ -49,7 +53,7 @@ export class Store {
     const { kind, metadata } = object;
     if (this.kinds.get(kind)?.has(metadata.name))
       throw new KubeError(409, 'AlreadyExists', `${kind} ${metadata.name} exists`);
-    const born = { uid: `uid-${this.revision}`, generation: 1, creationTimestamp: timestamp(this.clock.now) };
+    const born = { uid: `${this.name}-${this.revision}`, generation: 1, creationTimestamp: timestamp(this.clock.now) };
     return this.put(undefined, merge(undefined, { ...object, metadata: { ...metadata, ...born } }) as T);
   }
 

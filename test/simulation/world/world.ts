@@ -1,4 +1,5 @@
 import type { ControlPlane } from '../../../src/api/control-plane.js';
+import { Namespaces } from '../../../src/api/core.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { Clock, EPOCH, elapsed, MINUTE, SECOND } from '../clock.js';
 import { Invariants } from '../invariants.js';
@@ -8,7 +9,7 @@ import { ModelEtcd } from './etcd.js';
 import { FLAVOURS } from './flavour.js';
 import type { Host, JoinStage } from './host.js';
 import { KubeadmHost } from './kubeadm-host.js';
-import { type Defect, manifests, type Setup } from './manifests.js';
+import { type Defect, manifests, objectOf, PLAIN, revisionOf, type Setup } from './manifests.js';
 import { Rke2Host } from './rke2-host.js';
 import { Rke2Servers } from './rke2-servers.js';
 import { addRunningMachines, addSecret } from './running-cluster.js';
@@ -19,6 +20,7 @@ const PACE_MS = {
   controller: [200, 3 * SECOND],
   boot: [10 * SECOND, 5 * MINUTE],
   joinStage: [SECOND, 20 * SECOND],
+  providerId: [40 * SECOND, 4 * MINUTE],
   restart: [90 * SECOND, 5 * MINUTE],
   drain: [3 * SECOND, 40 * SECOND],
   destroy: [2 * SECOND, 40 * SECOND],
@@ -34,10 +36,16 @@ export class World {
   readonly transcript: string[] = [];
   /** By Machine name. */
   readonly madeFrom = new Map<string, string>();
+  /** Every revision that the spec has had. */
+  readonly revisions = new Set<string>();
   readonly drained = new Set<string>();
   readonly heldJoins = new Map<string, JoinStage>();
   /** Their etcd members run, but no tunnel reaches them. */
   readonly deafKubelets = new Set<string>();
+  /** A disruption budget holds the drain of these Machines. */
+  readonly stuckDrains = new Set<string>();
+  /** Secrets that are gone or damaged, so that no host can be given them. */
+  readonly spoiledSecrets = new Set<string>();
   /** A webhook refuses to create these. */
   readonly rejectedKinds = new Set<string>();
   /** Quorate's role does not let it list these. */
@@ -50,6 +58,11 @@ export class World {
   readonly flavour;
   /** Whether the network from the management cluster to the workload cluster works. */
   linked = true;
+  /** Another cluster with the same CAs, for as long as it answers at the endpoint. */
+  impostor?: World;
+  hostLimit?: number;
+  /** The cluster that the story starts with has been set up. */
+  begun = false;
   /** The kubelets refuse the API servers. */
   tunnelsForbidden = false;
   /** When something last broke that no earlier read could have shown. */
@@ -66,6 +79,7 @@ export class World {
   private readonly doneAt = new Map<string, number>();
   private reconciling = false;
   private numbered = 0;
+  private holder?: Host;
 
   /** Without `random`, everything takes its usual time. */
   constructor(
@@ -74,9 +88,18 @@ export class World {
     readonly clock = new Clock(),
     /** The worlds of a fleet share these, and their clock. */
     readonly policies?: Store,
+    name = 'workload',
   ) {
     this.management = new Store(clock);
-    this.workload = new Store(clock);
+    this.workload = new Store(
+      {
+        get now() {
+          return clock.now + setup.skewMs.workload;
+        },
+      },
+      name,
+    );
+    this.hostLimit = setup.hostLimit;
     this.flavour = FLAVOURS[setup.distro];
     if (setup.distro === 'rke2') this.servers = new Rke2Servers(this);
     this.etcd = new ModelEtcd(this.clock, setup.addRule, () => this.changed());
@@ -85,9 +108,15 @@ export class World {
       for (const purpose of ['etcd', 'apiserver-etcd-client'] as const) addSecret(this, purpose);
     if (setup.machines > 0 && this.plane) addRunningMachines(this, this.plane);
     this.core.reconcile();
+    this.begun = true;
     // The controllers need not hear of what they write themselves, since each pass goes as far as it can.
     this.management.onChange(() => this.reconciling || this.changed());
     this.workload.onChange(() => this.changed());
+    this.revisions.add(revisionOf(this.plane));
+    this.management.onChange((object, before) => {
+      if (object.kind === this.flavour.planes.kind && object.spec !== before?.spec)
+        this.revisions.add(revisionOf(object));
+    });
   }
 
   get plane(): ControlPlane | undefined {
@@ -99,6 +128,12 @@ export class World {
     return this.management.list(Machines).filter(({ spec }) => spec.infrastructureRef.kind !== 'None');
   }
 
+  /** Workers that join and then leave again, unlike those of a pool. */
+  get hasPassingWorkers(): boolean {
+    const workers = this.management.list(Machines).filter(({ spec }) => spec.infrastructureRef.kind === 'None');
+    return this.servers !== undefined && workers.some(({ spec }) => !spec.version);
+  }
+
   /** What RKE2's bootstrap provider would write into boot data now. */
   get joinAddress(): string | undefined {
     return this.plane?.status?.availableServerIPs?.[0];
@@ -106,18 +141,70 @@ export class World {
 
   /** Whether an RKE2 host can register at an address: a server's own, or else a load balancer's. */
   answersAt(address: string | undefined): boolean {
-    const server = [...this.hosts.values()].find((host) => host.address === address);
+    const server = [...this.hosts.values()].findLast((host) => host.address === address);
     return address !== undefined && this.apiIsUp && (server?.servesApi ?? true);
   }
 
   addHost(name: string, version: string, config: object): Host {
-    const host = new (this.servers ? Rke2Host : KubeadmHost)(this, name, version, config);
+    const host = new (this.servers ? Rke2Host : KubeadmHost)(this, name, version, config, this.freeSlot);
     this.hosts.set(name, host);
     return host;
   }
 
+  get workloadNow(): number {
+    return this.clock.now + this.setup.skewMs.workload;
+  }
+
+  /** Undefined where hosts are made on demand, and 0 while all are in use. */
+  get freeSlot(): number | undefined {
+    if (this.hostLimit === undefined) return undefined;
+    const used = [...this.hosts.values()].filter((host) => !host.destroyed).map((host) => host.slot);
+    return Array.from({ length: this.hostLimit }, (_, index) => index + 1).find((slot) => !used.includes(slot)) ?? 0;
+  }
+
+  /** The host whose kubelet answers for this Node. */
+  hostOf(nodeName: string): Host | undefined {
+    for (const host of this.hosts.values()) if (host.nodeName === nodeName && host.node) return host;
+    return undefined;
+  }
+
+  get virtualIpHolder(): Host | undefined {
+    if (!this.setup.virtualIp) return undefined;
+    if (!this.holder?.reachable) this.holder = [...this.hosts.values()].find((host) => host.servesApi);
+    return this.holder;
+  }
+
+  /** Any alarm stops every write. */
+  get takesWrites(): boolean {
+    return this.apiIsUp && !this.etcd.hasAlarm;
+  }
+
+  /** An init starts from nothing. */
+  beginEmpty(): void {
+    this.etcd.members = [];
+    this.workload.wipe();
+    this.workload.create(objectOf(Namespaces, { name: 'kube-system' }));
+  }
+
+  /** It has the same names, an older version, and a dead member that nobody has cleared away. */
+  summonImpostor(): void {
+    const other = new World({ ...PLAIN, distro: this.setup.distro }, undefined, this.clock, undefined, 'impostor');
+    other.etcd.set(other.etcd.found('gone', 'https://192.0.2.77:2380'), { running: false });
+    other.workload.update({ kind: 'DaemonSet' }, 'kube-proxy', {
+      spec: {
+        template: { spec: { containers: [{ name: 'kube-proxy', image: 'registry.k8s.io/kube-proxy:v1.32.0' }] } },
+      },
+    });
+    other.workload.onChange(({ kind }) =>
+      this.invariants.fail('16 (one cluster)', `another cluster's ${kind} is written`),
+    );
+    this.impostor = other;
+  }
+
+  /** Whether this cluster answers at its endpoint. */
   get apiIsUp(): boolean {
-    if (!this.setup.externalEtcd && !this.etcd.hasQuorum()) return false;
+    if (this.impostor || (!this.setup.externalEtcd && !this.etcd.hasQuorum())) return false;
+    if (this.setup.virtualIp) return this.virtualIpHolder?.servesApi ?? false;
     for (const host of this.hosts.values()) if (host.servesApi) return true;
     return false;
   }
