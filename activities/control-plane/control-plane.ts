@@ -2,7 +2,7 @@ import type { Change, ChoreName, Decision, Setback, StepId, StepResult } from '.
 import type { EntityRef } from '../../src/api/messages.js';
 import type { Settings } from '../../src/observe/observation.js';
 import * as authority from '../../src/pki/authority.js';
-import { type Chore, upkeepMoment } from '../../src/plan/housekeeping.js';
+import { type Chore, occasionOf } from '../../src/plan/housekeeping.js';
 import { sameStep } from '../../src/plan/step.js';
 import { explanationOf } from '../../src/view/explanation.js';
 import { asMarkdown } from '../../src/view/render.js';
@@ -15,7 +15,7 @@ import { moveLeader, removeMember } from './etcd.js';
 import { underClaim } from './intent.js';
 import { adoptMachines, createMachine, deleteMachine, releaseMachine } from './machines.js';
 import { noticeOf } from './notices.js';
-import { assertFresh, freshPass, type Pass, workloadOf } from './pass.js';
+import { assertFresh, freshPass, type Pass, plainBlueprint, workloadOf } from './pass.js';
 import { reportRefusal } from './refused.js';
 import { writeStatus } from './status.js';
 import { applyWrites } from './writes.js';
@@ -45,7 +45,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     async (ref: EntityRef): Promise<StepResult> => {
       const pass = await freshPass(ports, settings, ref);
       const planned = pass?.plan.chores.find((one) => one.name === name);
-      if (!pass || !planned) return 'superseded';
+      if (!pass || !planned || pass.plan.next.unannounced) return 'superseded';
       assertFresh(pass);
       await effect(pass, planned);
       return 'done';
@@ -96,11 +96,11 @@ async function asPlanned(pass: Pass, { workloadWrites = [], writes = [] }: Chore
 
 /** The writes are worked out again from the plain objects, since the planner's hold digests in place of values. */
 async function upkeep(pass: Pass, { name }: Chore): Promise<void> {
-  const { plane, snapshot, plan } = pass;
+  const { snapshot, plan } = pass;
   const { distro } = plan.situation;
-  const moment = upkeepMoment(plan.next);
-  if (!moment || !snapshot.workload || !('objects' in snapshot.workload)) return;
-  const { tasks } = distro.blueprint(plane).upkeep(snapshot.workload.objects, moment);
+  const occasion = occasionOf(plan.situation, plan.next);
+  if (!occasion || !snapshot.workload || !('objects' in snapshot.workload)) return;
+  const { tasks } = plainBlueprint(pass).upkeep(snapshot.workload.objects, occasion);
   await applyWrites(workloadOf(pass).kube, distro, tasks.find((task) => task.name === name)?.writes ?? []);
 }
 

@@ -1,6 +1,6 @@
 import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
-import { hasAnnotation } from '../../src/api/objects.js';
+import { ignoring } from '../../src/kube/kube.js';
 import type { Chore } from '../../src/plan/housekeeping.js';
 import { assertFresh, type Pass, workloadOf } from './pass.js';
 import { applyWrites } from './writes.js';
@@ -8,22 +8,31 @@ import { applyWrites } from './writes.js';
 export async function removeMember(pass: Pass): Promise<void> {
   const { situation, next } = pass.plan;
   const { replicas, strayMembers, distro } = situation;
-  if (next.request) return applyWrites(workloadOf(pass).kube, distro, [next.request]);
   const leaver = replicas.find(({ name }) => name === next.machine);
-  // Once the member is gone, nothing else would show that this Machine's join has run its course.
-  if (leaver?.member && !leaver.member.isLearner && !leaver.node && !hasAnnotation(leaver.machine, Annotation.joined)) {
+  // Once the member is gone, nothing else may show that this Machine's join has run its course, and nothing may answer.
+  async function record(confirmed?: true): Promise<void> {
+    if (!leaver || !next.removal) return;
     const { namespace, name, uid } = leaver.machine.metadata;
-    const patch = { metadata: { annotations: { [Annotation.joined]: 'true' } } };
-    await pass.ports.management.patch(Machines, { namespace, name, uid }, patch, { fieldManager: distro.fieldManager });
+    const annotations = {
+      [Annotation.joined]: 'true',
+      [Annotation.memberRemoval]: JSON.stringify({ ...next.removal, confirmed }),
+    };
+    const options = { fieldManager: distro.fieldManager };
+    await pass.ports.management
+      .patch(Machines, { namespace, name, uid }, { metadata: { annotations } }, options)
+      .catch(ignoring('NotFound'));
   }
+  await record();
+  assertFresh(pass);
+  if (next.request) return applyWrites(workloadOf(pass).kube, distro, [next.request]);
 
   // A member that is asked to remove itself stops before it answers.
   const via = [...replicas, ...strayMembers].find(
     ({ node, member }) => node && member?.health === 'healthy' && !member.isLearner && member.id !== next.memberId,
   )?.node;
   if (!via || !next.memberId) throw new Error('no other etcd member can be asked to remove it');
-  assertFresh(pass);
   await workloadOf(pass).etcd(via.metadata.name).removeMember(next.memberId);
+  await record(true);
 }
 
 export async function moveLeader(pass: Pass, { machines, heir }: Chore): Promise<void> {

@@ -2,6 +2,7 @@ import { INTENT_LIFE_MS } from '../../src/api/decision.js';
 import { Annotation } from '../../src/api/names.js';
 import type { Intent } from '../../src/api/records.js';
 import { ignoring } from '../../src/kube/kube.js';
+import { specFor } from '../../src/plan/allowed-spec.js';
 import { timestamp } from '../../src/plan/conditions.js';
 import { liveIntent } from '../../src/plan/intent.js';
 import { machineName, NAME_ALPHABET, RANDOM_LENGTH } from '../../src/plan/naming.js';
@@ -18,7 +19,7 @@ export async function underClaim(pass: Pass, effect: (machine: string) => Promis
     machine: next.machine ?? (creating ? unusedName(pass) : undefined),
     memberId: next.memberId,
     failureDomain: next.failureDomain,
-    stamp: creating ? situation.stamp : undefined,
+    stamp: creating ? specFor(situation, next).stamp : undefined,
     shared: liveIntent(situation) ? true : undefined,
     expiresAt: timestamp(situation.now + INTENT_LIFE_MS),
   };

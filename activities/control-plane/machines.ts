@@ -5,20 +5,27 @@ import { annotationOf, asController, isDeleting, refersTo } from '../../src/api/
 import type { ProviderObject } from '../../src/api/provider.js';
 import { ignoring } from '../../src/kube/kube.js';
 import type { Replica } from '../../src/observe/observation.js';
+import { specFor } from '../../src/plan/allowed-spec.js';
 import { newMachine } from '../../src/plan/new-machine.js';
 import { withOwner } from '../../src/plan/propagation.js';
 import { Refusal } from '../failure.js';
-import { assertFresh, type Pass, unredacted } from './pass.js';
+import { assertFresh, type Pass, plainBlueprint, unredacted } from './pass.js';
 import { resourceOf } from './writes.js';
 
 export async function createMachine(pass: Pass, name: string): Promise<void> {
   const { management } = pass.ports;
   const { situation, next } = pass.plan;
   const { distro } = situation;
-  const template = unredacted<ProviderObject>(pass, situation.template);
+  const spec = specFor(situation, next);
+  const template = unredacted<ProviderObject>(pass, spec.template);
   if (!template) throw new Error('the infrastructure template is missing');
-  const blueprint = distro.blueprint(pass.plane);
-  const order = { name, failureDomain: next.failureDomain, template, blueprint };
+  const order = {
+    name,
+    failureDomain: next.failureDomain,
+    stamp: spec.stamp,
+    template,
+    blueprint: plainBlueprint(pass),
+  };
 
   for (const object of newMachine(situation, order)) {
     const resource = await resourceOf(management, distro, object);
@@ -26,7 +33,7 @@ export async function createMachine(pass: Pass, name: string): Promise<void> {
     const options = { fieldManager: distro.fieldManager };
     if (await management.create(resource, object, options).catch(ignoring('AlreadyExists'))) continue;
     const earlier = await management.get(resource, object.metadata);
-    if (!earlier || isDeleting(earlier) || annotationOf(earlier, Annotation.stamp) !== situation.stamp)
+    if (!earlier || isDeleting(earlier) || annotationOf(earlier, Annotation.stamp) !== spec.stamp)
       throw new Refusal(`another ${object.kind} has the name ${name}`);
   }
 }

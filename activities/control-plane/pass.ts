@@ -1,9 +1,12 @@
 import { READS_LIFE_MS, type Setback } from '../../src/api/decision.js';
+import type { Machine } from '../../src/api/machine.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import type { KubeObject } from '../../src/api/meta.js';
+import type { Blueprint } from '../../src/distros/distro.js';
 import { observe, type Settings } from '../../src/observe/observation.js';
 import { type Survey, survey } from '../../src/observe/read.js';
 import type { Workload } from '../../src/observe/workload.js';
+import { specFor } from '../../src/plan/allowed-spec.js';
 import { isInScope } from '../../src/plan/pause.js';
 import { type Plan, plan } from '../../src/plan/plan.js';
 import type { Ports } from '../ports.js';
@@ -36,6 +39,15 @@ export function assertFresh({ ports, plan }: Pass): void {
 /** The object as it was read. The planner has it only with its secrets replaced. */
 export function unredacted<T extends KubeObject>({ snapshot }: Pass, seen: KubeObject | undefined): T | undefined {
   return snapshot.management.find(({ metadata }) => seen && metadata.uid === seen.metadata.uid) as T | undefined;
+}
+
+/** What the planned Machine is made from, with the values that the planner sees only as digests. */
+export function plainBlueprint(pass: Pass): Blueprint {
+  const { situation, next } = pass.plan;
+  const { sibling } = specFor(situation, next);
+  const [machine, config] = [unredacted<Machine>(pass, sibling?.machine), unredacted(pass, sibling?.config)];
+  const { distro } = situation;
+  return distro.blueprint(machine && config ? distro.asMadeFor(pass.plane, machine, config) : pass.plane);
 }
 
 export function workloadOf({ workload }: Pass): Workload {

@@ -61,5 +61,11 @@ export const Machine = KubeObject.extend({
 export type Machine = z.infer<typeof Machine>;
 export const Machines = namespaced(CLUSTER_API, 'Machine', Machine);
 
-/** Quorate only asks whether any are left. */
-export const MachinePools = namespaced(CLUSTER_API, 'MachinePool', KubeObject);
+/** Quorate only asks whether any are left, and which version they run. */
+export const MachinePool = KubeObject.extend({
+  spec: z
+    .object({ template: z.object({ spec: z.object({ version: z.string().optional() }).optional() }).optional() })
+    .optional(),
+});
+export type MachinePool = z.infer<typeof MachinePool>;
+export const MachinePools = namespaced(CLUSTER_API, 'MachinePool', MachinePool);

@@ -5,6 +5,7 @@ export const Label = {
   controlPlane: 'cluster.x-k8s.io/control-plane',
   controlPlaneName: 'cluster.x-k8s.io/control-plane-name',
   deploymentName: 'cluster.x-k8s.io/deployment-name',
+  poolName: 'cluster.x-k8s.io/pool-name',
   setName: 'cluster.x-k8s.io/set-name',
   templateHash: 'machine-template-hash',
   controlPlaneNode: 'node-role.kubernetes.io/control-plane',
@@ -55,12 +56,22 @@ export const Annotation = {
   controlPlaneChanged: 'quorate.dev/control-plane-changed',
   tokenRevoked: 'quorate.dev/token-revoked',
   joined: 'quorate.dev/joined',
+  /** On a Machine: that its etcd member is being removed, or has been. */
+  memberRemoval: 'quorate.dev/member-removal',
+  /** On a control plane: the stamp of a change that missing Machines may be made from, although its rollout waits. */
+  allowRepair: 'quorate.dev/allow-repair',
+  /** On kubeadm-config, during a rollout: the stamp of the spec that it was written for. */
+  writtenFor: 'quorate.dev/written-for',
   /** On a KubeadmConfig whose token Quorate chose: `issued`, and `retired` once its Machine has a Node. */
   joinToken: 'quorate.dev/join-token',
   crdDigest: 'quorate.dev/crd-digest',
-  /** Only in snapshots, on a kubeconfig Secret whose value has been emptied. */
+  /** Only in snapshots, on a Secret whose values have been emptied: when it expires, and why it cannot be used. */
   notAfter: 'quorate.dev/not-after',
+  unusable: 'quorate.dev/unusable',
 } as const;
+
+/** The Machine condition that stays True once its own Node and its etcd member have been seen together. */
+export const JOINED = 'ControlPlaneJoined';
 
 /** The value of the `paused` annotation that hands a control plane to Quorate. */
 export const HANDED_OVER = 'quorate';

@@ -41,8 +41,10 @@ export const Progress = z.object({
   supersedes: z.boolean().optional(),
   /** `rolling` takes up one of the policy's places. `proving` is the wave's soak. */
   phase: z.enum(['queued', 'stopped', 'rolling', 'proving']),
-  /** Outdated Machines. */
+  /** Outdated Machines, and one for an add-on. */
   left: Count,
+  /** A digest of the change to an add-on that comes after the Machines. Empty when there is none. */
+  addOn: z.string().optional(),
   begun: z.boolean().optional(),
   /** One of them has gone, so there is something to soak. */
   replaced: z.boolean().optional(),
@@ -58,6 +60,19 @@ export type Remediation = z.infer<typeof Remediation>;
 
 /** `token` is a digest, absent when no token had been issued. */
 export const Revocation = z.object({ at: Time, token: z.string().optional() });
+
+/** Written before etcd is asked to remove a Machine's member, since the endpoint may die with that member. */
+export const Removal = z.object({
+  memberId: z.string(),
+  at: Time,
+  /** The other Machines whose voters were alive. */
+  survivors: z.array(z.string()),
+  /** With the member itself, and with any join that was pending. */
+  voters: Count,
+  /** etcd has answered that it is removed. */
+  confirmed: z.boolean().optional(),
+});
+export type Removal = z.infer<typeof Removal>;
 
 /** The keys that came from the machine template, so that they can go when the template drops them. */
 export const Propagated = z.object({ labels: z.array(z.string()), annotations: z.array(z.string()) });

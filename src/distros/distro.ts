@@ -41,6 +41,12 @@ export interface Distro {
   /** Replaces what may be secret in one of this distribution's objects by digests. */
   redact(object: KubeObject): KubeObject;
   blueprint(plane: ControlPlane): Blueprint;
+  /** The control plane with the version and the bootstrap spec that this Machine was made from. */
+  asMadeFor(plane: ControlPlane, machine: Machine, config: KubeObject): ControlPlane;
+  /** Absent where the first Machine's bootstrap config is like the others'. */
+  isInitConfig?(config: KubeObject): boolean;
+  /** Fields that the bootstrap provider reads from the control plane, so that no Machine can be made with earlier values. */
+  fieldsReadLive?: string[];
   /** The keys of the spec that are copied whole into bootstrap configs, unknown keys included. */
   bootstrapFields: string[];
   /** What follows a Kubernetes version in a valid `spec.version`. */
@@ -131,7 +137,19 @@ export interface Blueprint {
   /** Why the spec does not fit the running cluster, as sentences. */
   conflicts(workload: KubeObject[]): string[];
   /** What the workload cluster needs written before a Machine joins, or once all Machines are current. */
-  upkeep(workload: KubeObject[], moment: 'beforeJoin' | 'settled'): { tasks: Upkeep[]; advice: string[] };
+  upkeep(workload: KubeObject[], occasion: Occasion): { tasks: Upkeep[]; advice: string[] };
+  /** The fields of the cluster's stored configuration that a rollout to this spec would drop or overwrite. */
+  overwrites?(workload: KubeObject[]): string[];
+}
+
+export interface Occasion {
+  moment: 'beforeJoin' | 'settled';
+  /** Of the spec that new Machines are made from. */
+  stamp: string;
+  /** Some Machine was made from another spec than that. */
+  changing: boolean;
+  /** The version of the oldest kubelet, where that is a minor version behind its Machine's. */
+  oldKubelet?: string;
 }
 
 export interface Upkeep {

@@ -1,9 +1,10 @@
 // What Quorate's own activities would leave behind. Whether and when is the planner's to say.
 import { type Secret, Secrets } from '../api/core.js';
 import type { KubeObject } from '../api/meta.js';
-import { secretName } from '../api/names.js';
+import { Annotation, secretName } from '../api/names.js';
 import { asController } from '../api/objects.js';
 import type { Snapshot } from '../api/snapshot.js';
+import { specFor } from '../plan/allowed-spec.js';
 import { timestamp } from '../plan/conditions.js';
 import { secretsToCreate } from '../plan/credentials.js';
 import type { Chore } from '../plan/housekeeping.js';
@@ -55,8 +56,10 @@ export function afterChange(before: Snapshot, s: Situation, next: Next): Snapsho
       return inManagement(snapshot, made(s, next).map(creating));
     case 'deleteMachine':
       return edit(named, () => ({ deletionTimestamp: timestamp(s.now) }));
-    case 'removeMember':
-      return next.request ? inWorkload(snapshot, [next.request]) : withoutMember(snapshot, next.memberId);
+    case 'removeMember': {
+      const recorded = edit(named, () => ({ annotations: next.removal && { [Annotation.joined]: 'true' } }));
+      return next.request ? inWorkload(recorded, [next.request]) : withoutMember(recorded, next.memberId);
+    }
     case 'releaseMachine':
       return edit(named, () => ({ annotations: { [s.distro.hook]: null } }));
     case 'adoptMachines':
@@ -66,10 +69,11 @@ export function afterChange(before: Snapshot, s: Situation, next: Next): Snapsho
   }
 }
 
-function made(s: Situation, { machine: name = '', failureDomain }: Next): KubeObject[] {
-  const { template, blueprint, replicas, now } = s;
+function made(s: Situation, next: Next): KubeObject[] {
+  const [{ replicas, now }, { machine: name = '', failureDomain }] = [s, next];
+  const { template, blueprint, stamp } = specFor(s, next);
   // It is the youngest, even where this computer's clock is behind the API server's.
   const creationTimestamp = timestamp(Math.max(now, ...replicas.map(({ createdAt }) => createdAt + 1_000)));
-  const objects = template ? newMachine(s, { name, failureDomain, template, blueprint }) : [];
+  const objects = template ? newMachine(s, { name, failureDomain, stamp, template, blueprint }) : [];
   return objects.map((object) => merged(object, { metadata: { creationTimestamp } }));
 }

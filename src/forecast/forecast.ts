@@ -5,7 +5,6 @@ import type { Snapshot } from '../api/snapshot.js';
 import type { Pacing, Tolerance } from '../api/standing.js';
 import { observe } from '../observe/observation.js';
 import { timestamp } from '../plan/conditions.js';
-import { ailment } from '../plan/health.js';
 import { unusablePolicy } from '../plan/pacing.js';
 import { type Plan, plan } from '../plan/plan.js';
 import { tally } from '../plan/quorum.js';
@@ -109,14 +108,10 @@ function alarmOf({ next, situation: { now, blueprint } }: Plan): number | undefi
   return at !== undefined && Number.isFinite(at) && at > now ? at : undefined;
 }
 
-function endOf({ next: { action, code, reason }, situation: s }: Plan): Forecast['end'] {
+function endOf({ next: { action, code, reason } }: Plan): Forecast['end'] {
+  // With its housekeeping done, the planner's `none` is what `Settled` means.
   const state = action === 'none' ? 'settled' : action === 'wait' ? 'waiting' : 'blocked';
-  // The planner has nothing to do about a Machine that no health check marks, which is not to say that all is well.
-  const ailing = (state === 'settled' ? s.active : []).flatMap((replica) => {
-    const found = ailment(s, replica);
-    return found ? `${replica.name} stays unhealthy: ${found}.` : [];
-  });
-  return { state, reason: code, message: [reason, ...ailing].join(' ') };
+  return { state, reason: code, message: reason };
 }
 
 function toleranceAt({ situation: { etcd } }: Plan): Tolerance | undefined {

@@ -9,10 +9,10 @@ import { isA } from '../api/resource.js';
 import type { Snapshot } from '../api/snapshot.js';
 import type { Replica } from '../observe/observation.js';
 import { timestamp } from '../plan/conditions.js';
+import { beforeOurHook } from '../plan/drain.js';
 import { isMarked } from '../plan/health.js';
 import { awaitInfrastructure } from '../plan/initialize.js';
 import type { Plan } from '../plan/plan.js';
-import { beforeOurHook } from '../plan/remove-machine.js';
 import { isReleased, type Situation } from '../plan/situation.js';
 import { creating, deleting, inEtcd, inManagement, inWorkload, patching, withoutMember } from './edits.js';
 
@@ -85,11 +85,12 @@ const joinServer: Event = (snapshot, s, { next }) => {
 };
 
 function joined(snapshot: Snapshot, s: Situation, replica: Replica): Snapshot {
-  const name = replica.node?.metadata.name ?? replica.name;
+  const name = (replica.node ?? replica.oldNode)?.metadata.name ?? replica.name;
   const node: Node = {
     apiVersion: Nodes.apiVersion,
     kind: Nodes.kind,
     metadata: { name, creationTimestamp: timestamp(s.now), labels: { [Label.controlPlaneNode]: '' } },
+    spec: { taints: [{ key: Label.controlPlaneNode, effect: 'NoSchedule' }] },
     status: { conditions: READY },
   };
   const pods = s.distro.staticPods
@@ -105,7 +106,7 @@ function joined(snapshot: Snapshot, s: Situation, replica: Replica): Snapshot {
   const addresses = ['InternalIP', 'ExternalIP'].map((type) => ({ type, address: name }));
   const patch = {
     spec: { bootstrap: { dataSecretName: name } },
-    status: { nodeRef: { name }, addresses, conditions: [...READY, ...deletionOf(replica)] },
+    status: { nodeRef: { name }, nodeInfo: null, addresses, conditions: [...READY, ...deletionOf(replica)] },
   };
   // A learner has no name until it has started, and without an address it matches no Machine.
   const learner = replica.member ?? s.strayMembers.find(({ member }) => member.isLearner && !member.name)?.member;

@@ -6,14 +6,15 @@ interface Host {
   machine?: Machine;
   node?: Node;
   member?: Member;
+  oldNode?: Node;
   stopping?: boolean;
 }
 
-function nameOf({ machine, node }: Host): string | undefined {
-  return node?.metadata.name ?? machine?.status?.nodeRef?.name;
+function nameOf({ machine, node, oldNode }: Host): string | undefined {
+  return node?.metadata.name ?? machine?.status?.nodeRef?.name ?? oldNode?.metadata.name;
 }
 
-function addressesOf({ machine, node }: Host): string[] {
+export function addressesOf({ machine, oldNode, node = oldNode }: Host): string[] {
   return [...(machine?.status?.addresses ?? []), ...(node?.status?.addresses ?? [])].map(({ address }) =>
     address.toLowerCase(),
   );
@@ -24,7 +25,7 @@ function peerHosts({ peerURLs = [] }: Member): string[] {
 }
 
 /** The same host, whatever the letter case, with a domain on one side or on neither. */
-function sameHost(a: string | undefined, b: string | undefined): boolean {
+export function sameHost(a: string | undefined, b: string | undefined): boolean {
   if (!a || !b) return false;
   const [short, long] = [a.toLowerCase(), b.toLowerCase()].sort((x, y) => x.length - y.length);
   return long === short || Boolean(long?.startsWith(`${short}.`));
@@ -37,10 +38,15 @@ const SIGNS: ((member: Member, host: Host, named: string) => boolean)[] = [
   (_, host, named) => sameHost(named, nameOf(host) ?? host.machine?.metadata.name),
 ];
 
-/**
- * Gives each Machine its member, and returns the members that are no Machine's. A sign counts only when it pairs one
- * member with one host: a wrong match could remove the wrong member, while none only makes Quorate stop.
- */
+/** A sign counts only when it pairs one with one: a wrong match could remove the wrong member, while none only makes Quorate stop. */
+export function pairs<A, B>(these: A[], those: B[], sign: (one: A, other: B) => boolean): [A, B][] {
+  return these.flatMap((one): [A, B][] => {
+    const [other, rival] = those.filter((candidate) => sign(one, candidate));
+    return other && !rival && !these.some((second) => second !== one && sign(second, other)) ? [[one, other]] : [];
+  });
+}
+
+/** Gives each Machine its member, and returns the members that are no Machine's. */
 export function matchMembers(
   members: Member[],
   machines: Host[],
@@ -53,10 +59,7 @@ export function matchMembers(
     const sign = (member: Member, host: Host): boolean => test(member, host, nodeOfMember(member.name ?? ''));
     const free = hosts.filter((host) => !host.member);
     const unmatched = members.filter((member) => !hosts.some((host) => host.member === member));
-    for (const member of unmatched) {
-      const [host, rival] = free.filter((candidate) => sign(member, candidate));
-      if (host && !rival && !unmatched.some((other) => other !== member && sign(other, host))) host.member = member;
-    }
+    for (const [member, host] of pairs(unmatched, free, sign)) host.member = member;
   }
   return members
     .filter((member) => !machines.some((host) => host.member === member))

@@ -1,12 +1,12 @@
 import { type Cluster, Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
-import { type Node, Nodes, type Pod, Pods, type Secret, Secrets } from '../api/core.js';
+import { type Node, type Pod, type Secret, Secrets } from '../api/core.js';
 import type { EtcdReport, Member } from '../api/etcd.js';
 import { type MachineHealthCheck, MachineHealthChecks } from '../api/health-check.js';
 import { type Machine, MachinePools, Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
 import { Annotation, Label, type SecretPurpose, secretName } from '../api/names.js';
-import { annotationOf, clusterNameOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
+import { annotationOf, clusterNameOf, isControlledBy, refersTo } from '../api/objects.js';
 import { isA, type Resource } from '../api/resource.js';
 import { RolloutPolicies, type RolloutPolicy } from '../api/rollout-policy.js';
 import type { Failure, Snapshot } from '../api/snapshot.js';
@@ -14,8 +14,10 @@ import type { Blueprint, Distro } from '../distros/distro.js';
 import { distroOf } from '../distros/distros.js';
 import { policiesOf } from '../pacing/rules.js';
 import { DEFAULT_GRACE, type GracePeriods, type Reading, type Unknown } from '../plan/last-known.js';
-import { matchMembers, withStopped } from './members.js';
+import { clusterUidIn, otherClusterIn } from './identity.js';
+import { withStopped } from './members.js';
 import { redact } from './redact.js';
+import { replicasOf } from './replicas.js';
 
 export interface Settings {
   grace: GracePeriods;
@@ -32,6 +34,16 @@ export interface Replica {
   config?: KubeObject;
   host?: KubeObject;
   node?: Node;
+  /** The name of the Node that core has linked it to, unless that may be an earlier Machine's. */
+  nodeRef?: string;
+  /** The Node that an earlier Machine has left on its host. It says nothing about this one. */
+  oldNode?: Node;
+  /** Its Node has no provider ID or another one, so core does not know of it. */
+  unlinked: boolean;
+  /** Its Node is older than the Machine, which has been restored or has taken that Node over. */
+  olderNode: boolean;
+  /** It is on record that its member has voted. */
+  joined: boolean;
   /** Its API server and its member are about to stop, and count as having done so. */
   stopping: boolean;
   /** Static pods by component. */
@@ -52,7 +64,7 @@ export interface Observation extends Settings {
   replicas: Replica[];
   /** The Cluster's control plane Machines that it does not control. */
   unowned: Machine[];
-  /** Worker Machines and MachinePools. All are read only while the control plane is being deleted. */
+  /** MachinePools, and of worker Machines the oldest version in each pool and any that a server has to wait for. */
   workers: KubeObject[];
   healthChecks: MachineHealthCheck[];
   /** Those that select the control plane. */
@@ -63,6 +75,10 @@ export interface Observation extends Settings {
   secret(purpose: SecretPurpose): Secret | undefined;
   unread: { kind: string; error: string }[];
   workload: Reading<KubeObject[]>;
+  /** The UID of its kube-system, as just read. */
+  clusterUid?: string;
+  /** The UID of the kube-system that answered, where that is not this cluster's. */
+  otherCluster?: string;
   /** Something answers as a Kubernetes API at the endpoint. */
   answers: boolean;
   /** Undefined with external etcd. */
@@ -91,31 +107,28 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
   const isOurs = (machine: Machine): boolean => isControlledBy(machine, plane);
   const isServer = (machine: Machine): boolean => machine.metadata.labels?.[Label.controlPlane] !== undefined;
 
-  const objects = workload && 'objects' in workload ? workload.objects : undefined;
-  const nodes = all(Nodes, objects ?? []);
-  const pods = byName(all(Pods, objects ?? []));
-  const replicas = all(Machines, management)
-    .filter(isOurs)
-    .map((machine) => replicaOf(machine, distro, management, nodes, pods))
-    .sort((a, b) => a.createdAt - b.createdAt || a.name.localeCompare(b.name));
-  const strayNodes = nodes.filter(
-    (node) => node.metadata.labels?.[Label.controlPlaneNode] !== undefined && !replicas.some((r) => r.node === node),
-  );
+  const answered = workload && 'objects' in workload ? workload : undefined;
+  const otherCluster = answered && otherClusterIn(plane, answered.objects);
+  const objects = otherCluster ? undefined : answered?.objects;
 
+  // A time from a clock that was ahead would keep the last known status standing until then.
   const since = (annotation: string, stated?: string): number =>
-    Date.parse(stated ?? annotationOf(plane, annotation) ?? '') || now;
+    Math.min(now, Date.parse(stated ?? annotationOf(plane, annotation) ?? '') || now);
   const failed = ({ error, unreachableSince }: Failure, annotation: string): Unknown => ({
     known: false,
     cause: error,
     since: since(annotation, unreachableSince),
   });
-  const down = workload && 'error' in workload ? workload : { error: 'no Machine is up yet' };
+  const down =
+    workload && 'error' in workload
+      ? workload
+      : { error: otherCluster ? 'another cluster answers at its endpoint' : 'no Machine is up yet' };
   const reading: Reading<KubeObject[]> = objects
     ? { known: true, value: objects }
     : failed(down, Annotation.unreachableSince);
 
   // What the cluster runs outranks the spec: taking stacked etcd for external would skip every quorum rule.
-  const report = workload && 'objects' in workload ? workload.etcd : undefined;
+  const report = objects && answered?.etcd;
   const etcdOf = (): Reading<EtcdReport> | undefined => {
     if (report && 'members' in report) return { known: true, value: report };
     if (blueprint.externalEtcd && !report) return undefined;
@@ -123,9 +136,14 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     return failed(report ?? { error: 'etcd was not read' }, Annotation.etcdUnreachableSince);
   };
   const reported = etcdOf();
-  const strayMembers = reported?.known
-    ? matchMembers(reported.value.members, replicas, strayNodes, distro.nodeOfMember)
-    : [];
+  const { replicas, strayNodes, strayMembers } = replicasOf({
+    now,
+    distro,
+    machines: all(Machines, management).filter(isOurs),
+    management,
+    workload: objects,
+    members: !reported ? 'external' : reported.known ? reported.value.members : 'unknown',
+  });
   const etcd =
     reported?.known && replicas.some(({ stopping }) => stopping)
       ? { ...reported, value: withStopped(reported.value, replicas) }
@@ -154,7 +172,9 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     secret: (purpose) => secrets.get(secretName(clusterName ?? '', purpose)),
     unread: snapshot.unread ?? [],
     workload: reading,
-    answers: reading.known || Boolean(workload && 'answers' in workload && workload.answers),
+    clusterUid: objects && clusterUidIn(objects),
+    otherCluster,
+    answers: answered !== undefined || Boolean(workload && 'answers' in workload && workload.answers),
     etcd,
     etcdUnreadSince: since(Annotation.etcdUnreachableSince),
     strayNodes,
@@ -168,29 +188,4 @@ function all<T extends KubeObject>(resource: Resource<T>, objects: KubeObject[])
 
 function byName<T extends KubeObject>(objects: T[]): Map<string, T> {
   return new Map(objects.map((object) => [object.metadata.name, object]));
-}
-
-function replicaOf(
-  machine: Machine,
-  distro: Distro,
-  management: KubeObject[],
-  nodes: Node[],
-  pods: Map<string, Pod>,
-): Replica {
-  const { metadata, spec, status } = machine;
-  const node = status?.nodeRef
-    ? nodes.find((candidate) => candidate.metadata.name === status.nodeRef?.name)
-    : nodes.find((candidate) => spec.providerID && candidate.spec?.providerID === spec.providerID);
-  const podOf = (component: string): Pod | undefined => node && pods.get(`${component}-${node.metadata.name}`);
-  return {
-    name: metadata.name,
-    machine,
-    createdAt: Date.parse(metadata.creationTimestamp ?? '') || 0,
-    deleting: isDeleting(machine),
-    config: management.find((object) => refersTo(spec.bootstrap.configRef, object)),
-    host: management.find((object) => refersTo(spec.infrastructureRef, object)),
-    node,
-    stopping: Boolean(node && distro.memberRemoval?.isStopping(node)),
-    pods: Object.fromEntries(distro.staticPods.map(({ component }) => [component, podOf(component)])),
-  };
 }

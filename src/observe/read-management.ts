@@ -1,22 +1,21 @@
 import { causeOf } from '../api/cause.js';
 import { type Cluster, Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
-import { type Secret, Secrets } from '../api/core.js';
+import { Secrets } from '../api/core.js';
 import { MachineHealthChecks } from '../api/health-check.js';
 import { type Machine, MachinePools, Machines } from '../api/machine.js';
 import type { ContractReference, KubeObject } from '../api/meta.js';
-import { Annotation, Label, secretName } from '../api/names.js';
+import { Label, secretName } from '../api/names.js';
 import { clusterNameOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
 import { RolloutPolicies } from '../api/rollout-policy.js';
 import type { Snapshot } from '../api/snapshot.js';
 import type { Distro } from '../distros/distro.js';
 import { ignoring, type Kube } from '../kube/kube.js';
-import { secretText } from '../kube/secret-data.js';
-import { readKubeconfig } from '../pki/kubeconfig.js';
-import { remembered } from '../plan/compare.js';
-import { timestamp } from '../plan/conditions.js';
+import { templateOf } from '../plan/up-to-date.js';
+import { oldestOfEachPool } from '../plan/worker-skew.js';
 import { readPolicies } from './read-policies.js';
+import { withFindings } from './read-secrets.js';
 
 export interface Management {
   cluster?: Cluster;
@@ -26,7 +25,7 @@ export interface Management {
   unread: NonNullable<Snapshot['unread']>;
 }
 
-/** What belongs to a control plane in the management cluster. Only policies and providers' kinds may fail without failing all. */
+/** What belongs to a control plane in the management cluster. Only policies, MachinePools and providers' kinds may fail without failing all. */
 export async function readManagement(kube: Kube, distro: Distro, plane: ControlPlane): Promise<Management> {
   const { namespace } = plane.metadata;
   const name = clusterNameOf(plane);
@@ -36,11 +35,22 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
   const { secrets: wantedSecrets, joinsThroughServers } = distro.blueprint(plane);
   const purposes = [...wantedSecrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
 
+  const unread: Management['unread'] = [];
+  async function readPools(): Promise<KubeObject[] | undefined> {
+    try {
+      return await kube.list(MachinePools, ofCluster).catch(ignoring('NotFound'));
+    } catch (error) {
+      if (isDeleting(plane)) throw error;
+      unread.push({ kind: MachinePools.kind, error: causeOf(error) });
+      return [];
+    }
+  }
+
   const [cluster, all, pools, checks, { policies, error }, ...secrets] = await Promise.all([
     kube.get(Clusters, { namespace, name }),
     // By the cluster's label alone: a Machine of ours that has lost its control plane label still has a vote.
     kube.list(Machines, ofCluster),
-    isDeleting(plane) ? kube.list(MachinePools, ofCluster).catch(ignoring('NotFound')) : [],
+    readPools(),
     kube.list(MachineHealthChecks, { namespace }).catch(ignoring('NotFound')),
     readPolicies(kube),
     ...purposes.map((purpose) => kube.get(Secrets, { namespace, name: secretName(name, purpose) })),
@@ -57,7 +67,7 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
     return [...listed, ...found.filter((object) => object !== undefined)];
   }
 
-  const unread: Management['unread'] = error ? [{ kind: RolloutPolicies.kind, error }] : [];
+  if (error) unread.push({ kind: RolloutPolicies.kind, error });
   async function provided(kind: ContractReference, wanted: ContractReference[], list: boolean): Promise<KubeObject[]> {
     try {
       const resource = await kube.resolve(kind);
@@ -88,17 +98,32 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
     ),
   ]);
 
+  // While a change has to wait, a new Machine is made from the template of its siblings.
+  const earlier = new Map(
+    related
+      .flat()
+      .flatMap((host) => templateOf(host) ?? [])
+      .map((one) => [`${kindOf(one)}/${one.name}`, one]),
+  );
+  earlier.delete(`${kindOf(template)}/${template.name}`);
+  related.push(...(await Promise.all([...earlier.values()].map((one) => provided(one, [one], false)))));
+  const oldest = oldestOfEachPool(all.filter((machine) => !machines.includes(machine)));
+
   const objects = [
     cluster,
     plane,
     ...all.filter(
-      (machine) => isDeleting(plane) || machines.includes(machine) || (joinsThroughServers && !machine.status?.nodeRef),
+      (machine) =>
+        isDeleting(plane) ||
+        machines.includes(machine) ||
+        oldest.includes(machine) ||
+        (joinsThroughServers && !machine.status?.nodeRef),
     ),
     ...related.flat(),
     ...(pools ?? []),
     ...(checks ?? []).filter(({ spec }) => spec.clusterName === name),
     ...policies,
-    ...secrets.map((secret) => secret && withExpiry(secret)),
+    ...secrets.map((secret) => secret && withFindings(secret)),
   ];
   return { cluster, machines, objects: objects.filter((object) => object !== undefined), unread };
 }
@@ -107,12 +132,3 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
 export function hostKindOf(template: ContractReference): ContractReference {
   return { ...template, kind: template.kind.replace(/Template$/, '') };
 }
-
-/** The planner sees no Secret's value, so a kubeconfig's expiry is put beside it. */
-const withExpiry = remembered((secret: Secret): Secret => {
-  const text = secretText(secret, 'value');
-  const notAfter = text && readKubeconfig(text)?.notAfter;
-  if (!notAfter) return secret;
-  const annotations = { ...secret.metadata.annotations, [Annotation.notAfter]: timestamp(notAfter) };
-  return { ...secret, metadata: { ...secret.metadata, annotations } };
-});

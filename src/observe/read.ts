@@ -1,7 +1,7 @@
 import { causeOf } from '../api/cause.js';
 import { endpointOf } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
-import { Nodes, type Pod, Pods, type Secret, Secrets } from '../api/core.js';
+import { Namespaces, Nodes, type Pod, Pods, type Secret, Secrets } from '../api/core.js';
 import type { EtcdReport } from '../api/etcd.js';
 import type { Machine } from '../api/machine.js';
 import { Annotation, Label } from '../api/names.js';
@@ -12,6 +12,8 @@ import type { Distro } from '../distros/distro.js';
 import { DISTROS } from '../distros/distros.js';
 import { probeEtcd } from '../etcd/probe.js';
 import type { Key, Kube, Selection } from '../kube/kube.js';
+import { isTrue } from '../plan/conditions.js';
+import { KUBE_SYSTEM, otherClusterIn } from './identity.js';
 import { ofEachKind } from './planes.js';
 import { type Management, readManagement } from './read-management.js';
 import type { Workload, Workloads } from './workload.js';
@@ -80,7 +82,9 @@ async function readWorkload(
     const secrets = objects.filter((object) => isA(Secrets, object));
     const justRead = (name: string): Secret | undefined => secrets.find(({ metadata }) => metadata.name === name);
     const workload = await sources.workloads.connect(refOf(cluster), justRead);
-    return { workload, state: await readObjects(sources, distro, plane, machines, workload) };
+    const state = await readObjects(sources, distro, plane, machines, workload);
+    // Without a connection, no step can write to it.
+    return otherClusterIn(plane, state.objects) ? { state } : { workload, state };
   } catch (error) {
     const failure = { error: causeOf(error), unreachableSince: annotationOf(plane, Annotation.unreachableSince) };
     if (machines.some(({ status }) => status?.nodeRef)) return { state: failure };
@@ -98,11 +102,14 @@ async function readObjects(
   workload: Workload,
 ): Promise<WorkloadState> {
   const { kube } = workload;
-  const [labelled, pods, ...others] = await Promise.all([
+  const [system, labelled, pods, ...others] = await Promise.all([
+    kube.get(Namespaces, KUBE_SYSTEM),
     kube.list(Nodes, CONTROL_PLANE_NODES),
     kube.list(Pods, STATIC_PODS),
     ...distro.workloadObjects.map(({ resource, key }) => kube.get(resource, key)),
   ]);
+  const identity = system ? [system] : [];
+  if (otherClusterIn(plane, identity)) return { objects: identity };
   // A Node gets its label at the very end of its join, and a person can take it off.
   const named = [...machines.map(({ status }) => status?.nodeRef?.name), ...pods.map(({ spec }) => spec?.nodeName)];
   const unlabelled = await Promise.all(
@@ -110,15 +117,15 @@ async function readObjects(
       name && !labelled.some(({ metadata }) => metadata.name === name) ? kube.get(Nodes, { name }) : undefined,
     ),
   );
-  const objects = [...labelled, ...unlabelled, ...pods, ...others].filter((object) => object !== undefined);
+  const objects = [system, ...labelled, ...unlabelled, ...pods, ...others].filter((object) => object !== undefined);
   if (distro.blueprint(plane).externalEtcd && etcdNodes(pods).length === 0) return { objects };
   // A static pod outlives its host, and its Node too.
   const released = machines.filter((machine) => isDeleting(machine) && !hasAnnotation(machine, distro.hook));
-  const departed = etcdNodes(pods).filter(
-    (name) =>
-      released.some(({ status }) => status?.nodeRef?.name === name) ||
-      ![...labelled, ...unlabelled].some((node) => node?.metadata.name === name),
-  );
+  const departed = etcdNodes(pods).filter((name) => {
+    const node = [...labelled, ...unlabelled].find((one) => one?.metadata.name === name);
+    const machine = machines.find(({ status }) => status?.nodeRef?.name === name);
+    return !node || (machine ? released.includes(machine) : !isTrue(node, 'Ready'));
+  });
   const etcd = await readEtcd(sources, distro, workload, pods, departed).catch((error) => ({
     error: causeOf(error),
     unreachableSince: annotationOf(plane, Annotation.etcdUnreachableSince),

@@ -1,7 +1,7 @@
 import { Clusters, topologyOf } from '../api/cluster.js';
 import { ConfigMaps, DaemonSets, Deployments, Nodes, Pods, Secrets } from '../api/core.js';
 import { MachineHealthChecks } from '../api/health-check.js';
-import { Machines } from '../api/machine.js';
+import { MachinePools, Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
 import { isA, type Resource } from '../api/resource.js';
 import { RolloutPolicies } from '../api/rollout-policy.js';
@@ -24,6 +24,8 @@ const WHOLE: Resource[] = [
 function contentOf(object: KubeObject): object {
   if (WHOLE.some((resource) => isA(resource, object))) return object;
   if (isA(Clusters, object)) return { spec: { ...object.spec, topology: topologyOf(object) }, status: object.status };
+  if (isA(MachinePools, object))
+    return { spec: { template: { spec: { version: object.spec?.template?.spec?.version } } } };
   if (isA(Secrets, object))
     return { type: object.type, data: Object.fromEntries(Object.keys(object.data ?? {}).map((key) => [key, ''])) };
   if (isA(Nodes, object)) return { spec: object.spec, status: { ...object.status, images: undefined } };

@@ -8,7 +8,14 @@ import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { conditionOf, isFalse, isTrue } from '../plan/conditions.js';
 import { isHandedOver } from '../plan/pause.js';
 
-const READ_OF_MACHINES = ['Ready', 'Available', 'Deleting', 'HealthCheckSucceeded', 'OwnerRemediated'];
+const READ_OF_MACHINES = [
+  'Ready',
+  'Available',
+  'Deleting',
+  'HealthCheckSucceeded',
+  'OwnerRemediated',
+  'InfrastructureReady',
+];
 
 /** Whatever changes with the spec, which moves the generation, or with the metadata that people and controllers set. */
 function declared({ metadata }: KubeObject): unknown {
@@ -74,6 +81,7 @@ export const Relevant = {
     node.metadata.deletionTimestamp,
     node.spec,
     node.status?.addresses,
+    node.status?.nodeInfo?.kubeletVersion,
     states(node, ['Ready']),
   ],
   pod: (pod: Pod): unknown => [pod.status?.phase, states(pod, ['Ready'])],
@@ -83,7 +91,11 @@ export const Relevant = {
 export const Kept = {
   node: ({ status, ...node }: Node): Node => ({
     ...node,
-    status: { addresses: status?.addresses, conditions: status?.conditions?.filter(({ type }) => type === 'Ready') },
+    status: {
+      addresses: status?.addresses,
+      nodeInfo: { kubeletVersion: status?.nodeInfo?.kubeletVersion },
+      conditions: status?.conditions?.filter(({ type }) => type === 'Ready'),
+    },
   }),
   pod: ({ apiVersion, kind, metadata: { namespace, name, uid, resourceVersion }, spec, status }: Pod): Pod => ({
     apiVersion,

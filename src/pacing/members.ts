@@ -33,7 +33,7 @@ export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): Member
       const [record, wave] = [progressOf(plane), waveOf(policy, plane)];
       const observed = plane.status?.observedGeneration === plane.metadata.generation;
       // Another controller has finished what was handed back to it.
-      const progress = record?.left && observed && isFalse(plane, 'RollingOut') ? undefined : record;
+      const progress = record?.left && !record.addOn && observed && isFalse(plane, 'RollingOut') ? undefined : record;
       return {
         key: keyOf(plane),
         plane,

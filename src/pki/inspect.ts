@@ -1,4 +1,4 @@
-import { createHash, X509Certificate } from 'node:crypto';
+import { createHash, createPrivateKey, createPublicKey, X509Certificate } from 'node:crypto';
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
@@ -15,6 +15,20 @@ export function publicKeyPin(certPem: string): string {
 
 export function isSignedBy(certificate: X509Certificate, authoritiesPem: string): boolean {
   return certificatesIn(authoritiesPem).some(({ publicKey }) => certificate.verify(publicKey));
+}
+
+/** Of a certificate, or a service account's public key, with the private key if there is one. A fault quotes neither. */
+export function inspectKeyPair(cert: string, key?: string): { notAfter?: number; fault?: string } {
+  let fault = 'its tls.crt is no certificate or public key in PEM';
+  try {
+    const first = cert.includes('CERTIFICATE-----') ? certificatesIn(cert)[0] : undefined;
+    const [publicKey, notAfter] = [first?.publicKey ?? createPublicKey(cert), first && Date.parse(first.validTo)];
+    fault = 'its tls.key is no private key in PEM, or is cut short';
+    if (!key || publicKey.equals(createPublicKey(createPrivateKey(key)))) return { notAfter };
+    return { fault: 'its tls.key does not match its tls.crt' };
+  } catch {
+    return { fault };
+  }
 }
 
 export function certificatesIn(pem: string): [X509Certificate, ...X509Certificate[]] {

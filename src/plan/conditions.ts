@@ -1,4 +1,5 @@
 import type { Condition, ConditionStatus } from '../api/meta.js';
+import { isFuture } from './clock.js';
 
 /** A condition before it has a time. */
 export interface Verdict {
@@ -28,6 +29,11 @@ export function isFalse(object: Conditioned | undefined, type: string): boolean 
   return conditionOf(object, type)?.status === 'False';
 }
 
+/** `Blocked` if that is true, and otherwise `Waiting` as it stands. Undefined before Quorate has written either. */
+export function waitOrBlock(object: Conditioned): Condition | undefined {
+  return conditionOf(object, isTrue(object, 'Blocked') ? 'Blocked' : 'Waiting');
+}
+
 /** RFC 3339 in whole seconds, as Kubernetes writes times. */
 export function timestamp(ms: number): string {
   return `${new Date(ms).toISOString().slice(0, 19)}Z`;
@@ -50,7 +56,8 @@ export function withVerdicts(
     const stands = last?.status === next.status && (last.reason === next.reason || !timedByReason.includes(next.type));
     const { type, status, reason, message } = next;
     const observedGeneration = object.metadata.generation ?? 0;
-    const since = stands ? last.lastTransitionTime : undefined;
+    const wrong = timedByReason.includes(type) && isFuture(Date.parse(last?.lastTransitionTime ?? ''), now);
+    const since = stands && !wrong ? last.lastTransitionTime : undefined;
     if (since && last?.reason === reason && last.message === message && last.observedGeneration === observedGeneration)
       continue;
     const condition = {

@@ -27,7 +27,23 @@ export function isGenerated({ plane }: Situation, secret: Secret): boolean {
 }
 
 function canSign(s: Situation): boolean {
-  return s.secret(s.distro.clientAuthority)?.data?.['tls.key'] !== undefined;
+  const signer = s.secret(s.distro.clientAuthority);
+  return signer?.data?.['tls.key'] !== undefined && !faultOf(s, signer);
+}
+
+function faultOf({ now }: Situation, secret: Secret): string | undefined {
+  const notAfter = annotationOf(secret, Annotation.notAfter);
+  const expired = Date.parse(notAfter ?? '') <= now ? `its certificate expired at ${notAfter}` : undefined;
+  return annotationOf(secret, Annotation.unusable) ?? expired;
+}
+
+/** A host that is given one of these never joins. */
+export function unusableSecrets(s: Situation): string[] {
+  return s.blueprint.secrets.flatMap(({ purpose }) => {
+    const secret = s.secret(purpose);
+    const fault = secret && faultOf(s, secret);
+    return fault ? `Secret ${secret.metadata.name} cannot be used: ${fault}` : [];
+  });
 }
 
 export function missingCredentials(s: Situation): Next | undefined {
@@ -42,6 +58,9 @@ export function missingCredentials(s: Situation): Next | undefined {
       : 'Create it; Quorate cannot make it.';
   // A Secret without the cluster's label is not watched.
   if (missing.length) return blocked('SecretMissing', `${subject} no tls.crt. ${advice}`, { poll: true });
+  const unusable = unusableSecrets(s);
+  if (unusable.length > 0)
+    return blocked('SecretUnusable', `${unusable.join('; ')}. ${s.holdsData ? advice : 'Correct it.'}`, { poll: true });
   if (s.secret('kubeconfig') || !s.secret(s.distro.clientAuthority) || canSign(s)) return undefined;
   return blocked(
     'SecretMissing',

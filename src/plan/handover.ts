@@ -18,7 +18,14 @@ export type Edit =
   { metadata: { annotations: Record<string, string | null> } } | { status: NonNullable<ControlPlane['status']> };
 
 /** The conditions that upstream does not know, and so would never bring up to date. */
-export const OWN_CONDITIONS = ['Waiting', 'Blocked', 'NeedsAttention', 'FaultTolerant', 'TemporalUnavailable'];
+export const OWN_CONDITIONS = [
+  'Waiting',
+  'Blocked',
+  'NeedsAttention',
+  'FaultTolerant',
+  'Settled',
+  'TemporalUnavailable',
+];
 
 export function annotating(annotations: Record<string, string | null>): Edit {
   return { metadata: { annotations } };

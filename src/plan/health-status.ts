@@ -2,7 +2,7 @@ import type { Member } from '../api/etcd.js';
 import { secretName } from '../api/names.js';
 import { isDeleting } from '../api/objects.js';
 import { conditionOf, type Verdict, verdict } from './conditions.js';
-import { missingSecrets } from './credentials.js';
+import { missingSecrets, unusableSecrets } from './credentials.js';
 import { componentTypes, MEMBER_HEALTHY } from './health.js';
 import { lastKnown, type Unknown } from './last-known.js';
 import type { MachineReport } from './machine-status.js';
@@ -20,12 +20,12 @@ export function healthVerdicts(s: Situation, machines: MachineReport[]): Verdict
   const certificates = missing.length
     ? verdict('CertificatesAvailable', false, 'NotAvailable', `Missing: ${listed(missing)}`)
     : verdict('CertificatesAvailable', true, 'Available');
+  // A damaged copy takes nothing from the servers that run, so `Available` does not go by it.
+  const [unusable] = missing.length ? [] : unusableSecrets(s);
   // A Machine on its way in or out says nothing about the cluster's health.
-  const serving = machines.filter(
-    ({ replica }) => !replica.deleting && (replica.node || replica.machine.status?.nodeRef),
-  );
+  const serving = machines.filter(({ replica }) => !replica.deleting && (replica.node || replica.nodeRef));
   return [
-    certificates,
+    unusable ? verdict('CertificatesAvailable', false, 'NotUsable', unusable) : certificates,
     components(s, serving),
     ...(s.etcd ? [etcd(s, serving), tolerance(s, serving)] : []),
     available(s, serving, certificates),
@@ -67,6 +67,12 @@ function etcd(s: Situation, machines: MachineReport[]): Verdict {
     [MEMBER_HEALTHY],
     [
       ...(hasQuorum(s.etcd.value) ? [] : ['etcd has no quorum']),
+      // That of a Machine on its way in or out stops writes like any other.
+      ...s.etcd.value.members.flatMap((member) =>
+        member.alarms?.length && !machines.some(({ replica }) => replica.member === member)
+          ? `Member ${labelOf(member)} has the alarm ${member.alarms.join(', ')}`
+          : [],
+      ),
       ...strays.map(({ member }) => `Member ${labelOf(member)} belongs to no Machine`),
     ],
   );

@@ -28,10 +28,9 @@ export function healthTypes(o: Observation): string[] {
 }
 
 function podVerdict(
-  { machine, node, pods, stopping }: Replica,
+  { node, nodeRef: lost, pods, stopping }: Replica,
   { component, condition }: { component: string; condition: string },
 ): Verdict {
-  const lost = machine.status?.nodeRef?.name;
   if (!node && lost) return verdict(condition, false, 'DoesNotExist', `Node ${lost} is gone`);
   if (!node) return verdict(condition, undefined, 'InspectionFailed', 'The Machine has no Node yet');
   if (stopping) return verdict(condition, false, 'Failed', `Node ${node.metadata.name} has told its server to stop`);
@@ -71,12 +70,21 @@ export function isHealthChecked({ healthChecks }: Observation, { machine }: Repl
 
 /** Why a Machine is not seen to be healthy right now. Last-known status never stands in here. */
 export function ailment(o: Observation, replica: Replica): string | undefined {
+  if (o.etcd?.known && replica.node && !replica.member) return 'the Machine has no etcd member';
   const verdicts = [...componentVerdicts(o, replica), ...(o.etcd ? [memberVerdict(replica.member)] : [])];
   for (const found of verdicts) {
     if (!found) return 'its etcd member could not be asked';
     if (found.status !== 'True') return found.message.replace(/^The /, 'the ');
   }
+  // Core can neither drain nor check such a Node, so a rollout must not fill the cluster with them.
+  if (replica.unlinked) return unlinkedNode(replica);
   return isFalse(replica.machine, 'HealthCheckSucceeded') ? 'its health check failed' : undefined;
+}
+
+function unlinkedNode({ node, machine }: Replica): string {
+  const [its, wanted] = [node?.spec?.providerID, machine.spec.providerID];
+  if (!its) return `its Node ${node?.metadata.name} has no provider ID`;
+  return wanted ? `its Node has the provider ID ${its}, and the Machine ${wanted}` : 'the Machine has no provider ID';
 }
 
 export function servesApi(o: Observation, replica: Replica): boolean {

@@ -1,19 +1,22 @@
 import type { Errand } from '../api/decision.js';
 import { Machines } from '../api/machine.js';
 import { Annotation } from '../api/names.js';
-import { hasAnnotation, isDeleting, isOwnedBy, refersTo } from '../api/objects.js';
+import { annotationOf, hasAnnotation, isDeleting, isOwnedBy, refersTo } from '../api/objects.js';
 import { Remediation, recordOf } from '../api/records.js';
 import { isA } from '../api/resource.js';
-import type { Write } from '../distros/distro.js';
+import type { Occasion, Write } from '../distros/distro.js';
 import type { Replica } from '../observe/observation.js';
+import { specFor } from './allowed-spec.js';
+import { isFuture } from './clock.js';
 import { kubeconfigNeeds, secretsToCreate } from './credentials.js';
+import { deletedAt } from './drain.js';
 import { servesApi } from './health.js';
 import { liveIntent } from './intent.js';
 import { REVOKE_AFTER_MS, revokedAt } from './join.js';
+import { hasOldKubelet, lowestVersion } from './kubelets.js';
 import { byRank } from './placement.js';
 import { propagationWrites } from './propagation.js';
 import { isAlive } from './quorum.js';
-import { deletedAt } from './remove-machine.js';
 import type { Situation } from './situation.js';
 import { isChange, listed, type Next } from './step.js';
 import { requestedOf } from './up-to-date.js';
@@ -101,12 +104,25 @@ function leftovers(s: Situation): Write[] {
       ),
   );
   const repair = recordOf(plane, Annotation.remediationInProgress, Remediation);
-  const replaced = !repair || s.replicas.some(({ createdAt }) => createdAt > Date.parse(repair.timestamp));
+  // The times are from two clocks, so a Machine that carries the record counts too.
+  const replaced =
+    !repair ||
+    isFuture(Date.parse(repair.timestamp), s.now) ||
+    s.replicas.some(
+      ({ createdAt, machine, name }) =>
+        name !== repair.machine &&
+        (createdAt > Date.parse(repair.timestamp) ||
+          annotationOf(machine, Annotation.remediationFor) === annotationOf(plane, Annotation.remediationInProgress)),
+    );
   const granted = !s.replicas.some(({ name }) => requestedOf(plane).includes(name));
   const stale = [
     ...(intent ? [] : [Annotation.intent]),
     ...(replaced ? [Annotation.remediationInProgress] : []),
     ...(granted ? [Annotation.replace] : []),
+    // It is for one change, and would let the same one through again after a revert.
+    ...(s.outdated.length === 0 || annotationOf(plane, Annotation.allowRepair) !== s.stamp
+      ? [Annotation.allowRepair]
+      : []),
   ].filter((annotation) => hasAnnotation(plane, annotation));
   const annotations = Object.fromEntries(stale.map((annotation) => [annotation, null]));
   return [
@@ -123,15 +139,25 @@ export function revocationAt(s: Situation, replica: Replica): number {
     : Infinity;
 }
 
-export function upkeepMoment({ action }: Next): 'beforeJoin' | 'settled' | undefined {
-  return action === 'createMachine' ? 'beforeJoin' : action === 'none' ? 'settled' : undefined;
+export function occasionOf(s: Situation, next: Next): Occasion | undefined {
+  const { stamp, sibling } = specFor(s, next);
+  if (next.action === 'createMachine')
+    return {
+      moment: 'beforeJoin',
+      stamp,
+      changing: !sibling && s.replicas.some((one) => s.currency.get(one)?.changed.length),
+    };
+  // Under a live intent a Machine may still appear, and needs the configuration that was written for it.
+  if ((next.action !== 'none' && !next.idle) || liveIntent(s)) return undefined;
+  return { moment: 'settled', stamp, changing: false, oldKubelet: lowestVersion(s.active.filter(hasOldKubelet)) };
 }
 
 export function workloadChores(s: Situation, next: Next): { chores: Chore[]; advice: string[] } {
   if (!s.workload.known || !s.initialized) return { chores: [], advice: [] };
-  // Under a live intent a Machine may still appear, and needs the configuration that was written for it.
-  const moment = next.action === 'none' && liveIntent(s) ? undefined : upkeepMoment(next);
-  const { tasks, advice } = moment ? s.blueprint.upkeep(s.workload.value, moment) : { tasks: [], advice: [] };
+  const occasion = occasionOf(s, next);
+  const { tasks = [], advice = [] } = occasion ? specFor(s, next).blueprint.upkeep(s.workload.value, occasion) : {};
+  // Only a cluster that is well has asked its hold and its policy about a new image.
+  const allowed = tasks.filter(({ name }) => name !== 'updateCoreDns' || next.action === 'none');
 
   const forMachines = (name: Chore['name'], what: string, machines: Replica[]): Chore[] =>
     machines.length
@@ -147,7 +173,7 @@ export function workloadChores(s: Situation, next: Next): { chores: Chore[]; adv
       servesApi(s, replica),
   );
   const chores = [
-    ...tasks.map(({ name, summary }) => ({ name, summary, prerequisite: moment === 'beforeJoin' })),
+    ...allowed.map(({ name, summary }) => ({ name, summary, prerequisite: occasion?.moment === 'beforeJoin' })),
     ...forMachines(
       'revokeToken',
       'Revoke the join token of',

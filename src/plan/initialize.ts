@@ -2,13 +2,14 @@ import { endpointOf } from '../api/cluster.js';
 import { hasAnnotation } from '../api/objects.js';
 import type { Replica } from '../observe/observation.js';
 import { addMachine } from './add-machine.js';
+import { joinAdvice } from './await-join.js';
+import { awaitHostDeletion, beforeOurHook } from './drain.js';
 import { isMarked } from './health.js';
 import { joinStage } from './join.js';
 import { withinRetries } from './remediation.js';
-import { beforeOurHook } from './remove-machine.js';
 import { whyItLeaves } from './rollout.js';
 import { isOurOwn, type Situation } from './situation.js';
-import { blocked, type Next, wait } from './step.js';
+import { blocked, kubectlDelete, type Next, wait } from './step.js';
 import { invalidSpec, unsupported } from './validity.js';
 
 export function awaitInfrastructure({ cluster }: Situation): Next | undefined {
@@ -43,7 +44,7 @@ export function withoutMachines(s: Situation): Next {
 export function firstMachine(s: Situation, replica: Replica): Next {
   const { name, machine } = replica;
   if (replica.deleting) {
-    if (!hasAnnotation(machine, s.distro.hook)) return wait('HostDeletion', `Waiting for ${name} to go.`);
+    if (!hasAnnotation(machine, s.distro.hook)) return awaitHostDeletion(replica);
     const release: Next = {
       action: 'releaseMachine',
       machine: name,
@@ -62,9 +63,14 @@ export function firstMachine(s: Situation, replica: Replica): Next {
     return invalidSpec(s) ?? unsupported(s) ?? deletion(whyItLeaves(s, replica));
 
   const stage = s.answers ? 'its API server answers, but the setup has not finished' : joinStage(replica);
-  return wait(
-    'FirstMachine',
-    `Waiting for ${name} to initialise the cluster: ${stage}. If it never does, read its boot log and delete that Machine.`,
-    { poll: true },
-  );
+  if (isMarked(replica))
+    return blocked(
+      'FirstMachine',
+      `${name} has failed its health check before it initialised the cluster: ${stage}. It may hold data, so it is not replaced. Read its boot log, then run: ${kubectlDelete(machine)}`,
+      { poll: true },
+    );
+  return wait('FirstMachine', `Waiting for ${name} to initialise the cluster: ${stage}. ${joinAdvice(s, replica)}`, {
+    since: replica.createdAt,
+    poll: true,
+  });
 }

@@ -1,14 +1,26 @@
+import { INTENT_LIFE_MS } from '../api/decision.js';
 import { Annotation } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
 import { Intent, recordOf } from '../api/records.js';
+import { specFor } from './allowed-spec.js';
+import { isFuture } from './clock.js';
+import { timestamp } from './conditions.js';
 import type { Situation } from './situation.js';
-import { isChange, type Next, sameStep, wait } from './step.js';
+import { blocked, isChange, type Next, sameStep, wait } from './step.js';
 
 /** The intent whose holder may still write. */
 export function liveIntent(s: Situation): Intent | undefined {
   const intent = recordOf(s.plane, Annotation.intent, Intent);
   if (!intent || Date.parse(intent.expiresAt) <= s.now) return undefined;
   return isSpent(s, intent) ? undefined : intent;
+}
+
+/** What to put in place of an intent from a wrong clock. Its holder may have claimed it just now, so it gets one whole life. */
+export function shortenedIntent(intent: Intent | undefined, now: number): string | undefined {
+  const latest = now + INTENT_LIFE_MS;
+  return intent && isFuture(Date.parse(intent.expiresAt), latest)
+    ? JSON.stringify({ ...intent, expiresAt: timestamp(latest) })
+    : undefined;
 }
 
 /** Its effect is there to see, and a late repeat of it could do nothing more. */
@@ -40,8 +52,14 @@ export function underIntent(s: Situation, next: Next): Next {
   if (sameStep(intent, next)) {
     if (next.action !== 'createMachine') return next;
     const made = s.replicas.some(({ name }) => name === intent.machine);
-    if (!made && intent.stamp === s.stamp) return { ...next, machine: intent.machine };
+    if (!made && intent.stamp === specFor(s, next).stamp) return { ...next, machine: intent.machine };
   }
+  if (shortenedIntent(intent, s.now))
+    return blocked(
+      'ClockSkew',
+      `A step was claimed until ${intent.expiresAt}, so the clock of one of Quorate's hosts is wrong. Correct it. The claim is cut to ${INTENT_LIFE_MS / 1000} s.`,
+      { poll: true },
+    );
   return wait(
     'EarlierStep',
     `An interrupted step (${[intent.action, intent.machine ?? intent.memberId].join(' ').trim()}) may still take effect until ${intent.expiresAt}.`,

@@ -1,7 +1,9 @@
-import { Annotation, Label } from '../api/names.js';
-import { hasAnnotation } from '../api/objects.js';
+import { Annotation, JOINED, Label } from '../api/names.js';
 import { Revocation, recordOf } from '../api/records.js';
 import type { Observation, Replica } from '../observe/observation.js';
+import { isFuture } from './clock.js';
+import { isTrue } from './conditions.js';
+import { awaitsHost } from './infrastructure.js';
 
 /** Longer than kubeadm goes on with a join that has its credentials: it gives each etcd call two minutes. */
 export const JOIN_SETTLES_MS = 10 * 60_000;
@@ -19,10 +21,11 @@ export function isJoining(o: Observation, replica: Replica): boolean {
 
 /** Infinity while nothing says that the join will end. */
 export function joinEndsAt(o: Observation, replica: Replica): number {
-  const { machine, node, member, deleting } = replica;
+  const { machine, node, nodeRef, member, deleting } = replica;
   const hostIsGone = !replica.host && !isHostUnread(o, replica);
-  if (machine.status?.nodeRef && !node && !member?.isLearner) return 0;
+  if ((nodeRef || isTrue(machine, JOINED)) && !node && !member?.isLearner) return 0;
   if (node && (!o.etcd || (member && !member.isLearner))) return 0;
+  if (deleting && !member && replica.joined) return 0;
   if (node) {
     // A Node can register before its member is added, but the etcd pod comes only after.
     const registered = Date.parse(node.metadata.creationTimestamp ?? '') || 0;
@@ -35,8 +38,7 @@ export function joinEndsAt(o: Observation, replica: Replica): number {
     return wasAdded && !member ? registered + JOIN_SETTLES_MS : Infinity;
   }
   if (!deleting) return Infinity;
-  const promoted = hasAnnotation(machine, Annotation.joined) || (member !== undefined && !member.isLearner);
-  if (promoted || hostIsGone) return 0;
+  if ((member && !member.isLearner) || hostIsGone) return 0;
   return (revokedAt(o, replica) ?? Infinity) + JOIN_SETTLES_MS;
 }
 
@@ -45,18 +47,20 @@ export function isHostUnread({ unread }: Observation, { machine }: Replica): boo
 }
 
 /** A revocation does not count for a token that was issued after it. */
-export function revokedAt({ distro }: Observation, { machine, config }: Replica): number | undefined {
+export function revokedAt({ distro, now }: Observation, { machine, config }: Replica): number | undefined {
   const revocation = recordOf(machine, Annotation.tokenRevoked, Revocation);
-  return revocation && revocation.token === (config && distro.joinToken?.(config))
-    ? Date.parse(revocation.at)
+  const at = Date.parse(revocation?.at ?? '');
+  return revocation && revocation.token === (config && distro.joinToken?.(config)) && !isFuture(at, now)
+    ? at
     : undefined;
 }
 
 /** How far a joining Machine has come. */
-export function joinStage({ machine, node, member }: Replica): string {
+export function joinStage(replica: Replica): string {
+  const { machine, node, member } = replica;
   if (member?.isLearner) return 'its etcd member is still a learner';
   if (node) return 'it has a Node but no etcd member yet';
   if (member) return 'its etcd member votes, but it has no Node yet';
-  if (machine.spec.providerID) return 'its host is booting';
-  return machine.spec.bootstrap.dataSecretName ? 'its host is being created' : 'its boot data is not ready';
+  if (!awaitsHost(replica)) return 'its host is booting';
+  return machine.spec.bootstrap.dataSecretName ? 'it has no host yet' : 'its boot data is not ready';
 }

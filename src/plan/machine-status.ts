@@ -1,7 +1,10 @@
+import { JOINED } from '../api/names.js';
 import type { Replica } from '../observe/observation.js';
 import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
 import { componentVerdicts, healthTypes, isMarked, MEMBER_HEALTHY, memberVerdict } from './health.js';
+import { hasOldKubelet, runningVersion } from './kubelets.js';
 import { lastKnown, type Unknown } from './last-known.js';
+import { isRunning } from './quorum.js';
 import type { Situation } from './situation.js';
 import { listed } from './step.js';
 
@@ -21,9 +24,20 @@ export function machineReport(s: Situation, replica: Replica): MachineReport {
   const recovered = !deleting && isTrue(machine, 'HealthCheckSucceeded') && isFalse(machine, 'OwnerRemediated');
   return {
     replica,
-    verdicts: [...health(s, replica), ...(s.unsure.includes(replica) ? [] : [upToDate(s, replica)]), ...remediated],
+    verdicts: [
+      ...health(s, replica),
+      ...(s.unsure.includes(replica) ? [] : [upToDate(s, replica)]),
+      ...joined(s, replica),
+      ...remediated,
+    ],
     dropped: recovered ? ['OwnerRemediated'] : [],
   };
+}
+
+/** Never taken back. Without it, a Machine that has lost its member looks like one that is booting on a reused host. */
+function joined({ etcd }: Situation, { node, member }: Replica): Verdict[] {
+  const seen = node && (etcd ? member && !member.isLearner && isRunning(member) : isTrue(node, 'Ready'));
+  return seen ? [verdict(JOINED, true, 'Joined')] : [];
 }
 
 function health(s: Situation, replica: Replica): Verdict[] {
@@ -40,7 +54,7 @@ function health(s: Situation, replica: Replica): Verdict[] {
 
   const member = (): Verdict[] => {
     if (!etcd) return [];
-    if (!node && !machine.status?.nodeRef) return [unseen(MEMBER_HEALTHY, 'The Machine has no Node yet')];
+    if (!node && !replica.nodeRef) return [unseen(MEMBER_HEALTHY, 'The Machine has no Node yet')];
     if (!etcd.known) return [stands(MEMBER_HEALTHY, etcd)];
     return [
       memberVerdict(replica.member) ?? stands(MEMBER_HEALTHY, { known: false, cause: '', since: s.etcdUnreadSince }),
@@ -53,13 +67,10 @@ function health(s: Situation, replica: Replica): Verdict[] {
   ];
 }
 
-/** The version that the Machine runs, as far as its kubelet has said. */
-export function runningVersion({ machine }: Replica): string | undefined {
-  return machine.status?.nodeInfo?.kubeletVersion || machine.spec.version;
-}
-
 function upToDate(s: Situation, replica: Replica): Verdict {
   const fields = s.currency.get(replica)?.outdated ?? [];
   if (fields.length) return verdict('UpToDate', false, 'NotUpToDate', `Outdated in ${listed(fields)}`);
+  if (hasOldKubelet(replica))
+    return verdict('UpToDate', false, 'NotUpToDate', `Its kubelet is ${runningVersion(replica)}`);
   return verdict('UpToDate', true, 'UpToDate');
 }

@@ -11,20 +11,21 @@ import type { Situation } from './situation.js';
 interface Order {
   name: string;
   failureDomain?: string;
+  stamp: string;
   /** These two as they were read: a host needs the values that the planner sees only as digests. */
   template: ProviderObject;
   blueprint: Blueprint;
 }
 
 /** The objects of a new Machine, in the order of creation. The Machine is last, since it sets the others to work. */
-export function newMachine(s: Situation, { name, failureDomain, template, blueprint }: Order): KubeObject[] {
+export function newMachine(s: Situation, { name, failureDomain, stamp, template, blueprint }: Order): KubeObject[] {
   const { plane, distro } = s;
   const inherited = inheritedMetadata(s);
   const metadata = (more: Pick<Metadata, 'annotations' | 'ownerReferences'>): Metadata => ({
     name,
     namespace: plane.metadata.namespace,
     labels: inherited.labels,
-    annotations: { ...more.annotations, ...inherited.annotations, [Annotation.stamp]: s.stamp },
+    annotations: { ...more.annotations, ...inherited.annotations, [Annotation.stamp]: stamp },
     ownerReferences: more.ownerReferences ?? [asOwner(plane)],
   });
 

@@ -10,9 +10,10 @@ import { faultOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, placeOf, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { timestamp } from './conditions.js';
-import { isHeld, isSound, policyOf, progressNow, soakedAt } from './progress.js';
+import { addOnChange, isHeld } from './due-change.js';
+import { isSound, policyOf, progressNow, soakedAt } from './progress.js';
 import type { Situation } from './situation.js';
-import { blocked, isChange, listed, type Next, wait } from './step.js';
+import { blocked, isChange, listed, type Next, NOTHING, wait } from './step.js';
 import { expiryOf } from './up-to-date.js';
 
 /** Longer than any wait for a window. */
@@ -21,6 +22,15 @@ const EXPIRY_WATCH_MS = 16 * 86_400_000;
 /** The rollout's step, or what it waits for. Taking a surplus away finishes the Machine in hand, and never waits. */
 export function paced(s: Situation, step: Next | undefined): Next | undefined {
   if (!step || !isChange(step) || s.active.length > s.blueprint.replicas) return step;
+  return whenAllowed(s, step);
+}
+
+/** A new image for an add-on waits as a last Machine would. */
+export function pacedAddOn(s: Situation): Next {
+  return addOnChange(s) ? whenAllowed(s, NOTHING) : NOTHING;
+}
+
+function whenAllowed(s: Situation, step: Next): Next {
   if (isHeld(s)) return held(s);
   if (s.policiesUnread)
     return wait('PolicyUnread', `RolloutPolicies could not be read: ${s.policiesUnread}. Check Quorate's roles.`, {
@@ -83,7 +93,11 @@ function turn(s: Situation, policy: RolloutPolicy, progress: Progress): Next | u
         reason: PacedWait.turn,
         message: `Waiting for RolloutPolicy ${policy.metadata.name} to look at it. If this lasts, check that a Quorate without --namespace runs.`,
       });
-  if (told && (open || told.reason !== PacedWait.window)) return wait(told.reason, told.message);
+  // A policy that no workflow has ever looked at gives no turn.
+  const since = policy.status
+    ? undefined
+    : Math.max(Date.parse(progress.since), Date.parse(policy.metadata.creationTimestamp ?? '') || 0);
+  if (told && (open || told.reason !== PacedWait.window)) return wait(told.reason, told.message, { since });
   const when = opensAt === undefined ? '' : ` that opens at ${timestamp(opensAt)}`;
   // The policy wakes those that have no turn yet.
   const until = told ? undefined : opensAt;

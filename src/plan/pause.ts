@@ -3,7 +3,7 @@ import type { KubeObject } from '../api/meta.js';
 import { Annotation, HANDED_OVER } from '../api/names.js';
 import { annotationOf } from '../api/objects.js';
 import type { Observation, Settings } from '../observe/observation.js';
-import { conditionOf, timestamp } from './conditions.js';
+import { conditionOf, timestamp, waitOrBlock } from './conditions.js';
 import { type Next, wait } from './step.js';
 
 export function isHandedOver(plane: KubeObject): boolean {
@@ -52,9 +52,9 @@ function awaitUpstream({ plane, distro: { quietPeriodMs }, now }: Observation): 
       : wait('Handover', "Waiting for upstream's controller to report Paused. Check that it is running.");
   // Quorate's own condition says since when it has waited, or that it has begun. Upstream's first pass ends with
   // the finalizer, so without one no pass is running that could change anything else.
-  const waiting = conditionOf(plane, 'Waiting');
+  const waiting = waitOrBlock(plane);
   if ((waiting && waiting.reason !== 'Handover') || !plane.metadata.finalizers?.length) return undefined;
-  const until = Date.parse(waiting?.lastTransitionTime ?? timestamp(now)) + quietPeriodMs;
+  const until = Math.min(now, Date.parse(waiting?.lastTransitionTime ?? timestamp(now))) + quietPeriodMs;
   const reason = `Upstream's controller acknowledges no pause, so its last pass is given until ${timestamp(until)} to end.`;
   return now < until ? wait('Handover', reason, { until }) : undefined;
 }

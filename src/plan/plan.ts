@@ -20,13 +20,16 @@ import { awaitInfrastructure, firstMachine, withoutMachines } from './initialize
 import { liveIntent, underIntent } from './intent.js';
 import { graceDeadlines } from './last-known.js';
 import { etcdOutage } from './outage.js';
+import { unlessOverdue } from './overdue.js';
 import { pacingAdvice, pacingDeadlines } from './pacing.js';
 import { paused } from './pause.js';
 import { hasDeadVoter } from './remediation.js';
 import { nextWhileRunning } from './running.js';
+import { oldKubelets } from './settled.js';
 import { assess, isOurOwn, type Situation } from './situation.js';
 import { type Report, report } from './status.js';
 import { listed, type Next, wait } from './step.js';
+import { leftoverNodes } from './strays.js';
 import { renewalAt } from './up-to-date.js';
 import { invalidSpec, unsupported } from './validity.js';
 
@@ -62,10 +65,11 @@ interface Course {
 export function plan(observation: Observation, setbacks: Setback[] = []): Plan {
   const s = assess(observation);
   const pause = paused(s);
-  const { saga, next, chores = [], advice = [] }: Course = pause ? { next: pause } : courseOf(s);
+  const { saga, next: step, chores = [], advice = [] }: Course = pause ? { next: pause } : courseOf(s);
+  const next = unlessOverdue(s, step);
   const finalizer = next.code === 'Handover' ? undefined : finalizerChore(s, next);
   const due = finalizer ? [finalizer, ...chores] : chores;
-  const reported = report(s, { next, chores: due, advice, setbacks, paused: pause !== undefined });
+  const reported = report(s, { saga, next, chores: due, advice, setbacks, paused: pause !== undefined });
   return {
     status: reported.status,
     machines: reported.machines,
@@ -76,7 +80,7 @@ export function plan(observation: Observation, setbacks: Setback[] = []): Plan {
     next,
     chores: due,
     outdated: s.outdated.map((replica) => ({ machine: replica.name, fields: s.currency.get(replica)?.outdated ?? [] })),
-    recheckAt: pause ? pause.until : recheckAt(s, next, reported),
+    recheckAt: pause ? (next.until ?? next.overdueAt) : recheckAt(s, next, reported),
   };
 }
 
@@ -105,7 +109,7 @@ function courseOf(s: Situation): Course {
   const infrastructure = awaitInfrastructure(s);
   if (infrastructure) return { saga, next: infrastructure };
 
-  const next = missingCredentials(s) ?? underIntent(s, nextStep(s));
+  const next = underIntent(s, nextStep(s));
   const workload = workloadChores(s, next);
   return {
     saga,
@@ -114,9 +118,12 @@ function courseOf(s: Situation): Course {
     advice: [
       ...workload.advice,
       kubeconfigNeeds(s).advice,
+      missingCredentials(s)?.reason,
       invalidSpec(s)?.reason,
       unsupported(s)?.reason,
       drift(s),
+      oldKubelets(s),
+      leftoverNodes(s),
       ...pacingAdvice(s),
     ].filter((sentence): sentence is string => sentence !== undefined && sentence !== next.reason),
   };
@@ -124,11 +131,11 @@ function courseOf(s: Situation): Course {
 
 function nextStep(s: Situation): Next {
   const [first, second] = s.replicas;
-  if (!first) return withoutMachines(s);
+  if (!first) return missingCredentials(s) ?? withoutMachines(s);
   // A sole Machine that has had a Node holds data, and is under every rule of a running cluster.
   const restored = !s.workload.known && s.holdsData && !(s.answers && isOurOwn(first));
-  if (!s.initialized && !second && !restored) return firstMachine(s, first);
-  return nextWhileRunning(s);
+  if (s.initialized || second || restored) return nextWhileRunning(s);
+  return (first.deleting ? undefined : missingCredentials(s)) ?? firstMachine(s, first);
 }
 
 /** Goes by the management cluster where it can, so that a failed read does not end an operation. */
@@ -170,6 +177,7 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
 
   const deadlines = [
     next.until,
+    next.overdueAt,
     notice ? now + NOTICE_RECHECK_MS : undefined,
     next.poll && !(outage && next.code === 'Unreachable') ? poll(since) : undefined,
     next.action === 'none' ? undefined : now + (isPacedWait(next.code) ? PACED_RECHECK_MS : UNSETTLED_RECHECK_MS),

@@ -8,26 +8,15 @@ import type { Replica } from '../observe/observation.js';
 import { deadlineOf, faultOf, keyOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
-import { digest } from './compare.js';
+import { isFuture } from './clock.js';
 import { conditionOf, isTrue, timestamp } from './conditions.js';
+import { addOnChange, changeOf, isHeld, isRenewal, shortDigest } from './due-change.js';
 import { ailment } from './health.js';
 import { liveIntent } from './intent.js';
 import type { Unknown } from './last-known.js';
 import { etcdOutage } from './outage.js';
 import type { Situation } from './situation.js';
 import { isChange, type Next } from './step.js';
-import { CERTIFICATE_FIELD, REQUEST_FIELD } from './up-to-date.js';
-
-const shortDigest = (...parts: unknown[]): string => digest(parts.join('\n')).slice(7, 19);
-
-function isOutdatedOnlyIn(s: Situation, fields: string[]): boolean {
-  return s.outdated.every((replica) => s.currency.get(replica)?.outdated.every((field) => fields.includes(field)));
-}
-
-/** Certificates are renewed under a hold. */
-export function isHeld(s: Situation): boolean {
-  return hasAnnotation(s.plane, Annotation.hold) && !isOutdatedOnlyIn(s, [CERTIFICATE_FIELD]);
-}
 
 /** When its health will have lasted so long. Infinity while it is not healthy. */
 export function soakedAt({ healthySince }: Progress, ms: number): number {
@@ -50,14 +39,15 @@ export function progressNow(s: Situation, next: Next): Progress | undefined {
   if (s.policiesUnread || s.unsure.length > 0) return stored;
   const policy = policyOf(s);
   if (!policy || !s.initialized || isDeleting(s.plane)) return undefined;
-  const left = s.replicas.filter((replica) => s.currency.get(replica)?.outdated.length).length;
-  const rollout = rolloutOf(s, stored, left);
+  const addOn = addOnChange(s) ?? stored?.addOn;
+  const left = s.replicas.filter((replica) => s.currency.get(replica)?.outdated.length).length + (addOn ? 1 : 0);
+  const rollout = rolloutOf(s, stored && withoutFuture(stored, s.now), left, addOn);
   if (!rollout) return undefined;
 
   const advanced = left < rollout.left;
   const replaced = rollout.replaced || advanced || left === 0 || undefined;
   const healthy = replaced && healthySince(s, advanced ? undefined : rollout.healthySince);
-  const progress = { ...rollout, left, replaced, healthySince: healthy };
+  const progress = { ...rollout, left, addOn, replaced, healthySince: healthy };
   if (left === 0 && hasSoaked(s, progress, proofMs(policy, s.plane, progress))) {
     // A quick revert stays on record until it can have reached the others.
     const stays = progress.supersedes && s.now < landsAt(policy, progress);
@@ -72,19 +62,26 @@ export function progressNow(s: Situation, next: Next): Progress | undefined {
   return Progress.parse({ ...progress, phase, movingSince: moving || failed ? movingSince : undefined });
 }
 
+/** A clock that was ahead would put off the soak, the landing time and the deadline until then. */
+function withoutFuture(stored: Progress, now: number): Progress {
+  const times = (['since', 'healthySince', 'movingSince'] as const).filter((key) =>
+    isFuture(Date.parse(stored[key] ?? ''), now),
+  );
+  return { ...stored, ...Object.fromEntries(times.map((key) => [key, timestamp(now)])) };
+}
+
 /** The stored one goes on for as long as the same change is wanted. */
-function rolloutOf(s: Situation, stored: Progress | undefined, left: number): Progress | undefined {
-  const { rolloutAfter = Infinity } = s.blueprint;
-  const change = shortDigest(s.stamp, rolloutAfter <= s.now && rolloutAfter);
-  const renewal = s.outdated.length > 0 && isOutdatedOnlyIn(s, [CERTIFICATE_FIELD, REQUEST_FIELD]);
+function rolloutOf(s: Situation, stored: Progress | undefined, left: number, addOn?: string): Progress | undefined {
+  const [change, renewal] = [changeOf(s), isRenewal(s)];
+  const otherAddOn = addOn && addOn !== (stored?.addOn ?? addOn);
   const again = s.outdated.length > 0 && (stored?.left === 0 || (stored?.renewal && !renewal));
-  if (stored?.change === change && !again) return stored;
+  if (stored?.change === change && !again && !otherAddOn) return stored;
   // A revert that is taken back leaves no Machine outdated, and those of the change before have yet to prove themselves.
   const touched = stored?.begun || stored?.replaced || stored?.supersedes;
   const supersedes = (stored?.change !== change && touched) || undefined;
   if (left === 0 && !supersedes) return undefined;
   const since = timestamp(s.now);
-  const ticket = shortDigest(s.plane.kind, keyOf(s.plane), change, since);
+  const ticket = shortDigest(s.plane.kind, keyOf(s.plane), change, since, ...(addOn ? [addOn] : []));
   // A renewal must not cut short the soak of the change before it.
   const proven = stored?.change !== change || stored.renewal;
   const fresh = { change, ticket, since, supersedes, renewal: (renewal && proven) || undefined, left };
@@ -124,7 +121,9 @@ function phaseOf(
 
 /** It would only sit on its turn, and then fail with no Machine touched. */
 function isUnfit(next: Next, stored: Progress | undefined): boolean {
-  return next.quiet ? stored?.phase === 'stopped' : !isChange(next) && !isPacedWait(next.code);
+  return next.quiet
+    ? stored?.phase === 'stopped'
+    : next.action !== 'none' && !isChange(next) && !isPacedWait(next.code);
 }
 
 function outageOf(s: Situation): Unknown | undefined {

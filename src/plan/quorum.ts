@@ -5,8 +5,17 @@ export function votersOf({ members }: EtcdReport): Member[] {
 }
 
 /** Healthy, or could not be asked but known to be connected. Unknown alone is never a vote. */
-export function isAlive({ health, connected }: Member): boolean {
+export function isRunning({ health, connected }: Member): boolean {
   return health === 'healthy' || (health === 'unknown' && connected === true);
+}
+
+export function isCorrupt({ alarms }: Member): boolean {
+  return alarms?.includes('CORRUPT') ?? false;
+}
+
+/** A corrupt member still votes, but the cluster cannot go on with its data. */
+export function isAlive(member: Member): boolean {
+  return isRunning(member) && !isCorrupt(member);
 }
 
 /** Nobody could ask it, and nobody has a word on it. */

@@ -3,6 +3,7 @@ import { Annotation, Label } from '../api/names.js';
 import { annotationOf, hasAnnotation } from '../api/objects.js';
 import { isTrue } from './conditions.js';
 import { annotating, conditionsCleared, foreignPause, type Move, templatePauses, unexpiredIntent } from './handover.js';
+import { shortenedIntent } from './intent.js';
 import { isHandedOver, isPausedByOthers } from './pause.js';
 import type { Situation } from './situation.js';
 import { listed } from './step.js';
@@ -15,6 +16,7 @@ const PASSING = [
   Annotation.intent,
   Annotation.progress,
   Annotation.replace,
+  Annotation.allowRepair,
   Annotation.unreachableSince,
   Annotation.etcdUnreachableSince,
 ];
@@ -31,6 +33,8 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
     // A step that keeps failing claims again before its intent has expired, so Quorate is held first.
     if (isHandedOver(plane) && annotationOf(plane, Annotation.handover) !== 'release')
       return { action: 'write', edit: annotating({ [Annotation.handover]: 'release' }) };
+    const shortened = shortenedIntent(intent, now);
+    if (shortened) return { action: 'write', edit: annotating({ [Annotation.intent]: shortened }) };
     const reason = `A step of Quorate's (${intent.action}) may still take effect until ${intent.expiresAt}.`;
     return { action: 'wait', reasons: [reason], undo: annotating({ [Annotation.handover]: null }) };
   }

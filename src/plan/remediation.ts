@@ -1,20 +1,22 @@
 import { Annotation } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
 import { Remediation, recordOf } from '../api/records.js';
-import { argument } from '../api/text.js';
 import type { Replica } from '../observe/observation.js';
+import { isFuture } from './clock.js';
 import { conditionOf, timestamp } from './conditions.js';
 import { ailment, isHealthChecked, isMarked } from './health.js';
 import { byRank } from './placement.js';
 import { isAlive, isUnheardOf } from './quorum.js';
 import { deleteMachine } from './remove-machine.js';
 import type { Situation } from './situation.js';
-import { blocked, isChange, type Next, wait } from './step.js';
+import { blocked, isChange, kubectlDelete, type Next, wait } from './step.js';
 
 const WHY = 'its health check failed';
 
-export function hasDeadVoter({ member }: Replica): boolean {
-  return member !== undefined && !member.isLearner && !isAlive(member);
+export function hasDeadVoter({ member, node, nodeRef, deleting }: Replica): boolean {
+  if (!member || member.isLearner || isAlive(member)) return false;
+  // A joiner votes before it has a Node to be asked through, and without metrics nobody speaks for it.
+  return !isUnheardOf(member) || Boolean(node || nodeRef || deleting);
 }
 
 /** Replaces the worst of the candidates that a health check has marked, or says why none can go yet. */
@@ -33,18 +35,19 @@ export function repair(s: Situation, candidates: Replica[]): Next | undefined {
 }
 
 /** The count lives in upstream's annotations, so it survives a restart and a handover. */
-export function withinRetries(s: Situation, { name, machine }: Replica, deletion: Next): Next {
+export function withinRetries(s: Situation, { name, machine, createdAt }: Replica, deletion: Next): Next {
   if (!isChange(deletion)) return deletion;
   const { maxRetry = Infinity, retryPeriodMs, minHealthyPeriodMs } = s.blueprint.remediation;
   const earlier = recordOf(machine, Annotation.remediationFor, Remediation);
-  const repairedAt = earlier ? Date.parse(earlier.timestamp) : -Infinity;
+  const recordedAt = earlier ? Date.parse(earlier.timestamp) : -Infinity;
+  const repairedAt = isFuture(recordedAt, s.now) ? createdAt : recordedAt;
   const retries = earlier && s.now < repairedAt + minHealthyPeriodMs ? earlier.retryCount + 1 : 0;
 
   if (retries > maxRetry)
     return {
       ...blocked(
         'RetriesExhausted',
-        `${name} failed its health check too, and the spec's maxRetry allows no more than ${maxRetry} retries. Mend the cause, then run: kubectl delete machine -n ${argument(machine.metadata.namespace)} ${argument(name)}`,
+        `${name} failed its health check too, and the spec's maxRetry allows no more than ${maxRetry} retries. Mend the cause, then run: ${kubectlDelete(machine)}`,
       ),
       until: repairedAt + minHealthyPeriodMs,
     };
@@ -79,7 +82,7 @@ export function awaitVerdict(s: Situation, replica: Replica): Next {
       ),
       quiet: s.now - s.etcdUnreadSince < s.grace.connectionMs,
     };
-  const command = `kubectl delete machine -n ${argument(machine.metadata.namespace)} ${argument(name)}`;
+  const command = kubectlDelete(machine);
   const state = member && isUnheardOf(member) ? 'cannot be asked' : 'is down';
   if (isHealthChecked(s, replica))
     return wait(

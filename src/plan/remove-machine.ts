@@ -1,13 +1,24 @@
 import type { EtcdReport } from '../api/etcd.js';
-import { HookPrefix } from '../api/names.js';
 import type { Replica } from '../observe/observation.js';
-import { conditionOf, timestamp } from './conditions.js';
+import { alarm } from './alarms.js';
+import { allowedSpec, type MachineSpec } from './allowed-spec.js';
+import { joinAdvice } from './await-join.js';
+import { isFuture } from './clock.js';
+import { isTrue, timestamp } from './conditions.js';
+import { awaitHostDeletion, beforeOurHook, deletedAt } from './drain.js';
 import { servesApi } from './health.js';
+import { awaitsHost } from './infrastructure.js';
 import { JOIN_SETTLES_MS, joinEndsAt, joinStage } from './join.js';
-import { isAlive, labelOf, tally } from './quorum.js';
+import { isAlive, isUnheardOf, labelOf, tally, votersOf } from './quorum.js';
 import { reliedOn } from './reliance.js';
+import { pendingVoters, removalOf } from './removal-record.js';
+import { cannotMake } from './replacement.js';
 import { isReleased, type Situation } from './situation.js';
-import { blocked, isChange, listed, type Next, wait } from './step.js';
+import { blocked, isChange, kubectlDelete, type Next, wait } from './step.js';
+import { memberThatMayBeItsOwn } from './strays.js';
+
+/** A drain or a host that takes longer than this no longer holds up repairs. */
+const SLOW_MS = 2 * 60_000;
 
 /** How long a distribution's servers are given to remove a member that they were asked to. It is a dead voter meanwhile. */
 const ANSWER_MS = 10_000;
@@ -17,8 +28,7 @@ export function costOfLosing(s: Situation, replica: Replica): string | undefined
   const others = s.replicas.filter((other) => other !== replica && !isReleased(s, other));
   const { member } = replica;
   if (s.etcd?.known && member && !member.isLearner) {
-    // A pending join may still become a voter, and then die.
-    const deadJoiners = s.joining.filter((other) => other !== replica && (other.member?.isLearner ?? true)).length;
+    const deadJoiners = pendingVoters(s, replica);
     const { alive, voters, quorate } = tally(s.etcd.value, { without: member, deadJoiners });
     if (voters === deadJoiners) return 'it has the only etcd member';
     if (!quorate) return `etcd would lose quorum, with ${alive} of ${voters} voters alive`;
@@ -28,52 +38,66 @@ export function costOfLosing(s: Situation, replica: Replica): string | undefined
   return losesApi ? 'no other Machine has a healthy API server' : undefined;
 }
 
-/** The one place that asks for a Machine of a running cluster to be deleted. */
-export function deleteMachine(s: Situation, replica: Replica, why: string): Next {
+/** A live voter is given up only if it is surplus, or its replacement can be made. */
+function irreplaceable(s: Situation, replica: Replica, spec?: MachineSpec): Next | undefined {
+  const { member, node, name } = replica;
+  // Without metrics, a member that cannot be asked is as good as its Node.
+  const serves = s.etcd
+    ? member && !member.isLearner && (isAlive(member) || (isUnheardOf(member) && isTrue(node, 'Ready')))
+    : servesApi(s, replica);
+  if (!serves || s.active.filter((other) => other !== replica).length >= s.blueprint.replicas) return undefined;
+  const obstacle = cannotMake(s, spec ?? allowedSpec(s));
+  return obstacle && { ...obstacle, reason: `${name} stays until it can be replaced. ${obstacle.reason}` };
+}
+
+/** The one place that asks for a Machine of a running cluster to be deleted. `spec` is its replacement's, in a rollout. */
+export function deleteMachine(s: Situation, replica: Replica, why: string, spec?: MachineSpec): Next {
   const cost = costOfLosing(s, replica);
   if (cost)
     return blocked(
       'RemovalUnsafe',
-      `${replica.name} should go (${why}), but ${cost}. Repair or add another Machine first.`,
-      {
-        poll: true,
-      },
+      `${replica.name} should go (${why}), but ${cost}. ${s.replicas.length > 1 ? 'Repair another Machine first.' : `To have a successor join before it goes, run: ${kubectlDelete(replica.machine)}`}`,
+      { poll: true },
     );
-  return { action: 'deleteMachine', machine: replica.name, reason: `Delete ${replica.name}: ${why}.` };
+  return (
+    irreplaceable(s, replica, spec) ?? {
+      action: 'deleteMachine',
+      machine: replica.name,
+      reason: `Delete ${replica.name}: ${why}.`,
+    }
+  );
 }
 
 export interface Departure {
   next: Next;
   /** Every deletion waits for more survivors, so repair and scale-up have to go on. */
   held: boolean;
+  /** From when it is taking so long that repairs go on beside it. */
+  slowAt?: number;
 }
 
 /** Takes deleted Machines out one at a time: drain, others' hooks, the member, our hook, the host. */
 export function finishDeletions(s: Situation): Departure | undefined {
   const leaving = s.replicas.filter(({ deleting }) => deleting).sort((a, b) => deletedAt(a) - deletedAt(b));
-  const released = leaving.find((replica) => isReleased(s, replica));
+  const released = leaving.filter((replica) => isReleased(s, replica));
+  // A host that is slow to go must not keep another Machine's dead voter in etcd.
+  const going = released.find((replica) => replica.member || s.now < deletedAt(replica) + SLOW_MS);
   // A removal that the servers have been asked for is the one membership change in flight.
   const asked = leaving.find(
     (replica) => replica.member && replica.node && s.distro.memberRemoval?.request(replica.node) && !holdOn(s, replica),
   );
-  const first = released ?? asked;
-  const departures = (first ? [first] : leaving).map((replica) => departure(s, replica));
+  const first = going ?? asked;
+  const due = leaving.filter(({ member }) => released.length === 0 || !member || !isAlive(member));
+  const departures = (first ? [first] : due).map((replica) => departure(s, replica));
   return departures.find(({ next }) => isChange(next)) ?? departures.find(({ held }) => !held) ?? departures[0];
-}
-
-export function deletedAt({ machine }: Replica): number {
-  return Date.parse(machine.metadata.deletionTimestamp ?? '');
 }
 
 function departure(s: Situation, replica: Replica): Departure {
   const { name, member } = replica;
   const going = (next: Next): Departure => ({ next, held: false });
   const released = isReleased(s, replica);
-  if (released && !member)
-    return going(wait('HostDeletion', `Waiting for ${name} to go. If it lingers, its Deleting condition says why.`));
-
-  const before = released ? undefined : beforeOurHook(s, replica);
-  if (before) return going(before);
+  const others = released ? (member ? undefined : awaitHostDeletion(replica)) : beforeOurHook(s, replica);
+  if (others) return { next: others, held: false, slowAt: deletedAt(replica) + SLOW_MS };
 
   const hold = holdOn(s, replica);
   if (hold) return { next: hold, held: true };
@@ -83,18 +107,14 @@ function departure(s: Situation, replica: Replica): Departure {
   if (member && s.etcd?.known) {
     const { alive, voters } = tally(s.etcd.value, { without: member });
     const reason = `Remove etcd member ${labelOf(member)} (${alive} of ${voters} voters alive afterwards).`;
-    return going(
-      throughNode(s, s.etcd.value, replica, { action: 'removeMember', machine: name, memberId: member.id, reason }),
-    );
+    const removal = removalOf(s, s.etcd.value, replica);
+    const step: Next = { action: 'removeMember', machine: name, memberId: member.id, removal, reason };
+    return going(throughNode(s, s.etcd.value, replica, step));
   }
 
-  return going(
-    mayStillJoin(s, replica) ?? {
-      action: 'releaseMachine',
-      machine: name,
-      reason: `Release ${name}: it has no etcd member.`,
-    },
-  );
+  const joining = mayStillJoin(s, replica);
+  if (joining) return { next: joining, held: false, slowAt: deletedAt(replica) + SLOW_MS };
+  return going({ action: 'releaseMachine', machine: name, reason: `Release ${name}: it has no etcd member.` });
 }
 
 /** Why a deleted Machine has to stay until something else has changed. */
@@ -102,14 +122,28 @@ function holdOn(s: Situation, replica: Replica): Next | undefined {
   const { name, member } = replica;
   const cost = costOfLosing(s, replica);
   if (cost) {
-    const reason = `${name} is being deleted, but is held: ${cost}. It goes once other Machines can take over.`;
+    const reason = `${name} is being deleted, but is held: ${cost}. It goes once other Machines can take over, so repair those.`;
     return blocked('DeletionHeld', reason, { poll: true });
   }
   // Removing a dead voter only helps, and a join cannot finish before that is done.
-  const joiner = s.joining.find((other) => other !== replica);
-  if (!(member && joiner && !member.isLearner && isAlive(member))) return undefined;
-  const reason = `${name} leaves etcd once ${joiner.name} has joined: one membership change at a time.`;
-  return wait('OneAtATime', reason, { poll: true });
+  const votes = member !== undefined && !member.isLearner && isAlive(member);
+  // One that has no host may be waiting for this very one. It has been counted as a dead voter above.
+  const joiner = s.joining.find((other) => other !== replica && (other.deleting || !awaitsHost(other)));
+  if (votes && joiner) {
+    const reason = `${name} leaves etcd once ${joiner.name} has joined: one membership change at a time. ${joinAdvice(s, joiner)}`;
+    return wait('OneAtATime', reason, { poll: true });
+  }
+  // Its host goes whatever Quorate does.
+  if (isReleased(s, replica)) return undefined;
+  const obstacle = irreplaceable(s, replica);
+  if (obstacle || !votes || !isShortOfVoters(s)) return obstacle;
+  return wait('Successor', `${name} leaves etcd once a successor has joined, since another voter is missing already.`, {
+    poll: true,
+  });
+}
+
+export function isShortOfVoters({ etcd, blueprint }: Situation): boolean {
+  return etcd?.known === true && votersOf(etcd.value).length < blueprint.replicas;
 }
 
 /**
@@ -122,38 +156,25 @@ function throughNode(s: Situation, etcd: EtcdReport, { name, node, member }: Rep
   if (!memberRemoval || !node || member?.isLearner) return removal;
   const request = memberRemoval.request(node);
   if (!request) {
-    const bearable = tally(etcd, { without: member, deadJoiners: 1 + s.joining.length }).quorate;
+    // The request is a write, which an alarm would refuse.
+    const bearable = tally(etcd, { without: member, deadJoiners: 1 + s.joining.length }).quorate && !alarm(s);
     return bearable ? { ...removal, request: memberRemoval.ask(node, s.now) } : removal;
   }
   const until = request.askedAt + ANSWER_MS;
-  if (request.answered || s.now >= until)
+  if (request.answered || s.now >= until || isFuture(request.askedAt, s.now))
     return { ...removal, reason: `${removal.reason} The servers were asked to, but etcd still lists it.` };
   const reason = `Waiting for the servers to remove the etcd member of ${name}. At ${timestamp(until)} Quorate does so itself.`;
   return wait('MemberRemoval', reason, { until, poll: true });
 }
 
-/** A kubelet loses its API server when its member leaves, so the drain and other parties' hooks come first. */
-export function beforeOurHook({ distro }: Situation, { name, machine }: Replica): Next | undefined {
-  const deleting = conditionOf(machine, 'Deleting');
-  if (deleting?.status !== 'True' || deleting.reason !== 'WaitingForPreTerminateHook') {
-    const stage = deleting?.status === 'True' ? ` (${deleting.reason})` : '';
-    return wait('Drain', `Waiting for ${name} to drain${stage}. If it lingers, its Deleting condition says why.`);
-  }
-  const hooks = Object.keys(machine.metadata.annotations ?? {}).filter(
-    (annotation) => annotation.startsWith(HookPrefix.preTerminate) && annotation !== distro.hook,
-  );
-  if (hooks.length === 0) return undefined;
-  return wait('OtherHooks', `Waiting for ${listed(hooks)} on ${name}. Whoever set a hook has to remove it.`);
-}
-
 /** A join may add and promote a member after our last read. Destroying its host then leaves a dead voter. */
 function mayStillJoin(s: Situation, replica: Replica): Next | undefined {
   if (!s.etcd?.known) return undefined;
-  const unexplained = s.strayMembers.find(({ member, node }) => !node && isAlive(member));
+  const unexplained = memberThatMayBeItsOwn(s, replica);
   if (unexplained)
     return blocked(
       'UnknownMember',
-      `${replica.name} is held: etcd member ${labelOf(unexplained.member)} matches no Machine by name or address, and may be its own. Remove that member with etcdctl if it is.`,
+      `${replica.name} is held: etcd member ${labelOf(unexplained.member)} matches no Machine by name or address, and may be its own. If it is, give its Node the Machine's provider ID, or remove that member with etcdctl.`,
       { poll: true },
     );
   if (!s.joining.includes(replica) || tally(s.etcd.value, { deadJoiners: s.joining.length }).quorate) return undefined;

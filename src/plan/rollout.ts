@@ -1,13 +1,16 @@
 import type { Replica } from '../observe/observation.js';
-import { addMachine, missingTemplate } from './add-machine.js';
+import { addMachine } from './add-machine.js';
+import { alarm } from './alarms.js';
+import { presentSpec } from './allowed-spec.js';
 import { ailment } from './health.js';
 import { nextToLeave } from './placement.js';
-import { labelOf } from './quorum.js';
 import { deleteMachine } from './remove-machine.js';
+import { awaitHealth } from './settled.js';
 import type { Situation } from './situation.js';
-import { blocked, listed, type Next, wait } from './step.js';
+import { blocked, listed, type Next } from './step.js';
 import { CERTIFICATE_FIELD, isBornExpiring, REQUEST_FIELD } from './up-to-date.js';
 import { invalidSpec, unsupported } from './validity.js';
+import { workerSkew } from './worker-skew.js';
 
 /** Why the spec asks for a rollout that must not start. */
 export function rolloutRefusal(s: Situation): Next | undefined {
@@ -22,17 +25,18 @@ export function rollOut(s: Situation): Next | undefined {
   if (refusal) return refusal;
 
   const { replicas, maxSurge } = s.blueprint;
+  // Taking a surplus away brings in nothing new.
+  const skew = s.active.length <= replicas ? workerSkew(s) : undefined;
+  if (skew) return skew;
   const enoughCurrent = s.active.length - s.outdated.length >= replicas;
   if (s.active.length < replicas + maxSurge && !enoughCurrent)
-    return addMachine(s, `${s.outdated.length} of ${s.active.length} are outdated`);
+    return addMachine(s, `${s.outdated.length} of ${s.active.length} are outdated`, presentSpec(s));
   if (s.active.length === 1)
     return blocked(
       'OnlyMachine',
       `${leaver.name} is outdated, but maxSurge 0 never removes the only Machine. Set maxSurge to 1.`,
     );
-  // Without a surge the Machine goes first, so its replacement has to be possible.
-  const irreplaceable = s.active.length <= replicas ? missingTemplate(s) : undefined;
-  return irreplaceable ?? deleteMachine(s, leaver, whyItLeaves(s, leaver));
+  return deleteMachine(s, leaver, whyItLeaves(s, leaver), presentSpec(s));
 }
 
 export function whyItLeaves(s: Situation, replica: Replica): string {
@@ -42,24 +46,12 @@ export function whyItLeaves(s: Situation, replica: Replica): string {
   return `there are ${s.active.length} Machines for ${s.blueprint.replicas} replicas`;
 }
 
-export function unhealthyStayer(s: Situation, leaver: Replica): Next | undefined {
+export function unhealthyStayer(s: Situation, leaver?: Replica): Next | undefined {
   for (const replica of s.active) {
     const problem = replica === leaver ? undefined : ailment(s, replica);
-    if (problem)
-      return wait(
-        'MachineHealth',
-        `Waiting for ${replica.name} to be healthy: ${problem}. If it stays so, correct the spec or delete that Machine.`,
-        { poll: true },
-      );
+    if (problem) return awaitHealth(replica, problem);
   }
   return undefined;
-}
-
-function alarm({ etcd }: Situation): Next | undefined {
-  const member = etcd?.known ? etcd.value.members.find(({ alarms }) => alarms?.length) : undefined;
-  if (!member) return undefined;
-  const reason = `etcd member ${labelOf(member)} has the alarm ${member.alarms?.join(', ')}. Mend its cause, then run etcdctl alarm disarm.`;
-  return blocked('EtcdAlarm', reason, { poll: true });
 }
 
 /** Each replacement would be due for renewal as it is born. */

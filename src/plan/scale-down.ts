@@ -1,3 +1,4 @@
+import { allowedSpec, isMadeFrom } from './allowed-spec.js';
 import { ailment } from './health.js';
 import { nextToLeave } from './placement.js';
 import { isUnheardOf } from './quorum.js';
@@ -25,7 +26,11 @@ export function dropUnwanted(s: Situation): Next | undefined {
   const surplus = s.active.length > s.blueprint.replicas;
   const unwanted = s.active.filter((replica) => {
     const outdated = s.outdated.includes(replica);
-    if (s.joining.includes(replica) && outdated) return !rolloutRefusal(s);
+    if (s.joining.includes(replica) && outdated) {
+      // While a change has to wait, its replacement would be made as it was.
+      const spec = allowedSpec(s);
+      return !rolloutRefusal(s) && (surplus || !spec.sibling || !isMadeFrom(s, replica, spec));
+    }
     // A failed read alone must not bring a deletion forward.
     const died = hasDeadVoter(replica) && !(replica.member && isUnheardOf(replica.member));
     const stuck = s.joining.includes(replica) || died;

@@ -46,6 +46,8 @@ export function assess(o: Observation): Situation {
       (workload.known && !abandoned && o.distro.isInitialized(workload.value)),
   );
   const machines = [...replicas.map(({ machine }) => machine), ...o.unowned];
+  // The API server of a first Machine is up before its init has ended, and stays up if that fails.
+  const ownApi = workload.known && replicas.length === 1 && replicas.every(isOurOwn);
   const joined = replicas.some(({ config }) => config && o.distro.joinToken?.(config));
   // Spreading into a literal with further keys is several times slower, and this runs on every pass.
   return Object.assign({}, o, {
@@ -57,6 +59,10 @@ export function assess(o: Observation): Situation {
     joining: workload.known ? replicas.filter((replica) => isJoining(o, replica)) : [],
     initialized,
     holdsData:
-      initialized || o.answers || joined || machines.length > 1 || machines.some(({ status }) => status?.nodeRef),
+      initialized ||
+      (o.answers && !ownApi) ||
+      joined ||
+      machines.length > 1 ||
+      machines.some(({ status }) => status?.nodeRef),
   });
 }

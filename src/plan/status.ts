@@ -1,18 +1,23 @@
 import type { ControlPlaneStatus } from '../api/control-plane.js';
-import type { Errand, Setback } from '../api/decision.js';
+import type { Errand, Saga, Setback } from '../api/decision.js';
 import { Annotation, Label } from '../api/names.js';
 import { annotationOf, isDeleting } from '../api/objects.js';
 import { Remediation, recordOf } from '../api/records.js';
+import type { Replica } from '../observe/observation.js';
 import { clusterNotice } from './cluster-notice.js';
 import { conditionOf, isTrue, timestamp, type Verdict, verdict, withVerdicts } from './conditions.js';
 import { isMarked } from './health.js';
 import { healthVerdicts } from './health-status.js';
+import { liveIntent, shortenedIntent } from './intent.js';
+import { hasOldKubelet, runningVersion } from './kubelets.js';
 import { unknownAmong } from './last-known.js';
 import { legacyStatus } from './legacy-status.js';
-import { type MachineReport, machineReport, runningVersion } from './machine-status.js';
+import { type MachineReport, machineReport } from './machine-status.js';
 import { etcdOutage } from './outage.js';
+import { unlessOverdue } from './overdue.js';
 import { isHandedOver } from './pause.js';
 import { progressNow } from './progress.js';
+import { settledVerdict } from './settled.js';
 import type { Situation } from './situation.js';
 import { isChange, listed, type Next } from './step.js';
 import { byVersion } from './versions.js';
@@ -27,6 +32,7 @@ export interface Report {
 }
 
 interface Progress {
+  saga?: Saga;
   next: Next;
   chores: Errand[];
   advice: string[];
@@ -69,7 +75,7 @@ export function report(s: Situation, progress: Progress): Report {
     replicas: replicas.length,
     readyReplicas: ready.length,
     availableReplicas: counted('Available').length,
-    upToDateReplicas: replicas.filter((replica) => !s.currency.get(replica)?.outdated.length).length,
+    upToDateReplicas: replicas.filter((replica) => isUpToDate(s, replica)).length,
     version: versions[0]?.version,
     versions: versions.length ? versions : undefined,
     lastRemediation: lastRemediation(s) ?? plane.status?.lastRemediation,
@@ -86,17 +92,26 @@ export function report(s: Situation, progress: Progress): Report {
   return { status: shaped, machines, annotations: records(s, progress.next), notice: clusterNotice(s, shaped) };
 }
 
+function isUpToDate({ currency }: Situation, replica: Replica): boolean {
+  return !currency.get(replica)?.outdated.length && !hasOldKubelet(replica);
+}
+
 function records(s: Situation, next: Next): Report['annotations'] {
   const { plane, workload } = s;
   const etcd = etcdOutage(s);
+  const intent = shortenedIntent(liveIntent(s), s.now);
+  // The first cluster to answer is taken for this one only if a Machine's Node is in it.
+  const uid = s.initialized && s.replicas.some(({ node }) => node) && s.clusterUid;
   const wanted = {
+    ...(uid && { [Annotation.clusterUid]: uid }),
     [Annotation.initialized]: s.initialized ? 'true' : undefined,
     [Annotation.progress]: JSON.stringify(progressNow(s, next)),
     [Annotation.unreachableSince]: s.holdsData && !workload.known ? timestamp(workload.since) : undefined,
     ...(workload.known && { [Annotation.etcdUnreachableSince]: etcd && timestamp(etcd.since) }),
   };
   const changed = Object.entries(wanted).filter(([name, value]) => annotationOf(plane, name) !== value);
-  return isDeleting(plane) ? {} : Object.fromEntries(changed.map(([name, value]) => [name, value ?? null]));
+  const changes = isDeleting(plane) ? {} : Object.fromEntries(changed.map(([name, value]) => [name, value ?? null]));
+  return intent ? { ...changes, [Annotation.intent]: intent } : changes;
 }
 
 function lastRemediation({ plane, replicas }: Situation): ControlPlaneStatus['lastRemediation'] {
@@ -146,7 +161,12 @@ function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Ve
     ...(s.unsure.length > 0
       ? []
       : [
-          ofAll('MachinesUpToDate', 'UpToDate', outdated, 'Outdated'),
+          ofAll(
+            'MachinesUpToDate',
+            'UpToDate',
+            replicas.filter((replica) => !isUpToDate(s, replica)),
+            'Outdated',
+          ),
           during('RollingOut', outdated.length > 0, `${outdated.length} outdated in ${listed([...fields])}`),
         ]),
     during('ScalingUp', replicas.length < wanted, scaling),
@@ -157,8 +177,8 @@ function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Ve
 }
 
 /** Every wait says what it waits for, since when, and what a person can do. */
-function progressVerdicts(s: Situation, { next, chores, advice, setbacks, paused }: Progress): Verdict[] {
-  if (next.quiet && conditionOf(s.plane, 'Waiting')) return [];
+function progressVerdicts(s: Situation, { saga, next, chores, advice, setbacks, paused }: Progress): Verdict[] {
+  if (next.quiet && conditionOf(s.plane, 'Waiting')) return [settledVerdict(saga, next, chores)];
   const failing = (errand: { name: string; summary: string }): (Setback & { sentence: string })[] =>
     setbacks
       .filter(({ step }) => step === errand.name)
@@ -172,7 +192,11 @@ function progressVerdicts(s: Situation, { next, chores, advice, setbacks, paused
     ...(isChange(next) ? [{ name: next.action, summary: next.reason }] : []),
   ].flatMap(failing);
   const now: Next = obstacle
-    ? { action: obstacle.permanent ? 'blocked' : 'wait', code: 'StepFailing', reason: obstacle.sentence }
+    ? unlessOverdue(s, {
+        action: obstacle.permanent ? 'blocked' : 'wait',
+        code: 'StepFailing',
+        reason: obstacle.sentence,
+      })
     : next;
   const state = (type: string, on: boolean): Verdict =>
     on ? verdict(type, true, now.code ?? type, now.reason) : verdict(type, false, `Not${type}`);
@@ -189,5 +213,11 @@ function progressVerdicts(s: Situation, { next, chores, advice, setbacks, paused
     state('Waiting', now.action === 'wait'),
     state('Blocked', now.action === 'blocked'),
     ...(paused ? [] : [attention]),
+    // Housekeeping that keeps failing holds nothing up, so nobody should wait for it.
+    settledVerdict(
+      saga,
+      now,
+      chores.filter((chore) => failing(chore).length === 0),
+    ),
   ];
 }

@@ -1,4 +1,7 @@
 import type { Change, Step, StepId } from '../api/decision.js';
+import type { KubeObject } from '../api/meta.js';
+import type { Removal } from '../api/records.js';
+import { argument } from '../api/text.js';
 import type { Write } from '../distros/distro.js';
 
 export interface Next extends Step {
@@ -6,6 +9,16 @@ export interface Next extends Step {
   code?: string;
   /** When the wait ends by itself. */
   until?: number;
+  /** When the wait began, where the objects show that. Otherwise its condition does. */
+  since?: number;
+  /** When the wait turns into a block. */
+  overdueAt?: number;
+  /** No Machine is due to come or go, although the cluster is not well. */
+  idle?: boolean;
+  /** The Machine that a new one is made like, while a change of the spec has to wait. */
+  like?: string;
+  /** What to record on the Machine whose member is removed. */
+  removal?: Removal;
   /** What it waits for is not watched, so it has to be polled. */
   poll?: boolean;
   /** A read has failed for less than the connection's grace period, so no condition moves. */
@@ -20,7 +33,7 @@ export interface Next extends Step {
 
 export const NOTHING: Next = { action: 'none', reason: 'The control plane matches its spec.' };
 
-export function wait(code: string, reason: string, timing: Pick<Next, 'until' | 'poll'> = {}): Next {
+export function wait(code: string, reason: string, timing: Pick<Next, 'since' | 'until' | 'poll'> = {}): Next {
   return { action: 'wait', code, reason, ...timing };
 }
 
@@ -35,6 +48,12 @@ export function isChange<S extends StepId>(step: S): step is S & { action: Chang
 export function sameStep(a: Omit<StepId, 'action'> & { action: string }, b: StepId): boolean {
   const machines = a.action === 'createMachine' || a.machine === b.machine;
   return a.action === b.action && machines && a.memberId === b.memberId && a.failureDomain === b.failureDomain;
+}
+
+/** The command, for a person to run. */
+export function kubectlDelete({ kind, metadata: { namespace, name } }: KubeObject): string {
+  const where = kind === 'Node' ? '' : ` -n ${argument(namespace)}`;
+  return `kubectl delete ${kind.toLowerCase()}${where} ${argument(name)}`;
 }
 
 export function listed(names: string[]): string {

@@ -1,14 +1,17 @@
-import { argument } from '../api/text.js';
+import { Pods } from '../api/core.js';
+import { isA } from '../api/resource.js';
+import type { Replica } from '../observe/observation.js';
 import { isTrue } from './conditions.js';
-import { isAlive, isUnheardOf, labelOf, tally } from './quorum.js';
+import { isRunning, isUnheardOf, labelOf, tally } from './quorum.js';
 import type { Situation } from './situation.js';
-import { blocked, listed, type Next, wait } from './step.js';
+import { blocked, kubectlDelete, listed, type Next, wait } from './step.js';
 
 /** A member is removed only when it is nobody's: not connected, no Machine, no Node, and no pending join. */
 export function removeOrphan(s: Situation): Next | undefined {
   if (!s.etcd?.known || s.joining.length > 0) return undefined;
   // Where a live member and a Machine have not found each other, a dead member may be a Machine's too.
-  if (s.strayMembers.some(({ member }) => isAlive(member)) && s.active.some(({ member }) => !member)) return undefined;
+  if (s.strayMembers.some(({ member }) => isRunning(member)) && s.active.some(({ member }) => !member))
+    return undefined;
   const etcd = s.etcd.value;
   const orphan = s.strayMembers.find(({ member, node }) => {
     // Nobody has a word on a learner that never started, and it has no vote to lose.
@@ -20,27 +23,54 @@ export function removeOrphan(s: Situation): Next | undefined {
   return { action: 'removeMember', memberId: orphan.id, reason };
 }
 
+/** A stray member with a Node is not that of a Machine which has another. Without metrics, one that cannot be asked may be alive. */
+export function memberThatMayBeItsOwn(s: Situation, replica: Replica): Situation['strayMembers'][number] | undefined {
+  if (replica.member) return undefined;
+  return s.strayMembers.find(({ member, node }) => {
+    const mayVote = isRunning(member) || (isUnheardOf(member) && !member.isLearner && s.joining.includes(replica));
+    return mayVote && !(node && (replica.node || replica.nodeRef));
+  });
+}
+
 /** Members and servers that Quorate cannot account for. It changes nothing while it does not know whose they are. */
 export function unaccounted(s: Situation): Next | undefined {
-  const stray = s.strayMembers.find(({ member }) => isAlive(member)) ?? s.strayMembers[0];
+  const stray = s.strayMembers.find(({ member }) => isRunning(member)) ?? s.strayMembers[0];
   if (stray) {
     const { member, node } = stray;
     const what = `etcd member ${labelOf(member)} belongs to no Machine`;
-    if (isAlive(member) || member.connected)
+    if (isRunning(member) || member.connected)
       return blocked('UnknownMember', `${what}. Restore its Machine, or remove the member with etcdctl.`, {
         poll: true,
       });
     if (node)
       return blocked(
         'UnknownMember',
-        `${what}, but has a Node. If its host is gone for good, run: kubectl delete node ${argument(node.metadata.name)}`,
+        `${what}, but has a Node. If its host is gone for good, run: ${kubectlDelete(node)}`,
       );
-    return wait('UnknownMember', `${what}, and it is not known to be disconnected.`, { poll: true });
+    return wait(
+      'UnknownMember',
+      `${what}, and no metrics say whether it is connected. If its host is gone for good, remove it with etcdctl.`,
+      { poll: true },
+    );
   }
-  const running = s.strayNodes.filter((node) => isTrue(node, 'Ready')).map(({ metadata }) => metadata.name);
+  // With stacked etcd the members say which servers there are, and the label alone says nothing.
+  if (s.etcd || !s.workload.known) return undefined;
+  const pods = s.workload.value.filter((object) => isA(Pods, object));
+  const running = s.strayNodes
+    .filter(
+      (node) => isTrue(node, 'Ready') && pods.some(({ metadata }) => metadata.name.endsWith(`-${node.metadata.name}`)),
+    )
+    .map(({ metadata }) => metadata.name);
   if (running.length === 0) return undefined;
   return wait(
     'UnknownNode',
     `Control plane Node ${listed(running)} belongs to no Machine. Restore the Machine, or delete the Node.`,
   );
+}
+
+/** They hold nothing up. Core deletes no Node that it has not linked, and gives up on others. */
+export function leftoverNodes({ strayNodes, strayMembers, etcd, joining }: Situation): string | undefined {
+  const left = strayNodes.filter((node) => !strayMembers.some((stray) => stray.node === node));
+  if (left.length === 0 || etcd?.known === false || joining.length > 0) return undefined;
+  return `Control plane Node ${listed(left.map(({ metadata }) => metadata.name))} has no Machine and no etcd member. Delete the Node, or its control plane label.`;
 }

@@ -2,7 +2,7 @@ import type { ControlPlane } from '../api/control-plane.js';
 import { Annotation, HANDED_OVER } from '../api/names.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../api/objects.js';
 import { distroOf } from '../distros/distros.js';
-import { conditionOf, isTrue } from './conditions.js';
+import { isTrue, waitOrBlock } from './conditions.js';
 import {
   annotating,
   conditionsCleared,
@@ -65,11 +65,11 @@ export function checkedTakeoverMove(plan: Plan, inPlaceUpdaters: string[] = []):
 /** Takes back what is left of this attempt or an earlier one. Someone else's pause stays. */
 function retreat(plane: ControlPlane): Edit | undefined {
   if (hasAnnotation(plane, Annotation.handover)) return isHandedOver(plane) ? GIVE_BACK : END_HOLD;
-  return conditionOf(plane, 'Waiting')?.reason === 'Handover' ? conditionsCleared(plane) : undefined;
+  return waitOrBlock(plane)?.reason === 'Handover' ? conditionsCleared(plane) : undefined;
 }
 
 export function quorateHasBegun(plane: ControlPlane): boolean {
-  const waiting = conditionOf(plane, 'Waiting');
+  const waiting = waitOrBlock(plane);
   return waiting !== undefined && waiting.reason !== 'Handover';
 }
 

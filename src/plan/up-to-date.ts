@@ -1,4 +1,5 @@
 import type { ControlPlane } from '../api/control-plane.js';
+import type { ContractReference, KubeObject } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
 import { annotationOf } from '../api/objects.js';
 import type { Observation, Replica } from '../observe/observation.js';
@@ -9,6 +10,8 @@ import { isHostUnread } from './join.js';
 export interface Currency {
   /** The fields of the control plane that call for a new Machine. */
   outdated: string[];
+  /** Of those, the ones that would make a different Machine, and not just a newer one. */
+  changed: string[];
   /** Fields in which something has altered a Machine that was made from the present spec. */
   drift: string[];
   /** Which template it came from could not be read. */
@@ -27,6 +30,13 @@ export function requestedOf(plane: ControlPlane): string[] {
 export function groupKindOf(plane: ControlPlane): string {
   const { kind, apiGroup } = plane.spec.machineTemplate.spec.infrastructureRef;
   return `${kind}.${apiGroup}`;
+}
+
+/** The template that a provider's object was cloned from. */
+export function templateOf(host: KubeObject): ContractReference | undefined {
+  const name = annotationOf(host, Annotation.clonedFromName);
+  const [kind, ...group] = annotationOf(host, Annotation.clonedFromGroupKind)?.split('.') ?? [];
+  return name && kind && group.length > 0 ? { apiGroup: group.join('.'), kind, name } : undefined;
 }
 
 /** A hash of everything that a new Machine is made from. */
@@ -51,7 +61,7 @@ export function currencyOf(o: Observation, replica: Replica, stamp: string): Cur
   const stripped = replica.deleting && !stamped && !(replica.config && replica.host);
   if (stripped && outdated.length === 0 && isFalse(replica.machine, 'UpToDate')) outdated.push('spec');
   const unsure = !stamped && outdated.length === 0 && isHostUnread(o, replica);
-  return { outdated, drift: stamped ? different : [], unsure };
+  return { outdated, changed: stamped ? [] : different, drift: stamped ? different : [], unsure };
 }
 
 /** Upstream's comparison, in which an object or an annotation that is missing counts as a match. */

@@ -1,9 +1,10 @@
 import { Annotation } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
+import { lowestVersion } from './kubelets.js';
 import { nameTemplateFault } from './naming.js';
 import type { Situation } from './situation.js';
 import { blocked, listed, type Next } from './step.js';
-import { byVersion, minorOf } from './versions.js';
+import { minorOf } from './versions.js';
 
 /** Standalone has no webhook, so the planner is where a spec that cannot be carried out stops. */
 export function invalidSpec(s: Situation): Next | undefined {
@@ -18,12 +19,13 @@ export function invalidSpec(s: Situation): Next | undefined {
 }
 
 function versionSkew({ blueprint: { version }, replicas }: Situation): string | undefined {
-  const [lowest] = replicas.flatMap(({ machine }) => machine.spec.version ?? []).sort(byVersion);
-  if (!lowest) return undefined;
-  if (minorOf(version) > minorOf(lowest) + 1)
-    return `spec.version ${version} skips a minor version from ${lowest}, and Kubernetes upgrades one minor version at a time`;
+  // A Machine that was made for this version is not upgraded to it, whatever its image runs.
+  const from = lowestVersion(replicas.filter(({ machine }) => minorOf(machine.spec.version ?? '') < minorOf(version)));
+  if (from && minorOf(version) > minorOf(from) + 1)
+    return `spec.version ${version} skips a minor version from ${from}, and Kubernetes upgrades one minor version at a time`;
+  const lowest = lowestVersion(replicas);
   // Going back to a version that a Machine still runs is a revert, which is allowed.
-  if (minorOf(version) < minorOf(lowest))
+  if (lowest && minorOf(version) < minorOf(lowest))
     return `spec.version ${version} is a minor downgrade below every Machine, the lowest of which runs ${lowest}`;
   return undefined;
 }

@@ -6,7 +6,7 @@ import type { Replica } from '../observe/observation.js';
 import { conditionOf, isTrue, timestamp } from '../plan/conditions.js';
 import { isMarked } from '../plan/health.js';
 import { joinStage } from '../plan/join.js';
-import { runningVersion } from '../plan/machine-status.js';
+import { runningVersion } from '../plan/kubelets.js';
 import type { Plan } from '../plan/plan.js';
 import { labelOf } from '../plan/quorum.js';
 import type { Situation } from '../plan/situation.js';

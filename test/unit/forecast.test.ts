@@ -182,7 +182,11 @@ describe('a forecast', () => {
 
   it('names a Machine that it leaves unhealthy', () => {
     const { end } = forecast(site({ machines: [{}, {}, { failing: 'kube-scheduler' }] }));
-    expect(end).toEqual({ state: 'settled', message: expect.stringMatching(/spec\. m3 stays unhealthy: .*scheduler/) });
+    expect(end).toEqual({
+      state: 'waiting',
+      reason: 'MachineHealth',
+      message: expect.stringMatching(/m3 .*scheduler/),
+    });
   });
 
   it('is bounded', () => {

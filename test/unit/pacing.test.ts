@@ -276,7 +276,7 @@ describe('turns', () => {
   it('go to no cluster that is unreachable or refused, and a stuck repair takes none', () => {
     const options = [{ machines: [{}, {}, booting] }, { spec: { version: 'v1.35.0' } }, {}];
     const fleet = fleetOf({}, 3, (at) => options[at]);
-    expect(fleet.map(({ progress }) => progress.phase)).toEqual(['queued', 'stopped', 'queued']);
+    expect(fleet.map(({ progress }) => progress.phase)).toEqual(['stopped', 'stopped', 'queued']);
     fleet[2].snapshot.workload = { error: 'no route', unreachableSince: ago(MINUTE) };
     fleet[2].look();
     expect(fleet[2].progress.phase).toBe('stopped');

@@ -131,7 +131,11 @@ describe('a missing Machine', () => {
       { machines: [{}, { member: false, pods: [], age: MINUTE }] },
       'wait Join',
     ],
-    ['waits for a learner that lost its Node', { machines: [{}, { node: false, member: learner }] }, 'wait Join'],
+    [
+      'waits for a learner that lost its Node',
+      { machines: [{}, { node: false, member: learner, age: MINUTE }] },
+      'wait Join',
+    ],
     ['comes after a failed join has gone', { machines: [{}, { ...booting, ...marked }] }, 'deleteMachine m2'],
     [
       'comes after a marked learner has gone',
@@ -159,7 +163,7 @@ describe('members without a Machine', () => {
     [
       'a learner stays however long ago the Node came',
       { machines: [{}, { member: false, pods: [] }], strays: [learner] },
-      'wait Join',
+      'blocked Join',
     ],
     ['a live voter stays', { strays: [{}] }, 'blocked UnknownMember'],
     ['a voter that nobody has heard of stays', { strays: [unasked] }, 'wait UnknownMember'],
@@ -170,7 +174,11 @@ describe('members without a Machine', () => {
       { machines: [{}, { member: { name: 'M2.example', peerURLs: [] } }, {}] },
       'none',
     ],
-    ['a member outlives its Node', { machines: [{}, { node: false, member: { health: 'unknown' } }, {}] }, 'none'],
+    [
+      'a member outlives its Node',
+      { machines: [{}, { node: false, member: { health: 'unknown' } }, {}] },
+      'wait MachineHealth',
+    ],
   ]);
 });
 

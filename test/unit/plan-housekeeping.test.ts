@@ -32,7 +32,11 @@ function running(kind, name, image, options) {
 function writesOf(snapshot, moment, name) {
   // As the activity does, from the plain objects.
   const blueprint = planOf(snapshot).situation.distro.blueprint(structuredClone(find(snapshot, 'KubeadmControlPlane')));
-  const { tasks } = blueprint.upkeep(snapshot.workload.objects, moment);
+  const { tasks } = blueprint.upkeep(snapshot.workload.objects, {
+    moment,
+    stamp: 'new',
+    changing: moment === 'beforeJoin',
+  });
   return tasks.find((task) => task.name === name)?.writes;
 }
 

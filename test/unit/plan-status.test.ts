@@ -74,8 +74,11 @@ describe.each(['workload', 'workload.etcd'])('when %s cannot be read', (part) =>
   const downFor = (seconds) => set(settled(), part, { error: 'timeout', unreachableSince: ago(seconds) });
   const memberOf = (snapshot) => planOf(snapshot).machines[0].verdicts.find(({ type }) => type === 'EtcdMemberHealthy');
 
-  it('moves nothing within the connection grace period', () => {
-    expect(planOf(downFor(49)).status).toEqual(planOf(settled()).status);
+  it('moves nothing but Settled within the connection grace period', () => {
+    const [before, during] = [settled(), downFor(49)].map((snapshot) => planOf(snapshot).status);
+    const rest = (status) => ({ ...status, conditions: status.conditions.filter(({ type }) => type !== 'Settled') });
+    expect(rest(during)).toEqual(rest(before));
+    expect(during.conditions.find(({ type }) => type === 'Settled').status).toBe('Unknown');
     expect(planOf(downFor(49)).recheckAt).toBe(Date.parse(ago(-1)));
   });
 

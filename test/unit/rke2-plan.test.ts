@@ -146,7 +146,7 @@ describe('AgentHealthy', () => {
     expect(stepOf(rke2Site({ machines, spec: { serverConfig: without } }))).toBe('wait MachineHealth');
   });
 
-  it("is one of upstream's conditions, and no Machine gets another, or a readiness gate", () => {
+  it("is one of upstream's conditions, and no Machine gets a readiness gate", () => {
     const {
       machines: [report],
       chores,
@@ -157,6 +157,7 @@ describe('AgentHealthy', () => {
       'EtcdMemberHealthy=True',
       'NodeMetadataUpToDate=True',
       'UpToDate=True',
+      'ControlPlaneJoined=True',
     ]);
     expect(JSON.stringify(chores.flatMap(({ writes = [] }) => writes.map(({ patch }) => patch)))).not.toContain(
       'readinessGates',

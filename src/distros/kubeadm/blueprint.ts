@@ -6,6 +6,7 @@ import type { Blueprint } from '../distro.js';
 import { unknownFields } from '../fields.js';
 import { bootstrapDifferences, bootstrapSpec, comparable } from './bootstrap-spec.js';
 import { conflicts } from './config-map.js';
+import { overwrites } from './overwrites.js';
 import { upkeep } from './upkeep.js';
 
 const DAY_MS = 86_400_000;
@@ -25,7 +26,8 @@ export const blueprintOf = remembered((plane: KubeadmControlPlane): Blueprint =>
     // The record lapses when somebody edits the spec in a snapshot.
     bootstrapDigest: visible === blueprint.bootstrapDigest ? stamped : blueprint.bootstrapDigest,
     nameVariables: { '.kubeadmControlPlane.name': plane.metadata.name },
-    upkeep: (workload, moment) => upkeep(plane, joining, blueprint.version, workload, moment),
+    upkeep: (workload, occasion) => upkeep(plane, joining, blueprint.version, workload, occasion),
+    overwrites: (workload) => overwrites(joining, blueprint.version, workload),
   };
 });
 

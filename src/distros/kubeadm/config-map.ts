@@ -54,11 +54,11 @@ export function forJoin(
 }
 
 /** No write when the ConfigMap already says the same. */
-export function rewrite(configMap: ConfigMap, wanted: ClusterConfiguration): Write[] {
+export function rewrite(configMap: ConfigMap, wanted: ClusterConfiguration, metadata?: object): Write[] {
   if (same(canonical(storedConfiguration(configMap)), canonical(wanted))) return [];
   // kubeadm reads YAML 1.1, in which an unquoted `on` or `no` is not text.
   const data = { ClusterConfiguration: stringify(wanted, { version: '1.1', aliasDuplicateObjects: false }) };
-  return [{ verb: 'patch', object: configMap, patch: { data } }];
+  return [{ verb: 'patch', object: configMap, patch: { metadata, data } }];
 }
 
 /** Upstream's webhook refuses these edits. Without it, they would split the cluster in two. */

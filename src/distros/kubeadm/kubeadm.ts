@@ -7,6 +7,7 @@ import { Label } from '../../api/names.js';
 import { type Verdict, verdict } from '../../plan/conditions.js';
 import type { Distro } from '../distro.js';
 import { admission } from './admission.js';
+import { asMadeFor } from './as-made.js';
 import { blueprintOf } from './blueprint.js';
 import { isInitConfig } from './bootstrap-spec.js';
 import { kubeadmConfigMap } from './config-map.js';
@@ -41,6 +42,8 @@ export const kubeadm: Distro = {
   ],
   redact,
   blueprint: (plane) => blueprintOf(plane as KubeadmControlPlane),
+  asMadeFor: (plane, machine, config) => asMadeFor(plane as KubeadmControlPlane, machine, config),
+  isInitConfig: ({ spec = {} }: KubeadmConfig) => isInitConfig(spec),
   bootstrapFields: ['kubeadmConfigSpec'],
   versionSuffix: '',
   olderVersions: { v1beta1: fromV1beta1 },

@@ -2,10 +2,10 @@ import { type ClusterRoleBinding, ClusterRoleBindings, DaemonSets } from '../../
 import type { ClusterConfiguration } from '../../api/kubeadm-config.js';
 import type { KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
-import { hasAnnotation } from '../../api/objects.js';
+import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import { isAtLeast } from '../../plan/versions.js';
-import type { Blueprint, Upkeep } from '../distro.js';
+import type { Blueprint, Occasion, Upkeep } from '../distro.js';
 import { forJoin, kubeadmConfigMap, rewrite, storedConfiguration } from './config-map.js';
 import { coreDnsUpkeep } from './coredns.js';
 import { imageOf, printImage, setImage } from './image.js';
@@ -36,13 +36,14 @@ export function upkeep(
   spec: ClusterConfiguration,
   version: string,
   workload: KubeObject[],
-  moment: 'beforeJoin' | 'settled',
+  occasion: Occasion,
 ): ReturnType<Blueprint['upkeep']> {
-  const tasks = [configuration(spec, version, workload, moment)];
+  const { moment, oldKubelet } = occasion;
+  const tasks = [configuration(spec, version, workload, occasion)];
   const advice: string[] = [];
   if (moment === 'beforeJoin') tasks.push(roles(version, workload));
   if (moment === 'settled' && !hasAnnotation(plane, Annotation.skipKubeProxy))
-    tasks.push(kubeProxy(spec, version, workload));
+    tasks.push(kubeProxy(spec, oldKubelet ?? version, workload));
   if (moment === 'settled' && !hasAnnotation(plane, Annotation.skipCoreDns)) {
     const outcome = coreDnsUpkeep(spec, workload);
     if (typeof outcome === 'string') advice.push(outcome);
@@ -51,21 +52,31 @@ export function upkeep(
   return { tasks: tasks.filter((task): task is Upkeep => Boolean(task?.writes.length)), advice };
 }
 
+/**
+ * People edit kubeadm-config by hand, and a joining Machine needs those edits. So it is rewritten once for a change of
+ * the spec, and carries that change's stamp until the rollout has ended: a revert leaves no other sign.
+ */
 function configuration(
   spec: ClusterConfiguration,
   version: string,
   workload: KubeObject[],
-  moment: string,
+  { moment, stamp, changing }: Occasion,
 ): Upkeep | undefined {
   const configMap = kubeadmConfigMap(workload);
   const stored = configMap && storedConfiguration(configMap);
   if (!stored || !isAtLeast(version, '1.31')) return undefined;
-  // A settled cluster is left alone, unless an upgrade that was reverted has left its version behind.
-  if (moment === 'settled' && (stored.kubernetesVersion ?? version) === version) return undefined;
+  const writtenFor = annotationOf(configMap, Annotation.writtenFor);
+  const wanted = (writtenFor ? writtenFor !== stamp : changing)
+    ? forJoin(stored, spec, version)
+    : { ...stored, kubernetesVersion: stored.kubernetesVersion && version };
+  const metadata = { annotations: { [Annotation.writtenFor]: moment === 'settled' ? null : stamp } };
+  const writes = rewrite(configMap, wanted, metadata);
+  if (writes.length > 0 || !writtenFor || moment !== 'settled')
+    return { name: 'updateKubeadmConfig', summary: `Write the configuration for ${version} to kubeadm-config`, writes };
   return {
     name: 'updateKubeadmConfig',
-    summary: `Write the configuration for ${version} to kubeadm-config`,
-    writes: rewrite(configMap, forJoin(stored, spec, version)),
+    summary: "Take the rollout's stamp off kubeadm-config",
+    writes: [{ verb: 'patch', object: configMap, patch: { metadata } }],
   };
 }
 

@@ -71,12 +71,23 @@ export function manifestsOf({ manifestsConfigMapReference: reference }: Spec): s
   return reference?.name ? `${reference.namespace ?? ''}/${reference.name}` : '';
 }
 
-/** As upstream has it, a record that is missing counts as a match, and one that is garbled does not. */
-export function machineDifferences(spec: Spec, machine: Machine): string[] {
+function versionOf(machine: Machine): string {
   const made = withPrefix(machine.spec.version ?? '');
   // Old releases of upstream gave a Machine the version without its RKE2 revision, which its kubelet still has.
   const running = machine.status?.nodeInfo?.kubeletVersion;
-  const version = running?.startsWith(`${made}+`) ? running : made;
+  return running?.startsWith(`${made}+`) ? running : made;
+}
+
+export function asMadeFor(plane: RKE2ControlPlane, machine: Machine, config: RKE2Config): RKE2ControlPlane {
+  const own = Object.entries(plane.spec).filter(([key]) => !CONFIG_FIELDS.includes(key));
+  const { spec = {} } = config;
+  const made = hasAnnotation(config, Rke2Annotation.turtlesAgent) ? withoutTurtles(spec) : spec;
+  return { ...plane, spec: { ...Object.fromEntries(own), ...made, version: versionOf(machine) } as Spec };
+}
+
+/** As upstream has it, a record that is missing counts as a match, and one that is garbled does not. */
+export function machineDifferences(spec: Spec, machine: Machine): string[] {
+  const version = versionOf(machine);
   const server = serverConfigOf(machine);
   const garbled = !server && hasAnnotation(machine, Rke2Annotation.serverConfig);
   const manifests = annotationOf(machine, Rke2Annotation.manifests) ?? manifestsOf(spec);

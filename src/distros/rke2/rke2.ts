@@ -6,6 +6,7 @@ import { type RKE2ControlPlane, RKE2ControlPlanes } from '../../api/rke2-control
 import type { Distro } from '../distro.js';
 import { admission } from './admission.js';
 import { BOOTSTRAP_FIELDS, blueprintOf } from './blueprint.js';
+import { asMadeFor } from './compare.js';
 import { DELETION_DEFAULTS, meaning, respell } from './defaults.js';
 import { Rke2Hook } from './names.js';
 import { AGENT_HEALTHY, agentHealth, chores, memberRemoval, NODE_METADATA, nodeMetadata } from './nodes.js';
@@ -34,6 +35,8 @@ export const rke2: Distro = {
   workloadObjects: [],
   redact,
   blueprint: (plane) => blueprintOf(plane as RKE2ControlPlane),
+  asMadeFor: (plane, machine, config) => asMadeFor(plane as RKE2ControlPlane, machine, config),
+  fieldsReadLive: ['spec.serverConfig', 'spec.manifestsConfigMapReference'],
   bootstrapFields: BOOTSTRAP_FIELDS,
   versionSuffix: '+rke2r1',
   lenientTemplates: true,

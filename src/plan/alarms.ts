@@ -1,0 +1,12 @@
+import { labelOf } from './quorum.js';
+import type { Situation } from './situation.js';
+import { blocked, listed, type Next } from './step.js';
+
+/** Any alarm stops every write in the cluster, and with them drains, join tokens and health checks. */
+export function alarm({ etcd }: Situation): Next | undefined {
+  const alarmed = etcd?.known ? etcd.value.members.filter(({ alarms }) => alarms?.length) : [];
+  if (alarmed.length === 0) return undefined;
+  const kinds = [...new Set(alarmed.flatMap(({ alarms = [] }) => alarms))];
+  const reason = `etcd takes no writes: it has the alarm ${kinds.join(', ')} on ${listed(alarmed.map(labelOf))}. Mend its cause, then run etcdctl alarm disarm.`;
+  return blocked('EtcdAlarm', reason, { poll: true });
+}

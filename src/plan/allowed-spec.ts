@@ -1,0 +1,87 @@
+// Until the first Machine of a change has been allowed, a repair or growth must not bring that change in either.
+import type { ControlPlane } from '../api/control-plane.js';
+import type { ContractReference, KubeObject } from '../api/meta.js';
+import { Annotation } from '../api/names.js';
+import { annotationOf, hasAnnotation, refersTo } from '../api/objects.js';
+import type { Blueprint } from '../distros/distro.js';
+import type { Replica } from '../observe/observation.js';
+import { hasBegun } from './due-change.js';
+import type { Situation } from './situation.js';
+import type { Next } from './step.js';
+import { stampOf, templateOf } from './up-to-date.js';
+import { workerSkew } from './worker-skew.js';
+
+/** What a new Machine is made from. */
+export interface MachineSpec {
+  blueprint: Blueprint;
+  templateRef: ContractReference;
+  template?: KubeObject;
+  stamp: string;
+  /** The Machine that it is taken from, if it is not the control plane's present spec. */
+  sibling?: Replica;
+}
+
+export function presentSpec({ plane, blueprint, template, stamp }: Situation): MachineSpec {
+  return { blueprint, templateRef: plane.spec.machineTemplate.spec.infrastructureRef, template, stamp };
+}
+
+/** For a Machine that is not the rollout's own. */
+export function allowedSpec(s: Situation): MachineSpec {
+  if (!changeWaits(s)) return presentSpec(s);
+  const made = s.replicas.filter((replica) => replica.config && (replica.host || !replica.deleting));
+  // The first Machine's config lacks a section, so it may match a spec that the others do not.
+  const joiners = made.filter(({ config }) => config && !s.distro.isInitConfig?.(config));
+  const isCurrent = (replica: Replica): boolean =>
+    !s.currency.get(replica)?.changed.length && !s.unsure.includes(replica);
+  if ((joiners.length > 0 ? joiners : made).some(isCurrent)) return presentSpec(s);
+  const proven = made.filter((replica) => !s.joining.includes(replica));
+  const sibling = proven.findLast(({ deleting }) => !deleting) ?? proven.at(-1) ?? made.at(-1);
+  return sibling ? specOf(s, sibling) : presentSpec(s);
+}
+
+export function specFor(s: Situation, { like }: Next): MachineSpec {
+  const sibling = s.replicas.find(({ name }) => name === like);
+  return sibling ? specOf(s, sibling) : presentSpec(s);
+}
+
+function changeWaits(s: Situation): boolean {
+  if (annotationOf(s.plane, Annotation.allowRepair) === s.stamp || !s.initialized) return false;
+  if (hasAnnotation(s.plane, Annotation.hold) || workerSkew(s)) return true;
+  return (s.policies.length > 0 || s.policiesUnread !== undefined) && !hasBegun(s);
+}
+
+export function specOf(s: Situation, sibling: Replica): MachineSpec {
+  const plane = planeOf(s, sibling);
+  const templateRef = plane.spec.machineTemplate.spec.infrastructureRef;
+  const blueprint = s.distro.blueprint(plane);
+  return {
+    blueprint,
+    templateRef,
+    template: s.management.find((object) => refersTo(templateRef, object)),
+    // With its sibling's stamp, it is current after a revert whatever a webhook has done to the two.
+    stamp: annotationOf(sibling.machine, Annotation.stamp) ?? stampOf({ plane, blueprint }),
+    sibling,
+  };
+}
+
+export function isMadeFrom(s: Situation, replica: Replica, { sibling, stamp }: MachineSpec): boolean {
+  if (annotationOf(replica.machine, Annotation.stamp) === stamp) return true;
+  const [its, theirs] = [replica, sibling].map((one) => {
+    const plane = one ? planeOf(s, one) : s.plane;
+    return stampOf({ plane, blueprint: s.distro.blueprint(plane) });
+  });
+  return its === theirs;
+}
+
+function planeOf({ plane, distro }: Situation, { machine, config, host }: Replica): ControlPlane {
+  const made = config ? distro.asMadeFor(plane, machine, config) : plane;
+  const { machineTemplate } = made.spec;
+  const infrastructureRef = (host && templateOf(host)) ?? machineTemplate.spec.infrastructureRef;
+  return {
+    ...made,
+    spec: {
+      ...made.spec,
+      machineTemplate: { ...machineTemplate, spec: { ...machineTemplate.spec, infrastructureRef } },
+    },
+  };
+}

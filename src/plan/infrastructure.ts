@@ -1,0 +1,14 @@
+import type { Replica } from '../observe/observation.js';
+import { conditionOf } from './conditions.js';
+
+/** What the provider reports of a host that has run and no longer does. Its message is not passed on, since it may quote anything. */
+export function poweredOff({ machine }: Replica): string | undefined {
+  const { status, reason = 'NotReady' } = conditionOf(machine, 'InfrastructureReady') ?? {};
+  const hasRun = machine.spec.providerID !== undefined || machine.status?.nodeRef !== undefined;
+  return status === 'False' && hasRun ? reason : undefined;
+}
+
+/** Nothing shows that it has been given a host. Some providers say so late, so no rule takes this for proof. */
+export function awaitsHost({ machine, node, member }: Replica): boolean {
+  return !node && !member && !machine.spec.providerID && !machine.status?.addresses?.length;
+}

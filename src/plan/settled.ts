@@ -1,0 +1,59 @@
+// The one definition of `Settled`. Everything that shows it reads the condition that is made here.
+import type { Errand, Saga } from '../api/decision.js';
+import type { Replica } from '../observe/observation.js';
+import { alarm } from './alarms.js';
+import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
+import { ailment } from './health.js';
+import { hasOldKubelet, lowestVersion } from './kubelets.js';
+import type { Situation } from './situation.js';
+import { blocked, kubectlDelete, listed, type Next, wait } from './step.js';
+
+export const SETTLED = 'Settled';
+
+/** Why a cluster in which no Machine is due to come or go is still not settled. */
+export function unsettled(s: Situation): Next | undefined {
+  const full = alarm(s);
+  if (full) return full;
+  for (const replica of s.active) {
+    const problem = ailment(s, replica) ?? unready(s, replica);
+    if (problem) return { ...awaitHealth(replica, problem), idle: true };
+  }
+  const old = oldKubelets(s);
+  const reason = `${old} Refer to a template whose image has the kubelet of ${s.blueprint.version}.`;
+  return old ? { ...blocked('KubeletVersion', reason), idle: true } : undefined;
+}
+
+function unready({ distro }: Situation, { machine, node, config }: Replica): string | undefined {
+  if (!node || !isTrue(node, 'Ready')) return 'its Node is not ready';
+  const setup = distro.nodeSetup.judge(node, config);
+  if (setup.status === 'False') return setup.message.replace(/^The /, 'the ');
+  return isTrue(machine, 'Ready')
+    ? undefined
+    : `its condition Ready is ${conditionOf(machine, 'Ready')?.status ?? 'not set'}`;
+}
+
+export function awaitHealth({ name, machine, node, member, unlinked }: Replica, problem: string): Next {
+  const replace = `correct the spec, or run: ${kubectlDelete(machine)}`;
+  const advice = unlinked
+    ? `Check the cloud controller, and the kubelet's provider ID. If only this host is wrong, run: ${kubectlDelete(machine)}`
+    : `${isFalse(node, 'Ready') ? 'A Node needs a CNI to be ready. ' : ''}If it stays so, ${replace}`;
+  // A change of its Node, its pods or its conditions is watched.
+  return wait('MachineHealth', `Waiting for ${name} to be healthy: ${problem}. ${advice}`, {
+    poll: member?.health !== 'healthy',
+  });
+}
+
+/** Of the Machines that no rollout is going to replace. */
+export function oldKubelets(s: Situation): string | undefined {
+  const old = s.active.filter((replica) => hasOldKubelet(replica) && !s.outdated.includes(replica));
+  if (old.length === 0) return undefined;
+  return `The kubelet of ${listed(old.map(({ name }) => name))} is ${lowestVersion(old)}, not ${s.blueprint.version}. A replacement would have the same, so none is made.`;
+}
+
+/** `chores` are those that can still be expected to succeed. */
+export function settledVerdict(saga: Saga | undefined, next: Next, chores: Errand[]): Verdict {
+  if (next.action === 'wait' || next.action === 'blocked')
+    return verdict(SETTLED, next.quiet ? undefined : false, next.code ?? 'Waiting', next.reason);
+  if (next.action !== 'none' || saga) return verdict(SETTLED, false, 'Working', next.reason);
+  return chores[0] ? verdict(SETTLED, false, 'Working', chores[0].summary) : verdict(SETTLED, true, SETTLED);
+}

@@ -1,0 +1,57 @@
+import { Annotation } from '../api/names.js';
+import { argument } from '../api/text.js';
+import { alarm } from './alarms.js';
+import { timestamp } from './conditions.js';
+import { missingCredentials } from './credentials.js';
+import { poweredOff } from './infrastructure.js';
+import type { Unknown } from './last-known.js';
+import { hasQuorum, isCorrupt, tally } from './quorum.js';
+import { afterLostReply } from './removal-record.js';
+import type { Situation } from './situation.js';
+import { blocked, listed, type Next, wait } from './step.js';
+
+/** Why there is no fresh view of a quorum. */
+export function withoutQuorum(s: Situation): Next | undefined {
+  const { workload, etcd } = s;
+  if (!workload.known) return wrongCluster(s) ?? unreachable(s, 'The workload cluster', workload);
+  if (etcd && !etcd.known) return unreachable(s, 'etcd', etcd);
+  if (!etcd || hasQuorum(etcd.value)) return undefined;
+  if (etcd.value.members.some(isCorrupt)) return alarm(s);
+  const { alive, voters } = tally(etcd.value);
+  const reason = `etcd has no quorum: ${alive} of ${voters} voters are known to be alive. ${bringBack(s)} Nothing is destroyed meanwhile.`;
+  return blocked('NoQuorum', reason, { poll: true });
+}
+
+function bringBack({ replicas }: Situation): string {
+  const off = replicas.filter(poweredOff).map(({ name }) => name);
+  const hosts = off.length > 0 ? `${listed(off)}, which the infrastructure reports as down` : 'any host that is down';
+  return `Bring back ${hosts}, or restore etcd from a backup.`;
+}
+
+function unreachable(s: Situation, what: string, outage: Unknown): Next {
+  const { cause, since } = outage;
+  const explained = afterLostReply(s, outage) ?? missingCredentials(s);
+  if (explained) return explained;
+  const down = `${what} has not answered since ${timestamp(since)}: ${cause}.`;
+  if (s.now - since >= s.grace.conditionsMs)
+    return blocked(
+      'Unreachable',
+      `${down} Check the endpoint: a virtual IP may be on a host whose API server has failed. ${bringBack(s)} Nothing is destroyed meanwhile.`,
+      { poll: true },
+    );
+  const off = s.replicas.some(poweredOff) ? ` ${bringBack(s)}` : '';
+  return {
+    ...wait('Unreachable', `${down} Status is as last observed.${off}`, { poll: true }),
+    quiet: s.now - since < s.grace.connectionMs,
+  };
+}
+
+function wrongCluster({ otherCluster, plane: { kind, metadata } }: Situation): Next | undefined {
+  if (!otherCluster) return undefined;
+  const command = `kubectl annotate --overwrite -n ${argument(metadata.namespace)} ${kind.toLowerCase()} ${argument(metadata.name)} ${argument(`${Annotation.clusterUid}=${otherCluster}`)}`;
+  return blocked(
+    'WrongCluster',
+    `Another cluster answers at the endpoint: its kube-system has another UID. Nothing is written to it. Correct the endpoint or the kubeconfig. Only if this cluster has been rebuilt, run: ${command}`,
+    { poll: true },
+  );
+}
