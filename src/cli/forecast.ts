@@ -7,6 +7,10 @@ import { substitute } from '../check/variables.js';
 import type { FieldChange } from '../forecast/apply.js';
 import { type Forecast, forecast } from '../forecast/forecast.js';
 import { type Proposal, planeAmong, planeIn, propose, refusalsOf } from '../forecast/proposal.js';
+import { observe } from '../observe/observation.js';
+import { droppedByRollout } from '../plan/dropped.js';
+import { assess } from '../plan/situation.js';
+import { droppedWarning } from '../view/dropped.js';
 import { MOST_BYTES, nameOf, parseDocuments, readText } from './documents.js';
 import { forecastLines } from './forecast-text.js';
 import { InputError } from './input-error.js';
@@ -108,13 +112,17 @@ function report({ snapshot, changes, notes, creates }: Proposal, result: Forecas
   const { namespace, name } = metadata;
   const changed = ({ field, from, to }: FieldChange): string =>
     `Changes: ${field}${to === undefined ? '' : `: ${from} -> ${to}`}`;
-  if (options.output !== 'text') print({ kind, namespace, name, changes, notes, ...result }, options.output);
+  // By the spec as proposed, so a field that the manifest takes in is no longer named.
+  const dropped = droppedByRollout(assess(observe(snapshot)));
+  if (options.output !== 'text')
+    print({ kind, namespace, name, changes, notes, droppedByRollout: dropped, ...result }, options.output);
   else
     printLines([
       labelOf({ kind, namespace, name }),
       ...changes.map(changed),
       ...(options.filename && !creates && changes.length === 0 ? ['No field changes.'] : []),
       ...notes.map((note) => `Note: ${note}`),
+      ...droppedWarning(dropped),
       '',
       ...forecastLines(result),
     ]);

@@ -2,7 +2,9 @@ import type { Step } from '../api/decision.js';
 import type { Snapshot } from '../api/snapshot.js';
 import { observe } from '../observe/observation.js';
 import { snapshotFaults } from '../observe/validate.js';
+import { droppedByRollout } from '../plan/dropped.js';
 import { type Plan, plan } from '../plan/plan.js';
+import { droppedWarning } from '../view/dropped.js';
 import { pacingSentence } from '../view/pacing.js';
 import { pacingIn } from '../view/standing.js';
 import { nameOf, readDocuments } from './documents.js';
@@ -20,12 +22,20 @@ export async function planCommand(options: { snapshot: string; output: 'text' | 
 export interface PlanSummary extends Pick<Plan, 'saga' | 'outdated'> {
   next: Step;
   housekeeping: { name: string; summary: string }[];
+  /** Paths in kubeadm-config. */
+  droppedByRollout: string[];
 }
 
-export function summaryOf({ saga, next, outdated, chores }: Plan): PlanSummary {
+export function summaryOf({ situation, saga, next, outdated, chores }: Plan): PlanSummary {
   const { action, machine, memberId, failureDomain, reason } = next;
   const housekeeping = chores.map(({ name, summary }) => ({ name, summary }));
-  return { saga, next: { action, machine, memberId, failureDomain, reason }, outdated, housekeeping };
+  return {
+    saga,
+    next: { action, machine, memberId, failureDomain, reason },
+    outdated,
+    housekeeping,
+    droppedByRollout: droppedByRollout(situation),
+  };
 }
 
 export async function readSnapshot(file: string): Promise<Snapshot> {
@@ -54,5 +64,8 @@ function describe(planned: Plan): string[] {
     ...(pacing ? [['Pacing', pacingSentence(pacing)]] : []),
     ['Next', `${next.action}: ${next.reason}`],
   ];
-  return rows.map(([label, text]) => `${`${label}:`.padEnd(21)}${text}`);
+  return [
+    ...rows.map(([label, text]) => `${`${label}:`.padEnd(21)}${text}`),
+    ...droppedWarning(droppedByRollout(situation)),
+  ];
 }

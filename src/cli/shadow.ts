@@ -2,6 +2,7 @@ import { causeOf } from '../api/cause.js';
 import type { ControlPlane } from '../api/control-plane.js';
 import type { Kube } from '../kube/kube.js';
 import { controllerFor, type Difference, differences } from '../plan/shadow.js';
+import { droppedWarning } from '../view/dropped.js';
 import { freshPlan, listPlanes, reportOn } from './fleet.js';
 import { connectManagement, type KubeOptions } from './management.js';
 import { type PlanSummary, summaryOf } from './plan.js';
@@ -39,6 +40,7 @@ function describe(finding: Finding): [string, ...string[]] {
     `Controller: ${controller}`,
     ...outdated.map(({ machine, fields }) => `Outdated: ${machine}: ${fields.join(', ')}`),
     ...housekeeping.map(({ summary }) => `Housekeeping: ${summary}`),
+    ...droppedWarning(finding.droppedByRollout),
     ...finding.differences.map(({ object, field, reported, quorate, message }) => {
       const why = message ? ` (${message.replaceAll('\n', '; ')})` : '';
       return `Differs: ${object} ${field} is ${reported}, and Quorate finds ${quorate}${why}`;

@@ -11,9 +11,9 @@ const cli = join(root, JSON.parse(readFileSync(join(root, 'package.json'), 'utf8
 const folder = mkdtempSync(join(tmpdir(), 'quorate-plan-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 
-function run(content, file = 'site.yaml') {
+function run(content, file = 'site.yaml', args = ['-o', 'json']) {
   writeFileSync(join(folder, 'site.yaml'), typeof content === 'string' ? content : JSON.stringify(content));
-  return spawnSync(process.execPath, [cli, 'plan', '--snapshot', file, '-o', 'json'], {
+  return spawnSync(process.execPath, [cli, 'plan', '--snapshot', file, ...args], {
     cwd: folder,
     encoding: 'utf8',
   });
@@ -34,6 +34,18 @@ describe('quorate plan --snapshot', () => {
     const { status, stdout } = run(`\uFEFF${stringify(snapshot).replaceAll('\n', '\r\n')}`);
     expect([status, JSON.parse(stdout).next]).toMatchObject([0, { action: 'deleteMachine', machine: 'm3' }]);
     expect(stdout).not.toContain('hunter2');
+  });
+
+  it.each([[[]], [['cp']]])('names what a rollout would drop from kubeadm-config, but no value (%j)', (name) => {
+    const extraArgs = [{ name: 'encryption-provider-config', value: '/etc/hunter2' }];
+    const stored = { kubernetesVersion: 'v1.33.4', apiServer: { certSANs: ['hunter2.example'], extraArgs } };
+    const snapshot = edited('ConfigMap', 'data.ClusterConfiguration', stringify(stored));
+    const fields = ['apiServer.certSANs', 'apiServer.extraArgs.encryption-provider-config'];
+    const [json, text] = [['-o', 'json'], []].map((output) => run(snapshot, 'site.yaml', [...name, ...output]));
+    expect([json.status, JSON.parse(json.stdout).droppedByRollout]).toEqual([0, fields]);
+    expect(text.stdout).toContain(`kubeadm-config: ${fields.join(', ')}. Move`);
+    expect(json.stdout + text.stdout).not.toContain('hunter2');
+    expect(run(site(), 'site.yaml', name).stdout).not.toContain('Warning');
   });
 
   it('exits 0 when it is blocked', () => {

@@ -8,10 +8,12 @@ import { type Kube, KubeError } from '../../kube/kube.js';
 import { inPlaceUpdaters } from '../../observe/in-place.js';
 import { observe } from '../../observe/observation.js';
 import { readManagement } from '../../observe/read-management.js';
+import { droppedByRollout } from '../../plan/dropped.js';
 import { isHandedOver } from '../../plan/pause.js';
 import { bearsOurMarks, releaseMove, releaseNotes, upstreamHasResumed } from '../../plan/release.js';
 import { assess } from '../../plan/situation.js';
 import { checkedTakeoverMove, quorateHasBegun, takeoverMove } from '../../plan/takeover.js';
+import { droppedWarning } from '../../view/dropped.js';
 import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
 import { InputError } from '../input-error.js';
 import { connectManagement, type KubeOptions } from '../management.js';
@@ -60,7 +62,12 @@ export async function handoverCommand(
       verb === 'release' && !name ? planes.filter(bearsOurMarks) : planes,
       options.output,
       work,
-      ({ outcome, reasons, notes }) => [headlines[outcome], ...reasons, ...notes.map((note) => `Note: ${note}`)],
+      ({ outcome, reasons, notes, droppedByRollout: dropped }) => [
+        headlines[outcome],
+        ...reasons,
+        ...notes.map((note) => `Note: ${note}`),
+        ...droppedWarning(dropped),
+      ],
     );
     if (outcomes.some(({ outcome }) => outcome === 'refused' || outcome === 'failed')) process.exitCode = 1;
   } finally {
@@ -85,7 +92,7 @@ function takeover(kube: Kube): Procedure {
       const move = checkedTakeoverMove(planned, updaters);
       if (move.action === 'write')
         notes.push(...planned.chores.map(({ summary }) => `Housekeeping is due: ${summary}`));
-      return { move, notes };
+      return { move, notes, droppedByRollout: droppedByRollout(planned.situation) };
     },
     successor: {
       hasBegun: quorateHasBegun,

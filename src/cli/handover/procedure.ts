@@ -13,7 +13,7 @@ const SUCCESSOR_WAIT_MS = 10_000;
 /** One direction of a handover. */
 export interface Procedure {
   /** Its write is made on the control plane that is passed in, which was read before all that the move rests on. */
-  decide(plane: ControlPlane): Promise<{ move: Move; notes?: string[] }>;
+  decide(plane: ControlPlane): Promise<{ move: Move; notes?: string[] } & Pick<Outcome, 'droppedByRollout'>>;
   /** The controller that is to go on, and what to say when it shows no sign of that. */
   successor: { hasBegun(plane: ControlPlane): boolean; silent: string };
 }
@@ -23,6 +23,8 @@ export interface Outcome {
   outcome: 'done' | 'ready' | 'unchanged' | 'refused' | 'failed';
   reasons: string[];
   notes: string[];
+  /** Paths in kubeadm-config. Only a takeover that has read the cluster has it. */
+  droppedByRollout?: string[];
 }
 
 /** Makes a procedure's moves on one control plane until it ends. */
@@ -37,7 +39,13 @@ export async function carryOut(
   let latest: ControlPlane | undefined;
   let changed = false;
   let notes: string[] = [];
-  const end = (outcome: Outcome['outcome'], reasons: string[] = []): Outcome => ({ outcome, reasons, notes });
+  let droppedByRollout: string[] | undefined;
+  const end = (outcome: Outcome['outcome'], reasons: string[] = []): Outcome => ({
+    outcome,
+    reasons,
+    notes,
+    droppedByRollout,
+  });
 
   async function read(): Promise<ControlPlane> {
     latest = await kube.get(resource, metadata);
@@ -97,6 +105,7 @@ export async function carryOut(
       const plane = await read();
       const decision = await decide(plane);
       notes = decision.notes ?? notes;
+      droppedByRollout = decision.droppedByRollout ?? droppedByRollout;
       const outcome = await make(plane, decision.move);
       if (outcome) return outcome;
     }
