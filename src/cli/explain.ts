@@ -1,9 +1,11 @@
 import { MachineDeployments } from '../api/pool.js';
 import { ignoring } from '../kube/kube.js';
 import { conditionOf, isTrue } from '../plan/conditions.js';
+import { plan } from '../plan/plan.js';
 import { quorateHasBegun } from '../plan/takeover.js';
 import { explanationOf } from '../view/explanation.js';
 import { asText } from '../view/render.js';
+import { writtenSetbacks } from '../view/setbacks.js';
 import { holdOf } from '../view/standing.js';
 import { ageOf } from './duration.js';
 import { findPlane, freshPlan } from './fleet.js';
@@ -25,8 +27,9 @@ export async function explainCommand(
       throw new InputError(`${name} is a worker pool. See quorate status, and kubectl describe machinedeployment.`);
     });
     const written = holdOf(plane);
+    const fresh = await freshPlan(kube, plane);
     const explanation = explanationOf(
-      await freshPlan(kube, plane),
+      plan(fresh.situation, writtenSetbacks(fresh)),
       FROM_WORKFLOW.includes(written?.reason ?? '') ? written : undefined,
       quorateHasBegun(plane),
     );

@@ -12,19 +12,15 @@ export interface Settling {
 export function settlingOf(group: Group, generation: number): Settling {
   const { generation: present = 0 } = group.metadata;
   const found = summaryOf(group, []);
-  const { state, reason, available, replicas } = found;
+  const { reason } = found;
   // The edit that is waited for may be the very one that mends a block, or ends a wait.
   const stale = ['Blocked', 'Waiting', 'StepFailed'].some((type) => {
     const hold = conditionOf(group, type);
     return hold?.status === 'True' && [type, hold.reason].includes(reason) && hold.observedGeneration !== present;
   });
-  // Upstream's controllers have no condition for a Machine that exists and is not ready yet.
-  const met =
-    available === 'True' &&
-    [replicas.current, replicas.ready, replicas.upToDate].every((count) => count === replicas.desired);
   const summary: Summary = stale
     ? { ...found, state: 'Pending', reason: undefined, since: undefined, message: undefined }
-    : { ...found, state: state === 'Settled' && !met ? 'Working' : state };
+    : found;
 
   if (isDeleting(group)) return { summary, outcome: 'gone' };
   if (present < generation) return { summary };

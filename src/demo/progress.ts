@@ -1,5 +1,6 @@
 import type { ControlPlane } from '../api/control-plane.js';
 import { conditionOf, isTrue } from '../plan/conditions.js';
+import { summaryOf } from '../view/summary.js';
 
 /** One line on where a control plane stands, and on what holds it up. */
 export function progressOf(plane: ControlPlane): string {
@@ -18,11 +19,5 @@ export function isObserved({ metadata, status }: ControlPlane): boolean {
 }
 
 export function isSettled(plane: ControlPlane): boolean {
-  const { replicas, readyReplicas, upToDateReplicas } = plane.status ?? {};
-  return (
-    isObserved(plane) &&
-    [replicas, readyReplicas, upToDateReplicas].every((count) => count === plane.spec.replicas) &&
-    isTrue(plane, 'Available') &&
-    !['Waiting', 'Blocked'].some((type) => isTrue(plane, type))
-  );
+  return summaryOf(plane, []).state === 'Settled';
 }

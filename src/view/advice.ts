@@ -3,11 +3,12 @@ import { hasAnnotation } from '../api/objects.js';
 import type { Standing } from '../api/standing.js';
 import { servesApi } from '../plan/health.js';
 import type { Plan } from '../plan/plan.js';
-import { hasQuorum, isAlive, isUnheardOf, labelOf, votersOf } from '../plan/quorum.js';
+import { hasQuorum, isAlive, isCorrupt, isUnheardOf, labelOf, votersOf } from '../plan/quorum.js';
 import { hasDeadVoter } from '../plan/remediation.js';
 import type { Situation } from '../plan/situation.js';
 import { isChange, listed } from '../plan/step.js';
 import { toleranceOf } from '../plan/tolerance.js';
+import { hostOutage } from './hosts.js';
 
 /** What is safe to do. Somebody will act on it at night, so whatever is in doubt counts against acting. */
 export function adviceOf(plan: Plan, { state, reason }: Standing, ours: boolean): string[] {
@@ -19,8 +20,15 @@ function hostAdvice(plan: Plan, ours: boolean): string[] {
   const { situation: s } = plan;
   if (!s.initialized && !s.holdsData)
     return ['The cluster holds no data yet, so deleting its Machine only starts it again.'];
-  if (!s.workload.known || (s.etcd && !s.etcd.known))
-    return ['Reboot and delete nothing until it can be read: any host may be one that quorum rests on.'];
+  const off = s.replicas.filter((replica) => hostOutage(s, replica));
+  if (!s.workload.known || (s.etcd && !s.etcd.known)) {
+    const until = 'until it can be read: any host may be one that quorum rests on.';
+    if (off.length === 0) return [`Reboot and delete nothing ${until}`];
+    return [
+      `Bring back ${listed(off.map(({ name }) => name))}, which the infrastructure reports as down, with the disks intact.`,
+      `Reboot no other host and delete nothing ${until}`,
+    ];
+  }
   // A dead host's pods look well until its Node times out, but an API server does not outlive its etcd member.
   const servers = s.active.filter((replica) => servesApi(s, replica) && !hasDeadVoter(replica)).map(({ name }) => name);
   if (!s.etcd)
@@ -29,15 +37,24 @@ function hostAdvice(plan: Plan, ours: boolean): string[] {
     ];
 
   const etcd = s.etcd.value;
+  const corrupt = etcd.members.filter(isCorrupt);
+  const corruption =
+    corrupt.length > 0
+      ? [`The data of ${namesOf(s, corrupt)} is corrupt. Restore nothing from it, and keep the other hosts' disks.`]
+      : [];
   if (!hasQuorum(etcd)) {
     // Without a quorum even a member that runs is unhealthy, but it does answer.
     const silent = votersOf(etcd).filter(({ health }) => health === 'unknown');
+    // An alarm can fail every read while all members run.
+    if (silent.length === 0 && corrupt.length > 0) return [...corruption, 'Reboot and delete nothing.'];
     return [
       `Bring back ${namesOf(s, silent.length > 0 ? silent : votersOf(etcd))}, with the disks intact. Delete nothing.`,
+      ...corruption,
     ];
   }
   const held = ours && s.unowned.length === 0 && s.active.every(({ machine }) => hasAnnotation(machine, s.distro.hook));
   return [
+    ...corruption,
     rebootAdvice(plan, etcd, servers),
     held
       ? 'kubectl delete machine is safe: Quorate holds a deletion that would cost quorum.'
@@ -50,7 +67,8 @@ function rebootAdvice({ situation: s, next }: Plan, etcd: EtcdReport, servers: s
   const sound = voters.filter((voter) => isAlive(voter) && voter.connected !== false);
   const spare = Math.min(toleranceOf({ alive: sound.length, voters: voters.length }).canLose, servers.length - 1);
   if (spare <= 0) {
-    const isDown = (voter: Member): boolean => !isAlive(voter) && !isUnheardOf(voter);
+    // A corrupt member is no survivor, but quorum may rest on its vote.
+    const isDown = (voter: Member): boolean => !isAlive(voter) && !isCorrupt(voter) && !isUnheardOf(voter);
     const [down, needed] = [voters.filter(isDown), voters.filter((voter) => !isDown(voter))];
     return `Do not reboot or power off ${namesOf(s, needed)}.${down.length > 0 ? ` Rebooting ${namesOf(s, down)} costs nothing.` : ''}`;
   }

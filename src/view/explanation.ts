@@ -13,6 +13,7 @@ import type { Situation } from '../plan/situation.js';
 import { listed } from '../plan/step.js';
 import { REQUEST_FIELD } from '../plan/up-to-date.js';
 import { adviceOf } from './advice.js';
+import { hostOutage } from './hosts.js';
 import { standingOf } from './standing.js';
 
 /** A Machine, its Node and its etcd member. One of the three may stand alone. */
@@ -82,7 +83,7 @@ function rowOf(plan: Plan, replica: Replica): Row {
     version: runningVersion(replica),
     ...(s.workload.known ? ofNode(node) : { node: machine.status?.nodeRef?.name, nodeState: 'unread' }),
     ...(s.etcd && !s.etcd.known ? { memberState: 'unread' } : ofMember(s, member)),
-    note: noteOf(plan, replica),
+    note: notesOf(plan, replica).filter(Boolean).join('; ') || undefined,
   };
 }
 
@@ -100,21 +101,36 @@ function ofMember({ etcd }: Situation, member: Member | undefined): Row {
   return { member: labelOf(member), memberState: [role, health, ...(member.alarms ?? [])].join(', ') };
 }
 
-function noteOf({ situation: s, machines }: Plan, replica: Replica): string | undefined {
+type Note = string | false | undefined;
+
+function notesOf(plan: Plan, replica: Replica): Note[] {
+  const { oldNode, unlinked } = replica;
+  // It comes from the management cluster, and so is known in an outage too.
+  const outage = hostOutage(plan.situation, replica);
+  return [
+    outage && `its host is down (${outage})`,
+    ...stageNotes(plan, replica),
+    oldNode && `Node ${oldNode.metadata.name} was left on its host by an earlier Machine`,
+    unlinked && 'its Node has no matching provider ID',
+  ];
+}
+
+function stageNotes({ situation: s, machines }: Plan, replica: Replica): Note[] {
   const { machine, deleting, createdAt } = replica;
   if (deleting)
-    return `leaving since ${machine.metadata.deletionTimestamp}: ${conditionOf(machine, 'Deleting')?.reason ?? 'deleted'}`;
+    return [
+      `leaving since ${machine.metadata.deletionTimestamp}: ${conditionOf(machine, 'Deleting')?.reason ?? 'deleted'}`,
+    ];
   if (s.joining.includes(replica) || (!s.initialized && !s.workload.known))
-    return `joining since ${timestamp(createdAt)}: ${joinStage(replica)}`;
+    return [`joining since ${timestamp(createdAt)}: ${joinStage(replica)}`];
   const verdicts = machines.find((report) => report.replica === replica)?.verdicts ?? [];
   const failing = verdicts.filter(({ type, status }) => status === 'False' && type.endsWith('PodHealthy'));
   const outdated = s.currency.get(replica)?.outdated ?? [];
   const fields = outdated.filter((field) => field !== REQUEST_FIELD);
-  const notes = [
+  return [
     isMarked(replica) && 'failed its health check',
     failing.length > 0 && `unhealthy: ${listed(failing.map(({ type }) => type.replace('PodHealthy', '')))}`,
     outdated.includes(REQUEST_FIELD) && 'its replacement was asked for',
     fields.length > 0 && `outdated in ${listed(fields)}`,
   ];
-  return notes.filter(Boolean).join('; ') || undefined;
 }

@@ -8,9 +8,10 @@ import { conditionOf } from '../plan/conditions.js';
 import { isMarked } from '../plan/health.js';
 import type { Plan } from '../plan/plan.js';
 import { progressNow } from '../plan/progress.js';
-import { hasQuorum, tally } from '../plan/quorum.js';
+import { hasQuorum, isCorrupt, tally } from '../plan/quorum.js';
 import { hasDeadVoter } from '../plan/remediation.js';
-import { isChange, listed } from '../plan/step.js';
+import { SETTLED } from '../plan/settled.js';
+import { listed } from '../plan/step.js';
 import { toleranceOf } from '../plan/tolerance.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from '../plan/up-to-date.js';
 
@@ -35,25 +36,20 @@ export function stateOf(hold: Pick<Condition, 'type' | 'reason'>): State {
 /** `hold` is the plan's own, unless the caller knows of a step that keeps failing. */
 export function standingOf(plan: Plan, hold = holdOf(plan)): Standing {
   const { situation: s, saga, next } = plan;
-  // Housekeeping that keeps failing holds nothing up, so nobody should wait for it.
-  const failing = conditionOf(plan, 'NeedsAttention')?.message ?? '';
-  const chores = plan.chores.filter(({ summary }) => !failing.includes(summary.replace(/\.$/, '')));
-  // A read that has only just failed moves no condition, but whoever looks closely wants to know.
-  const held = next.quiet
-    ? { type: 'Waiting', reason: next.code, message: next.reason, lastTransitionTime: undefined }
-    : hold;
-  const busy = saga !== undefined || isChange(next) || chores.length > 0;
+  const settled = conditionOf(plan, SETTLED);
+  // A read that has only just failed moves no other condition.
+  const held = settled?.status === 'Unknown' ? { ...settled, type: 'Waiting' } : hold;
   const activity = conditionOf(plan, (saga && TYPE_OF_SAGA[saga]) ?? '');
-  const chore = chores.find(({ prerequisite }) => prerequisite) ?? (isChange(next) ? undefined : chores[0]);
+  const prerequisite = plan.chores.find((chore) => chore.prerequisite);
   return {
     cluster: clusterNameOf(s.plane),
     version: s.blueprint.version,
     generation: s.plane.metadata.generation ?? 0,
-    state: held ? stateOf(held) : busy ? 'Working' : 'Settled',
+    state: held ? stateOf(held) : settled?.status === 'True' ? 'Settled' : 'Working',
     saga,
     cause: causeOfSaga(plan),
     reason: held?.reason,
-    message: held?.message ?? chore?.summary ?? next.reason,
+    message: held?.message ?? prerequisite?.summary ?? (settled?.message || next.reason),
     since: held ? held.lastTransitionTime : activity?.status === 'True' ? activity.lastTransitionTime : undefined,
     serving: servingOf(plan),
     etcd: s.etcd?.known ? toleranceOf(tally(s.etcd.value)) : undefined,
@@ -97,7 +93,8 @@ function causeOfSaga({ saga, situation: s, next }: Plan): string | undefined {
       return `spec.replicas is ${s.blueprint.replicas}`;
     case 'remediation':
       if (marked.length > 0) return `a health check failed ${names(marked)}`;
-      if (dead.length > 0) return `the etcd member of ${names(dead)} is down`;
+      if (dead.length > 0)
+        return `the etcd member of ${names(dead)} is ${dead.every(({ member }) => member && isCorrupt(member)) ? 'corrupt' : 'down'}`;
       return deleted.length > 0
         ? `${names(deleted)} was deleted`
         : next.action === 'removeMember'

@@ -10,6 +10,7 @@ import { conditionOf, isTrue, timestamp } from '../plan/conditions.js';
 import { unknownAmong } from '../plan/last-known.js';
 import { asLabelValue } from '../plan/naming.js';
 import { isHandedOver } from '../plan/pause.js';
+import { SETTLED } from '../plan/settled.js';
 import { FAULT_TOLERANT, toleranceIn } from '../plan/tolerance.js';
 import { holdOf, stateOf } from './standing.js';
 
@@ -60,8 +61,6 @@ export function summaryOf(group: Group, machines: Machine[]): Summary {
   const isPool = isA(MachineDeployments, group);
   const unknown = unknownAmong(machines);
   const operation = OPERATIONS.find((type) => isTrue(group, type));
-  const hold = standstillOf(group);
-  const cause = hold ?? conditionOf(group, operation ?? '');
   const observed = status.observedGeneration === metadata.generation;
   return {
     kind,
@@ -80,10 +79,41 @@ export function summaryOf(group: Group, machines: Machine[]): Summary {
     lastSeen: unknown && timestamp(unknown.lastSeen),
     etcd: marginOf(group),
     operation,
-    state: hold ? stateOf(hold) : !observed ? 'Pending' : operation || isDeleting(group) ? 'Working' : 'Settled',
-    reason: hold?.reason,
+    ...stateIn(group, conditionOf(group, operation ?? '')),
+  };
+}
+
+function stateIn(group: Group, operation?: Condition): Pick<Summary, 'state' | 'reason' | 'since' | 'message'> {
+  const because = (cause?: Partial<Condition>): Pick<Summary, 'since' | 'message'> => ({
     since: cause?.lastTransitionTime,
     message: cause?.message || undefined,
+  });
+  const hold = standstillOf(group);
+  if (hold) return { state: stateOf(hold), reason: hold.reason, ...because(hold) };
+
+  const { generation } = group.metadata;
+  const settled = conditionOf(group, SETTLED);
+  // Once it is handed over, upstream keeps its counters no longer.
+  const stale = settled ? settled.observedGeneration !== generation : isHandedOver(group);
+  if (stale || group.status?.observedGeneration !== generation) return { state: 'Pending', ...because(operation) };
+  // The first failed read moves no other condition.
+  if (settled?.status === 'Unknown') return { state: 'Waiting', reason: settled.reason, ...because(settled) };
+  const unfinished = settled ? (settled.status === 'True' ? undefined : settled) : (operation ?? shortfallOf(group));
+  return unfinished || isDeleting(group)
+    ? { state: 'Working', ...because(operation ?? unfinished) }
+    : { state: 'Settled' };
+}
+
+/** What keeps a pool, or a control plane that upstream runs, from being settled. Neither has a condition for that. */
+function shortfallOf(group: Group): Partial<Condition> | undefined {
+  const { replicas = 0, readyReplicas = 0, upToDateReplicas = 0 } = group.status ?? {};
+  const desired = group.spec.replicas ?? 1;
+  const [available, ready] = [conditionOf(group, 'Available'), conditionOf(group, 'MachinesReady')];
+  if (available?.status !== 'True') return available ?? { message: 'It is not available yet.' };
+  if (ready && ready.status !== 'True') return ready;
+  if ([replicas, readyReplicas, upToDateReplicas].every((count) => count === desired)) return undefined;
+  return {
+    message: `${desired} replicas are wanted: ${replicas} exist, ${readyReplicas} are ready and ${upToDateReplicas} are up to date.`,
   };
 }
 

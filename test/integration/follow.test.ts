@@ -145,6 +145,16 @@ test('a wait for the edit that mends it outlasts the worker, and ends only with 
   expect(heard.at(-1)).toBe('3 Settled');
 });
 
+test('a wait does not end from the first failed read of an outage until the cluster is back', async () => {
+  edge.workload.api.cut();
+  await until(async () => expect((await edge.condition('Settled')).status).toBe('Unknown'));
+  const early = await quorate('wait', 'edge', '--timeout', '1ms');
+  expect(early).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('Waiting (Unreachable)') });
+  await until(async () => expect(await exact.standing()).toMatchObject({ state: 'Waiting', reason: 'Unreachable' }));
+  edge.workload.api.restore();
+  expect(await quorate('wait', 'edge')).toMatchObject({ exitCode: 0 });
+});
+
 test('a pool is waited for by its name, and on request through a block', async () => {
   const metadata = { namespace: 'edge', name: 'web' };
   await site.management.create(MachineDeployments, poolOf('web', { metadata, spec: { replicas: 1 } }));

@@ -6,15 +6,20 @@ import { parse } from 'yaml';
 import { KubeObject } from '../../src/api/meta.js';
 import { Annotation, HANDED_OVER } from '../../src/api/names.js';
 import { clusterScoped, groupOf } from '../../src/api/resource.js';
+import { settlingOf } from '../../src/cli/settling.js';
+import { isSettled } from '../../src/demo/progress.js';
 import { luaTools } from '../../src/local/tools.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { verdict, withVerdicts } from '../../src/plan/conditions.js';
+import { OWN_CONDITIONS } from '../../src/plan/handover.js';
 import { poolCourse } from '../../src/standalone/pool/course.js';
+import { summaryOf } from '../../src/view/summary.js';
 import { now, viewOf } from '../support/pool.js';
 import { rke2Site } from '../support/rke2/snapshot.js';
-import { booting, dead, find, planOf, site, times } from '../support/snapshot.js';
+import { ago, booting, dead, find, site, times } from '../support/snapshot.js';
 import { scratchDir, startTestApiServer, type TestApiServer } from '../support/stack.js';
 import { until } from '../support/workload.js';
+import { writtenStatus } from '../support/written-status.js';
 
 // Neither Argo CD nor Flux runs here. Lua 5.1 and an API server's CEL evaluate their rules, on the planners' statuses.
 
@@ -37,7 +42,7 @@ function plane(snapshot, { paused = false } = {}) {
   object.metadata.annotations[Annotation.paused] = HANDED_OVER;
   object.status = saying(object, verdict('Paused', true, 'Paused')).status;
   find(snapshot, 'Cluster').spec.paused = paused;
-  return { ...object, status: planOf(snapshot).status };
+  return { ...object, status: writtenStatus(snapshot) };
 }
 
 function held(snapshot) {
@@ -52,7 +57,34 @@ function pool(workers, options = {}) {
   return saying({ ...view.pool, status }, ...verdicts);
 }
 
+/** As it stands in the first seconds of an outage, when no other condition has moved. */
+function justCutOff(make) {
+  const snapshot = { ...make(), workload: { error: 'refused', unreachableSince: ago(5) } };
+  const settled = plane(make());
+  find(snapshot, settled.kind).status = settled.status;
+  return plane(snapshot);
+}
+
+/** With none of Quorate's conditions. */
+function upstreams({ status, ...object }, { handedOver = false } = {}) {
+  const conditions = status.conditions.filter(({ type }) => ![...OWN_CONDITIONS, 'Paused'].includes(type));
+  const metadata = handedOver ? object.metadata : { ...object.metadata, annotations: {} };
+  return { ...object, metadata, status: { ...status, conditions } };
+}
+
+const caughtUp = (object) => ({
+  ...object,
+  status: { ...object.status, observedGeneration: object.metadata.generation },
+});
+
 const planes = (make) => [
+  ['just cut off', justCutOff(make), 'Progressing'],
+  ['settled at an older generation', caughtUp(edited(plane(make()))), 'Progressing'],
+  ['without one of its members', plane(make({ machines: [{}, {}, { member: false }] })), 'Progressing'],
+  ['full', plane(make({ machines: [{}, {}, { member: { alarms: ['NOSPACE'] } }] })), 'Degraded'],
+  ['settled under upstream', upstreams(plane(make())), 'Healthy'],
+  ['unready under upstream', upstreams(plane(make({ machines: [{}, {}, dead] }))), 'Progressing'],
+  ['handed over, and not looked at', upstreams(plane(make()), { handedOver: true }), 'Progressing'],
   ['settled', plane(make()), 'Healthy'],
   ['just edited', edited(plane(make())), 'Progressing'],
   ['short of a Machine', plane(make({ machines: times(2) })), 'Progressing'],
@@ -87,6 +119,15 @@ beforeAll(async () => {
 afterAll(async () => {
   await server?.stop();
   await rm(dir, { recursive: true });
+});
+
+test.each(CASES)('status, wait and the demo agree on a $kind that is $name', ({ object, health }) => {
+  const settled = [
+    summaryOf(object, []).state === 'Settled',
+    settlingOf(object, 0).outcome === 'settled',
+    isSettled(object),
+  ];
+  expect(settled).toEqual(Array(3).fill(health === 'Healthy'));
 });
 
 describe('Argo CD', () => {

@@ -2,8 +2,10 @@ import { describe, expect, test } from 'vitest';
 import { markdown, plain } from '../../src/api/text.js';
 import { ageOf } from '../../src/cli/duration.js';
 import { conditionOf } from '../../src/plan/conditions.js';
+import { plan } from '../../src/plan/plan.js';
 import { explanationOf } from '../../src/view/explanation.js';
 import { asMarkdown, asText } from '../../src/view/render.js';
+import { writtenSetbacks } from '../../src/view/setbacks.js';
 import { summaryOf } from '../../src/view/summary.js';
 import {
   ago,
@@ -19,9 +21,12 @@ import {
   times,
   without,
 } from '../support/snapshot.js';
+import { writtenStatus } from '../support/written-status.js';
 
 const explain = (snapshot) => explanationOf(planOf(snapshot));
 const unreachable = (seconds) => ({ ...site(), workload: { error: 'refused', unreachableSince: ago(seconds) } });
+const off = { conditions: { InfrastructureReady: 'False PoweredOff' } };
+const corrupt = { member: { health: 'unhealthy', alarms: ['CORRUPT'] } };
 const upgrade = { version: 'v1.34.3' };
 
 describe('an explanation', () => {
@@ -36,7 +41,7 @@ describe('an explanation', () => {
       Quorum:         3 of 3 etcd voters alive: it can lose 1 more
       Operation:      rollout: spec.version is now v1.34.3
       State:          Waiting (Join) since 2027-03-01T08:00:00Z, 1m ago.
-                      Waiting for m4 to join: its etcd member is still a learner. If it never does, read its boot log and delete that Machine.
+                      Waiting for m4 to join: its etcd member is still a learner. If it never does, read its boot log and run: kubectl delete machine -n default m4
       What is safe:   Reboot no host while a Machine joins or leaves: the margin changes with it.
                       kubectl delete machine is safe: Quorate holds a deletion that would cost quorum.
 
@@ -103,6 +108,20 @@ describe('an explanation', () => {
       { serving: undefined, etcd: undefined, state: 'Waiting' },
       'delete nothing',
     ],
+    [
+      'a corrupt member whose vote the quorum rests on',
+      site({ machines: [{}, corrupt, dead] }),
+      { etcd: { alive: 1, canLose: 0 } },
+      "The data of m2 is corrupt. Restore nothing from it, and keep the other hosts' disks. Do not reboot or power off m1 and m2. Rebooting m3 costs nothing.",
+    ],
+    [
+      'a corrupt member whose alarm fails every read',
+      site({
+        machines: [corrupt, ...times(2, { member: { health: 'unhealthy' } })],
+      }),
+      { state: 'Blocked', reason: 'EtcdAlarm' },
+      'disks. Reboot and delete nothing.',
+    ],
     ['a missing CA', without(site(), 'site-ca'), { serving: true, state: 'Blocked' }, 'Follow "SecretMissing"'],
     [
       'external etcd',
@@ -135,6 +154,30 @@ describe('an explanation', () => {
     expect(rows[3]).toEqual({ member: 'ghost', memberState: 'voter, healthy', note: 'has no Machine' });
   });
 
+  test('in an outage, shows the hosts that are off and names them, but not one that is meant to go', () => {
+    const snapshot = {
+      ...site({ machines: [{ ...off, ...draining }, {}, off, off] }),
+      workload: unreachable(400).workload,
+    };
+    find(snapshot, 'Machine', 'm1').metadata.annotations = {};
+    const { rows, advice } = explain(snapshot);
+    expect(rows.map(({ note }) => note)).toEqual([
+      expect.stringMatching(/^leaving/),
+      undefined,
+      ...times(2, 'its host is down (PoweredOff)'),
+    ]);
+    expect(advice.join(' ')).toMatch(/Bring back m3 and m4, which.*Reboot no other host and delete nothing/);
+  });
+
+  test("notes a Node without a provider ID, and an earlier Machine's", () => {
+    const snapshot = site({ machines: [{}, {}, { nodeRef: false }, { member: false, age: 60 }] });
+    find(snapshot, 'Node', 'm4').metadata.creationTimestamp = ago(86_400);
+    expect(explain(snapshot).rows.slice(2)).toMatchObject([
+      { node: 'm3', note: 'its Node has no matching provider ID' },
+      { note: expect.stringMatching(/^joining .*; Node m4 was left on its host by an earlier Machine$/) },
+    ]);
+  });
+
   test('keeps a member’s name text', () => {
     const explanation = explain(site({ strays: [{ name: '\u001b[2J|[a](https://b.example)\n<img>' }] }));
     expect(asText(explanation).join('\n')).not.toContain('\u001b');
@@ -159,7 +202,7 @@ describe('an operation keeps its name', () => {
 });
 
 describe('the status', () => {
-  const written = (snapshot) => ({ ...find(snapshot, 'KubeadmControlPlane'), status: planOf(snapshot).status });
+  const written = (snapshot) => ({ ...find(snapshot, 'KubeadmControlPlane'), status: writtenStatus(snapshot) });
 
   test('gives the fault tolerance, which stands through a failed read for the grace period', () => {
     const plane = written(site({ machines: [{}, dead, {}] }));
@@ -193,8 +236,33 @@ describe('the status', () => {
     expect(summaryOf(plane, [])).toMatchObject({ state: 'Pending', replicas: { upToDate: undefined } });
   });
 
+  test.each([
+    ['one voter for three Machines', site({ machines: [{}, ...times(2, { member: false })] }), 'Waiting'],
+    ['a full etcd', site({ machines: times(3, { member: { alarms: ['NOSPACE'] } }) }), 'Blocked'],
+    ['no controller manager', site({ machines: times(3, { failing: 'kube-controller-manager' }) }), 'Waiting'],
+    ['a read that has just failed', unreachable(5), 'Waiting'],
+  ])('has the same state as the explanation, with %s', (_, snapshot, state) => {
+    find(snapshot, 'KubeadmControlPlane').status = written(site()).status;
+    const { state: shown, reason } = summaryOf(written(snapshot), []);
+    expect(explain(snapshot)).toMatchObject({ state: shown, reason });
+    expect(shown).toBe(state);
+  });
+
+  test('and a fresh explanation are both settled while housekeeping keeps failing', () => {
+    const snapshot = site();
+    expect(explain(snapshot).state).toBe('Working');
+    const plane = Object.assign(find(snapshot, 'KubeadmControlPlane'), written(snapshot));
+    const again = planOf(snapshot);
+    expect(summaryOf(plane, []).state).toBe('Settled');
+    expect(explanationOf(plan(again.situation, writtenSetbacks(again)))).toMatchObject({
+      state: 'Settled',
+      warnings: expect.arrayContaining([expect.stringContaining('Cause: forbidden')]),
+    });
+  });
+
   test('is not called paused for having been handed over', () => {
-    const plane = { ...written(site()), status: { observedGeneration: 2, conditions: conditions({ Paused: 'True' }) } };
+    const plane = written(site());
+    plane.status.conditions.unshift(...conditions({ Paused: 'True' }));
     expect(summaryOf(plane, []).state).toBe('Paused');
     plane.metadata.annotations['cluster.x-k8s.io/paused'] = 'quorate';
     expect(summaryOf(plane, []).state).toBe('Settled');

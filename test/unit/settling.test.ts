@@ -37,6 +37,19 @@ describe.each([KubeadmControlPlanes, MachineDeployments])('a $kind', (resource) 
     (status) => expect(outcome({ status })).toBe('on its way: Working'),
   );
 
+  test('has not settled while its Machines are not known to be ready', () => {
+    expect(outcome({ conditions: [{ ...on('MachinesReady'), status: 'Unknown' }] })).toBe('on its way: Working');
+  });
+
+  test('goes by the condition Settled where there is one, whatever its counters say', () => {
+    const saying = (status, reason, generation = 2) =>
+      outcome({ conditions: [{ ...on('Settled', reason, generation), status }] });
+    expect(saying('True', 'Settled')).toBe('settled');
+    expect(saying('True', 'Settled', 1)).toBe('on its way: Pending');
+    expect(saying('False', 'Working')).toBe('on its way: Working');
+    expect(saying('Unknown', 'Unreachable')).toBe('on its way: Waiting');
+  });
+
   test('is blocked only by a block on the present spec', () => {
     const status = { observedGeneration: 1 };
     expect(outcome({ status, conditions: [on('Blocked', 'InvalidSpec', 1)] })).toBe('on its way: Pending');

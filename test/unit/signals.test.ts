@@ -259,6 +259,12 @@ describe('metrics', () => {
     ['no failed boot that is being cleared away', rolling, [{}, { ...booting, deleting: 'DrainingNode' }], 900],
     ['the failure that a wait and then a block are about', [unready, on('Blocked', 'DeadVoter', ago(5))], [{}], 700],
     ['no failure that is older than the operation', [unready, on('RollingOut', 'RollingOut', ago(60))], [{}], 60],
+    [
+      'the start of housekeeping that never ends',
+      [{ ...on('Settled', 'Working', ago(400)), status: 'False', observedGeneration: 2 }],
+      [{}],
+      400,
+    ],
     ['nothing while it is paused', [rolling[0], on('Waiting', 'Paused', ago(500))], [{}], 0],
   ])('a new process counts the time without progress from %s', async (_, conditions, machines, seconds) => {
     expect(await stalled(scraper(fleetOf(planeWith(...conditions), site({ machines }).management)))).toBe(seconds);
@@ -274,7 +280,7 @@ describe('metrics', () => {
       fleet.objects = site({ machines }).management;
       expect(await stalled(scrape)).toBe(200);
     }
-    fleet.become(planeWith());
+    fleet.become(planeWith({ ...on('Settled', 'Settled'), observedGeneration: 2 }));
     fleet.become(planeWith(on('Blocked', 'InvalidSpec', ago(3))));
     expect(await stalled(scrape)).toBe(3);
   });

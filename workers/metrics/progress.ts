@@ -4,6 +4,7 @@ import { Annotation, isPacedWait, PacedWait } from '../../src/api/names.js';
 import { annotationOf } from '../../src/api/objects.js';
 import { progressOf } from '../../src/pacing/turn.js';
 import { conditionOf } from '../../src/plan/conditions.js';
+import { SETTLED } from '../../src/plan/settled.js';
 import type { Group, Summary } from '../../src/view/summary.js';
 
 const OPERATIONS = ['Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'ScalingDown'];
@@ -40,13 +41,17 @@ function onsetsOf(group: Group): number[] {
   const operations = among(OPERATIONS, true);
   // A Machine may have been unwell for long before an operation began.
   const conditions = [...among(HOLDS, true), ...(operations.length > 0 ? operations : among(HEALTH, false))];
-  return timesIn([
+  const onsets = timesIn([
     ...conditions.map(({ lastTransitionTime }) => lastTransitionTime),
     annotationOf(group, Annotation.unreachableSince),
     annotationOf(group, Annotation.etcdUnreachableSince),
     group.metadata.deletionTimestamp,
     group.status?.observedGeneration === undefined ? group.metadata.creationTimestamp : undefined,
   ]);
+  // Its time may be that of a pause before the work, so it counts only where nothing else does.
+  return onsets.length > 0
+    ? onsets
+    : timesIn(among([SETTLED], false).map(({ lastTransitionTime }) => lastTransitionTime));
 }
 
 /** Only a Machine that has joined counts: replacing one failed boot with the next is no progress. Nor is turning ready again. */

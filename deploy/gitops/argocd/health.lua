@@ -28,20 +28,29 @@ for _, name in ipairs({ "Blocked", "StepFailed" }) do
   if holding[name] and holding[name].observedGeneration == generation then return because("Degraded", holding[name]) end
 end
 
-if status.observedGeneration ~= generation then
+-- Once a control plane is handed over, upstream keeps its counters no longer.
+local settled = all.Settled
+local stale = handedOver
+if settled then stale = settled.observedGeneration ~= generation end
+if stale or status.observedGeneration ~= generation then
   return { status = "Progressing", message = "The present spec has not been looked at yet" }
 end
-local unfinished = { "Blocked", "StepFailed", "Waiting", "Deleting", "Remediating", "RollingOut", "ScalingUp", "ScalingDown" }
-for _, name in ipairs(unfinished) do
+for _, name in ipairs({ "Blocked", "StepFailed", "Waiting" }) do
   if holding[name] then return because("Progressing", holding[name]) end
 end
-for _, name in ipairs({ "Available", "MachinesReady" }) do
-  if not holding[name] then return because("Progressing", all[name] or { reason = "Not yet " .. name }) end
+local healthy = { status = "Healthy", message = "It matches its spec" }
+if settled then return holding.Settled and healthy or because("Progressing", settled) end
+
+-- A pool, or a control plane that upstream runs, has no condition Settled.
+for _, name in ipairs({ "Deleting", "Remediating", "RollingOut", "ScalingUp", "ScalingDown" }) do
+  if holding[name] then return because("Progressing", holding[name]) end
 end
+if not holding.Available then return because("Progressing", all.Available or { reason = "Not yet Available" }) end
+if all.MachinesReady and not holding.MachinesReady then return because("Progressing", all.MachinesReady) end
 local wanted = obj.spec.replicas or 1
 for _, count in ipairs({ "replicas", "readyReplicas", "upToDateReplicas" }) do
   if (status[count] or 0) ~= wanted then
     return { status = "Progressing", message = count .. " is " .. (status[count] or 0) .. " of " .. wanted }
   end
 end
-return { status = "Healthy", message = "It matches its spec" }
+return healthy

@@ -14,12 +14,18 @@ spec:
         status.?conditions.orValue([]).exists(c, c.status == 'True' && (
         c.type == 'TemporalUnavailable'
         || c.type in ['Blocked', 'StepFailed'] && c.?observedGeneration.orValue(0) == metadata.generation))
+      # A pool, or a control plane that upstream runs, has no condition Settled, and goes by its counters.
       current: &current >-
         status.?observedGeneration.orValue(0) == metadata.generation
-        && !status.?conditions.orValue([]).exists(c, c.status == 'True' && c.type in
-        ['Blocked', 'StepFailed', 'Waiting', 'Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'ScalingDown'])
-        && ['Available', 'MachinesReady'].all(t, status.?conditions.orValue([]).exists(c, c.type == t && c.status == 'True'))
-        && ['replicas', 'readyReplicas', 'upToDateReplicas'].all(n, status[?n].orValue(0) == spec.?replicas.orValue(1))
+        && !status.?conditions.orValue([]).exists(c, c.status == 'True' && c.type in ['Blocked', 'StepFailed', 'Waiting'])
+        && (status.?conditions.orValue([]).exists(c, c.type == 'Settled')
+        ? status.conditions.exists(c, c.type == 'Settled' && c.status == 'True'
+        && c.?observedGeneration.orValue(0) == metadata.generation)
+        : metadata.?annotations[?'cluster.x-k8s.io/paused'].orValue('') != 'quorate'
+        && !status.?conditions.orValue([]).exists(c, c.status == 'True'
+        ? c.type in ['Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'ScalingDown'] : c.type == 'MachinesReady')
+        && status.?conditions.orValue([]).exists(c, c.type == 'Available' && c.status == 'True')
+        && ['replicas', 'readyReplicas', 'upToDateReplicas'].all(n, status[?n].orValue(0) == spec.?replicas.orValue(1)))
     - apiVersion: controlplane.cluster.x-k8s.io/v1beta2
       kind: RKE2ControlPlane
       inProgress: *inProgress
