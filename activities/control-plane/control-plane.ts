@@ -77,6 +77,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     issueKubeconfig: chore('issueKubeconfig', (pass) => issueKubeconfig(pass, pki)),
     recordCertificateExpiry: chore('recordCertificateExpiry', recordCertificateExpiry),
     revokeToken: chore('revokeToken', revokeToken),
+    deleteNode: chore('deleteNode', asPlanned),
     moveLeader: chore('moveLeader', moveLeader),
     leaveLoadBalancer: chore('leaveLoadBalancer', asPlanned),
     annotateMachines: chore('annotateMachines', asPlanned),

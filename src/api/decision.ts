@@ -22,6 +22,7 @@ export type ChoreName =
   | 'clearLeftovers'
   | 'recordCertificateExpiry'
   | 'revokeToken'
+  | 'deleteNode'
   | 'moveLeader'
   | 'leaveLoadBalancer'
   | 'annotateMachines'

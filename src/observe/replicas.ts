@@ -7,7 +7,7 @@ import { Annotation, JOINED, Label } from '../api/names.js';
 import { hasAnnotation, isDeleting, refersTo } from '../api/objects.js';
 import { isA } from '../api/resource.js';
 import type { Distro } from '../distros/distro.js';
-import { isTrue } from '../plan/conditions.js';
+import { isFalse, isTrue } from '../plan/conditions.js';
 import { matchMembers } from './members.js';
 import { matchNodes } from './nodes.js';
 import type { Observation, Replica } from './observation.js';
@@ -43,7 +43,7 @@ function hasEarlierNode(
   if (joined || (member && !member.isLearner)) return false;
   if (node) return olderNode && !(members === 'external' && isTrue(node, 'Ready'));
   // The old Node may have been deleted since.
-  return machine.status?.nodeRef !== undefined && now < createdAt + LONGEST_JOIN_MS;
+  return machine.status?.nodeRef !== undefined && (isFalse(machine, JOINED) || now < createdAt + LONGEST_JOIN_MS);
 }
 
 function match(sets: Sets, earlier: Map<Machine, Node | undefined>): Matched {

@@ -1,4 +1,7 @@
+import { type Node, Nodes } from '../api/core.js';
+import { isA } from '../api/resource.js';
 import type { Replica } from '../observe/observation.js';
+import { conditionOf } from './conditions.js';
 import { awaitsHost } from './infrastructure.js';
 import { joinEndsAt, joinStage } from './join.js';
 import { labelOf } from './quorum.js';
@@ -21,14 +24,26 @@ export function awaitJoin(s: Situation, replica: Replica): Next {
 }
 
 export function joinAdvice(s: Situation, replica: Replica): string {
-  const { machine, oldNode } = replica;
+  const { machine } = replica;
   const stray = memberThatMayBeItsOwn(s, replica);
   if (stray?.node)
     return `Do not delete it: etcd member ${labelOf(stray.member)} may be its own, on Node ${stray.node.metadata.name}. Check that the Node and the Machine have the same provider ID.`;
-  const retry = `read its boot log and run: ${kubectlDelete(machine)}`;
-  if (oldNode)
-    return `An earlier Machine's Node may be in its way, which goes with: ${kubectlDelete(oldNode)}. If it still never joins, ${retry}`;
-  if (!awaitsHost(replica) || !machine.spec.bootstrap.dataSecretName) return `If it never does, ${retry}`;
+  const oldNode = replica.oldNode ?? (replica.node ? undefined : abandonedNode(s));
   const freeing = s.outdated.length > 0 && s.active.length > 3 ? ', or delete an outdated Machine to free one' : '';
-  return `If its ${machine.spec.infrastructureRef.kind} finds none, add a host${freeing}. If it has one and never joins, ${retry}`;
+  const hostless = awaitsHost(replica) && machine.spec.bootstrap.dataSecretName;
+  return [
+    hostless && `If its ${machine.spec.infrastructureRef.kind} finds no host, add a host${freeing}.`,
+    oldNode && `An earlier Machine's Node may be in its way, and goes with: ${kubectlDelete(oldNode)}.`,
+    `If it never joins, read its boot log and run: ${kubectlDelete(machine)}`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** A reused host has its name again, which RKE2 refuses. */
+function abandonedNode({ workload, replicas }: Situation): Node | undefined {
+  const nodes = workload.known ? workload.value.filter((object) => isA(Nodes, object)) : [];
+  return nodes.find(
+    (node) => conditionOf(node, 'Ready')?.status === 'Unknown' && !replicas.some((one) => one.node === node),
+  );
 }

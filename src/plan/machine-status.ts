@@ -35,7 +35,8 @@ export function machineReport(s: Situation, replica: Replica): MachineReport {
 }
 
 /** Never taken back. Without it, a Machine that has lost its member looks like one that is booting on a reused host. */
-function joined({ etcd }: Situation, { node, member }: Replica): Verdict[] {
+function joined({ etcd }: Situation, { node, oldNode, member }: Replica): Verdict[] {
+  if (oldNode) return [verdict(JOINED, false, 'EarlierNode', `Node ${oldNode.metadata.name} is an earlier Machine's`)];
   const seen = node && (etcd ? member && !member.isLearner && isRunning(member) : isTrue(node, 'Ready'));
   return seen ? [verdict(JOINED, true, 'Joined')] : [];
 }

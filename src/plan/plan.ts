@@ -1,4 +1,4 @@
-import type { Saga, Setback } from '../api/decision.js';
+import { INTENT_LIFE_MS, type Saga, type Setback } from '../api/decision.js';
 import { Annotation, isPacedWait } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
 import type { Observation } from '../observe/observation.js';
@@ -186,7 +186,8 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
     ...(outage ? [poll(outage.since, REST.outage), ...graceDeadlines(outage, s)] : []),
     etcdHealth?.status === 'False' ? poll(Date.parse(etcdHealth.lastTransitionTime ?? '')) : undefined,
     s.unread.length > 0 ? now + POLL_MS.most : undefined,
-    Date.parse(liveIntent(s)?.expiresAt ?? ''),
+    // One that expires later than it can is shortened by this pass.
+    Math.min(Date.parse(liveIntent(s)?.expiresAt ?? ''), now + 2 * INTENT_LIFE_MS),
     s.blueprint.rolloutAfter,
     kubeconfigRenewalAt(s.secret('kubeconfig')),
     ...s.replicas.flatMap((replica) => [renewalAt(s, replica), revocationAt(s, replica)]),

@@ -102,7 +102,10 @@ const RESPONSES: Record<string, Response> = {
   UnknownMember: either(deleteNode, linkNode, removeMember),
   UnknownNode: deleteNode,
   DeletionHeld: mendOthers,
-  RemovalUnsafe: mendOthers,
+  RemovalUnsafe: either(mendOthers, ({ machines }, message, [name]) => {
+    const marked = machines.length === 1 && isFalse(machines[0], 'OwnerRemediated');
+    return marked && message.includes('kubectl delete machine') && `delete machine ${name}`;
+  }),
   EtcdAlarm: ({ etcd }) => etcd.hasAlarm && 'disarm the alarms',
   Drain: (world, _, [name]) => {
     // A repair of another Machine does not wait for it.

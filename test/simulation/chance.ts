@@ -82,7 +82,15 @@ export function randomEvent({ world }: Stage, random: Random): [string, string?]
     random.pick<[string, string?]>([
       [`stop the kubelet's port on ${name}`, `start the kubelet's port on ${name}`],
       [`add another party's hook on ${name}`, `remove another party's hook on ${name}`],
-      [`raise ${random.pick(['NOSPACE', 'CORRUPT'])} on ${name}`, random.chance(0.5) ? 'disarm the alarms' : undefined],
+      [
+        random.pick([
+          `raise NOSPACE on ${name}`,
+          `raise CORRUPT on ${name}`,
+          `raise CORRUPT on ${name}`,
+          'raise CORRUPT without a member',
+        ]),
+        random.chance(0.5) ? 'disarm the alarms' : undefined,
+      ],
       [`choose ${name} to leave`],
     ]),
     random.pick<[string, string?]>([

@@ -136,7 +136,12 @@ export class Invariants {
     const { world } = this;
     const plane = attempt.claimed;
     // Without metrics, one that cannot be asked may as well be dead.
-    if (!plane || (!world.setup.metrics && (attempt.unlucky || !host.node || this.harmed.has(host.name)))) return;
+    if (
+      !plane ||
+      (!world.setup.metrics &&
+        (attempt.unlucky || host.registeredAt >= attempt.startedAt || this.harmed.has(host.name)))
+    )
+      return;
     const joiner = this.joiners().find((other) => other !== host);
     const unseen = joiner && !joiner.member && !joiner.node && joiner.stage !== 'start';
     if (joiner && !(unseen && this.canSpare(host.member, 1)))
@@ -221,8 +226,7 @@ export class Invariants {
     }
     const wrong = isDeleting(plane) ? undefined : wrongAddress(this.world, before, plane, attempt.startedAt);
     if (wrong) this.fail('join addresses', wrong);
-    const lie =
-      this.isForeseeable(attempt.startedAt) && !this.world.restoring && untruth(this.world, plane, !attempt.unlucky);
+    const lie = this.isForeseeable(attempt.startedAt) && !this.world.restoring && untruth(this.world, plane, attempt);
     if (lie) this.fail('15 (status)', lie);
     const { observedGeneration, replicas, upToDateReplicas } = plane.status ?? {};
     const old = this.machinesOf(plane).find(

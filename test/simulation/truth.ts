@@ -3,6 +3,7 @@ import { parse } from 'yaml';
 import { ConfigMaps, DaemonSets, Deployments, Pods } from '../../src/api/core.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import type { Attempt } from './quorate/attempt.js';
 import { configOf } from './world/flavour.js';
 import { flagOf, revisionOf } from './world/manifests.js';
 import type { World } from './world/world.js';
@@ -21,7 +22,9 @@ export function flawOf(world: World): string | undefined {
   for (const machine of machines) {
     const { name } = machine.metadata;
     const host = hosts.get(name);
-    if (isDeleting(machine) || !host?.servesApi || !isTrue(host.node, 'Ready')) return `${name} does not serve`;
+    // With external etcd, only its Node's timeout tells of a host's death.
+    if (isDeleting(machine) || !host || !(host.servesApi || setup.externalEtcd) || !isTrue(host.node, 'Ready'))
+      return `${name} does not serve`;
     if (!setup.externalEtcd && !etcd.voters.includes(host.member)) return `${name} has no vote`;
     if (world.madeFrom.get(name) !== revisionOf(plane)) return `${name} is outdated`;
     if (minor(host.kubeletVersion) < minor(plane.spec.version)) return `${name} runs an old kubelet`;
@@ -46,21 +49,19 @@ export function wrongAddOn({ plane, workload, servers }: World): string | undefi
 }
 
 /** A condition that has just been written, on reads since which nothing has broken, and that is not so. */
-export function untruth(world: World, plane, readable: boolean): string | undefined {
+export function untruth(world: World, plane, { unlucky, soundVoters }: Attempt): string | undefined {
   const { etcd, setup } = world;
   if (conditionOf(plane, 'Paused')?.status === 'True' && !isTrue(plane, 'Settled')) return undefined;
   const flaw = isTrue(plane, 'Settled') && flawOf(world);
   if (flaw) return `it is called settled, but ${flaw}`;
   // Otherwise the last known status stands.
-  if (!readable || !world.linked || !world.apiIsUp || !etcd.leader || setup.externalEtcd || !setup.metrics)
+  if (unlucky || !world.linked || !world.apiIsUp || !etcd.leader || setup.externalEtcd || !setup.metrics)
     return undefined;
   if (world.tunnelsForbidden || world.deafKubelets.size > 0 || isDeleting(plane)) return undefined;
   if (Object.keys(plane.metadata.annotations ?? {}).some((name) => name.endsWith('unreachable-since')))
     return undefined;
-  const sound = etcd.voters.filter(etcd.isSound).length;
+  const sound = Math.max(soundVoters, etcd.voters.filter(etcd.isSound).length);
   const claimed = Number(conditionOf(plane, 'FaultTolerant')?.message?.match(/^\d+/)?.[0]);
-  // A removal may have landed since the reads.
-  if (claimed > sound && conditionOf(plane, 'FaultTolerant').message.includes(`of ${etcd.voters.length} `))
-    return `${claimed} voters are called alive, but ${sound} are`;
+  if (claimed > sound) return `${claimed} voters are called alive, but ${sound} are`;
   return etcd.hasAlarm && isTrue(plane, 'EtcdClusterHealthy') ? 'etcd is called healthy, but has an alarm' : undefined;
 }

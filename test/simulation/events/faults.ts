@@ -120,6 +120,13 @@ export const FAULTS: Event[] = [
     (stage, alarm, name) =>
       toHosts(stage, name, ({ member }) => member && stage.world.etcd.set(member, { alarms: [alarm] })),
   ],
+  [
+    /^raise CORRUPT without a member$/,
+    (stage) => {
+      stage.world.etcd.unidentifiedAlarm = true;
+      blow(stage);
+    },
+  ],
   [/^disarm the alarms$/, ({ world }) => world.etcd.disarm()],
   [
     /^point the endpoint at (another|this) cluster$/,
@@ -133,7 +140,7 @@ export const FAULTS: Event[] = [
   ],
   [
     /^leave (an intent|unreachable-since|a repair's record) from a clock that is (\S+) ahead$/,
-    ({ world }, what, time) => {
+    ({ world, quorate }, what, time) => {
       const at = timestamp(world.clock.now + duration(time));
       const machine = world.machines[0]?.metadata.name;
       const annotations = {
@@ -146,6 +153,8 @@ export const FAULTS: Event[] = [
       // That worker would have claimed by resource version, like any other.
       if (world.plane && !hasAnnotation(world.plane, Annotation.intent))
         world.management.update(world.plane, world.flavour.planeName, { metadata: { annotations } });
+      // The next worker goes on with its workflow.
+      quorate.signal();
     },
   ],
   [

@@ -29,6 +29,7 @@ export class Attempt extends Caller implements Ports {
   claimed?: ControlPlane;
   /** The etcd leader when its reads began. */
   readonly leader?: ModelMember;
+  readonly soundVoters: number;
   /** The cluster that its connection leads to. */
   private readonly target: World;
 
@@ -41,6 +42,7 @@ export class Attempt extends Caller implements Ports {
     this.startedAt = world.clock.now;
     this.leader = world.etcd.leader;
     this.target = world.impostor ?? world;
+    this.soundVoters = world.etcd.voters.filter(world.etcd.isSound).length;
     this.management = new RemoteKube(this, world.management, world.policies);
   }
 

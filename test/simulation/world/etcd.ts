@@ -24,6 +24,8 @@ export type AddRule = 'everyVoter' | 'grownQuorum';
 export class ModelEtcd {
   members: ModelMember[] = [];
   leader?: ModelMember;
+  /** etcd raises CORRUPT for member 0 when it cannot tell whose data is wrong. */
+  unidentifiedAlarm = false;
   /** With those that have been removed, whose alarms stay. */
   private everListed: ModelMember[] = [];
   /** Those that were up to date with this leader when it lost them. */
@@ -42,13 +44,14 @@ export class ModelEtcd {
   }
 
   get hasAlarm(): boolean {
-    return this.everListed.some(({ alarms }) => alarms.length > 0);
+    return this.unidentifiedAlarm || this.everListed.some(({ alarms }) => alarms.length > 0);
   }
 
   isSound = (member: ModelMember): boolean => this.isConnected(member) && !member.alarms.includes('CORRUPT');
 
   disarm(): void {
     for (const member of this.everListed) member.alarms = [];
+    this.unidentifiedAlarm = false;
     this.onChange();
   }
 
@@ -146,7 +149,8 @@ export class ModelEtcd {
       },
       alarms: () => {
         led();
-        return this.everListed.flatMap(({ id, alarms }) => alarms.map((alarm) => ({ memberId: id, alarm })));
+        const raised = this.everListed.flatMap(({ id, alarms }) => alarms.map((alarm) => ({ memberId: id, alarm })));
+        return this.unidentifiedAlarm ? [...raised, { memberId: '0', alarm: 'CORRUPT' }] : raised;
       },
       peers: () => {
         voting();
