@@ -5,6 +5,7 @@ import type { Settings } from '../../src/observe/observation.js';
 import { same } from '../../src/plan/compare.js';
 import { verdict, withVerdicts } from '../../src/plan/conditions.js';
 import { isInScope } from '../../src/plan/pause.js';
+import { SETTLED } from '../../src/plan/settled.js';
 import type { Ports } from '../ports.js';
 
 /** An observation that the API server refuses has no plan to report, so this says on the object that its status is stale. */
@@ -13,7 +14,11 @@ export async function reportRefusal(ports: Ports, { scope }: Settings, ref: Enti
   for (const { controlPlanes, fieldManager } of DISTROS) {
     const plane = await ports.management.get(controlPlanes, ref);
     if (plane?.metadata.uid !== ref.uid || !isInScope(plane, scope)) continue;
-    const verdicts = [verdict('Blocked', true, 'ObservationRefused', message), verdict('Waiting', false, 'NotWaiting')];
+    const verdicts = [
+      verdict('Blocked', true, 'ObservationRefused', message),
+      verdict('Waiting', false, 'NotWaiting'),
+      verdict(SETTLED, undefined, 'ObservationRefused', message),
+    ];
     const conditions = withVerdicts(plane, verdicts, ports.now(), ['Blocked']);
     if (same(conditions, plane.status?.conditions)) continue;
     const options = { subresource: 'status', fieldManager } as const;

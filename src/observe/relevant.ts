@@ -36,6 +36,7 @@ export const Relevant = {
   controlPlane: (plane: ControlPlane): unknown => [
     declared(plane),
     plane.status === undefined,
+    conditionOf(plane, 'Settled')?.reason === 'TemporalUnavailable',
     isHandedOver(plane) && conditionOf(plane, 'Paused'),
   ],
   policy: (policy: RolloutPolicy): unknown => [declared(policy), policy.status === undefined],

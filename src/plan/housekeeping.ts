@@ -14,6 +14,7 @@ import { servesApi } from './health.js';
 import { liveIntent } from './intent.js';
 import { REVOKE_AFTER_MS, revokedAt } from './join.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
+import { nodeChores } from './leftover-nodes.js';
 import { byRank } from './placement.js';
 import { propagationWrites } from './propagation.js';
 import { isAlive } from './quorum.js';
@@ -181,17 +182,9 @@ export function workloadChores(s: Situation, next: Next): { chores: Chore[]; adv
     ),
     ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
     ...leaderMove(s, next),
-    ...unlinkedNode(s, next),
+    ...nodeChores(s, next),
   ];
   return { chores, advice };
-}
-
-/** Core deletes only a Node that it has linked. Any other would stay, and pass to the host's next Machine. */
-function unlinkedNode({ replicas }: Situation, { action, machine }: Next): Chore[] {
-  const { node } = replicas.find(({ name, unlinked, joined }) => name === machine && unlinked && joined) ?? {};
-  if (action !== 'releaseMachine' || !node || isDeleting(node)) return [];
-  const summary = `Delete Node ${node.metadata.name}, which has no provider ID that leads to ${machine}`;
-  return [{ name: 'deleteNode', summary, prerequisite: false, workloadWrites: [{ verb: 'delete', object: node }] }];
 }
 
 /** Removing the leader would cost an election. One that cannot be reached cannot be asked to step down. */

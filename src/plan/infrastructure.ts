@@ -1,8 +1,11 @@
-import type { Replica } from '../observe/observation.js';
+import { hasAnnotation } from '../api/objects.js';
+import type { Observation, Replica } from '../observe/observation.js';
 import { conditionOf } from './conditions.js';
 
 /** What the provider reports of a host that has run and no longer does. Its message is not passed on, since it may quote anything. */
-export function poweredOff({ machine }: Replica): string | undefined {
+export function hostOutage({ distro }: Observation, { machine, deleting }: Replica): string | undefined {
+  // That of a Machine which has been released is meant to go.
+  if (deleting && !hasAnnotation(machine, distro.hook)) return undefined;
   const { status, reason = 'NotReady' } = conditionOf(machine, 'InfrastructureReady') ?? {};
   const hasRun = machine.spec.providerID !== undefined || machine.status?.nodeRef !== undefined;
   return status === 'False' && hasRun ? reason : undefined;

@@ -19,6 +19,7 @@ import {
 import { awaitInfrastructure, firstMachine, withoutMachines } from './initialize.js';
 import { liveIntent, underIntent } from './intent.js';
 import { graceDeadlines } from './last-known.js';
+import { leftoverNodes } from './leftover-nodes.js';
 import { etcdOutage } from './outage.js';
 import { unlessOverdue } from './overdue.js';
 import { pacingAdvice, pacingDeadlines } from './pacing.js';
@@ -29,7 +30,6 @@ import { oldKubelets } from './settled.js';
 import { assess, isOurOwn, type Situation } from './situation.js';
 import { type Report, report } from './status.js';
 import { listed, type Next, wait } from './step.js';
-import { leftoverNodes } from './strays.js';
 import { renewalAt } from './up-to-date.js';
 import { invalidSpec, unsupported } from './validity.js';
 

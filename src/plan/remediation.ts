@@ -1,9 +1,9 @@
-import { Annotation } from '../api/names.js';
+import { Annotation, JOINED } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
 import { Remediation, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
 import { isFuture } from './clock.js';
-import { conditionOf, timestamp } from './conditions.js';
+import { conditionOf, isFalse, timestamp } from './conditions.js';
 import { ailment, isHealthChecked, isMarked } from './health.js';
 import { byRank } from './placement.js';
 import { isAlive, isUnheardOf } from './quorum.js';
@@ -11,12 +11,26 @@ import { deleteMachine } from './remove-machine.js';
 import type { Situation } from './situation.js';
 import { blocked, isChange, kubectlDelete, type Next, wait } from './step.js';
 
+/** Twice the time that a health check gives a Machine by default. */
+const STARTUP_MS = 20 * 60_000;
 const WHY = 'its health check failed';
 
 export function hasDeadVoter({ member, node, nodeRef, deleting }: Replica): boolean {
   if (!member || member.isLearner || isAlive(member)) return false;
   // A joiner votes before it has a Node to be asked through, and without metrics nobody speaks for it.
   return !isUnheardOf(member) || Boolean(node || nodeRef || deleting);
+}
+
+/** A health check judges the Node that core has linked, which on a reused host has long been down. */
+function isMarkedForOldNode({ now }: Situation, replica: Replica): boolean {
+  const { machine, oldNode, createdAt } = replica;
+  const check = conditionOf(machine, 'HealthCheckSucceeded');
+  // Also for the moment after it has joined, until the health check has looked again.
+  const joinedAt = Date.parse(conditionOf(machine, JOINED)?.lastTransitionTime ?? '') || now;
+  const justJoined =
+    replica.olderNode && !hasDeadVoter(replica) && Date.parse(check?.lastTransitionTime ?? '') < joinedAt;
+  const doubted = oldNode !== undefined || isFalse(machine, JOINED) || justJoined;
+  return doubted && now < createdAt + STARTUP_MS && !hasAnnotation(machine, Annotation.remediateMachine);
 }
 
 /** Replaces the worst of the candidates that a health check has marked, or says why none can go yet. */
@@ -29,6 +43,7 @@ export function repair(s: Situation, candidates: Replica[]): Next | undefined {
   ];
   const steps = candidates
     .filter(isMarked)
+    .filter((replica) => !isMarkedForOldNode(s, replica))
     .sort((a, b) => byRank(rank(b), rank(a)))
     .map((replica) => withinRetries(s, replica, deleteMachine(s, replica, WHY)));
   return steps.find(isChange) ?? steps[0];

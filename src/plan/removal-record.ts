@@ -6,7 +6,7 @@ import { Removal, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
 import { conditionOf, timestamp } from './conditions.js';
 import { isMarked, MEMBER_HEALTHY } from './health.js';
-import { poweredOff } from './infrastructure.js';
+import { hostOutage } from './infrastructure.js';
 import type { Unknown } from './last-known.js';
 import { isAlive, isRunning, isUnheardOf, tally } from './quorum.js';
 import { isReleased, type Situation } from './situation.js';
@@ -62,7 +62,7 @@ export function afterLostReply(s: Situation, { since }: Unknown): Next | undefin
       removal.survivors.includes(other.name) &&
       !failed &&
       !isMarked(other) &&
-      !poweredOff(other) &&
+      !hostOutage(s, other) &&
       !isReleased(s, other)
     );
   });

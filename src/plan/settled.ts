@@ -4,6 +4,7 @@ import type { Replica } from '../observe/observation.js';
 import { alarm } from './alarms.js';
 import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
 import { ailment } from './health.js';
+import { liveIntent } from './intent.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
 import type { Situation } from './situation.js';
 import { blocked, kubectlDelete, listed, type Next, wait } from './step.js';
@@ -51,9 +52,10 @@ export function oldKubelets(s: Situation): string | undefined {
 }
 
 /** `chores` are those that can still be expected to succeed. */
-export function settledVerdict(saga: Saga | undefined, next: Next, chores: Errand[]): Verdict {
+export function settledVerdict(s: Situation, saga: Saga | undefined, next: Next, chores: Errand[]): Verdict {
   if (next.action === 'wait' || next.action === 'blocked')
     return verdict(SETTLED, next.quiet ? undefined : false, next.code ?? 'Waiting', next.reason);
   if (next.action !== 'none' || saga) return verdict(SETTLED, false, 'Working', next.reason);
+  if (liveIntent(s)) return verdict(SETTLED, false, 'Working', 'An earlier step may still take effect.');
   return chores[0] ? verdict(SETTLED, false, 'Working', chores[0].summary) : verdict(SETTLED, true, SETTLED);
 }

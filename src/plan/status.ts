@@ -178,7 +178,7 @@ function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Ve
 
 /** Every wait says what it waits for, since when, and what a person can do. */
 function progressVerdicts(s: Situation, { saga, next, chores, advice, setbacks, paused }: Progress): Verdict[] {
-  if (next.quiet && conditionOf(s.plane, 'Waiting')) return [settledVerdict(saga, next, chores)];
+  if (next.quiet && conditionOf(s.plane, 'Waiting')) return [settledVerdict(s, saga, next, chores)];
   const failing = (errand: { name: string; summary: string }): (Setback & { sentence: string })[] =>
     setbacks
       .filter(({ step }) => step === errand.name)
@@ -215,6 +215,7 @@ function progressVerdicts(s: Situation, { saga, next, chores, advice, setbacks, 
     ...(paused ? [] : [attention]),
     // Housekeeping that keeps failing holds nothing up, so nobody should wait for it.
     settledVerdict(
+      s,
       saga,
       now,
       chores.filter((chore) => failing(chore).length === 0),

@@ -67,10 +67,3 @@ export function unaccounted(s: Situation): Next | undefined {
     `Control plane Node ${listed(running)} belongs to no Machine. Restore the Machine, or delete the Node.`,
   );
 }
-
-/** They hold nothing up. Core deletes no Node that it has not linked, and gives up on others. */
-export function leftoverNodes({ strayNodes, strayMembers, etcd, joining }: Situation): string | undefined {
-  const left = strayNodes.filter((node) => !strayMembers.some((stray) => stray.node === node));
-  if (left.length === 0 || etcd?.known === false || joining.length > 0) return undefined;
-  return `Control plane Node ${listed(left.map(({ metadata }) => metadata.name))} has no Machine and no etcd member. Delete the Node, or its control plane label.`;
-}

@@ -3,7 +3,7 @@ import { argument } from '../api/text.js';
 import { alarm } from './alarms.js';
 import { timestamp } from './conditions.js';
 import { missingCredentials } from './credentials.js';
-import { poweredOff } from './infrastructure.js';
+import { hostOutage } from './infrastructure.js';
 import type { Unknown } from './last-known.js';
 import { hasQuorum, isCorrupt, tally } from './quorum.js';
 import { afterLostReply } from './removal-record.js';
@@ -22,8 +22,8 @@ export function withoutQuorum(s: Situation): Next | undefined {
   return blocked('NoQuorum', reason, { poll: true });
 }
 
-function bringBack({ replicas }: Situation): string {
-  const off = replicas.filter(poweredOff).map(({ name }) => name);
+function bringBack(s: Situation): string {
+  const off = s.replicas.filter((replica) => hostOutage(s, replica)).map(({ name }) => name);
   const hosts = off.length > 0 ? `${listed(off)}, which the infrastructure reports as down` : 'any host that is down';
   return `Bring back ${hosts}, or restore etcd from a backup.`;
 }
@@ -39,7 +39,7 @@ function unreachable(s: Situation, what: string, outage: Unknown): Next {
       `${down} Check the endpoint: a virtual IP may be on a host whose API server has failed. ${bringBack(s)} Nothing is destroyed meanwhile.`,
       { poll: true },
     );
-  const off = s.replicas.some(poweredOff) ? ` ${bringBack(s)}` : '';
+  const off = s.replicas.some((replica) => hostOutage(s, replica)) ? ` ${bringBack(s)}` : '';
   return {
     ...wait('Unreachable', `${down} Status is as last observed.${off}`, { poll: true }),
     quiet: s.now - since < s.grace.connectionMs,

@@ -2,13 +2,13 @@ import type { EtcdReport, Member } from '../api/etcd.js';
 import { hasAnnotation } from '../api/objects.js';
 import type { Standing } from '../api/standing.js';
 import { servesApi } from '../plan/health.js';
+import { hostOutage } from '../plan/infrastructure.js';
 import type { Plan } from '../plan/plan.js';
 import { hasQuorum, isAlive, isCorrupt, isUnheardOf, labelOf, votersOf } from '../plan/quorum.js';
 import { hasDeadVoter } from '../plan/remediation.js';
 import type { Situation } from '../plan/situation.js';
 import { isChange, listed } from '../plan/step.js';
 import { toleranceOf } from '../plan/tolerance.js';
-import { hostOutage } from './hosts.js';
 
 /** What is safe to do. Somebody will act on it at night, so whatever is in doubt counts against acting. */
 export function adviceOf(plan: Plan, { state, reason }: Standing, ours: boolean): string[] {

@@ -5,6 +5,7 @@ import type { Standing } from '../api/standing.js';
 import type { Replica } from '../observe/observation.js';
 import { conditionOf, isTrue, timestamp } from '../plan/conditions.js';
 import { isMarked } from '../plan/health.js';
+import { hostOutage } from '../plan/infrastructure.js';
 import { joinStage } from '../plan/join.js';
 import { runningVersion } from '../plan/kubelets.js';
 import type { Plan } from '../plan/plan.js';
@@ -13,7 +14,6 @@ import type { Situation } from '../plan/situation.js';
 import { listed } from '../plan/step.js';
 import { REQUEST_FIELD } from '../plan/up-to-date.js';
 import { adviceOf } from './advice.js';
-import { hostOutage } from './hosts.js';
 import { standingOf } from './standing.js';
 
 /** A Machine, its Node and its etcd member. One of the three may stand alone. */

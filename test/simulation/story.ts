@@ -108,8 +108,10 @@ async function converge(stage: Stage): Promise<Result['ending']> {
     };
     await world.clock.advance(ROUND_MS, () => isAtRest(stage) || asksForHelp());
     // Probes and late activities still report what has happened.
-    await world.clock.advance(isAtRest(stage) ? 5 * MINUTE : 10 * SECOND);
-    if (isAtRest(stage) && !shortfall(world)) {
+    await world.clock.advance(10 * SECOND);
+    const rested = isAtRest(stage);
+    if (rested) await world.clock.advance(5 * MINUTE);
+    if (rested && isAtRest(stage) && !shortfall(world)) {
       await checkQuiet(stage);
       return !world.plane ? 'deleted' : advised ? 'advised' : 'converged';
     }
@@ -120,7 +122,7 @@ async function converge(stage: Stage): Promise<Result['ending']> {
       await world.clock.advance(MINUTE, () => quorate.calls.length > steps);
     }
     if (response || quorate.calls.length > steps) movedAt = world.clock.now;
-    else if (isAtRest(stage) || world.clock.now - movedAt > PATIENCE_MS) break;
+    else if ((rested && isAtRest(stage)) || world.clock.now - movedAt > PATIENCE_MS) break;
   }
   const block = conditionOf(world.plane, 'Blocked');
   if (block?.status === 'True') world.invariants.fail('advice', `${block.reason} does not lead on: ${block.message}`);

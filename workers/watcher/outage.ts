@@ -4,6 +4,7 @@ import { causeOf } from '../../src/api/cause.js';
 import { refOf } from '../../src/api/objects.js';
 import { type Kube, KubeError } from '../../src/kube/kube.js';
 import { conditionOf, timestamp, verdict, withVerdicts } from '../../src/plan/conditions.js';
+import { SETTLED } from '../../src/plan/settled.js';
 import type { Group } from '../../src/view/summary.js';
 import type { TaskQueue } from '../temporal.js';
 import { type Fleet, servedIn } from './fleet.js';
@@ -57,9 +58,11 @@ export class OutageNotices {
 
     const since = downSince ?? this.now();
     const message = `Temporal has not answered since ${timestamp(since)}, so nothing is being repaired or rolled out, and the rest of this status is stale. The cluster itself does not depend on it. Quorate's log has the cause.`;
+    // The workflow writes it again, since the watcher takes this for a change.
+    const stale = conditionOf(group, SETTLED) ? [verdict(SETTLED, undefined, TEMPORAL_UNAVAILABLE, message)] : [];
     const conditions = said
       ? group.status?.conditions?.filter(({ type }) => type !== TEMPORAL_UNAVAILABLE)
-      : withVerdicts(group, [verdict(TEMPORAL_UNAVAILABLE, true, TEMPORAL_UNAVAILABLE, message)], since);
+      : withVerdicts(group, [verdict(TEMPORAL_UNAVAILABLE, true, TEMPORAL_UNAVAILABLE, message), ...stale], since);
     try {
       const options = { subresource: 'status', fieldManager } as const;
       await management.patch(groups.resource, group.metadata, { status: { conditions } }, options);

@@ -97,8 +97,7 @@ export const FAULTS: Event[] = [
       toHosts(stage, name, (host) => {
         const { etcd } = stage.world;
         for (const member of etcd.members.splice(0)) member.running = false;
-        host.member = etcd.found(host.member?.name || host.nodeName, host.peerURL);
-        host.retired = false;
+        host.restoreAlone();
       }),
   ],
   [

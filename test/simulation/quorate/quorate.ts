@@ -18,6 +18,7 @@ const RELEVANT = {
   RKE2ControlPlane: Relevant.controlPlane,
   Cluster: Relevant.cluster,
   Machine: Relevant.machine,
+  Secret: (secret: KubeObject) => secret.metadata.resourceVersion,
   Node: Relevant.node,
   Pod: Relevant.pod,
 } as unknown as Record<string, (object: KubeObject) => unknown>;

@@ -1,9 +1,11 @@
 import { type Node, Nodes, Pods } from '../../../src/api/core.js';
 import { Label } from '../../../src/api/names.js';
+import { isDeleting } from '../../../src/api/objects.js';
 import { conditionOf, timestamp } from '../../../src/plan/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { ModelMember } from './etcd.js';
 import { type Defect, defectOf, FIRST_VERSION, ModelMachines, OLD_IMAGE, objectOf } from './manifests.js';
+import { REMOVE } from './rke2-servers.js';
 import type { World } from './world.js';
 
 export const JOIN_STAGES = ['boot', 'discovery', 'learner', 'start', 'promote', 'node', 'mark'] as const;
@@ -127,6 +129,18 @@ export abstract class Host {
     this.mark();
     this.stage = undefined;
     this.joined = true;
+  }
+
+  /** A person has restored etcd here, and had the server register again if its Node was on its way out. */
+  restoreAlone(): void {
+    const { etcd, workload } = this.world;
+    this.member = etcd.found(this.memberName, this.peerURL);
+    if (!this.retired && this.node && !isDeleting(this.node) && !this.node.metadata.annotations?.[REMOVE]) return;
+    workload.update(Nodes, this.nodeName, { metadata: { finalizers: [] } });
+    this.deleteNode();
+    this.retired = false;
+    this.register();
+    this.mark();
   }
 
   initialise(): void {

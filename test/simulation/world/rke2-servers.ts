@@ -5,7 +5,7 @@ import type { ModelMember } from './etcd.js';
 import type { Host } from './host.js';
 import type { World } from './world.js';
 
-const REMOVE = 'etcd.rke2.cattle.io/remove';
+export const REMOVE = 'etcd.rke2.cattle.io/remove';
 const REMOVED = 'etcd.rke2.cattle.io/removed-node-name';
 const STALLED_MS = 5 * MINUTE;
 

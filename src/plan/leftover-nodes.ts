@@ -1,0 +1,47 @@
+// Core deletes no Node that it has not linked, none while every Machine is being deleted, and gives up on others.
+import { type Node, Nodes } from '../api/core.js';
+import { isDeleting } from '../api/objects.js';
+import { isA } from '../api/resource.js';
+import { alarm } from './alarms.js';
+import { conditionOf } from './conditions.js';
+import type { Chore } from './housekeeping.js';
+import type { Situation } from './situation.js';
+import { listed, type Next } from './step.js';
+
+function isSilent(node: Node): boolean {
+  return conditionOf(node, 'Ready')?.status === 'Unknown' && !isDeleting(node);
+}
+
+/** On a reused host the old Node has the new Machine fail its health check, and RKE2 refuses to join under its name. */
+export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
+  if (alarm(s)) return [];
+  const deletion = (node: Node, why: string, prerequisite: boolean): Chore[] => [
+    {
+      name: 'deleteNode',
+      summary: `Delete Node ${node.metadata.name}: ${why}`,
+      prerequisite,
+      workloadWrites: [{ verb: 'delete', object: node }],
+    },
+  ];
+  const leaver = s.replicas.find(({ name }) => name === machine && action === 'releaseMachine');
+  if (leaver?.node && leaver.unlinked && leaver.joined && !isDeleting(leaver.node))
+    return deletion(leaver.node, `core does not know it for that of ${leaver.name}`, true);
+  // Only etcd's list shows that it is no restored Machine's own.
+  const joiner = s.etcd && s.active.find(({ oldNode, member }) => oldNode && isSilent(oldNode) && !member);
+  return joiner?.oldNode
+    ? deletion(joiner.oldNode, `an earlier Machine has left it on the host of ${joiner.name}`, false)
+    : [];
+}
+
+/** One that nothing ties to a joining Machine, and that may be on its host all the same. */
+export function abandonedNode({ workload, replicas, strayMembers }: Situation): Node | undefined {
+  const nodes = workload.known ? workload.value.filter((object) => isA(Nodes, object)) : [];
+  return nodes.find((node) => isSilent(node) && ![...replicas, ...strayMembers].some((one) => one.node === node));
+}
+
+/** They hold nothing up. */
+export function leftoverNodes({ strayNodes, strayMembers, etcd, joining }: Situation): string | undefined {
+  const left = strayNodes.filter((node) => !strayMembers.some((stray) => stray.node === node));
+  if (left.length === 0 || etcd?.known === false || joining.length > 0) return undefined;
+  return `Control plane Node ${listed(left.map(({ metadata }) => metadata.name))} has no Machine and no etcd member. Delete the Node, or its control plane label.`;
+}
