@@ -109,8 +109,13 @@ async function create(
 
   const limit = network.spec?.hosts;
   const cluster = network.metadata.name;
+  // A real host is cleaned for minutes, by when its last Machine has deleted its Node. kubeadm refuses to join over one
+  // that is still Ready.
+  const claimed = (await management.list(Machines, { namespace })).flatMap(({ spec }) => spec.providerID ?? []);
   const host =
-    limit === undefined ? { name, providerId: `local://${name}/${uid}` } : freeHost(dir, hub, { cluster, limit });
+    limit === undefined
+      ? { name, providerId: `local://${name}/${uid}` }
+      : freeHost(dir, hub, { cluster, limit, claimed });
   if (!host) {
     const message = `No host is free. Delete a Machine, or raise spec.hosts of LocalCluster ${cluster}, which is ${limit}.`;
     return { reason: 'WaitingForHost', message };

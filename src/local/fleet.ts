@@ -15,19 +15,22 @@ export function pluggedInto(dir: string, hub: Hub): Box[] {
 }
 
 /**
- * The first of a cluster's `limit` hosts that no machine is on. It is taken once a machine has been created on it, so
- * nothing may be awaited in between.
+ * The first of a cluster's `limit` hosts that no machine is on, and whose provider ID is not `claimed`. It is taken once a
+ * machine has been created on it, so nothing may be awaited in between.
  */
 export function freeHost(
   dir: string,
   hub: Hub,
-  { cluster, limit }: { cluster: string; limit: number },
+  { cluster, limit, claimed = [] }: { cluster: string; limit: number; claimed?: string[] },
 ): Pick<Identity, 'name' | 'address' | 'providerId'> | undefined {
   // Machines that were made before there was a limit count against it too.
   const taken = pluggedInto(dir, hub).map((box) => box.identity()?.name);
   if (taken.length >= limit) return undefined;
-  for (let number = 1; ; number++) {
+  for (let number = 1; number <= limit; number++) {
     const name = `${cluster}-host-${number}`;
-    if (!taken.includes(name)) return { name, address: hub.reservedAddress(name), providerId: `local://${name}` };
+    const providerId = `local://${name}`;
+    if (!taken.includes(name) && !claimed.includes(providerId))
+      return { name, providerId, address: hub.reservedAddress(name) };
   }
+  return undefined;
 }

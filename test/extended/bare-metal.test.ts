@@ -12,7 +12,7 @@ import { conditionOf, isTrue, timestamp } from '../../src/plan/conditions.js';
 import { CLUSTER, hostNameOf, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdMembers } from '../support/live/etcdctl.js';
 
-// A cluster on a few hosts, which are reused with their names, addresses and provider IDs. The first story makes it, and
+// A cluster on four hosts, which are reused with their names, addresses and provider IDs. The first story makes it, and
 // each of the others starts from three healthy machines.
 // To run only one: npm run test:extended -- bare-metal -t 'no provider ID|virtual IP'
 
@@ -32,8 +32,8 @@ story('one of two voters has a Node with no provider ID, and leaves etcd before 
   await live.kubectl('scale', 'kcp', PLANE, '--replicas=3');
   const { machines } = live.witness;
   const newer = await live.until('a second Machine', async () => machines.created[1]);
-  // The next Machine on its host takes over its Node, which only a cloud controller can then give a provider ID.
-  await applyTemplate(live, 'Late');
+  // Two is no valid count of replicas, so a pause keeps a third Machine from being made.
+  await live.kubectl('annotate', 'kcp', PLANE, `${Annotation.paused}=`);
   await live.until('kubeadm join to end', async () => isTrue(await machineNamed(live, newer), 'InfrastructureReady'));
   const machine = await machineNamed(live, newer);
   expect(await voters(live)).toEqual([`${CLUSTER}-host-1`, hostNameOf(machine)]);
@@ -42,15 +42,19 @@ story('one of two voters has a Node with no provider ID, and leaves etcd before 
   await live.keptEveryWrite();
 
   await live.kubectl('delete', 'machine', newer, '--wait=false');
+  await live.kubectl('scale', 'kcp', PLANE, '--replicas=1');
+  await live.kubectl('annotate', 'kcp', PLANE, `${Annotation.paused}-`);
   await live.demo.follow(`${newer} to be released`, () => machines.released.includes(newer));
   expect(await live.witness.verdict()).toEqual([]);
   await live.keptEveryWrite();
 
+  // Nothing links that Node to its Machine, so it stays, and kubeadm would refuse the host's next join while it is Ready.
+  await live.inWorkload('delete', 'node', hostNameOf(machine));
+  await applyTemplate(live, 'Immediate');
+  await live.kubectl('scale', 'kcp', PLANE, '--replicas=3');
   await live.settled({ replicas: 3, created: 4 });
   expect(machines.deleted).toEqual([newer]);
   await live.keptEveryWrite();
-  await applyTemplate(live, 'Immediate');
-  await live.patch('localcluster', CLUSTER, { hosts: HOSTS });
 });
 
 story('a marked live voter stays while the template is missing or a CA is unusable', async (live) => {
@@ -184,8 +188,7 @@ async function createWithOneMachine(live: LiveCluster): Promise<void> {
   const example = parseAllDocuments(readFileSync(join(PACKAGE_ROOT, 'examples', 'cluster.yaml'), 'utf8'));
   const items = example.map((document) => document.toJS()).filter(({ kind }) => kind !== 'LocalMachineTemplate');
   const specOf = (kind: string) => items.find((item) => item.kind === kind).spec;
-  // With no spare host, none is left with a Node that belongs to no Machine.
-  specOf('LocalCluster').hosts = 3;
+  specOf('LocalCluster').hosts = HOSTS;
   specOf('KubeadmControlPlane').replicas = 1;
   specOf('KubeadmControlPlane').machineTemplate.spec.infrastructureRef.name = TEMPLATE;
   await applyTemplate(live, 'Immediate');

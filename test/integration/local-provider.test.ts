@@ -313,7 +313,16 @@ test('a Machine waits for a free host, and gets the name, address and provider I
   expect([waiting.spec.providerID, waiting.status.addresses]).toEqual([undefined, undefined]);
   expect(await local('cut-off', 'second')).toMatch(/^1: .*No host is free/);
 
-  await stack.management.delete(LocalMachines, { namespace, name: 'first' });
+  const first = { namespace, name: 'first' };
+  await stack.management.patch(Machines, first, {
+    metadata: { finalizers: null },
+    spec: { providerID: spec.providerID },
+  });
+  await stack.management.delete(LocalMachines, first);
+  await until(async () => expect(await get('first')).toBeUndefined());
+  await sleep(3_000);
+  expect((await readiness('second'))?.reason).toBe('WaitingForHost');
+  await stack.management.delete(Machines, first);
   await until(async () => expect((await readiness('second'))?.reason).toBe('Ready'));
   expect(await get('second')).toMatchObject({ spec, status: { addresses: status.addresses } });
   await stack.management.delete(LocalMachines, { namespace, name: 'second' });

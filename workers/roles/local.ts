@@ -44,7 +44,9 @@ function watch({ informer, wake, retire, log, signal }: Watching, dir: string): 
   informer(Clusters).onChange(({ object, before }) => {
     if (before?.spec.infrastructureRef?.name !== object.spec.infrastructureRef?.name) wakeHostsIn(object);
   });
-  informer(Machines).onChange(({ object, before }) => {
+  informer(Machines).onChange(({ object, before, after }) => {
+    // Another Machine may be waiting for its host.
+    if (!after) wakeHostsIn(object);
     const host = hosts.get({ namespace: object.metadata.namespace, name: object.spec.infrastructureRef.name });
     if (host && refersTo(object.spec.infrastructureRef, host) && (!before || gist(before) !== gist(object)))
       wake('localMachine', host);
