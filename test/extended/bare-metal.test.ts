@@ -17,7 +17,6 @@ import { etcdMembers } from '../support/live/etcdctl.js';
 // To run only one: npm run test:extended -- bare-metal -t 'no provider ID|virtual IP'
 
 const namespace = 'default';
-const HOSTS = 4;
 /** Not the control plane's name, which any message may hold. */
 const TEMPLATE = 'rack-servers';
 /** For Quorate to do what it must not, if it is going to. */
@@ -111,22 +110,6 @@ story('under a hold with a new version, a repair makes a Machine of the old one'
   await live.keptEveryWrite();
 });
 
-story('all three Machines are deleted, and there are never fewer than two voters', async (live) => {
-  const old = await live.names();
-  const counts = new Set<number>();
-  await live.kubectl('delete', 'machine', ...old, '--wait=false');
-  // A lone voter would stay so for a whole join, which is many looks.
-  await live.until('the old Machines to go', async () => {
-    counts.add((await voters(live)).length);
-    await sleep(1_000);
-    return counts.has(1) || !(await live.names()).some((name) => old.includes(name));
-  });
-  expect(Math.min(...counts)).toBeGreaterThanOrEqual(2);
-
-  expect(await live.settled({ replicas: 3, created: 3 })).toEqual(live.witness.machines.created.toSorted());
-  await live.keptEveryWrite();
-});
-
 story('the Machine that holds the virtual IP leaves, unaided', async (live) => {
   const holder = async () =>
     (await live.dev.management.get(LocalClusters, { namespace, name: CLUSTER })).status?.virtualIPHost;
@@ -161,7 +144,27 @@ story('a rollout has no spare host, and ends once an old Machine is deleted to f
     status: { addresses: oldest.status.addresses },
   });
   await live.keptEveryWrite();
-  await live.patch('localcluster', CLUSTER, { hosts: HOSTS });
+});
+
+story('all three Machines are deleted, and there are never fewer than two voters', async (live) => {
+  const old = await live.names();
+  const oldNodes = await voters(live);
+  // While every control plane Machine is deleting, core leaves their Nodes in place, as upstream does. A local host would be
+  // reused while its old Node is still Ready, which kubeadm refuses.
+  await live.patch('localcluster', CLUSTER, { hosts: null });
+  const counts = new Set<number>();
+  await live.kubectl('delete', 'machine', ...old, '--wait=false');
+  // A lone voter would stay so for a whole join, which is many looks.
+  await live.until('the old Machines to go', async () => {
+    counts.add((await voters(live)).length);
+    await sleep(1_000);
+    return counts.has(1) || !(await live.names()).some((name) => old.includes(name));
+  });
+  expect(Math.min(...counts)).toBeGreaterThanOrEqual(2);
+  await live.inWorkload('delete', 'node', ...oldNodes, '--ignore-not-found');
+
+  expect(await live.settled({ replicas: 3, created: 3 })).toEqual(live.witness.machines.created.toSorted());
+  await live.keptEveryWrite();
 });
 
 story('two of three hosts are off, explain names them, and the cluster returns with them', async (live) => {
@@ -188,7 +191,7 @@ async function createWithOneMachine(live: LiveCluster): Promise<void> {
   const example = parseAllDocuments(readFileSync(join(PACKAGE_ROOT, 'examples', 'cluster.yaml'), 'utf8'));
   const items = example.map((document) => document.toJS()).filter(({ kind }) => kind !== 'LocalMachineTemplate');
   const specOf = (kind: string) => items.find((item) => item.kind === kind).spec;
-  specOf('LocalCluster').hosts = HOSTS;
+  specOf('LocalCluster').hosts = 4;
   specOf('KubeadmControlPlane').replicas = 1;
   specOf('KubeadmControlPlane').machineTemplate.spec.infrastructureRef.name = TEMPLATE;
   await applyTemplate(live, 'Immediate');
