@@ -1,6 +1,7 @@
 import { Machines } from '../../src/api/machine.js';
 import { isDeleting } from '../../src/api/objects.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { conditionOf, isFalse, isTrue, waitOrBlock } from '../../src/plan/conditions.js';
+import { followAdvice } from '../simulation/advice.js';
 import { DAY, MINUTE, SECOND } from '../simulation/clock.js';
 import { checkQuiet, isAtRest, shortfall } from '../simulation/ending.js';
 import { duration, type Stage } from '../simulation/events/stage.js';
@@ -23,10 +24,26 @@ const GIVENS: [RegExp, (...words: string[]) => Partial<Setup>][] = [
   [/^long Node names$/, () => ({ longNodeNames: true })],
   [/^no addresses$/, () => ({ addresses: false })],
   [/^a mutating webhook$/, () => ({ webhook: true })],
+  [/^kubeadm$/, () => ({ distro: 'kubeadm' })],
   [/^RKE2$/, () => ({ distro: 'rke2' })],
   [/^registration by (\S+)$/, (registration) => ({ registration })],
   [/^load balancer exclusion$/, () => ({ exclusion: true })],
   [/^no endpoint$/, () => ({ endpoint: false })],
+  [/^late provider IDs$/, () => ({ providerIds: 'late' })],
+  [/^provider IDs that Machines get from their Nodes$/, () => ({ providerIds: 'afterNode' })],
+  [/^(\d) hosts that are reused$/, (count) => ({ hostLimit: Number(count) })],
+  [/^a Node that core leaves behind$/, () => ({ leavesNodes: true })],
+  [/^a virtual IP$/, () => ({ virtualIp: true })],
+  [/^no metrics$/, () => ({ metrics: false })],
+  [
+    /^(Quorate|the workload cluster)'s clock (\S+) (ahead|behind)$/,
+    (whose, time, way) => ({
+      skewMs: {
+        ...PLAIN.skewMs,
+        [whose === 'Quorate' ? 'quorate' : 'workload']: duration(time) * (way === 'ahead' ? 1 : -1),
+      },
+    }),
+  ],
 ];
 
 /** Lines that pass time or look. Every other line is an event of the simulator's. */
@@ -34,11 +51,18 @@ const DIRECTIONS: [RegExp, (stage: Stage, ...words: string[]) => unknown][] = [
   [/^wait (\S+)$/, ({ world }, time) => world.clock.advance(duration(time))],
   [/^until "(.+)"$/, until],
   [/^until (\S+) is before (\w+)$/, untilStage],
+  [/^follow the advice$/, (stage) => happen(stage, followAdvice(stage.world) ?? 'no advice to follow')],
   [/^record status$/, recordStatus],
   [/^show (\w+) (\S+) (\S+)$/, showField],
   [/^expect (settled|gone)$/, expectEnd],
   [/^expect (Waiting|Blocked) (\w+)$/, expectHeld],
   [/^expect machines (.+)$/, ({ world }, names) => demand(machineNames(world) === names, machineNames(world))],
+  [/^expect members (.+)$/, ({ world }, names) => demand(memberNames(world) === names, memberNames(world))],
+  [/^expect not settled$/, ({ world }) => demand(isFalse(world.plane, 'Settled'), 'Settled is not False')],
+  [/^expect the message to say "(.+)"$/, expectMessage],
+  [/^expect (\w+) (\S+) (\S+) (is|has|lacks) (.+)$/, expectField],
+  [/^expect "(.+)" before "(.+)"$/, expectOrder],
+  [/^expect only (\w+) to have moved$/, expectOnlyMoved],
   [/^expect no "(.+)"$/, ({ world }, text) => demand(!said(world, 0, text), 'it happened')],
 ];
 
@@ -94,16 +118,22 @@ function machineNames({ management }: World): string {
     .join(' ');
 }
 
+function memberNames({ etcd }: World): string {
+  return etcd.members
+    .map(
+      (member) =>
+        `${member.name || 'nameless'}${member.isLearner ? '(learner)' : ''}${etcd.isConnected(member) ? '' : '(down)'}`,
+    )
+    .join(' ');
+}
+
 function describe(world: World): string {
   const machines = world.management.list(Machines).map((machine) => {
     const { failureDomain } = machine.spec;
     return `${machine.metadata.name}${failureDomain ? `/${failureDomain}` : ''}${isDeleting(machine) ? '(deleting)' : ''}`;
   });
-  const members = world.etcd.members.map(
-    (member) =>
-      `${member.name || 'nameless'}${member.isLearner ? '(learner)' : ''}${world.etcd.isConnected(member) ? '' : '(down)'}`,
-  );
-  const etcd = world.plane && members.length > 0 ? `; members ${members.join(' ')}` : '';
+  const members = memberNames(world);
+  const etcd = world.plane && members ? `; members ${members}` : '';
   return `Machines ${machines.join(' ') || 'none'}${etcd}`;
 }
 
@@ -123,15 +153,44 @@ function expectHeld({ world }: Stage, type: string, reason: string): void {
   world.note('=', `${type} ${reason}: ${describe(world)}`);
 }
 
-function showField({ world }: Stage, kind: string, name: string, path: string): void {
+function expectMessage({ world }: Stage, text: string): void {
+  const { message = '' } = waitOrBlock(world.plane) ?? {};
+  demand(message.includes(text), `it says: ${message}`);
+}
+
+/** By the first line that has each text. */
+function expectOrder({ world: { transcript } }: Stage, ...texts: string[]): void {
+  const [earlier, later] = texts.map((text) => transcript.findIndex((line) => line.includes(text)));
+  demand(earlier >= 0 && later >= 0, 'one of them never happened');
+  demand(earlier < later, 'it came afterwards');
+}
+
+/** Since `record status`. */
+function expectOnlyMoved({ world: { transcript } }: Stage, type: string): void {
+  const moved = transcript.flatMap((line) => (/^\S+ status /.test(line) ? line.match(/\w+(?==)/g) : []));
+  demand([...new Set(moved)].join() === type, `these moved: ${moved.join(' ')}`);
+}
+
+function fieldOf(world: World, kind: string, name: string, path: string): unknown {
   const object = [...world.management.everything(), ...world.workload.everything()].find(
     (candidate) => candidate.kind === kind && candidate.metadata.name === name,
   );
   // A list of conditions is indexed by type.
-  const value = path
+  return path
     .split('.')
     .reduce((at, key) => (Array.isArray(at) ? at.find(({ type }) => type === key) : at?.[key]), object);
-  world.note('=', `${kind} ${name} ${path}: ${JSON.stringify(value) ?? 'absent'}`);
+}
+
+function showField({ world }: Stage, kind: string, name: string, path: string): void {
+  world.note('=', `${kind} ${name} ${path}: ${JSON.stringify(fieldOf(world, kind, name, path)) ?? 'absent'}`);
+}
+
+/** A field that `lacks` something has to be there all the same. */
+function expectField({ world }: Stage, kind: string, name: string, path: string, verb: string, wanted: string): void {
+  const value = fieldOf(world, kind, name, path);
+  const text = typeof value === 'string' ? value : (JSON.stringify(value) ?? 'absent');
+  const holds = verb === 'is' ? text === wanted : value !== undefined && text.includes(wanted) === (verb === 'has');
+  demand(holds, `it is ${text}`);
 }
 
 /** From now on, notes what each write changes in the control plane's counters and conditions. */
