@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { Deployments } from '../../../src/api/core.js';
 import { Annotation } from '../../../src/api/names.js';
 import { DAY, MINUTE } from '../clock.js';
 import { MISHAPS } from '../quorate/caller.js';
@@ -14,8 +15,10 @@ import {
   POLICY,
   reasonOf,
   reasons,
+  repair,
   touched,
   version,
+  versionsOf,
 } from './stories.js';
 
 test('a revert halfway starts with the canaries, needs its own approval, and leaves the untouched alone', async () => {
@@ -124,15 +127,56 @@ test('a repair waits for no hold, window or wave', async () => {
   const site = fleet.sites.at(-2);
   fleet.edit(site, { metadata: { annotations: { [Annotation.hold]: 'audit' } } });
   await fleet.advance(HOUR);
-  const { world } = site;
-  const [{ metadata }] = world.machines;
-  fleet.referee.repairing.add(site);
-  world.management.update(world.machines[0], metadata.name, {
-    metadata: { annotations: { [Annotation.remediateMachine]: '' } },
-  });
-  await fleet.advance(10 * MINUTE);
-  expect(world.machines.map(({ spec }) => spec.version)).toEqual(['v1.33.4', 'v1.33.4', 'v1.33.5']);
-  expect([world.etcd.members.length, reasonOf(site), touched(fleet)]).toEqual([3, 'RolloutHeld', []]);
+  await repair(fleet, site);
+  expect(versionsOf(site)).toEqual({ m2: 'v1.33.4', m3: 'v1.33.4', m4: 'v1.33.4' });
+  expect([site.world.etcd.members.length, reasonOf(site), touched(fleet)]).toEqual([3, 'RolloutHeld', []]);
+});
+
+test.each([
+  ['kubeadm', 'v1.33.4'],
+  ['rke2', 'v1.33.4+rke2r1'],
+])('a repair in %s brings in no version that waits for its approval', async (distro, old) => {
+  const fleet = await fleetOf({ ...POLICY, waves: APPROVED }, { sizes: [1, 1, 1], rke2: () => distro === 'rke2' });
+  const [site] = fleet.inWave(2);
+  fleet.merge(version('v1.33.5'));
+  await fleet.advance(DAY, () => reasonOf(site) === 'RolloutApproval');
+  const before = Object.keys(versionsOf(site));
+  await repair(fleet, site);
+  await fleet.advance(HOUR);
+  expect(Object.keys(versionsOf(site)).filter((name) => !before.includes(name))).toHaveLength(1);
+  expect([Object.values(versionsOf(site)), reasonOf(site)]).toEqual([[old, old, old], 'RolloutApproval']);
+
+  fleet.approve(2);
+  await fleet.advance(DAY, current(fleet));
+  await expectRest(fleet);
+});
+
+test('a repair makes the new version once the first Machine of the change has been allowed', async () => {
+  const fleet = await fleetOf({ soak: '2h' }, { sizes: [1] });
+  const [site] = fleet.sites;
+  fleet.merge(version('v1.33.5'));
+  await fleet.advance(HOUR, () => reasonOf(site) === 'RolloutSoak');
+  await repair(fleet, site);
+  expect(versionsOf(site)).toEqual({ m3: 'v1.33.4', m4: 'v1.33.5', m5: 'v1.33.5' });
+});
+
+test('a new CoreDNS image keeps to waves, soaks and approvals, and replaces no Machine', async () => {
+  const fleet = await fleetOf({ ...POLICY, waves: APPROVED }, { sizes: [1, 1, 1] });
+  const tags = () =>
+    fleet.sites.map(
+      ({ world }) => world.workload.get(Deployments, 'coredns').spec.template.spec.containers[0].image.split(':')[1],
+    );
+  fleet.merge(({ plane }) => ({
+    kubeadmConfigSpec: { ...plane.spec.kubeadmConfigSpec, clusterConfiguration: { dns: { imageTag: 'v1.12.1' } } },
+  }));
+  await fleet.advance(2 * HOUR);
+  expect([tags(), reasons(fleet.inWave(1))]).toEqual([['v1.12.1', 'v1.12.0', 'v1.12.0'], ['RolloutWave']]);
+  await fleet.advance(DAY);
+  expect([tags(), reasons(fleet.inWave(2))]).toEqual([['v1.12.1', 'v1.12.1', 'v1.12.0'], ['RolloutApproval']]);
+  fleet.approve(2);
+  await fleet.advance(HOUR);
+  expect([tags(), touched(fleet)]).toEqual([['v1.12.1', 'v1.12.1', 'v1.12.1'], []]);
+  await expectRest(fleet);
 });
 
 test('fewer failures than the policy allows hold up no later wave', async () => {

@@ -21,6 +21,8 @@ export const config = (name) => (world) => ({
 });
 export const reasonOf = ({ world }: Site) => conditionOf(world.plane, 'Waiting')?.reason;
 export const reasons = (sites: Site[]) => [...new Set(sites.map(reasonOf))].sort();
+export const versionsOf = ({ world }: Site) =>
+  Object.fromEntries(world.machines.map(({ metadata, spec }) => [metadata.name, spec.version]));
 export const touched = (fleet: Fleet) => [...new Set(fleet.referee.begun.map(({ site }) => site))];
 export const halted = (fleet: Fleet) => conditionOf(fleet.policy, 'Halted').status === 'True';
 export const current =
@@ -32,6 +34,17 @@ export async function fleetOf(spec, options = {}) {
   const fleet = new Fleet(spec, { sizes: [2, 4, 10], start: '2030-06-03T08:00:00Z', ...options });
   await fleet.advance(5 * MINUTE);
   return fleet;
+}
+
+/** Has a health check mark the oldest Machine, and gives its repair time to end. */
+export async function repair(fleet: Fleet, site: Site) {
+  const [oldest] = site.world.machines;
+  fleet.referee.repairing.add(site);
+  site.world.management.update(oldest, oldest.metadata.name, {
+    metadata: { annotations: { [Annotation.remediateMachine]: '' } },
+  });
+  await fleet.advance(10 * MINUTE);
+  fleet.referee.repairing.delete(site);
 }
 
 /** Every cluster matches its spec, nothing is left on any object, and then nothing more is written. */
