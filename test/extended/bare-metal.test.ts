@@ -47,8 +47,8 @@ story('one of two voters has a Node with no provider ID, and leaves etcd before 
   expect(await live.witness.verdict()).toEqual([]);
   await live.keptEveryWrite();
 
-  // Nothing links that Node to its Machine, so it stays, and kubeadm would refuse the host's next join while it is Ready.
-  await live.inWorkload('delete', 'node', hostNameOf(machine));
+  // Core never linked that Node, so Quorate deletes it. kubeadm would refuse the host's next join while it is Ready.
+  expect(await live.inWorkload('get', 'nodes', '-o', 'name')).toBe(`node/${CLUSTER}-host-1`);
   await applyTemplate(live, 'Immediate');
   await live.kubectl('scale', 'kcp', PLANE, '--replicas=3');
   await live.settled({ replicas: 3, created: 4 });
