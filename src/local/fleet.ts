@@ -23,14 +23,15 @@ export function freeHost(
   hub: Hub,
   { cluster, limit, claimed = [] }: { cluster: string; limit: number; claimed?: string[] },
 ): Pick<Identity, 'name' | 'address' | 'providerId'> | undefined {
+  const stem = `${cluster}-host-`;
   // Machines that were made before there was a limit count against it too.
-  const taken = pluggedInto(dir, hub).map((box) => box.identity()?.name);
-  if (taken.length >= limit) return undefined;
-  for (let number = 1; number <= limit; number++) {
-    const name = `${cluster}-host-${number}`;
-    const providerId = `local://${name}`;
-    if (!taken.includes(name) && !claimed.includes(providerId))
-      return { name, providerId, address: hub.reservedAddress(name) };
+  const taken = new Set([
+    ...pluggedInto(dir, hub).map((box) => box.made().name),
+    ...claimed.flatMap((id) => /^local:\/\/([^/]+)$/.exec(id)?.[1] ?? []).filter((name) => name.startsWith(stem)),
+  ]);
+  if (taken.size >= limit) return undefined;
+  for (let number = 1; ; number++) {
+    const name = `${stem}${number}`;
+    if (!taken.has(name)) return { name, address: hub.reservedAddress(name), providerId: `local://${name}` };
   }
-  return undefined;
 }
