@@ -24,6 +24,8 @@ const SECRET = 'hunter2-of-the-registry';
 describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
   let site: Site;
   let edge: Rke2Cluster;
+  let old: string[];
+  let oldAddresses: string[];
   const secret = (purpose) => site.management.get(Secrets, { namespace: 'edge', name: `edge-${purpose}` });
   const offered = async () => (await edge.plane()).status?.availableServerIPs;
   const addressOf = (name) => edge.workload.hosts.get(name)?.member.address.host;
@@ -92,9 +94,9 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
     expect(await revisions()).toEqual(before);
   });
 
-  test('is upgraded through a killed worker, each member leaving by its Node and each join going to a server that stays', async () => {
-    const old = await edge.machineNames();
-    const addresses = old.map(addressOf);
+  test('goes on with an upgrade when the worker is killed in the first removal', async () => {
+    old = await edge.machineNames();
+    oldAddresses = old.map(addressOf);
     await edge.workload.etcd.ctl(['put', 'written', 'before']);
     const annotations = { 'rke2.controlplane.cluster.x-k8s.io/load-balancer-exclusion': 'true' };
     await site.management.patch(RKE2ControlPlanes, edge.key, {
@@ -104,19 +106,23 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
     await until(() => expect(edge.provider.removals).toHaveLength(1));
     await site.killWorker();
     await site.startWorker();
-    await until(() => expect(edge.provider.removals).toHaveLength(3));
+    await until(async () => expect(await edge.everMade(Machines)).toHaveLength(5));
+  });
+
+  test('ends that upgrade, each member leaving by its Node and each join going to a server that stays', async () => {
+    for (const count of [2, 3]) await until(() => expect(edge.provider.removals).toHaveLength(count));
     await edge.settled();
 
     expect(edge.provider.removals.toSorted()).toEqual(old.map((name) => `${name} as asked`));
     expect(edge.provider.excluded.toSorted()).toEqual(old);
     expect(await edge.everMade(Machines)).toHaveLength(6);
     const dialled = [...edge.provider.configs.values()].slice(3).map(({ server }) => new URL(server).hostname);
-    expect(dialled.map((address) => addresses.includes(address))).toEqual([true, false, false]);
+    expect(dialled.map((address) => oldAddresses.includes(address))).toEqual([true, false, false]);
     expect((await edge.plane()).status?.version).toBe(RKE2_VERSION.new);
     expect(await edge.workload.etcd.ctl(['get', 'written', '--print-value-only'])).toBe('before');
   });
 
-  test('gets a replacement when one unhealthy server is deleted and another has lost its Node', async () => {
+  test('keeps a deleted server until its replacement has joined, when another has lost its Node', async () => {
     const [sound, lost, deleted] = await edge.machineNames();
     await deregister(edge.workload.kube, lost);
     await until(() => expect(edge.provider.removals).toContain(`${lost} with its Node`));
@@ -126,18 +132,21 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
 
     await until(async () => expect(await edge.everMade(Machines)).toHaveLength(7));
     const replacement = (await edge.everMade(Machines)).at(-1);
-    await until(async () => expect(await edge.members()).toEqual([sound, replacement].sort()));
-    expect(await edge.machineNames()).toEqual([sound, lost, replacement].sort());
+    await until(async () => expect(await edge.machineNames()).toEqual([sound, lost, replacement].sort()));
+    expect(edge.provider.peersAtJoin.get(replacement)).toEqual([sound, deleted]);
+    expect(await edge.members()).toEqual([sound, replacement].sort());
     expect(edge.provider.configs.get(replacement)?.server).toBe(`https://${addressOf(sound)}:9345`);
   });
 
-  test('has that server, and then a dead leader, replaced by a health check', async () => {
+  test('has the server with no Node replaced by a health check', async () => {
     const selector = { matchLabels: { [Label.controlPlane]: '' } };
     const checks = { unhealthyNodeConditions: [{ type: 'Ready', status: 'Unknown', timeoutSeconds: 1 }] };
     await edge.create(MachineHealthChecks, { spec: { clusterName: 'edge', selector, checks } });
     await until(async () => expect(await edge.everMade(Machines)).toHaveLength(8));
     await edge.settled();
+  });
 
+  test('has a dead leader replaced by a health check', async () => {
     const leader = (await edge.workload.etcd.leader()).name.replace(/-[0-9a-f]{8}$/, '');
     await edge.workload.powerOff(leader);
     await until(async () => expect(await edge.machineNames()).not.toContain(leader));

@@ -13,26 +13,19 @@ import { CONFIG_PATH, Rke2Servers } from './servers.js';
 
 export const RKE2_VERSION = { old: 'v1.33.4+rke2r1', new: 'v1.34.3+rke2r1' };
 
-const POLL_MS = 250;
-
 export class Rke2Cluster extends TestCluster {
   override readonly planes = RKE2ControlPlanes;
   override readonly provider = new Rke2Servers(this.management, this.name, this.workload);
-  private readonly polling = setInterval(() => this.provider.wake(), POLL_MS);
 
   /** For a site that has no bootstrap provider: renders as much boot data as the servers read. */
   rendersBootData() {
     this.provider.beforeEachPass = () => this.render();
+    for (const resource of [Clusters, this.planes]) this.provider.watch(resource);
     return this;
   }
 
-  async members() {
-    return (await this.workload.etcd.list()).map(({ name }) => name.replace(/-[0-9a-f]{8}$/, '')).sort();
-  }
-
-  override async stop() {
-    clearInterval(this.polling);
-    await super.stop();
+  members() {
+    return this.provider.members();
   }
 
   protected override get spec() {
@@ -56,6 +49,7 @@ export class Rke2Cluster extends TestCluster {
   private async render() {
     const { management, name: namespace } = this;
     for (const { spec } of await management.list(Machines, { namespace })) {
+      if (spec.bootstrap.dataSecretName) continue;
       const key = { namespace, name: spec.bootstrap.configRef.name };
       if ((await management.get(RKE2Configs, key))?.status?.dataSecretName) continue;
       const joins = (await management.get(Clusters, this.key))?.status?.initialization?.controlPlaneInitialized;

@@ -2,14 +2,20 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { type Node, Nodes, Secrets } from '../../../src/api/core.js';
-import type { Machine } from '../../../src/api/machine.js';
+import { type Machine, Machines } from '../../../src/api/machine.js';
 import { isDeleting } from '../../../src/api/objects.js';
+import type { Resource } from '../../../src/api/resource.js';
+import type { KubeClient } from '../../../src/kube/client.js';
+import { Informer } from '../../../src/kube/informer.js';
 import { ignoring } from '../../../src/kube/kube.js';
 import { secretText } from '../../../src/kube/secret-data.js';
 import { MetalMachines, MetalProvider } from '../site/metal.js';
 import { RKE2_ETCD } from '../workload/registration.js';
+import type { WorkloadCluster } from '../workload.js';
 
 export const CONFIG_PATH = '/etc/rancher/rke2/config.yaml';
+
+const RETRY_MS = 250;
 
 /** The files in cloud-config boot data, by path. */
 export function filesOf(bootData: string): Record<string, string> {
@@ -28,6 +34,35 @@ export class Rke2Servers extends MetalProvider {
   readonly configs = new Map<string, { server?: string; token: string }>();
   /** The Nodes that were marked for load balancers to drop when their member was removed. */
   readonly excluded: string[] = [];
+  /** By host: the servers whose members were in etcd when it began to join. */
+  readonly peersAtJoin = new Map<string, string[]>();
+  private readonly watching = new AbortController();
+
+  constructor(
+    protected override readonly management: KubeClient,
+    cluster: string,
+    workload: WorkloadCluster,
+  ) {
+    super(management, cluster, workload);
+    for (const resource of [Machines, MetalMachines]) this.watch(resource);
+  }
+
+  /** Makes a pass whenever an object of this kind changes. A watch that breaks lists again. */
+  watch(resource: Resource, client = () => this.management) {
+    const selection = resource === Nodes ? {} : { namespace: this.cluster };
+    const options = { selection, signal: this.watching.signal, onError: () => {} };
+    new Informer(async () => client(), resource, options).onChange(() => this.wake());
+  }
+
+  /** The servers whose members etcd lists. */
+  async members() {
+    return (await this.workload.etcd.list()).map(({ name }) => name.replace(/-[0-9a-f]{8}$/, '')).sort();
+  }
+
+  override stop() {
+    this.watching.abort();
+    return super.stop();
+  }
 
   protected override async start(name: string, machine: Machine, providerID: string) {
     const { management, workload } = this;
@@ -36,6 +71,7 @@ export class Rke2Servers extends MetalProvider {
     this.configs.set(name, config);
     if (config.server) this.dial(new URL(config.server).hostname);
     else await this.initialise();
+    this.peersAtJoin.set(name, config.server ? await this.members() : []);
 
     const { member, kubelet } = await workload.addNode({ name, providerID, version: machine.spec.version, rke2: true });
     // Upstream's controller speaks nothing else to etcd.
@@ -67,7 +103,7 @@ export class Rke2Servers extends MetalProvider {
     if (member) {
       // Without a quorum etcd refuses, and the next pass tries again.
       const outcome = await this.remove(member).catch(() => 'refused');
-      if (outcome === 'refused') return;
+      if (outcome === 'refused') return void setTimeout(() => this.wake(), RETRY_MS);
       const asked = annotations[`${RKE2_ETCD}/remove`] === 'true';
       if (asked || outcome === 'removed') this.removals.push(`${name} ${asked ? 'as asked' : 'with its Node'}`);
       if (labels?.['node.kubernetes.io/exclude-from-external-load-balancers'] === 'true') this.excluded.push(name);
@@ -106,6 +142,7 @@ export class Rke2Servers extends MetalProvider {
     await writeFile(trusted, `${clients.cert}\n${ca.cert}`);
     workload.apiServerFlags = [`--client-ca-file=${trusted}`];
     await workload.boot({ ca, etcdCa });
+    this.watch(Nodes, () => workload.kube);
     const metadata = { namespace: 'kube-system', name: 'rke2-serving' };
     await workload.kube.create(Secrets, { apiVersion: 'v1', kind: 'Secret', metadata });
   }

@@ -8,7 +8,8 @@ import { Machines } from '../../../src/api/machine.js';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { Annotation } from '../../../src/api/names.js';
 import { groupOf, type Resource } from '../../../src/api/resource.js';
-import type { Kube, MergePatch } from '../../../src/kube/kube.js';
+import type { KubeClient } from '../../../src/kube/client.js';
+import type { MergePatch } from '../../../src/kube/kube.js';
 import { conditionOf } from '../../../src/plan/conditions.js';
 import { until, type WorkloadCluster } from '../workload.js';
 import { METAL_GROUP, MetalMachineTemplates, MetalProvider } from './metal.js';
@@ -28,7 +29,7 @@ export class TestCluster {
   private stopped = false;
 
   constructor(
-    protected readonly management: Kube,
+    protected readonly management: KubeClient,
     readonly name: string,
     readonly workload: WorkloadCluster,
     private readonly journal: KubeObject[],
@@ -122,7 +123,13 @@ export class TestCluster {
           .filter((one) => !('status' in one) || one.status !== wanted);
       expect([
         ...among('False', ['Waiting', 'Blocked', 'RollingOut']),
-        ...among('True', ['Available', 'EtcdClusterHealthy', 'ControlPlaneComponentsHealthy', 'MachinesReady']),
+        ...among('True', [
+          'Settled',
+          'Available',
+          'EtcdClusterHealthy',
+          'ControlPlaneComponentsHealthy',
+          'MachinesReady',
+        ]),
       ]).toEqual([]);
       expect(status).toMatchObject({
         observedGeneration: metadata.generation,
