@@ -2,7 +2,8 @@ import { cp, readdir, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Nodes, Secrets } from '../../src/api/core.js';
+import { parse } from 'yaml';
+import { ConfigMaps, Nodes, Secrets } from '../../src/api/core.js';
 import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
@@ -56,12 +57,16 @@ async function rollWith(fault: (release: ReturnType<Gate['close']>) => Promise<v
   await edge.workload.etcd.ctl(['put', 'written-on', old]);
 
   const release = releases.close();
-  await edge.edit({ kubeadmConfigSpec: { preKubeadmCommands: [`echo after ${old}`] } });
+  // The planner sees only a digest of this value.
+  const apiServer = { extraArgs: [{ name: 'oidc-client-secret', value: `after-${old}` }] };
+  await edge.edit({ kubeadmConfigSpec: { clusterConfiguration: { apiServer } } });
   await onceBegun();
   await release.reached();
   const [heir = ''] = (await edge.machineNames()).filter((name) => name !== old);
   expect(await members()).toEqual([heir]);
   expect([...edge.workload.hosts.keys()]).toEqual([old, heir]);
+  const stored = await edge.workload.kube.get(ConfigMaps, { namespace: 'kube-system', name: 'kubeadm-config' });
+  expect(parse(stored.data.ClusterConfiguration)).toMatchObject({ apiServer });
 
   await fault(release);
   await edge.settled();

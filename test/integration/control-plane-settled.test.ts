@@ -72,11 +72,14 @@ describe('housekeeping', () => {
     return parse(stored?.data?.ClusterConfiguration ?? '');
   }
 
-  test("joining Machines find the spec's plain values in kubeadm-config, and kubeadm's role bindings", async () => {
-    expect(await storedConfiguration()).toMatchObject({
+  test("joining Machines find kubeadm-config as the first one left it, and kubeadm's role bindings", async () => {
+    // The first host left out the spec's arguments, so a rewrite would show.
+    expect(await storedConfiguration()).toEqual({
+      apiVersion: 'kubeadm.k8s.io/v1beta4',
+      kind: 'ClusterConfiguration',
       kubernetesVersion: VERSION,
       controlPlaneEndpoint: edge.workload.api.endpoint,
-      apiServer: kubeadmConfigSpec.clusterConfiguration.apiServer,
+      etcd: { local: { dataDir: '/var/lib/etcd' } },
     });
     const roleOf = async (name: string) => (await edge.workload.kube.get(ClusterRoleBindings, { name }))?.roleRef.name;
     expect(await roleOf('kubeadm:cluster-admins')).toBe('cluster-admin');

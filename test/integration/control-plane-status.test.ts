@@ -24,21 +24,22 @@ beforeAll(async () => {
 });
 afterAll(() => site?.stop());
 
-/** Each status that the control plane and its Machines have had, without repeats. */
-async function statuses() {
+/** Each status that the control plane and its Machines have had, without repeats, and without the condition `except`. */
+async function statuses(except?: string) {
   const versions = [...(await edge.versions(KubeadmControlPlanes)), ...(await edge.versions(Machines))];
   const writes = new Map<string, unknown[]>();
-  for (const { metadata, status } of versions) {
+  for (const { metadata, status: whole } of versions) {
+    const status = { ...whole, conditions: whole?.conditions?.filter(({ type }) => type !== except) };
     const earlier = writes.get(metadata.name) ?? [];
     if (JSON.stringify(earlier.at(-1)) !== JSON.stringify(status)) writes.set(metadata.name, [...earlier, status]);
   }
   return writes;
 }
 
-async function expectNoStatusWrite(during: () => Promise<void>) {
-  const before = await statuses();
+async function expectNoStatusWrite(during: () => Promise<void>, except?: string) {
+  const before = await statuses(except);
   await during();
-  expect(await statuses()).toEqual(before);
+  expect(await statuses(except)).toEqual(before);
 }
 
 /** Makes the workflows of the control plane and its Machines observe now, and waits until each has. */
@@ -95,19 +96,23 @@ test("no counter or condition moves while etcd's leader changes", () =>
     await observeAll();
   }));
 
-test('no counter or condition moves in a 40 s outage of the workload API', () =>
-  expectNoStatusWrite(async () => {
+test('in a 40 s outage of the workload API only Settled moves, to Unknown and back', async () => {
+  const earlier = (await edge.versions(KubeadmControlPlanes)).length;
+  await expectNoStatusWrite(async () => {
     edge.workload.api.cut();
     const over = sleep(OUTAGE_MS).then(() => edge.workload.api.restore());
     await observeAll();
     await over;
     await observeAll();
     await until(async () => expect(await unreachableSince()).toBeUndefined());
-    const noticed = (await edge.versions(KubeadmControlPlanes)).filter((plane) =>
-      annotationOf(plane, Annotation.unreachableSince),
-    );
-    expect(noticed).not.toEqual([]);
-  }));
+    await edge.settled();
+  }, 'Settled');
+
+  const written = (await edge.versions(KubeadmControlPlanes)).slice(earlier);
+  expect(written.filter((plane) => annotationOf(plane, Annotation.unreachableSince))).not.toEqual([]);
+  const verdicts = written.map((plane) => conditionOf(plane, 'Settled')?.status);
+  expect(verdicts.filter((verdict, index) => verdict !== (verdicts[index - 1] ?? 'True'))).toEqual(['Unknown', 'True']);
+});
 
 test('a Node that is really unready shows with no grace period', async () => {
   const [name = ''] = await edge.machineNames();

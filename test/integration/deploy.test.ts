@@ -258,9 +258,10 @@ describe("a control plane's life under the roles", () => {
 
     const rules = await readFile(join(DEPLOY, 'monitoring', 'alerts.yaml'), 'utf8');
     const named = [...new Set(rules.match(/quorate_\w+/g))];
-    // Nothing is blocked here, so that one is only declared.
-    expect(named.filter((name) => !new RegExp(`^${name}[{ ]`, 'm').test(text))).toEqual(['quorate_blocked']);
-    expect(text).toContain('# TYPE quorate_blocked gauge');
+    // Nothing is blocked here and etcd has no alarm, so those two are only declared.
+    const absent = named.filter((name) => !new RegExp(`^${name}[{ ]`, 'm').test(text));
+    expect(absent.sort()).toEqual(['quorate_blocked', 'quorate_etcd_alarm']);
+    for (const name of absent) expect(text).toContain(`# TYPE ${name} gauge`);
 
     const expiries = text.matchAll(/^quorate_certificate_expiry.*certificate="(\w+)",object="(.*)"} (\d+)$/gm);
     const [heir] = await edge.machineNames();

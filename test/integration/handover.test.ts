@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { Secrets } from '../../src/api/core.js';
+import { Namespaces, Secrets } from '../../src/api/core.js';
 import { ExtensionConfigs } from '../../src/api/extension-config.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
@@ -23,6 +23,8 @@ import { until } from '../support/workload.js';
 const audits = { management: auditLog(), workload: auditLog() };
 const gates = { claim: new Gate(), letGo: new Gate(), clear: new Gate() };
 const ALWAYS_WRITTEN = OWN_CONDITIONS.filter((type) => type !== 'TemporalUnavailable');
+/** What a later takeover needs to know of the cluster. */
+const KEPT: string[] = [Annotation.initialized, Annotation.clusterUid];
 
 let site: Site;
 let edge: TestCluster;
@@ -81,7 +83,7 @@ function upstreamReports(paused: boolean) {
 async function marks() {
   const { metadata, status } = await edge.plane();
   const types = (status?.conditions ?? []).map(({ type }) => type).filter((type) => OWN_CONDITIONS.includes(type));
-  return [...Object.keys(metadata.annotations ?? {}).filter((name) => name !== Annotation.initialized), ...types];
+  return [...Object.keys(metadata.annotations ?? {}).filter((name) => !KEPT.includes(name)), ...types];
 }
 
 const start = (verb: string, ...more: string[]) => site.quorate([verb, 'edge', '-n', 'edge', '-o', 'json', ...more]);
@@ -299,6 +301,7 @@ describe('beside a worker', () => {
 
     await upstreamReports(false);
     await released(site.quorate(['release', '--all', '-A', '-o', 'json']));
-    expect(await annotation(Annotation.initialized)).toBe('true');
+    const system = await edge.workload.kube.get(Namespaces, { name: 'kube-system' });
+    expect(await Promise.all(KEPT.map(annotation))).toEqual(['true', system.metadata.uid]);
   });
 });
