@@ -9,6 +9,7 @@ import { Annotation, secretName } from '../../src/api/names.js';
 import { isObserved } from '../../src/demo/progress.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { conditionOf, isTrue, timestamp } from '../../src/plan/conditions.js';
+import type { Explanation } from '../../src/view/explanation.js';
 import { CLUSTER, hostNameOf, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdMembers } from '../support/live/etcdctl.js';
 
@@ -173,13 +174,15 @@ story('two of three hosts are off, explain names them, and the cluster returns w
   for (const name of off)
     expect(conditionOf(await machineNamed(live, name), 'InfrastructureReady')?.status).toBe('False');
 
-  // The table lists every Machine whatever its state, so only the sentences count.
-  const advised = await live.until('explain to name the hosts', async () => {
-    const { message, advice } = JSON.parse(await live.dev.run('quorate', 'explain', CLUSTER, '-o', 'json'));
-    return [message, ...advice].find((text) => off.every((name) => text.includes(name)));
+  const { advice, rows } = await live.until('explain to find the cluster unreachable', async () => {
+    const explanation: Explanation = JSON.parse(await live.dev.run('quorate', 'explain', CLUSTER, '-o', 'json'));
+    return explanation.rows.every(({ nodeState }) => nodeState === 'unread') && explanation;
   });
-  live.say(advised);
-  expect(advised).not.toContain(survivor);
+  const named = /^Bring back (\S+) and (\S+), which/m.exec(advice.join('\n'));
+  expect(named?.slice(1).sort()).toEqual(off);
+  expect(advice.join()).not.toContain(survivor);
+  const down = rows.filter(({ note }) => note?.includes('its host is down (PoweredOff)'));
+  expect(down.map(({ machine }) => machine).sort()).toEqual(off);
 
   await live.local('power-on', ...off);
   await live.keptEveryWrite();

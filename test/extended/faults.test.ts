@@ -154,7 +154,8 @@ story('without a quorum nothing is destroyed, and the work goes on once the host
   await live.kubectl('delete', 'machine', unwanted, '--wait=false');
 
   // The API server goes with the quorum, so this takes the whole grace period for an unreachable cluster.
-  expect(await live.held('Blocked', 'Unreachable')).toMatch(/Check .* the hosts and etcd's quorum/);
+  const named = /Bring back (\S+) and (\S+), which/.exec(await live.held('Blocked', 'Unreachable'));
+  expect(named?.slice(1).sort()).toEqual([unwanted, other].sort());
   expect(live.witness.machines).toEqual({ ...NOTHING, deleted: [unwanted] });
   expect((await live.machines()).map((machine) => hasAnnotation(machine, HOOK))).toEqual([true, true, true]);
   expect(Object.fromEntries(Box.all(live.dir).map((box) => [box.made().name, box.state()]))).toEqual({
