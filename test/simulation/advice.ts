@@ -22,7 +22,9 @@ const deleteBroken: Response = (world, message) => {
   const crashed = world.workload
     .everything()
     .some((pod) => pod.kind === 'Pod' && pod.spec.nodeName === host?.nodeName && !isTrue(pod, 'Ready'));
-  const whole = host?.joined && host.servesApi && host.node?.spec?.providerID === host.providerID && !crashed;
+  const linkable = host?.node && host.defect !== 'providerID' && host.defect !== 'spelling';
+  const linked = host?.node?.spec?.providerID === host?.providerID;
+  const whole = host?.joined && host.servesApi && (linked || linkable) && !crashed;
   // One that never came up, and that the spec no longer wants, is Quorate's to delete.
   const unborn = !machine.status?.nodeRef && !host?.node && (host?.member?.isLearner ?? true) && world.apiIsUp;
   const unwanted =

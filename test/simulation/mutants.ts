@@ -23,12 +23,16 @@ const REMOVE = 'src/plan/remove-machine.ts';
 const FLEET = 'src/pacing/fleet.ts';
 const ORDER = 'src/pacing/order.ts';
 const PACING = 'src/plan/pacing.ts';
+const DRAIN = 'src/plan/drain.ts';
+const ROLLOUT = 'src/plan/rollout.ts';
+const SETTLED = 'src/plan/settled.ts';
+const UPKEEP = 'src/distros/kubeadm/upkeep.ts';
 const RUNNING = 'src/plan/running.ts';
 
 export const MUTANTS: Mutant[] = [
   mutant('A removal leaves a quorum', [REMOVE, 'if (!quorate) return', 'if (false) return']),
   mutant('A deletion that would cost too much is held', [REMOVE, '  if (cost) {\n', '  if (false) {\n']),
-  mutant('A voter leaves only while nobody joins', [REMOVE, 'if (!(member && joiner &&', 'if (!(false &&']),
+  mutant('A voter leaves only while nobody joins', [REMOVE, 'if (votes && joiner) {', 'if (false) {']),
   mutant('Nobody is added while another joins', [RUNNING, 'if (s.joining[0]) return', 'if (false) return']),
   mutant('Unknown is never a vote', ['src/plan/quorum.ts', "'unknown' && connected === true", "'unknown'"]),
   mutant('Only a marked Machine is repaired', [
@@ -57,14 +61,14 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('Nothing changes beside a member that is unaccounted for', [RUNNING, 'if (stray) return stray;', '']),
   mutant('The drain comes before the member', [
-    REMOVE,
+    DRAIN,
     "if (deleting?.status !== 'True' || deleting.reason !== 'WaitingForPreTerminateHook')",
     'if (false)',
   ]),
-  mutant("Other parties' hooks come before the member", [REMOVE, 'if (hooks.length === 0)', 'if (true)']),
+  mutant("Other parties' hooks come before the member", [DRAIN, 'if (hooks.length === 0)', 'if (true)']),
   mutant('The leader is moved first', ['src/plan/housekeeping.ts', '...leaderMove(s, next),', '']),
   mutant('The member goes before the hook', [REMOVE, 'if (member && s.etcd?.known) {', 'if (false) {']),
-  mutant('A Machine that may still join is held', [REMOVE, 'mayStillJoin(s, replica) ?? {', '{']),
+  mutant('A Machine that may still join is held', [REMOVE, 'if (joining) return {', 'if (false) return {']),
   mutant('No more than replicas + maxSurge', [
     'src/plan/add-machine.ts',
     'if (s.replicas.length >= blueprint.replicas + blueprint.maxSurge)',
@@ -132,9 +136,74 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('A settled cluster causes no write', [
     'src/plan/conditions.ts',
-    'const since = stands ?',
-    'const since = false ?',
+    'const since = stands &&',
+    'const since = false &&',
   ]),
+  mutant('A pause stops every change', ['src/plan/pause.ts', 'if (cluster?.spec.paused)', 'if (false)']),
+  mutant('A rollout waits for the Machines that stay to be healthy', [ROLLOUT, ' ?? unhealthyStayer(s, leaver)', '']),
+  mutant('A lost quorum blocks', ['src/plan/unreachable.ts', '!etcd || hasQuorum(etcd.value)', 'true']),
+  mutant('A Node needs no provider ID to be found', ['src/observe/nodes.ts', 'of SIGNS)', 'of SIGNS.slice(0, 1))']),
+  mutant('No Machine is released beside a voter that may be its own', [REMOVE, 'if (unexplained)', 'if (false)']),
+  mutant("An earlier Machine's Node ends no join", ['src/observe/replicas.ts', 'doubted.length > 0', 'false']),
+  mutant("A verdict on an earlier Machine's Node is no reason to repair", [
+    'src/plan/remediation.ts',
+    'return doubted &&',
+    'return false &&',
+  ]),
+  mutant('A live voter is deleted only if it can be replaced', [REMOVE, 'irreplaceable(s, replica, spec) ?? {', '{']),
+  mutant('A deleted voter stays until it can be replaced', [
+    REMOVE,
+    'const obstacle = irreplaceable(s, replica);',
+    'const obstacle = undefined;',
+  ]),
+  mutant('A CA is checked as it is read', ['src/observe/read-secrets.ts', '...(fault &&', '...(false &&']),
+  mutant('A successor joins before a second voter leaves', [REMOVE, '!votes || !isShortOfVoters(s)', 'true']),
+  mutant('A corrupt member is no survivor', ['src/plan/quorum.ts', ' && !isCorrupt(member)', '']),
+  mutant('Another cluster counts as unreachable', [
+    'src/observe/identity.ts',
+    'recorded && recorded !== found',
+    'false',
+  ]),
+  mutant('A confirmed removal is released without a read', [RUNNING, 'if (removed) return removed;', '']),
+  mutant('After a lost reply, the survivors must bear a dead voter', [
+    'src/plan/removal-record.ts',
+    'survivors.length > removal.voters / 2 && ',
+    '',
+  ]),
+  mutant('A joiner without a host holds up no removal', [REMOVE, '(other.deleting || !awaitsHost(other))', 'true']),
+  mutant('An intent from the future is cut short', [
+    'src/plan/intent.ts',
+    'return intent && isFuture',
+    'return false && isFuture',
+  ]),
+  mutant('A stuck drain holds up no repair', [RUNNING, 'if (s.now < slowAt)', 'if (true)']),
+  mutant('A wait that lasts becomes a block', ['src/plan/overdue.ts', 'overdueAt <= now', 'false']),
+  mutant('Settled needs healthy Machines', [SETTLED, 'if (problem) return', 'if (false) return']),
+  mutant('Settled needs current kubelets', [SETTLED, 'return old ?', 'return false ?']),
+  mutant('kube-proxy goes by the kubelets that run', [UPKEEP, 'oldKubelet ?? version', 'version']),
+  mutant('A repair or growth brings in no held change', [
+    'src/plan/allowed-spec.ts',
+    'if (!changeWaits(s))',
+    'if (true)',
+  ]),
+  mutant('CoreDNS waits under a hold', [RUNNING, '?? pacedAddOn(s)', "?? { action: 'none', reason: '' }"]),
+  mutant('kubeadm-config is rewritten only for a change', [
+    UPKEEP,
+    '(writtenFor ? writtenFor !== stamp : changing)',
+    'true',
+  ]),
+  mutant('kubeadm-config is rewritten for a revert', [
+    UPKEEP,
+    '(writtenFor ? writtenFor !== stamp : changing)',
+    'changing',
+  ]),
+  mutant('An upgrade leaves no worker four minor versions behind', [ROLLOUT, 'if (skew) return skew;', '']),
+  mutant('Running workers reach the planner', [
+    'src/observe/read-management.ts',
+    'const oldest = oldestOfEachPool(',
+    'const oldest = (() => [])(',
+  ]),
+  mutant("RKE2: metrics are read from etcd's own ports", ['src/distros/rke2/rke2.ts', 'etcdMetricsPorts:', 'unused:']),
   ofPool('a rollout keeps its floor', [
     'src/standalone/pool/spec.ts',
     'count(maxUnavailable, Math.floor)',

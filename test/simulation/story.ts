@@ -119,7 +119,8 @@ async function converge(stage: Stage): Promise<Result['ending']> {
     if (response) {
       happen(stage, response);
       advised = true;
-      await world.clock.advance(MINUTE, () => quorate.calls.length > steps);
+      // An RKE2 server that has long failed to join tries again only every two minutes.
+      await world.clock.advance(3 * MINUTE, () => quorate.calls.length > steps);
     }
     if (response || quorate.calls.length > steps) movedAt = world.clock.now;
     else if ((rested && isAtRest(stage)) || world.clock.now - movedAt > PATIENCE_MS) break;
