@@ -70,7 +70,9 @@ const bringBack: Response = (world, message) => {
   )
     return /virtual IP/.test(message) && `power off ${holder.name}`;
   const off = present(world).filter(
-    (host) => !host.on && (setup.externalEtcd ? host.joined : etcd.voters.includes(host.member) && !host.retired),
+    (host) =>
+      !host.on &&
+      (setup.externalEtcd ? host.registeredAt < Infinity : etcd.voters.includes(host.member) && !host.retired),
   );
   if (off.length > 0) return /bring back/i.test(message) && `power on ${off.map(({ name }) => name).join(' ')}`;
   // The hosts or their members are gone for good.
@@ -109,6 +111,8 @@ const RESPONSES: Record<string, Response> = {
     return marked && message.includes('kubectl delete machine') && `delete machine ${name}`;
   }),
   EtcdAlarm: ({ etcd }) => etcd.hasAlarm && 'disarm the alarms',
+  // An external etcd's alarms show only in the writes that it refuses.
+  StepFailing: ({ etcd }, message) => etcd.hasAlarm && message.includes('etcdserver') && 'disarm the alarms',
   Drain: (world, _, [name]) => {
     // A repair of another Machine does not wait for it.
     const neglected = world.machines.find((machine) => {

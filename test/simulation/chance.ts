@@ -27,6 +27,7 @@ export function randomSetup(random: Random, distro: DistroName): Setup {
     spiteful: random.chance(0.5),
     providerIds: random.pick(['atOnce', 'atOnce', 'late', 'afterNode']),
     hostLimit: random.chance(0.25) ? replicas + random.pick([0, 1, 1, 2]) : undefined,
+    renamesHosts: random.chance(0.3),
     leavesNodes: random.chance(0.25),
     virtualIp: random.chance(0.2),
     metrics: random.chance(0.85),
@@ -145,7 +146,9 @@ export function randomAside({ world }: Stage, random: Random): string | undefine
 export function randomCircumstance({ world }: Stage, random: Random): [string, string?] | undefined {
   if (world.restoring || !world.plane || isDeleting(world.plane)) return undefined;
   if (world.hosts.size === 0)
-    return random.chance(0.3) ? [`break the ${random.pick(['init', 'earlyInit'])} of the next host`] : undefined;
+    return random.chance(0.3)
+      ? [`break the ${random.pick(['earlyInit', 'init', 'lateInit'])} of the next host`]
+      : undefined;
   if (!hasAnnotation(world.plane, Annotation.initialized) || !random.chance(0.3)) return undefined;
   const { name } = random.pick([...world.hosts.values()]);
   const authority = world.servers ? 'peer-etcd' : random.pick(['proxy', 'sa']);
@@ -154,12 +157,13 @@ export function randomCircumstance({ world }: Stage, random: Random): [string, s
     ['hold rollouts', 'resume rollouts'],
     ['hold rollouts', 'resume rollouts'],
     [`delete template ${random.pick(['a', 'a', 'b'])}`],
-    [`make the key of ${authority} ${random.pick(['cut short', 'mismatched'])}`],
+    [`make the key of ${authority} ${random.pick(['cut short', 'mismatched', 'empty'])}`],
     [`delete secret ${authority}`],
     [`block the drain of ${name}`],
     [`leave ${ahead} from a clock that is 400d ahead`],
     [`run a pool of ${random.pick(['v1.30.4', 'v1.31.2'])}`],
     [`set template ${OLD_IMAGE}`],
+    ["take the cluster's UID off the record"],
     world.servers ? [`block the drain of ${name}`] : ['edit kubeadm-config by hand'],
     world.servers ? ['hold rollouts', 'resume rollouts'] : ['set dns v1.12.1'],
   ]);

@@ -148,7 +148,13 @@ export class Invariants {
       this.fail('1 (one change)', `${what} while ${joiner.name} joins`);
     if (this.releasedAt.has(host.name)) return;
     const staying = this.machinesOf(plane).filter((other) => !isDeleting(other)).length;
-    const obstacle = staying < plane.spec.replicas && noReplacement(world, plane);
+    const hostless = this.machinesOf(plane).filter(
+      (other) => !isDeleting(other) && !world.hosts.has(other.metadata.name),
+    );
+    const obstacle =
+      staying < plane.spec.replicas
+        ? noReplacement(world, plane)
+        : staying - hostless.length < plane.spec.replicas && world.spoiledSecrets.size > 0 && 'a CA is not usable';
     if (obstacle) this.fail('14 (replacement)', `${what}, although ${obstacle}`);
     if (world.etcd.voters.length < plane.spec.replicas && staying < plane.spec.replicas)
       this.fail('14 (successor)', `${what} before the last one to leave has a successor`);

@@ -112,7 +112,7 @@ export const EDITS: Event[] = [
     },
   ],
   [
-    /^make the key of (\S+) (cut short|mismatched|sound)$/,
+    /^make the key of (\S+) (cut short|mismatched|empty|sound)$/,
     (stage, purpose, how) => {
       const { management, spoiledSecrets } = stage.world;
       if (!management.get(Secrets, `${CLUSTER}-${purpose}`)) return;

@@ -128,6 +128,14 @@ export const FAULTS: Event[] = [
   ],
   [/^disarm the alarms$/, ({ world }) => world.etcd.disarm()],
   [
+    // As it is after an upgrade of Quorate, or a takeover.
+    /^take the cluster's UID off the record$/,
+    ({ world }) =>
+      world.management.update(world.plane, world.plane.metadata.name, {
+        metadata: { annotations: { [Annotation.clusterUid]: null } },
+      }),
+  ],
+  [
     /^point the endpoint at (another|this) cluster$/,
     (stage, which) => {
       if (which === 'another') stage.world.summonImpostor();

@@ -23,14 +23,18 @@ const STARTUP_TIMEOUT_MS = 10 * MINUTE;
 
 /** Everybody else in the management cluster: Cluster API's core, its bootstrap provider and the infrastructure. */
 export class Core {
+  private readonly dismantled = new Set<string>();
+
   constructor(private readonly world: World) {}
 
   reconcile(): void {
     const { management } = this.world;
     if (!this.reconcileCluster()) return;
-    for (const machine of management.list(Machines))
-      if (isDeleting(machine)) this.takeDown(machine);
-      else this.bringUp(machine);
+    for (const machine of management.list(Machines)) {
+      // A deleted Machine gets a host, an address and a Node for as long as a hook holds it.
+      if (!isDeleting(machine) || hasAnnotation(machine, this.world.flavour.hook)) this.bringUp(machine);
+      if (isDeleting(machine)) this.takeDown(management.get(Machines, machine.metadata.name));
+    }
     this.collectGarbage();
   }
 
@@ -65,17 +69,20 @@ export class Core {
     const host = world.hosts.get(name) ?? this.provision(machine);
     if (!host) return;
 
-    const linked = world.workload.get(Nodes, host.nodeName);
+    const [only, rival] = world.workload.list(Nodes).filter(({ spec }) => spec?.providerID === host.providerID);
     // Metal3 names its host only once it has found the Node. Core goes by the provider ID alone, whosever Node it is.
     const named = world.setup.providerIds !== 'afterNode' || machine.spec.providerID || host.node?.spec?.providerID;
-    const node = world.apiIsUp && named && linked?.spec?.providerID === host.providerID ? linked : undefined;
+    const node = world.apiIsUp && named && !rival ? only : undefined;
+    // The reference is set once, and the health check and the deletion go by its name.
+    const nodeRef = machine.status?.nodeRef ?? (node && { name: node.metadata.name });
+    const checked = nodeRef && world.workload.get(Nodes, nodeRef.name);
     // Before the cluster is initialised, a health check needs no connection to see a host that is late.
     const early = !management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized;
     const verdicts = [
       // Hardware reports its power, but not its network.
       verdict('InfrastructureReady', host.on, host.on ? 'Ready' : 'PoweredOff', host.on ? '' : 'The host is off'),
       ...(world.apiIsUp ? [verdict('NodeReady', isTrue(node, 'Ready'), 'Node')] : []),
-      ...(world.apiIsUp || (early && !host.joined) ? this.check(machine, host, node) : []),
+      ...(!isDeleting(machine) && (world.apiIsUp || (early && !host.joined)) ? this.check(machine, host, checked) : []),
     ];
     const judged = {
       status: { conditions: withVerdicts(machine, verdicts, world.clock.now) },
@@ -83,17 +90,17 @@ export class Core {
     };
     const gates = ['NodeReady', ...(machine.spec.readinessGates ?? []).map(({ conditionType }) => conditionType)];
     const failed = gates.some((gate) => isFalse(judged, gate)) || isFalse(judged, 'HealthCheckSucceeded');
-    const ready = failed ? false : gates.every((gate) => isTrue(judged, gate)) || undefined;
+    const ready = failed || isDeleting(machine) ? false : gates.every((gate) => isTrue(judged, gate)) || undefined;
     management.update(Machines, name, {
       spec: { providerID: named ? host.providerID : undefined, bootstrap: { dataSecretName: name } },
       status: {
         addresses: world.setup.addresses ? [{ type: 'InternalIP', address: host.address }] : undefined,
-        nodeRef: node && { name: host.nodeName },
+        nodeRef,
         nodeInfo: node?.status?.nodeInfo,
         certificatesExpiryDate: annotationOf(parts[0], Annotation.certificatesExpiry),
         conditions: withVerdicts(
           judged,
-          [verdict('Ready', ready, 'Ready'), verdict('Available', ready, 'Ready')],
+          ['Ready', 'Available'].map((type) => verdict(type, ready, isDeleting(machine) ? 'Deleting' : 'Ready')),
           world.clock.now,
         ),
       },
@@ -159,7 +166,7 @@ export class Core {
     const { management, workload, plane } = world;
     const { name, annotations = {} } = machine.metadata;
     const host = world.hosts.get(name);
-    const node = host && machine.status?.nodeRef && workload.get(Nodes, host.nodeName);
+    const node = host && machine.status?.nodeRef && workload.get(Nodes, machine.status.nodeRef.name);
     const others = world.machines.some((other) => !isDeleting(other));
     if (node && plane && !isDeleting(plane) && others && !world.drained.has(name)) {
       if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preDrain))) return 'WaitingForPreDrainHook';
@@ -173,12 +180,17 @@ export class Core {
       return 'WaitingForPreTerminateHook';
 
     if (host && !host.destroyed && !this.isTimeToDestroy(host)) return 'WaitingForInfrastructureDeletion';
-    if (host) world.destroy(host);
-    management.delete(ModelMachines, { name });
-    management.delete(world.flavour.configs, { name });
-    // Like upstream's, it deletes no Node while every control plane Machine is being deleted, and none that it has not linked.
-    const givesUp = world.setup.leavesNodes && (world.random?.chance(0.6) ?? name.endsWith('1'));
-    if (node && others && world.takesWrites && !givesUp) host.deleteNode();
+    if (!this.dismantled.has(machine.metadata.uid)) {
+      this.dismantled.add(machine.metadata.uid);
+      if (host) world.destroy(host);
+      management.delete(ModelMachines, { name });
+      management.delete(world.flavour.configs, { name });
+      // Like upstream's, it deletes no Node while every control plane Machine is being deleted, and none that it has not linked.
+      const givesUp = world.setup.leavesNodes && (world.random?.chance(0.6) ?? name.endsWith('1'));
+      if (node && others && world.takesWrites && !givesUp) world.hostOf(node.metadata.name)?.deleteNode();
+    }
+    const lingers = (): number => (world.setup.leavesNodes && world.random?.chance(0.2) ? world.pace('linger') : 0);
+    if (!world.isDone(`linger ${name}`, lingers)) return 'DeletingNode';
     management.update(Machines, name, { metadata: { finalizers: [] } });
     return undefined;
   }

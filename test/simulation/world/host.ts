@@ -47,8 +47,8 @@ export abstract class Host {
   ) {
     const hostname = slot ? `host${slot}` : name;
     this.address = `10.0.0.${slot ?? world.hosts.size + 1}`;
-    this.nodeName = world.setup.longNodeNames ? `${hostname}.internal` : hostname;
-    this.providerID = `model://${hostname}`;
+    this.nodeName = `${world.setup.renamesHosts ? name : hostname}${world.setup.longNodeNames ? '.internal' : ''}`;
+    this.providerID = `model://${world.name === 'impostor' ? 'other-' : ''}${hostname}`;
     const old = world.management.get(ModelMachines, name)?.spec?.image === OLD_IMAGE;
     this.kubeletVersion = old ? world.flavour.version(FIRST_VERSION) : version;
     this.bornAt = world.clock.now;
@@ -107,16 +107,16 @@ export abstract class Host {
       if (!this.stage) return;
     }
     this.stage = undefined;
-    if (role === 'init' && (this.defect === 'init' || this.defect === 'earlyInit')) return this.failToInitialise();
+    if (role === 'init' && /init/i.test(this.defect ?? '')) return this.failToInitialise();
     if (role === 'init') this.initialise();
     this.joined = true;
   }
 
-  private failToInitialise(): void {
+  protected failToInitialise(): void {
     this.world.beginEmpty();
     if (!this.world.setup.externalEtcd) this.member = this.world.etcd.found(this.memberName, this.peerURL);
     this.startedApi = true;
-    if (this.defect === 'init') this.register();
+    if (this.defect !== 'earlyInit') this.register();
     this.world.changed();
   }
 

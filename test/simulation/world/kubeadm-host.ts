@@ -16,12 +16,21 @@ function addOn(resource, name: string, image: string) {
 export class KubeadmHost extends Host {
   override initialise(): void {
     super.initialise();
+    this.uploadConfig();
     const { workload } = this.world;
-    const { etcd, apiServer } = this.config.spec?.clusterConfiguration ?? {};
-    const data = { ClusterConfiguration: JSON.stringify({ kubernetesVersion: this.version, etcd, apiServer }) };
-    workload.create(objectOf(ConfigMaps, { name: 'kubeadm-config', namespace: 'kube-system' }, { data }));
     workload.create(addOn(DaemonSets, 'kube-proxy', `registry.k8s.io/kube-proxy:${this.version}`));
     workload.create(addOn(Deployments, 'coredns', 'registry.k8s.io/coredns/coredns:v1.12.0'));
+  }
+
+  protected override failToInitialise(): void {
+    super.failToInitialise();
+    if (this.defect === 'lateInit') this.uploadConfig();
+  }
+
+  private uploadConfig(): void {
+    const { etcd, apiServer } = this.config.spec?.clusterConfiguration ?? {};
+    const data = { ClusterConfiguration: JSON.stringify({ kubernetesVersion: this.version, etcd, apiServer }) };
+    this.world.workload.create(objectOf(ConfigMaps, { name: 'kubeadm-config', namespace: 'kube-system' }, { data }));
   }
 
   protected async persist(stage: JoinStage): Promise<void> {
@@ -37,6 +46,10 @@ export class KubeadmHost extends Host {
 
   protected isAdmitted(): boolean {
     const token = this.config.spec?.joinConfiguration?.discovery?.bootstrapToken?.token;
-    return this.world.workload.get(Secrets, `bootstrap-token-${token?.split('.')[0]}`) !== undefined;
+    const { workload } = this.world;
+    // Tokens work only once the init has all but ended.
+    return Boolean(
+      workload.get(DaemonSets, 'kube-proxy') && workload.get(Secrets, `bootstrap-token-${token?.split('.')[0]}`),
+    );
   }
 }

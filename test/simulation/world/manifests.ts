@@ -17,9 +17,11 @@ export const ModelMachineTemplates = namespaced(`${INFRASTRUCTURE}/v1beta2`, 'Mo
 
 /**
  * What never works on a host. With `providerID` its Node gets none, and with `spelling` one that differs from its
- * Machine's. `init` and `earlyInit` stop after the API server has come up, with a Node and without one.
+ * Machine's. An init stops after the API server has come up: `earlyInit` without a Node, `init` with one, and
+ * `lateInit` once kubeadm-config is written too.
  */
-export type Defect = 'network' | 'kubelet' | 'apiServer' | 'providerID' | 'spelling' | 'init' | 'earlyInit';
+export type Defect =
+  'network' | 'kubelet' | 'apiServer' | 'providerID' | 'spelling' | 'earlyInit' | 'init' | 'lateInit';
 
 /** Hosts from this template run the first version's kubelet, whatever their Machine says. */
 export const OLD_IMAGE = 'old-image';
@@ -53,7 +55,9 @@ export interface Setup {
   providerIds: 'atOnce' | 'late' | 'afterNode';
   /** How many hosts there are. Each keeps its name, address and provider ID from one Machine to the next. */
   hostLimit?: number;
-  /** Core often gives up on deleting a Node, as it does after ten seconds. */
+  /** A reused host's Node takes the name of its new Machine, and keeps the provider ID. */
+  renamesHosts?: boolean;
+  /** Core often gives up on deleting a Node, as it does after ten seconds, and a Machine may outlast its host. */
   leavesNodes: boolean;
   /** The endpoint is an address that stays on one host for as long as that is on the network. */
   virtualIp: boolean;

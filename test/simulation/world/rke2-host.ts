@@ -45,8 +45,9 @@ export class Rke2Host extends Host {
   }
 
   protected isAdmitted(): boolean {
-    // The servers keep a password for each Node's name, until that Node is deleted.
-    return this.stage !== 'discovery' || (this.world.answersAt(this.via) && !this.earlierNode);
+    // The servers keep a password for each Node's name. It either keeps this one out, or the Node is taken over as it is.
+    const refused = this.earlierNode && !this.world.setup.spiteful;
+    return this.stage !== 'discovery' || (this.world.answersAt(this.via) && !refused);
   }
 
   protected override promote(member: ModelMember): void {

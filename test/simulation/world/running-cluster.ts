@@ -29,7 +29,12 @@ const OTHER_KEY = generateKeyPairSync('ec', { namedCurve: 'P-256' }).privateKey.
   format: 'pem',
 });
 
-export const KEYS = { sound: AUTHORITY.key, 'cut short': AUTHORITY.key.slice(0, 100), mismatched: String(OTHER_KEY) };
+export const KEYS = {
+  sound: AUTHORITY.key,
+  'cut short': AUTHORITY.key.slice(0, 100),
+  mismatched: String(OTHER_KEY),
+  empty: '',
+};
 
 export function addSecret({ management, servers }: World, purpose: SecretPurpose, owner?: ControlPlane): void {
   const metadata = {

@@ -24,6 +24,7 @@ const PACE_MS = {
   restart: [90 * SECOND, 5 * MINUTE],
   drain: [3 * SECOND, 40 * SECOND],
   destroy: [2 * SECOND, 40 * SECOND],
+  linger: [4 * MINUTE, 9 * MINUTE],
 } as const;
 
 /** All that Quorate does not control. */
@@ -88,7 +89,7 @@ export class World {
     readonly clock = new Clock(),
     /** The worlds of a fleet share these, and their clock. */
     readonly policies?: Store,
-    name = 'workload',
+    readonly name = 'workload',
   ) {
     this.management = new Store(clock);
     this.workload = new Store(
