@@ -74,6 +74,8 @@ export interface Distro {
    * cannot be revoked, so that nothing ends a join but its success or the loss of its host.
    */
   joinToken?(config: KubeObject): string | undefined;
+  /** How long a join may go on under the timeouts that its config sets. */
+  joinLimitMs?(config: KubeObject): number;
   /** Absent where the expiry of a Machine's certificates is not recorded. */
   apiServerPort?(config: KubeObject): number;
   /** The Machine condition on whether its Node is set up as the distribution should have left it. */

@@ -8,6 +8,7 @@ interface Host {
   member?: Member;
   oldNode?: Node;
   stopping?: boolean;
+  gone?: boolean;
 }
 
 function nameOf({ machine, node, oldNode }: Host): string | undefined {
@@ -46,6 +47,11 @@ export function pairs<A, B>(these: A[], those: B[], sign: (one: A, other: B) => 
   });
 }
 
+/** Any other member on the host of a Machine that has gone is its successor's. */
+function isDeadVoter({ isLearner, health, connected }: Member): boolean {
+  return !isLearner && health !== 'healthy' && connected !== true;
+}
+
 /** Gives each Machine its member, and returns the members that are no Machine's. */
 export function matchMembers(
   members: Member[],
@@ -56,7 +62,8 @@ export function matchMembers(
   const strays: Host[] = strayNodes.map((node) => ({ node }));
   const hosts = [...machines, ...strays];
   for (const test of SIGNS) {
-    const sign = (member: Member, host: Host): boolean => test(member, host, nodeOfMember(member.name ?? ''));
+    const sign = (member: Member, host: Host): boolean =>
+      (!host.gone || isDeadVoter(member)) && test(member, host, nodeOfMember(member.name ?? ''));
     const free = hosts.filter((host) => !host.member);
     const unmatched = members.filter((member) => !hosts.some((host) => host.member === member));
     for (const [member, host] of pairs(unmatched, free, sign)) host.member = member;

@@ -7,14 +7,26 @@ function instanceOf(providerID: string | undefined): string | undefined {
   return providerID?.split('/').at(-1)?.toLowerCase() || undefined;
 }
 
+function sameProviderID({ spec }: Machine, node: Node): boolean {
+  return spec.providerID !== undefined && spec.providerID === node.spec?.providerID;
+}
+
+export function sameInstance({ spec }: Machine, node: Node): boolean {
+  return Boolean(spec.providerID) && instanceOf(spec.providerID) === instanceOf(node.spec?.providerID);
+}
+
 /** From the surest sign to the weakest. Core itself goes by the first alone. */
 const SIGNS: ((machine: Machine, node: Node) => boolean)[] = [
-  ({ spec }, node) => spec.providerID !== undefined && spec.providerID === node.spec?.providerID,
-  ({ spec }, node) => Boolean(spec.providerID) && instanceOf(spec.providerID) === instanceOf(node.spec?.providerID),
+  sameProviderID,
+  sameInstance,
   (machine, { metadata }) => sameHost(machine.metadata.name, metadata.name),
   (machine, node) =>
     addressesOf({ machine }).some((one) => addressesOf({ node }).includes(one) || one === node.metadata.name),
 ];
+
+function createdAt({ metadata }: Node): number {
+  return Date.parse(metadata.creationTimestamp ?? '') || 0;
+}
 
 /** The Node of each Machine that has one. A Node may lack its provider ID for minutes, or for good. */
 export function matchNodes(
@@ -25,8 +37,14 @@ export function matchNodes(
   const found = new Map<Machine, Node>();
   const refOf = (machine: Machine): string | undefined =>
     trustsRef(machine) ? machine.status?.nodeRef?.name : undefined;
+  const isNamed = ({ metadata }: Node): boolean => machines.some((machine) => refOf(machine) === metadata.name);
   for (const machine of machines) {
-    const node = nodes.find(({ metadata }) => metadata.name === refOf(machine));
+    const ref = refOf(machine);
+    if (!ref) continue;
+    // Core sets the reference once. A reused host may have registered under another name since.
+    const [node] = nodes
+      .filter((one) => one.metadata.name === ref || (sameProviderID(machine, one) && !isNamed(one)))
+      .sort((a, b) => createdAt(b) - createdAt(a));
     if (node) found.set(machine, node);
   }
   for (const sign of SIGNS) {
@@ -36,4 +54,14 @@ export function matchNodes(
     for (const [machine, node] of pairs(unmatched, free, sign)) found.set(machine, node);
   }
   return found;
+}
+
+/** Core has linked the two, or is about to. */
+export function isLinked(machine: Machine, node: Node): boolean {
+  const ref = machine.status?.nodeRef;
+  return ref ? ref.name === node.metadata.name : sameProviderID(machine, node);
+}
+
+export function mayBeSameHost(machine: Machine, node: Node): boolean {
+  return !machine.spec.providerID || !node.spec?.providerID || sameInstance(machine, node);
 }

@@ -16,6 +16,7 @@ import { policiesOf } from '../pacing/rules.js';
 import { DEFAULT_GRACE, type GracePeriods, type Reading, type Unknown } from '../plan/last-known.js';
 import { clusterUidIn, otherClusterIn } from './identity.js';
 import { withStopped } from './members.js';
+import { mayBeSameHost } from './nodes.js';
 import { redact } from './redact.js';
 import { replicasOf } from './replicas.js';
 
@@ -33,12 +34,14 @@ export interface Replica {
   deleting: boolean;
   config?: KubeObject;
   host?: KubeObject;
+  /** It has been released and its host destroyed, and only the object is left. */
+  gone: boolean;
   node?: Node;
   /** The name of the Node that core has linked it to, unless that may be an earlier Machine's. */
   nodeRef?: string;
   /** The Node that an earlier Machine has left on its host. It says nothing about this one. */
   oldNode?: Node;
-  /** Its Node has no provider ID or another one, so core does not know of it. */
+  /** Core does not know of its Node: that has no provider ID or another one, or an earlier Machine's Node was linked. */
   unlinked: boolean;
   /** Its Node is older than the Machine, which has been restored or has taken that Node over. */
   olderNode: boolean;
@@ -75,7 +78,7 @@ export interface Observation extends Settings {
   secret(purpose: SecretPurpose): Secret | undefined;
   unread: { kind: string; error: string }[];
   workload: Reading<KubeObject[]>;
-  /** The UID of its kube-system, as just read. */
+  /** The UID of its kube-system, as just read. The first cluster to answer counts only if a Machine's Node is in it. */
   clusterUid?: string;
   /** The UID of the kube-system that answered, where that is not this cluster's. */
   otherCluster?: string;
@@ -108,7 +111,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
   const isServer = (machine: Machine): boolean => machine.metadata.labels?.[Label.controlPlane] !== undefined;
 
   const answered = workload && 'objects' in workload ? workload : undefined;
-  const otherCluster = answered && otherClusterIn(plane, answered.objects);
+  const otherCluster = answered && otherClusterIn(plane, answered.objects, machines.filter(isOurs));
   const objects = otherCluster ? undefined : answered?.objects;
 
   // A time from a clock that was ahead would keep the last known status standing until then.
@@ -172,7 +175,10 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     secret: (purpose) => secrets.get(secretName(clusterName ?? '', purpose)),
     unread: snapshot.unread ?? [],
     workload: reading,
-    clusterUid: objects && clusterUidIn(objects),
+    clusterUid:
+      objects && replicas.some(({ machine, node }) => node && mayBeSameHost(machine, node))
+        ? clusterUidIn(objects)
+        : undefined,
     otherCluster,
     answers: answered !== undefined || Boolean(workload && 'answers' in workload && workload.answers),
     etcd,

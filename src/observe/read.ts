@@ -84,7 +84,7 @@ async function readWorkload(
     const workload = await sources.workloads.connect(refOf(cluster), justRead);
     const state = await readObjects(sources, distro, plane, machines, workload);
     // Without a connection, no step can write to it.
-    return otherClusterIn(plane, state.objects) ? { state } : { workload, state };
+    return otherClusterIn(plane, state.objects, machines) ? { state } : { workload, state };
   } catch (error) {
     const failure = { error: causeOf(error), unreachableSince: annotationOf(plane, Annotation.unreachableSince) };
     if (machines.some(({ status }) => status?.nodeRef)) return { state: failure };

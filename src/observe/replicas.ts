@@ -9,7 +9,7 @@ import { isA } from '../api/resource.js';
 import type { Distro } from '../distros/distro.js';
 import { isFalse, isTrue } from '../plan/conditions.js';
 import { matchMembers } from './members.js';
-import { matchNodes } from './nodes.js';
+import { isLinked, matchNodes } from './nodes.js';
 import type { Observation, Replica } from './observation.js';
 
 /** For so long a Machine may be booting, whatever Node core has linked it to. */
@@ -50,7 +50,18 @@ function match(sets: Sets, earlier: Map<Machine, Node | undefined>): Matched {
   const { distro, machines, management, workload = [], members } = sets;
   const nodes = workload.filter((object) => isA(Nodes, object)).filter((node) => ![...earlier.values()].includes(node));
   const pods = new Map(workload.filter((object) => isA(Pods, object)).map((pod) => [pod.metadata.name, pod]));
-  const own = matchNodes(machines, nodes, (machine) => !earlier.has(machine));
+  const hostOf = ({ spec }: Machine): KubeObject | undefined =>
+    management.find((object) => refersTo(spec.infrastructureRef, object));
+  // A Machine can outlast its host, which then is the next Machine's.
+  const vacated = machines.filter((machine) => isDeleting(machine) && !hostOf(machine));
+  const trustsRef = (machine: Machine): boolean => !earlier.has(machine);
+  const own = matchNodes(
+    machines.filter((machine) => !vacated.includes(machine)),
+    nodes,
+    trustsRef,
+  );
+  const left = nodes.filter((node) => ![...own.values()].includes(node));
+  for (const [machine, node] of matchNodes(vacated, left, trustsRef)) own.set(machine, node);
   const replicas = machines
     .map((machine): Replica => {
       const { metadata, spec, status } = machine;
@@ -61,11 +72,12 @@ function match(sets: Sets, earlier: Map<Machine, Node | undefined>): Matched {
         createdAt,
         deleting: isDeleting(machine),
         config: management.find((object) => refersTo(spec.bootstrap.configRef, object)),
-        host: management.find((object) => refersTo(spec.infrastructureRef, object)),
+        host: hostOf(machine),
+        gone: vacated.includes(machine) && !hasAnnotation(machine, distro.hook),
         node,
         nodeRef: earlier.has(machine) ? undefined : status?.nodeRef?.name,
         oldNode: earlier.get(machine),
-        unlinked: Boolean(node && !status?.nodeRef && !(spec.providerID && spec.providerID === node.spec?.providerID)),
+        unlinked: node !== undefined && !isLinked(machine, node),
         olderNode: Date.parse(node?.metadata.creationTimestamp ?? '') < createdAt,
         joined: isTrue(machine, JOINED) || hasAnnotation(machine, Annotation.joined),
         stopping: Boolean(node && distro.memberRemoval?.isStopping(node)),

@@ -1,6 +1,7 @@
 import { createHash, createPrivateKey, createPublicKey, X509Certificate } from 'node:crypto';
 
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+const PEM_BLOCK = /-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----/g;
 
 /** When the first certificate expires, in milliseconds since the epoch. */
 export function expiryOf(certPem: string): number {
@@ -22,9 +23,14 @@ export function inspectKeyPair(cert: string, key?: string): { notAfter?: number;
   let fault = 'its tls.crt is no certificate or public key in PEM';
   try {
     const first = cert.includes('CERTIFICATE-----') ? certificatesIn(cert)[0] : undefined;
-    const [publicKey, notAfter] = [first?.publicKey ?? createPublicKey(cert), first && Date.parse(first.validTo)];
+    // While a service account key is rotated, the API server is given the old public key and the new one.
+    const publicKeys = first
+      ? [first.publicKey]
+      : (cert.match(PEM_BLOCK) ?? [cert]).map((block) => createPublicKey(block));
+    const notAfter = first && Date.parse(first.validTo);
     fault = 'its tls.key is no private key in PEM, or is cut short';
-    if (!key || publicKey.equals(createPublicKey(createPrivateKey(key)))) return { notAfter };
+    const its = key && createPublicKey(createPrivateKey(key));
+    if (!its || publicKeys.some((publicKey) => publicKey.equals(its))) return { notAfter };
     return { fault: 'its tls.key does not match its tls.crt' };
   } catch {
     return { fault };

@@ -1,4 +1,4 @@
-import { labelOf } from './quorum.js';
+import { isCorrupt, labelOf } from './quorum.js';
 import type { Situation } from './situation.js';
 import { blocked, listed, type Next } from './step.js';
 
@@ -7,6 +7,10 @@ export function alarm({ etcd }: Situation): Next | undefined {
   const alarmed = etcd?.known ? etcd.value.members.filter(({ alarms }) => alarms?.length) : [];
   if (alarmed.length === 0) return undefined;
   const kinds = [...new Set(alarmed.flatMap(({ alarms = [] }) => alarms))];
-  const reason = `etcd takes no writes: it has the alarm ${kinds.join(', ')} on ${listed(alarmed.map(labelOf))}. Mend its cause, then run etcdctl alarm disarm.`;
+  // A Machine cannot be drained while writes are refused.
+  const cure = alarmed.some(isCorrupt)
+    ? 'Take a snapshot of a sound member, remove the corrupt one with etcdctl, run etcdctl alarm disarm, then delete its Machine.'
+    : 'Mend its cause, then run etcdctl alarm disarm.';
+  const reason = `etcd takes no writes: it has the alarm ${kinds.join(', ')} on ${listed(alarmed.map(labelOf))}. ${cure}`;
   return blocked('EtcdAlarm', reason, { poll: true });
 }

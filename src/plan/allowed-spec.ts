@@ -30,13 +30,23 @@ export function allowedSpec(s: Situation): MachineSpec {
   if (!changeWaits(s)) return presentSpec(s);
   const made = s.replicas.filter((replica) => replica.config && (replica.host || !replica.deleting));
   // The first Machine's config lacks a section, so it may match a spec that the others do not.
-  const joiners = made.filter(({ config }) => config && !s.distro.isInitConfig?.(config));
+  const joiners = preferring(made, ({ config }) => !(config && s.distro.isInitConfig?.(config)));
+  const models = preferring(joiners, (replica) => showsTemplate(s, replica));
   const isCurrent = (replica: Replica): boolean =>
     !s.currency.get(replica)?.changed.length && !s.unsure.includes(replica);
-  if ((joiners.length > 0 ? joiners : made).some(isCurrent)) return presentSpec(s);
-  const proven = made.filter((replica) => !s.joining.includes(replica));
-  const sibling = proven.findLast(({ deleting }) => !deleting) ?? proven.at(-1) ?? made.at(-1);
+  if (models.some(isCurrent)) return presentSpec(s);
+  const proven = preferring(models, (replica) => !s.joining.includes(replica));
+  const sibling = preferring(proven, ({ deleting }) => !deleting).at(-1);
   return sibling ? specOf(s, sibling) : presentSpec(s);
+}
+
+function preferring(replicas: Replica[], test: (replica: Replica) => boolean): Replica[] {
+  return replicas.some(test) ? replicas.filter(test) : replicas;
+}
+
+/** One that does not counts as current whatever the template. */
+function showsTemplate({ stamp }: Situation, { machine, host }: Replica): boolean {
+  return annotationOf(machine, Annotation.stamp) === stamp || Boolean(host && templateOf(host));
 }
 
 export function specFor(s: Situation, { like }: Next): MachineSpec {

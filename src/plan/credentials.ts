@@ -39,9 +39,12 @@ function faultOf({ now }: Situation, secret: Secret): string | undefined {
 
 /** A host that is given one of these never joins. */
 export function unusableSecrets(s: Situation): string[] {
-  return s.blueprint.secrets.flatMap(({ purpose }) => {
+  return s.blueprint.secrets.flatMap(({ purpose, make }) => {
     const secret = s.secret(purpose);
-    const fault = secret && faultOf(s, secret);
+    if (!secret) return [];
+    // Only a CA that a person has supplied may come without its key.
+    const needsKey = make === 'keyPair' || (make === 'authority' && isGenerated(s, secret));
+    const fault = needsKey && secret.data?.['tls.key'] === undefined ? 'it has no tls.key' : faultOf(s, secret);
     return fault ? `Secret ${secret.metadata.name} cannot be used: ${fault}` : [];
   });
 }

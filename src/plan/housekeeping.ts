@@ -150,6 +150,8 @@ export function occasionOf(s: Situation, next: Next): Occasion | undefined {
     };
   // Under a live intent a Machine may still appear, and needs the configuration that was written for it.
   if ((next.action !== 'none' && !next.idle) || liveIntent(s)) return undefined;
+  // Names and addresses alone may be those of another cluster.
+  if (s.active.every(({ node, unlinked }) => !node || unlinked)) return undefined;
   return { moment: 'settled', stamp, changing: false, oldKubelet: lowestVersion(s.active.filter(hasOldKubelet)) };
 }
 

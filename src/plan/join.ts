@@ -5,7 +5,7 @@ import { isFuture } from './clock.js';
 import { isTrue } from './conditions.js';
 import { awaitsHost } from './infrastructure.js';
 
-/** Longer than kubeadm goes on with a join that has its credentials: it gives each etcd call two minutes. */
+/** Longer than kubeadm goes on with a join that has its credentials: by default it gives each etcd call two minutes. */
 export const JOIN_SETTLES_MS = 10 * 60_000;
 
 /** A Machine that is deleted while it joins gets this long to finish, which is the quickest safe way out. */
@@ -21,7 +21,8 @@ export function isJoining(o: Observation, replica: Replica): boolean {
 
 /** Infinity while nothing says that the join will end. */
 export function joinEndsAt(o: Observation, replica: Replica): number {
-  const { machine, node, nodeRef, member, deleting } = replica;
+  const { machine, config, node, nodeRef, member, deleting } = replica;
+  const settlesMs = Math.max(JOIN_SETTLES_MS, (config && o.distro.joinLimitMs?.(config)) ?? 0);
   const hostIsGone = !replica.host && !isHostUnread(o, replica);
   if ((nodeRef || isTrue(machine, JOINED)) && !node && !member?.isLearner) return 0;
   if (node && (!o.etcd || (member && !member.isLearner))) return 0;
@@ -30,16 +31,16 @@ export function joinEndsAt(o: Observation, replica: Replica): number {
     // A Node can register before its member is added, but the etcd pod comes only after.
     const registered = Date.parse(node.metadata.creationTimestamp ?? '') || 0;
     if (deleting && replica.pods.etcd && !member) return 0;
-    if (deleting && o.distro.joinToken) return registered + JOIN_SETTLES_MS;
+    if (deleting && o.distro.joinToken) return registered + settlesMs;
     if (deleting) return hostIsGone ? 0 : Infinity;
     // kubeadm labels the Node last, so that label outlasts a member and a pod that were removed afterwards.
     const labelled = node.metadata.labels?.[Label.controlPlaneNode] !== undefined;
     const wasAdded = replica.pods.etcd || (labelled && !o.strayMembers.some((stray) => stray.member.isLearner));
-    return wasAdded && !member ? registered + JOIN_SETTLES_MS : Infinity;
+    return wasAdded && !member ? registered + settlesMs : Infinity;
   }
   if (!deleting) return Infinity;
   if ((member && !member.isLearner) || hostIsGone) return 0;
-  return (revokedAt(o, replica) ?? Infinity) + JOIN_SETTLES_MS;
+  return (revokedAt(o, replica) ?? Infinity) + settlesMs;
 }
 
 export function isHostUnread({ unread }: Observation, { machine }: Replica): boolean {

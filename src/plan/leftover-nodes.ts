@@ -12,7 +12,7 @@ function isSilent(node: Node): boolean {
   return conditionOf(node, 'Ready')?.status === 'Unknown' && !isDeleting(node);
 }
 
-/** On a reused host the old Node has the new Machine fail its health check, and RKE2 refuses to join under its name. */
+/** On a reused host the old Node has the new Machine fail its health check. */
 export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
   if (alarm(s)) return [];
   const deletion = (node: Node, why: string, prerequisite: boolean): Chore[] => [
@@ -26,11 +26,20 @@ export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
   const leaver = s.replicas.find(({ name }) => name === machine && action === 'releaseMachine');
   if (leaver?.node && leaver.unlinked && leaver.joined && !isDeleting(leaver.node))
     return deletion(leaver.node, `core does not know it for that of ${leaver.name}`, true);
+  const spent = s.etcd?.known && spentNode(s);
+  if (spent) return deletion(spent, 'it would stop the next server of that name', action === 'createMachine');
   // Only etcd's list shows that it is no restored Machine's own.
   const joiner = s.etcd && s.active.find(({ oldNode, member }) => oldNode && isSilent(oldNode) && !member);
   return joiner?.oldNode
     ? deletion(joiner.oldNode, `an earlier Machine has left it on the host of ${joiner.name}`, false)
     : [];
+}
+
+/** Its server is gone, and it still carries the request to stop. */
+function spentNode({ workload, replicas, strayMembers, distro }: Situation): Node | undefined {
+  const inUse = [...replicas.filter(({ gone, member }) => !gone || member), ...strayMembers].map(({ node }) => node);
+  const nodes = workload.known ? workload.value.filter((object) => isA(Nodes, object)) : [];
+  return nodes.find((node) => distro.memberRemoval?.isStopping(node) && !isDeleting(node) && !inUse.includes(node));
 }
 
 /** One that nothing ties to a joining Machine, and that may be on its host all the same. */

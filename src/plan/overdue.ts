@@ -51,5 +51,6 @@ export function unlessOverdue({ plane, now }: Situation, next: Next): Next {
   const shownSince =
     same && shown.type === 'Blocked' ? -Infinity : Date.parse((same && shown.lastTransitionTime) || '');
   const overdueAt = (next.since || shownSince || now) + patience;
-  return overdueAt <= now ? { ...next, action: 'blocked' } : { ...next, overdueAt };
+  if (now < overdueAt) return { ...next, overdueAt };
+  return { ...next, action: 'blocked', reason: `This has taken over ${patience / 60_000} min. ${next.reason}` };
 }

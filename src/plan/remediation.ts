@@ -90,7 +90,7 @@ export function awaitVerdict(s: Situation, replica: Replica): Next {
     return {
       ...wait(
         'EtcdUnread',
-        `The etcd member of ${name} cannot be asked, and no other member has a word on it. Check its host.`,
+        `The etcd member of ${name} is unreachable, and its peers report nothing about it. Check its host.`,
         {
           poll: true,
         },
@@ -99,12 +99,13 @@ export function awaitVerdict(s: Situation, replica: Replica): Next {
     };
   const command = kubectlDelete(machine);
   const state = member && isUnheardOf(member) ? 'cannot be asked' : 'is down';
+  const awaited = isFalse(machine, 'HealthCheckSucceeded')
+    ? 'Its health check has failed, but asks for no repair: see its remediation.triggerIf and templateRef.'
+    : 'Waiting for it to recover, or for a health check to mark it.';
   if (isHealthChecked(s, replica))
-    return wait(
-      'DeadVoter',
-      `The etcd member of ${name} ${state}. Waiting for it to recover, or for a health check to mark it. To replace it now, run: ${command}`,
-      { poll: true },
-    );
+    return wait('DeadVoter', `The etcd member of ${name} ${state}. ${awaited} To replace it now, run: ${command}`, {
+      poll: true,
+    });
   return blocked(
     'DeadVoter',
     `The etcd member of ${name} ${state}, and no MachineHealthCheck covers it. Repair its host, or run: ${command}`,

@@ -4,7 +4,7 @@ import type { EtcdReport } from '../api/etcd.js';
 import { Annotation } from '../api/names.js';
 import { Removal, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
-import { conditionOf, timestamp } from './conditions.js';
+import { conditionOf, isFalse, timestamp } from './conditions.js';
 import { isMarked, MEMBER_HEALTHY } from './health.js';
 import { hostOutage } from './infrastructure.js';
 import type { Unknown } from './last-known.js';
@@ -52,7 +52,8 @@ export function releaseRemoved(s: Situation): Next | undefined {
 
 /** The reply was lost, or RKE2's servers were asked, and then the cluster fell silent. The member may still have its vote. */
 export function afterLostReply(s: Situation, { since }: Unknown): Next | undefined {
-  if (s.now - since < s.grace.connectionMs || s.otherCluster) return undefined;
+  // An endpoint that answers is not stuck on the Machine that leaves.
+  if (s.workload.known || s.now - since < s.grace.connectionMs || s.otherCluster) return undefined;
   const [replica, removal] = heldRemovals(s).find(([, { at }]) => Math.abs(since - Date.parse(at)) < RECENT_MS) ?? [];
   if (!replica || !removal) return undefined;
   const survivors = s.replicas.filter((other) => {
@@ -61,6 +62,7 @@ export function afterLostReply(s: Situation, { since }: Unknown): Next | undefin
     return (
       removal.survivors.includes(other.name) &&
       !failed &&
+      !isFalse(other.machine, 'NodeReady') &&
       !isMarked(other) &&
       !hostOutage(s, other) &&
       !isReleased(s, other)

@@ -5,6 +5,7 @@ import { allowedSpec, type MachineSpec } from './allowed-spec.js';
 import { joinAdvice } from './await-join.js';
 import { isFuture } from './clock.js';
 import { isTrue, timestamp } from './conditions.js';
+import { missingCredentials } from './credentials.js';
 import { awaitHostDeletion, beforeOurHook, deletedAt } from './drain.js';
 import { servesApi } from './health.js';
 import { awaitsHost } from './infrastructure.js';
@@ -45,8 +46,11 @@ function irreplaceable(s: Situation, replica: Replica, spec?: MachineSpec): Next
   const serves = s.etcd
     ? member && !member.isLearner && (isAlive(member) || (isUnheardOf(member) && isTrue(node, 'Ready')))
     : servesApi(s, replica);
-  if (!serves || s.active.filter((other) => other !== replica).length >= s.blueprint.replicas) return undefined;
-  const obstacle = cannotMake(s, spec ?? allowedSpec(s));
+  const others = s.active.filter((other) => other !== replica);
+  const suffice = (some: Replica[]): boolean => some.length >= s.blueprint.replicas;
+  if (!serves || suffice(others.filter((other) => !s.joining.includes(other)))) return undefined;
+  // A replacement that has been made still has to join.
+  const obstacle = suffice(others) ? (missingCredentials(s) ?? alarm(s)) : cannotMake(s, spec ?? allowedSpec(s));
   return obstacle && { ...obstacle, reason: `${name} stays until it can be replaced. ${obstacle.reason}` };
 }
 
@@ -104,7 +108,10 @@ function departure(s: Situation, replica: Replica): Departure {
   const needed = released ? undefined : reliedOn(s, replica);
   if (needed) return { next: needed, held: true };
 
-  if (member && s.etcd?.known) {
+  const joining = mayStillJoin(s, replica);
+  // A server whose token cannot be revoked would only add its learner again.
+  const persists = joining && member?.isLearner && !s.distro.joinToken && !released;
+  if (member && s.etcd?.known && !persists) {
     const { alive, voters } = tally(s.etcd.value, { without: member });
     const reason = `Remove etcd member ${labelOf(member)} (${alive} of ${voters} voters alive afterwards).`;
     const removal = removalOf(s, s.etcd.value, replica);
@@ -112,7 +119,6 @@ function departure(s: Situation, replica: Replica): Departure {
     return going(throughNode(s, s.etcd.value, replica, step));
   }
 
-  const joining = mayStillJoin(s, replica);
   if (joining) return { next: joining, held: false, slowAt: deletedAt(replica) + SLOW_MS };
   return going({ action: 'releaseMachine', machine: name, reason: `Release ${name}: it has no etcd member.` });
 }

@@ -35,9 +35,10 @@ function unready({ distro }: Situation, { machine, node, config }: Replica): str
 
 export function awaitHealth({ name, machine, node, member, unlinked }: Replica, problem: string): Next {
   const replace = `correct the spec, or run: ${kubectlDelete(machine)}`;
-  const advice = unlinked
-    ? `Check the cloud controller, and the kubelet's provider ID. If only this host is wrong, run: ${kubectlDelete(machine)}`
-    : `${isFalse(node, 'Ready') ? 'A Node needs a CNI to be ready. ' : ''}If it stays so, ${replace}`;
+  const advice =
+    unlinked && !machine.status?.nodeRef
+      ? `Check the cloud controller, and the kubelet's provider ID. If only this host is wrong, run: ${kubectlDelete(machine)}`
+      : `${isFalse(node, 'Ready') ? 'A Node needs a CNI to be ready. ' : ''}If it stays so, ${replace}`;
   // A change of its Node, its pods or its conditions is watched.
   return wait('MachineHealth', `Waiting for ${name} to be healthy: ${problem}. ${advice}`, {
     poll: member?.health !== 'healthy',

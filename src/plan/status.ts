@@ -100,8 +100,7 @@ function records(s: Situation, next: Next): Report['annotations'] {
   const { plane, workload } = s;
   const etcd = etcdOutage(s);
   const intent = shortenedIntent(liveIntent(s), s.now);
-  // The first cluster to answer is taken for this one only if a Machine's Node is in it.
-  const uid = s.initialized && s.replicas.some(({ node }) => node) && s.clusterUid;
+  const uid = s.initialized && s.clusterUid;
   const wanted = {
     ...(uid && { [Annotation.clusterUid]: uid }),
     [Annotation.initialized]: s.initialized ? 'true' : undefined,

@@ -1,4 +1,5 @@
 import { Annotation } from '../api/names.js';
+import { hasAnnotation } from '../api/objects.js';
 import { argument } from '../api/text.js';
 import { alarm } from './alarms.js';
 import { timestamp } from './conditions.js';
@@ -46,12 +47,16 @@ function unreachable(s: Situation, what: string, outage: Unknown): Next {
   };
 }
 
-function wrongCluster({ otherCluster, plane: { kind, metadata } }: Situation): Next | undefined {
+function wrongCluster({ otherCluster, plane }: Situation): Next | undefined {
   if (!otherCluster) return undefined;
+  const { kind, metadata } = plane;
+  const sign = hasAnnotation(plane, Annotation.clusterUid)
+    ? 'its kube-system has another UID'
+    : "none of its Nodes has a Machine's provider ID";
   const command = `kubectl annotate --overwrite -n ${argument(metadata.namespace)} ${kind.toLowerCase()} ${argument(metadata.name)} ${argument(`${Annotation.clusterUid}=${otherCluster}`)}`;
   return blocked(
     'WrongCluster',
-    `Another cluster answers at the endpoint: its kube-system has another UID. Nothing is written to it. Correct the endpoint or the kubeconfig. Only if this cluster has been rebuilt, run: ${command}`,
+    `Another cluster answers at the endpoint: ${sign}. Nothing is written to it. Correct the endpoint or the kubeconfig. Only if this cluster has been rebuilt, run: ${command}`,
     { poll: true },
   );
 }

@@ -25,7 +25,8 @@ function versionSkew({ blueprint: { version }, replicas }: Situation): string | 
     return `spec.version ${version} skips a minor version from ${from}, and Kubernetes upgrades one minor version at a time`;
   const lowest = lowestVersion(replicas);
   // Going back to a version that a Machine still runs is a revert, which is allowed.
-  if (lowest && minorOf(version) < minorOf(lowest))
+  const wasAsked = replicas.some(({ machine }) => minorOf(machine.spec.version ?? '') <= minorOf(version));
+  if (lowest && minorOf(version) < minorOf(lowest) && !wasAsked)
     return `spec.version ${version} is a minor downgrade below every Machine, the lowest of which runs ${lowest}`;
   return undefined;
 }

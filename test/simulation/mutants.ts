@@ -67,7 +67,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("Other parties' hooks come before the member", [DRAIN, 'if (hooks.length === 0)', 'if (true)']),
   mutant('The leader is moved first', ['src/plan/housekeeping.ts', '...leaderMove(s, next),', '']),
-  mutant('The member goes before the hook', [REMOVE, 'if (member && s.etcd?.known) {', 'if (false) {']),
+  mutant('The member goes before the hook', [REMOVE, 'if (member && s.etcd?.known && !persists) {', 'if (false) {']),
   mutant('A Machine that may still join is held', [REMOVE, 'if (joining) return {', 'if (false) return {']),
   mutant('No more than replicas + maxSurge', [
     'src/plan/add-machine.ts',
@@ -161,8 +161,8 @@ export const MUTANTS: Mutant[] = [
   mutant('A corrupt member is no survivor', ['src/plan/quorum.ts', ' && !isCorrupt(member)', '']),
   mutant('Another cluster counts as unreachable', [
     'src/observe/identity.ts',
-    'recorded && recorded !== found',
-    'false',
+    "recorded === (found ?? 'none') ?",
+    'true ?',
   ]),
   mutant('A confirmed removal is released without a read', [RUNNING, 'if (removed) return removed;', '']),
   mutant('After a lost reply, the survivors must bear a dead voter', [
@@ -177,7 +177,7 @@ export const MUTANTS: Mutant[] = [
     'return false && isFuture',
   ]),
   mutant('A stuck drain holds up no repair', [RUNNING, 'if (s.now < slowAt)', 'if (true)']),
-  mutant('A wait that lasts becomes a block', ['src/plan/overdue.ts', 'overdueAt <= now', 'false']),
+  mutant('A wait that lasts becomes a block', ['src/plan/overdue.ts', 'if (now < overdueAt)', 'if (true)']),
   mutant('Settled needs healthy Machines', [SETTLED, 'if (problem) return', 'if (false) return']),
   mutant('Settled needs current kubelets', [SETTLED, 'return old ?', 'return false ?']),
   mutant('kube-proxy goes by the kubelets that run', [UPKEEP, 'oldKubelet ?? version', 'version']),

@@ -1,9 +1,10 @@
-import { ClusterRoleBindings, ConfigMaps, DaemonSets, Deployments, type Node } from '../../api/core.js';
+import { ClusterRoleBindings, ConfigMaps, DaemonSets, Deployments, type Node, Nodes } from '../../api/core.js';
 import type { KubeadmConfig } from '../../api/kubeadm-config.js';
 import { KubeadmConfigs } from '../../api/kubeadm-config.js';
 import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../api/kubeadm-control-plane.js';
 import type { KubeObject } from '../../api/meta.js';
 import { Label } from '../../api/names.js';
+import { isA } from '../../api/resource.js';
 import { type Verdict, verdict } from '../../plan/conditions.js';
 import type { Distro } from '../distro.js';
 import { admission } from './admission.js';
@@ -49,15 +50,22 @@ export const kubeadm: Distro = {
   olderVersions: { v1beta1: fromV1beta1 },
   admission: (plane) => admission(plane as KubeadmControlPlane),
   meaning: (plane) => meaning(plane as KubeadmControlPlane),
-  isInitialized: (workload) => kubeadmConfigMap(workload) !== undefined,
+  isInitialized: (workload) => kubeadmConfigMap(workload) !== undefined && workload.some(isLateInInit),
   nodeOfMember: (name) => name,
   joinToken: ({ spec }: KubeadmConfig) => spec?.joinConfiguration?.discovery?.bootstrapToken?.token,
+  joinLimitMs: ({ spec }: KubeadmConfig) => 5_000 * (spec?.joinConfiguration?.timeouts?.etcdAPICallSeconds ?? 0),
   apiServerPort: ({ spec }: KubeadmConfig) =>
     spec?.joinConfiguration?.controlPlane?.localAPIEndpoint?.bindPort ??
     spec?.initConfiguration?.localAPIEndpoint?.bindPort ??
     6443,
   nodeSetup: { condition: NODE_SETUP, judge: labelsAndTaints },
 };
+
+/** An init whose kubelet never registers fails just after it has written kubeadm-config. The mark and the add-ons come later. */
+function isLateInInit(object: KubeObject): boolean {
+  if (isA(Nodes, object)) return object.metadata.labels?.[Label.controlPlaneNode] !== undefined;
+  return isA(DaemonSets, object) || isA(Deployments, object);
+}
 
 /** kubeadm marks its Node last, so a missing mark shows a join that stopped short. */
 function labelsAndTaints(node: Node, config: KubeObject | undefined): Verdict {
