@@ -19,9 +19,9 @@ export function otherClusterIn(
   workload: KubeObject[],
   machines: Machine[] = [],
 ): string | undefined {
-  const [recorded, found] = [annotationOf(plane, Annotation.clusterUid), clusterUidIn(workload)];
-  if (!recorded) return hasOnlyStrangers(workload, machines) ? found : undefined;
-  return recorded === (found ?? 'none') ? undefined : (found ?? 'none');
+  const [recorded, found = 'none'] = [annotationOf(plane, Annotation.clusterUid), clusterUidIn(workload)];
+  const isOther = recorded ? recorded !== found : hasOnlyStrangers(workload, machines);
+  return isOther ? found : undefined;
 }
 
 /** Until a UID is on record, the provider IDs have to do. Names and addresses may be another cluster's too. */

@@ -44,7 +44,9 @@ export function progressNow(s: Situation, next: Next): Progress | undefined {
   const rollout = rolloutOf(s, stored && withoutFuture(stored, s.now), left, addOn);
   if (!rollout) return undefined;
 
-  const advanced = left < rollout.left;
+  // A repair that is made like its siblings lowers the count too, for a while.
+  const arrived = rollout.begun || s.outdated.length < s.active.length || addOn !== rollout.addOn;
+  const advanced = left < rollout.left && arrived;
   const replaced = rollout.replaced || advanced || left === 0 || undefined;
   const healthy = replaced && healthySince(s, advanced ? undefined : rollout.healthySince);
   const progress = { ...rollout, left, addOn, replaced, healthySince: healthy };

@@ -4,6 +4,7 @@ import type { EtcdReport } from '../api/etcd.js';
 import { Annotation } from '../api/names.js';
 import { Removal, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
+import { isFuture } from './clock.js';
 import { conditionOf, isFalse, timestamp } from './conditions.js';
 import { isMarked, MEMBER_HEALTHY } from './health.js';
 import { hostOutage } from './infrastructure.js';
@@ -30,6 +31,12 @@ export function removalOf(s: Situation, etcd: EtcdReport, replica: Replica): Rem
     .map(({ name }) => name);
   const { voters } = tally(etcd, { deadJoiners: pendingVoters(s, replica) });
   return { memberId: member.id, at: timestamp(s.now), survivors, voters };
+}
+
+/** 0 without a record. */
+export function removedAt({ now }: Situation, { machine }: Replica): number {
+  const at = Date.parse(recordOf(machine, Annotation.memberRemoval, Removal)?.at ?? '');
+  return isFuture(at, now) ? 0 : at || 0;
 }
 
 function heldRemovals(s: Situation): [Replica, Removal][] {

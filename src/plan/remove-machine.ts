@@ -12,7 +12,7 @@ import { awaitsHost } from './infrastructure.js';
 import { JOIN_SETTLES_MS, joinEndsAt, joinStage } from './join.js';
 import { isAlive, isUnheardOf, labelOf, tally, votersOf } from './quorum.js';
 import { reliedOn } from './reliance.js';
-import { pendingVoters, removalOf } from './removal-record.js';
+import { pendingVoters, removalOf, removedAt } from './removal-record.js';
 import { cannotMake } from './replacement.js';
 import { isReleased, type Situation } from './situation.js';
 import { blocked, isChange, kubectlDelete, type Next, wait } from './step.js';
@@ -85,7 +85,7 @@ export function finishDeletions(s: Situation): Departure | undefined {
   const leaving = s.replicas.filter(({ deleting }) => deleting).sort((a, b) => deletedAt(a) - deletedAt(b));
   const released = leaving.filter((replica) => isReleased(s, replica));
   // A host that is slow to go must not keep another Machine's dead voter in etcd.
-  const going = released.find((replica) => replica.member || s.now < deletedAt(replica) + SLOW_MS);
+  const going = released.find((replica) => replica.member || s.now < slowAt(s, replica));
   // A removal that the servers have been asked for is the one membership change in flight.
   const asked = leaving.find(
     (replica) => replica.member && replica.node && s.distro.memberRemoval?.request(replica.node) && !holdOn(s, replica),
@@ -96,12 +96,17 @@ export function finishDeletions(s: Situation): Departure | undefined {
   return departures.find(({ next }) => isChange(next)) ?? departures.find(({ held }) => !held) ?? departures[0];
 }
 
+/** A deletion that was held has its time again once its member has left. */
+function slowAt(s: Situation, replica: Replica): number {
+  return Math.max(deletedAt(replica), removedAt(s, replica)) + SLOW_MS;
+}
+
 function departure(s: Situation, replica: Replica): Departure {
   const { name, member } = replica;
   const going = (next: Next): Departure => ({ next, held: false });
   const released = isReleased(s, replica);
   const others = released ? (member ? undefined : awaitHostDeletion(replica)) : beforeOurHook(s, replica);
-  if (others) return { next: others, held: false, slowAt: deletedAt(replica) + SLOW_MS };
+  if (others) return { next: others, held: false, slowAt: slowAt(s, replica) };
 
   const hold = holdOn(s, replica);
   if (hold) return { next: hold, held: true };
@@ -119,7 +124,7 @@ function departure(s: Situation, replica: Replica): Departure {
     return going(throughNode(s, s.etcd.value, replica, step));
   }
 
-  if (joining) return { next: joining, held: false, slowAt: deletedAt(replica) + SLOW_MS };
+  if (joining) return { next: joining, held: false, slowAt: slowAt(s, replica) };
   return going({ action: 'releaseMachine', machine: name, reason: `Release ${name}: it has no etcd member.` });
 }
 

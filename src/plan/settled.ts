@@ -2,7 +2,7 @@
 import type { Errand, Saga } from '../api/decision.js';
 import type { Replica } from '../observe/observation.js';
 import { alarm } from './alarms.js';
-import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
+import { isFalse, isTrue, type Verdict, verdict } from './conditions.js';
 import { ailment } from './health.js';
 import { liveIntent } from './intent.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
@@ -19,18 +19,22 @@ export function unsettled(s: Situation): Next | undefined {
     const problem = ailment(s, replica) ?? unready(s, replica);
     if (problem) return { ...awaitHealth(replica, problem), idle: true };
   }
+  // Core follows a moment after Quorate's own conditions, and a readiness gate may be anybody's.
+  const late = s.active.find(({ machine }) => !isTrue(machine, 'Ready'));
+  if (late)
+    return {
+      ...wait('MachineHealth', `Waiting for ${late.name} to be ready. Its condition Ready says why it is not.`),
+      idle: true,
+    };
   const old = oldKubelets(s);
   const reason = `${old} Refer to a template whose image has the kubelet of ${s.blueprint.version}.`;
   return old ? { ...blocked('KubeletVersion', reason), idle: true } : undefined;
 }
 
-function unready({ distro }: Situation, { machine, node, config }: Replica): string | undefined {
+function unready({ distro }: Situation, { node, config }: Replica): string | undefined {
   if (!node || !isTrue(node, 'Ready')) return 'its Node is not ready';
   const setup = distro.nodeSetup.judge(node, config);
-  if (setup.status === 'False') return setup.message.replace(/^The /, 'the ');
-  return isTrue(machine, 'Ready')
-    ? undefined
-    : `its condition Ready is ${conditionOf(machine, 'Ready')?.status ?? 'not set'}`;
+  return setup.status === 'False' ? setup.message.replace(/^The /, 'the ') : undefined;
 }
 
 export function awaitHealth({ name, machine, node, member, unlinked }: Replica, problem: string): Next {

@@ -53,7 +53,7 @@ function wrongCluster({ otherCluster, plane }: Situation): Next | undefined {
   const sign = hasAnnotation(plane, Annotation.clusterUid)
     ? 'its kube-system has another UID'
     : "none of its Nodes has a Machine's provider ID";
-  const command = `kubectl annotate --overwrite -n ${argument(metadata.namespace)} ${kind.toLowerCase()} ${argument(metadata.name)} ${argument(`${Annotation.clusterUid}=${otherCluster}`)}`;
+  const command = `kubectl annotate --overwrite -n ${argument(metadata.namespace)} ${kind.toLowerCase()} ${argument(metadata.name)} ${Annotation.clusterUid}=${argument(otherCluster)}`;
   return blocked(
     'WrongCluster',
     `Another cluster answers at the endpoint: ${sign}. Nothing is written to it. Correct the endpoint or the kubeconfig. Only if this cluster has been rebuilt, run: ${command}`,

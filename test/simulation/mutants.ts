@@ -159,11 +159,7 @@ export const MUTANTS: Mutant[] = [
   mutant('A CA is checked as it is read', ['src/observe/read-secrets.ts', '...(fault &&', '...(false &&']),
   mutant('A successor joins before a second voter leaves', [REMOVE, '!votes || !isShortOfVoters(s)', 'true']),
   mutant('A corrupt member is no survivor', ['src/plan/quorum.ts', ' && !isCorrupt(member)', '']),
-  mutant('Another cluster counts as unreachable', [
-    'src/observe/identity.ts',
-    "recorded === (found ?? 'none') ?",
-    'true ?',
-  ]),
+  mutant('Another cluster counts as unreachable', ['src/observe/identity.ts', 'return isOther ?', 'return false ?']),
   mutant('A confirmed removal is released without a read', [RUNNING, 'if (removed) return removed;', '']),
   mutant('After a lost reply, the survivors must bear a dead voter', [
     'src/plan/removal-record.ts',

@@ -44,6 +44,7 @@ describe.each([
     });
     const { next, annotations } = planOf(snapshot);
     expect(next).toMatchObject({ action: 'blocked', code: 'WrongCluster' });
+    expect(next.reason).toContain('quorate.dev/cluster-uid=theirs');
     expect(Object.keys(annotations)).not.toContain(Annotation.clusterUid);
     expect(stepOf(annotate(snapshot, { [Annotation.clusterUid]: 'theirs' }))).toBe('createMachine');
   });

@@ -201,7 +201,7 @@ export const FAULTS: Event[] = [
     },
   ],
   [
-    /^break the (network|kubelet|apiServer|providerID|spelling|init|earlyInit) of the next host$/,
+    /^break the (network|kubelet|apiServer|providerID|spelling|earlyInit|init|lateInit) of the next host$/,
     ({ world }, defect) => world.nextDefects.push(defect as Defect),
   ],
   [
@@ -234,7 +234,8 @@ export const FAULTS: Event[] = [
   ],
   [
     /^(refused|lostReply|slow|crash|freeze) at the next (.+)$/,
-    ({ quorate }, mishap, wanted) => {
+    ({ world, quorate }, mishap, wanted) => {
+      world.firstTroubleAt = Math.min(world.firstTroubleAt, world.clock.now);
       const earlier = quorate.gremlin;
       let armed = true;
       quorate.gremlin = (call, writes) => {

@@ -142,7 +142,6 @@ test.each([
   await fleet.advance(DAY, () => reasonOf(site) === 'RolloutApproval');
   const before = Object.keys(versionsOf(site));
   await repair(fleet, site);
-  await fleet.advance(HOUR);
   expect(Object.keys(versionsOf(site)).filter((name) => !before.includes(name))).toHaveLength(1);
   expect([Object.values(versionsOf(site)), reasonOf(site)]).toEqual([[old, old, old], 'RolloutApproval']);
 
