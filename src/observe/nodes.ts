@@ -15,11 +15,15 @@ export function sameInstance({ spec }: Machine, node: Node): boolean {
   return Boolean(spec.providerID) && instanceOf(spec.providerID) === instanceOf(node.spec?.providerID);
 }
 
+function sameName(machine: Machine, node: Node): boolean {
+  return sameHost(machine.metadata.name, node.metadata.name);
+}
+
 /** From the surest sign to the weakest. Core itself goes by the first alone. */
 const SIGNS: ((machine: Machine, node: Node) => boolean)[] = [
   sameProviderID,
   sameInstance,
-  (machine, { metadata }) => sameHost(machine.metadata.name, metadata.name),
+  sameName,
   (machine, node) =>
     addressesOf({ machine }).some((one) => addressesOf({ node }).includes(one) || one === node.metadata.name),
 ];
@@ -43,7 +47,10 @@ export function matchNodes(
     if (!ref) continue;
     // Core sets the reference once. A reused host may have registered under another name since.
     const [node] = nodes
-      .filter((one) => one.metadata.name === ref || (sameProviderID(machine, one) && !isNamed(one)))
+      .filter(
+        (one) =>
+          one.metadata.name === ref || ((sameProviderID(machine, one) || sameName(machine, one)) && !isNamed(one)),
+      )
       .sort((a, b) => createdAt(b) - createdAt(a));
     if (node) found.set(machine, node);
   }

@@ -3,6 +3,7 @@ import type { ControlPlane } from '../api/control-plane.js';
 import type { ContractReference, KubeObject } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
 import { annotationOf, hasAnnotation, refersTo } from '../api/objects.js';
+import { argument } from '../api/text.js';
 import type { Blueprint } from '../distros/distro.js';
 import type { Replica } from '../observe/observation.js';
 import { hasBegun } from './due-change.js';
@@ -30,14 +31,21 @@ export function allowedSpec(s: Situation): MachineSpec {
   if (!changeWaits(s)) return presentSpec(s);
   const made = s.replicas.filter((replica) => replica.config && (replica.host || !replica.deleting));
   // The first Machine's config lacks a section, so it may match a spec that the others do not.
-  const joiners = preferring(made, ({ config }) => !(config && s.distro.isInitConfig?.(config)));
-  const models = preferring(joiners, (replica) => showsTemplate(s, replica));
+  const mostTelling = (replicas: Replica[]): Replica[] =>
+    preferring(
+      preferring(replicas, ({ config }) => !(config && s.distro.isInitConfig?.(config))),
+      (replica) => showsTemplate(s, replica),
+    );
   const isCurrent = (replica: Replica): boolean =>
     !s.currency.get(replica)?.changed.length && !s.unsure.includes(replica);
-  if (models.some(isCurrent)) return presentSpec(s);
-  const proven = preferring(models, (replica) => !s.joining.includes(replica));
-  const sibling = preferring(proven, ({ deleting }) => !deleting).at(-1);
+  if (mostTelling(made).some(isCurrent)) return presentSpec(s);
+  const proven = preferring(made, (replica) => !s.joining.includes(replica));
+  const sibling = preferring(mostTelling(proven), ({ deleting }) => !deleting).at(-1);
   return sibling ? specOf(s, sibling) : presentSpec(s);
+}
+
+export function allowCommand({ plane: { kind, metadata }, stamp }: Situation): string {
+  return `kubectl annotate --overwrite -n ${argument(metadata.namespace)} ${kind.toLowerCase()} ${argument(metadata.name)} ${Annotation.allowRepair}=${stamp}`;
 }
 
 function preferring(replicas: Replica[], test: (replica: Replica) => boolean): Replica[] {

@@ -1,6 +1,7 @@
 import { Annotation } from '../api/names.js';
 import { Remediation, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
+import { allowCommand, allowedSpec } from './allowed-spec.js';
 import { awaitsHost } from './infrastructure.js';
 import { joinEndsAt, joinStage } from './join.js';
 import { abandonedNode } from './leftover-nodes.js';
@@ -36,6 +37,8 @@ export function joinAdvice(s: Situation, replica: Replica): string {
   const sentences = [
     hostless && `If its ${machine.spec.infrastructureRef.kind} finds no host, add a host${freeing}.`,
     oldNode && `An earlier Machine's Node may be in its way, and goes with: ${kubectlDelete(oldNode)}.`,
+    allowedSpec(s).sibling &&
+      `It lacks a change of the spec that has to wait. If it needs that to join, run: ${allowCommand(s)}.`,
     `If it never joins, read its boot log and run: ${kubectlDelete(machine)}`,
   ];
   return sentences.filter(Boolean).join(' ');

@@ -2,8 +2,9 @@
 import { type Node, Nodes } from '../api/core.js';
 import { isDeleting } from '../api/objects.js';
 import { isA } from '../api/resource.js';
+import type { Replica } from '../observe/observation.js';
 import { alarm } from './alarms.js';
-import { conditionOf } from './conditions.js';
+import { conditionOf, isTrue } from './conditions.js';
 import type { Chore } from './housekeeping.js';
 import type { Situation } from './situation.js';
 import { listed, type Next } from './step.js';
@@ -29,10 +30,20 @@ export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
   const spent = s.etcd?.known && spentNode(s);
   if (spent) return deletion(spent, 'it would stop the next server of that name', action === 'createMachine');
   // Only etcd's list shows that it is no restored Machine's own.
-  const joiner = s.etcd && s.active.find(({ oldNode, member }) => oldNode && isSilent(oldNode) && !member);
-  return joiner?.oldNode
-    ? deletion(joiner.oldNode, `an earlier Machine has left it on the host of ${joiner.name}`, false)
-    : [];
+  return s.active
+    .flatMap((replica) => {
+      const old = (s.etcd && !replica.member && replica.oldNode) || twinOf(s, replica);
+      return old && isSilent(old)
+        ? deletion(old, `an earlier Machine has left it on the host of ${replica.name}`, false)
+        : [];
+    })
+    .slice(0, 1);
+}
+
+/** Core links a Machine to neither of two Nodes that have its provider ID. */
+function twinOf({ strayNodes, strayMembers }: Situation, { node }: Replica): Node | undefined {
+  const id = isTrue(node, 'Ready') && node?.spec?.providerID;
+  return strayNodes.find((one) => one.spec?.providerID === id && !strayMembers.some((stray) => stray.node === one));
 }
 
 /** Its server is gone, and it still carries the request to stop. */

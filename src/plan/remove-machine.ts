@@ -133,7 +133,7 @@ function holdOn(s: Situation, replica: Replica): Next | undefined {
   const { name, member } = replica;
   const cost = costOfLosing(s, replica);
   if (cost) {
-    const reason = `${name} is being deleted, but is held: ${cost}. It goes once other Machines can take over, so repair those.`;
+    const reason = `${name} is being deleted, but is held: ${cost}. It goes once other Machines can take over, so repair or replace those.`;
     return blocked('DeletionHeld', reason, { poll: true });
   }
   // Removing a dead voter only helps, and a join cannot finish before that is done.

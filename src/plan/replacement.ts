@@ -1,7 +1,5 @@
-import { Annotation } from '../api/names.js';
-import { argument } from '../api/text.js';
 import { alarm } from './alarms.js';
-import type { MachineSpec } from './allowed-spec.js';
+import { allowCommand, type MachineSpec } from './allowed-spec.js';
 import { missingCredentials } from './credentials.js';
 import type { Situation } from './situation.js';
 import { blocked, listed, type Next, wait } from './step.js';
@@ -50,11 +48,9 @@ function unlikeSibling(s: Situation, { sibling, template, templateRef }: Machine
   const [why, cure] = gone
     ? [`${templateRef.kind} ${templateRef.name} does not exist`, 'Create it again']
     : [`the bootstrap provider takes ${listed(live)} from the present spec`, 'Revert that'];
-  const { kind, metadata } = s.plane;
-  const command = `kubectl annotate --overwrite -n ${argument(metadata.namespace)} ${kind.toLowerCase()} ${argument(metadata.name)} ${Annotation.allowRepair}=${s.stamp}`;
   return blocked(
     'ChangeNotAllowed',
-    `The change of the spec has to wait, and no Machine can be made like ${sibling?.name}: ${why}. ${cure}, or let the change through with: ${command}`,
+    `The change of the spec has to wait, and no Machine can be made like ${sibling?.name}: ${why}. ${cure}, or let the change through with: ${allowCommand(s)}`,
     { poll: true },
   );
 }

@@ -23,12 +23,15 @@ export function removeOrphan(s: Situation): Next | undefined {
   return { action: 'removeMember', memberId: orphan.id, reason };
 }
 
-/** A stray member with a Node is not that of a Machine which has another. Without metrics, one that cannot be asked may be alive. */
+/**
+ * A stray member whose Node has a provider ID is not that of a Machine which has another Node. Without the ID, that other
+ * Node may be an earlier Machine's. Without metrics, a member that cannot be asked may be alive.
+ */
 export function memberThatMayBeItsOwn(s: Situation, replica: Replica): Situation['strayMembers'][number] | undefined {
   if (replica.member) return undefined;
   return s.strayMembers.find(({ member, node }) => {
     const mayVote = isRunning(member) || (isUnheardOf(member) && !member.isLearner && s.joining.includes(replica));
-    return mayVote && !(node && (replica.node || replica.nodeRef));
+    return mayVote && !(node?.spec?.providerID && (replica.node || replica.nodeRef));
   });
 }
 
@@ -38,6 +41,12 @@ export function unaccounted(s: Situation): Next | undefined {
   if (stray) {
     const { member, node } = stray;
     const what = `etcd member ${labelOf(member)} belongs to no Machine`;
+    const owner = node && s.active.find((replica) => memberThatMayBeItsOwn(s, replica) === stray);
+    if (owner)
+      return wait(
+        'UnknownMember',
+        `${what}, but may be that of ${owner.name}. Check that Node ${node.metadata.name} has that Machine's provider ID.`,
+      );
     if (isRunning(member) || member.connected)
       return blocked('UnknownMember', `${what}. Restore its Machine, or remove the member with etcdctl.`, {
         poll: true,

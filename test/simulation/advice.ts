@@ -89,6 +89,16 @@ const mendOthers: Response = (world, message, [held]) => {
   return /repair/i.test(message) && off && `power on ${off.name}`;
 };
 
+const replaceOthers: Response = ({ machines, hosts }, message) => {
+  const broken = machines.find((machine) => !isDeleting(machine) && hosts.get(machine.metadata.name)?.defect);
+  return message.includes('replace those') && broken && `delete machine ${broken.metadata.name}`;
+};
+
+const allowChange: Response = (_, message) => {
+  const annotation = message.match(/quorate\.dev\/allow-repair=\w+/)?.[0];
+  return annotation && `annotate the control plane with ${annotation}`;
+};
+
 const either =
   (...responses: Response[]): Response =>
   (...args) =>
@@ -102,10 +112,10 @@ const RESPONSES: Record<string, Response> = {
   DeadVoter: deleteBroken,
   MachineHealth: either(linkNode, deleteBroken),
   FirstMachine: either(addHost, deleteBroken),
-  Join: either(addHost, deleteNode, linkNode, deleteBroken),
+  Join: either(addHost, deleteNode, linkNode, allowChange, deleteBroken),
   UnknownMember: either(deleteNode, linkNode, removeMember),
   UnknownNode: deleteNode,
-  DeletionHeld: mendOthers,
+  DeletionHeld: either(mendOthers, replaceOthers),
   RemovalUnsafe: either(mendOthers, ({ machines }, message, [name]) => {
     const marked = machines.length === 1 && isFalse(machines[0], 'OwnerRemediated');
     return marked && message.includes('kubectl delete machine') && `delete machine ${name}`;
@@ -135,10 +145,7 @@ const RESPONSES: Record<string, Response> = {
     const name = message.match(/ModelMachineTemplate (\S+) does not exist/)?.[1];
     return name && !management.get(ModelMachineTemplates, name) && `restore template ${name}`;
   },
-  ChangeNotAllowed: (_, message) => {
-    const annotation = message.match(/quorate\.dev\/allow-repair=\w+/)?.[0];
-    return annotation && `annotate the control plane with ${annotation}`;
-  },
+  ChangeNotAllowed: allowChange,
   WorkerVersionSkew: ({ management }, message) =>
     message.includes('pool') && minor(management.get(Machines, 'pool-1').spec.version) < 31 && 'run a pool of v1.33.4',
   KubeletVersion: ({ plane }) =>

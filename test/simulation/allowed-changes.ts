@@ -20,11 +20,12 @@ export function unallowedMachine(world: World, plane, machine): Breach {
   const { name } = machine.metadata;
   const siblings = world.machines.filter((other) => other.metadata.name !== name);
   const novel = !siblings.some(({ metadata }) => world.madeFrom.get(metadata.name) === world.madeFrom.get(name));
-  if (novel && hasAnnotation(plane, Annotation.hold) && !hasAnnotation(plane, 'quorate.dev/allow-repair'))
+  const allowed = hasAnnotation(plane, Annotation.allowRepair);
+  if (novel && hasAnnotation(plane, Annotation.hold) && !allowed)
     return ['17 (held)', `${name} brings a held change into the cluster`];
   const worker = world.management.get(Machines, 'pool-1')?.spec.version;
   const leads = siblings.every(({ spec }) => minor(spec.version) < minor(machine.spec.version));
-  if (worker && leads && minor(machine.spec.version) > minor(worker) + 3)
+  if (worker && leads && !allowed && minor(machine.spec.version) > minor(worker) + 3)
     return ['version skew', `${name} leaves a worker four minor versions behind`];
   if (world.servers) return undefined;
   const stored = storedConfiguration(world.workload.get(ConfigMaps, 'kubeadm-config'));

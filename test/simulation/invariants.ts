@@ -210,6 +210,8 @@ export class Invariants {
       (host) =>
         host.stage &&
         (host.member?.isLearner ?? true) &&
+        // A member that has started cannot come back once it is removed.
+        !(host.member?.name && !this.world.etcd.members.includes(host.member)) &&
         !this.releasedAt.has(host.name) &&
         this.world.management.get(Machines, host.name),
     );

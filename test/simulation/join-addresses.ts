@@ -24,8 +24,10 @@ export function wrongAddress(world: World, before, plane, readAt: number): strin
   if (conditionOf(plane, 'Paused')?.status === 'True' && before.status?.availableServerIPs === addresses)
     return undefined;
   const known = (time: string | undefined): boolean => Date.parse(time) + SECOND < readAt;
-  for (const { name, address } of world.hosts.values()) {
-    const machine = addresses.includes(address) && world.management.get(Machines, name);
+  for (const address of addresses) {
+    // A reused host's address is that of its latest Machine.
+    const name = [...world.hosts.values()].findLast((host) => host.address === address)?.name;
+    const machine = name && world.management.get(Machines, name);
     if (!machine) continue;
     const check = conditionOf(machine, 'HealthCheckSucceeded');
     if (known(machine.metadata.deletionTimestamp)) return `status names ${name}, which is being deleted`;

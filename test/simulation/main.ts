@@ -27,7 +27,13 @@ interface Tally {
 }
 
 function tell(seed: number, { pools, distro }: Subject): Promise<Result> {
-  return pools ? runPoolSeed(seed) : runSeed(seed, distro);
+  const story = pools ? runPoolSeed(seed) : runSeed(seed, distro);
+  return story.catch((error) => ({
+    ending: 'violation',
+    violation: `crash: ${error.stack}`,
+    transcript: [],
+    activities: 0,
+  }));
 }
 
 async function runShare({ from, end, stride, subject, stop }: Share): Promise<Tally> {

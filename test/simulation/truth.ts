@@ -25,6 +25,7 @@ export function flawOf(world: World): string | undefined {
     // With external etcd, only its Node's timeout tells of a host's death.
     if (isDeleting(machine) || !host || !(host.servesApi || setup.externalEtcd) || !isTrue(host.node, 'Ready'))
       return `${name} does not serve`;
+    if (/init/i.test(host.defect ?? '') && !host.joined) return `the init of ${name} has failed`;
     if (!setup.externalEtcd && !etcd.voters.includes(host.member)) return `${name} has no vote`;
     if (world.madeFrom.get(name) !== revisionOf(plane)) return `${name} is outdated`;
     if (minor(host.kubeletVersion) < minor(plane.spec.version)) return `${name} runs an old kubelet`;
