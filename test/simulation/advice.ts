@@ -24,7 +24,8 @@ const deleteBroken: Response = (world, message) => {
     .some((pod) => pod.kind === 'Pod' && pod.spec.nodeName === host?.nodeName && !isTrue(pod, 'Ready'));
   const linkable = host?.node && host.defect !== 'providerID' && host.defect !== 'spelling';
   const linked = host?.node?.spec?.providerID === host?.providerID;
-  const whole = host?.joined && host.servesApi && (linked || linkable) && !crashed;
+  const misled = (machine.status?.nodeRef?.name ?? host?.nodeName) !== host?.nodeName;
+  const whole = host?.joined && host.servesApi && (linked || linkable) && !misled && !crashed;
   // One that never came up, and that the spec no longer wants, is Quorate's to delete.
   const unborn = !machine.status?.nodeRef && !host?.node && (host?.member?.isLearner ?? true) && world.apiIsUp;
   const unwanted =
