@@ -42,9 +42,9 @@ export function unusableSecrets(s: Situation): string[] {
   return s.blueprint.secrets.flatMap(({ purpose, make }) => {
     const secret = s.secret(purpose);
     if (!secret) return [];
-    // Only a CA that a person has supplied may come without its key.
-    const needsKey = make === 'keyPair' || (make === 'authority' && isGenerated(s, secret));
-    const fault = needsKey && secret.data?.['tls.key'] === undefined ? 'it has no tls.key' : faultOf(s, secret);
+    // A CA may be supplied without its key, and nothing tells that from one that has lost it.
+    const keyless = make === 'keyPair' && secret.data?.['tls.key'] === undefined;
+    const fault = faultOf(s, secret) ?? (keyless && 'it has no tls.key');
     return fault ? `Secret ${secret.metadata.name} cannot be used: ${fault}` : [];
   });
 }

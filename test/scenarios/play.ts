@@ -32,6 +32,8 @@ const GIVENS: [RegExp, (...words: string[]) => Partial<Setup>][] = [
   [/^late provider IDs$/, () => ({ providerIds: 'late' })],
   [/^provider IDs that Machines get from their Nodes$/, () => ({ providerIds: 'afterNode' })],
   [/^(\d) hosts that are reused$/, (count) => ({ hostLimit: Number(count) })],
+  [/^Nodes that are named after their Machines$/, () => ({ renamesHosts: true })],
+  [/^hosts that do their worst$/, () => ({ spiteful: true })],
   [/^a Node that core leaves behind$/, () => ({ leavesNodes: true })],
   [/^a virtual IP$/, () => ({ virtualIp: true })],
   [/^no metrics$/, () => ({ metrics: false })],

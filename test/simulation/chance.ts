@@ -157,7 +157,9 @@ export function randomCircumstance({ world }: Stage, random: Random): [string, s
     ['hold rollouts', 'resume rollouts'],
     ['hold rollouts', 'resume rollouts'],
     [`delete template ${random.pick(['a', 'a', 'b'])}`],
-    [`make the key of ${authority} ${random.pick(['cut short', 'mismatched', 'empty'])}`],
+    [
+      `make the key of ${authority} ${random.pick(['cut short', 'mismatched', ...(authority === 'sa' ? ['empty'] : [])])}`,
+    ],
     [`delete secret ${authority}`],
     [`block the drain of ${name}`],
     [`leave ${ahead} from a clock that is 400d ahead`],

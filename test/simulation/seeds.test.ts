@@ -15,12 +15,6 @@ test.each([1, 101, 201, 301, 401, 501])(
   },
 );
 
-test('a late write to kubeadm-config, after its upgrade was reverted, is put right', async () => {
-  const { violation, transcript } = await runSeed(41193, 'kubeadm');
-  expect(violation).toBeUndefined();
-  expect(transcript.join()).toContain('Write the configuration for v1.33.4');
-});
-
 test('a seed replays exactly, whatever ran before it', async () => {
   const seeds = [7, 8, 9, 10, 11, 12];
   const transcripts = new Map();

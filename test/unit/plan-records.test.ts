@@ -29,7 +29,7 @@ describe.each([
   it('is not recorded while an init may still fail, although its API server answers', () => {
     const snapshot = { ...make({ machines: [booting], initialized: false }), workload: { objects: [] } };
     const { annotations, situation } = planOf(answering(snapshot));
-    expect(situation).toMatchObject({ clusterUid: 'ours', initialized: false });
+    expect(situation).toMatchObject({ answers: true, initialized: false });
     expect(annotations).toEqual({});
   });
 

@@ -53,7 +53,7 @@ describe('a wait that is overdue', () => {
   ])('for %s becomes a block after %i minutes, with the same advice', (reason, minutes, after) => {
     const [patient, overdue] = [after(minutes * MINUTE - 1), after(minutes * MINUTE)];
     expect([stepOf(patient), stepOf(overdue)]).toEqual([`wait ${reason}`, `blocked ${reason}`]);
-    expect(planOf(overdue).next.reason).toBe(planOf(patient).next.reason);
+    expect(planOf(overdue).next.reason).toBe(`This has taken over ${minutes} min. ${planOf(patient).next.reason}`);
     expect(planOf(patient).recheckAt).toBe(Date.parse(ago(-1)));
   });
 
