@@ -1,6 +1,8 @@
 import type { Node } from '../api/core.js';
 import type { EtcdReport, Member } from '../api/etcd.js';
 import type { Machine } from '../api/machine.js';
+import { Annotation } from '../api/names.js';
+import { Removal, recordOf } from '../api/records.js';
 
 interface Host {
   machine?: Machine;
@@ -47,9 +49,9 @@ export function pairs<A, B>(these: A[], those: B[], sign: (one: A, other: B) => 
   });
 }
 
-/** Any other member on the host of a Machine that has gone is its successor's. */
-function isDeadVoter({ isLearner, health, connected }: Member): boolean {
-  return !isLearner && health !== 'healthy' && connected !== true;
+/** Any other member on the host of a Machine that has gone may be its successor's. */
+function mayHave({ gone, machine }: Host, { id }: Member): boolean {
+  return !gone || (machine && recordOf(machine, Annotation.memberRemoval, Removal)?.memberId) === id;
 }
 
 /** Gives each Machine its member, and returns the members that are no Machine's. */
@@ -63,7 +65,7 @@ export function matchMembers(
   const hosts = [...machines, ...strays];
   for (const test of SIGNS) {
     const sign = (member: Member, host: Host): boolean =>
-      (!host.gone || isDeadVoter(member)) && test(member, host, nodeOfMember(member.name ?? ''));
+      mayHave(host, member) && test(member, host, nodeOfMember(member.name ?? ''));
     const free = hosts.filter((host) => !host.member);
     const unmatched = members.filter((member) => !hosts.some((host) => host.member === member));
     for (const [member, host] of pairs(unmatched, free, sign)) host.member = member;

@@ -7,13 +7,16 @@ import { Annotation, JOINED, Label } from '../api/names.js';
 import { hasAnnotation, isDeleting, refersTo } from '../api/objects.js';
 import { isA } from '../api/resource.js';
 import type { Distro } from '../distros/distro.js';
-import { isFalse, isTrue } from '../plan/conditions.js';
+import { conditionOf, isFalse, isTrue } from '../plan/conditions.js';
 import { matchMembers } from './members.js';
 import { isLinked, matchNodes } from './nodes.js';
 import type { Observation, Replica } from './observation.js';
 
 /** For so long a Machine may be booting, whatever Node core has linked it to. */
 const LONGEST_JOIN_MS = 60 * 60_000;
+
+/** For so long a Node may stay ready after its host has gone. With external etcd there is no other sign of whose it is. */
+const STALE_READY_MS = 60_000;
 
 interface Sets {
   now: number;
@@ -41,7 +44,9 @@ function hasEarlierNode(
   { machine, node, olderNode, member, joined, createdAt }: Replica,
 ): boolean {
   if (joined || (member && !member.isLearner)) return false;
-  if (node) return olderNode && !(members === 'external' && isTrue(node, 'Ready'));
+  const hostedAt = Date.parse(conditionOf(machine, 'InfrastructureReady')?.lastTransitionTime ?? '') || 0;
+  const reports = isTrue(node, 'Ready') && now >= Math.max(createdAt, hostedAt) + STALE_READY_MS;
+  if (node) return olderNode && !(members === 'external' && reports);
   // The old Node may have been deleted since.
   return machine.status?.nodeRef !== undefined && (isFalse(machine, JOINED) || now < createdAt + LONGEST_JOIN_MS);
 }

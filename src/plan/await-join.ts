@@ -2,6 +2,7 @@ import { Annotation } from '../api/names.js';
 import { Remediation, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
 import { allowCommand, allowedSpec } from './allowed-spec.js';
+import { isTrue } from './conditions.js';
 import { awaitsHost } from './infrastructure.js';
 import { joinEndsAt, joinStage } from './join.js';
 import { abandonedNode } from './leftover-nodes.js';
@@ -18,7 +19,7 @@ export function awaitJoin(s: Situation, replica: Replica): Next {
   const obstacle = machine.spec.bootstrap.dataSecretName ? undefined : s.distro.joinObstacle?.(s);
   const reason = `Waiting for ${name} to join: ${joinStage(replica)}. ${obstacle ?? joinAdvice(s, replica)}`;
   // Every other stage ends with a change that is watched. An obstacle may end with time.
-  const poll = Boolean(obstacle ?? node ?? member);
+  const poll = Boolean(obstacle ?? node ?? member) || isTrue(replica.oldNode, 'Ready');
   const retries = recordOf(machine, Annotation.remediationFor, Remediation)?.retryCount ?? 0;
   if (retries >= MOST_RETRIES)
     return blocked('Join', `The last ${retries} replacements have failed. ${reason}`, { poll });

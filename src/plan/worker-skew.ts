@@ -28,8 +28,8 @@ export function oldestOfEachPool(workers: Machine[]): Machine[] {
 }
 
 /** Why an upgrade must not begin another Machine. */
-export function workerSkew({ blueprint: { version }, active, workers, unread }: Situation): Next | undefined {
-  if (!active.some(({ machine }) => minorOf(machine.spec.version ?? '') < minorOf(version))) return undefined;
+export function workerSkew({ blueprint: { version }, replicas, workers, unread }: Situation): Next | undefined {
+  if (!replicas.some(({ machine }) => minorOf(machine.spec.version ?? '') < minorOf(version))) return undefined;
   const behind = workers
     .filter((worker) => !isDeleting(worker) && minorOf(version) - minorOf(versionOf(worker)) > MOST_BEHIND)
     .map((worker) => `${poolOf(worker)} (${versionOf(worker)})`);

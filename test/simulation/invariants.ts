@@ -196,7 +196,7 @@ export class Invariants {
   private askedToLeave(except?: Host): Host | undefined {
     const { hosts, etcd } = this.world;
     return [...hosts.values()].find(
-      (host) => host !== except && etcd.members.includes(host.member) && asksForRemoval(host.node),
+      (host) => host !== except && !host.destroyed && etcd.members.includes(host.member) && asksForRemoval(host.node),
     );
   }
 
@@ -377,7 +377,10 @@ export class Invariants {
     const bearable =
       this.askedToRemove.has(member) &&
       (this.canSpare(member, 1) || !this.isForeseeable(this.askedToRemove.get(member)));
+    // Nothing ties a dead member to a Machine that has neither a Node nor an address. It goes as an orphan.
+    const nameless = !this.world.setup.addresses && !host?.node && member && !this.world.etcd.isConnected(member);
     if (
+      !nameless &&
       member?.name &&
       this.world.etcd.voters.includes(member) &&
       member.connectedAt < attempt.startedAt - 20_000 &&

@@ -67,8 +67,12 @@ describe('a released Machine that outlasts its host', () => {
     expect(stepOf(lingering(member))).toBe('wait HostDeletion');
   });
 
-  it('has its own dead voter removed', () => {
-    expect(stepOf(lingering(dead.member))).toBe('removeMember 1');
+  it('has the dead voter removed that is on record as its own', () => {
+    const snapshot = lingering(dead.member);
+    expect(stepOf(snapshot)).toBe('wait HostDeletion');
+    const removal = { memberId: '1', at: ago(5 * MINUTE), survivors: ['m2', 'm3'], voters: 3 };
+    find(snapshot, 'Machine', 'm1').metadata.annotations[Annotation.memberRemoval] = JSON.stringify(removal);
+    expect(stepOf(snapshot)).toBe('removeMember 1');
   });
 });
 
