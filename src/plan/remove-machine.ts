@@ -60,7 +60,7 @@ export function deleteMachine(s: Situation, replica: Replica, why: string, spec?
   if (cost)
     return blocked(
       'RemovalUnsafe',
-      `${replica.name} should go (${why}), but ${cost}. ${s.replicas.length > 1 ? 'Repair another Machine first.' : `To have a successor join before it goes, run: ${kubectlDelete(replica.machine)}`}`,
+      `${replica.name} should go (${why}), but ${cost}. ${s.replicas.length > 1 ? 'Repair or replace another Machine first.' : `To have a successor join before it goes, run: ${kubectlDelete(replica.machine)}`}`,
       { poll: true },
     );
   return (

@@ -90,9 +90,12 @@ const mendOthers: Response = (world, message, [held]) => {
   return /repair/i.test(message) && off && `power on ${off.name}`;
 };
 
-const replaceOthers: Response = ({ machines, hosts }, message) => {
-  const broken = machines.find((machine) => !isDeleting(machine) && hosts.get(machine.metadata.name)?.defect);
-  return message.includes('replace those') && broken && `delete machine ${broken.metadata.name}`;
+const replaceOthers: Response = ({ machines, hosts }, message, [held]) => {
+  const broken = machines.find((machine) => {
+    const host = hosts.get(machine.metadata.name);
+    return host && host.name !== held && !isDeleting(machine) && !host.servesApi && !host.isMakingProgress;
+  });
+  return /or replace/.test(message) && broken && `delete machine ${broken.metadata.name}`;
 };
 
 const allowChange: Response = (_, message) => {
@@ -117,7 +120,7 @@ const RESPONSES: Record<string, Response> = {
   UnknownMember: either(deleteNode, linkNode, removeMember),
   UnknownNode: deleteNode,
   DeletionHeld: either(mendOthers, replaceOthers),
-  RemovalUnsafe: either(mendOthers, ({ machines }, message, [name]) => {
+  RemovalUnsafe: either(mendOthers, replaceOthers, ({ machines }, message, [name]) => {
     const marked = machines.length === 1 && isFalse(machines[0], 'OwnerRemediated');
     return marked && message.includes('kubectl delete machine') && `delete machine ${name}`;
   }),

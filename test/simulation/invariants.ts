@@ -104,7 +104,7 @@ export class Invariants {
     if (!this.isForeseeable(attempt.startedAt)) return;
     if (!this.canSpare(member)) this.fail('1 (quorum)', `${what}, which leaves no quorum of sound voters`);
     if (
-      !member.isLearner &&
+      attempt.voters.includes(member) &&
       etcd.isSound(member) &&
       member.connectedAt < attempt.startedAt &&
       !this.toldToStop.has(member)

@@ -17,7 +17,8 @@ export function storedConfiguration(configMap) {
 /** Why the cluster must not be called settled. */
 export function flawOf(world: World): string | undefined {
   const { plane, machines, hosts, etcd, setup, workload } = world;
-  if (!world.linked || !world.takesWrites) return 'the cluster takes no writes';
+  // Quorate does not ask an external etcd for its alarms.
+  if (!world.linked || !(setup.externalEtcd ? world.apiIsUp : world.takesWrites)) return 'the cluster takes no writes';
   if (machines.length !== plane.spec.replicas) return `there are ${machines.length} Machines`;
   for (const machine of machines) {
     const { name } = machine.metadata;

@@ -29,6 +29,7 @@ export class Attempt extends Caller implements Ports {
   claimed?: ControlPlane;
   /** The etcd leader when its reads began. */
   readonly leader?: ModelMember;
+  readonly voters: ModelMember[];
   readonly soundVoters: number;
   /** The cluster that its connection leads to. */
   private readonly target: World;
@@ -42,7 +43,8 @@ export class Attempt extends Caller implements Ports {
     this.startedAt = world.clock.now;
     this.leader = world.etcd.leader;
     this.target = world.impostor ?? world;
-    this.soundVoters = world.etcd.voters.filter(world.etcd.isSound).length;
+    this.voters = world.etcd.voters;
+    this.soundVoters = this.voters.filter(world.etcd.isSound).length;
     this.management = new RemoteKube(this, world.management, world.policies);
   }
 
