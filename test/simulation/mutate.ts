@@ -2,20 +2,29 @@
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { MUTANTS } from './mutants.js';
+import { MUTANTS, type Mutant } from './mutants.js';
 import { runPoolSeed } from './pools/story.js';
 import { runSeed } from './story.js';
 
-const SEEDS = 5000;
+const [FIRST_SEEDS, MORE_SEEDS] = [400, 4600];
 const COPY = 'dist/mutant';
-const PARTS = ['activities', 'src', 'workers', 'workflows', 'test/simulation', 'tsconfig.json', 'package.json'];
+const PARTS = [
+  'activities',
+  'src',
+  'workers',
+  'workflows',
+  'test/simulation',
+  'test/scenarios',
+  'tsconfig.json',
+  'package.json',
+];
 
 type Outcome = { caught?: string; instead: string };
 
-async function bySeeds(pools: boolean): Promise<Outcome> {
+async function bySeeds(pools: boolean, from: number, seeds: number): Promise<Outcome> {
   await execa('tsc', ['-p', join(COPY, 'test/simulation'), '--noCheck'], { preferLocal: true });
   const main = join(COPY, 'dist/simulator/test/simulation/main.js');
-  const flags = ['--seeds', String(SEEDS), '--bail', ...(pools ? ['--pools'] : [])];
+  const flags = ['--from', String(from), '--seeds', String(seeds), '--bail', ...(pools ? ['--pools'] : [])];
   const { stdout, stderr } = await execa(process.execPath, [main, ...flags], { reject: false });
   // A mutant that only throws has shown nothing, and neither has a seed that fails without it.
   const [failure, seed] = stdout.match(/^seed (\d+) fails (?!crash).*/m) ?? [];
@@ -23,14 +32,24 @@ async function bySeeds(pools: boolean): Promise<Outcome> {
   return { caught, instead: stdout.match(/^seed \d+ fails .*/m)?.[0] ?? stderr };
 }
 
-/** These stories are fixed, and `npm test` shows that they pass without a mutant. */
-async function byFleets(): Promise<Outcome> {
+/** These stories are fixed, and `npm test` shows that they pass without a mutant. A changed transcript does not count. */
+async function byStories(folder: string, verdict: RegExp): Promise<Outcome> {
   writeFileSync(join(COPY, 'vitest.config.js'), 'export default { test: { testTimeout: 120_000 } };');
-  const flags = ['run', '--root', COPY, '--bail=1', '--reporter=json', 'test/simulation/fleet'];
+  const flags = ['run', folder, '--root', COPY, '--bail=1', '--reporter=json', '--update'];
   const { stdout } = await execa('vitest', flags, { preferLocal: true, reject: false });
   const [{ assertionResults, message }] = JSON.parse(stdout).testResults;
-  const failure = assertionResults.flatMap(({ failureMessages }) => failureMessages)[0]?.split('\n')[0] ?? message;
-  return { caught: /^AssertionError|began a Machine/.test(failure) ? failure : undefined, instead: failure };
+  const failure = assertionResults.flatMap(({ failureMessages }) => failureMessages)[0] ?? message;
+  return { caught: failure.match(verdict)?.[0], instead: failure.split('\n')[0] };
+}
+
+/** A rule that only a rare state needs is caught sooner by its scenario than by chance. */
+async function trial(stories: Mutant['stories']): Promise<Outcome> {
+  if (stories === 'fleet') return byStories('test/simulation/fleet', /^(AssertionError|.*began a Machine).*/);
+  if (stories === 'pools') return bySeeds(true, 1, FIRST_SEEDS + MORE_SEEDS);
+  const first = await bySeeds(false, 1, FIRST_SEEDS);
+  if (first.caught) return first;
+  const { caught } = await byStories('test/scenarios', /^(expect|until|wait) [^:\n]*: (?!crash).*/m);
+  return caught ? { caught: `a scenario fails ${caught}`, instead: '' } : bySeeds(false, FIRST_SEEDS + 1, MORE_SEEDS);
 }
 
 let missed = 0;
@@ -39,7 +58,7 @@ for (const { rule, edits, stories } of MUTANTS.filter(({ rule }) => new RegExp(p
   for (const part of PARTS) cpSync(part, join(COPY, part), { recursive: true });
   for (const [file, text, replacement] of edits)
     writeFileSync(join(COPY, file), readFileSync(join(COPY, file), 'utf8').replace(text, replacement));
-  const { caught, instead } = await (stories === 'fleet' ? byFleets() : bySeeds(stories === 'pools'));
+  const { caught, instead } = await trial(stories);
   if (!caught) missed++;
   console.log(`${rule}: ${caught ?? `NOT CAUGHT ${instead}`}`);
 }
