@@ -7,6 +7,7 @@ import { NOTICE_RECHECK_MS } from './cluster-notice.js';
 import { conditionOf, isTrue } from './conditions.js';
 import { kubeconfigNeeds, kubeconfigRenewalAt, missingCredentials } from './credentials.js';
 import { tearDown } from './deletion.js';
+import { deletedAt } from './drain.js';
 import { isMarked } from './health.js';
 import {
   type Chore,
@@ -146,7 +147,8 @@ function sagaOf(s: Situation): Saga | undefined {
     return 'remediation';
   if (replicas.some((replica) => s.currency.get(replica)?.outdated.length)) return 'rollout';
   if (s.unsure.length > 0 && isTrue(s.plane, 'RollingOut')) return 'rollout';
-  if (replicas.length > blueprint.replicas) return 'scaleDown';
+  const succeeded = replicas.some((leaver) => active.some(({ createdAt }) => createdAt >= deletedAt(leaver)));
+  if (replicas.length > blueprint.replicas && !succeeded) return 'scaleDown';
   if (active.length < replicas.length) return 'remediation';
   // While etcd cannot be read, every young Machine lacks a member.
   const joining = s.joining.filter(({ pods }) => s.etcd?.known !== false || !pods.etcd);
