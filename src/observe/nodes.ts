@@ -66,7 +66,8 @@ export function matchNodes(
 /** Core has linked the two, or is about to. */
 export function isLinked(machine: Machine, node: Node): boolean {
   const ref = machine.status?.nodeRef;
-  return ref ? ref.name === node.metadata.name : sameProviderID(machine, node);
+  if (!ref) return sameProviderID(machine, node);
+  return ref.name === node.metadata.name && (!machine.spec.providerID || sameProviderID(machine, node));
 }
 
 export function mayBeSameHost(machine: Machine, node: Node): boolean {

@@ -84,7 +84,7 @@ export function ailment(o: Observation, replica: Replica): string | undefined {
 function unlinkedNode({ node, machine }: Replica): string {
   const [its, wanted] = [node?.spec?.providerID, machine.spec.providerID];
   const linked = machine.status?.nodeRef?.name;
-  if (linked)
+  if (linked && linked !== node?.metadata.name)
     return `core has linked it to ${linked}, the Node of an earlier Machine, and not to ${node?.metadata.name}`;
   if (!its) return `its Node ${node?.metadata.name} has no provider ID`;
   return wanted ? `its Node has the provider ID ${its}, and the Machine ${wanted}` : 'the Machine has no provider ID';

@@ -40,7 +40,7 @@ function unready({ distro }: Situation, { node, config }: Replica): string | und
 export function awaitHealth({ name, machine, node, member, unlinked }: Replica, problem: string): Next {
   const replace = `correct the spec, or run: ${kubectlDelete(machine)}`;
   const advice =
-    unlinked && !machine.status?.nodeRef
+    unlinked && (machine.status?.nodeRef?.name ?? node?.metadata.name) === node?.metadata.name
       ? `Check the cloud controller, and the kubelet's provider ID. If only this host is wrong, run: ${kubectlDelete(machine)}`
       : `${isFalse(node, 'Ready') ? 'A Node needs a CNI to be ready. ' : ''}If it stays so, ${replace}`;
   // A change of its Node, its pods or its conditions is watched.
