@@ -82,7 +82,7 @@ export function report(s: Situation, progress: Progress): Report {
     // What cannot be told stands as it was, with the generation that it was told of.
     ...(s.unsure.length > 0 && {
       observedGeneration: plane.status?.observedGeneration,
-      upToDateReplicas: plane.status?.upToDateReplicas,
+      upToDateReplicas: lastUpToDate(s),
     }),
     conditions: conditions([...healthVerdicts(s, machines), ...operationVerdicts(s, progress.next, ready)]),
   };
@@ -94,6 +94,12 @@ export function report(s: Situation, progress: Progress): Report {
 
 function isUpToDate({ currency }: Situation, replica: Replica): boolean {
   return !currency.get(replica)?.outdated.length && !hasOldKubelet(replica);
+}
+
+/** The Machines that have gone since may have been the current ones. */
+function lastUpToDate({ plane, replicas }: Situation): number | undefined {
+  const { replicas: total = 0, upToDateReplicas } = plane.status ?? {};
+  return upToDateReplicas && Math.max(0, upToDateReplicas - Math.max(0, total - replicas.length));
 }
 
 function records(s: Situation, next: Next): Report['annotations'] {

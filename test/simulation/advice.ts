@@ -103,10 +103,6 @@ const allowChange: Response = (_, message) => {
   return annotation && `annotate the control plane with ${annotation}`;
 };
 
-/** Its alarms show only in the writes that it refuses, Quorate's or a joining host's. */
-const mendExternalEtcd: Response = ({ setup, etcd }, message) =>
-  setup.externalEtcd && etcd.hasAlarm && /etcdserver|boot log/.test(message) && 'disarm the alarms';
-
 const either =
   (...responses: Response[]): Response =>
   (...args) =>
@@ -120,7 +116,7 @@ const RESPONSES: Record<string, Response> = {
   DeadVoter: deleteBroken,
   MachineHealth: either(linkNode, deleteBroken),
   FirstMachine: either(addHost, deleteBroken),
-  Join: either(mendExternalEtcd, addHost, deleteNode, linkNode, allowChange, deleteBroken),
+  Join: either(addHost, deleteNode, linkNode, allowChange, deleteBroken),
   UnknownMember: either(deleteNode, linkNode, removeMember),
   UnknownNode: deleteNode,
   DeletionHeld: either(mendOthers, replaceOthers),
@@ -129,7 +125,6 @@ const RESPONSES: Record<string, Response> = {
     return marked && message.includes('kubectl delete machine') && `delete machine ${name}`;
   }),
   EtcdAlarm: ({ etcd }) => etcd.hasAlarm && 'disarm the alarms',
-  StepFailing: mendExternalEtcd,
   Drain: (world, _, [name]) => {
     // A repair of another Machine does not wait for it.
     const neglected = world.machines.find((machine) => {

@@ -90,7 +90,8 @@ export function randomEvent({ world }: Stage, random: Random): [string, string?]
           `raise CORRUPT on ${name}`,
           'raise CORRUPT without a member',
         ]),
-        random.chance(0.5) ? 'disarm the alarms' : undefined,
+        // An external etcd has its own operator.
+        random.chance(0.5) || world.setup.externalEtcd ? 'disarm the alarms' : undefined,
       ],
       [`choose ${name} to leave`],
     ]),

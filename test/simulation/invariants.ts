@@ -102,7 +102,8 @@ export class Invariants {
     if (!(machine && isDeleting(machine)) && !nobodys && this.isForeseeable(attempt.startedAt))
       this.fail('3 (whose member)', `${what}, but is neither leaving nor nobody's`);
     if (!this.isForeseeable(attempt.startedAt)) return;
-    if (!this.canSpare(member)) this.fail('1 (quorum)', `${what}, which leaves no quorum of sound voters`);
+    if (!member.isLearner && !this.canSpare(member))
+      this.fail('1 (quorum)', `${what}, which leaves no quorum of sound voters`);
     if (
       attempt.voters.includes(member) &&
       etcd.isSound(member) &&

@@ -96,7 +96,7 @@ export const MUTANTS: Mutant[] = [
     'stamped ? [] : [...different]',
     '[...different]',
   ]),
-  mutant('A rollout stops at an etcd alarm', ['src/plan/rollout.ts', ' ?? alarm(s)', '']),
+  mutant('Nothing is replaced under an etcd alarm', ['src/plan/alarms.ts', 'alarmed.length === 0', 'true']),
   mutant('A cluster that has held data is not initialised again', [
     'src/plan/initialize.ts',
     'if (s.initialized)',

@@ -69,7 +69,10 @@ export class Attempt extends Caller implements Ports {
   };
 
   protected reaches(store: Store): boolean {
-    return store !== this.target.workload || (this.world.linked && this.target.apiIsUp);
+    const { world, target } = this;
+    const answers = store !== target.workload || (world.linked && target.apiIsUp);
+    if (!answers) world.firstTroubleAt = Math.min(world.firstTroubleAt, world.clock.now);
+    return answers;
   }
 
   override call<T>(name: string, writes: boolean, store: Store, effect: () => T): Promise<T> {
