@@ -376,6 +376,7 @@ export class Invariants {
     if (host) this.needsNoJoiner(host, `${name} is released`);
     // After a removal whose outcome could not be read, the others have to be able to bear a dead voter.
     const bearable =
+      (attempt.unanswered || attempt.unlucky) &&
       this.askedToRemove.has(member) &&
       (this.canSpare(member, 1) || !this.isForeseeable(this.askedToRemove.get(member)));
     // Nothing ties a dead member to a Machine that has neither a Node nor an address. It goes as an orphan.

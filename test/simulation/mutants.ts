@@ -141,7 +141,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('A pause stops every change', ['src/plan/pause.ts', 'if (cluster?.spec.paused)', 'if (false)']),
   mutant('A rollout waits for the Machines that stay to be healthy', [ROLLOUT, ' ?? unhealthyStayer(s, leaver)', '']),
-  mutant('A lost quorum blocks', ['src/plan/unreachable.ts', '!etcd || hasQuorum(etcd.value)', 'true']),
+  mutant('A lost quorum blocks', [RUNNING, 'if (lost) return lost;', '']),
   mutant('A Node needs no provider ID to be found', ['src/observe/nodes.ts', 'of SIGNS)', 'of SIGNS.slice(0, 1))']),
   mutant('No Machine is released beside a voter that may be its own', [REMOVE, 'if (unexplained)', 'if (false)']),
   mutant("An earlier Machine's Node ends no join", ['src/observe/replicas.ts', 'doubted.length > 0', 'false']),

@@ -31,6 +31,8 @@ export class Attempt extends Caller implements Ports {
   readonly leader?: ModelMember;
   readonly voters: ModelMember[];
   readonly soundVoters: number;
+  /** The workload cluster has failed to answer one of its calls. */
+  unanswered = false;
   /** The cluster that its connection leads to. */
   private readonly target: World;
 
@@ -71,6 +73,7 @@ export class Attempt extends Caller implements Ports {
   protected reaches(store: Store): boolean {
     const { world, target } = this;
     const answers = store !== target.workload || (world.linked && target.apiIsUp);
+    this.unanswered ||= !answers;
     if (!answers) world.firstTroubleAt = Math.min(world.firstTroubleAt, world.clock.now);
     return answers;
   }
