@@ -97,6 +97,7 @@ export const FAULTS: Event[] = [
       toHosts(stage, name, (host) => {
         const { etcd } = stage.world;
         for (const member of etcd.members.splice(0)) member.running = false;
+        for (const other of stage.world.hosts.keys()) stage.world.invariants.harmed.add(other);
         host.restoreAlone();
       }),
   ],
