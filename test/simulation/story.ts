@@ -14,8 +14,8 @@ import type { Listener } from './world/store.js';
 import { World } from './world/world.js';
 
 const ROUND_MS = 15 * MINUTE;
-/** Longer than any wait lasts before it ends or turns into a block. */
-const PATIENCE_MS = 75 * MINUTE;
+/** Longer than any wait lasts before it turns into a block. A join may give way to a wait for health. */
+const PATIENCE_MS = 100 * MINUTE;
 const MOST_ROUNDS = 60;
 
 export interface Result {
