@@ -52,7 +52,7 @@ function preferring(replicas: Replica[], test: (replica: Replica) => boolean): R
   return replicas.some(test) ? replicas.filter(test) : replicas;
 }
 
-/** One that does not counts as current whatever the template. */
+/** A Machine that does not show it passes for current, whatever the spec's template. */
 function showsTemplate({ stamp }: Situation, { machine, host }: Replica): boolean {
   return annotationOf(machine, Annotation.stamp) === stamp || Boolean(host && templateOf(host));
 }
