@@ -90,7 +90,10 @@ function joined(snapshot: Snapshot, s: Situation, replica: Replica): Snapshot {
     apiVersion: Nodes.apiVersion,
     kind: Nodes.kind,
     metadata: { name, creationTimestamp: timestamp(s.now), labels: { [Label.controlPlaneNode]: '' } },
-    spec: { taints: [{ key: Label.controlPlaneNode, effect: 'NoSchedule' }] },
+    spec: {
+      providerID: replica.machine.spec.providerID,
+      taints: [{ key: Label.controlPlaneNode, effect: 'NoSchedule' }],
+    },
     status: { conditions: READY },
   };
   const pods = s.distro.staticPods

@@ -41,7 +41,7 @@ export function unaccounted(s: Situation): Next | undefined {
   if (stray) {
     const { member, node } = stray;
     const what = `etcd member ${labelOf(member)} belongs to no Machine`;
-    const owner = node && s.active.find((replica) => memberThatMayBeItsOwn(s, replica) === stray);
+    const owner = node && s.replicas.find((replica) => memberThatMayBeItsOwn(s, replica) === stray);
     if (owner)
       return wait(
         'UnknownMember',

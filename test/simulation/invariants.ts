@@ -38,6 +38,8 @@ export class Invariants {
   /** When the reads began on which each Machine was released. */
   private readonly releasedAt = new Map<string, number>();
   private readonly toldToStop = new Set<ModelMember>();
+  /** Machines made like a sibling. Where a webhook has altered one, no stamp may show that a revert has made it current. */
+  private readonly copies = new Set<string>();
   private initialisedBy?: Host;
   /** When the reads began on which Quorate last set about removing each member. */
   private readonly askedToRemove = new Map<ModelMember, number>();
@@ -289,6 +291,7 @@ export class Invariants {
     const plane = this.claimOf(attempt, what);
     if (!plane) return;
     world.madeFrom.set(machine.metadata.name, revisionOfMachine(world, plane, machine));
+    if (world.madeFrom.get(machine.metadata.name) !== revisionOf(plane)) this.copies.add(machine.metadata.name);
     const most = (plane.spec.replicas ?? 1) + maxSurgeOf(plane);
     const machines = world.machines;
     if (machines.length > most)
@@ -338,6 +341,7 @@ export class Invariants {
     const active = this.machinesOf(plane).filter((other) => !isDeleting(other) && other.metadata.name !== name);
     const outdated =
       world.madeFrom.get(name) !== revisionOf(plane) ||
+      (world.setup.webhook && this.copies.has(name)) ||
       creationTimestamp < (plane.spec.rollout?.after ?? '') ||
       plane.spec.rollout?.before;
     const surplus = active.length >= (plane.spec.replicas ?? 1);
