@@ -13,7 +13,8 @@ export function joinReliance(world: World, server: Host): string | undefined {
   const dialling = [...world.hosts.values()].filter(({ stage }) => stage === 'boot' || stage === 'discovery');
   return [...world.joiningWorkers, ...dialling.map(({ name, via }) => [name, via])].find(([name, via]) => {
     const machine = via === server.address && world.management.get(Machines, name);
-    return machine && !isDeleting(machine);
+    // An older Machine may have been given the address of the host's last server.
+    return machine && !isDeleting(machine) && Date.parse(machine.metadata.creationTimestamp) + SECOND > server.bornAt;
   })?.[0];
 }
 
