@@ -41,9 +41,15 @@ export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
 }
 
 /** Core links a Machine to neither of two Nodes that have its provider ID. */
-function twinOf({ strayNodes, strayMembers }: Situation, { node }: Replica): Node | undefined {
+function twinOf(s: Situation, { node }: Replica): Node | undefined {
   const id = isTrue(node, 'Ready') && node?.spec?.providerID;
-  return strayNodes.find((one) => one.spec?.providerID === id && !strayMembers.some((stray) => stray.node === one));
+  return unclaimedNodes(s).find((one) => one.spec?.providerID === id);
+}
+
+/** With or without the control plane label, which a join that stopped short never set. */
+function unclaimedNodes({ workload, replicas, strayMembers }: Situation): Node[] {
+  const nodes = workload.known ? workload.value.filter((object) => isA(Nodes, object)) : [];
+  return nodes.filter((node) => ![...replicas, ...strayMembers].some((one) => one.node === node));
 }
 
 /** Its server is gone, and it still carries the request to stop. */
@@ -54,9 +60,8 @@ function spentNode({ workload, replicas, strayMembers, distro }: Situation): Nod
 }
 
 /** One that nothing ties to a joining Machine, and that may be on its host all the same. */
-export function abandonedNode({ workload, replicas, strayMembers }: Situation): Node | undefined {
-  const nodes = workload.known ? workload.value.filter((object) => isA(Nodes, object)) : [];
-  return nodes.find((node) => isSilent(node) && ![...replicas, ...strayMembers].some((one) => one.node === node));
+export function abandonedNode(s: Situation): Node | undefined {
+  return unclaimedNodes(s).find(isSilent);
 }
 
 /** They hold nothing up. */

@@ -129,6 +129,11 @@ export class Invariants {
       this.fail('4 (order)', `${what} while it leads`);
   }
 
+  /** Quorate does not ask an external etcd. */
+  private get showsAlarm(): boolean {
+    return this.world.etcd.hasAlarm && !this.world.setup.externalEtcd;
+  }
+
   private canSpare(member: ModelMember | undefined, deadJoiners = 0): boolean {
     const { voters, isSound } = this.world.etcd;
     const rest = voters.filter((voter) => voter !== member);
@@ -149,7 +154,8 @@ export class Invariants {
     const unseen = joiner && !joiner.member && !joiner.node && joiner.stage !== 'start';
     if (joiner && !(unseen && this.canSpare(host.member, 1)))
       this.fail('1 (one change)', `${what} while ${joiner.name} joins`);
-    if (this.releasedAt.has(host.name)) return;
+    // An RKE2 server stops when its Node is deleted, whatever Quorate does.
+    if (this.releasedAt.has(host.name) || (host.node && isDeleting(host.node))) return;
     const staying = this.machinesOf(plane).filter((other) => !isDeleting(other)).length;
     const hostless = this.machinesOf(plane).filter(
       (other) => !isDeleting(other) && !world.hosts.has(other.metadata.name),
@@ -306,7 +312,7 @@ export class Invariants {
     const current = serving.filter(({ metadata }) => world.madeFrom.get(metadata.name) === revisionOf(plane));
     if (current.length >= (plane.spec.replicas ?? 1) && !plane.spec.rollout?.after)
       this.fail('6 (rollouts end)', `${what}, although enough Machines are current`);
-    if (serving.length >= (plane.spec.replicas ?? 1) && world.etcd.hasAlarm)
+    if (serving.length >= (plane.spec.replicas ?? 1) && this.showsAlarm)
       this.fail('rollout', `${what} for a rollout while etcd has an alarm`);
     const broken = serving.filter(({ metadata }) => {
       const host = world.hosts.get(metadata.name);
@@ -359,7 +365,7 @@ export class Invariants {
       world.hosts.get(name)?.servesApi &&
       !isFalse(machine, 'HealthCheckSucceeded') &&
       !this.harmed.has(name);
-    if (outdated && !surplus && unforced && !this.joiners().length && etcd.hasAlarm)
+    if (outdated && !surplus && unforced && !this.joiners().length && this.showsAlarm)
       this.fail('rollout', `${name} is replaced while etcd has an alarm`);
     const rest = etcd.voters.filter((voter) => voter !== member);
     if (hasAnnotation(plane, Annotation.initialized) && rest.length < etcd.voters.length && !this.canSpare(member))
