@@ -29,6 +29,9 @@ export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
     return deletion(leaver.node, `core does not know it for that of ${leaver.name}`, true);
   const spent = s.etcd?.known && spentNode(s);
   if (spent) return deletion(spent, 'it would stop the next server of that name', action === 'createMachine');
+  // Where core has linked one Machine to an earlier Node, it would do the same to that Machine's successor.
+  const decoy = action === 'createMachine' && s.etcd?.known && s.replicas.some(isMislinked) && abandonedNode(s);
+  if (decoy) return deletion(decoy, 'core might link the next Machine to it', true);
   // Only etcd's list shows that it is no restored Machine's own.
   return s.active
     .flatMap((replica) => {
@@ -38,6 +41,10 @@ export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
         : [];
     })
     .slice(0, 1);
+}
+
+function isMislinked({ node, nodeRef }: Replica): boolean {
+  return Boolean(node && nodeRef && nodeRef !== node.metadata.name);
 }
 
 /** Core links a Machine to neither of two Nodes that have its provider ID. */
