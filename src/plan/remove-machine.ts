@@ -35,6 +35,8 @@ export function costOfLosing(s: Situation, replica: Replica): string | undefined
     if (!quorate) return `etcd would lose quorum, with ${alive} of ${voters} voters alive`;
   }
   if (others.length === 0) return 'it is the only Machine';
+  // After a move, every Machine is younger than its Node. Within a minute that Node shows whether it is alive.
+  if (!s.etcd && isTrue(replica.oldNode, 'Ready')) return 'it is not yet known whether it serves the API';
   const losesApi = servesApi(s, replica) && !others.some((other) => servesApi(s, other));
   return losesApi ? 'no other Machine has a healthy API server' : undefined;
 }
