@@ -81,7 +81,7 @@ export function ailment(o: Observation, replica: Replica): string | undefined {
   return isFalse(replica.machine, 'HealthCheckSucceeded') ? 'its health check failed' : undefined;
 }
 
-function unlinkedNode({ node, machine }: Replica): string {
+export function unlinkedNode({ node, machine }: Replica): string {
   const [its, wanted] = [node?.spec?.providerID, machine.spec.providerID];
   const linked = machine.status?.nodeRef?.name;
   if (linked && linked !== node?.metadata.name)

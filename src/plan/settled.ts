@@ -3,7 +3,7 @@ import type { Errand, Saga } from '../api/decision.js';
 import type { Replica } from '../observe/observation.js';
 import { alarm } from './alarms.js';
 import { isFalse, isTrue, type Verdict, verdict } from './conditions.js';
-import { ailment } from './health.js';
+import { ailment, unlinkedNode } from './health.js';
 import { liveIntent } from './intent.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
 import type { Situation } from './situation.js';
@@ -37,7 +37,9 @@ function unready({ distro }: Situation, { node, config }: Replica): string | und
   return setup.status === 'False' ? setup.message.replace(/^The /, 'the ') : undefined;
 }
 
-export function awaitHealth({ name, machine, node, member, unlinked }: Replica, problem: string): Next {
+export function awaitHealth(replica: Replica, problem: string): Next {
+  const { name, machine, node, member } = replica;
+  const unlinked = replica.unlinked && problem === unlinkedNode(replica);
   const replace = `correct the spec, or run: ${kubectlDelete(machine)}`;
   const advice =
     unlinked && (machine.status?.nodeRef?.name ?? node?.metadata.name) === node?.metadata.name
