@@ -40,10 +40,18 @@ export const Node = KubeObject.extend({
 export type Node = z.infer<typeof Node>;
 export const Nodes = clusterScoped('v1', 'Node', Node);
 
+const Volume = z.object({
+  name: z.string().optional(),
+  persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
+  configMap: z
+    .object({ name: z.string().optional(), items: z.array(z.looseObject({ key: z.string() })).optional() })
+    .optional(),
+});
+
 const PodSpec = z.object({
   nodeName: z.string().optional(),
   containers: z.array(z.object({ name: z.string(), image: z.string().optional() })).optional(),
-  volumes: z.array(z.object({ persistentVolumeClaim: z.object({ claimName: z.string() }).optional() })).optional(),
+  volumes: z.array(Volume).optional(),
 });
 
 export const Pod = KubeObject.extend({

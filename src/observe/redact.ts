@@ -34,8 +34,10 @@ function contentOf(object: KubeObject): object {
     return { spec: { nodeName: object.spec?.nodeName }, status: { phase, conditions } };
   }
   if (isA(Deployments, object) || isA(DaemonSets, object)) {
-    const containers = object.spec.template.spec.containers?.map(({ name, image }) => ({ name, image }));
-    return { spec: { template: { spec: { containers } } } };
+    const { spec } = object.spec.template;
+    const containers = spec.containers?.map(({ name, image }) => ({ name, image }));
+    const volumes = spec.volumes?.flatMap(({ name, configMap }) => (configMap ? { name, configMap } : []));
+    return { spec: { template: { spec: { containers, volumes } } } };
   }
   return {};
 }

@@ -58,9 +58,9 @@ beforeAll(async () => {
 afterAll(() => site?.stop());
 
 describe('housekeeping', () => {
-  async function addOn(resource: typeof DaemonSets, name: string, image: string) {
+  async function addOn(resource: typeof DaemonSets, name: string, image: string, volumes = []) {
     const labels = { app: name };
-    const template = { metadata: { labels }, spec: { containers: [{ name, image, args: ['--kept'] }] } };
+    const template = { metadata: { labels }, spec: { containers: [{ name, image, args: ['--kept'] }], volumes } };
     const spec = { selector: { matchLabels: labels }, template };
     const { apiVersion, kind } = resource;
     await edge.workload.kube.create(resource, { apiVersion, kind, metadata: { namespace, name }, spec });
@@ -86,14 +86,22 @@ describe('housekeeping', () => {
     expect(await roleOf('kubeadm:apiserver-kubelet-client')).toBe('system:kubelet-api-admin');
   });
 
-  test('kube-proxy and CoreDNS get their images, and nothing else of theirs changes', async () => {
+  test('kube-proxy and CoreDNS get their images, CoreDNS its own Corefile back, and nothing else changes', async () => {
     const proxy = await addOn(DaemonSets, 'kube-proxy', 'registry.k8s.io/kube-proxy:v1.33.4');
-    const dns = await addOn(Deployments, 'coredns', 'registry.k8s.io/coredns/coredns:v1.12.0');
+    // As upstream's controller leaves it when it is stopped half way through a migration.
+    const mounting = (key) => [
+      { name: 'config-volume', configMap: { name: 'coredns', items: [{ key, path: 'Corefile', mode: 288 }] } },
+      { name: 'zones', configMap: { name: 'zones', items: [{ key: 'Corefile-backup', path: 'old' }] } },
+    ];
+    const image = 'registry.k8s.io/coredns/coredns:v1.12.0';
+    const dns = await addOn(Deployments, 'coredns', image, mounting('Corefile-backup'));
     await edge.edit({ kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.12.1' } } } });
     await until(async () => {
       expect(await proxy()).toMatchObject([{ image: `registry.k8s.io/kube-proxy:${VERSION}`, args: ['--kept'] }]);
       expect(await dns()).toMatchObject([{ image: 'registry.k8s.io/coredns/coredns:v1.12.1', args: ['--kept'] }]);
     });
+    const { spec, metadata } = await edge.workload.kube.get(Deployments, { namespace, name: 'coredns' });
+    expect([spec.template.spec.volumes, metadata.generation]).toEqual([mounting('Corefile'), 2]);
     expect((await storedConfiguration()).dns).toEqual({ imageTag: 'v1.12.1' });
     await edge.settled();
     expect(await edge.everMade(Machines)).toHaveLength(3);

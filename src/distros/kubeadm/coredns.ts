@@ -1,6 +1,6 @@
 import coerce from 'semver/functions/coerce.js';
 import satisfies from 'semver/functions/satisfies.js';
-import { Deployments } from '../../api/core.js';
+import { Deployments, type PodController } from '../../api/core.js';
 import type { ClusterConfiguration } from '../../api/kubeadm-config.js';
 import type { KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
@@ -9,7 +9,10 @@ import type { Upkeep } from '../distro.js';
 import { kubeadmConfigMap, rewrite, storedConfiguration } from './config-map.js';
 import { imageOf, printImage, setImage } from './image.js';
 
-/** CoreDNS's own migration tables rewrite no Corefile between these releases. */
+/**
+ * CoreDNS's own migration tables rewrite no Corefile between these releases. Checked against corefile-migration v1.0.34,
+ * which ends at 1.14.6: check again when CoreDNS 1.15 appears.
+ */
 const SAME_COREFILE = '>=1.8.3 <1.15.0';
 
 /** The image change that the spec asks for, or a sentence on why it is left to a person. */
@@ -40,9 +43,18 @@ export function coreDnsUpkeep(spec: ClusterConfiguration, workload: KubeObject[]
     summary: `Set CoreDNS's image to ${printImage(wanted)}`,
     writes: [
       ...(stored ? rewrite(configMap, { ...stored, dns: spec.dns }) : []),
-      setImage(deployment, 'coredns', wanted),
+      setImage(deployment, 'coredns', wanted, backToCorefile(deployment)),
     ],
   };
+}
+
+/** Upstream's controller mounts a copy while it migrates. If it was stopped then, CoreDNS would read that copy for ever. */
+function backToCorefile({ spec }: PodController): object[] {
+  return (spec.template.spec.volumes ?? []).flatMap(({ name, configMap }) => {
+    if (configMap?.name !== 'coredns' || !configMap.items?.some(({ key }) => key === 'Corefile-backup')) return [];
+    const items = configMap.items.map((item) => (item.key === 'Corefile-backup' ? { ...item, key: 'Corefile' } : item));
+    return { name, configMap: { items } };
+  });
 }
 
 /** A downgrade never does, since the Corefile may use an option that the older release lacks. */

@@ -18,7 +18,8 @@ export function printImage({ repository, name, tag }: Image): string {
   return `${repository ? `${repository.replace(/\/$/, '')}/` : ''}${name}:${tag}`;
 }
 
-export function setImage(object: PodController, container: string, image: Image): Write {
-  const patch = { spec: { template: { spec: { containers: [{ name: container, image: printImage(image) }] } } } };
-  return { verb: 'patch', object, patch, strategic: true };
+/** `volumes` are merged by name in the same write, so that the pods are replaced once. */
+export function setImage(object: PodController, container: string, image: Image, volumes: object[] = []): Write {
+  const spec = { containers: [{ name: container, image: printImage(image) }], ...(volumes.length > 0 && { volumes }) };
+  return { verb: 'patch', object, patch: { spec: { template: { spec } } }, strategic: true };
 }
