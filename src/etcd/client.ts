@@ -23,7 +23,7 @@ export interface EtcdClient {
   alarms(): Promise<Alarm[]>;
   /**
    * Whether this member has a connection to each peer that it has a word on, by member ID.
-   * A leader counts one of the `doubted` only if messages from it still arrive.
+   * It vouches for one of the `doubted` only if Raft messages from it still arrive.
    */
   peers(doubted?: string[]): Promise<Record<string, boolean>>;
   /** Only the leader accepts this. */

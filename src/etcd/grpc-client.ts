@@ -6,7 +6,7 @@ import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './clien
 import { DEADLINE_MS } from './deadline.js';
 import { metricsOnChannel } from './metrics.js';
 
-/** Followers answer their leader's heartbeat ten times a second, and twice a second on RKE2. */
+/** A leader and each follower exchange heartbeats ten times a second, and twice a second on RKE2. */
 const LISTEN = { samples: 3, pauseMs: 400 };
 /** A gRPC message starts with a compression flag and its length. */
 const PREFIX_BYTES = 5;
@@ -90,8 +90,8 @@ export class GrpcEtcdClient implements EtcdClient {
       members.flatMap(({ id }) => (self && id !== decimal(self) ? [[id, false as boolean]] : [])),
     );
     for (const [, remote = '', value] of metrics.matchAll(ACTIVE_PEER)) peers[decimal(remote)] = Number(value) > 0;
-    const vouchedFor = /^etcd_server_is_leader 1$/m.test(metrics) ? doubted.filter((id) => peers[id]) : [];
-    for (const id of await this.silentSince(metrics, vouchedFor)) peers[id] = false;
+    const vouchedFor = doubted.filter((id) => peers[id]);
+    for (const id of await this.silentSince(metrics, vouchedFor)) delete peers[id];
     return peers;
   }
 

@@ -54,7 +54,7 @@ export async function probeEtcd(
   const doubted = listed.filter((member) => healthOfListed(member) === 'unknown').map(({ id }) => id);
   const [alarms, words] = await Promise.all([
     leaderId ? alarmsOf(witnesses, clock) : undefined,
-    Promise.all(speakers.map(({ client }) => client.peers(doubted).catch((): Record<string, boolean> => ({})))),
+    Promise.all(speakers.map((speaker) => wordOf(speaker, doubted))),
   ]);
 
   const members = listed.map((member): Member => {
@@ -68,6 +68,18 @@ export async function probeEtcd(
     };
   });
   return { leaderId, members };
+}
+
+/**
+ * A connection can outlast a frozen member, so one that could not be asked counts as connected only by its messages.
+ * Those pass between the leader and each follower, and never between two followers.
+ */
+async function wordOf({ client, memberId, leaderId }: Answer, doubted: string[]): Promise<Record<string, boolean>> {
+  const audible = doubted.filter((id) => leaderId === memberId || leaderId === id);
+  const peers = await client.peers(audible).catch((): Record<string, boolean> => ({}));
+  return Object.fromEntries(
+    Object.entries(peers).filter(([id, connected]) => !connected || audible.includes(id) || !doubted.includes(id)),
+  );
 }
 
 async function survey(

@@ -286,6 +286,18 @@ describe('the probe', () => {
     await sees({ a: WELL, b: WELL, c: WELL });
   });
 
+  test("takes a follower's word on its leader, and on no other member that cannot be asked", async () => {
+    await lead(b);
+    for (const { kubelet } of [b, c]) kubelet.stop();
+    const blind = { a: WELL, b: 'unknown, connected: true', c: 'unknown, connected: undefined' };
+    await sees(blind);
+    c.member.process.freeze();
+    expect((await probe()).members.filter(isAlive).map(({ name }) => name)).not.toContain('c');
+    c.member.process.thaw();
+    for (const { kubelet } of [b, c]) await kubelet.start();
+    await sees({ a: WELL, b: WELL, c: WELL });
+  });
+
   test('removes a member through a tunnel, and sends no ID that is not one', async () => {
     await lead(a);
     const etcd = await etcdOn(a);
