@@ -1,5 +1,7 @@
+import type { Machine } from '../api/machine.js';
 import { isDeleting } from '../api/objects.js';
-import { conditionOf } from '../plan/conditions.js';
+import { conditionOf, isFalse } from '../plan/conditions.js';
+import { requestedOf } from '../plan/up-to-date.js';
 import { type Group, type Summary, summaryOf } from '../view/summary.js';
 
 export interface Settling {
@@ -29,4 +31,15 @@ export function settlingOf(group: Group, generation: number): Settling {
   return summary.state === 'Blocked' && reason !== 'TemporalUnavailable'
     ? { summary, outcome: 'blocked' }
     : { summary };
+}
+
+/** What has happened to its Machines since a status said `Settled`. None of it moves the generation. */
+export function unobserved(group: Group, machines: Machine[]): string | undefined {
+  for (const machine of machines) {
+    const { name } = machine.metadata;
+    if (isDeleting(machine)) return `Machine ${name} is being deleted`;
+    if (isFalse(machine, 'OwnerRemediated')) return `Machine ${name} has failed its health check`;
+    if (requestedOf(group).includes(name)) return `Machine ${name} is to be replaced`;
+  }
+  return machines.length < (group.status?.replicas ?? 0) ? 'a Machine has gone' : undefined;
 }

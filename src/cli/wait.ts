@@ -1,22 +1,19 @@
 import { causeOf } from '../api/cause.js';
+import { Machines } from '../api/machine.js';
+import { Label } from '../api/names.js';
 import { MachineDeployments } from '../api/pool.js';
-import { isA, type Resource } from '../api/resource.js';
-import { plain } from '../api/text.js';
 import { isKubernetesName } from '../client/address.js';
-import { DISTROS } from '../distros/distros.js';
 import type { KubeClient } from '../kube/client.js';
-import { Informer } from '../kube/informer.js';
-import { ignoring, KubeError } from '../kube/kube.js';
+import { ignoring } from '../kube/kube.js';
 import { timestamp } from '../plan/conditions.js';
-import type { Group, Summary } from '../view/summary.js';
+import { type Group, machinesBy, type Summary } from '../view/summary.js';
 import { ageOf } from './duration.js';
 import { findPlane } from './fleet.js';
+import { follow, isRefusal, type Judgement } from './follow.js';
 import { InputError } from './input-error.js';
 import { connectManagement, type KubeOptions } from './management.js';
-import { print, printLines } from './output.js';
-import { type Settling, settlingOf } from './settling.js';
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+import { print, printLines, printWarning } from './output.js';
+import { type Settling, settlingOf, unobserved } from './settling.js';
 
 interface WaitOptions extends KubeOptions {
   generation?: number;
@@ -26,27 +23,20 @@ interface WaitOptions extends KubeOptions {
   output: 'text' | 'json' | 'yaml';
 }
 
-interface Ending {
-  outcome: NonNullable<Settling['outcome']> | 'timeout';
-  /** The last that was seen. */
-  group: Group;
-}
-
 export async function waitCommand(name: string, options: WaitOptions): Promise<void> {
   const { kube, namespace } = connectManagement(options);
   try {
     const first = await findGroup(kube, namespace, name);
     const generation = options.generation ?? first.metadata.generation ?? 0;
     let told = '';
-    const { outcome, group } = await follow(kube, first, options.timeout, (seen) => {
-      const { summary, outcome } = settlingOf(seen, generation);
-      const line = lineOf(summary, seen.metadata.generation);
+    const { outcome, group, summary } = await follow(kube, first, options.timeout, async (seen) => {
+      const settling = await confirmed(kube, seen, settlingOf(seen, generation));
+      const line = lineOf(settling.summary, seen.metadata.generation);
       if (options.output === 'text' && line !== told) printLines([`${timestamp(Date.now())}  ${line}`]);
       told = line;
-      return outcome === 'blocked' && options.whileBlocked ? undefined : outcome;
+      return settling.outcome === 'blocked' && options.whileBlocked ? { summary: settling.summary } : settling;
     });
 
-    const { summary } = settlingOf(group, generation);
     const title = `${summary.kind} ${namespace}/${summary.name}`;
     const present = group.metadata.generation ?? 0;
     if (options.output !== 'text') print({ outcome, generation: present, ...summary }, options.output);
@@ -78,52 +68,22 @@ async function findGroup(kube: KubeClient, namespace: string, given: string): Pr
   return found;
 }
 
-/** Watches one object until `judge` gives an outcome, the object goes, or the time is up. */
-async function follow(
-  kube: KubeClient,
-  first: Group,
-  timeoutMs: number | undefined,
-  judge: (group: Group) => Settling['outcome'],
-): Promise<Ending> {
-  const already = judge(first);
-  if (already) return { outcome: already, group: first };
-  const kinds: Resource<Group>[] = DISTROS.map(({ controlPlanes }) => controlPlanes);
-  const resource = kinds.find((kind): boolean => isA(kind, first)) ?? MachineDeployments;
-  const { namespace, name, uid } = first.metadata;
-  const watching = new AbortController();
-  let timer: NodeJS.Timeout | undefined;
-  let group = first;
-  let warned = false;
-
-  return new Promise<Ending>((resolve, reject) => {
-    function end(outcome: Ending['outcome'] | undefined): void {
-      if (!outcome) return;
-      watching.abort();
-      resolve({ outcome, group });
-    }
-    function onError(error: unknown): void {
-      if (error instanceof KubeError && [401, 403].includes(error.status)) reject(error);
-      else if (!warned) console.error(plain(`quorate: the watch has broken, and is tried again: ${causeOf(error)}`));
-      warned = true;
-    }
-    // A list says nothing of an object that went before it.
-    async function connect(): Promise<KubeClient> {
-      if (!(await kube.get(resource, { namespace, name }))) end('gone');
-      return kube;
-    }
-    if (timeoutMs !== undefined && timeoutMs <= LONGEST_TIMER_MS) timer = setTimeout(end, timeoutMs, 'timeout');
-    const selection = { namespace, fields: { 'metadata.name': name } };
-    new Informer(connect, resource, { selection, signal: watching.signal, onError }).onChange(({ after }) => {
-      if (watching.signal.aborted) return;
-      if (!after || after.metadata.uid !== uid) return end('gone');
-      group = after;
-      warned = false;
-      end(judge(group));
-    });
-  }).finally(() => {
-    clearTimeout(timer);
-    watching.abort();
-  });
+/** A status that says `Settled` may be older than a Machine's deletion, so the Machines are read after it. */
+async function confirmed(kube: KubeClient, group: Group, settling: Settling): Promise<Judgement> {
+  const { summary, outcome } = settling;
+  if (outcome !== 'settled') return settling;
+  const selection = {
+    namespace: summary.namespace,
+    labels: { [Label.clusterName]: summary.cluster ?? (true as const) },
+  };
+  const message = await kube.list(Machines, selection).then(
+    (machines) => unobserved(group, machinesBy(machines)(group)),
+    (error: unknown) => {
+      if (isRefusal(error)) return void printWarning(`quorate: going by the status alone: ${causeOf(error)}`);
+      return `its Machines could not be read: ${causeOf(error)}`;
+    },
+  );
+  return message ? { summary: { ...summary, state: 'Working', message }, provisional: true } : settling;
 }
 
 function lineOf({ replicas, operation, state, reason, message }: Summary, generation?: number): string {

@@ -23,7 +23,7 @@ export const CERTIFICATE_FIELD = 'spec.rollout.before.certificatesExpiryDays';
 export const REQUEST_FIELD = `metadata.annotations[${Annotation.replace}]`;
 
 /** Names, and no time: the list is finite and no replacement is on it, so the rollout ends whatever the clocks say. */
-export function requestedOf(plane: ControlPlane): string[] {
+export function requestedOf(plane: KubeObject): string[] {
   return annotationOf(plane, Annotation.replace)?.match(/[^\s,]+/g) ?? [];
 }
 

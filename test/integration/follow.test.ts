@@ -7,6 +7,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Clusters } from '../../src/api/cluster.js';
 import { Namespaces } from '../../src/api/core.js';
+import { Machines } from '../../src/api/machine.js';
 import { MachineDeployments } from '../../src/api/pool.js';
 import { ControlPlaneClient, taskQueueOf } from '../../src/client/index.js';
 import { stackTools } from '../../src/local/tools.js';
@@ -153,6 +154,36 @@ test('a wait does not end from the first failed read of an outage until the clus
   await until(async () => expect(await exact.standing()).toMatchObject({ state: 'Waiting', reason: 'Unreachable' }));
   edge.workload.api.restore();
   expect(await quorate('wait', 'edge')).toMatchObject({ exitCode: 0 });
+});
+
+test('a wait does not end on a status from before a Machine was marked', async () => {
+  const [name] = await edge.machineNames();
+  const key = { namespace: 'edge', name };
+  const { status } = await site.management.get(Machines, key);
+  const setConditions = (conditions) =>
+    site.kubectl([
+      'patch',
+      'machine',
+      name,
+      '-n',
+      'edge',
+      '--subresource=status',
+      '--type=merge',
+      '-p',
+      JSON.stringify({ status: { conditions } }),
+    ]);
+  await site.killWorker();
+  const mark = { type: 'OwnerRemediated', status: 'False', reason: 'Waiting', message: '' };
+  await setConditions([...status.conditions, { ...mark, lastTransitionTime: '2026-01-01T00:00:00Z' }]);
+  const early = await quorate('wait', 'edge', '--timeout', '1ms');
+  expect(early).toMatchObject({ exitCode: 1, stderr: expect.stringContaining(`${name} has failed its health check`) });
+
+  // The control plane itself never changes.
+  const waiting = quorate('wait', 'edge');
+  await once(waiting.stdout, 'data');
+  await setConditions(status.conditions);
+  expect(await waiting).toMatchObject({ exitCode: 0 });
+  await site.startWorker();
 });
 
 test('a pool is waited for by its name, and on request through a block', async () => {

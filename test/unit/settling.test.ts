@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { MachineDeployments } from '../../src/api/pool.js';
-import { settlingOf } from '../../src/cli/settling.js';
-import { objectOf } from '../support/standalone.js';
+import { settlingOf, unobserved } from '../../src/cli/settling.js';
+import { machineOf, objectOf } from '../support/standalone.js';
 
 const on = (type: string, reason = type, observedGeneration = 2) => ({
   type,
@@ -66,4 +66,16 @@ describe.each([KubeadmControlPlanes, MachineDeployments])('a $kind', (resource) 
   test('never settles once it is being deleted', () => {
     expect(outcome({ metadata: { deletionTimestamp: '2026-12-01T12:00:00Z' } })).toBe('gone');
   });
+});
+
+test.each([
+  [undefined, [{}, {}], {}],
+  ['Machine m1 is being deleted', [{}, { metadata: { deletionTimestamp: '2027-01-01T00:00:00Z' } }], {}],
+  ['Machine m0 is to be replaced', [{}, {}], { 'quorate.dev/replace': 'm0' }],
+  [undefined, [{}, {}], { 'quorate.dev/replace': 'gone' }],
+  ['a Machine has gone', [{}], {}],
+])('what a status of two replicas has yet to show: %s', (expected, machines, annotations) => {
+  const plane = objectOf(KubeadmControlPlanes, 'edge', { metadata: { annotations }, status: { replicas: 2 } });
+  const made = machines.map((traits, index) => machineOf(`m${index}`, traits));
+  expect(unobserved(plane, made)).toBe(expected);
 });
