@@ -64,10 +64,14 @@ export const Annotation = {
   writtenFor: 'quorate.dev/written-for',
   /** On a KubeadmConfig whose token Quorate chose: `issued`, and `retired` once its Machine has a Node. */
   joinToken: 'quorate.dev/join-token',
+  /** On a control plane whose boot data Quorate renders too. The commands learn from it what that rules out. */
+  standalone: 'quorate.dev/standalone',
   crdDigest: 'quorate.dev/crd-digest',
   /** Only in snapshots, on a Secret whose values have been emptied: when it expires, and why it cannot be used. */
   notAfter: 'quorate.dev/not-after',
   unusable: 'quorate.dev/unusable',
+  /** Likewise: that its kubeconfig has the names and the identity which a control plane's controller gives one. */
+  adminKubeconfig: 'quorate.dev/admin-kubeconfig',
 } as const;
 
 /** The Machine condition that stays True once its own Node and its etcd member have been seen together. */

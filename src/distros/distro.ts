@@ -28,6 +28,8 @@ export interface Distro {
   quietPeriodMs?: number;
   /** The CA that signs the kubeconfig's certificate. */
   clientAuthority: SecretPurpose;
+  /** Upstream's controller gives the kubeconfig Secret no type that tells it from a supplied one. */
+  untypedKubeconfig?: boolean;
   /** Whether upstream makes a Machine's readiness wait for the control plane's conditions on it. */
   gatesReadiness: boolean;
   /** What upstream's webhooks fill in on every write. */
@@ -78,6 +80,8 @@ export interface Distro {
   joinLimitMs?(config: KubeObject): number;
   /** Absent where the expiry of a Machine's certificates is not recorded. */
   apiServerPort?(config: KubeObject): number;
+  /** The API server's port, where a host renews its certificates as it restarts and no record of their expiry would hold. */
+  renewingPort?: number;
   /** The Machine condition on whether its Node is set up as the distribution should have left it. */
   nodeSetup: { condition: string; judge(node: Node, config: KubeObject | undefined): Verdict };
   /** Housekeeping that only this distribution has. */
@@ -130,6 +134,8 @@ export interface Blueprint {
   /** The part of a Machine's stamp that comes from its bootstrap config. */
   bootstrapDigest: string;
   bootstrapSpec(role: 'init' | 'join'): object;
+  /** Why Quorate's own bootstrap role would render no boot data from that. Absent where it never does. */
+  standaloneRefusals?(role: 'init' | 'join'): string[];
   /** The fields of the control plane that a Machine's bootstrap config does not match. */
   bootstrapDifferences(config: KubeObject): string[];
   /** What a new Machine gets beside the template's annotations. */

@@ -15,7 +15,7 @@ import { ignoring, type Kube } from '../kube/kube.js';
 import { templateOf } from '../plan/up-to-date.js';
 import { oldestOfEachPool } from '../plan/worker-skew.js';
 import { readPolicies } from './read-policies.js';
-import { withFindings } from './read-secrets.js';
+import { inspectSecrets } from './read-secrets.js';
 
 export interface Management {
   cluster?: Cluster;
@@ -123,7 +123,10 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
     ...(pools ?? []),
     ...(checks ?? []).filter(({ spec }) => spec.clusterName === name),
     ...policies,
-    ...secrets.map((secret) => secret && withFindings(secret)),
+    ...inspectSecrets(
+      name,
+      secrets.filter((secret) => secret !== undefined),
+    ),
   ];
   return { cluster, machines, objects: objects.filter((object) => object !== undefined), unread };
 }

@@ -1,8 +1,9 @@
 import type { Secret } from '../api/core.js';
-import { Annotation } from '../api/names.js';
+import { Annotation, Label, secretName } from '../api/names.js';
+import { controllerOf } from '../api/objects.js';
 import { secretText } from '../kube/secret-data.js';
 import { inspectKeyPair } from '../pki/inspect.js';
-import { readKubeconfig } from '../pki/kubeconfig.js';
+import { isAdminKubeconfig, readKubeconfig } from '../pki/kubeconfig.js';
 import { digest, remembered } from '../plan/compare.js';
 import { timestamp } from '../plan/conditions.js';
 
@@ -13,7 +14,21 @@ const inspected = new Map<string, Findings>();
 const MOST_INSPECTED = 20_000;
 
 /** The planner sees no Secret's value, so what it has to know of one is put beside it. */
-export const withFindings = remembered((secret: Secret): Secret => {
+export function inspectSecrets(cluster: string, secrets: Secret[]): Secret[] {
+  const ca = secrets.find(({ metadata }) => metadata.name === secretName(cluster, 'ca'));
+  return secrets.map((plain) => {
+    const secret = withFindings(plain);
+    const { metadata } = secret;
+    // Only one that a restore may have left without its owner needs this.
+    const ownerless = !controllerOf(secret) && metadata.labels?.[Label.clusterName] === cluster;
+    const kubeconfig = ownerless && secretText(secret, 'value');
+    if (!kubeconfig || !isAdminKubeconfig(kubeconfig, cluster, secretText(ca, 'tls.crt') ?? '')) return secret;
+    const annotations = { ...metadata.annotations, [Annotation.adminKubeconfig]: 'true' };
+    return { ...secret, metadata: { ...metadata, annotations } };
+  });
+}
+
+const withFindings = remembered((secret: Secret): Secret => {
   const { notAfter, fault } = findingsOn(secret);
   const annotations = {
     ...secret.metadata.annotations,

@@ -1,11 +1,13 @@
 import { parse, stringify } from 'yaml';
 import type { KeyPair } from './authority.js';
-import { expiryOf } from './inspect.js';
+import { certificatesIn, expiryOf } from './inspect.js';
 
 type Fields = Record<string, unknown>;
 
 /** How to reach the server. Somebody may have edited these, so a renewal keeps them. */
 const ROUTE = ['server', 'proxy-url', 'tls-server-name'];
+
+const ADMIN = 'CN=kubernetes-admin,O=system:masters';
 
 interface Admin {
   cluster: string;
@@ -42,11 +44,32 @@ export function readKubeconfig(text: string): { server: string; notAfter?: numbe
   const { cluster, user } = currentContext(text) ?? {};
   if (typeof cluster?.server !== 'string') return undefined;
   try {
-    const cert = Buffer.from(String(user?.['client-certificate-data']), 'base64').toString();
-    return { server: cluster.server, notAfter: expiryOf(cert) };
+    return { server: cluster.server, notAfter: expiryOf(clientCertificateOf(user)) };
   } catch {
     return { server: cluster.server };
   }
+}
+
+/** Whether a renewal would give the same kubeconfig but for the key and the dates, and so lose nothing of a person's. */
+export function isAdminKubeconfig(text: string, cluster: string, caCert: string): boolean {
+  const { cluster: route = {}, user = {} } = currentContext(text) ?? {};
+  try {
+    const trusted = certificatesIn(Buffer.from(String(route['certificate-authority-data']), 'base64').toString());
+    const own = certificatesIn(caCert).map(({ fingerprint256 }) => fingerprint256);
+    const { contexts, 'current-context': context } = parse(text, { logLevel: 'error' });
+    return (
+      contexts.length === 1 &&
+      context === `${cluster}-admin@${cluster}` &&
+      trusted.every(({ fingerprint256 }) => own.includes(fingerprint256)) &&
+      certificatesIn(clientCertificateOf(user))[0].subject.split('\n').sort().join() === ADMIN
+    );
+  } catch {
+    return false;
+  }
+}
+
+function clientCertificateOf(user: Fields | undefined): string {
+  return Buffer.from(String(user?.['client-certificate-data']), 'base64').toString();
 }
 
 /** The cluster and the user that a kubeconfig selects, unchecked. It never throws, since YAML errors quote the text. */

@@ -1,6 +1,6 @@
 import type { Secret } from '../api/core.js';
 import { Annotation, CLUSTER_SECRET_TYPE, secretName } from '../api/names.js';
-import { annotationOf, controllerOf } from '../api/objects.js';
+import { annotationOf, controllerOf, hasAnnotation } from '../api/objects.js';
 import type { Blueprint } from '../distros/distro.js';
 import { timestamp } from './conditions.js';
 import type { Situation } from './situation.js';
@@ -18,11 +18,13 @@ export function secretsToCreate(s: Situation): Blueprint['secrets'] {
   return missingSecrets(s).filter(({ purpose, make }) => make !== 'supplied' && !s.secret(purpose));
 }
 
-/** A controller made it, and not a person. Not every upstream controller gives its Secrets the type. */
-export function isGenerated({ plane }: Situation, secret: Secret): boolean {
+/** A controller made it, and not a person. Not every upstream controller gives its Secrets the type, and a restore drops owners. */
+export function isGenerated({ plane, distro }: Situation, secret: Secret): boolean {
   const controller = controllerOf(secret);
   return (
-    secret.type === CLUSTER_SECRET_TYPE || (controller?.kind === plane.kind && controller.name === plane.metadata.name)
+    secret.type === CLUSTER_SECRET_TYPE ||
+    (distro.untypedKubeconfig === true && hasAnnotation(secret, Annotation.adminKubeconfig)) ||
+    (controller?.kind === plane.kind && controller.name === plane.metadata.name)
   );
 }
 

@@ -2,6 +2,7 @@
 import { X509Certificate } from 'node:crypto';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import getPort from 'get-port';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { Nodes, Pods, Secrets } from '../../src/api/core.js';
@@ -24,6 +25,7 @@ const SECRET = 'hunter2-of-the-registry';
 describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
   let site: Site;
   let edge: Rke2Cluster;
+  let healthPort: number;
   let old: string[];
   let oldAddresses: string[];
   const secret = (purpose) => site.management.get(Secrets, { namespace: 'edge', name: `edge-${purpose}` });
@@ -36,7 +38,8 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
     for (const { metadata } of items) metadata.labels = { 'cluster.x-k8s.io/v1beta2': 'v1beta1_v1beta2' };
     await site.kubectl(['create', '-f', '-'], JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
     await site.kubectl(['wait', 'crd', '--all', '--for=condition=Established', '--timeout=2m']);
-    await site.startWorker();
+    healthPort = await getPort();
+    await site.startWorker(['--standalone', `--health-port=${healthPort}`]);
     edge = (await site.cluster('edge', Rke2Cluster)).rendersBootData();
   });
   afterAll(() => site?.stop());
@@ -63,6 +66,21 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
       Array(3).fill({ agentConfig, preRKE2Commands: [`echo ${SECRET}`] }),
     );
     expect((await offered())?.toSorted()).toEqual((await edge.machineNames()).map(addressOf).sort());
+  });
+
+  test("has the expiry of each server's certificate in its metrics, and of a CA without the label", async () => {
+    const unlabelled = { metadata: { labels: { 'cluster.x-k8s.io/cluster-name': null } } };
+    await site.management.patch(Secrets, { namespace: 'edge', name: 'edge-peer-etcd' }, unlabelled);
+    const seconds = (cert) => Date.parse(new X509Certificate(cert).validTo) / 1000;
+    const expected = {
+      'edge-peer-etcd': seconds(secretText(await secret('peer-etcd'), 'tls.crt')),
+      ...Object.fromEntries((await edge.machineNames()).map((name) => [name, seconds(edge.workload.serving.cert)])),
+    };
+    await until(async () => {
+      const scrape = await (await fetch(`http://127.0.0.1:${healthPort}/metrics`)).text();
+      const samples = [...scrape.matchAll(/^quorate_certificate_expiry.*object="(.*)"} (.*)$/gm)];
+      expect(Object.fromEntries(samples.map(([, object, value]) => [object, Number(value)]))).toMatchObject(expected);
+    });
   });
 
   test('is left alone once settled, and shows no secret in a snapshot', async () => {

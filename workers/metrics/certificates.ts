@@ -1,14 +1,15 @@
 import type { Secret } from '../../src/api/core.js';
 import type { Machine } from '../../src/api/machine.js';
 import { type SecretPurpose, secretName } from '../../src/api/names.js';
+import { clusterNameOf } from '../../src/api/objects.js';
 import { secretText } from '../../src/kube/secret-data.js';
 import { expiryOf } from '../../src/pki/inspect.js';
 import { readKubeconfig } from '../../src/pki/kubeconfig.js';
 import { remembered } from '../../src/plan/compare.js';
-import type { Summary } from '../../src/view/summary.js';
+import type { Group } from '../../src/view/summary.js';
 import type { Fleet } from '../watcher/fleet.js';
 
-const CERTIFICATES = {
+export const CERTIFICATES = {
   ca: 'ca',
   cca: 'ca',
   etcd: 'ca',
@@ -18,7 +19,7 @@ const CERTIFICATES = {
   kubeconfig: 'kubeconfig',
 } satisfies Partial<Record<SecretPurpose, string>>;
 
-interface Expiry {
+export interface Expiry {
   certificate: string;
   /** The Machine or the Secret. */
   object: string;
@@ -26,7 +27,9 @@ interface Expiry {
 }
 
 /** The certificates of one control plane whose expiry is known. */
-export function expiriesOf({ namespace, cluster }: Summary, machines: Machine[], { secrets }: Fleet): Expiry[] {
+export function expiriesOf(group: Group, machines: Machine[], { secrets, polledExpiries }: Fleet): Expiry[] {
+  const { namespace } = group.metadata;
+  const cluster = clusterNameOf(group);
   const ofMachines = machines.map(({ metadata, status }) => ({
     certificate: 'machine',
     object: metadata.name,
@@ -36,10 +39,12 @@ export function expiriesOf({ namespace, cluster }: Summary, machines: Machine[],
     const secret = cluster && secrets?.get({ namespace, name: secretName(cluster, purpose as SecretPurpose) });
     return secret ? { certificate, object: secret.metadata.name, ...expiryIn(secret) } : [];
   });
-  return [...ofMachines, ...ofSecrets].filter(({ notAfter }) => Number.isFinite(notAfter));
+  return [...ofMachines, ...ofSecrets, ...(polledExpiries?.(group, machines) ?? [])].filter(({ notAfter }) =>
+    Number.isFinite(notAfter),
+  );
 }
 
-const expiryIn = remembered((secret: Secret): { notAfter: number } => {
+export const expiryIn = remembered((secret: Secret): { notAfter: number } => {
   const kubeconfig = secretText(secret, 'value');
   try {
     return {

@@ -94,8 +94,8 @@ const OF_EACH: { name: string; help: string; labels?: string[]; read(subject: Su
     name: 'quorate_certificate_expiry_timestamp_seconds',
     help: 'When the certificate of a Machine, or in a Secret, expires',
     labels: ['certificate', 'object'],
-    read: ({ summary, machines, fleet }) =>
-      expiriesOf(summary, machines, fleet).map(({ notAfter, ...labels }) => [notAfter / 1000, labels]),
+    read: ({ group, machines, fleet }) =>
+      expiriesOf(group, machines, fleet).map(({ notAfter, ...labels }) => [notAfter / 1000, labels]),
   },
   {
     name: 'quorate_next_window_timestamp_seconds',

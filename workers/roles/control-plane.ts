@@ -18,6 +18,7 @@ import { newsFor } from '../../src/pacing/turn.js';
 import { isFalse } from '../../src/plan/conditions.js';
 import { isInScope } from '../../src/plan/pause.js';
 import { type Group, summaryOf } from '../../src/view/summary.js';
+import { pollExpiries } from '../metrics/polled-expiries.js';
 import type { Haste, ProviderListener, Role, Watching } from '../role.js';
 import { watchWorkload } from '../watcher/workload.js';
 
@@ -30,13 +31,18 @@ export function controlPlaneRole(settings: Settings): Role {
     watch: (watching) => watch(watching, settings),
     indexed: true,
     fleets: (watching) =>
-      DISTROS.map(({ controlPlanes, fieldManager }) => ({
-        groups: watching.informer<Group>(controlPlanes),
+      DISTROS.map((distro) => ({
+        groups: watching.informer<Group>(distro.controlPlanes),
         serves: (plane) => isInScope(plane, settings.scope),
         machines: watching.informer(Machines),
         secrets: watching.informer(Secrets, CLUSTER_SECRETS),
+        polledExpiries: pollExpiries(watching, distro, {
+          planes: watching.informer(distro.controlPlanes),
+          clusters: watching.informer(Clusters),
+          secrets: watching.informer(Secrets, CLUSTER_SECRETS),
+        }),
         policies: policiesIn(watching),
-        fieldManager,
+        fieldManager: distro.fieldManager,
       })),
   };
 }

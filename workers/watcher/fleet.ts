@@ -11,6 +11,8 @@ export interface Fleet {
   machines: Pick<Informer<Machine>, 'all'>;
   /** Where the certificates of its clusters are. */
   secrets?: Pick<Informer<Secret>, 'get'>;
+  /** Of the certificates that no watch shows, as last read. */
+  polledExpiries?(group: Group, machines: Machine[]): { certificate: string; object: string; notAfter: number }[];
   policies?: Pick<Informer<RolloutPolicy>, 'all'>;
   /** The one that writes its status. */
   fieldManager?: string;

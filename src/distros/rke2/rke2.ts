@@ -25,6 +25,8 @@ export const rke2: Distro = {
   fieldManager: 'rke2controlplane',
   quietPeriodMs: 30_000,
   clientAuthority: 'cca',
+  untypedKubeconfig: true,
+  renewingPort: 6443,
   gatesReadiness: false,
   deletionDefaults: DELETION_DEFAULTS,
   staticPods: ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'].map((component) => ({
