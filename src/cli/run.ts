@@ -47,7 +47,7 @@ export async function runCommand(options: RunOptions): Promise<void> {
     await serve({
       name: standalone ? 'quorate-standalone' : all ? 'quorate-all' : 'quorate',
       roles: [
-        controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver' }),
+        controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver', standalone: Boolean(standalone) }),
         pacingRole({ trustsTemporal: options.trustTemporal, namespace }),
         ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
       ],

@@ -6,7 +6,7 @@ import { type MachineHealthCheck, MachineHealthChecks } from '../api/health-chec
 import { type Machine, MachinePools, Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
 import { Annotation, Label, type SecretPurpose, secretName } from '../api/names.js';
-import { annotationOf, clusterNameOf, isControlledBy, refersTo } from '../api/objects.js';
+import { annotationOf, clusterNameOf, hasAnnotation, isControlledBy, refersTo } from '../api/objects.js';
 import { isA, type Resource } from '../api/resource.js';
 import { RolloutPolicies, type RolloutPolicy } from '../api/rollout-policy.js';
 import type { Failure, Snapshot } from '../api/snapshot.js';
@@ -24,6 +24,8 @@ export interface Settings {
   grace: GracePeriods;
   /** Beside upstream's controller, Quorate acts only on what was handed over. */
   scope: 'handedOver' | 'all';
+  /** Quorate renders the boot data too. Where this is not given, the control plane's annotation says. */
+  standalone?: boolean;
 }
 
 /** A Machine with all that belongs to it. `node`, `pods` and `member` mean nothing while their source is unknown. */
@@ -156,6 +158,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
   return {
     grace: settings.grace,
     scope: settings.scope,
+    standalone: settings.standalone ?? hasAnnotation(plane, Annotation.standalone),
     now,
     distro,
     blueprint,

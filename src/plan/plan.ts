@@ -32,7 +32,7 @@ import { assess, isOurOwn, type Situation } from './situation.js';
 import { type Report, report } from './status.js';
 import { listed, type Next, wait } from './step.js';
 import { renewalAt } from './up-to-date.js';
-import { invalidSpec, unsupported } from './validity.js';
+import { invalidSpec, unbootable, unsupported } from './validity.js';
 
 /** What has to be polled is looked at again after a multiple of its age, within these bounds. */
 const POLL_MS = { least: 3_000, most: 60_000 };
@@ -121,6 +121,7 @@ function courseOf(s: Situation): Course {
       kubeconfigNeeds(s).advice,
       missingCredentials(s)?.reason,
       invalidSpec(s)?.reason,
+      unbootable(s)?.reason,
       unsupported(s)?.reason,
       drift(s),
       oldKubelets(s),

@@ -3,13 +3,14 @@ import { allowCommand, type MachineSpec } from './allowed-spec.js';
 import { missingCredentials } from './credentials.js';
 import type { Situation } from './situation.js';
 import { blocked, listed, type Next, wait } from './step.js';
-import { invalidSpec } from './validity.js';
+import { invalidSpec, unbootable } from './validity.js';
 
 /** Why no Machine can be made and join. No live voter is given up meanwhile, unless it is surplus. */
 export function cannotMake(s: Situation, spec: MachineSpec): Next | undefined {
   return (
     missingCredentials(s) ??
     invalidSpec(s) ??
+    unbootable(s, spec.blueprint) ??
     unreadTemplate(s, spec) ??
     unlikeSibling(s, spec) ??
     missingTemplate(spec) ??

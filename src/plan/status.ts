@@ -110,6 +110,7 @@ function records(s: Situation, next: Next): Report['annotations'] {
   const wanted = {
     ...(uid && { [Annotation.clusterUid]: uid }),
     [Annotation.initialized]: s.initialized ? 'true' : undefined,
+    [Annotation.standalone]: s.standalone ? 'true' : undefined,
     [Annotation.progress]: JSON.stringify(progressNow(s, next)),
     [Annotation.unreachableSince]: s.holdsData && !workload.known ? timestamp(workload.since) : undefined,
     ...(workload.known && { [Annotation.etcdUnreachableSince]: etcd && timestamp(etcd.since) }),

@@ -18,6 +18,16 @@ export function invalidSpec(s: Situation): Next | undefined {
   return faults.length ? blocked('InvalidSpec', `${faults.join('; ')}. Correct the spec to go on.`) : undefined;
 }
 
+/** A Machine that would get no boot data is not made. */
+export function unbootable({ standalone, initialized, blueprint }: Situation, from = blueprint): Next | undefined {
+  const refusals = (standalone && from.standaloneRefusals?.(initialized ? 'join' : 'init')) || [];
+  if (refusals.length === 0) return undefined;
+  return blocked(
+    'InvalidSpec',
+    `Standalone mode cannot boot a Machine: ${listed(refusals)}. Correct the spec to go on.`,
+  );
+}
+
 function versionSkew({ blueprint: { version }, replicas }: Situation): string | undefined {
   // A Machine that was made for this version is not upgraded to it, whatever its image runs.
   const from = lowestVersion(replicas.filter(({ machine }) => minorOf(machine.spec.version ?? '') < minorOf(version)));

@@ -106,3 +106,16 @@ describe('after a restore that drops owners', () => {
     expect(booting({}, { token }).step.name).toBe('IssueToken');
   });
 });
+
+test.each([
+  [{ format: 'ignition' }, {}, 'spec.template.spec.format ignition is not supported'],
+  [{ joinConfiguration: { controlPlane: {} } }, {}, 'spec.template.spec.joinConfiguration.controlPlane is set'],
+  [{}, { version: undefined }, 'spec.template.spec.version must be v1.31.0 or later'],
+])('a pool makes and gives up no Machine while a new one would get no boot data: %j %j', (spec, template, refusal) => {
+  const rollout = { strategy: { rollingUpdate: { maxUnavailable: 1 } } };
+  expect(movesOf(viewOf('o1 o2 o3', { spec: { rollout } }))).not.toBe('');
+  const view = viewOf('o1 o2 o3', { spec: { rollout }, template });
+  view.templates.config.object.spec = { template: { spec } };
+  expect(movesOf(view)).toBe('');
+  expect(saidOf(view, 'Blocked')).toMatchObject({ reason: 'InvalidSpec', message: expect.stringContaining(refusal) });
+});

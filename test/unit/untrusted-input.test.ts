@@ -8,9 +8,9 @@ import { Secrets } from '../../src/api/core.js';
 import { connectManagement } from '../../src/cli/management.js';
 import { print } from '../../src/cli/output.js';
 import { temporalTarget } from '../../src/cli/temporal-settings.js';
+import { refusalsOf } from '../../src/distros/kubeadm/host-spec.js';
 import { pathOf } from '../../src/kube/client.js';
 import { selfContainedConfig, selfContainedDocument } from '../../src/kube/self-contained.js';
-import { refusalsOf } from '../../src/standalone/bootstrap/host-spec.js';
 import { explanationOf } from '../../src/view/explanation.js';
 import { asMarkdown } from '../../src/view/render.js';
 import { findingsOf, plane, quorate } from '../support/check.js';
@@ -93,7 +93,7 @@ describe('a reference', () => {
   test('to a Secret of a file or a user cannot name a namespace', () => {
     const source = { secret: { namespace: 'other', name: 'ca', key: 'tls.key' } };
     const spec = { files: [{ path: '/a', contentFrom: source }], users: [{ name: 'a', passwdFrom: source }] };
-    expect(refusalsOf(spec).map((sentence) => sentence.split(' ')[0])).toEqual([
+    expect(refusalsOf(spec, 'join').map((sentence) => sentence.split(' ')[0])).toEqual([
       'spec.files[0].contentFrom.secret.namespace',
       'spec.users[0].passwdFrom.secret.namespace',
     ]);

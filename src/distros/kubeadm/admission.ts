@@ -2,6 +2,7 @@ import { KubeadmConfigSpec } from '../../api/kubeadm-config.js';
 import type { KubeadmControlPlane } from '../../api/kubeadm-control-plane.js';
 import { error, type Remark, unknownKeys, warning } from '../fields.js';
 import { blueprintOf } from './blueprint.js';
+import { contradictions } from './contradictions.js';
 import { webhookRefusals } from './webhook-rules.js';
 
 const BOOTSTRAP = 'spec.kubeadmConfigSpec';
@@ -89,19 +90,4 @@ export function admission(plane: KubeadmControlPlane): Remark[] {
       warning(field, 'is not a field of Cluster API v1.14. Quorate passes it through; check its spelling'),
     ),
   ];
-}
-
-/** What no bootstrap provider can render. */
-export function contradictions({ files = [], users = [] }: KubeadmConfigSpec): [field: string, message: string][] {
-  const firstUse = new Map(files.map(({ path }, index) => [path, index] as const).reverse());
-  type Rule = [broken: unknown, field: string, message: string];
-  return [
-    ...files.flatMap((file, index): Rule[] => [
-      [file.content && file.contentFrom, `files[${index}]`, 'has both content and contentFrom'],
-      [firstUse.get(file.path) !== index, `files[${index}].path`, 'is used twice'],
-    ]),
-    ...users.map(
-      (user, index): Rule => [user.passwd && user.passwdFrom, `users[${index}]`, 'has both passwd and passwdFrom'],
-    ),
-  ].flatMap(([broken, ...remark]) => (broken ? [remark] : []));
 }

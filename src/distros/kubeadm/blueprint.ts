@@ -6,6 +6,7 @@ import type { Blueprint } from '../distro.js';
 import { unknownFields } from '../fields.js';
 import { bootstrapDifferences, bootstrapSpec, comparable } from './bootstrap-spec.js';
 import { conflicts } from './config-map.js';
+import { refusalsOf } from './host-spec.js';
 import { overwrites } from './overwrites.js';
 import { upkeep } from './upkeep.js';
 
@@ -90,6 +91,7 @@ const ofSpec = remembered((spec: KubeadmControlPlane['spec']): OfSpec => {
     ],
     bootstrapDigest: digest(JSON.stringify(wanted)),
     bootstrapSpec: (role) => specs[role],
+    standaloneRefusals: (role) => refusalsOf(specs[role], role, 'spec.kubeadmConfigSpec'),
     bootstrapDifferences: remembered((config) => bootstrapDifferences(wanted, config)),
     machineDifferences: (machine) => (withPrefix(machine.spec.version ?? '') === version ? [] : ['spec.version']),
     conflicts: (workload) => conflicts(cluster ?? {}, workload),

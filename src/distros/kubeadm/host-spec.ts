@@ -1,6 +1,8 @@
+// What Quorate's own bootstrap role can render.
 import { z } from 'zod';
 import { KubeadmConfigSpec } from '../../api/kubeadm-config.js';
-import { contradictions } from '../../distros/kubeadm/admission.js';
+import { Label } from '../../api/names.js';
+import { contradictions } from './contradictions.js';
 
 const Text = z.string().optional();
 const Flag = z.boolean().optional();
@@ -50,20 +52,36 @@ const HostSpec = z.strictObject({
 });
 export type HostSpec = z.infer<typeof HostSpec>;
 
-/** Why a spec cannot be rendered, field by field and without its values. */
-export function refusalsOf(spec: KubeadmConfigSpec): string[] {
-  const field = (...path: PropertyKey[]): string => z.core.toDotPath(['spec', ...path]);
+/** kubeadm's fields that come from elsewhere. Upstream's CRD refuses them; ours keeps unknown keys. */
+const DERIVED = {
+  clusterName: "the Cluster's name",
+  kubernetesVersion: "the Machine's spec.version",
+  networking: "the Cluster's spec.clusterNetwork",
+};
+
+/** Why a spec, which stands at the field `at`, cannot be rendered: field by field, and without its values. */
+export function refusalsOf(spec: KubeadmConfigSpec, role: 'init' | 'join' | 'worker', at = 'spec'): string[] {
+  const field = (...path: PropertyKey[]): string => z.core.toDotPath([...at.split('.'), ...path]);
   const misfits = (HostSpec.safeParse(spec).error?.issues ?? []).flatMap((issue) =>
     issue.code === 'unrecognized_keys'
       ? issue.keys.map((key) => `${field(...issue.path, key)} is not supported`)
       : [`${field(...issue.path)}: ${issue.message}`],
   );
   const rules: [broken: unknown, sentence: string][] = [
-    [spec.format === 'ignition', 'spec.format ignition is not supported'],
+    [spec.format === 'ignition', `${at}.format ignition is not supported`],
     [
       spec.joinConfiguration?.discovery?.file?.kubeConfig,
-      'spec.joinConfiguration.discovery.file.kubeConfig is not supported',
+      `${at}.joinConfiguration.discovery.file.kubeConfig is not supported`,
     ],
+    [
+      role === 'worker' && spec.joinConfiguration?.controlPlane,
+      `${at}.joinConfiguration.controlPlane is set, but the Machine lacks the label ${Label.controlPlane}`,
+    ],
+    // A join reads none of these, so they hold up no repair.
+    ...Object.entries(DERIVED).map(([name, source]): [unknown, string] => [
+      role === 'init' && spec.clusterConfiguration?.[name],
+      `${at}.clusterConfiguration.${name} is not supported, since ${source} is used`,
+    ]),
     ...(spec.files ?? []).map((file, index): [unknown, string] => [
       file.contentFormat === 'Template',
       `${field('files', index)}.contentFormat Template is not supported`,
@@ -81,6 +99,6 @@ export function refusalsOf(spec: KubeadmConfigSpec): string[] {
   return [
     ...misfits,
     ...rules.filter(([broken]) => broken).map(([, sentence]) => sentence),
-    ...contradictions(spec).map(([path, message]) => `spec.${path} ${message}`),
+    ...contradictions(spec).map(([path, message]) => `${at}.${path} ${message}`),
   ];
 }

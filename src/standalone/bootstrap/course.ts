@@ -4,6 +4,7 @@ import { type KubeadmConfig, KubeadmConfigs } from '../../api/kubeadm-config.js'
 import type { Machine } from '../../api/machine.js';
 import { Annotation, CLUSTER_SECRET_TYPE, Label, secretName } from '../../api/names.js';
 import { asController, controllerOf, hasAnnotation, isControlledBy, isDeleting } from '../../api/objects.js';
+import { type HostSpec, refusalsOf } from '../../distros/kubeadm/host-spec.js';
 import { secretData, secretText } from '../../kube/secret-data.js';
 import { publicKeyPin } from '../../pki/inspect.js';
 import { verdict } from '../../plan/conditions.js';
@@ -12,9 +13,8 @@ import { isAtLeast, isVersion } from '../../plan/versions.js';
 import { type Course, hasInfrastructure, isInitialized, pauseOf, pollAt, type Step, step, timeOf } from '../course.js';
 import { claim, isControlPlaneMachine, remove } from '../ownership.js';
 import { cloudConfig, type SecretKey, secretsNeeded } from './cloud-config.js';
-import { type HostSpec, refusalsOf } from './host-spec.js';
 import { awaitInitLock, holderOf } from './init-lock.js';
-import { initDocuments, joinDocument, overwritten } from './kubeadm-documents.js';
+import { initDocuments, joinDocument } from './kubeadm-documents.js';
 import { isLeaving, TOKEN_GONE, tokenCare } from './token.js';
 import type { BootstrapView, Sources } from './view.js';
 
@@ -126,13 +126,9 @@ function obstacleTo({ config, machine, cluster, data }: BootstrapView, sources: 
   if (isLeaving(machine) || isDeleting(cluster) || isDeleting(config))
     return { message: 'The Machine is on its way out, and gets no boot data.' };
 
-  const refusals = refusalsOf(spec);
-  // A join reads none of these, so they hold up no repair.
-  if (!isInitialized(cluster)) refusals.push(...overwritten(spec));
+  const refusals = refusalsOf(spec, !controlPlane ? 'worker' : isInitialized(cluster) ? 'join' : 'init');
   if (!isVersion(version) || !isAtLeast(version, '1.31'))
     refusals.push(`spec.version of Machine ${machine.metadata.name} must be v1.31.0 or later`);
-  if (!controlPlane && spec.joinConfiguration?.controlPlane)
-    refusals.push(`spec.joinConfiguration.controlPlane is set, but the Machine lacks the label ${Label.controlPlane}`);
   if (refusals.length > 0) return { reason: 'InvalidSpec', message: `${listed(refusals)}.` };
 
   if (!hasInfrastructure(cluster) || !endpointOf(cluster))

@@ -8,20 +8,6 @@ import { yamlText } from './yaml-text.js';
 
 const apiVersion = 'kubeadm.k8s.io/v1beta4';
 
-/** kubeadm's fields that come from elsewhere. Upstream's CRD refuses them; ours keeps unknown keys. */
-const DERIVED = {
-  clusterName: "the Cluster's name",
-  kubernetesVersion: "the Machine's spec.version",
-  networking: "the Cluster's spec.clusterNetwork",
-};
-
-/** A sentence for each field of the spec that `initDocuments` would overwrite. */
-export function overwritten({ clusterConfiguration }: KubeadmConfigSpec): string[] {
-  return Object.entries(DERIVED)
-    .filter(([field]) => clusterConfiguration?.[field])
-    .map(([field, source]) => `spec.clusterConfiguration.${field} is not supported, since ${source} is used`);
-}
-
 export function initDocuments(spec: KubeadmConfigSpec, cluster: Cluster, version: string): string {
   const { certificateValidityPeriodDays, caCertificateValidityPeriodDays, ...shared } = spec.clusterConfiguration ?? {};
   const { pods, services, serviceDomain } = cluster.spec.clusterNetwork ?? {};

@@ -2,8 +2,10 @@ import type { ControlPlaneStatus } from '../../api/control-plane.js';
 import { KubeadmConfigTemplates } from '../../api/kubeadm-config.js';
 import { Annotation } from '../../api/names.js';
 import { annotationOf, isDeleting } from '../../api/objects.js';
+import { isA } from '../../api/resource.js';
+import { refusalsOf } from '../../distros/kubeadm/host-spec.js';
 import { blocked, listed, type Next, wait } from '../../plan/step.js';
-import { byVersion, isVersion, minorOf } from '../../plan/versions.js';
+import { byVersion, isAtLeast, isVersion, minorOf } from '../../plan/versions.js';
 import type { Census } from './census.js';
 import { outdatedIn } from './sets.js';
 
@@ -17,8 +19,24 @@ export function obstacleOf(census: Census): Next | undefined {
   if (isDeleting(cluster)) return wait('WaitingForCluster', `Cluster ${pool.spec.clusterName} is being deleted.`);
   for (const template of [templates.host, templates.config])
     if (template && !template.object) return blocked('TemplateMissing', template.absence + heldBackBy(census));
+  const unbootable = bootRefusals(census);
+  if (unbootable.length > 0) return blocked('InvalidSpec', `${listed(unbootable)}.${heldBackBy(census)}`);
   if (!target && pool.spec.paused) return wait('RolloutPaused', 'Set spec.paused to false to make the first Machines.');
   return failedCheck(census) ?? (target ? undefined : wait('MachineSet', 'Waiting for the MachineSet to be made.'));
+}
+
+/** Why the bootstrap role would give a new Machine no boot data. */
+function bootRefusals({ pool, target, templates: { config } }: Census): string[] {
+  if (!config?.object || !isA(KubeadmConfigTemplates, config.object)) return [];
+  const { version = '' } = (target ?? pool).spec.template.spec;
+  return [
+    ...refusalsOf(config.object.spec?.template.spec ?? {}, 'worker', 'spec.template.spec').map(
+      (refusal) => `${config.title}: ${refusal}`,
+    ),
+    ...(isVersion(version) && isAtLeast(version, '1.31')
+      ? []
+      : ['spec.template.spec.version must be v1.31.0 or later']),
+  ];
 }
 
 /** A paused pool goes by an earlier template, so no edit of the present one helps. */
