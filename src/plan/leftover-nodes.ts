@@ -25,8 +25,11 @@ export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
     },
   ];
   const leaver = s.replicas.find(({ name }) => name === machine && action === 'releaseMachine');
-  if (leaver?.node && leaver.unlinked && leaver.joined && !isDeleting(leaver.node))
-    return deletion(leaver.node, `core does not know it for that of ${leaver.name}`, true);
+  if (leaver?.node && leaver.joined && !isDeleting(leaver.node)) {
+    if (leaver.unlinked) return deletion(leaver.node, `core does not know it for that of ${leaver.name}`, true);
+    if (s.active.length === 0)
+      return deletion(leaver.node, 'core leaves it while every Machine is being deleted', true);
+  }
   const spent = s.etcd?.known && spentNode(s);
   if (spent) return deletion(spent, 'it would stop the next server of that name', action === 'createMachine');
   // Where core has linked one Machine to an earlier Node, it would do the same to that Machine's successor.

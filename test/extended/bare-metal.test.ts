@@ -149,9 +149,6 @@ story('a rollout has no spare host, and ends once an old Machine is deleted to f
 
 story('all three Machines are deleted, and there are never fewer than two voters', async (live) => {
   const old = await live.names();
-  const oldNodes = await voters(live);
-  // While every control plane Machine is deleting, core leaves their Nodes in place, as upstream does. A local host would be
-  // reused while its old Node is still Ready, which kubeadm refuses.
   await live.patch('localcluster', CLUSTER, { hosts: null });
   const counts = new Set<number>();
   await live.kubectl('delete', 'machine', ...old, '--wait=false');
@@ -162,7 +159,6 @@ story('all three Machines are deleted, and there are never fewer than two voters
     return counts.has(1) || !(await live.names()).some((name) => old.includes(name));
   });
   expect(Math.min(...counts)).toBeGreaterThanOrEqual(2);
-  await live.inWorkload('delete', 'node', ...oldNodes, '--ignore-not-found');
 
   expect(await live.settled({ replicas: 3, created: 3 })).toEqual(live.witness.machines.created.toSorted());
   await live.keptEveryWrite();
