@@ -59,3 +59,11 @@ test("an RKE2 server's expiry follows its renewal, outlasts an outage, and goes 
   apiServerExpiry.mockRejectedValue(new Error('connection refused'));
   expect(await scrape(machines.slice(0, 1))).toEqual({ 'machine m1': 2_000 });
 });
+
+test('a recorded expiry is checked on the host once it is near', async () => {
+  const { scrape, machines, apiServerExpiry } = polling(kubeadm, site());
+  machines[0].status.certificatesExpiryDate = new Date(29 * 24 * HOUR_MS).toISOString();
+  machines[1].status.certificatesExpiryDate = new Date(31 * 24 * HOUR_MS).toISOString();
+  expect(await scrape()).toEqual({ 'machine m1': 1_000 });
+  expect(apiServerExpiry.mock.calls).toEqual([['m1', 6443]]);
+});

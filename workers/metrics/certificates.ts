@@ -26,7 +26,7 @@ export interface Expiry {
   notAfter: number;
 }
 
-/** The certificates of one control plane whose expiry is known. */
+/** The certificates of one control plane whose expiry is known. Of two entries for one, the later counts. */
 export function expiriesOf(group: Group, machines: Machine[], { secrets, polledExpiries }: Fleet): Expiry[] {
   const { namespace } = group.metadata;
   const cluster = clusterNameOf(group);

@@ -1,9 +1,10 @@
-// Certificates that no watch shows: those in a Secret without the cluster's label, and those that a host renews itself.
+// Certificates that no watch shows: those in a Secret without the cluster's label, and those that are renewed on a host.
 import { causeOf } from '../../src/api/cause.js';
 import type { Cluster } from '../../src/api/cluster.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { type Secret, Secrets } from '../../src/api/core.js';
 import type { Machine } from '../../src/api/machine.js';
+import type { KubeObject } from '../../src/api/meta.js';
 import { secretName } from '../../src/api/names.js';
 import { clusterNameOf, refOf } from '../../src/api/objects.js';
 import type { Distro } from '../../src/distros/distro.js';
@@ -13,6 +14,8 @@ import type { Fleet } from '../watcher/fleet.js';
 import { CERTIFICATES, type Expiry, expiryIn } from './certificates.js';
 
 const AGAIN_MS = { read: 60 * 60_000, failed: 5 * 60_000 };
+/** A recorded expiry is checked once it is this near, since a person may have renewed the certificates on the host. */
+const RENEWED_BY_HAND_MS = 30 * 86_400_000;
 const AT_ONCE = 4;
 
 interface Caches {
@@ -46,7 +49,8 @@ export function pollExpiries(
     const { namespace } = plane.metadata;
     const cluster = clusters.get({ namespace, name: clusterNameOf(plane) ?? '' });
     if (!cluster) return [];
-    const purposes = [...distro.blueprint(plane).secrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
+    const blueprint = distro.blueprint(plane);
+    const purposes = [...blueprint.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
     const unwatched = purposes.flatMap((purpose): Source[] => {
       const key = { namespace, name: secretName(cluster.metadata.name, purpose) };
       if (purpose === 'sa' || secrets.get(key)) return [];
@@ -56,10 +60,12 @@ export function pollExpiries(
       };
       return [{ certificate: CERTIFICATES[purpose], object: key.name, read }];
     });
-    const { renewingPort: port } = distro;
+    const port =
+      distro.renewingPort ?? distro.apiServerPort?.({ ...plane, spec: blueprint.bootstrapSpec('join') } as KubeObject);
     const hosts = machines.flatMap(({ metadata, status }): Source[] => {
       const node = status?.nodeRef?.name;
-      if (!port || !node || status?.certificatesExpiryDate) return [];
+      const recorded = Date.parse(status?.certificatesExpiryDate ?? '');
+      if (!port || !node || !(recorded ? recorded < now() + RENEWED_BY_HAND_MS : distro.renewingPort)) return [];
       const read = async (): Promise<number> => (await workloads.connect(refOf(cluster))).apiServerExpiry(node, port);
       return [{ certificate: 'machine', object: metadata.name, read }];
     });
