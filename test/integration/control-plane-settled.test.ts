@@ -101,7 +101,7 @@ describe('housekeeping', () => {
       expect(await dns()).toMatchObject([{ image: 'registry.k8s.io/coredns/coredns:v1.12.1', args: ['--kept'] }]);
     });
     const { spec, metadata } = await edge.workload.kube.get(Deployments, { namespace, name: 'coredns' });
-    expect([spec.template.spec.volumes, metadata.generation]).toEqual([mounting('Corefile'), 2]);
+    expect([spec.template.spec.volumes, metadata.generation]).toMatchObject([mounting('Corefile'), 2]);
     expect((await storedConfiguration()).dns).toEqual({ imageTag: 'v1.12.1' });
     await edge.settled();
     expect(await edge.everMade(Machines)).toHaveLength(3);

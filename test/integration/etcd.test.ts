@@ -289,7 +289,11 @@ describe('the probe', () => {
   test("takes a follower's word on its leader, and on no other member that cannot be asked", async () => {
     await lead(b);
     for (const { kubelet } of [b, c]) kubelet.stop();
-    const blind = { a: WELL, b: 'unknown, connected: true', c: 'unknown, connected: undefined' };
+    const blind = {
+      a: 'healthy, connected: undefined',
+      b: 'unknown, connected: true',
+      c: 'unknown, connected: undefined',
+    };
     await sees(blind);
     c.member.process.freeze();
     expect((await probe()).members.filter(isAlive).map(({ name }) => name)).not.toContain('c');
