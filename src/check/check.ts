@@ -1,11 +1,15 @@
 import { Clusters } from '../api/cluster.js';
 import { groupOf } from '../api/resource.js';
 import { error, type Remark, valueAt, warning } from '../distros/fields.js';
+import { count } from '../documents/limits.js';
+import { remembered } from '../plan/compare.js';
 import { distroFor, isTemplate, judge, notServed, pausesMachines } from './control-plane.js';
-import { about, type Finding, labelOf, type Manifest, textAt } from './objects.js';
+import { about, type Finding, isError, labelOf, type Manifest, textAt } from './objects.js';
 
 const CONTROL_PLANE_GROUP = 'controlplane.cluster.x-k8s.io';
 const TOPOLOGY = { version: 'spec.topology.version', replicas: 'spec.topology.controlPlane.replicas' };
+const MOST_FINDINGS = 200_000;
+const MOST_ERRORS = 10_000;
 
 export interface Checked {
   controlPlanes: { file: string; object: string; apiVersion: string; manageable: boolean }[];
@@ -17,21 +21,28 @@ type Find = (from: Manifest, kind: string, name: string | undefined, namespace?:
 /** Judges every control plane and template among some objects, and what Clusters and ClusterClasses ask of them. */
 export function check(manifests: Manifest[]): Checked {
   const find = finder(manifests);
-  const judged = manifests.map((manifest) => {
+  const [controlPlanes, findings]: [Checked['controlPlanes'], Finding[]] = [[], []];
+  let errors = 0;
+  for (const manifest of manifests) {
+    const { file, apiVersion, miswritten } = manifest;
     const isPlane = isControlPlane(manifest);
-    return { manifest, isPlane, remarks: isPlane ? judge(manifest) : judgeReferrer(manifest, find) };
-  });
-  return {
-    controlPlanes: judged
-      .filter(({ isPlane }) => isPlane)
-      .map(({ manifest, remarks }) => ({
-        file: manifest.file,
+    const remarks = isPlane ? judge(manifest) : judgeReferrer(manifest, find);
+    if (isPlane)
+      controlPlanes.push({
+        file,
         object: labelOf(manifest),
-        apiVersion: manifest.apiVersion,
-        manageable: remarks.every(({ severity }) => severity !== 'error'),
-      })),
-    findings: judged.flatMap(({ manifest, remarks }) => about(manifest, remarks)),
-  };
+        apiVersion,
+        manageable: !miswritten && !remarks.some(isError),
+      });
+    for (const finding of about(manifest, remarks)) findings.push(finding);
+    errors += remarks.filter(isError).length;
+    if (errors <= MOST_ERRORS && findings.length <= MOST_FINDINGS) continue;
+    const limit = errors > MOST_ERRORS ? `${count(MOST_ERRORS)} errors` : `${count(MOST_FINDINGS)} findings`;
+    const message = `the check stopped at ${labelOf(manifest)}, past the limit of ${limit}`;
+    findings.push({ file, ...error(undefined, message) });
+    break;
+  }
+  return { controlPlanes, findings };
 }
 
 /** By group or by kind, so that a slip in one of them does not hide the object. */
@@ -43,18 +54,17 @@ function isControlPlane(manifest: Manifest): boolean {
 
 /** An object without a namespace gets one when it is applied, so it matches any. The same file is searched first. */
 function finder(manifests: Manifest[]): Find {
-  const named = new Map<string, Manifest[]>();
-  for (const manifest of manifests) {
-    const key = `${manifest.kind} ${manifest.name}`;
-    named
-      .set(key, named.get(key) ?? [])
-      .get(key)
-      ?.push(manifest);
-  }
+  // A fleet has one name in thousands of namespaces, so no candidates are gone through.
+  const first = new Map<string, Manifest>();
+  const keyOf = (...parts: (string | undefined)[]): string => parts.join('\0');
+  for (const manifest of manifests.filter((one) => one.kind === 'ClusterClass' || isControlPlane(one)).reverse())
+    for (const file of [manifest.file, ''])
+      for (const namespace of [manifest.namespace, '*'])
+        first.set(keyOf(file, namespace, manifest.kind, manifest.name), manifest);
   return (from, kind, name, namespace = from.namespace) => {
-    const fits = (other: Manifest): boolean => !other.namespace || !namespace || other.namespace === namespace;
-    const candidates = named.get(`${kind} ${name}`);
-    return candidates?.find((other) => fits(other) && other.file === from.file) ?? candidates?.find(fits);
+    const namespaces = namespace ? [namespace, undefined] : ['*'];
+    const keys = [from.file, ''].flatMap((file) => namespaces.map((each) => keyOf(file, each, kind, name)));
+    return keys.map((key) => first.get(key)).find(Boolean);
   };
 }
 
@@ -101,6 +111,18 @@ function judgeClass(clusterClass: Manifest, find: Find): Remark[] {
   ];
 }
 
+/** What a Cluster's version and replicas add to a template's own faults. A fleet has few of either. */
+const faultsAdded = remembered((template: Manifest) => {
+  const own = new Set(judge(template).map((remark) => JSON.stringify(remark)));
+  const known = new Map<string, Remark[]>();
+  return (topology: { version: unknown; replicas: unknown }): Remark[] => {
+    const key = JSON.stringify(topology);
+    const added = known.get(key) ?? judge(template, topology).filter((remark) => !own.has(JSON.stringify(remark)));
+    known.set(key, added);
+    return added;
+  };
+});
+
 function judgeTopology(cluster: Manifest, find: Find): Remark[] {
   const { body } = cluster;
   const [nameField, namespaceField] = cluster.apiVersion.endsWith('/v1beta1')
@@ -115,12 +137,10 @@ function judgeTopology(cluster: Manifest, find: Find): Remark[] {
 
   const version = valueAt(body, TOPOLOGY.version);
   const replicas = valueAt(body, TOPOLOGY.replicas) ?? 1;
-  const ofTemplate = new Set(judge(target).map((remark) => JSON.stringify(remark)));
-  const ofCluster = judge(target, { version, replicas }).filter((remark) => !ofTemplate.has(JSON.stringify(remark)));
   return [
     ...paused,
     ...(version === undefined ? [error(TOPOLOGY.version, 'is missing')] : []),
-    ...ofCluster.map((remark) => {
+    ...faultsAdded(target)({ version, replicas }).map((remark) => {
       if (remark.field === 'spec.template.spec.version') return { ...remark, field: TOPOLOGY.version };
       const cause = remark.field === 'spec.template.spec.replicas' ? '' : `${remark.field} of ${labelOf(target)} `;
       return { ...remark, field: TOPOLOGY.replicas, message: cause + remark.message };

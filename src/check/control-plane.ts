@@ -1,4 +1,3 @@
-import { z } from 'zod';
 import type { ControlPlane } from '../api/control-plane.js';
 import { TemplateMetadata } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
@@ -6,12 +5,17 @@ import { groupOf } from '../api/resource.js';
 import type { Distro } from '../distros/distro.js';
 import { DISTROS } from '../distros/distros.js';
 import { error, isWithin, type Remark, setAt, takeAt, unknownKeys, valueAt, warning } from '../distros/fields.js';
-import { isRecord } from '../plan/compare.js';
+import { count } from '../documents/limits.js';
+import { isRecord, remembered } from '../plan/compare.js';
 import { nameTemplateFault } from '../plan/naming.js';
 import { isVersion, minorOf } from '../plan/versions.js';
 import type { Manifest } from './objects.js';
+import { fromIssue, mistyped, SOPS, unfilled } from './types.js';
 
 const TESTED = ['v1.33', 'v1.34'];
+/** A control plane with a hundred files and a hundred flags has about 1,000. */
+const MOST_VALUES = 50_000;
+const PATCH = 'If this is a patch, pipe `kubectl kustomize FOLDER` in, with - as the file';
 const UNKNOWN = 'is not a field that Quorate knows. Check its spelling, its indentation and the API version';
 
 /** What a template leaves to its Cluster and ClusterClass. */
@@ -57,24 +61,62 @@ export function judge(manifest: Manifest, topology: { version?: unknown; replica
   }));
   const readable = [{ apiVersion, convert: undefined }, ...older];
   const version = readable.find((candidate) => candidate.apiVersion === manifest.apiVersion);
-  if (!version) return [error('apiVersion', `expected ${readable.map((each) => each.apiVersion).join(' or ')}`)];
+  if (!version) {
+    const edit = manifest.apiVersion.includes('/v1alpha')
+      ? '. Upstream no longer serves this one, so convert the object'
+      : '';
+    return [error('apiVersion', `expected ${readable.map((each) => each.apiVersion).join(' or ')}${edit}`)];
+  }
 
-  const { status: _, ...plane } = structuredClone(manifest.body);
+  if (valuesIn(manifest.body) > MOST_VALUES)
+    return [error(undefined, `holds more than the limit of ${count(MOST_VALUES)} values for one control plane`)];
+  if (manifest.body.sops) return [error(undefined, SOPS)];
+
+  const { status: _, ...written } = manifest.body;
+  const plane = structuredClone(written);
   Object.assign(plane, { apiVersion, kind });
   const template = isTemplate(manifest.kind);
+  // From v1beta2 on a template may be empty.
+  if (template && !version.convert) plane.spec ??= { template: {} };
   const envelope = [
     ...strays(plane, '', ['apiVersion', 'kind', 'metadata', 'spec']),
     ...(template ? unwrap(plane) : []),
   ];
-  const { remarks = [], asWritten = (field: string): string => field } = version.convert?.(plane) ?? {};
+  const {
+    remarks = [],
+    explained = [],
+    asWritten = (field: string): string => field,
+  } = version.convert?.(plane, { template }) ?? {};
+  // What could not be converted is absent now, which is no second fault.
+  const said = new Set([...remarks.map(({ field }) => field), ...explained]);
   const found = [...(template ? complete(distro, plane, topology) : []), ...judgeSpec(distro, plane)]
+    .map((remark) => (version.convert ? remark : outdated(distro, remark)))
     .map((remark) => ({ ...remark, field: remark.field && asWritten(remark.field) }))
-    // What could not be converted is absent now, which is no second fault.
-    .filter(({ field }) => !remarks.some((earlier) => earlier.field === field));
+    .filter(({ field }) => !said.has(field));
   const placed = [...remarks, ...found].map((remark) =>
     template ? { ...remark, field: remark.field?.replace(/^spec\b/, 'spec.template.spec') } : remark,
   );
-  return [...envelope, ...placed];
+  const name = manifest.name && unfilled(manifest.name);
+  return [
+    ...(name ? [error('metadata.name', name)] : []),
+    ...[...envelope, ...placed].map((remark) => {
+      const cause = remark.field && unfilled(valueAt(written, remark.field));
+      return cause && remark.severity === 'error' ? { ...remark, message: cause } : remark;
+    }),
+  ];
+}
+
+function valuesIn(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 1;
+  return (Array.isArray(value) ? value : Object.values(value)).reduce((sum: number, item) => sum + valuesIn(item), 1);
+}
+
+const conversionsOf = remembered((distro: Distro) => Object.values(distro.olderVersions).map((convert) => convert({})));
+
+/** Says what became of a field that an object kept when its `apiVersion` was raised. */
+function outdated(distro: Distro, remark: Remark): Remark {
+  const successors = conversionsOf(distro).map(({ successor }) => successor(remark.field ?? ''));
+  return { ...remark, message: successors.find(Boolean) ?? remark.message };
 }
 
 function strays(object: unknown, prefix: string, known: string[]): Remark[] {
@@ -111,20 +153,23 @@ function judgeSpec(distro: Distro, object: Record<string, unknown>): Remark[] {
     ([key]) => !distro.bootstrapFields.includes(key),
   );
   const unknown = unknownKeys(spec, Object.fromEntries(own), 'spec').map((field) => error(field, UNKNOWN));
-  const issues = schema.safeParse(object, { error: ({ input }) => (input === undefined ? 'is missing' : undefined) })
-    .error?.issues;
-  if (issues)
-    return [
-      ...unknown,
-      ...issues.map(({ path, message }) => error(z.core.toDotPath(path), message.replace(/^Invalid input: /, ''))),
-    ];
+  const issues = schema.safeParse(object, {
+    error: ({ input }) => (input === undefined ? 'is missing' : undefined),
+    reportInput: true,
+  }).error?.issues;
+  if (issues) {
+    const isPatch = ['spec.version', 'spec.machineTemplate'].every((field) => valueAt(object, field) === undefined);
+    const asPatch = (remark: Remark): Remark =>
+      isPatch && remark.field === 'spec.version' ? error(remark.field, `is missing. ${PATCH}`) : remark;
+    return [...unknown, ...issues.map(fromIssue).map(asPatch)];
+  }
 
   const plane = object as ControlPlane;
   const blueprint = distro.blueprint(plane);
   const naming = nameTemplateFault({ blueprint, cluster: { metadata: { name: 'cluster' } } });
   const unsupported = blueprint.unsupported.map(fromSentence);
   const isOfVersion = ({ field }: Remark): boolean => field === 'spec.version';
-  return [
+  const remarks = [
     ...unknown,
     ...[...blueprint.invalid, ...(naming ? [naming] : [])].map(fromSentence),
     ...unsupported
@@ -134,6 +179,11 @@ function judgeSpec(distro: Distro, object: Record<string, unknown>): Remark[] {
     ...untested(blueprint.version, unsupported.find(isOfVersion)?.message),
     ...distro.admission(plane),
   ];
+  // The type of an unknown field is unknown too.
+  const named = new Set(remarks.map(({ field }) => field));
+  const isNamed = ({ field = '' }: Remark): boolean =>
+    [...field.matchAll(/[.[]|$/g)].some(({ index }) => named.has(field.slice(0, index)));
+  return [...remarks, ...mistyped(object.spec, 'spec').filter((remark) => !isNamed(remark))];
 }
 
 /** The planner's sentences start with their field. */

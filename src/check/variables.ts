@@ -1,4 +1,5 @@
 // clusterctl's variable syntax. It looks like a shell's and differs in places, which docs/check.md lists.
+import { count } from '../documents/limits.js';
 
 interface Variable {
   name: string;
@@ -16,6 +17,8 @@ const OFFSET = /(?:[^$}:]|\$(?!\{))+/y;
 const SOUGHT = /(?:\$\$|\\[/\\]|[^$/]|\$(?!\{))+/y;
 const REPLACEMENT = /(?:\$\$|[^$}]|\$(?!\{))+/y;
 const DEEPEST = 16;
+const MOST_SIGNS = 250_000;
+const LONGEST_GLOB = 1_000;
 
 /** A text with its variables replaced, and those that have neither a value nor a default. */
 export function substitute(
@@ -23,6 +26,12 @@ export function substitute(
   environment: Environment,
   mostLength: number,
 ): { text: string; unset: string[] } {
+  let signs = 0;
+  for (let at = text.indexOf('$'); at >= 0; at = text.indexOf('$', at + 1))
+    if (++signs > MOST_SIGNS)
+      throw new RangeError(
+        `it has more than the limit of ${count(MOST_SIGNS)} $ signs. Pass --no-variables if it is not a template`,
+      );
   const parts = parse(text.replace(PADDED, (_, name) => `\${${name}}`));
   const values = new Map(Object.entries(environment).filter(([, value]) => value !== undefined));
   // As in clusterctl, a variable's first use says whether it has a default, and any operand counts as one.
@@ -120,6 +129,8 @@ function apply(operator: string, value: string, operands: string[]): string {
 
 /** Removes the shortest match of a glob from one end, or with a doubled operator the longest. */
 function trim(operator: string, value: string, glob: string): string {
+  if (glob.length > LONGEST_GLOB)
+    throw new RangeError(`a variable's pattern is longer than ${count(LONGEST_GLOB)} characters`);
   const fromEnd = operator.startsWith('%');
   // clusterctl trims a suffix by reading both backwards, brackets and escapes included.
   const inOrder = (text: string): string[] => (fromEnd ? [...text].reverse() : [...text]);

@@ -2,8 +2,7 @@ import type { ControlPlane } from '../api/control-plane.js';
 import { clusterNameOf, refersTo } from '../api/objects.js';
 import type { Snapshot } from '../api/snapshot.js';
 import { distroFor } from '../check/control-plane.js';
-import { type Finding, type Manifest, objectsIn } from '../check/objects.js';
-import { substitute } from '../check/variables.js';
+import { type Finding, isError, type Manifest, sentenceOf } from '../check/objects.js';
 import type { FieldChange } from '../forecast/apply.js';
 import { type Forecast, forecast } from '../forecast/forecast.js';
 import { type Proposal, planeAmong, planeIn, propose, refusalsOf } from '../forecast/proposal.js';
@@ -11,20 +10,20 @@ import { observe } from '../observe/observation.js';
 import { droppedByRollout } from '../plan/dropped.js';
 import { assess } from '../plan/situation.js';
 import { droppedWarning } from '../view/dropped.js';
-import { MOST_BYTES, nameOf, parseDocuments, readText } from './documents.js';
+import { nameOf } from './documents.js';
 import { forecastLines } from './forecast-text.js';
 import { InputError } from './input-error.js';
 import type { KubeOptions } from './management.js';
+import { NO_VARIABLES, type ReadOptions, readManifests } from './manifests.js';
 import { print, printLines } from './output.js';
 import { readSnapshot } from './plan.js';
 
 /** 1 and 2 are every command's. */
 const EXIT = { changes: 3, held: 4 };
 
-export interface ForecastOptions extends KubeOptions {
+export interface ForecastOptions extends KubeOptions, ReadOptions {
   snapshot?: string;
   filename?: string[];
-  variables: boolean;
   detailedExitcode?: boolean;
   output: 'text' | 'json' | 'yaml';
 }
@@ -33,12 +32,14 @@ export async function forecastCommand(name: string | undefined, options: Forecas
   const { snapshot: file, filename: files = [] } = options;
   if ([file, ...files].filter((path) => path === '-').length > 1)
     throw new InputError('standard input can be read only once');
-  const reads = [];
-  for (const path of files) reads.push(await readManifests(path, options.variables));
-  const manifests = reads.flatMap((read) => read.manifests);
+  const { manifests, findings, filled } = await readManifests(files, options);
+  refuse(findings.filter(isError));
+  const warnings = findings.map(sentenceOf);
+  // kubectl would leave a script's ${HOME} or $$ alone, and the difference would pass for a change.
+  const notes = [...warnings, ...filled.map((name) => `Variables in ${name} were filled in; ${NO_VARIABLES}.`)];
 
   const vetted = (stored: ControlPlane | undefined, manifest: Manifest | undefined): Manifest => {
-    if (!manifest) throw new InputError(absence(files, manifests, stored));
+    if (!manifest) throw new InputError([...warnings, absence(files, manifests, stored)].join('\n'));
     refuse(refusalsOf(manifest, stored));
     return manifest;
   };
@@ -55,7 +56,7 @@ export async function forecastCommand(name: string | undefined, options: Forecas
         vetted(undefined, manifest),
       );
   const result = forecast(proposal.snapshot);
-  report({ ...proposal, notes: [...reads.flatMap(({ notes }) => notes), ...proposal.notes] }, result, options);
+  report({ ...proposal, notes: [...notes, ...proposal.notes] }, result, options);
   if (options.detailedExitcode) process.exitCode = exitCodeOf(result);
 }
 
@@ -71,34 +72,15 @@ function offline(present: Snapshot, name: string | undefined, proposed: (present
   return proposal;
 }
 
-async function readManifests(path: string, variables: boolean): Promise<{ manifests: Manifest[]; notes: string[] }> {
-  const file = nameOf(path);
-  const advice = 'pass --no-variables if the file is not a template';
-  try {
-    const written = await readText(path);
-    const { text, unset } = variables ? substitute(written, process.env, 2 * MOST_BYTES) : { text: written, unset: [] };
-    if (unset.length > 0)
-      throw new Error(`these variables are not set: ${unset.join(', ')}. Export them, or ${advice}`);
-    const { manifests, findings } = objectsIn(file, parseDocuments(text, { kubernetesBooleans: true }));
-    refuse(findings);
-    // kubectl would leave a script's ${HOME} or $$ alone, and the difference would pass for a change.
-    return { manifests, notes: text === written ? [] : [`Variables in ${file} were filled in; ${advice}.`] };
-  } catch (error) {
-    throw error instanceof InputError ? error : new InputError(`${file}: ${(error as Error).message}`);
-  }
-}
-
 function refuse(findings: Finding[]): void {
-  const lines = findings.map(({ file, object, field, message }) =>
-    [file, object, field, message].filter(Boolean).join(': '),
-  );
-  if (lines.length > 0) throw new InputError(lines.join('\n'));
+  if (findings.length > 0) throw new InputError(findings.map(sentenceOf).join('\n'));
 }
 
 function absence(files: string[], manifests: Manifest[], stored: ControlPlane | undefined): string {
   const others = manifests.filter(({ kind }) => distroFor(kind)).map(labelOf);
   const wanted = stored && labelOf({ kind: stored.kind, ...stored.metadata });
-  const hint = others.length > 0 ? `, only ${others.join(', ')}` : '. What a ClusterClass would make is not foreseen';
+  const named = others.length > 10 ? [...others.slice(0, 10), `and ${others.length - 10} more`] : others;
+  const hint = others.length > 0 ? `, only ${named.join(', ')}` : '. What a ClusterClass would make is not foreseen';
   return `${files.map(nameOf).join(', ')}: found no ${wanted}${hint}`;
 }
 

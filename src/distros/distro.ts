@@ -56,7 +56,7 @@ export interface Distro {
   /** Whether its templates may have fields that the Cluster or its ClusterClass overrides. */
   lenientTemplates?: boolean;
   /** For each older API version that manifests use, what reshapes a control plane to the current one, in place. */
-  olderVersions: Record<string, (plane: object) => Conversion>;
+  olderVersions: Record<string, (plane: object, context?: ConversionContext) => Conversion>;
   /** What upstream would object to in a manifest, beyond the blueprint's own faults. */
   admission(plane: ControlPlane): Remark[];
   /** One spelling for a spec, whether a person wrote it or upstream's webhooks have filled it in. */
@@ -102,8 +102,19 @@ export interface MemberRemoval {
   request(node: Node): { askedAt: number; answered: boolean } | undefined;
 }
 
+export interface ConversionContext {
+  /** It is a template's spec. */
+  template?: boolean;
+  /** The object that it is applied to, of which upstream keeps what the older version cannot say. */
+  stored?: ControlPlane;
+}
+
 export interface Conversion {
   remarks: Remark[];
+  /** Fields, as the manifest spells them, whose faults follow from those remarks. */
+  explained?: string[];
+  /** What to do with a field of the older version in an object of the current one. */
+  successor(field: string): string | undefined;
   /** A field of the current version, as the manifest spells it. */
   asWritten(field: string): string;
 }

@@ -11,6 +11,11 @@ export interface Remark {
 export const error = (field: string | undefined, message: string): Remark => ({ severity: 'error', field, message });
 export const warning = (field: string, message: string): Remark => ({ severity: 'warning', field, message });
 
+export function needsQuotes(value: unknown): string {
+  const type = Array.isArray(value) ? 'list' : isRecord(value) ? 'map' : typeof value;
+  return `is read as a ${type}, and must be a string. Put it in quotes`;
+}
+
 export function isWithin(field: string | undefined, parent: string | undefined): boolean {
   return field === parent || ['.', '['].some((next) => field?.startsWith(`${parent}${next}`));
 }

@@ -32,9 +32,9 @@ export interface Applied {
 }
 
 /** A manifest as the API server would serve it now. */
-export function inCurrentVersion(distro: Distro, manifest: object): ControlPlane {
+export function inCurrentVersion(distro: Distro, manifest: object, stored?: ControlPlane): ControlPlane {
   const plane = structuredClone(manifest) as ControlPlane;
-  distro.olderVersions[String(plane.apiVersion).replace(/.*\//, '')]?.(plane);
+  distro.olderVersions[String(plane.apiVersion).replace(/.*\//, '')]?.(plane, { stored });
   return { ...plane, apiVersion: distro.controlPlanes.apiVersion };
 }
 

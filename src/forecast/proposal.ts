@@ -95,7 +95,7 @@ export function unborn(
 export function propose(present: Snapshot, manifest: Manifest, manifests: Manifest[]): Proposal {
   const stored = planeIn(present) as ControlPlane;
   const distro = distroOf(stored) as Distro;
-  const { plane, changes, kept } = apply(distro, stored, inCurrentVersion(distro, manifest.body));
+  const { plane, changes, kept } = apply(distro, stored, inCurrentVersion(distro, manifest.body, stored));
   const { namespace } = plane.metadata;
   const objects = manifests
     .filter((one) => one.name && (!one.namespace || one.namespace === namespace))

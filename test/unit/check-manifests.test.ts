@@ -121,6 +121,11 @@ describe('checking a control plane', () => {
     ]);
   });
 
+  it('takes an empty template from v1beta2 on', () => {
+    expect(brief({ ...template(), spec: undefined })).toEqual([]);
+    expect(brief({ ...template({}, 'v1beta1'), spec: undefined })).toEqual(['error spec.template']);
+  });
+
   it('refuses a kind that is not served, by name', () => {
     expect(findingsOf(plane({ kind: 'TalosControlPlane' }))).toMatchObject([
       { severity: 'error', object: 'TalosControlPlane cp', message: expect.stringContaining('not serve Talos') },
@@ -131,7 +136,7 @@ describe('checking a control plane', () => {
     const old = plane(
       {
         'spec.machineTemplate.nodeDrainTimeout': '1h0m30.9s',
-        'spec.remediationStrategy.retryPeriod': '0s',
+        'spec.remediationStrategy.retryPeriod': '4.35m',
         [`${CLUSTER}.apiServer`]: { extraArgs: { v: '2' }, timeoutForControlPlane: '4m' },
       },
       'v1beta1',
@@ -141,7 +146,7 @@ describe('checking a control plane', () => {
     expect(old.spec).toEqual(
       plane({
         'spec.machineTemplate.spec.deletion.nodeDrainTimeoutSeconds': 3630,
-        'spec.remediation.retryPeriodSeconds': 0,
+        'spec.remediation.retryPeriodSeconds': 261,
         'spec.kubeadmConfigSpec': { initConfiguration: { timeouts }, joinConfiguration: { timeouts } },
         [`${CLUSTER}.apiServer.extraArgs`]: [{ name: 'v', value: '2' }],
       }).spec,

@@ -46,6 +46,44 @@ describe('a manifest', () => {
     expect([proposed.changes, proposed.notes, stepsOf(proposed.snapshot)]).toEqual([[], [], []]);
   });
 
+  // Each right side is what Cluster API's conversion makes of the left, given a stored object that has the right.
+  const API_SERVER = 'clusterConfiguration.apiServer';
+  const mount = { name: 'a', hostPath: '/a', mountPath: '/a' };
+  const limit = (resourceFieldRef) => [{ name: 'A', valueFrom: { resourceFieldRef } }];
+  const args = (...names) => names.map((name) => ({ name, value: '' }));
+  const taints = (timeAdded) => [{ key: 'a', effect: 'NoExecute', timeAdded }];
+  it.each([
+    [
+      `${API_SERVER}.extraArgs`,
+      { v: '', 'a-b': '', B: '', 9: '', 10: '', a: '' },
+      args('10', '9', 'B', 'a', 'a-b', 'v'),
+    ],
+    ['joinConfiguration.nodeRegistration.kubeletExtraArgs', { v: '', a: '' }, args('a', 'v')],
+    [`${API_SERVER}.extraVolumes`, [{ ...mount, readOnly: false }], [mount]],
+    [`${API_SERVER}.extraVolumes`, [mount], [{ ...mount, readOnly: false }]],
+    [`${API_SERVER}.extraVolumes`, [{ ...mount, readOnly: true }, mount], Array(2).fill({ ...mount, readOnly: true })],
+    [`${API_SERVER}.extraEnvs`, limit({ resource: 'limits.cpu' }), limit({ resource: 'limits.cpu', divisor: '0' })],
+    ['files', [{ path: '/a', append: false }], [{ path: '/a' }]],
+    ['initConfiguration.localAPIEndpoint', { bindPort: 0 }, undefined],
+    ['joinConfiguration.timeouts', undefined, { discoverySeconds: 60 }],
+    [
+      'joinConfiguration.nodeRegistration.taints',
+      taints('2026-01-01T02:00:00.5+02:00'),
+      taints('2026-01-01T00:00:00Z'),
+    ],
+  ])('replaces no Machine for %s as v1beta1 writes it: %j', (path, asWritten, asStored) => {
+    const field = `spec.kubeadmConfigSpec.${path}`;
+    const snapshot = site({ config: manifest({ [field]: asStored }).spec.kubeadmConfigSpec });
+    const proposed = proposal(snapshot, older({ [field]: asWritten }));
+    expect([proposed.changes, stepsOf(proposed.snapshot)]).toEqual([[], []]);
+  });
+
+  it('sees a flag that v1beta1 turns off', () => {
+    const snapshot = site({ config: { files: [{ path: '/a', append: true }] } });
+    const files = 'spec.kubeadmConfigSpec.files';
+    expect(fieldsOf(snapshot, older({ [files]: [{ path: '/a', append: false }] }))).toEqual([`${files}[0].append`]);
+  });
+
   it('changes nothing by being written in v1beta1', () => {
     const extraArgs = [{ name: 'v', value: '2' }];
     const snapshot = site({
@@ -140,11 +178,17 @@ describe('a manifest', () => {
       'spec.agentConfig.format': 'cloud-config',
       'spec.machineTemplate.spec.deletion.nodeDrainTimeoutSeconds': 120,
       [data]: { users: '\n- name: a\n' },
+      'spec.remediationStrategy': { retryPeriod: '0s', minHealthyPeriod: '2h0m0s' },
     });
     const snapshot = { ...site(), management: [stored] };
-    const same = { 'spec.agentConfig.airGapped': false, [data]: { users: '[{name: a}]', runcmd: 'ignored' } };
+    const period = { 'spec.remediationStrategy.minHealthyPeriod': '2h' };
+    const same = {
+      ...period,
+      'spec.agentConfig.airGapped': false,
+      [data]: { users: '[{name: a}]', runcmd: 'ignored' },
+    };
     expect(fieldsOf(snapshot, rke2(same))).toEqual([]);
-    expect(fieldsOf(snapshot, rke2({ [data]: { users: '[{name: b}]' } }))).toEqual([`${data}.users`]);
+    expect(fieldsOf(snapshot, rke2({ ...period, [data]: { users: '[{name: b}]' } }))).toEqual([`${data}.users`]);
   });
 
   it('can describe a cluster that does not exist yet', () => {

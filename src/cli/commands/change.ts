@@ -18,9 +18,10 @@ export function addChangeCommands(program: Command): void {
     .addOption(namespace)
     .option(
       '-f, --filename <file>',
-      'manifests in YAML or JSON, or - for standard input; may be repeated',
+      'a file or a folder of manifests in YAML or JSON, or - for standard input; may be repeated',
       (file: string, earlier: string[] = []) => [...earlier, file],
     )
+    .option('-R, --recursive', 'read the subfolders of a folder too')
     .option('--no-variables', "read the files as they are, without filling in clusterctl's variables")
     .addOption(snapshot.conflicts(['namespace', 'kubeconfig', 'context']))
     .option('--detailed-exitcode', 'exit with 3 if Machines would change, and with 4 if it would be held up')

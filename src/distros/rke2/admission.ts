@@ -47,7 +47,10 @@ export function admission(plane: RKE2ControlPlane): Remark[] {
   const bootstrap = Object.fromEntries(Object.entries(spec).filter(([key]) => BOOTSTRAP_FIELDS.includes(key)));
   const ignition = spec.agentConfig?.format === 'ignition';
   const rules: [broken: unknown, remark: Remark][] = [
-    [!spec.rolloutStrategy, error('spec.rolloutStrategy', 'is missing')],
+    [
+      !spec.rolloutStrategy,
+      error('spec.rolloutStrategy', 'is missing. Add {type: RollingUpdate, rollingUpdate: {maxSurge: 1}}'),
+    ],
     [
       spec.serverConfig?.cniMultusEnable && !spec.serverConfig.cni,
       error('spec.serverConfig.cni', 'is missing, and cniMultusEnable needs it'),

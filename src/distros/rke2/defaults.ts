@@ -2,9 +2,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { parse } from 'yaml';
 import type { ControlPlane } from '../../api/control-plane.js';
+import { durationMs } from '../../api/duration.js';
 import type { RKE2ControlPlane } from '../../api/rke2-control-plane.js';
 import { canonical, isRecord } from '../../plan/compare.js';
-import { setAt, valueAt } from '../fields.js';
+import { setAt, takeAt, valueAt } from '../fields.js';
 import { BOOTSTRAP_FIELDS } from './blueprint.js';
 import { comparable } from './compare.js';
 
@@ -21,6 +22,12 @@ export function meaning({ spec }: RKE2ControlPlane): unknown {
   const filled = { replicas: 1, ...structuredClone(spec) };
   setAt(filled, 'agentConfig.format', spec.agentConfig?.format || 'cloud-config');
   setAt(filled, 'machineTemplate.spec.deletion', { ...DELETION_DEFAULTS, ...spec.machineTemplate.spec.deletion });
+  // Go writes 10m as 10m0s, and an absent retry period as 0s.
+  for (const path of ['remediationStrategy.retryPeriod', 'remediationStrategy.minHealthyPeriod']) {
+    const text = takeAt(filled, path);
+    const period = typeof text === 'string' ? (durationMs(text) ?? text) : undefined;
+    if (period !== 0 || path.endsWith('minHealthyPeriod')) setAt(filled, path, period);
+  }
   const fields = Object.entries(filled).map(([key, value]) => [
     key,
     BOOTSTRAP_FIELDS.includes(key) ? valueAt(comparable({ [key]: value }), key) : value,
