@@ -21,3 +21,8 @@ export function failureType(error: unknown): FailureType {
     (error instanceof EtcdError && PERMANENT.grpc.includes(error.code));
   return permanent ? 'Permanent' : 'Transient';
 }
+
+/** How long a server has asked to be left alone, which then takes the place of a step's own back-off. */
+export function retryDelayMs(error: unknown): number | undefined {
+  return error instanceof KubeError ? error.retryAfterMs : undefined;
+}

@@ -1,6 +1,6 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
-import { failureType, Refusal } from '../activities/failure.js';
+import { failureType, Refusal, retryDelayMs } from '../activities/failure.js';
 import { causeOf } from '../src/api/cause.js';
 import type { EntityRef } from '../src/api/messages.js';
 import type { Metrics, StepOutcome } from './metrics/metrics.js';
@@ -43,7 +43,12 @@ export function durable(
       } catch (error) {
         const [type, cause] = [failureType(error), causeOf(error)];
         record('failed', { cause, permanent: type === 'Permanent' });
-        throw ApplicationFailure.create({ message: cause, type, nonRetryable: type === 'Permanent' });
+        throw ApplicationFailure.create({
+          message: cause,
+          type,
+          nonRetryable: type === 'Permanent',
+          nextRetryDelay: retryDelayMs(error),
+        });
       } finally {
         clearInterval(beating);
       }

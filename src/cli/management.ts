@@ -1,8 +1,10 @@
-import { KubeConfig } from '@kubernetes/client-node';
 import { causeOf } from '../api/cause.js';
 import { KubeClient } from '../kube/client.js';
+import { LIMITS } from '../kube/limits.js';
 import { isLoopback } from '../kube/loopback.js';
+import { ownConfig } from '../kube/own-config.js';
 import { InputError } from './input-error.js';
+import { printWarning } from './output.js';
 
 export interface KubeOptions {
   kubeconfig?: string;
@@ -10,34 +12,38 @@ export interface KubeOptions {
   namespace?: string;
 }
 
+interface Management {
+  kube: KubeClient;
+  namespace: string;
+  /** Which cluster this is. A pod's service account has no context. */
+  target: { context?: string; server: string };
+}
+
 /** Finds the management cluster as kubectl does. */
-export function connectManagement(options: KubeOptions): { kube: KubeClient; namespace: string } {
-  const config = new KubeConfig();
-  try {
-    if (options.kubeconfig) config.loadFromFile(options.kubeconfig);
-    else config.loadFromDefault();
-  } catch (error) {
-    // A YAML error goes on to quote the file.
-    const cause = causeOf((error as Error).message.split('\n')[0]);
-    throw new InputError(`cannot read the kubeconfig ${options.kubeconfig ?? process.env.KUBECONFIG ?? ''}: ${cause}`);
-  }
-  if (options.context) config.setCurrentContext(options.context);
-  const context = config.getContextObject(config.getCurrentContext());
-  // With nothing to load, client-node makes up a cluster on localhost.
-  if (context?.name === 'loaded-context')
-    throw new InputError('no kubeconfig was found. Set KUBECONFIG, or pass --kubeconfig.');
-  if (!context || !config.getCurrentCluster())
-    throw new InputError(
-      `the kubeconfig has no context ${JSON.stringify(config.getCurrentContext() ?? '')} with a cluster. Choose one with --context.`,
-    );
-  const { server = '', skipTLSVerify } = config.getCurrentCluster() ?? {};
-  if (!URL.canParse(server) || new URL(server).password)
-    throw new InputError("the kubeconfig's server must be a URL, with no password in it");
-  // On loopback it is the person's own tunnel or `kubectl proxy`.
-  if ((skipTLSVerify || !server.startsWith('https:')) && !isLoopback(new URL(server).hostname))
-    throw new InputError(
-      `the kubeconfig does not verify ${server}. Use https with certificate-authority-data, and not insecure-skip-tls-verify.`,
-    );
+export function connectManagement(options: KubeOptions): Management {
   if (options.namespace === '') throw new InputError('--namespace is empty');
-  return { kube: new KubeClient(config), namespace: options.namespace ?? context.namespace ?? 'default' };
+  try {
+    const { access, context, namespace } = ownConfig(options);
+    const { server, 'insecure-skip-tls-verify': unverified } = access.cluster;
+    if (!/^https?:\/\//.test(server) || !URL.canParse(server) || new URL(server).password)
+      throw new Error("the kubeconfig's server must be a URL, with no password in it");
+    // On loopback it is the person's own tunnel or `kubectl proxy`.
+    if ((unverified || !server.startsWith('https:')) && !isLoopback(new URL(server).hostname))
+      throw new Error(
+        `the kubeconfig does not verify ${server}. Use https with certificate-authority-data, and not insecure-skip-tls-verify.`,
+      );
+    const kube = new KubeClient(access, LIMITS.management);
+    kube.transport.serves = 'command';
+    return { kube, namespace: options.namespace ?? namespace, target: { context, server } };
+  } catch (error) {
+    throw new InputError(causeOf(error));
+  }
+}
+
+/** The same for a command that changes something. It names its target first, on standard error. */
+export function connectToChange(options: KubeOptions): Management {
+  const management = connectManagement(options);
+  const { context, server } = management.target;
+  printWarning(`Using ${context === undefined ? "the pod's service account" : `context ${context}`} (${server})`);
+  return management;
 }

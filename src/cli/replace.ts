@@ -12,7 +12,7 @@ import { findPlane } from './fleet.js';
 import { presentOf } from './forecast-live.js';
 import { forecastLines } from './forecast-text.js';
 import { InputError } from './input-error.js';
-import { connectManagement, type KubeOptions } from './management.js';
+import { connectToChange, type KubeOptions } from './management.js';
 import { print, printLines } from './output.js';
 
 /** Status is written often while a control plane changes, and each write makes ours conflict. */
@@ -71,7 +71,7 @@ async function ask(
   options: Options,
   judge: (kube: Kube, namespace: string) => Promise<Request>,
 ): Promise<void> {
-  const { kube, namespace } = connectManagement(options);
+  const { kube, namespace } = connectToChange(options);
   try {
     for (let tries = 1; ; tries++) {
       const request = await judge(kube, namespace);

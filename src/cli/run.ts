@@ -37,13 +37,15 @@ export async function runCommand(options: RunOptions): Promise<void> {
     throw new InputError(`--namespace ${JSON.stringify(namespace)} is not the name of a namespace`);
   const health = healthAddress(options);
   const temporal = temporalTarget(options);
-  const { kube: management } = connectManagement(options);
+  const { kube: management, target } = connectManagement(options);
   const log = pino({ level: options.logLevel }, destination(2));
+  log.info(target, 'using this management cluster');
   const signal = stopSignal(log);
   // V8 would let garbage grow to three times what is in use, and memory is what limits the size of a fleet.
   setFlagsFromString('--heap-growing-percent=50');
   try {
     if (standalone) await installCrds(management, standaloneResources);
+    management.transport.serves = 'worker';
     await serve({
       name: standalone ? 'quorate-standalone' : all ? 'quorate-all' : 'quorate',
       roles: [

@@ -2,9 +2,9 @@ import { existsSync, rmSync } from 'node:fs';
 import { readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { KubeConfig } from '@kubernetes/client-node';
 import { execa } from 'execa';
 import { KubeClient } from '../kube/client.js';
+import { ownConfig } from '../kube/own-config.js';
 import { tied } from '../local/tied.js';
 import { QUORATE_BIN } from '../package-root.js';
 
@@ -45,9 +45,7 @@ export class DevProcess {
 
   async ready(): Promise<this> {
     await this.until('quorate dev to start', START_DEADLINE_MS, async () => existsSync(join(this.dir, 'env')));
-    const config = new KubeConfig();
-    config.loadFromFile(await this.run('printenv', 'KUBECONFIG'));
-    this.client = new KubeClient(config);
+    this.client = new KubeClient(ownConfig({ kubeconfig: await this.run('printenv', 'KUBECONFIG') }).access);
     return this;
   }
 

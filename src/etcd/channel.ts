@@ -1,16 +1,19 @@
 import { type ClientHttp2Session, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
 import type { Duplex } from 'node:stream';
-import { Overdue } from './client.js';
+import { hedged } from '../kube/hedge.js';
+import { mebibytes, TooLarge } from '../kube/limits.js';
 import { type Deadline, withDeadline } from './deadline.js';
 
 /** Longer than the pause between two probes, so that a watched member keeps its connection. */
 const IDLE_MS = 60_000;
-/** etcd's metrics, the longest answer, take a few hundred kilobytes. */
-export const LONGEST_ANSWER = 8 * 1024 * 1024;
+/** A member answers in milliseconds. This leaves most of the deadline for a new connection. */
+const SUSPECT_AFTER_MS = 1_500;
 
 export interface Exchange extends Deadline {
   headers: OutgoingHttpHeaders;
   body?: Uint8Array;
+  /** The most that the answer may hold. */
+  mostBytes: number;
 }
 
 export interface Reply {
@@ -36,15 +39,15 @@ export class Channel {
   ) {}
 
   exchange(exchange: Exchange): Promise<Reply> {
-    return withDeadline(this.authority, exchange, async (deadline) => {
-      const reused = this.current?.established;
-      try {
-        return await this.attempt(exchange, deadline);
-      } catch (error) {
-        // The API server that carried the connection may have gone since its last use.
-        if (reused && exchange.repeatable && !(error instanceof Overdue)) return this.attempt(exchange, deadline);
-        throw error;
-      }
+    return withDeadline(this.authority, exchange, (deadline) => {
+      const reused = this.current?.established ? this.current : undefined;
+      if (!reused || !exchange.repeatable) return this.attempt(exchange, deadline);
+      // The API server that carried the connection may have gone since its last use, or a load balancer dropped it.
+      return hedged((signal) => this.attempt(exchange, signal), {
+        signal: deadline,
+        afterMs: SUSPECT_AFTER_MS,
+        abandonConnection: () => this.retire(reused),
+      });
     });
   }
 
@@ -100,7 +103,11 @@ export class Channel {
   }
 }
 
-function send(session: ClientHttp2Session, { headers, body }: Exchange, deadline: AbortSignal): Promise<Reply> {
+function send(
+  session: ClientHttp2Session,
+  { headers, body, mostBytes }: Exchange,
+  deadline: AbortSignal,
+): Promise<Reply> {
   // A change whose caller has given up must not be sent late.
   deadline.throwIfAborted();
   return new Promise((resolve, reject) => {
@@ -113,7 +120,7 @@ function send(session: ClientHttp2Session, { headers, body }: Exchange, deadline
     stream.on('data', (chunk: Buffer) => {
       chunks.push(chunk);
       length += chunk.length;
-      if (length > LONGEST_ANSWER) stream.destroy(new Error('the answer is too long'));
+      if (length > mostBytes) stream.destroy(new TooLarge(`etcd's answer is larger than ${mebibytes(mostBytes)}`));
     });
     stream.on('error', reject);
     stream.on('close', () => {

@@ -1,6 +1,7 @@
 import { unescape as percentDecode } from 'node:querystring';
 import { setTimeout as sleep } from 'node:timers/promises';
 import protobuf from 'protobufjs';
+import { TooLarge } from '../kube/limits.js';
 import type { Channel } from './channel.js';
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
 import { DEADLINE_MS } from './deadline.js';
@@ -10,6 +11,8 @@ import { metricsOnChannel } from './metrics.js';
 const LISTEN = { samples: 3, pauseMs: 400 };
 /** A gRPC message starts with a compression flag and its length. */
 const PREFIX_BYTES = 5;
+/** etcd is run with seven members at most, and each takes some hundred bytes of an answer. */
+const MOST = { bytes: 2 ** 20 / 4, members: 100 };
 
 // Only the fields that Quorate uses. Their numbers and types are etcd's; a decoder skips the rest.
 const { root: messages } = protobuf.parse(`
@@ -71,11 +74,14 @@ export class GrpcEtcdClient implements EtcdClient {
   }
 
   async members(): Promise<ListedMember[]> {
-    return (await this.call<{ members: ListedMember[] }>(METHODS.members)).members;
+    const { members } = await this.call<{ members: ListedMember[] }>(METHODS.members);
+    if (members.length > MOST.members) throw new TooLarge(`etcd lists more than ${MOST.members} members`);
+    return members;
   }
 
   async alarms(): ReturnType<EtcdClient['alarms']> {
     const { alarms } = await this.call<{ alarms: { memberId: string; alarm: string | number }[] }>(METHODS.alarms);
+    if (alarms.length > 2 * MOST.members) throw new TooLarge(`etcd lists more than ${2 * MOST.members} alarms`);
     return alarms.flatMap(({ memberId, alarm }) => (alarm === 'NONE' ? [] : { memberId, alarm: String(alarm) }));
   }
 
@@ -130,6 +136,7 @@ export class GrpcEtcdClient implements EtcdClient {
         ...(needsLeader && { hasleader: 'true' }),
       },
       body: request,
+      mostBytes: MOST.bytes,
       deadlineMs: changes ? DEADLINE_MS.change : DEADLINE_MS.question,
       repeatable: !changes,
     });

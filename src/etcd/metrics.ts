@@ -2,16 +2,23 @@
 import { type IncomingHttpHeaders, type IncomingMessage, request } from 'node:http';
 import type { Duplex } from 'node:stream';
 import { gunzipSync } from 'node:zlib';
-import { type Channel, LONGEST_ANSWER } from './channel.js';
+import { Meter, mebibytes, TooLarge } from '../kube/limits.js';
+import type { Channel } from './channel.js';
 import { DEADLINE_MS, withDeadline } from './deadline.js';
 
 const PATH = '/metrics';
+/** They take a few hundred kilobytes. */
+const mostBytes = 8 * 2 ** 20;
 const COMPRESSED = { 'accept-encoding': 'gzip' };
 const QUESTION = { deadlineMs: DEADLINE_MS.question, repeatable: true };
 
 /** On the connection that carries gRPC. */
 export async function metricsOnChannel(channel: Channel): Promise<string> {
-  const { headers, body } = await channel.exchange({ headers: { ':path': PATH, ...COMPRESSED }, ...QUESTION });
+  const { headers, body } = await channel.exchange({
+    headers: { ':path': PATH, ...COMPRESSED },
+    mostBytes,
+    ...QUESTION,
+  });
   return textOf(Number(headers[':status']), headers, body);
 }
 
@@ -49,18 +56,15 @@ async function get(socket: Duplex): Promise<string> {
       .on('error', reject)
       .end();
   });
-  const chunks: Buffer[] = [];
-  let length = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    length += chunk.length;
-    if (length > LONGEST_ANSWER) throw new Error('the answer is too long');
-  }
-  return textOf(response.statusCode, response.headers, Buffer.concat(chunks));
+  return textOf(response.statusCode, response.headers, await new Meter(`etcd's ${PATH}`, mostBytes).read(response));
 }
 
 function textOf(status: number | undefined, headers: IncomingHttpHeaders, body: Buffer): string {
   if (status !== 200) throw new Error(`etcd's ${PATH} answered HTTP ${status}`);
-  const packed = headers['content-encoding'] === 'gzip';
-  return (packed ? gunzipSync(body, { maxOutputLength: LONGEST_ANSWER }) : body).toString();
+  if (headers['content-encoding'] !== 'gzip') return body.toString();
+  try {
+    return gunzipSync(body, { maxOutputLength: mostBytes }).toString();
+  } catch (error) {
+    throw error instanceof RangeError ? new TooLarge(`etcd's ${PATH} is larger than ${mebibytes(mostBytes)}`) : error;
+  }
 }

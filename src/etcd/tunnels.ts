@@ -2,6 +2,7 @@ import { createSecureContext, type SecureContext, type TLSSocket } from 'node:tl
 import type { Key } from '../kube/kube.js';
 import { portForward, portForwardTls } from '../kube/port-forward.js';
 import type { Transport } from '../kube/transport.js';
+import { GO_TRUST } from '../kube/trust.js';
 import { issueCertificate, type KeyPair } from '../pki/authority.js';
 import { Channel } from './channel.js';
 import type { MetricsPort } from './client.js';
@@ -65,7 +66,9 @@ export class EtcdTunnels {
 
   private context(): Promise<SecureContext> {
     if (!this.tls || this.tls.renewAt < Date.now()) {
-      const context = this.client().then((client) => createSecureContext({ ...client, ca: this.credentials.caCert }));
+      const context = this.client().then((client) =>
+        createSecureContext({ ...client, ...GO_TRUST, ca: this.credentials.caCert }),
+      );
       this.tls = { context, renewAt: Date.now() + CERTIFICATE_LIFE_MS / 2 };
     }
     return this.tls.context;

@@ -1,24 +1,30 @@
-import { Agent, type AgentOptions } from 'node:http';
+import { Agent, type AgentOptions, type RequestOptions } from 'node:http';
 import { Agent as TlsAgent } from 'node:https';
 import type { Socket } from 'node:net';
-import type { Cluster } from '@kubernetes/client-node';
-import { HttpProxyAgent, HttpsProxyAgent } from 'hpagent';
-import { SocksProxyAgent } from 'socks-proxy-agent';
+import { type ConnectionOptions, connect } from 'node:tls';
+import { connectThrough } from './proxy.js';
 
 /** One idle connection lasts from one probe to the next. The others cost memory, for each cluster of a fleet. */
 const IDLE_MS = { first: 60_000, others: 15_000 };
 const TURN_MS = 40;
 
-/** The connections to one API server. */
+export interface Route {
+  server: URL;
+  proxy: URL | undefined;
+}
+
+/** The HTTP/1.1 connections to one API server. */
 export class Agents {
   readonly pooled: Agent;
   /** A pooled connection may lead to a dead server, and a tunnel would never give it back. */
   readonly unpooled: Agent;
   private readonly waiting = new Set<() => void>();
+  private readonly freedAt = new WeakMap<Socket, number>();
 
-  constructor(cluster: Cluster) {
-    this.unpooled = agentFor(cluster, { timeout: IDLE_MS.first });
-    this.pooled = agentFor(cluster, { timeout: IDLE_MS.first, keepAlive: true }).on('free', (socket: Socket) => {
+  constructor(route: Route) {
+    this.unpooled = agentFor(route, { timeout: IDLE_MS.first });
+    this.pooled = agentFor(route, { timeout: IDLE_MS.first, keepAlive: true }).on('free', (socket: Socket) => {
+      this.freedAt.set(socket, performance.now());
       if (this.idle().length > 1) socket.setTimeout(Math.min(socket.timeout ?? Infinity, IDLE_MS.others));
       const [next] = this.waiting;
       next?.();
@@ -39,23 +45,35 @@ export class Agents {
     });
   }
 
+  /** For how long the connection that the next request would take has been idle; undefined if it would open one. */
+  idleMs(): number | undefined {
+    const next = this.idle().at(-1);
+    return next && performance.now() - (this.freedAt.get(next) ?? 0);
+  }
+
   closeIdle(): void {
     for (const socket of this.idle()) socket.destroy();
   }
 
   private idle(): Socket[] {
-    return Object.values(this.pooled.freeSockets).flatMap((sockets) => sockets ?? []);
+    return Object.values(this.pooled.freeSockets).flatMap(
+      (sockets) => sockets?.filter(({ destroyed }) => !destroyed) ?? [],
+    );
   }
 }
 
-/** Connects through the kubeconfig's `proxy-url`, if it has one. */
-function agentFor({ server, proxyUrl }: Cluster, options: AgentOptions): Agent {
-  const secure = server.startsWith('https:');
-  if (!proxyUrl) return secure ? new TlsAgent(options) : new Agent(options);
-  // The URL may hold a password, so no error quotes it.
-  if (!/^(https?|socks5h?):\/\//.test(proxyUrl) || !URL.canParse(proxyUrl))
-    throw new Error(`the proxy-url for ${server} must be an http, https or socks5 URL`);
-  // As with kubectl, it is the proxy that resolves the server's name.
-  if (proxyUrl.startsWith('socks')) return new SocksProxyAgent(proxyUrl.replace(/^socks5:/, 'socks5h:'), options);
-  return new (secure ? HttpsProxyAgent : HttpProxyAgent)({ ...options, proxy: proxyUrl });
+export function agentFor({ server, proxy }: Route, options: AgentOptions = {}): Agent {
+  const secure = server.protocol === 'https:';
+  const agent = secure ? new TlsAgent(options) : new Agent(options);
+  if (!proxy) return agent;
+  return Object.assign(agent, {
+    createConnection(
+      request: RequestOptions & ConnectionOptions,
+      done: (error: unknown, socket?: Socket) => void,
+    ): void {
+      connectThrough(proxy, server)
+        .then((socket) => (secure ? connect({ ...request, socket }) : socket))
+        .then((socket) => done(null, socket), done);
+    },
+  });
 }

@@ -1,7 +1,7 @@
-import type { KubeConfig } from '@kubernetes/client-node';
 import { Pods } from '../api/core.js';
 import type { KubeObject } from '../api/meta.js';
 import type { Resource } from '../api/resource.js';
+import type { Access } from './access.js';
 import { ContractResolver } from './contract.js';
 import { objectsOf } from './json-stream.js';
 import {
@@ -15,7 +15,9 @@ import {
   type Target,
   type WriteOptions,
 } from './kube.js';
-import { REQUEST_DEADLINE_MS, type Request, refusal, Transport } from './transport.js';
+import { LIMITS, type Limits, Meter, TooLarge } from './limits.js';
+import { refusal } from './refusal.js';
+import { type Request, Transport } from './transport.js';
 import { isAdmissionVerdict, unquoted } from './unquote.js';
 
 const PAGE_SIZE = 500;
@@ -27,6 +29,11 @@ export interface Listing<T> {
   resourceVersion: string;
 }
 
+interface Page<T> {
+  items?: T[];
+  metadata: { continue?: string; resourceVersion: string };
+}
+
 export interface WatchEvent<T> {
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
   object: T;
@@ -36,8 +43,11 @@ export class KubeClient implements Kube {
   readonly transport: Transport;
   private readonly contracts: ContractResolver;
 
-  constructor(config: KubeConfig) {
-    this.transport = new Transport(config);
+  constructor(
+    access: Access,
+    private readonly limits: Limits = LIMITS.workload,
+  ) {
+    this.transport = new Transport(access);
     this.contracts = new ContractResolver(this.transport);
   }
 
@@ -56,55 +66,54 @@ export class KubeClient implements Kube {
     selector?: string,
   ): Promise<Listing<T>> {
     const { apiVersion, kind } = resource;
+    const limits = this.limitsOn(selection);
+    const what = `the list of ${resource.plural} from ${this.transport.server}`;
+    const meter = new Meter(what, limits.bytes);
+    const path = pathOf(resource, selection);
+    const query = { ...selectors(selection), ...(selector && { labelSelector: selector }), limit: String(PAGE_SIZE) };
     const items: T[] = [];
-    for (let next: string | undefined; ; ) {
-      const page = await this.transport.json<{
-        items?: T[];
-        metadata: { continue?: string; resourceVersion: string };
-      }>({
-        path: pathOf(resource, selection),
-        query: {
-          ...selectors(selection),
-          ...(selector && { labelSelector: selector }),
-          limit: String(PAGE_SIZE),
-          continue: next,
-        },
-      });
+    let [next, endBy]: [string | undefined, number | undefined] = [undefined, undefined];
+    for (let pages = 1; ; pages++) {
+      const page: Page<T> = await this.transport.json({ path, query: { ...query, continue: next } }, meter);
+      if (items.length + (page.items?.length ?? 0) > limits.items)
+        throw new TooLarge(`${what} has more than ${limits.items} items`);
       // The items of a built-in kind's list do not say what they are.
-      items.push(...(page.items ?? []).map((item) => ({ ...item, apiVersion, kind })));
+      for (const item of page.items ?? []) items.push({ ...item, apiVersion, kind });
+      if (!page.metadata.continue) return { items, resourceVersion: page.metadata.resourceVersion };
+      if (page.metadata.continue === next) throw new TooLarge(`${what} never ends: each page points to itself`);
+      if (pages === limits.pages) throw new TooLarge(`${what} has more than ${limits.pages} pages`);
+      // The first page has its own deadline, and may have waited for a person to log in.
+      endBy ??= Date.now() + limits.listMs;
+      if (Date.now() > endBy) throw new TooLarge(`${what} did not end within ${limits.listMs / 1000} s`);
       next = page.metadata.continue;
-      if (!next) return { items, resourceVersion: page.metadata.resourceVersion };
     }
   }
 
-  /** One watch request. It ends when the server closes it after `seconds`, and fails when the server does not. */
+  /** One watch request. It ends when the server closes it within `seconds`, and fails when the server does not. */
   async *watch<T extends KubeObject>(
     resource: Resource<T>,
     selection: Selection,
     { resourceVersion, seconds, signal }: { resourceVersion: string; seconds: number; signal: AbortSignal },
   ): AsyncGenerator<WatchEvent<T>> {
-    const query = { watch: 'true', allowWatchBookmarks: 'true', resourceVersion, timeoutSeconds: String(seconds) };
-    const stop = new AbortController();
-    const abort = (): void => stop.abort();
-    const overdue = setTimeout(abort, seconds * 1000 + REQUEST_DEADLINE_MS);
-    signal.addEventListener('abort', abort);
+    const what = `a watch on ${resource.plural}`;
+    const query = { ...selectors(selection), watch: 'true', allowWatchBookmarks: 'true', resourceVersion };
+    const meter = new Meter(what, this.limitsOn(selection).bytes);
+    const body = this.transport.watch({ path: pathOf(resource, selection), query }, { what, seconds, signal });
     try {
-      signal.throwIfAborted();
-      const request = { path: pathOf(resource, selection), query: { ...selectors(selection), ...query } };
-      const body = await this.transport.open(request, stop.signal);
-      for await (const event of objectsOf<WatchEvent<T> | { type: 'ERROR'; object: { code: number } }>(body)) {
+      for await (const event of objectsOf<WatchEvent<T> | { type: 'ERROR'; object: { code: number } }>(
+        meter.over(body),
+      )) {
         if (event.type === 'ERROR') throw refusal(event.object.code, JSON.stringify(event.object));
         yield event;
       }
     } catch (error) {
-      if (stop.signal.aborted && !signal.aborted) throw new Error(`a watch on ${resource.plural} fell silent`);
       // JSON.parse quotes what it choked on, which may be a Secret.
-      throw error instanceof SyntaxError ? new Error(`a watch on ${resource.plural} did not answer in JSON`) : error;
-    } finally {
-      clearTimeout(overdue);
-      signal.removeEventListener('abort', abort);
-      abort();
+      throw error instanceof SyntaxError ? new Error(`${what} did not answer in JSON`) : error;
     }
+  }
+
+  limitsOn({ few }: Selection): Limits {
+    return few ? LIMITS.few : this.limits;
   }
 
   create<T extends KubeObject>(resource: Resource<T>, object: T, options: WriteOptions = {}): Promise<T> {
@@ -144,8 +153,9 @@ export class KubeClient implements Kube {
       metadata: { namespace: pod.namespace, name: pod.name },
       deleteOptions: { gracePeriodSeconds, preconditions: { uid: pod.uid } },
     };
+    // Here 429 is a disruption budget's answer, which the drain has to report.
     await this.transport
-      .json({ method: 'POST', path: pathOf(Pods, pod, 'eviction'), body })
+      .json({ method: 'POST', path: pathOf(Pods, pod, 'eviction'), body, takes429: true })
       .catch(ignoring('NotFound'));
   }
 
@@ -167,7 +177,7 @@ export class KubeClient implements Kube {
       const objects = await Promise.all([request.body, storedPath && this.transport.json({ path: storedPath })]).catch(
         () => undefined,
       );
-      throw new KubeError(error.status, error.reason, unquoted(error.message, objects));
+      throw new KubeError(error.status, error.reason, unquoted(error.message, objects), error.retryAfterMs);
     }
   }
 }

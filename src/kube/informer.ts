@@ -4,10 +4,10 @@ import type { KubeObject } from '../api/meta.js';
 import type { Resource } from '../api/resource.js';
 import type { KubeClient } from './client.js';
 import { type Key, KubeError, type Selection } from './kube.js';
+import { type Limits, mebibytes, TooLarge } from './limits.js';
 
-/** A connection that has died silently is noticed when its watch fails to end in time. */
 const WATCH_SECONDS = { least: 45, spread: 30 };
-const BACKOFF_MS = { first: 250, most: 5_000 };
+const BACKOFF_MS = { first: 250, most: 5_000, tooLarge: 60_000 };
 
 /**
  * `before` is undefined for an object seen for the first time, and for one that changed while the watch was broken,
@@ -37,6 +37,8 @@ export class Informer<T extends KubeObject> {
   readonly tried: Promise<void>;
   private listed = false;
   private readonly objects = new Map<string, T>();
+  private readonly sizes = new Map<string, number>();
+  private bytes = 0;
   private readonly listeners: Listener<T>[] = [];
 
   constructor(
@@ -77,6 +79,7 @@ export class Informer<T extends KubeObject> {
     while (!signal.aborted) {
       try {
         const kube = await this.connect();
+        const limits = kube.limitsOn(selection);
         let resourceVersion = await this.relist(kube, selection);
         this.lapse = undefined;
         onTried();
@@ -87,6 +90,7 @@ export class Informer<T extends KubeObject> {
             resourceVersion = event.object.metadata.resourceVersion ?? resourceVersion;
             if (event.type === 'DELETED') this.forget(event.object);
             else if (event.type !== 'BOOKMARK') this.store(event.object);
+            this.checkSize(limits);
           }
           // A server that is shutting down ends every watch at once.
           await sleep(BACKOFF_MS.first, undefined, { signal });
@@ -99,7 +103,9 @@ export class Informer<T extends KubeObject> {
           this.lapse = error;
           onError(error);
         }
-        await sleep(backoffMs * (0.5 + Math.random()), undefined, { signal }).catch(() => {});
+        const asked = error instanceof KubeError ? (error.retryAfterMs ?? 0) : 0;
+        const pauseMs = asked + (error instanceof TooLarge ? BACKOFF_MS.tooLarge : backoffMs) * (0.5 + Math.random());
+        await sleep(pauseMs, undefined, { signal }).catch(() => {});
         backoffMs = Math.min(backoffMs * 2, BACKOFF_MS.most);
       }
     }
@@ -121,14 +127,33 @@ export class Informer<T extends KubeObject> {
     if (known && known.metadata.uid !== after.metadata.uid) this.forget(known);
     const before = this.get(after.metadata);
     if (before && before.metadata.resourceVersion === after.metadata.resourceVersion) return;
-    this.objects.set(keyOf(after.metadata), after);
+    this.put(keyOf(after.metadata), after);
     for (const listener of this.listeners)
       listener({ object: after, before: seen === 'inOrder' ? before : undefined, after, initial: !this.listed });
   }
 
   private forget(object: T): void {
-    this.objects.delete(keyOf(object.metadata));
+    this.put(keyOf(object.metadata), undefined);
     for (const listener of this.listeners) listener({ object, before: object, after: undefined });
+  }
+
+  private put(key: string, object: T | undefined): void {
+    const size = object ? JSON.stringify(object).length : 0;
+    this.bytes += size - (this.sizes.get(key) ?? 0);
+    if (object) {
+      this.objects.set(key, object);
+      this.sizes.set(key, size);
+    } else {
+      this.objects.delete(key);
+      this.sizes.delete(key);
+    }
+  }
+
+  /** Watch after watch could add up to more than a list may hold. */
+  private checkSize({ items, bytes }: Limits): void {
+    const what = `the watched ${this.resource.plural}`;
+    if (this.objects.size > items) throw new TooLarge(`${what} are more than ${items}`);
+    if (this.bytes > bytes) throw new TooLarge(`${what} are larger than ${mebibytes(bytes)}`);
   }
 }
 

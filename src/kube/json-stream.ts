@@ -1,25 +1,39 @@
-import type { Readable } from 'node:stream';
+import { LARGEST_OBJECT, Meter } from './limits.js';
 
-/** A whole string, a string that the text cuts short, or a brace. */
-const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*(?:(")|\\?$)|[{}]/gs;
+const [OPEN, CLOSE, QUOTE, BACKSLASH] = Buffer.from('{}"\\');
 
 /** The JSON objects in a body. A watch is not bound to one a line, and upstream's in-memory provider indents them. */
-export async function* objectsOf<T>(body: Readable): AsyncGenerator<T> {
-  let rest = '';
-  let scanned = 0;
-  let depth = 0;
-  for await (const chunk of body.setEncoding('utf8')) {
-    rest += chunk;
-    for (;;) {
-      TOKEN.lastIndex = scanned;
-      const [token, closed] = TOKEN.exec(rest) ?? [];
-      if (!token || (token.startsWith('"') && !closed)) break;
-      scanned = TOKEN.lastIndex;
-      if (token === '{') depth++;
-      if (token !== '}' || --depth > 0) continue;
-      yield JSON.parse(rest.slice(0, scanned));
-      [rest, scanned] = [rest.slice(scanned), 0];
+export async function* objectsOf<T>(body: AsyncIterable<Buffer>): AsyncGenerator<T> {
+  const endIn = objectEnds();
+  const newMeter = (): Meter => new Meter('a watch event', LARGEST_OBJECT);
+  let [pieces, meter]: [Buffer[], Meter] = [[], newMeter()];
+  for await (let rest of body) {
+    while (rest.length > 0) {
+      const end = endIn(rest);
+      const piece = rest.subarray(0, end);
+      meter.count(piece);
+      pieces.push(piece);
+      if (end === undefined) break;
+      const text = Buffer.concat(pieces).toString();
+      [pieces, meter, rest] = [[], newMeter(), rest.subarray(end)];
+      yield JSON.parse(text);
     }
   }
-  if (rest.trim()) throw new SyntaxError('the body ends inside an object');
+  if (Buffer.concat(pieces).toString().trim()) throw new SyntaxError('the body ends inside an object');
+}
+
+/** Takes the bytes in order, each once, and says where in them an outermost object ends. */
+function objectEnds(): (bytes: Buffer) => number | undefined {
+  let [depth, quoted, escaped] = [0, false, false];
+  return (bytes) => {
+    for (let at = 0; at < bytes.length; at++) {
+      const byte = bytes[at];
+      if (escaped) escaped = false;
+      else if (byte === QUOTE) quoted = !quoted;
+      else if (quoted) escaped = byte === BACKSLASH;
+      else if (byte === OPEN) depth++;
+      else if (byte === CLOSE && --depth <= 0) return at + 1;
+    }
+    return undefined;
+  };
 }

@@ -18,6 +18,8 @@ export interface Selection {
   /** Label values by key; `true` asks only that the label is there, and a list for one of its values. */
   labels?: Record<string, string | string[] | true>;
   fields?: Record<string, string>;
+  /** No real cluster has more than some dozens of these, so the limits on the answer are much lower. */
+  few?: boolean;
 }
 
 /** A JSON merge patch: `null` removes a key, and a list is replaced whole. */
@@ -64,6 +66,8 @@ export class KubeError extends Error {
     readonly status: number,
     readonly reason: string,
     message: string,
+    /** How long the server asked to be left alone. */
+    readonly retryAfterMs?: number,
   ) {
     super(message);
   }

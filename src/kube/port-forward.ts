@@ -1,9 +1,11 @@
+import type { RequestOptions } from 'node:https';
 import type { Duplex } from 'node:stream';
 import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
 import { Pods } from '../api/core.js';
 import { pathOf } from './client.js';
 import { type Key, KubeError } from './kube.js';
 import { REQUEST_DEADLINE_MS, type Transport } from './transport.js';
+import { GO_TRUST } from './trust.js';
 import { SpdyTunnel } from './tunnel/spdy.js';
 import { WebSocketTunnel } from './tunnel/websocket.js';
 
@@ -14,7 +16,8 @@ const lastWorked = new WeakMap<Transport, Protocol>();
 
 /** A TCP connection to a port of a Pod, through the API server and the kubelet. */
 export async function portForward(transport: Transport, pod: Key, port: number): Promise<Duplex> {
-  const tunnel = await negotiate(transport, pod, port);
+  const path = pathOf(Pods, pod, 'portforward');
+  const tunnel = await transport.upgrade(path, (url, options) => negotiate(transport, url, options, pod, port));
   // The news of a closed port can arrive with the opening. Whoever took the tunnel then would wait for its events in vain.
   if (tunnel.errored) throw tunnel.errored;
   return tunnel;
@@ -22,12 +25,17 @@ export async function portForward(transport: Transport, pod: Key, port: number):
 
 /**
  * The protocol that worked last is tried first, and the other when it is refused. Servers refuse a protocol with all
- * manner of statuses, so any refusal counts.
+ * manner of statuses, so any refusal counts but those of the login and of throttling.
  */
-async function negotiate(transport: Transport, pod: Key, port: number): Promise<Duplex> {
-  const url = new URL(transport.server + pathOf(Pods, pod, 'portforward'));
+async function negotiate(
+  transport: Transport,
+  url: URL,
+  options: RequestOptions,
+  pod: Key,
+  port: number,
+): Promise<Duplex> {
   const open = async (protocol: Protocol): Promise<Duplex> => {
-    const tunnel = new PROTOCOLS[protocol](url, await transport.upgradeOptions(), port);
+    const tunnel = new PROTOCOLS[protocol](url, options, port);
     await opening(tunnel, 'open', `no tunnel to ${pod.name} opened`);
     lastWorked.set(transport, protocol);
     return tunnel;
@@ -37,7 +45,7 @@ async function negotiate(transport: Transport, pod: Key, port: number): Promise<
   try {
     return await open(first);
   } catch (refused) {
-    if (!(refused instanceof KubeError)) throw refused;
+    if (!(refused instanceof KubeError) || [401, 429].includes(refused.status)) throw refused;
     return open(second).catch(({ message }: Error) => {
       if (message === refused.message) throw refused;
       throw new KubeError(refused.status, refused.reason, `${refused.message}; over ${second}: ${message}`);
@@ -54,7 +62,7 @@ export async function portForwardTls(
 ): Promise<TLSSocket> {
   const tunnel = await portForward(transport, pod, port);
   try {
-    const socket = connect({ ...options, socket: tunnel });
+    const socket = connect({ ...GO_TRUST, ...options, socket: tunnel });
     socket.on('close', () => tunnel.destroy());
     await opening(socket, 'secureConnect', `${pod.name} did not finish a TLS handshake`);
     return socket;

@@ -1,6 +1,6 @@
-import { KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import { currentContext } from '../pki/kubeconfig.js';
+import { type Access, ClusterEntry, checkImpersonation, entryOf, InlineUser } from './access.js';
 
 const PLUGINS = ['exec', 'auth-provider'];
 const FILES = ['certificate-authority', 'client-certificate', 'client-key', 'tokenFile', 'token-file'];
@@ -13,39 +13,29 @@ const INLINE = new Set(
   users user client-certificate-data client-key-data token username password as as-uid as-groups`.split(/\s+/),
 );
 
+const InlineCluster = ClusterEntry.pick({
+  'certificate-authority-data': true,
+  'tls-server-name': true,
+  'proxy-url': true,
+});
+
 /**
  * Loads a kubeconfig that somebody else wrote. Whoever can write a Secret must not thereby run programs as Quorate or
- * have it send its own files, so only inline values are taken, and client-node never sees the text.
+ * have it send its own files, so only inline values are taken.
  */
-export function selfContainedConfig(text: string, source: string): KubeConfig {
+export function selfContainedConfig(text: string, source: string): Access {
   const { cluster, user = {} } = currentContext(text) ?? {};
   const server = cluster?.server;
   if (!cluster || typeof server !== 'string' || !URL.canParse(server))
     throw new Error(`${source} does not hold a kubeconfig whose current context has a server URL`);
   for (const [key, value] of [...Object.entries(cluster), ...Object.entries(user)]) screen(key, value, source);
 
-  const inline = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
-  const config = new KubeConfig();
-  config.loadFromClusterAndUser(
-    {
-      name: 'workload',
-      server,
-      caData: inline(cluster['certificate-authority-data']),
-      skipTLSVerify: false,
-      tlsServerName: inline(cluster['tls-server-name']),
-      proxyUrl: inline(cluster['proxy-url']),
-    },
-    {
-      name: 'workload',
-      certData: inline(user['client-certificate-data']),
-      keyData: inline(user['client-key-data']),
-      token: inline(user.token),
-      username: inline(user.username),
-      password: inline(user.password),
-      impersonateUser: inline(user.as),
-    },
-  );
-  return config;
+  const access = {
+    cluster: { ...entryOf(InlineCluster, cluster, `the cluster in ${source}`), server },
+    user: entryOf(InlineUser, user, `the user in ${source}`),
+  };
+  checkImpersonation(access.user, source);
+  return access;
 }
 
 /**
@@ -54,10 +44,16 @@ export function selfContainedConfig(text: string, source: string): KubeConfig {
  */
 export function selfContainedDocument(text: string, source: string): unknown {
   selfContainedConfig(text, source);
-  const kept = (key: string, value: unknown): unknown => {
+  const extras = new Set<unknown>();
+  function kept(this: unknown, key: string, value: unknown): unknown {
+    if (extras.has(this)) return value;
     screen(key, value, source);
-    return /^\d*$/.test(key) || INLINE.has(key) ? value : undefined;
-  };
+    if (key !== 'as-user-extra') return /^\d*$/.test(key) || INLINE.has(key) ? value : undefined;
+    // Its keys are free, so its values are held to lists of text.
+    const extra = entryOf(InlineUser, { [key]: value }, source)[key];
+    extras.add(extra);
+    return extra;
+  }
   return JSON.parse(JSON.stringify(parse(text, { logLevel: 'error' }), kept));
 }
 

@@ -1,16 +1,30 @@
-import { type ClientRequest, type IncomingMessage, request as requestHttp } from 'node:http';
-import { type RequestOptions, request as requestHttps } from 'node:https';
-import { text } from 'node:stream/consumers';
-import { createSecureContext, type SecureContext } from 'node:tls';
+import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { type ConnectionOptions, createSecureContext } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
-import type { Cluster, KubeConfig } from '@kubernetes/client-node';
 import { causeOf } from '../api/cause.js';
-import { Agents } from './agent.js';
+import type { Access } from './access.js';
+import { Agents, type Route } from './agent.js';
 import { KubeError } from './kube.js';
+import { LARGEST_OBJECT, Meter, TooLarge } from './limits.js';
+import { Credentials, type Login } from './login/credentials.js';
+import { proxyFor } from './proxy.js';
+import { type Answer, refusalIn } from './refusal.js';
+import { send } from './send.js';
+import { Throttle } from './throttle.js';
+import { GO_TRUST } from './trust.js';
+import { WatchConnection } from './watch-connection.js';
 
 export const REQUEST_DEADLINE_MS = 8_000;
 /** A request that is older is stuck, as on a webhook that is down, and says nothing about load. */
 const STUCK_MS = 2_000;
+/** How long a throttled request may wait for its turn. A worker's has to leave time for the answer. */
+const PATIENCE_MS = { command: 120_000, worker: REQUEST_DEADLINE_MS - 3_000 };
+/** As in client-go. */
+const MOST_RETRIES = 10;
+/** Without pings, a dead connection shows only when its watch fails to end in time. */
+const UNPINGED_WATCH_SECONDS = 15;
+const HEADERS = { 'user-agent': 'quorate', accept: 'application/json' };
 
 export interface Request {
   method?: 'GET' | 'POST' | 'PATCH' | 'DELETE';
@@ -18,43 +32,53 @@ export interface Request {
   query?: Record<string, string | undefined>;
   body?: unknown;
   contentType?: string;
+  /** A 429 goes straight to the caller. */
+  takes429?: boolean;
 }
 
-/**
- * HTTP to one API server. client-node supplies the address and the credentials. Its own requests are not used:
- * they have no deadline, shake hands every time, and pass through a serializer that drops fields.
- */
+/** The connections that were opened under one set of certificates. */
+interface Connections {
+  certificates: Login['tls'];
+  tls: Pick<ConnectionOptions, 'secureContext' | 'rejectUnauthorized' | 'servername'>;
+  agents: Agents;
+  watches: WatchConnection;
+}
+
+/** HTTP to one API server, with deadlines, logins and throttling. */
 export class Transport {
   readonly server: string;
-  private readonly cluster: Cluster;
+  /**
+   * A command waits for a login or a throttling server. A worker's change rests on fresh reads, so it goes out within
+   * the deadline or not at all.
+   */
+  serves: keyof typeof PATIENCE_MS = 'worker';
+  private readonly route: Route;
+  private readonly credentials: Credentials;
+  private readonly throttle = new Throttle();
   private readonly pending = new Set<{ sentAt: number }>();
-  private agents: Agents;
-  private tls?: { credentials: object; secureContext: SecureContext };
+  private connections: Connections | undefined;
 
-  constructor(readonly config: KubeConfig) {
-    const cluster = config.getCurrentCluster();
-    if (!cluster) throw new Error('the kubeconfig has no current context');
-    this.server = cluster.server.replace(/\/$/, '');
-    this.cluster = cluster;
-    this.agents = new Agents(cluster);
+  constructor(readonly access: Access) {
+    this.server = access.cluster.server.replace(/\/$/, '');
+    const server = new URL(this.server);
+    this.route = { server, proxy: proxyFor(server, access.cluster['proxy-url']) };
+    this.credentials = new Credentials(access);
   }
 
-  async json<T>(request: Request): Promise<T> {
-    const deadline = AbortSignal.timeout(REQUEST_DEADLINE_MS);
+  async json<T>(request: Request, meter = new Meter(`the answer from ${this.server}`, LARGEST_OBJECT)): Promise<T> {
     const pending = { sentAt: performance.now() };
     this.pending.add(pending);
     try {
-      const body = await text(await this.open(request, deadline, this.pending.size > 1));
-      // Upstream's in-memory provider answers a deletion with nothing.
-      return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
-    } catch (error) {
-      if (error instanceof KubeError) throw error;
-      // Behind a load balancer, the other pooled connections may lead to the same dead server.
-      this.agents.closeIdle();
-      if (deadline.aborted) throw new Error(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
-      // JSON.parse quotes what it choked on, which may be a Secret.
-      if (error instanceof SyntaxError) throw new Error(`${this.server} did not answer in JSON`);
-      throw new Error(`the request to ${this.server} failed: ${causeOf(error)}`);
+      return await this.retrying(request, async (login, leftMs) => {
+        const deadline = AbortSignal.timeout(leftMs);
+        try {
+          const body = (await meter.read(await this.send(request, login, deadline, this.pending.size > 1))).toString();
+          // Upstream's in-memory provider answers a deletion with nothing.
+          return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
+        } catch (error) {
+          throw this.failure(error, deadline);
+        }
+      });
     } finally {
       this.pending.delete(pending);
     }
@@ -66,96 +90,149 @@ export class Transport {
     return [...this.pending].filter(({ sentAt }) => sentAt > since).length;
   }
 
-  /** Resolves with the body of a successful answer, unread. `behindOthers` says that a connection is about to fall idle. */
-  async open(request: Request, signal: AbortSignal, behindOthers = false): Promise<IncomingMessage> {
-    const { method = 'GET', path, query = {}, body, contentType = 'application/json' } = request;
-    const url = new URL(this.server + path);
-    for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+  /** Resolves with the body of a successful answer, unread. */
+  open(request: Request, signal: AbortSignal): Promise<IncomingMessage> {
+    return this.retrying(request, (login) => this.send(request, login, signal), signal);
+  }
 
-    const json = body === undefined ? undefined : JSON.stringify(body);
-    // Node does not frame the body of a DELETE by itself, and the server would act without its preconditions.
-    const content = json ? { 'content-type': contentType, 'content-length': Buffer.byteLength(json) } : {};
-    const options = await this.optionsFor('pooled', { accept: 'application/json', ...content });
-
-    const start = (): Promise<IncomingMessage> => send(url, { ...options, method, signal }, json);
-    const response = await (behindOthers ? this.agents.inTurn(start) : start());
-    const status = response.statusCode ?? 0;
-    if (status >= 200 && status < 300) return response;
-    throw await refusalIn(response);
+  /** The body of a watch, which the server is asked to end within `seconds`. `what` names it in an error. */
+  async *watch(
+    request: Request,
+    { what, seconds, signal }: { what: string; seconds: number; signal: AbortSignal },
+  ): AsyncGenerator<Buffer> {
+    const stop = new AbortController();
+    const abort = (): void => stop.abort();
+    let overdue: NodeJS.Timeout | undefined;
+    const attempt = async (login: Login): Promise<Answer> => {
+      const pinged = await this.connectionsFor(login).watches.get();
+      const lasts = pinged ? seconds : Math.min(seconds, UNPINGED_WATCH_SECONDS);
+      const timed = { ...request, query: { ...request.query, timeoutSeconds: String(lasts) } };
+      clearTimeout(overdue);
+      overdue = setTimeout(abort, lasts * 1000 + REQUEST_DEADLINE_MS);
+      if (!pinged) return this.send(timed, login, stop.signal);
+      return successful(await pinged.request(this.urlOf(timed), { ...HEADERS, ...login.headers }, stop.signal));
+    };
+    signal.addEventListener('abort', abort);
+    try {
+      signal.throwIfAborted();
+      yield* await this.retrying(request, attempt, stop.signal);
+      stop.signal.throwIfAborted();
+    } catch (error) {
+      throw stop.signal.aborted && !signal.aborted ? new Error(`${what} fell silent`) : error;
+    } finally {
+      clearTimeout(overdue);
+      signal.removeEventListener('abort', abort);
+      abort();
+    }
   }
 
   /** For a request that takes its connection over. */
-  upgradeOptions(): Promise<RequestOptions> {
-    return this.optionsFor('unpooled');
-  }
-
-  private async optionsFor(
-    agent: 'pooled' | 'unpooled',
-    headers: object = {},
-  ): Promise<RequestOptions & { secureContext: SecureContext }> {
-    const options: RequestOptions = { headers: { 'user-agent': 'quorate', ...headers } };
-    await this.config.applyToHTTPSOptions(options);
-    const { ca, cert, key, ...rest } = options;
-    const credentials = { ca, cert, key };
-    // Parsing them costs more than a handshake, so it is done only when a file or a plugin has renewed them.
-    if (!this.tls || !isDeepStrictEqual(this.tls.credentials, credentials)) {
-      this.tls = { credentials, secureContext: createSecureContext(credentials) };
-      // Open connections and resumed sessions would go on under the old certificate.
-      this.agents.closeIdle();
-      this.agents = new Agents(this.cluster);
-    }
-    // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
-    return { rejectUnauthorized: true, ...rest, secureContext: this.tls.secureContext, agent: this.agents[agent] };
+  upgrade<T>(path: string, open: (url: URL, options: RequestOptions) => Promise<T>): Promise<T> {
+    return this.retrying({ path }, (login) => {
+      const { tls, agents } = this.connectionsFor(login);
+      const headers = { 'user-agent': HEADERS['user-agent'], ...login.headers };
+      return open(this.urlOf({ path }), { ...tls, headers, agent: agents.unpooled });
+    });
   }
 
   close(): void {
-    this.agents.pooled.destroy();
+    this.connections?.agents.pooled.destroy();
+    this.connections?.watches.close();
+    this.credentials.close();
+  }
+
+  /** Logs in and makes the attempt. It makes another with renewed credentials, or when the server says to come back. */
+  private async retrying<T>(
+    { method = 'GET', path, takes429 }: Request,
+    attempt: (login: Login, leftMs: number) => Promise<T>,
+    signal?: AbortSignal,
+  ): Promise<T> {
+    const { serves } = this;
+    const key = `${method} ${path}`;
+    let began = Date.now();
+    let unauthorized: { login: Login; refusal: KubeError } | undefined;
+    for (let retries = 0; ; retries++) {
+      await this.throttle.wait(key, began + PATIENCE_MS[serves], signal);
+      const askedAt = Date.now();
+      const login = await this.credentials.current();
+      if (unauthorized && isDeepStrictEqual(login, unauthorized.login)) throw unauthorized.refusal;
+      if (serves === 'command' || method === 'GET') began += Date.now() - askedAt;
+      const leftMs = REQUEST_DEADLINE_MS - (serves === 'command' ? 0 : Math.max(0, Date.now() - began));
+      if (leftMs <= 0)
+        throw unauthorized?.refusal ?? new Error(`the login to ${this.server} ended too late for this request`);
+      try {
+        return await attempt(login, leftMs);
+      } catch (error) {
+        if (!(error instanceof KubeError)) throw error;
+        if (error.status === 401) {
+          if (unauthorized) throw error;
+          this.credentials.drop(login);
+          unauthorized = { login, refusal: error };
+          continue;
+        }
+        if (error.retryAfterMs === undefined || takes429) throw error;
+        this.throttle.note(key, error);
+        // A write that was answered with 5xx may have been carried out.
+        if (retries >= MOST_RETRIES || (error.status !== 429 && method !== 'GET')) throw error;
+      }
+    }
+  }
+
+  /** `behindOthers` says that a connection is about to fall idle. */
+  private async send(
+    request: Request,
+    login: Login,
+    signal: AbortSignal,
+    behindOthers = false,
+  ): Promise<IncomingMessage> {
+    const { method = 'GET', contentType = 'application/json' } = request;
+    const body = request.body === undefined ? undefined : Buffer.from(JSON.stringify(request.body));
+    // Node does not frame the body of a DELETE by itself, and the server would act without its preconditions.
+    const content = body && { 'content-type': contentType, 'content-length': body.length };
+    const headers: OutgoingHttpHeaders = { ...HEADERS, ...content, ...login.headers };
+    const { tls, agents } = this.connectionsFor(login);
+    const start = (): Promise<IncomingMessage> =>
+      send(agents, this.urlOf(request), { ...tls, method, headers, signal }, body);
+    return successful(await (behindOthers ? agents.inTurn(start) : start()));
+  }
+
+  private failure(error: unknown, deadline: AbortSignal): Error {
+    if (error instanceof KubeError || error instanceof TooLarge) return error;
+    // Behind a load balancer, the other pooled connections may lead to the same dead server.
+    this.connections?.agents.closeIdle();
+    if (deadline.aborted) return new Error(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
+    // JSON.parse quotes what it choked on, which may be a Secret.
+    if (error instanceof SyntaxError) return new Error(`${this.server} did not answer in JSON`);
+    return new Error(`the request to ${this.server} failed: ${causeOf(error)}`);
+  }
+
+  private urlOf({ path, query = {} }: Request): URL {
+    const url = new URL(this.server + path);
+    for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+    return url;
+  }
+
+  /** Parsing certificates costs more than a handshake, so it is done only when a file or a plugin has renewed them. */
+  private connectionsFor({ tls: certificates }: Login): Connections {
+    if (this.connections && isDeepStrictEqual(this.connections.certificates, certificates)) return this.connections;
+    const { cluster } = this.access;
+    const tls = {
+      secureContext: createSecureContext({ ...certificates, ...GO_TRUST }),
+      // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
+      rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
+      ...(cluster['tls-server-name'] && { servername: cluster['tls-server-name'] }),
+    };
+    // Open connections and resumed sessions would go on under the old certificate.
+    this.connections?.agents.closeIdle();
+    const agents = new Agents(this.route);
+    const watches = new WatchConnection(this.route, tls, () => agents.closeIdle());
+    this.connections = { certificates, tls, agents, watches };
+    return this.connections;
   }
 }
 
-export function requestTo(url: URL, options: RequestOptions): ClientRequest {
-  return (url.protocol === 'https:' ? requestHttps : requestHttp)(url, options);
-}
-
-function send(url: URL, options: RequestOptions, body: string | undefined): Promise<IncomingMessage> {
-  return new Promise((resolve, reject) => {
-    let answered = false;
-    const request = requestTo(url, options).on('response', (response) => {
-      answered = true;
-      resolve(response);
-    });
-    request.on('error', (error: NodeJS.ErrnoException) => {
-      // A server may close an idle connection just as it is reused. Only a read is safe to send twice.
-      const stale = !answered && request.reusedSocket && error.code === 'ECONNRESET' && options.method === 'GET';
-      if (stale) resolve(send(url, options, body));
-      else reject(error);
-    });
-    // Node reports an abort only once the request has a socket, which a silent proxy never gives it.
-    const abandon = (): void => reject(options.signal?.reason);
-    options.signal?.addEventListener('abort', abandon);
-    request.on('close', () => options.signal?.removeEventListener('abort', abandon));
-    request.setNoDelay(true);
-    request.end(body);
-  });
-}
-
-export async function refusalIn(response: IncomingMessage): Promise<KubeError> {
-  return refusal(response.statusCode ?? 0, await text(response).catch(() => ''));
-}
-
-export function refusal(status: number, body: string): KubeError {
-  const { reason, message } = parseStatus(body);
-  // Validation errors repeat the rejected value, which may be a password or an inline file.
-  const valueless = message?.replace(/((?:Invalid|Duplicate|Unsupported) value): (?:"(?:[^"\\]|\\.)*"|.*[}\]])/g, '$1');
-  return new KubeError(status, reason ?? (status === 404 ? 'NotFound' : 'Unknown'), valueless ?? `HTTP ${status}`);
-}
-
-function parseStatus(body: string): { reason?: string; message?: string } {
-  try {
-    const status = JSON.parse(body) ?? {};
-    // Upstream's in-memory provider wraps it.
-    return status.ErrStatus ?? status;
-  } catch {
-    return {};
-  }
+async function successful<A extends Answer>(answer: A): Promise<A> {
+  const { statusCode = 0 } = answer;
+  if (statusCode >= 200 && statusCode < 300) return answer;
+  throw await refusalIn(answer);
 }

@@ -12,13 +12,14 @@ import type { Distro } from '../distros/distro.js';
 import { DISTROS } from '../distros/distros.js';
 import { probeEtcd } from '../etcd/probe.js';
 import type { Key, Kube, Selection } from '../kube/kube.js';
+import { TooLarge } from '../kube/limits.js';
 import { isTrue } from '../plan/conditions.js';
 import { KUBE_SYSTEM, otherClusterIn } from './identity.js';
 import { ofEachKind } from './planes.js';
 import { type Management, readManagement } from './read-management.js';
 import type { Workload, Workloads } from './workload.js';
 
-export const CONTROL_PLANE_NODES: Selection = { labels: { [Label.controlPlaneNode]: true } };
+export const CONTROL_PLANE_NODES: Selection = { labels: { [Label.controlPlaneNode]: true }, few: true };
 /** By component too, since a distribution may run a static pod of this tier on every worker. */
 export const STATIC_PODS: Selection = {
   namespace: 'kube-system',
@@ -26,7 +27,10 @@ export const STATIC_PODS: Selection = {
     tier: 'control-plane',
     component: [...new Set(DISTROS.flatMap(({ staticPods }) => staticPods.map(({ component }) => component)))],
   },
+  few: true,
 };
+/** Each costs a request and a tunnel at every observation. */
+const MOST_HOSTS = 50;
 
 interface Sources {
   management: Kube;
@@ -110,6 +114,7 @@ async function readObjects(
   ]);
   const identity = system ? [system] : [];
   if (otherClusterIn(plane, identity)) return { objects: identity };
+  checkHosts(pods);
   // A Node gets its label at the very end of its join, and a person can take it off.
   const named = [...machines.map(({ status }) => status?.nodeRef?.name), ...pods.map(({ spec }) => spec?.nodeName)];
   const unlabelled = await Promise.all(
@@ -133,7 +138,13 @@ async function readObjects(
   return { objects, etcd };
 }
 
+function checkHosts(pods: Pod[]): void {
+  if (new Set(pods.map(({ spec }) => spec?.nodeName)).size > MOST_HOSTS)
+    throw new TooLarge(`the cluster has control plane pods on more than ${MOST_HOSTS} Nodes`);
+}
+
 export function etcdNodes(pods: Pod[]): string[] {
+  checkHosts(pods);
   return pods.flatMap(({ metadata, spec }) =>
     spec?.nodeName && metadata.name === `etcd-${spec.nodeName}` ? spec.nodeName : [],
   );

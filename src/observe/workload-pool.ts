@@ -126,7 +126,7 @@ export class WorkloadPool implements Workloads<KubeClient> {
 
 async function apiServerExpiry({ transport }: KubeClient, node: string, port: number, clusterCa = ''): Promise<number> {
   const pod = { namespace: 'kube-system', name: `kube-apiserver-${node}` };
-  const given = transport.config.getCurrentCluster()?.caData;
+  const given = transport.access.cluster['certificate-authority-data'];
   const ca = given && Buffer.from(given, 'base64').toString();
   // The date can start a rollout, so it has to be verified. That comes after the handshake, in which nothing is sent,
   // because a certificate that has expired has to be readable too. No certificate names the Pod.

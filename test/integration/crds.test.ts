@@ -77,7 +77,7 @@ test("a provider's kind is found by its contract label", async () => {
 });
 
 test('current CRDs are not written', async () => {
-  const requests = vi.spyOn(server.client.transport, 'open');
+  const requests = vi.spyOn(server.client.transport, 'json');
   await installCrds(server.client, standaloneResources);
   expect(new Set(requests.mock.calls.map(([{ method = 'GET' }]) => method))).toEqual(new Set(['GET']));
   requests.mockRestore();

@@ -2,11 +2,11 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises';
+import { createServer as createTlsServer } from 'node:tls';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Pods, Secrets } from '../../src/api/core.js';
 import type { EtcdReport } from '../../src/api/etcd.js';
 import { rke2 } from '../../src/distros/rke2/rke2.js';
-import { LONGEST_ANSWER } from '../../src/etcd/channel.js';
 import { probeEtcd } from '../../src/etcd/probe.js';
 import { pulseOf } from '../../src/etcd/pulse.js';
 import { secretData } from '../../src/kube/secret-data.js';
@@ -15,6 +15,7 @@ import { WorkloadPool } from '../../src/observe/workload-pool.js';
 import { createAuthority, issueCertificate, type KeyPair } from '../../src/pki/authority.js';
 import { expiryOf } from '../../src/pki/inspect.js';
 import { hasQuorum, isAlive } from '../../src/plan/quorum.js';
+import { createIntermediate } from '../support/intermediate-ca.js';
 import { type Host, until, WorkloadCluster } from '../support/workload.js';
 
 // The cluster's API server also plays the management cluster, which holds its Secrets.
@@ -136,8 +137,10 @@ describe('the pool', () => {
     await until(() => etcd.read());
     cluster.api.silence();
     cluster.api.restore();
+    expect((await etcd.status()).memberId).toBe(a.member.id);
+    cluster.api.silence();
+    onTestFinished(() => cluster.api.restore());
     await expect(etcd.read()).rejects.toThrow('etcd-a did not answer within');
-    await until(() => etcd.read());
   });
 
   test('does not blame a member for the time in which this process was busy', async () => {
@@ -215,6 +218,23 @@ describe('the pool', () => {
     const workload = await pool.connect(ref('demo'));
     expect(await workload.apiServerExpiry('a', 6443)).toBe(expiryOf(cluster.serving.cert));
     await expect(workload.apiServerExpiry('a', 6444)).rejects.toThrow('connection refused');
+  });
+
+  test("reads the expiry where only an intermediate CA has signed the API server's certificate", async () => {
+    const ca = await createIntermediate('kubernetes');
+    const serving = await issueCertificate(ca, {
+      commonName: 'api',
+      usages: ['server'],
+      lifeMs: 3_600_000,
+      algorithm: 'ECDSA-P256',
+    });
+    const server = createTlsServer(serving, (socket) => socket.on('error', () => {})).listen(0, '127.0.0.1');
+    onTestFinished(() => void server.close());
+    await once(server, 'listening');
+    a.kubelet.ports.set(7, { host: '127.0.0.1', port: (server.address() as AddressInfo).port });
+    const workload = await pool.connect(await declare('signed'));
+    await store('signed-ca', { 'tls.crt': ca.cert });
+    expect(await workload.apiServerExpiry('a', 7)).toBe(expiryOf(serving.cert));
   });
 
   test('tells an API that answers from a load balancer with nothing behind it', async () => {
@@ -425,7 +445,7 @@ describe("the probe, on members that listen as RKE2's do", () => {
     ['never answers', () => {}],
     ['answers with an error', (_, response) => response.writeHead(500).end(gauges())],
     ['breaks off', (_, response) => response.write(gauges(), () => response.destroy())],
-    ['says too much', (_, response) => response.end(gauges() + '#'.repeat(LONGEST_ANSWER))],
+    ['says too much', (_, response) => response.end(gauges() + '#'.repeat(8 * 2 ** 20))],
     ['is another etcd', (_, response) => response.end('etcd_server_id{server_id="abc"} 1\n')],
   ])('leaves `connected` out when the last metrics port %s', async (_, listener) => {
     await replacePort(2382);

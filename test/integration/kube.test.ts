@@ -4,6 +4,7 @@ import { KubeClient } from '../../src/kube/client.js';
 import { Informer } from '../../src/kube/informer.js';
 import { selfContainedConfig } from '../../src/kube/self-contained.js';
 import { issueCertificate } from '../../src/pki/authority.js';
+import { createIntermediate } from '../support/intermediate-ca.js';
 import { until, WorkloadCluster } from '../support/workload.js';
 
 let cluster: WorkloadCluster;
@@ -11,7 +12,9 @@ const namespace = 'default';
 
 beforeAll(async () => {
   cluster = await WorkloadCluster.reserve();
-  await cluster.boot();
+  // Its tls.crt is a chain: the intermediate, then the root.
+  const { root, ...ca } = await createIntermediate('kubernetes');
+  await cluster.boot({ ca: { ...ca, cert: ca.cert + root } });
 });
 afterEach(() => cluster.api.restore());
 afterAll(() => cluster?.stop());
@@ -114,25 +117,28 @@ describe('requests', () => {
       usages: ['client'],
       lifeMs: 3_600_000,
     });
-    Object.assign(kube.transport.config.getCurrentUser() ?? {}, { certData: btoa(cert), keyData: btoa(key) });
+    Object.assign(kube.transport.access.user, { 'client-certificate-data': btoa(cert), 'client-key-data': btoa(key) });
     await expect(kube.get(ConfigMaps, metadata)).rejects.toThrow('User "nobody" cannot get');
   });
 
-  test('silence ends a request and a watch, and costs the pooled connections only one deadline', async () => {
-    const [kube, watcher] = [client(), client()];
+  test('behind a load balancer that drops connections silently, reads go on and a ping ends the watch', async () => {
+    const [kube, writer, watcher] = [client(), client(), client()];
     const { resourceVersion } = await kube.listing(ConfigMaps, { labels: { group: 'silence' } });
     const { metadata } = await put('silent', 'silence');
-    await Promise.all([1, 2, 3].map(() => kube.get(ConfigMaps, metadata)));
-    const from = { resourceVersion, seconds: 2, signal: new AbortController().signal };
+    await Promise.all([kube, kube, kube, writer].map((one) => one.get(ConfigMaps, metadata)));
+    const from = { resourceVersion, seconds: 600, signal: new AbortController().signal };
     const events = watcher.watch(ConfigMaps, { labels: { group: 'silence' } }, from);
     await events.next();
     cluster.api.silence();
     cluster.api.restore();
-    await Promise.all([
-      expect(kube.get(ConfigMaps, metadata)).rejects.toThrow('did not answer within 8 s'),
-      expect(events.next()).rejects.toThrow('a watch on configmaps fell silent'),
-    ]);
-    expect(await kube.get(ConfigMaps, metadata)).toBeDefined();
+    const ended = expect(events.next()).rejects.toThrow('did not answer a ping');
+
+    const before = cluster.api.accepted;
+    expect((await kube.get(ConfigMaps, metadata))?.metadata.uid).toBe(metadata.uid);
+    expect(cluster.api.accepted).toBe(before + 1);
+    // By now the writer's connection has been idle for too long to be trusted with a write.
+    expect((await writer.patch(ConfigMaps, metadata, { data: { a: 'b' } })).data).toEqual({ a: 'b' });
+    await ended;
   });
 });
 

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { TLSSocket } from 'node:tls';
-import { KubeConfig } from '@kubernetes/client-node';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';
@@ -17,6 +16,7 @@ import { KubeClient } from '../../src/kube/client.js';
 import { Informer } from '../../src/kube/informer.js';
 import { portForward, portForwardTls } from '../../src/kube/port-forward.js';
 import { secretData } from '../../src/kube/secret-data.js';
+import { selfContainedConfig } from '../../src/kube/self-contained.js';
 import { Box } from '../../src/local/box.js';
 import { stopAll } from '../../src/local/fleet.js';
 import { Hub } from '../../src/local/hub.js';
@@ -95,7 +95,7 @@ async function bootstrapped(name: string) {
 async function servers() {
   const names = new Set();
   for (let turn = 0; turn < 6; turn++) {
-    const client = new KubeClient(workload.transport.config);
+    const client = new KubeClient(workload.transport.access);
     try {
       const { socket } = await client.transport.open({ path: '/version' }, AbortSignal.timeout(10_000));
       names.add((socket as TLSSocket).getPeerCertificate().subjectaltname?.match(/DNS:(m\d)/)?.[1]);
@@ -151,9 +151,7 @@ test('kubeadm init makes a cluster that the host reaches with the kubeconfig as 
     ]),
   );
   await bootstrapped('m1');
-  const config = new KubeConfig();
-  config.loadFromString(fileOf('m1', '/etc/kubernetes/admin.conf'));
-  workload = new KubeClient(config);
+  workload = new KubeClient(selfContainedConfig(fileOf('m1', '/etc/kubernetes/admin.conf'), 'admin.conf'));
 
   const local = await stack.management.get(LocalMachines, { namespace, name: 'm1' });
   const node = await workload.get(Nodes, { name: 'm1' });

@@ -16,6 +16,7 @@ import { KubeClient } from '../../src/kube/client.js';
 import { portForward, portForwardTls } from '../../src/kube/port-forward.js';
 import { selfContainedConfig } from '../../src/kube/self-contained.js';
 import { stackTools } from '../../src/local/tools.js';
+import { createIntermediate } from '../support/intermediate-ca.js';
 import { HIDDEN_HOST, startProxy } from '../support/workload/proxy.js';
 import { type Host, until, WorkloadCluster } from '../support/workload.js';
 
@@ -28,7 +29,8 @@ let host: Host;
 
 beforeAll(async () => {
   cluster = await WorkloadCluster.reserve();
-  await cluster.boot();
+  // No client here is given a root, as none is when a company's CA has signed the cluster's.
+  await cluster.boot({ ca: await createIntermediate('kubernetes'), etcdCa: await createIntermediate('etcd-ca') });
   host = await cluster.addNode({ name: 'a' });
 });
 afterAll(() => cluster?.stop());
@@ -120,6 +122,15 @@ describe.each(PROTOCOLS)('port-forward over %s', (protocol) => {
     const members = await until(() => new GrpcEtcdClient(async () => tunnels.to('a')).members());
     expect(members).toMatchObject([{ id: host.member.id, name: 'a' }]);
   });
+});
+
+test("an API server's certificate is verified against the intermediate", async () => {
+  const socket = await portForwardTls(client().transport, pod, 6443, {
+    ca: cluster.authorities.ca.cert,
+    servername: 'localhost',
+  });
+  expect(socket.authorized).toBe(true);
+  socket.destroy();
 });
 
 test('each client asks first for the protocol that last worked', async () => {

@@ -6,8 +6,9 @@ import { connect, createServer } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
 import { createAuthority, createServiceAccountKey, issueCertificate } from '../../src/pki/authority.js';
-import { expiryOf } from '../../src/pki/inspect.js';
+import { expiryOf, inspectKeyPair, publicKeyPin } from '../../src/pki/inspect.js';
 import { readKubeconfig, renderKubeconfig } from '../../src/pki/kubeconfig.js';
+import { createIntermediate } from '../support/intermediate-ca.js';
 
 const DAY = 86_400_000;
 const algorithm = 'ECDSA-P256';
@@ -35,6 +36,16 @@ describe('an authority', () => {
     const { port } = server.address() as AddressInfo;
     const seen = await text(connect({ ...client, ca: ca.cert, host: '127.0.0.1', port })).finally(() => server.close());
     expect(JSON.parse(seen)).toEqual({ CN: 'admin', O: 'system:masters' });
+  });
+
+  it('may be an intermediate, followed by its chain', async () => {
+    const { cert, key, root } = await createIntermediate('kubernetes');
+    expect(inspectKeyPair(cert + root, key)).toEqual({ notAfter: expiryOf(cert) });
+    expect(publicKeyPin(cert + root)).toBe(publicKeyPin(cert));
+    const issued = new X509Certificate((await issueCertificate({ cert: cert + root, key }, request)).cert);
+    expect([issued.issuer, issued.verify(new X509Certificate(cert).publicKey)]).toEqual(['CN=kubernetes', true]);
+    // kubeadm takes the first certificate for the CA's own.
+    expect(inspectKeyPair(root + cert, key).fault).toContain('does not match');
   });
 
   it('is backdated, lasts ten years and allows no intermediates', () => {

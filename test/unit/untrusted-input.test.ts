@@ -52,6 +52,18 @@ describe('a kubeconfig from a Secret', () => {
     expect(() => selfContainedDocument(stringify(both), 'it')).toThrow(message);
   });
 
+  test('keeps whom it impersonates, and nothing that is not inline', () => {
+    const as = { as: 'ada', 'as-groups': ['ops'], 'as-user-extra': { exec: ['ticket'] } };
+    const text = stringify(kubeconfig({ extensions: [] }, { ...as, exec: null, tokenFile: '' }));
+    expect(selfContainedConfig(text, 'it')).toEqual({
+      cluster: { server: 'https://api.test:6443' },
+      user: { token: 'hunter2', ...as },
+    });
+    expect(selfContainedDocument(text, 'it')).toEqual(kubeconfig({}, as));
+    const hidden = stringify(kubeconfig({}, { as: 'ada', 'as-user-extra': { exec: { command: 'true' } } }));
+    expect(() => selfContainedDocument(hidden, 'it')).toThrow('as-user-extra.exec');
+  });
+
   test('reaches kubectl without a key that it might read as a plugin', () => {
     const text = stringify(kubeconfig({ 'insecure-skip-tls-verify': false }, { Exec: { command: 'true' } }));
     expect(selfContainedDocument(text, 'it')).toEqual(kubeconfig());
@@ -68,7 +80,7 @@ describe("Quorate's own credentials", () => {
     const skip = { 'insecure-skip-tls-verify': true };
     expect(() => connect(skip)).toThrow('does not verify');
     expect(() => connect({ server: 'http://127.0.0.1.test' })).toThrow('does not verify');
-    expect(connect({ ...skip, server: 'http://127.0.0.1:8001' }).namespace).toBe('default');
+    expect(connect({ server: 'http://127.0.0.1:8001' }).namespace).toBe('default');
   });
 
   test('go to Temporal in the clear only on loopback', () => {

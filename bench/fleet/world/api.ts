@@ -1,4 +1,4 @@
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
 import { json } from 'node:stream/consumers';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { isRecord } from '../../../src/plan/compare.js';
@@ -7,8 +7,8 @@ import type { SimulatedCluster } from './cluster.js';
 /** Answers as much of the Kubernetes API as Quorate asks for. Every Node and pod in it matches Quorate's selectors. */
 export async function answerApi(
   cluster: SimulatedCluster,
-  request: IncomingMessage,
-  response: ServerResponse,
+  request: Http2ServerRequest,
+  response: Http2ServerResponse,
 ): Promise<void> {
   if (cluster.cutOff) return;
   const { pathname, searchParams: query } = new URL(request.url ?? '', 'https://cluster');
@@ -24,11 +24,11 @@ export async function answerApi(
   answer(200, cluster.put(merged(object, await json(request)) as KubeObject));
 }
 
-function watch(cluster: SimulatedCluster, plural: string, query: URLSearchParams, response: ServerResponse): void {
+function watch(cluster: SimulatedCluster, plural: string, query: URLSearchParams, response: Http2ServerResponse): void {
   function send(event: object): void {
     if (!cluster.cutOff && !response.writableEnded) response.write(`${JSON.stringify(event)}\n`);
   }
-  response.writeHead(200).flushHeaders();
+  response.writeHead(200);
   // It keeps no past events, so a watch that has missed some is told to list again.
   if (Number(query.get('resourceVersion')) < cluster.revision)
     return void response.end(JSON.stringify({ type: 'ERROR', object: { code: 410 } }));

@@ -1,8 +1,6 @@
 import { once } from 'node:events';
-import type { IncomingMessage } from 'node:http';
 import { createSecureServer } from 'node:http2';
-import { createServer as createHttpsServer } from 'node:https';
-import { type AddressInfo, createServer, type Server } from 'node:net';
+import { type AddressInfo, createServer, type Server, type Socket } from 'node:net';
 import { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
 import { LOOPBACK } from '../../../src/local/stack/ports.js';
@@ -39,7 +37,7 @@ export class Network {
   ) {
     const tls = { ...serving, ca: ca.cert, requestCert: true };
     const tunnels = new WebSocketServer({ noServer: true, perMessageDeflate: false });
-    this.api = createHttpsServer({ ...tls, keepAliveTimeout: 90_000 }, (request, response) => {
+    this.api = createSecureServer({ ...tls, allowHTTP1: true }, (request, response) => {
       const { name, cluster } = this.servedBy(request);
       if (request.method !== 'GET') this.writes++;
       else if (request.url?.endsWith('/kubeadm-config')) this.onLook(name);
@@ -56,6 +54,7 @@ export class Network {
         this.pods.emit('connection', forwarded(tunnel));
       });
     });
+    Object.assign(this.api, { keepAliveTimeout: 90_000 });
     this.pods = createSecureServer(tls).on('stream', (stream, headers) => {
       const node = String(headers[':authority']).replace(/^etcd-|:\d+$/g, '');
       stream.on('error', ignore);
@@ -97,7 +96,7 @@ export class Network {
     this.byName.delete(name);
   }
 
-  private servedBy({ socket }: IncomingMessage): { name: string; cluster: SimulatedCluster } {
+  private servedBy({ socket }: { socket: Socket }): { name: string; cluster: SimulatedCluster } {
     return this.byPort.get(socket.localPort) ?? { name: '', cluster: new SimulatedCluster() };
   }
 }

@@ -10,7 +10,7 @@ import type { Key, Kube } from '../../kube/kube.js';
 import { Box } from '../../local/box.js';
 import { conditionOf, isTrue } from '../../plan/conditions.js';
 import { InputError } from '../input-error.js';
-import { connectManagement, type KubeOptions } from '../management.js';
+import { connectToChange, type KubeOptions } from '../management.js';
 import { printLines } from '../output.js';
 
 export type Fault = 'power-off' | 'power-on' | 'cut-off' | 'heal';
@@ -28,7 +28,7 @@ export async function faultCommand(
     throw new InputError(`no quorate dev is running in ${dir}. Source the env file of one, or pass its --dir.`);
   // KUBECONFIG may well point at the workload cluster, for a person who is watching its Nodes.
   const kubeconfig = options.kubeconfig ?? join(dir, 'management', 'kubeconfig');
-  const { kube, namespace } = connectManagement({ ...options, kubeconfig });
+  const { kube, namespace } = connectToChange({ ...options, kubeconfig });
   try {
     const machine = { namespace, name };
     const local = await localMachineOf(kube, machine);

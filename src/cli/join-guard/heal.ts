@@ -18,13 +18,15 @@ export async function healCommand(options: HealOptions): Promise<void> {
   const { namespace, reviveInlineTokens: reviveInline = false, joinTimeout: joinTimeoutMs } = options;
   checkNamespace(namespace);
   const temporal = temporalTarget(options);
-  const { kube: management } = connectManagement(options);
+  const { kube: management, target } = connectManagement(options);
   const log = pino({ level: 'info' }, destination(2));
+  log.info(target, 'using this management cluster');
   const signal = stopSignal(log);
   try {
     if (!(await servedVersions(management))(KubeOneDeployments).includes(KubeOneDeployments.apiVersion))
       throw new Error("this cluster serves no KubeOne pools. Cluster API's are only reported: leave out --heal.");
     const roles = [joinGuardRole({ ...DEFAULT_PACE, reviveInline, joinTimeoutMs }, log)];
+    management.transport.serves = 'worker';
     await serve({ name: 'quorate-join-guard', roles, namespace, management, temporal, log, signal });
   } finally {
     management.close();

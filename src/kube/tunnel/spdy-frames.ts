@@ -1,4 +1,5 @@
 import { constants, deflateRawSync, deflateSync } from 'node:zlib';
+import { LARGEST_FRAME, mebibytes, TooLarge } from '../limits.js';
 
 /** Data frames have no type on the wire; the other numbers are SPDY/3's. */
 export const FrameType = { data: 0, synStream: 1, synReply: 2, reset: 3, ping: 6, goAway: 7 } as const;
@@ -32,6 +33,7 @@ export function frameDecoder(): (chunk: Buffer) => Frame[] {
     const frames: Frame[] = [];
     while (rest.length >= HEAD_BYTES) {
       const end = HEAD_BYTES + rest.readUIntBE(5, 3);
+      if (end > LARGEST_FRAME) throw new TooLarge(`a tunnel's frame is larger than ${mebibytes(LARGEST_FRAME)}`);
       if (rest.length < end) break;
       const [flags, body] = [rest.readUInt8(4), rest.subarray(HEAD_BYTES, end)];
       if (rest.readInt8(0) >= 0)

@@ -2,7 +2,8 @@ import type { ClientRequest } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import type { Socket } from 'node:net';
 import { Duplex } from 'node:stream';
-import { refusalIn, requestTo } from '../transport.js';
+import { refusalIn } from '../refusal.js';
+import { requestTo } from '../send.js';
 import { encodeFrame, FIN, type Frame, FrameType, frameDecoder, headerEncoder } from './spdy-frames.js';
 
 const STREAM = { error: 1, data: 3 };
@@ -34,7 +35,11 @@ export class SpdyTunnel extends Duplex {
     const decode = frameDecoder();
     socket.unshift(head);
     socket.on('data', (chunk: Buffer) => {
-      for (const frame of decode(chunk)) this.receive(frame);
+      try {
+        for (const frame of decode(chunk)) this.receive(frame);
+      } catch (error) {
+        this.destroy(error as Error);
+      }
     });
     socket.on('error', (error) => this.destroy(error)).on('close', () => this.finish());
 
@@ -46,7 +51,8 @@ export class SpdyTunnel extends Duplex {
   }
 
   private receive({ type, stream, flags, payload }: Frame): void {
-    if (type === FrameType.ping) this.socket?.write(encodeFrame({ type, stream }));
+    // Answers to a peer that pings and does not read would pile up.
+    if (type === FrameType.ping && !this.socket?.writableNeedDrain) this.socket?.write(encodeFrame({ type, stream }));
     // The server drops what arrives on a stream before it has replied.
     if (type === FrameType.synReply && stream === STREAM.data) this.emit('open');
     if (!this.unfinished.has(stream)) return;

@@ -1,7 +1,8 @@
 import type { RequestOptions } from 'node:https';
 import { Duplex } from 'node:stream';
 import { WebSocket } from 'ws';
-import { refusalIn } from '../transport.js';
+import { LARGEST_FRAME } from '../limits.js';
+import { refusalIn } from '../refusal.js';
 
 /** Every message starts with its channel, and every channel starts with the port's number. */
 const CHANNEL = { data: 0, error: 1 };
@@ -20,11 +21,15 @@ export class WebSocketTunnel extends Duplex {
     const socket = new WebSocket(`${url}?ports=${port}`, 'v4.channel.k8s.io', {
       ...(options as object),
       perMessageDeflate: false,
+      maxPayload: LARGEST_FRAME,
+      autoPong: false,
     });
     this.socket = socket;
     socket.on('unexpected-response', async (_request, response) => this.destroy(await refusalIn(response)));
     socket.on('open', () => this.emit('open'));
     socket.on('message', (message: Buffer) => this.receive(message));
+    // Answers to a peer that pings and does not read would pile up.
+    socket.on('ping', (data) => socket.bufferedAmount === 0 && socket.pong(data));
     socket.on('error', (error) => this.destroy(error));
     socket.on('close', () => this.push(null));
   }

@@ -4,6 +4,7 @@ import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { parse } from 'yaml';
 import { KubeError } from '../../kube/kube.js';
+import { GO_TRUST } from '../../kube/trust.js';
 
 const DEADLINE_MS = 8_000;
 
@@ -29,7 +30,7 @@ export class Api {
       cert: pemOf(user, 'client-certificate'),
       key: pemOf(user, 'client-key'),
     };
-    this.agent = new Agent({ keepAlive: true, ...this.tls });
+    this.agent = new Agent({ keepAlive: true, ...GO_TRUST, ...this.tls });
   }
 
   call<T>(method: 'GET' | 'POST' | 'PATCH' | 'DELETE', path: string, body?: object): Promise<T> {

@@ -1,9 +1,9 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
-import { KubeConfig } from '@kubernetes/client-node';
 import { Namespaces } from '../../api/core.js';
 import { KubeClient } from '../../kube/client.js';
+import { selfContainedConfig } from '../../kube/self-contained.js';
 import { REQUEST_DEADLINE_MS } from '../../kube/transport.js';
 import type { KeyPair } from '../../pki/authority.js';
 import { renderKubeconfig } from '../../pki/kubeconfig.js';
@@ -33,9 +33,7 @@ export async function startApiServer(dir: string, moreFlags: string[] = []): Pro
   const kubeconfig = renderKubeconfig({ cluster: 'management', server: url, caCert: ca.cert, client: admin });
   const kubeconfigPath = join(dir, 'kubeconfig');
   await writeFile(kubeconfigPath, kubeconfig, { mode: 0o600 });
-  const config = new KubeConfig();
-  config.loadFromString(kubeconfig);
-  const client = new KubeClient(config);
+  const client = new KubeClient(selfContainedConfig(kubeconfig, kubeconfigPath));
 
   // etcd holds every cluster's CA keys, and loopback is open to all users of a host.
   const mutualTls = (prefix: string): string[] =>

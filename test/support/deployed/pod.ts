@@ -13,9 +13,9 @@ export async function asAccount(
   name: string,
 ) {
   const dir = await mkdtemp(join(stack.dir, 'pod-'));
-  const { server, config } = stack.management.transport;
+  const { server, access } = stack.management.transport;
   await writeFile(join(dir, 'token'), await stack.kubectl(['create', 'token', name, '-n', namespace]));
-  await writeFile(join(dir, 'ca.crt'), Buffer.from(config.getCurrentCluster()?.caData ?? '', 'base64'));
+  await writeFile(join(dir, 'ca.crt'), Buffer.from(access.cluster['certificate-authority-data'] ?? '', 'base64'));
   await writeFile(join(dir, 'namespace'), namespace);
   const { hostname, port } = new URL(server);
   return {

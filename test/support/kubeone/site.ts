@@ -29,7 +29,7 @@ export async function startKubeOneSite() {
 
   const token = await kubectl(['create', 'token', '-n', 'kube-system', 'quorate-join-guard']);
   const env = { ...stack.env, KUBECONFIG: join(stack.dir, 'guard.kubeconfig'), TEMPORAL_NAMESPACE: 'default' };
-  await writeFile(env.KUBECONFIG, configWith(kube, token).exportConfig());
+  await writeFile(env.KUBECONFIG, configWith(kube, token));
 
   const secrets = new Set<string>();
   const watching = new AbortController();

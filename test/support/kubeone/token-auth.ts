@@ -1,24 +1,22 @@
-import { KubeConfig } from '@kubernetes/client-node';
 import { KubeClient } from '../../../src/kube/client.js';
 
 export const TOKEN_AUTH = '--enable-bootstrap-token-auth=true';
 
-/** The same API server, with a bearer token for a credential. */
+/** A kubeconfig for the same API server, with a bearer token for a credential. */
 export function configWith({ transport }: KubeClient, token: string) {
-  const config = new KubeConfig();
-  const cluster = transport.config.getCurrentCluster();
-  config.loadFromOptions({
-    clusters: [cluster],
-    users: [{ name: 'bearer', token }],
-    contexts: [{ name: 'bearer', cluster: cluster?.name, user: 'bearer' }],
-    currentContext: 'bearer',
+  return JSON.stringify({
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: 'bearer', cluster: transport.access.cluster }],
+    users: [{ name: 'bearer', user: { token } }],
+    contexts: [{ name: 'bearer', context: { cluster: 'bearer', user: 'bearer' } }],
+    'current-context': 'bearer',
   });
-  return config;
 }
 
 /** Who the API server takes a token's bearer for; undefined when it answers 401. It remembers a yes for 10 s. */
 export async function identityOf(admin: KubeClient, token: string) {
-  const client = new KubeClient(configWith(admin, token));
+  const client = new KubeClient({ cluster: admin.transport.access.cluster, user: { token } });
   try {
     const { status } = await client.transport.json<{ status: { userInfo: { username: string; groups: string[] } } }>({
       method: 'POST',

@@ -162,7 +162,7 @@ export class EtcdMembers {
     body?: object,
   ): Promise<void> {
     const pem = await readFile(join(this.dir, `${name}.pem`));
-    const tls = { cert: pem, key: pem, ca: this.ca.cert, agent: false };
+    const tls = { cert: pem, key: pem, ca: this.ca.cert, allowPartialTrustChain: true, agent: false };
     const options = { ...tls, method: body ? 'POST' : 'GET', signal: AbortSignal.timeout(5_000) };
     const sent = request(urlOf(httpAddress) + path, options).on('error', () => {});
     const [response] = await once(sent.end(JSON.stringify(body)), 'response');

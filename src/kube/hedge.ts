@@ -1,0 +1,60 @@
+import { TooLarge } from './limits.js';
+
+const TICKS = 10;
+
+interface Hedge {
+  signal: AbortSignal;
+  afterMs: number;
+  /** Sees to it that the second attempt gets a new connection. */
+  abandonConnection(): void;
+}
+
+/**
+ * A read on a connection that may have died since its last use. If it fails, or has no answer after `afterMs`, it is
+ * sent once more on a new one. The first attempt goes on meanwhile, since the server may only be slow. The first answer
+ * wins, and its attempt stays subject to `signal`.
+ */
+export function hedged<T>(attempt: (signal: AbortSignal) => Promise<T>, hedge: Hedge): Promise<T> {
+  const { signal, afterMs, abandonConnection } = hedge;
+  return new Promise((resolve, reject) => {
+    const running = new Set<AbortController>();
+    let repeated = false;
+
+    function start(): void {
+      const own = new AbortController();
+      running.add(own);
+      attempt(own.signal).then(
+        (answer) => {
+          spend();
+          for (const other of running) if (other !== own) other.abort();
+          resolve(answer);
+        },
+        (error: unknown) => {
+          running.delete(own);
+          if (signal.aborted || error instanceof TooLarge) spend();
+          repeat();
+          if (running.size === 0) reject(error);
+        },
+      );
+    }
+    function spend(): void {
+      repeated = true;
+      clearInterval(suspicion);
+    }
+    function repeat(): void {
+      if (repeated) return;
+      spend();
+      abandonConnection();
+      start();
+    }
+
+    signal.throwIfAborted();
+    // Counted in ticks, which a busy process misses. It would otherwise answer its own delay with a wave of handshakes.
+    let ticks = TICKS;
+    const suspicion = setInterval(() => --ticks === 0 && repeat(), afterMs / TICKS);
+    signal.addEventListener('abort', () => {
+      for (const one of running) one.abort(signal.reason);
+    });
+    start();
+  });
+}
