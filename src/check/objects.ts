@@ -76,7 +76,8 @@ export function objectsIn(
     else if (isRecord(body) && kind && apiVersion) {
       const [name, namespace] = [textAt(body, 'metadata.name'), textAt(body, 'metadata.namespace')];
       const remarks = keys.map((key) => usedTwice(key, groupOf({ apiVersion }).endsWith('cluster.x-k8s.io')));
-      const manifest = { file, apiVersion, kind, name, namespace, body, miswritten: remarks.some(isError) };
+      const whole = body.kind && body.apiVersion ? body : { ...body, apiVersion, kind };
+      const manifest = { file, apiVersion, kind, name, namespace, body: whole, miswritten: remarks.some(isError) };
       if (manifests.push(manifest) > MOST_OBJECTS) throw tooMany();
       findings.push(...about(manifest, remarks));
     } else if (++strays <= MOST_STRAYS) findings.push({ file, object, ...notAnObject(file, body, kind) });

@@ -13,6 +13,7 @@ import {
   tooMany,
   tooWide,
 } from './limits.js';
+import { slipIn } from './slips.js';
 import { unrendered } from './templates.js';
 
 /** The parser joins a value from a piece for each line and each escape, and no listener hears of those. */
@@ -204,7 +205,13 @@ class Reader {
     const names = [namespace, name].filter((part) => typeof part === 'string').join('/');
     const start = input.lastIndexOf('\n', position - 1) + 1;
     const [text = ''] = input.slice(start, start + 1000).split('\n');
-    const message = `${reason} at line ${this.firstLine + line}, column ${position - start + 1}`;
+    const above = input
+      .slice(Math.max(start - 1000, 0), start)
+      .split('\n')
+      .slice(-3)
+      .join('\n');
+    const slip = slipIn(above + text);
+    const message = `${reason} at line ${this.firstLine + line}, column ${position - start + 1}${slip ? `. There or just above, ${slip}` : ''}`;
     const template = unrendered(text);
     return new Malformed(template ? `line ${this.firstLine + line} ${template}` : message, {
       object: kind ? `${kind} ${names}`.trim() : undefined,

@@ -152,6 +152,15 @@ describe('a message names the object, the field and the edit', () => {
     }
   });
 
+  it.each([
+    [`\`\`\`yaml\n${stringify(plane())}\`\`\`\n`, 'Markdown'],
+    [stringify(plane()).replace('apiVersion: ', 'apiVersion:\u00A0'), 'no-break space'],
+    [stringify(plane()).replace('  replicas', '<<<<<<< HEAD\n  replicas: 1\n=======\n  replicas'), 'merge conflict'],
+    [`// edge\n${JSON.stringify(plane(), null, 1)}`, 'no // comments'],
+  ])('for what pasting leaves behind (%#)', async (text, words) => {
+    expect(await said(text)).toEqual([expect.stringContaining(words)]);
+  });
+
   it('for two objects with no separator', async () => {
     expect(await said(`kind: Secret\n${stringify(plane())}`)).toEqual([
       expect.stringMatching(/cp: kind: is used twice.* --- between/),

@@ -78,6 +78,11 @@ describe('a manifest', () => {
     expect([proposed.changes, stepsOf(proposed.snapshot)]).toEqual([[], []]);
   });
 
+  it('is converted when only its List says that it is v1beta1', () => {
+    const { apiVersion, kind, ...item } = older();
+    expect(fieldsOf(site(), { apiVersion, kind: `${kind}List`, items: [item] })).toEqual([]);
+  });
+
   it('sees a flag that v1beta1 turns off', () => {
     const snapshot = site({ config: { files: [{ path: '/a', append: true }] } });
     const files = 'spec.kubeadmConfigSpec.files';
