@@ -4,112 +4,25 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { KubeObject } from '../../src/api/meta.js';
-import { Annotation, HANDED_OVER } from '../../src/api/names.js';
 import { clusterScoped, groupOf } from '../../src/api/resource.js';
 import { settlingOf } from '../../src/cli/settling.js';
 import { isSettled } from '../../src/demo/progress.js';
 import { luaTools } from '../../src/local/tools.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
-import { verdict, withVerdicts } from '../../src/plan/conditions.js';
-import { OWN_CONDITIONS } from '../../src/plan/handover.js';
-import { poolCourse } from '../../src/standalone/pool/course.js';
 import { summaryOf } from '../../src/view/summary.js';
-import { now, viewOf } from '../support/pool.js';
-import { rke2Site } from '../support/rke2/snapshot.js';
-import { ago, booting, dead, find, site, times } from '../support/snapshot.js';
+import { CASES, inV1beta1 } from '../support/health-cases.js';
 import { scratchDir, startTestApiServer, type TestApiServer } from '../support/stack.js';
 import { until } from '../support/workload.js';
-import { writtenStatus } from '../support/written-status.js';
 
 // Neither Argo CD nor Flux runs here. Lua 5.1 and an API server's CEL evaluate their rules, on the planners' statuses.
 
 const GITOPS = join(PACKAGE_ROOT, 'deploy', 'gitops');
 const AS_FLUX_SAYS = { Healthy: 'Current', Degraded: 'Failed', Progressing: 'InProgress', Suspended: 'InProgress' };
 
-const saying = (object, ...verdicts) => ({
-  ...object,
-  status: { ...object.status, conditions: withVerdicts(object, verdicts, now) },
-});
-const edited = (object) => ({
-  ...object,
-  metadata: { ...object.metadata, generation: object.metadata.generation + 1 },
-});
-const withoutTemporal = (object) => saying(object, verdict('TemporalUnavailable', true, 'TemporalUnavailable'));
-
-/** Handed over, and so with upstream's `Paused`. */
-function plane(snapshot, { paused = false } = {}) {
-  const object = find(snapshot, 'KubeadmControlPlane') ?? find(snapshot, 'RKE2ControlPlane');
-  object.metadata.annotations[Annotation.paused] = HANDED_OVER;
-  object.status = saying(object, verdict('Paused', true, 'Paused')).status;
-  find(snapshot, 'Cluster').spec.paused = paused;
-  return { ...object, status: writtenStatus(snapshot) };
-}
-
-function held(snapshot) {
-  find(snapshot, 'KubeadmControlPlane').metadata.annotations[Annotation.hold] = 'audit';
-  return snapshot;
-}
-
-function pool(workers, options = {}) {
-  const view = viewOf(workers, options);
-  view.pool.metadata.generation = 1;
-  const { status, verdicts } = poolCourse(view);
-  return saying({ ...view.pool, status }, ...verdicts);
-}
-
-/** As it stands in the first seconds of an outage, when no other condition has moved. */
-function justCutOff(make) {
-  const snapshot = { ...make(), workload: { error: 'refused', unreachableSince: ago(5) } };
-  const settled = plane(make());
-  find(snapshot, settled.kind).status = settled.status;
-  return plane(snapshot);
-}
-
-/** With none of Quorate's conditions. */
-function upstreams({ status, ...object }, { handedOver = false } = {}) {
-  const conditions = status.conditions.filter(({ type }) => ![...OWN_CONDITIONS, 'Paused'].includes(type));
-  const metadata = handedOver ? object.metadata : { ...object.metadata, annotations: {} };
-  return { ...object, metadata, status: { ...status, conditions } };
-}
-
-const caughtUp = (object) => ({
-  ...object,
-  status: { ...object.status, observedGeneration: object.metadata.generation },
-});
-
-const planes = (make) => [
-  ['just cut off', justCutOff(make), 'Progressing'],
-  ['settled at an older generation', caughtUp(edited(plane(make()))), 'Progressing'],
-  ['without one of its members', plane(make({ machines: [{}, {}, { member: false }] })), 'Progressing'],
-  ['full', plane(make({ machines: [{}, {}, { member: { alarms: ['NOSPACE'] } }] })), 'Degraded'],
-  ['settled under upstream', upstreams(plane(make())), 'Healthy'],
-  ['unready under upstream', upstreams(plane(make({ machines: [{}, {}, dead] }))), 'Progressing'],
-  ['handed over, and not looked at', upstreams(plane(make()), { handedOver: true }), 'Progressing'],
-  ['settled', plane(make()), 'Healthy'],
-  ['just edited', edited(plane(make())), 'Progressing'],
-  ['short of a Machine', plane(make({ machines: times(2) })), 'Progressing'],
-  ['waiting for its last Machine', plane(make({ machines: [{}, {}, booting] })), 'Progressing'],
-  ['running without a scheduler', plane(make({ machines: [{}, {}, { failing: 'kube-scheduler' }] })), 'Progressing'],
-  ['blocked', plane(make({ machines: [{}, {}, dead] })), 'Degraded'],
-  ['blocked, and edited since', edited(plane(make({ machines: [{}, {}, dead] }))), 'Progressing'],
-  ['paused with its Cluster', plane(make(), { paused: true }), 'Suspended'],
-  ['without Temporal', withoutTemporal(plane(make())), 'Degraded'],
-];
-const CASES = [
-  ...planes(site),
-  ...planes(rke2Site),
-  ['due for an upgrade', plane(site({ spec: { version: 'v1.34.3' } })), 'Progressing'],
-  ['due for an upgrade', plane(rke2Site({ spec: { version: 'v1.34.3+rke2r1' } })), 'Progressing'],
-  ['held in an upgrade', plane(held(site({ spec: { version: 'v1.34.3' } }))), 'Suspended'],
-  ['settled', pool('n1 n2 n3'), 'Healthy'],
-  ['scaled to zero', pool('', { spec: { replicas: 0 } }), 'Healthy'],
-  ['just edited', edited(pool('n1 n2 n3')), 'Progressing'],
-  ['rolling out', pool('o1 o2 n1'), 'Progressing'],
-  ['held in a rollout', pool('o1 o2 n1', { spec: { paused: true } }), 'Suspended'],
-  ['paused', pool('n1 n2 n3', { annotations: { [Annotation.paused]: '' } }), 'Suspended'],
-  ['blocked', pool('n1', { plane: { wanted: 'v1.33.4' } }), 'Degraded'],
-  ['failing a step', saying(pool('n1'), verdict('StepFailed', true, 'StepFailed')), 'Degraded'],
-].map(([name, object, health]) => ({ name, kind: object.kind, object: JSON.parse(JSON.stringify(object)), health }));
+const SERVED = CASES.flatMap((one) => [
+  { ...one, version: 'v1beta2' },
+  { ...one, version: 'v1beta1', object: inV1beta1(one.object) },
+]);
 
 const dir = scratchDir();
 let server: TestApiServer;
@@ -159,7 +72,7 @@ describe('Argo CD', () => {
     return (await execa(lua, ['-'], { input })).stdout;
   }
 
-  test.each(CASES)('takes a $kind that is $name for $health', async ({ object, health }) => {
+  test.each(SERVED)('takes a $version $kind that is $name for $health', async ({ object, health }) => {
     expect(await healthOf(object)).toMatch(new RegExp(`^${health} \\S`));
   });
 
@@ -187,10 +100,10 @@ describe('Flux', () => {
     const metadata = { name: 'samples.test.quorate.dev' };
     const schema = { openAPIV3Schema: { type: 'object', 'x-kubernetes-preserve-unknown-fields': true } };
     const validations = healthCheckExprs.map(({ apiVersion, kind, inProgress, failed, current }) => {
-      // Flux's order, with an object's top-level fields as variables.
+      // Flux's order and its match by group and kind, with an object's top-level fields as variables.
       const inOrder = `(${inProgress}) ? 'InProgress' : (${failed}) ? 'Failed' : (${current}) ? 'Current' : 'InProgress'`;
       return {
-        expression: `object.of.apiVersion != '${apiVersion}' || object.of.kind != '${kind}'`,
+        expression: `!object.of.apiVersion.startsWith('${groupOf({ apiVersion })}/') || object.of.kind != '${kind}'`,
         message: 'the expression could not be evaluated',
         messageExpression: ['metadata', 'spec', 'status'].reduce(
           (inner, field) => `[object.of.${field}].map(${field}, ${inner})[0]`,
@@ -223,7 +136,7 @@ describe('Flux', () => {
     await until(async () => expect(await verdictOn(CASES[0].object)).toMatch(/^(Current|Failed|InProgress|the expr)/));
   });
 
-  test.each(CASES)('agrees on a $kind that is $name', async ({ object, health }) => {
+  test.each(SERVED)('agrees on a $version $kind that is $name', async ({ object, health }) => {
     expect(await verdictOn(object)).toBe(AS_FLUX_SAYS[health]);
   });
 });

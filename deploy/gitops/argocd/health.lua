@@ -1,9 +1,11 @@
 -- Argo CD's health of a KubeadmControlPlane, an RKE2ControlPlane or a MachineDeployment. It needs no Lua library.
 local status = obj.status or {}
+-- Argo CD reads an object in its manifest's version. In v1beta1 the top-level conditions and counters mean other things.
+local v1beta2 = status.v1beta2 or status
 local generation = obj.metadata.generation
 
 local all, holding = {}, {}
-for _, condition in ipairs(status.conditions or {}) do
+for _, condition in ipairs(v1beta2.conditions or {}) do
   all[condition.type] = condition
   if condition.status == "True" then holding[condition.type] = condition end
 end
@@ -49,8 +51,7 @@ if not holding.Available then return because("Progressing", all.Available or { r
 if all.MachinesReady and not holding.MachinesReady then return because("Progressing", all.MachinesReady) end
 local wanted = obj.spec.replicas or 1
 for _, count in ipairs({ "replicas", "readyReplicas", "upToDateReplicas" }) do
-  if (status[count] or 0) ~= wanted then
-    return { status = "Progressing", message = count .. " is " .. (status[count] or 0) .. " of " .. wanted }
-  end
+  local found = (count == "replicas" and status or v1beta2)[count] or 0
+  if found ~= wanted then return { status = "Progressing", message = count .. " is " .. found .. " of " .. wanted } end
 end
 return healthy

@@ -1,5 +1,6 @@
 # Merge this into the Flux Kustomization that applies your clusters. See docs/monitoring.md.
 # Flux takes an object that is neither `failed` nor `current` to be in progress.
+# It matches a rule by group and kind alone, so each also reads v1beta1, where conditions and counters are in status.v1beta2.
 spec:
   wait: true
   healthCheckExprs:
@@ -7,25 +8,26 @@ spec:
       kind: KubeadmControlPlane
       # To upstream, a control plane that was handed over is paused. Quorate's own pause shows in Waiting.
       inProgress: &inProgress >-
-        status.?conditions.orValue([]).exists(c, c.status == 'True' && (
+        status.?v1beta2.orValue(status).?conditions.orValue([]).exists(c, c.status == 'True' && (
         c.type == 'Paused' && metadata.?annotations[?'cluster.x-k8s.io/paused'].orValue('') != 'quorate'
         || c.type == 'Waiting' && c.reason in ['Paused', 'RolloutPaused', 'RolloutHeld']))
       failed: &failed >-
-        status.?conditions.orValue([]).exists(c, c.status == 'True' && (
+        status.?v1beta2.orValue(status).?conditions.orValue([]).exists(c, c.status == 'True' && (
         c.type == 'TemporalUnavailable'
         || c.type in ['Blocked', 'StepFailed'] && c.?observedGeneration.orValue(0) == metadata.generation))
       # A pool, or a control plane that upstream runs, has no condition Settled, and goes by its counters.
       current: &current >-
         status.?observedGeneration.orValue(0) == metadata.generation
-        && !status.?conditions.orValue([]).exists(c, c.status == 'True' && c.type in ['Blocked', 'StepFailed', 'Waiting'])
-        && (status.?conditions.orValue([]).exists(c, c.type == 'Settled')
-        ? status.conditions.exists(c, c.type == 'Settled' && c.status == 'True'
+        && [status.?v1beta2.orValue(status)].all(s,
+        !s.?conditions.orValue([]).exists(c, c.status == 'True' && c.type in ['Blocked', 'StepFailed', 'Waiting'])
+        && (s.?conditions.orValue([]).exists(c, c.type == 'Settled')
+        ? s.conditions.exists(c, c.type == 'Settled' && c.status == 'True'
         && c.?observedGeneration.orValue(0) == metadata.generation)
         : metadata.?annotations[?'cluster.x-k8s.io/paused'].orValue('') != 'quorate'
-        && !status.?conditions.orValue([]).exists(c, c.status == 'True'
+        && !s.?conditions.orValue([]).exists(c, c.status == 'True'
         ? c.type in ['Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'ScalingDown'] : c.type == 'MachinesReady')
-        && status.?conditions.orValue([]).exists(c, c.type == 'Available' && c.status == 'True')
-        && ['replicas', 'readyReplicas', 'upToDateReplicas'].all(n, status[?n].orValue(0) == spec.?replicas.orValue(1)))
+        && s.?conditions.orValue([]).exists(c, c.type == 'Available' && c.status == 'True')
+        && [status.?replicas, s.?readyReplicas, s.?upToDateReplicas].all(n, n.orValue(0) == spec.?replicas.orValue(1))))
     - apiVersion: controlplane.cluster.x-k8s.io/v1beta2
       kind: RKE2ControlPlane
       inProgress: *inProgress
