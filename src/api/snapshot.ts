@@ -19,6 +19,8 @@ export const Snapshot = z.object({
   apiVersion: z.literal(SNAPSHOT.apiVersion),
   kind: z.literal(SNAPSHOT.kind),
   takenAt: Time,
+  /** Keyed digests compare only with each other. Without this they are plain SHA-256. */
+  digests: z.literal('keyed').optional(),
   /** One control plane and its related objects. */
   management: z.array(KubeObject),
   /** Providers' kinds, or RolloutPolicy, that could not be read. Their objects are unknown, not absent. */

@@ -45,7 +45,7 @@ export async function forecastCommand(name: string | undefined, options: Forecas
   };
   const proposed = (present: Snapshot): Proposal => {
     const stored = planeIn(present) as ControlPlane;
-    if (files.length === 0) return { snapshot: present, changes: [], notes: [] };
+    if (files.length === 0) return { snapshot: present, changes: [], notComparable: [], notes: [] };
     const { name: own, namespace } = stored.metadata;
     return propose(present, vetted(stored, planeAmong(manifests, own, namespace, stored.kind)), manifests);
   };
@@ -89,7 +89,8 @@ function exitCodeOf({ steps, end }: Forecast): number {
   return steps.length > 0 ? EXIT.changes : 0;
 }
 
-function report({ snapshot, changes, notes, creates }: Proposal, result: Forecast, options: ForecastOptions): void {
+function report(proposal: Proposal, result: Forecast, options: ForecastOptions): void {
+  const { snapshot, changes, notComparable, notes, creates } = proposal;
   const { kind, metadata } = planeIn(snapshot) as ControlPlane;
   const { namespace, name } = metadata;
   const changed = ({ field, from, to }: FieldChange): string =>
@@ -97,12 +98,16 @@ function report({ snapshot, changes, notes, creates }: Proposal, result: Forecas
   // By the spec as proposed, so a field that the manifest takes in is no longer named.
   const dropped = droppedByRollout(assess(observe(snapshot)));
   if (options.output !== 'text')
-    print({ kind, namespace, name, changes, notes, droppedByRollout: dropped, ...result }, options.output);
+    print(
+      { kind, namespace, name, changes, notComparable, notes, droppedByRollout: dropped, ...result },
+      options.output,
+    );
   else
     printLines([
       labelOf({ kind, namespace, name }),
       ...changes.map(changed),
-      ...(options.filename && !creates && changes.length === 0 ? ['No field changes.'] : []),
+      ...notComparable.map((field) => `Not comparable: ${field}`),
+      ...(options.filename && !creates && changes.length + notComparable.length === 0 ? ['No field changes.'] : []),
       ...notes.map((note) => `Note: ${note}`),
       ...droppedWarning(dropped),
       '',

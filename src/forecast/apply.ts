@@ -7,7 +7,7 @@ import { SNAPSHOT } from '../api/snapshot.js';
 import type { Distro } from '../distros/distro.js';
 import { valueAt } from '../distros/fields.js';
 import { STAMPED_DIGEST } from '../distros/kubeadm/blueprint.js';
-import { shareable } from '../observe/shareable.js';
+import { withoutSecrets } from '../observe/shareable.js';
 import { differences, isRecord } from '../plan/compare.js';
 import { merged } from './edits.js';
 
@@ -61,7 +61,7 @@ function declared(object: unknown): { metadata: object; spec: unknown } {
 
 /** Through digests, since a snapshot has only those. */
 function meaningOf(distro: Distro, plane: ControlPlane): { metadata: object; spec: unknown } {
-  const [hidden] = shareable({ ...SNAPSHOT, takenAt: '', management: [plane] }).management;
+  const [hidden] = withoutSecrets({ ...SNAPSHOT, takenAt: '', management: [plane] }).management;
   return { ...declared(hidden), spec: distro.meaning(hidden as ControlPlane) };
 }
 

@@ -15,10 +15,13 @@ import { canonical, differences, isRecord } from '../plan/compare.js';
 import { listed } from '../plan/step.js';
 import { apply, type FieldChange, inCurrentVersion } from './apply.js';
 import { creating, inManagement, merged } from './edits.js';
+import { assumeUnchanged } from './incomparable.js';
 
 export interface Proposal {
   snapshot: Snapshot;
   changes: FieldChange[];
+  /** Fields of which a snapshot has only keyed digests. They are taken to be unchanged. */
+  notComparable: string[];
   notes: string[];
   /** The cluster does not exist yet. */
   creates?: boolean;
@@ -95,7 +98,8 @@ export function unborn(
 export function propose(present: Snapshot, manifest: Manifest, manifests: Manifest[]): Proposal {
   const stored = planeIn(present) as ControlPlane;
   const distro = distroOf(stored) as Distro;
-  const { plane, changes, kept } = apply(distro, stored, inCurrentVersion(distro, manifest.body, stored));
+  const wanted = assumeUnchanged(present, inCurrentVersion(distro, manifest.body, stored));
+  const { plane, changes, kept } = apply(distro, stored, wanted.plane);
   const { namespace } = plane.metadata;
   const objects = manifests
     .filter((one) => one.name && (!one.namespace || one.namespace === namespace))
@@ -112,7 +116,10 @@ export function propose(present: Snapshot, manifest: Manifest, manifests: Manife
   return {
     snapshot: inManagement(present, [plane, ...added].map(creating)),
     changes,
+    notComparable: wanted.fields,
     notes: [
+      wanted.fields.length > 0 &&
+        'The snapshot hides the fields that are not comparable, so this forecast takes them to be unchanged. To compare them, plan against the cluster.',
       kept.length > 0 && `The file lacks ${listed(kept)}, which kubectl apply keeps: no earlier manifest set it.`,
       edited.length > 0 &&
         `${template?.kind} ${template?.metadata.name} changes in ${listed(edited)}, which replaces no Machine. To roll them, give the template a new name.`,

@@ -3,12 +3,14 @@ import { causeOf } from '../../src/api/cause.js';
 import { Annotation } from '../../src/api/names.js';
 import { apply } from '../../src/forecast/apply.js';
 import { unquoted } from '../../src/kube/unquote.js';
-import { shareable } from '../../src/observe/shareable.js';
+import { shareable, withoutSecrets } from '../../src/observe/shareable.js';
 import { copies, kubeadmSecrets, leaksIn, marked, rke2Secrets } from '../support/planted.js';
 import { rke2Site } from '../support/rke2/snapshot.js';
 import { find, planOf, site } from '../support/snapshot.js';
 
 const shared = (snapshot) => JSON.parse(JSON.stringify(shareable(snapshot)));
+/** As the first release exported it. */
+const unkeyed = (snapshot) => JSON.parse(JSON.stringify(withoutSecrets(snapshot)));
 
 test.each(['', 'a', 'ab', 'abc'])('the search finds a mark after %j, plain or in base64', (before) => {
   const text = `${before}${marked('here')}`;
@@ -22,7 +24,7 @@ describe.each([
   ['an RKE2', () => rke2Site({ made: rke2Secrets() }), '9ba918fd0ddcf6efe1c92ac9d96a679b'],
 ])('%s control plane', (_, make, stamp) => {
   test('keeps its stamp, however often it is redacted', () => {
-    const snapshots = [make(), shared(make()), shared(shared(make()))];
+    const snapshots = [make(), unkeyed(make()), unkeyed(unkeyed(make()))];
     expect(snapshots.map((snapshot) => planOf(snapshot).situation.stamp)).toEqual([stamp, stamp, stamp]);
   });
 
@@ -51,11 +53,11 @@ test('an edit to a hidden argument in a snapshot outdates the Machines', () => {
   ]);
 });
 
-test('plan -f on a snapshot names the one secret that changed, and no value', () => {
+test('plan -f on a snapshot with plain digests names the one secret that changed, and no value', () => {
   const plain = site({ config: kubeadmSecrets() });
   const stored = find(plain, 'KubeadmControlPlane');
   stored.metadata.annotations = { note: marked('note') };
-  const snapshot = shared(plain);
+  const snapshot = unkeyed(plain);
   const manifest = structuredClone(stored);
   const { distro } = planOf(snapshot).situation;
   const changes = () => apply(distro, find(snapshot, 'KubeadmControlPlane'), manifest).changes;

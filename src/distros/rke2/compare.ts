@@ -21,7 +21,7 @@ const TURTLES_FILES = [
   '/etc/rancher/agent/config.yaml',
   '/opt/system-agent-install.sh',
 ];
-const TURTLES_COMMAND = digest('sh /opt/system-agent-install.sh');
+export const TURTLES_COMMAND = digest('sh /opt/system-agent-install.sh');
 
 /** The spec of a Machine's RKE2Config, which is the same for the first Machine and the later ones. */
 export function configSpec(spec: Spec): RKE2ConfigSpec {
