@@ -3,6 +3,7 @@ import { groupOf } from '../api/resource.js';
 import { error, type Remark, valueAt, warning } from '../distros/fields.js';
 import { count } from '../documents/limits.js';
 import { remembered } from '../plan/compare.js';
+import { clusterNameFault } from '../plan/naming.js';
 import { distroFor, isTemplate, judge, notServed, pausesMachines } from './control-plane.js';
 import { about, type Finding, isError, labelOf, type Manifest, textAt } from './objects.js';
 
@@ -72,8 +73,13 @@ function judgeReferrer(manifest: Manifest, find: Find): Remark[] {
   if (groupOf(manifest) !== groupOf(Clusters)) return [];
   if (manifest.kind === 'ClusterClass') return judgeClass(manifest, find);
   if (manifest.kind !== Clusters.kind) return [];
-  if (valueAt(manifest.body, 'spec.topology')) return judgeTopology(manifest, find);
-  return follow(manifest, 'spec.controlPlaneRef', find).remarks;
+  const fault = clusterNameFault(manifest.name ?? '');
+  return [
+    ...(fault ? [error('metadata.name', fault)] : []),
+    ...(valueAt(manifest.body, 'spec.topology')
+      ? judgeTopology(manifest, find)
+      : follow(manifest, 'spec.controlPlaneRef', find).remarks),
+  ];
 }
 
 /** A target that is among the files speaks for itself. */

@@ -12,6 +12,7 @@ import { RolloutPolicies } from '../api/rollout-policy.js';
 import type { Snapshot } from '../api/snapshot.js';
 import type { Distro } from '../distros/distro.js';
 import { ignoring, type Kube } from '../kube/kube.js';
+import { clusterNameFault } from '../plan/naming.js';
 import { templateOf } from '../plan/up-to-date.js';
 import { oldestOfEachPool } from '../plan/worker-skew.js';
 import { readPolicies } from './read-policies.js';
@@ -30,6 +31,11 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
   const { namespace } = plane.metadata;
   const name = clusterNameOf(plane);
   if (!name) return { machines: [], objects: [plane], unread: [] };
+  // Nothing can have such a name in a label, and the API server refuses to look for it.
+  if (clusterNameFault(name)) {
+    const cluster = await kube.get(Clusters, { namespace, name });
+    return { cluster, machines: [], objects: cluster ? [cluster, plane] : [plane], unread: [] };
+  }
   const ofCluster = { namespace, labels: { [Label.clusterName]: name } };
   const ofServers = { namespace, labels: { ...ofCluster.labels, [Label.controlPlane]: true as const } };
   const { secrets: wantedSecrets, joinsThroughServers } = distro.blueprint(plane);

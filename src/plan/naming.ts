@@ -9,7 +9,8 @@ export interface Named {
 export const NAME_ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';
 export const RANDOM_LENGTH = 5;
 
-const LONGEST = 63;
+/** Of a label's value, and of a Machine's name. */
+export const LONGEST = 63;
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export function machineName({ blueprint, cluster }: Named, random: string): string {
@@ -37,4 +38,11 @@ export function asLabelValue(name: string): string {
   if (name.length <= LONGEST) return name;
   const fnv1a = [...Buffer.from(name)].reduce((hash, byte) => Math.imul(hash ^ byte, 16_777_619) >>> 0, 2_166_136_261);
   return `hash_${Buffer.from(fnv1a.toString(16).padStart(8, '0'), 'hex').toString('base64url')}_z`;
+}
+
+/** Upstream's webhook refuses such a Cluster: all that belongs to one is found by a label with its name. */
+export function clusterNameFault(name: string): string | undefined {
+  return name.length > LONGEST
+    ? `has ${name.length} characters, but a Cluster's name becomes a label's value and may have ${LONGEST} at most`
+    : undefined;
 }

@@ -32,7 +32,7 @@ import { assess, isOurOwn, type Situation } from './situation.js';
 import { type Report, report } from './status.js';
 import { listed, type Next, wait } from './step.js';
 import { renewalAt } from './up-to-date.js';
-import { invalidSpec, unbootable, unsupported } from './validity.js';
+import { invalidSpec, misnamed, unbootable, unsupported } from './validity.js';
 
 /** What has to be polled is looked at again after a multiple of its age, within these bounds. */
 const POLL_MS = { least: 3_000, most: 60_000 };
@@ -103,6 +103,9 @@ function courseOf(s: Situation): Course {
       saga: 'deletion',
       next: wait('ClusterDeletion', `Cluster ${cluster.metadata.name} is being deleted, workers first.`),
     };
+
+  const refusal = misnamed(s);
+  if (refusal) return { next: refusal };
 
   const adoption = adopt(s);
   if (adoption) return { saga: 'adoption', next: underIntent(s, adoption) };

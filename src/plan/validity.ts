@@ -1,7 +1,7 @@
 import { Annotation } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
 import { lowestVersion } from './kubelets.js';
-import { nameTemplateFault } from './naming.js';
+import { clusterNameFault, nameTemplateFault } from './naming.js';
 import type { Situation } from './situation.js';
 import { blocked, listed, type Next } from './step.js';
 import { minorOf } from './versions.js';
@@ -26,6 +26,14 @@ export function unbootable({ standalone, initialized, blueprint }: Situation, fr
     'InvalidSpec',
     `Standalone mode cannot boot a Machine: ${listed(refusals)}. Correct the spec to go on.`,
   );
+}
+
+/** No Machine and no Secret could be made for it. */
+export function misnamed({ cluster }: Situation): Next | undefined {
+  const fault = cluster && clusterNameFault(cluster.metadata.name);
+  return fault
+    ? blocked('InvalidSpec', `The Cluster's metadata.name ${fault}. Delete it, and create it with a shorter name.`)
+    : undefined;
 }
 
 function versionSkew({ blueprint: { version }, replicas }: Situation): string | undefined {

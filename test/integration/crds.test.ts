@@ -1,5 +1,6 @@
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { z } from 'zod';
+import { Clusters } from '../../src/api/cluster.js';
 import { CustomResourceDefinitions } from '../../src/api/core.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { LocalMachines } from '../../src/api/local.js';
@@ -8,6 +9,7 @@ import { namespaced } from '../../src/api/resource.js';
 import { definitionOf } from '../../src/standalone/crds/definition.js';
 import { installCrds, standaloneResources } from '../../src/standalone/crds/install.js';
 import { startTestApiServer, type TestApiServer } from '../support/stack.js';
+import { until } from '../support/workload.js';
 
 let server: TestApiServer;
 beforeAll(async () => {
@@ -74,6 +76,36 @@ describe('a control plane', () => {
 test("a provider's kind is found by its contract label", async () => {
   const found = await server.client.resolve({ apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'LocalMachine' });
   expect(found).toMatchObject({ apiVersion: LocalMachines.apiVersion, contract: 'v1beta2' });
+});
+
+test('a Cluster whose name fits no label is refused, and one that is already stored can still be deleted', async () => {
+  const { apiVersion, kind } = Clusters;
+  const cluster = (length: number) => {
+    const metadata = { namespace: 'default', name: 'c'.repeat(length), finalizers: ['test.quorate.dev/held'] };
+    return { apiVersion, kind, metadata, spec: { paused: true } };
+  };
+  const dryRun = (length: number) =>
+    server.kubectl(['create', '--dry-run=server', '-f', '-'], JSON.stringify(cluster(length)));
+  const crd = definitionOf(Clusters);
+  const path = '/spec/versions/0/schema/openAPIV3Schema/properties/metadata/properties';
+  await server.kubectl([
+    'patch',
+    'crd',
+    crd.metadata.name,
+    '--type=json',
+    '-p',
+    JSON.stringify([{ op: 'remove', path }]),
+  ]);
+  const { metadata } = await until(() => server.client.create(Clusters, cluster(70)));
+
+  await server.client.patch(CustomResourceDefinitions, crd.metadata, { spec: crd.spec });
+  await until(() => expect(dryRun(64)).rejects.toThrow(/metadata.name: Too long.* 63/));
+  await dryRun(63);
+  const key = { namespace: 'default', name: metadata.name };
+  await server.kubectl(['delete', 'cluster', key.name, '--wait=false']);
+  await server.client.patch(Clusters, key, { status: { observedGeneration: 1 } }, { subresource: 'status' });
+  await server.client.patch(Clusters, key, { metadata: { finalizers: [] } });
+  expect(await server.client.get(Clusters, key)).toBeUndefined();
 });
 
 test('current CRDs are not written', async () => {

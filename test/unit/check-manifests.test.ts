@@ -203,3 +203,12 @@ describe.each([
     expect(brief(managed)).toEqual(['error spec.controlPlaneRef.kind']);
   });
 });
+
+it.each([
+  [63, []],
+  [64, ['error metadata.name']],
+])('a Cluster name of %i characters gives %j', (length, findings) => {
+  const { kind, metadata } = plane();
+  const fields = { 'spec.controlPlaneRef': { kind, name: metadata.name } };
+  expect(brief(plane(), manifest('cluster.x-k8s.io/v1beta2', 'Cluster', 'c'.repeat(length), fields))).toEqual(findings);
+});

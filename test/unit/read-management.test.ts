@@ -127,3 +127,18 @@ describe.each(DISTROS)('an upgrade of %s to v1.34', (_, make, suffix) => {
     expect(pools.sort()).toEqual(['pool-0', 'pool-1']);
   });
 });
+
+test.each(DISTROS)('a %s control plane is blocked by a Cluster name that fits no label', async (_, make) => {
+  const snapshot = make({ machines: [] });
+  const name = 'c'.repeat(64);
+  find(snapshot, 'Cluster').metadata.name = name;
+  snapshot.management.find(distroOf).metadata.ownerReferences[0].name = name;
+  // The API server refuses a selector with such a value.
+  const { next, chores } = planOf(await read(snapshot, 'Machine'));
+  expect(next).toMatchObject({
+    action: 'blocked',
+    code: 'InvalidSpec',
+    reason: expect.stringContaining('64 characters'),
+  });
+  expect(chores.filter(({ name }) => name !== 'addFinalizer')).toEqual([]);
+});

@@ -1,10 +1,11 @@
 import { createHash } from 'node:crypto';
 import { z } from 'zod';
-import { CLUSTER_API } from '../../api/cluster.js';
+import { CLUSTER_API, Clusters } from '../../api/cluster.js';
 import { CustomResourceDefinitions } from '../../api/core.js';
 import type { Condition, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { groupOf, type Resource } from '../../api/resource.js';
+import { LONGEST } from '../../plan/naming.js';
 import { presentationOf } from './presentation.js';
 import { structuralSchema } from './structural.js';
 
@@ -35,7 +36,7 @@ export function definitionOf(resource: Resource): Definition {
         name: version,
         served: true,
         storage: true,
-        schema: { openAPIV3Schema: structuralSchema(schema) },
+        schema: { openAPIV3Schema: structuralSchema(schema, kind === Clusters.kind ? LONGEST : undefined) },
         subresources: { ...(hasStatus && { status: {} }), ...(scalable && { scale: SCALE }) },
         additionalPrinterColumns: columns,
       },

@@ -10,10 +10,14 @@ const SHARED_KEYWORDS = [
 ];
 
 /** A kind's schema in the form that a CRD demands: each field has one type, and says whether it keeps unknown keys. */
-export function structuralSchema(schema: z.ZodType): OpenApi {
+export function structuralSchema(schema: z.ZodType, longestName?: number): OpenApi {
   const root = z.toJSONSchema(schema, { target: 'openapi-3.0' });
-  // The API server has its own rules for metadata, and refuses any others.
-  return structural({ ...root, properties: { ...root.properties, metadata: { type: 'object' } } });
+  // The API server has its own rules for metadata, and takes others only for the name.
+  const properties = longestName ? { name: { type: 'string', maxLength: longestName } as const } : undefined;
+  return structural({
+    ...root,
+    properties: { ...root.properties, metadata: { type: 'object', ...(properties && { properties }) } },
+  });
 }
 
 function structural(schema: JsonSchema | boolean): OpenApi {
