@@ -54,13 +54,13 @@ export async function serve(service: Service): Promise<void> {
   const signal = AbortSignal.any([service.signal, failure.signal]);
   setMaxListeners(0, signal);
   const backlog = new Backlog(signal);
-  const queue = new TaskQueue(taskQueue, temporal, backlog);
+  const queue = new TaskQueue(taskQueue, temporal, backlog, log, signal);
   const workloads = new WorkloadPool(management);
   const attributes = new SearchAttributes(log);
   const events = new EventWriter(management, log);
   const ports: Ports = {
     announce: (object, notice) => events.announce(object, notice),
-    isSearchable: () => attributes.usable === true,
+    isSearchable: () => attributes.forWorkflow().length > 0,
     management,
     workloads,
     now: Date.now,
@@ -76,20 +76,24 @@ export async function serve(service: Service): Promise<void> {
   const shared = { namespace, log, signal, metrics };
   const sinks = operationSinks(ports, log, namespace);
   const slots = new ActivitySlots(management.transport);
+  const local = { searchAttributes: async () => attributes.forWorkflow() };
   const worker =
-    only === 'watcher' ? undefined : new RenewableWorker({ ...shared, temporal, taskQueue, activities, sinks, slots });
+    only === 'watcher'
+      ? undefined
+      : new RenewableWorker({ ...shared, temporal, taskQueue, activities, local, sinks, slots });
   const watcher =
     only === 'worker'
       ? undefined
       : startWatcher({ ...shared, roles, management, workloads, queue, backlog, events, outageGraceMs });
 
   async function onAnswer(afterOutage: boolean): Promise<void> {
-    if (worker && roles.some(({ indexed }) => indexed)) await queue.register(attributes, afterOutage);
+    // Nothing waits for Temporal's visibility store, which may hang while all else works.
+    if (worker && roles.some(({ indexed }) => indexed)) void queue.register(attributes, afterOutage);
     // A cached workflow that is ahead of a restored history skips the events that follow, wake-ups among them.
     if (afterOutage) await worker?.renew();
-    if (watcher) await watcher.entities.keepRunning(afterOutage);
+    if (watcher) void watcher.entities.keepRunning(afterOutage);
     // A watcher in another process may have sent its wake-ups before the cache was gone.
-    else if (afterOutage) await queue.wakeRunning();
+    else if (afterOutage) void queue.wakeRunning();
   }
 
   function troubles(): string[] {
@@ -103,7 +107,7 @@ export async function serve(service: Service): Promise<void> {
     await watcher?.lastWords();
     throw error;
   });
-  const parts = [health, working, queue.follow(onAnswer, log, signal), watcher?.reportOutages()];
+  const parts = [health, working, queue.follow(onAnswer), watcher?.reportOutages()];
   try {
     await Promise.all(parts);
   } finally {

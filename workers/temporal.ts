@@ -1,5 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Client, Connection, type ConnectionOptions, WorkflowNotFoundError } from '@temporalio/client';
+import {
+  Client,
+  Connection,
+  type ConnectionOptions,
+  isGrpcServiceError,
+  WorkflowNotFoundError,
+} from '@temporalio/client';
 import type { Logger } from 'pino';
 import { causeOf } from '../src/api/cause.js';
 import { WAKE } from '../src/api/messages.js';
@@ -8,10 +14,16 @@ import type { SearchAttributes } from './search-attributes.js';
 
 const CALL_DEADLINE_MS = 10_000;
 const PING_MS = 1_000;
+const LIST_AGAIN_MS = 10_000;
 
 export interface TemporalTarget {
   connection: Pick<ConnectionOptions, 'tls'> & { address: string; apiKey?: string; metadata?: Record<string, string> };
   namespace: string;
+}
+
+/** The client's own message only names the call that failed. */
+export function temporalCause(error: unknown): string {
+  return causeOf(error instanceof Error && isGrpcServiceError(error.cause) ? error.cause : error);
 }
 
 /** A client for one task queue, which notices when Temporal is away. */
@@ -21,19 +33,24 @@ export class TaskQueue {
   /** When the present outage began. */
   downSince?: number;
   private readonly client: Client;
+  private listingFails = false;
+  private wakingAll = false;
 
   constructor(
     readonly name: string,
     { connection, namespace }: TemporalTarget,
     private readonly backlog: Backlog,
+    private readonly log: Logger,
+    private readonly signal: AbortSignal,
   ) {
     // The client's own retries would hide an outage, and after one every workflow has to look again.
     const options = { ...connection, interceptors: [], channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000 } };
     this.client = new Client({ connection: Connection.lazy(options), namespace });
   }
 
-  /** Until aborted, calls `onAnswer` each time that Temporal answers a ping. Its failure counts as an outage too. */
-  async follow(onAnswer: (afterOutage: boolean) => Promise<void>, log: Logger, signal: AbortSignal): Promise<void> {
+  /** Until aborted, calls `onAnswer` each time that Temporal answers a ping. It must not depend on visibility. */
+  async follow(onAnswer: (afterOutage: boolean) => Promise<void>): Promise<void> {
+    const { log, signal } = this;
     const { workflowService, options } = this.client;
     while (!signal.aborted) {
       const askedAt = Date.now();
@@ -50,22 +67,43 @@ export class TaskQueue {
         this.downSince = undefined;
         this.trouble = undefined;
       } catch (error) {
-        if (!down && !signal.aborted) log.warn({ cause: causeOf(error) }, 'Temporal does not answer');
+        if (!down && !signal.aborted) log.warn({ cause: temporalCause(error) }, 'Temporal does not answer');
         this.downSince ??= askedAt;
-        this.trouble = `Temporal does not answer: ${causeOf(error)}`;
+        this.trouble = `Temporal does not answer: ${temporalCause(error)}`;
       }
       await sleep(PING_MS, undefined, { signal }).catch(() => {});
     }
   }
 
-  /** The IDs of its running workflows. */
-  running(): Promise<string[]> {
+  /** The IDs of its running workflows as Temporal's visibility store has them. Undefined while that does not answer. */
+  async running(): Promise<string[] | undefined> {
     const query = `TaskQueue = ${JSON.stringify(this.name)} AND ExecutionStatus = "Running"`;
-    return this.call(async () => {
-      const ids = [];
-      for await (const { workflowId } of this.client.workflow.list({ query })) ids.push(workflowId);
+    try {
+      const ids: string[] = [];
+      await this.call(async () => {
+        for await (const { workflowId } of this.client.workflow.list({ query })) ids.push(workflowId);
+      });
+      if (this.listingFails) this.log.info('Temporal lists workflows again');
+      this.listingFails = false;
       return ids;
-    });
+    } catch (error) {
+      if (this.trouble || this.signal.aborted) return undefined;
+      if (!this.listingFails)
+        this.log.warn({ cause: temporalCause(error) }, 'Temporal does not list workflows; work goes on');
+      this.listingFails = true;
+      return undefined;
+    }
+  }
+
+  /** By the workflow's own record, which needs no visibility. */
+  async isRunning(workflowId: string): Promise<boolean> {
+    try {
+      const { status } = await this.call(() => this.client.workflow.getHandle(workflowId).describe());
+      return status.name === 'RUNNING' || status.name === 'CONTINUED_AS_NEW';
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return false;
+      throw error;
+    }
   }
 
   async wakeOrStart(workflowId: string, workflowType: string, argument: unknown): Promise<void> {
@@ -73,7 +111,7 @@ export class TaskQueue {
     await this.call(() => this.client.workflow.signalWithStart(workflowType, { ...start, args: [argument] }));
   }
 
-  /** In their turn. A signal that fails is tried again, unless its workflow has ended. */
+  /** In their turn, once they can be listed. A signal that fails is tried again, unless its workflow has ended. */
   async wakeRunning(): Promise<void> {
     const wakeInTurn = (id: string): void =>
       this.backlog.add(`signal ${id}`, () =>
@@ -81,14 +119,19 @@ export class TaskQueue {
           if (!(error instanceof WorkflowNotFoundError)) wakeInTurn(id);
         }),
       );
-    for (const id of await this.running()) wakeInTurn(id);
+    // The signals follow the list that is being waited for, so they serve this call too.
+    if (this.wakingAll) return;
+    this.wakingAll = true;
+    const { signal } = this;
+    let ids = await this.running();
+    while (!ids && (await sleep(LIST_AGAIN_MS, true, { signal }).catch(() => false))) ids = await this.running();
+    this.wakingAll = false;
+    for (const id of ids ?? []) wakeInTurn(id);
   }
 
   async register(attributes: SearchAttributes, afterOutage: boolean): Promise<void> {
-    const wereMissing = attributes.usable === false;
-    await this.call(() => attributes.keepRegistered(this.client, afterOutage));
     // An idle workflow would not set them until something changes.
-    if (wereMissing && attributes.usable) await this.wakeRunning();
+    if (await attributes.keepRegistered(this.client, afterOutage)) void this.wakeRunning();
   }
 
   close(): Promise<void> {

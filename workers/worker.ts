@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type InjectedSinks, NativeConnection, Worker } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { causeOf } from '../src/api/cause.js';
+import type { LocalActivities } from '../src/api/messages.js';
 import { PACKAGE_ROOT } from '../src/package-root.js';
 import { durable } from './durable.js';
 import type { Metrics } from './metrics/metrics.js';
@@ -13,12 +14,14 @@ import type { TemporalTarget } from './temporal.js';
 export const WORKFLOW_BUNDLE = join(PACKAGE_ROOT, 'dist', 'workflow-bundle.js');
 
 const RETRY_MS = 1_000;
+const WORKFLOW_TASKS = { type: 'fixed-size', numSlots: 40 } as const;
 const UNUSED = { type: 'fixed-size', numSlots: 1 } as const;
 
 interface Options {
   temporal: TemporalTarget;
   taskQueue: string;
   activities: object;
+  local: LocalActivities;
   sinks: InjectedSinks<OperationSinks>;
   slots: ActivitySlots;
   metrics: Metrics;
@@ -69,18 +72,18 @@ export class RenewableWorker {
   }
 
   private create(connection: NativeConnection): Promise<Worker> {
-    const { temporal, taskQueue, activities, sinks, slots } = this.options;
+    const { temporal, taskQueue, activities, local, sinks, slots } = this.options;
     return Worker.create({
       connection,
       namespace: temporal.namespace,
       taskQueue,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
-      activities: durable(activities, this.options),
+      activities: { ...durable(activities, this.options), ...local },
       sinks,
       tuner: {
         activityTaskSlotSupplier: slots,
-        workflowTaskSlotSupplier: { type: 'fixed-size', numSlots: 40 },
-        localActivityTaskSlotSupplier: UNUSED,
+        workflowTaskSlotSupplier: WORKFLOW_TASKS,
+        localActivityTaskSlotSupplier: WORKFLOW_TASKS,
         nexusTaskSlotSupplier: UNUSED,
       },
       // A cached workflow takes half a megabyte, and an idle one has a short history to replay.

@@ -1,9 +1,10 @@
-import { allHandlersFinished, condition, continueAsNew } from '@temporalio/workflow';
+import { allHandlersFinished, condition, makeContinueAsNewFunc } from '@temporalio/workflow';
 import type { ControlPlaneActivities } from '../activities/control-plane/control-plane.js';
 import type { EntityRef } from '../src/api/messages.js';
 import type { PacingActivities } from '../src/api/pacing-messages.js';
 import { temporalEngine } from './entity.js';
 import { type Carried, runOperation } from './sagas/run.js';
+import { handedOn } from './search-attributes.js';
 import { showcase } from './showcase.js';
 import { acceptHolds } from './updates.js';
 
@@ -13,5 +14,5 @@ export async function controlPlane(ref: EntityRef, carried?: Carried): Promise<v
   acceptHolds(engine, ref);
   const next = await runOperation({ ...engine, ...showcase() }, ref, carried);
   await condition(allHandlersFinished);
-  if (next) await continueAsNew<typeof controlPlane>(ref, next);
+  if (next) await makeContinueAsNewFunc<typeof controlPlane>(await handedOn())(ref, next);
 }

@@ -22,9 +22,9 @@ export interface Engine<Activities> {
   /** Sets the text that the Temporal UI shows as current details. */
   show(details: string): void;
   /** Shows a control plane's decision. `running` is the saga that this run has begun. */
-  present?(decision: Decision, running: Saga | undefined): void;
+  present?(decision: Decision, running: Saga | undefined): Promise<void>;
   /** Shows that there is no decision, and will be none until a person acts. */
-  presentRefusal?(cause: string): void;
+  presentRefusal?(cause: string): Promise<void>;
   historyIsLong(): boolean;
 }
 

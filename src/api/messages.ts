@@ -11,7 +11,8 @@ export const WAKE = 'wake';
 /** The `type` of an activity's failure. A permanent one is not retried within its step. */
 export type FailureType = 'Transient' | 'Permanent';
 
-/** With the task queue in it, since a wake-up would otherwise go to a workflow that only some other instance runs. */
-export function workflowId(taskQueue: string, workflowType: string, { namespace, name, uid }: EntityRef): string {
-  return `${workflowType}/${namespace}/${name}/${uid}@${taskQueue}`;
+/** Runs inside a workflow task, so a task that Temporal has refused asks again. */
+export interface LocalActivities {
+  /** The names of Quorate's search attributes that Temporal has. */
+  searchAttributes(): Promise<string[]>;
 }

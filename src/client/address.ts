@@ -1,4 +1,4 @@
-import { workflowId } from '../api/messages.js';
+import { workflowId } from './workflow-id.js';
 
 export const WORKFLOW_TYPE = 'controlPlane';
 
@@ -38,7 +38,7 @@ export function addressOf({ namespace, name, uid, taskQueue }: Required<Target>)
   return { ...ref, taskQueue, workflowId: workflowId(taskQueue, WORKFLOW_TYPE, ref) };
 }
 
-/** Undefined for the ID of any other workflow. */
+/** Undefined for the ID of any other workflow. The name is as the ID has it, and so may be shortened. */
 export function addressIn(id: string): Address | undefined {
   const [, type, namespace, name, uid, taskQueue] = id.match(/^([^/]+)\/([^/]+)\/([^/]+)\/([^/@]+)@(.+)$/) ?? [];
   const whole = type === WORKFLOW_TYPE && namespace && name && uid && taskQueue;

@@ -1,5 +1,6 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { type Address, addressIn, assertNames, type Target, WORKFLOW_TYPE } from './address.js';
+import { shortened } from './workflow-id.js';
 
 export interface Run {
   address: Address;
@@ -12,12 +13,14 @@ export async function* runsOf(
   target: Pick<Target, 'namespace'> & Partial<Target>,
   which: 'all' | 'running' = 'all',
 ): AsyncGenerator<Run> {
-  const path = target.name === undefined ? [target.namespace] : [target.namespace, target.name];
-  assertNames(...path);
-  const named = `WorkflowId STARTS_WITH "${WORKFLOW_TYPE}/${path.join('/')}/"`;
-  const query = which === 'all' ? named : `${named} AND ExecutionStatus = "Running"`;
+  const { namespace, name } = target;
+  assertNames(namespace, ...(name === undefined ? [] : [name]));
+  const paths = name === undefined ? [namespace] : [name, shortened(name)].map((one) => `${namespace}/${one}`);
+  const named = paths.map((path) => `WorkflowId STARTS_WITH "${WORKFLOW_TYPE}/${path}/"`).join(' OR ');
+  const query = which === 'all' ? named : `(${named}) AND ExecutionStatus = "Running"`;
   for await (const info of client.workflow.list({ query })) {
-    const address = addressIn(info.workflowId);
+    const written = addressIn(info.workflowId);
+    const address = name && written?.name === shortened(name) ? { ...written, name } : written;
     // Some stores match a prefix whatever its case.
     const matches = (key: keyof Target): boolean => target[key] === undefined || target[key] === address?.[key];
     if (address && (['namespace', 'name', 'uid', 'taskQueue'] as const).every(matches)) yield { address, info };

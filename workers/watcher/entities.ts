@@ -1,22 +1,26 @@
 import type { Logger } from 'pino';
-import { causeOf } from '../../src/api/cause.js';
-import { type EntityRef, workflowId } from '../../src/api/messages.js';
+import type { EntityRef } from '../../src/api/messages.js';
+import { workflowId } from '../../src/client/workflow-id.js';
 import type { Haste, Watching } from '../role.js';
-import type { TaskQueue } from '../temporal.js';
+import { type TaskQueue, temporalCause } from '../temporal.js';
 import { Coalescer, Crowd } from './coalescer.js';
 
 /** A sweep lists every workflow, so a larger fleet has fewer. Any wake-up starts a missing workflow too. */
 const PINGS_BETWEEN_SWEEPS = { least: 15, perWorkflow: 0.1 };
+/** The first failures may be an outage that no ping has found yet. A wake-up is tried about once a second. */
+const LOGGED = { atFailure: 3, thenEvery: 300 };
 
 /** The workflows that should be running, one for each object. */
 export class Entities {
   /** In the order of their last wake-up. */
   private readonly wanted = new Map<string, Coalescer>();
   private readonly crowd = new Crowd();
+  /** How often in a row a wake-up has failed while Temporal was up. */
+  private readonly failures = new Map<string, number>();
   private pings = 0;
 
   constructor(
-    private readonly queue: TaskQueue,
+    private readonly queue: Pick<TaskQueue, 'name' | 'trouble' | 'running' | 'isRunning' | 'wakeOrStart'>,
     private readonly backlog: Watching['backlog'],
     private readonly log: Logger,
     private readonly signal: AbortSignal,
@@ -38,17 +42,25 @@ export class Entities {
     this.wanted.delete(workflowId(this.queue.name, workflowType, ref));
   }
 
-  /** Call whenever Temporal answers a ping. It starts workflows that are missing or have failed. */
+  /** Call whenever Temporal answers a ping. It starts workflows that are missing or have failed, and never fails itself. */
   async keepRunning(afterOutage: boolean): Promise<void> {
     // Temporal may have come back with an older database, and so without signals that it once accepted.
     if (afterOutage) this.wakeInTurn([...this.wanted.keys()]);
     const { least, perWorkflow } = PINGS_BETWEEN_SWEEPS;
     if (++this.pings < Math.max(least, perWorkflow * this.wanted.size)) return;
     this.pings = 0;
-    const missing = new Set(this.wanted.keys());
-    for (const id of await this.queue.running()) missing.delete(id);
-    this.wakeInTurn([...missing]);
-    for (const id of missing) this.backlog.hasten(id);
+    const unlisted = new Set(this.wanted.keys());
+    const listed = await this.queue.running();
+    for (const id of listed ?? []) unlisted.delete(id);
+    for (const id of unlisted) {
+      this.backlog.add(`check ${id}`, () => this.startIfMissing(id));
+      if (listed) this.backlog.hasten(`check ${id}`);
+    }
+  }
+
+  /** The list may be far behind, or not to be had. After a failure, the next sweep asks again. */
+  private async startIfMissing(id: string): Promise<void> {
+    if (!(await this.queue.isRunning(id).catch(() => true))) this.wanted.get(id)?.request();
   }
 
   /** Those that had news last come first, since they are the likeliest to be in the middle of something. */
@@ -57,9 +69,17 @@ export class Entities {
   }
 
   private async send(id: string, workflowType: string, ref: EntityRef): Promise<void> {
-    await this.queue.wakeOrStart(id, workflowType, ref).catch((error) => {
-      this.log.debug({ workflowId: id, cause: causeOf(error) }, 'wake-up not delivered yet');
+    try {
+      await this.queue.wakeOrStart(id, workflowType, ref);
+      this.failures.delete(id);
+    } catch (error) {
+      const failures = this.queue.trouble ? 0 : (this.failures.get(id) ?? 0) + 1;
+      this.failures.set(id, failures);
+      const about = { workflowId: id, namespace: ref.namespace, name: ref.name, cause: temporalCause(error) };
+      if (failures % LOGGED.thenEvery === LOGGED.atFailure)
+        this.log.error(about, 'the workflow cannot be started or woken');
+      else this.log.debug(about, 'wake-up not delivered yet');
       throw error;
-    });
+    }
   }
 }

@@ -41,7 +41,7 @@ export class Steps {
       else if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
       if (outcome.ok) return this.accept(outcome.value);
       engine.show(`The control plane cannot be observed: ${outcome.cause}`);
-      if (outcome.permanent) engine.presentRefusal?.(outcome.cause);
+      if (outcome.permanent) await engine.presentRefusal?.(outcome.cause);
       await engine.sleepUntilWoken(`Observe again after: ${outcome.cause}`, backoffMs(failures));
     }
   }
@@ -101,14 +101,14 @@ export class Steps {
     return this.decision && this.decision.saga === this.saga ? this.decision : undefined;
   }
 
-  private accept(decision: Decision | null): void {
+  private async accept(decision: Decision | null): Promise<void> {
     this.gone = !decision;
     if (!decision) return;
     this.decision = decision;
     const { next, chores, recheckMs = Infinity } = decision;
     this.recheckAt = this.engine.now() + recheckMs;
     this.attempts.keepOnly([changeKey(next), ...chores.map(choreKey)], decision);
-    this.engine.present?.(decision, this.saga);
+    await this.engine.present?.(decision, this.saga);
   }
 }
 

@@ -7,18 +7,21 @@ import { Attribute } from '../../api/standing.js';
 import { table } from '../../api/text.js';
 import { type Address, isKubernetesName, managementOf, taskQueueOf } from '../../client/address.js';
 import { type Run, runsOf } from '../../client/runs.js';
+import { shortened } from '../../client/workflow-id.js';
 import { ignoring } from '../../kube/kube.js';
 import { timestamp } from '../../plan/conditions.js';
 import { ageOf } from '../duration.js';
 import { findPlane } from '../fleet.js';
 import { InputError } from '../input-error.js';
 import { connectManagement, type KubeOptions } from '../management.js';
-import { print, printLines } from '../output.js';
+import { print, printLines, printWarning } from '../output.js';
 import { type TemporalOptions, temporalTarget } from '../temporal-settings.js';
 import { operationsOf, type PastOperation } from './operations.js';
 import { recordOf } from './run-record.js';
+import { unlistedRuns } from './unlisted-runs.js';
 
 const FIRST_ANSWER_MS = 5_000;
+const LISTING_MS = 30_000;
 const READING_MS = 120_000;
 const AT_ONCE = 8;
 
@@ -52,7 +55,10 @@ export async function historyCommand(
       client.workflowService.describeNamespace({ namespace: target.namespace }),
     );
     const retentionSeconds = Number(config?.workflowExecutionRetentionTtl?.seconds ?? 0);
-    const items = await client.withDeadline(Date.now() + READING_MS, () => itemsOf(client, subject));
+    const runs = await client
+      .withDeadline(Date.now() + LISTING_MS, () => ownRuns(client, subject))
+      .catch((error: unknown) => client.withDeadline(Date.now() + READING_MS, () => instead(client, subject, error)));
+    const items = await client.withDeadline(Date.now() + READING_MS, () => itemsOf(client, subject, runs));
     const { namespace, uid } = subject;
     const kept = `Temporal keeps a run for ${ageOf(retentionSeconds * 1_000)} after it has ended`;
     if (!uid && items.length === 0)
@@ -88,10 +94,10 @@ async function subjectOf(name: string, options: KubeOptions): Promise<Subject> {
 }
 
 /** Oldest first. */
-async function itemsOf(client: Client, subject: Subject): Promise<Item[]> {
+async function itemsOf(client: Client, subject: Subject, all: Run[]): Promise<Item[]> {
   const workflows = new Map<string, Run[]>();
-  for (const run of await ownRuns(client, subject)) {
-    const { workflowId } = run.address;
+  for (const run of all.toSorted((a, b) => a.info.startTime.getTime() - b.info.startTime.getTime())) {
+    const { workflowId } = run.info;
     workflows.set(workflowId, [...(workflows.get(workflowId) ?? []), run]);
   }
   const items: Item[] = [];
@@ -112,15 +118,27 @@ async function ownRuns(client: Client, { namespace, name, uid, management }: Sub
   // The name of one that is gone may be its Cluster's.
   const listed: Run[] = await Readable.from(runsOf(client, { namespace, name: uid ? name : undefined })).toArray();
   const cluster = { name: Attribute.cluster, type: 'KEYWORD' } as const;
-  const named = listed.filter(({ address, info }) =>
-    [address.name, info.typedSearchAttributes.get(cluster)].includes(name),
+  const named = listed.filter(
+    ({ address, info }) =>
+      [name, shortened(name)].includes(address.name) || info.typedSearchAttributes.get(cluster) === name,
   );
   const ids = new Set(named.map(({ address }) => address.workflowId));
   // No other management cluster has an object with this UID.
   const ours = management ?? managementOf(listed.find(({ address }) => address.uid === uid)?.address.taskQueue ?? '');
-  return listed
-    .filter(({ address }) => ours && ids.has(address.workflowId) && managementOf(address.taskQueue) === ours)
-    .sort((a, b) => a.info.startTime.getTime() - b.info.startTime.getTime());
+  return listed.filter(
+    ({ address }) => ours && ids.has(address.workflowId) && managementOf(address.taskQueue) === ours,
+  );
+}
+
+/** When Temporal's visibility store fails, the present control plane's workflow can still be found by its ID. */
+async function instead(client: Client, { namespace, name, uid, management }: Subject, error: unknown): Promise<Run[]> {
+  if (!uid || !management) throw error;
+  const runs = await unlistedRuns(client, { namespace, name, uid }, management);
+  const cause = causeOf([error, (error as Error).cause].find(isGrpcServiceError)?.details ?? error);
+  printWarning(
+    `Temporal does not list workflows (${cause}), so runs from before this one last started anew are left out.`,
+  );
+  return runs;
 }
 
 function linesOf({ namespace, name, uid: present }: Subject, items: Item[]): string[] {

@@ -16,16 +16,25 @@ export async function startGateway(temporalAddress: string, apiKey: string) {
   const server = createSecureServer({ ...identity, ca: ca.cert, requestCert: true });
   const sessions = new Set<Http2Session>();
   const ignore = () => {};
+  /** By method, the gRPC status that it fails with, or `hang`. */
+  const faults = new Map<string, number | 'hang'>();
+  const calls: string[] = [];
 
   server.on('session', (session) => {
     const behind = connect(`http://${temporalAddress}`).on('error', ignore);
     sessions.add(session.on('close', () => behind.destroy()));
     session.on('stream', (stream, { authorization, ...headers }) => {
       stream.on('error', ignore);
-      if (authorization !== `Bearer ${apiKey}`) {
-        const refusal = { 'grpc-status': UNAUTHENTICATED, 'grpc-message': 'unknown key' };
-        return stream.respond({ ':status': 200, 'content-type': 'application/grpc', ...refusal }, { endStream: true });
-      }
+      const fail = (status: number, message: string) => {
+        stream.resume();
+        const refusal = { 'grpc-status': status, 'grpc-message': message };
+        stream.respond({ ':status': 200, 'content-type': 'application/grpc', ...refusal }, { endStream: true });
+      };
+      if (authorization !== `Bearer ${apiKey}`) return fail(UNAUTHENTICATED, 'unknown key');
+      const method = headers[':path']?.split('/').at(-1) ?? '';
+      calls.push(method);
+      const fault = faults.get(method);
+      if (fault) return fault === 'hang' ? undefined : fail(fault, `${method} is out of order`);
       const call = behind.request({ ...headers, ':scheme': 'http' }).on('error', () => stream.destroy());
       let trailers: IncomingHttpHeaders = {};
       call.on('trailers', (received) => {
@@ -44,6 +53,9 @@ export async function startGateway(temporalAddress: string, apiKey: string) {
   const { port } = server.address() as AddressInfo;
 
   return {
+    faults,
+    /** How often a method has been called. */
+    count: (method: string) => calls.filter((one) => one === method).length,
     env: {
       TEMPORAL_ADDRESS: `127.0.0.1:${port}`,
       TEMPORAL_API_KEY: apiKey,
