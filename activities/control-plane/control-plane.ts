@@ -11,6 +11,7 @@ import { failureType } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { announceEnd } from './cluster.js';
 import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
+import { abandonGuard, endGuard, tendGuard } from './deletion-guard.js';
 import { moveLeader, removeMember } from './etcd.js';
 import { underClaim } from './intent.js';
 import { adoptMachines, createMachine, deleteMachine, releaseMachine } from './machines.js';
@@ -55,8 +56,12 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     async observe(ref, setbacks) {
       try {
         const pass = await freshPass(ports, settings, ref, setbacks);
-        if (!pass) return null;
+        if (!pass) {
+          await abandonGuard(ports, settings, ref);
+          return null;
+        }
         await writeStatus(pass);
+        await tendGuard(pass);
         return decisionOf(pass);
       } catch (error) {
         // The first error is the one to show, also when it cannot be written down.
@@ -70,7 +75,11 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     releaseMachine: change('releaseMachine', releaseMachine),
     adoptMachines: change('adoptMachines', adoptMachines),
     addFinalizer: chore('addFinalizer', asPlanned),
-    removeFinalizer: chore('removeFinalizer', (pass, due) => asPlanned(pass, due).then(() => announceEnd(pass))),
+    removeFinalizer: chore('removeFinalizer', async (pass, due) => {
+      await endGuard(pass);
+      await asPlanned(pass, due);
+      await announceEnd(pass);
+    }),
     syncMetadata: chore('syncMetadata', asPlanned),
     clearLeftovers: chore('clearLeftovers', asPlanned),
     createCertificates: chore('createCertificates', (pass) => createCertificates(pass, pki)),

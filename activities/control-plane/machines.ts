@@ -4,6 +4,7 @@ import { Annotation, Label } from '../../src/api/names.js';
 import { annotationOf, asController, isDeleting, refersTo } from '../../src/api/objects.js';
 import type { ProviderObject } from '../../src/api/provider.js';
 import { ignoring } from '../../src/kube/kube.js';
+import { assertOwnersStay } from '../../src/kube/owners.js';
 import type { Replica } from '../../src/observe/observation.js';
 import { specFor } from '../../src/plan/allowed-spec.js';
 import { newMachine } from '../../src/plan/new-machine.js';
@@ -29,6 +30,7 @@ export async function createMachine(pass: Pass, name: string): Promise<void> {
 
   for (const object of newMachine(situation, order)) {
     const resource = await resourceOf(management, distro, object);
+    await assertOwnersStay(management, object.metadata.namespace, object.metadata.ownerReferences ?? []);
     assertFresh(pass);
     const options = { fieldManager: distro.fieldManager };
     if (await management.create(resource, object, options).catch(ignoring('AlreadyExists'))) continue;

@@ -5,6 +5,7 @@ import { referenceTo } from '../../src/api/objects.js';
 import { isA, type Resource } from '../../src/api/resource.js';
 import type { Distro, Write } from '../../src/distros/distro.js';
 import { ignoring, type Kube } from '../../src/kube/kube.js';
+import { assertOwnersStay, ownersAddedBy } from '../../src/kube/owners.js';
 
 const KNOWN: Resource[] = [Machines, Secrets, Nodes, ConfigMaps, Deployments, DaemonSets, ClusterRoleBindings];
 
@@ -14,9 +15,10 @@ export async function applyWrites(kube: Kube, distro: Distro, writes: Write[]): 
   for (const write of writes) {
     const { object } = write;
     const resource = await resourceOf(kube, distro, object);
-    if (write.verb === 'patch')
+    if (write.verb === 'patch') {
+      await assertOwnersStay(kube, object.metadata.namespace, ownersAddedBy(write.patch, object));
       await kube.patch(resource, object.metadata, write.patch, { fieldManager, strategic: write.strategic });
-    else if (write.verb === 'delete') await kube.delete(resource, object.metadata);
+    } else if (write.verb === 'delete') await kube.delete(resource, object.metadata);
     else await kube.create(resource, object, { fieldManager }).catch(ignoring('AlreadyExists'));
   }
 }

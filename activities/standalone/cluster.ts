@@ -6,6 +6,7 @@ import type { GracePeriods } from '../../src/plan/last-known.js';
 import { clusterCourse } from '../../src/standalone/cluster/course.js';
 import { isInitialized } from '../../src/standalone/course.js';
 import type { Ports } from '../ports.js';
+import { readCascade } from './cascade.js';
 import { lifecycleActivities } from './lifecycle.js';
 import { machinesOf } from './machines-of.js';
 
@@ -16,17 +17,28 @@ export function clusterActivities(ports: Ports, grace: GracePeriods): object {
     grace,
     async survey(cluster, reader) {
       const { infrastructureRef, controlPlaneRef, paused } = cluster.spec;
-      const [infrastructure, plane, machines, deployments, connection] = await Promise.all([
+      const [infrastructure, plane, machines, deployments, cascade, connection] = await Promise.all([
         infrastructureRef && reader.part(infrastructureRef),
         controlPlaneRef && reader.part(controlPlaneRef),
         machinesOf(ports.management, cluster),
         ports.management.list(MachineDeployments, { namespace: cluster.metadata.namespace }),
+        readCascade(ports.management, cluster, cluster.metadata.name),
         isInitialized(cluster) && !isDeleting(cluster) && !paused
           ? reader.workload(cluster, (kube) => kube.get(Namespaces, { name: 'kube-system' }))
           : undefined,
       ]);
       const pools = deployments.filter(({ spec }) => spec.clusterName === cluster.metadata.name);
-      return clusterCourse({ cluster, infrastructure, plane, machines, pools, connection, grace, now: ports.now() });
+      return clusterCourse({
+        cluster,
+        infrastructure,
+        plane,
+        machines,
+        pools,
+        connection,
+        ...cascade,
+        grace,
+        now: ports.now(),
+      });
     },
   });
 }

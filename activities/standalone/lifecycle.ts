@@ -3,6 +3,7 @@ import type { Cluster } from '../../src/api/cluster.js';
 import { READS_LIFE_MS } from '../../src/api/decision.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import type { ContractReference, KubeObject } from '../../src/api/meta.js';
+import { isDeleting } from '../../src/api/objects.js';
 import {
   type Memory,
   type Progress,
@@ -13,6 +14,7 @@ import {
 } from '../../src/api/progress.js';
 import type { Resource } from '../../src/api/resource.js';
 import { type Kube, KubeError } from '../../src/kube/kube.js';
+import { assertOwnersStay, ownersAddedBy } from '../../src/kube/owners.js';
 import { readVerified } from '../../src/observe/verified-workload.js';
 import { verdict, withVerdicts } from '../../src/plan/conditions.js';
 import { type GracePeriods, graceDeadlines, type Reading, type Unknown } from '../../src/plan/last-known.js';
@@ -133,6 +135,11 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     if (!object) return memory;
     const { course, workload, outage } = await look(object, memory);
     const step = course.step?.name === name ? course.step : undefined;
+    const owners = (step?.effects ?? [])
+      .flatMap((effect) => (effect.verb === 'patch' ? ownersAddedBy(effect.patch, effect.object) : []))
+      // What was decided in the knowledge of its deletion stands.
+      .filter(({ uid }) => uid !== ref.uid || !isDeleting(object));
+    await assertOwnersStay(management, ref.namespace, owners);
     const refusals = step ? await apply(step.effects, management, workload, isStale) : [];
     const reason = step && announced?.[step.name];
     if (reason) {

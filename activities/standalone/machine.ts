@@ -11,6 +11,7 @@ import { machineCourse } from '../../src/standalone/machine/course.js';
 import { type MachineView, nodesOf, type Tenants } from '../../src/standalone/machine/view.js';
 import { isControlPlaneMachine } from '../../src/standalone/ownership.js';
 import type { Ports } from '../ports.js';
+import { readCascade } from './cascade.js';
 import { beside, lifecycleActivities, type Reader } from './lifecycle.js';
 import { machinesOf } from './machines-of.js';
 
@@ -48,10 +49,11 @@ export function machineActivities(ports: Ports, grace: GracePeriods): object {
     grace,
     async survey(machine, reader) {
       const { spec, status } = machine;
-      const [cluster, config, host] = await Promise.all([
+      const [cluster, config, host, cascade] = await Promise.all([
         management.get(Clusters, beside(machine, spec.clusterName)),
         spec.bootstrap.configRef && reader.part(spec.bootstrap.configRef),
         reader.part(spec.infrastructureRef),
+        readCascade(management, machine, spec.clusterName),
       ]);
       const departure = await departureOf(machine, cluster, reader);
       const mayHaveNode = status?.nodeRef || (spec.providerID && isInitialized(cluster));
@@ -59,7 +61,17 @@ export function machineActivities(ports: Ports, grace: GracePeriods): object {
         cluster && !cluster.spec.paused && mayHaveNode && departure?.clusterStays !== false
           ? await reader.workload(cluster, (kube) => readNode(kube, machine))
           : undefined;
-      return machineCourse({ machine, cluster, config, host, workload, departure, grace, now: ports.now() });
+      return machineCourse({
+        machine,
+        cluster,
+        config,
+        host,
+        workload,
+        departure,
+        ...cascade,
+        grace,
+        now: ports.now(),
+      });
     },
   });
 }

@@ -65,6 +65,21 @@ export function plainCluster(name: string, planeAnnotations?: Annotations): Kube
   ];
 }
 
+/** One worker for `plainCluster`. */
+export function poolFor(name: string): KubeObject[] {
+  const { object, template, ref } = named(name);
+  const spec = {
+    clusterName: name,
+    version: VERSION.old,
+    bootstrap: { configRef: ref(GROUP.bootstrap, 'KubeadmConfigTemplate') },
+    infrastructureRef: ref(GROUP.infrastructure, 'DevMachineTemplate'),
+  };
+  return [
+    template(GROUP.bootstrap, 'KubeadmConfigTemplate', { joinConfiguration: { nodeRegistration } }),
+    object(GROUP.core, 'MachineDeployment', { clusterName: name, replicas: 1, selector: {}, template: { spec } }),
+  ];
+}
+
 export function classCluster(name: string): KubeObject[] {
   const { object, template, namespace } = named(name);
   const from = (group: string, kind: string): object => ({

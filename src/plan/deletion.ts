@@ -1,11 +1,15 @@
+import { isCollecting } from '../api/deletion-guard.js';
 import { hasAnnotation } from '../api/objects.js';
+import { hasOrphanedAll } from './cascade.js';
 import type { Situation } from './situation.js';
 import { listed, type Next, wait } from './step.js';
 
 /** The whole cluster goes, so etcd is not asked anything: it may be gone already. */
-export function tearDown({ plane, workers, replicas, distro }: Situation): Next {
-  if (plane.metadata.finalizers?.includes('orphan'))
+export function tearDown(s: Situation): Next {
+  const { plane, workers, replicas, distro } = s;
+  if (isCollecting(plane, 'orphan'))
     return wait('Orphaning', 'Waiting for the garbage collector to orphan the Machines, which are to be kept.');
+  if (hasOrphanedAll(s)) return { action: 'none', reason: 'The control plane owns nothing that has to go with it.' };
   if (workers.length > 0) {
     const names = listed(workers.map(({ kind, metadata }) => `${kind} ${metadata.name}`));
     return wait(

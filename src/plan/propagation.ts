@@ -78,6 +78,8 @@ export function propagationWrites(s: Situation): Write[] {
 /** A CA that belonged to a Machine's config would be collected with that Machine. */
 function ownership(s: Situation): (Write | undefined)[] {
   const { plane, cluster, template } = s;
+  // An orphaning deletion has taken these owners off on purpose.
+  if (isDeleting(plane) || (cluster && isDeleting(cluster))) return [];
   const secrets = [...s.blueprint.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const].map(s.secret);
   const taken = secrets.map((secret) => {
     if (!secret || !isGenerated(s, secret) || isControlledBy(secret, plane)) return undefined;

@@ -1,6 +1,6 @@
 import type { KubeObject, OwnerReference } from '../api/meta.js';
 import { Label } from '../api/names.js';
-import { isDeleting } from '../api/objects.js';
+import { asOwner, isDeleting } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
 import { withOwner } from '../plan/propagation.js';
 import type { Effect } from './course.js';
@@ -11,6 +11,11 @@ export interface Belonging {
   /** An owner that only held the object until `owner` came. */
   maker?: OwnerReference;
   finalizer?: string;
+}
+
+/** One that is being deleted takes on nothing: it may have been asked to orphan what it had. */
+export function asLastingOwner(owner: KubeObject | undefined): OwnerReference | undefined {
+  return owner && !isDeleting(owner) ? asOwner(owner) : undefined;
 }
 
 /** The write that gives an object its cluster label, owner and finalizer, unless it has them. */

@@ -2,6 +2,7 @@ import { Clusters } from '../../src/api/cluster.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { Nodes, Secrets } from '../../src/api/core.js';
 import type { Decision } from '../../src/api/decision.js';
+import { isGuard } from '../../src/api/deletion-guard.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation, HookPrefix } from '../../src/api/names.js';
@@ -78,7 +79,13 @@ export class Invariants {
     )
       this.fail('13 (passed through)', 'a bootstrap config does not have the commands of the spec');
     else if (isA(Nodes, object) && asksForRemoval(object) && !asksForRemoval(before)) this.onRequest(attempt, object);
-    else if (isA(Secrets, object) && !before && this.initialisedBy && !object.metadata.name.endsWith('kubeconfig'))
+    else if (
+      isA(Secrets, object) &&
+      !before &&
+      !isGuard(object) &&
+      this.initialisedBy &&
+      !object.metadata.name.endsWith('kubeconfig')
+    )
       this.fail('7 (one CA)', `${object.metadata.name} was made for a cluster that has held data`);
   }
 

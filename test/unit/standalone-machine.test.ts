@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { Clusters } from '../../src/api/cluster.js';
-import { DaemonSets, Namespaces, Pods } from '../../src/api/core.js';
+import { ConfigMaps, DaemonSets, Namespaces, Pods } from '../../src/api/core.js';
 import { MachineDrainRules } from '../../src/api/drain-rule.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { LocalClusters, LocalMachines } from '../../src/api/local.js';
@@ -92,6 +92,7 @@ describe('a Machine', () => {
     const { step } = running({
       metadata: { uid: 'one', labels: { [Label.clusterName]: 'edge' }, ownerReferences: [asController(plane)] },
       host: part(LocalMachines, { metadata: { ownerReferences: [asOwner(plane)] } }),
+      marker: objectOf(ConfigMaps, 'marker', { metadata: { ownerReferences: [{ uid: 'one' }] }, data: { uid: 'one' } }),
     });
     expect(step.effects[0].patch.metadata.ownerReferences).toMatchObject([{ uid: 'one', controller: true }]);
   });

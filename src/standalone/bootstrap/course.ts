@@ -73,7 +73,10 @@ export function bootstrapCourse(view: BootstrapView): Course<'bootstrap'> {
 
   const care = tokenCare(view);
   // After a restore the Secret names the config's old UID, and would be collected.
-  const owning = data && isFrom(data, config) ? claim(Secrets, data, { owner: asController(config) }) : undefined;
+  const owning =
+    data && !isDeleting(config) && isFrom(data, config)
+      ? claim(Secrets, data, { owner: asController(config) })
+      : undefined;
   return {
     status: {
       observedGeneration,

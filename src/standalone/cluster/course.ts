@@ -1,11 +1,14 @@
 import { Clusters, endpointOf } from '../../api/cluster.js';
+import { clusterGuard, isGuardedBy } from '../../api/deletion-guard.js';
 import { type Machine, Machines } from '../../api/machine.js';
 import { Finalizer } from '../../api/names.js';
-import { asOwner, isDeleting } from '../../api/objects.js';
+import { asOwner, hasAnnotation, isDeleting, isOwnedBy } from '../../api/objects.js';
 import { MachineDeployments } from '../../api/pool.js';
+import { DISTROS } from '../../distros/distros.js';
 import { verdict } from '../../plan/conditions.js';
 import { listed } from '../../plan/step.js';
-import { type Course, pauseOf, type Step, step } from '../course.js';
+import { dropGuard, guardParts, isOrphaning, keepMarker, releaseOrphaning, unguard } from '../cascade.js';
+import { type Course, type Effect, pauseOf, type Step, step } from '../course.js';
 import { claim, isControlPlaneMachine, release, remove } from '../ownership.js';
 import { claimPart, isDone, removePart } from '../part.js';
 import { clusterStatus } from './status.js';
@@ -14,11 +17,11 @@ import type { ClusterView } from './view.js';
 export function clusterCourse(view: ClusterView): Course<'cluster'> {
   const { cluster } = view;
   const finalizer = claim(Clusters, cluster, { finalizer: Finalizer.cluster });
-  const claiming = step<'cluster'>('Claim', 'Add the finalizer', finalizer);
+  const claiming = step<'cluster'>('Claim', 'Add the finalizer', keepMarker(cluster, view), finalizer);
   const pause = pauseOf(cluster, cluster);
   if (pause.status === 'True') return { verdicts: [pause], step: claiming, state: pause.message };
 
-  const leaving = isDeleting(cluster) ? tearDown(view) : undefined;
+  const leaving = isDeleting(cluster) ? (leaveBehind(view) ?? tearDown(view)) : undefined;
   const deleting = verdict('Deleting', leaving !== undefined, leaving?.reason ?? 'NotDeleting', leaving?.message);
   const { status, verdicts, available } = clusterStatus(view, deleting);
   return {
@@ -34,7 +37,15 @@ function buildUp(view: ClusterView): Step<'cluster'> | undefined {
   const owning = [infrastructure, plane].map((part) =>
     claimPart(part, { clusterName: cluster.metadata.name, owner: asOwner(cluster) }),
   );
-  return step('OwnParts', 'Own the infrastructure and the control plane', ...owning) ?? takeEndpoint(view);
+  return (
+    step('OwnParts', 'Own the infrastructure and the control plane', ...owning) ??
+    step(
+      'OwnParts',
+      'Guard the infrastructure and the control plane against a foreground deletion',
+      ...guardParts(cluster, view, [infrastructure, plane]),
+    ) ??
+    takeEndpoint(view)
+  );
 }
 
 function takeEndpoint({ cluster, infrastructure, plane }: ClusterView): Step<'cluster'> | undefined {
@@ -49,8 +60,43 @@ function takeEndpoint({ cluster, infrastructure, plane }: ClusterView): Step<'cl
   return step('TakeEndpoint', summary, { verb: 'patch', resource: Clusters, object: cluster, patch });
 }
 
+interface Leaving {
+  reason: string;
+  message: string;
+  step?: Step<'cluster'>;
+}
+
+function leaveBehind(view: ClusterView): Leaving | undefined {
+  const { cluster, infrastructure, plane, marker } = view;
+  // Where there is no marker to tell, a control plane that is neither owned nor guarded has been orphaned.
+  const loose =
+    plane?.object &&
+    !isDeleting(plane.object) &&
+    !isOwnedBy(plane.object, cluster) &&
+    !isGuardedBy(plane.object, clusterGuard(cluster.metadata));
+  if (!isOrphaning(cluster, Finalizer.cluster, view) && (marker || !loose)) return undefined;
+  // The control plane's guard would take the infrastructure with it one day.
+  const effects = [
+    unguard(infrastructure),
+    ...dropGuard(view, 'keep'),
+    ...releaseOrphaning(Clusters, cluster, Finalizer.cluster, view),
+  ];
+  return {
+    reason: 'Orphaning',
+    message: 'Nothing more is deleted with the Cluster.',
+    step: step('Release', 'Remove the finalizer', ...effects),
+  };
+}
+
+/** A control plane that has orphaned its Machines is not there to take its hook off them. */
+function unhook(machine: Machine): Effect | undefined {
+  const hooks = DISTROS.filter(({ hook }) => hasAnnotation(machine, hook)).map(({ hook }) => [hook, null]);
+  const patch = { metadata: { annotations: Object.fromEntries(hooks) } };
+  return hooks.length > 0 ? { verb: 'patch', resource: Machines, object: machine, patch } : undefined;
+}
+
 /** Workers need the control plane, and the control plane needs the infrastructure, so they go in that order. */
-function tearDown(view: ClusterView): { reason: string; message: string; step?: Step<'cluster'> } {
+function tearDown(view: ClusterView): Leaving {
   const { cluster, infrastructure, plane, machines, pools } = view;
   const waitingFor = (what: string): string => `Waiting for ${what} to go. If it lingers, its own conditions say why.`;
   const names = (some: Machine[]): string => `Machine ${listed(some.map(({ metadata }) => metadata.name))}`;
@@ -69,8 +115,10 @@ function tearDown(view: ClusterView): { reason: string; message: string; step?: 
       step: step('DeleteWorkers', 'Delete the workers', ...workers.map((worker) => remove(Machines, worker))),
     };
   if (plane?.object || machines.length > 0) {
-    // Machines that outlast the control plane were never its own.
-    const effects = plane?.object ? [removePart(plane)] : machines.map((machine) => remove(Machines, machine));
+    // Machines that outlast the control plane were never its own, or were orphaned.
+    const effects = plane?.object
+      ? [removePart(plane)]
+      : machines.flatMap((machine) => [unhook(machine), remove(Machines, machine)]);
     const what = plane?.object ? plane.title : names(machines);
     return {
       reason: 'WaitingForControlPlaneDeletion',
@@ -87,6 +135,11 @@ function tearDown(view: ClusterView): { reason: string; message: string; step?: 
   return {
     reason: 'DeletionCompleted',
     message: 'Deletion is complete.',
-    step: step('Release', 'Remove the finalizer', release(Clusters, cluster, Finalizer.cluster)),
+    step: step(
+      'Release',
+      'Remove the finalizer',
+      ...dropGuard(view, 'collect'),
+      release(Clusters, cluster, Finalizer.cluster),
+    ),
   };
 }

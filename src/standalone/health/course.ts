@@ -2,12 +2,11 @@ import type { Cluster } from '../../api/cluster.js';
 import type { Node } from '../../api/core.js';
 import { type MachineHealthCheck, MachineHealthChecks } from '../../api/health-check.js';
 import { type Machine, Machines } from '../../api/machine.js';
-import { asOwner } from '../../api/objects.js';
 import { conditionOf, isFalse, timestamp, type Verdict, verdict, withVerdicts } from '../../plan/conditions.js';
 import type { Reading } from '../../plan/last-known.js';
 import { listed } from '../../plan/step.js';
 import { type Course, type Moment, pauseOf, step } from '../course.js';
-import { claim } from '../ownership.js';
+import { asLastingOwner, claim } from '../ownership.js';
 import { statusPatch } from '../status-patch.js';
 import { covers, symptomsOf } from './diagnosis.js';
 
@@ -32,7 +31,7 @@ export function healthCourse(view: HealthView): Course<'health'> {
   const { clusterName } = check.spec;
   const pause = pauseOf(check, cluster);
   if (pause.status === 'True') return { verdicts: [pause], state: pause.message };
-  const owning = claim(MachineHealthChecks, check, { clusterName, owner: cluster && asOwner(cluster) });
+  const owning = claim(MachineHealthChecks, check, { clusterName, owner: asLastingOwner(cluster) });
   const claiming = step<'health'>('Claim', `Join Cluster ${clusterName}`, owning);
   const idle = (state: string, ...verdicts: Verdict[]): Course<'health'> => ({
     verdicts: [...verdicts, pause],

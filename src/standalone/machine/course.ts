@@ -1,9 +1,10 @@
 import { Machines } from '../../api/machine.js';
 import { Finalizer, Label } from '../../api/names.js';
-import { asController, asOwner, controllerOf, isDeleting } from '../../api/objects.js';
+import { asController, controllerOf, isDeleting } from '../../api/objects.js';
 import { verdict } from '../../plan/conditions.js';
+import { guardParts, isOrphaning, keepMarker, releaseOrphaning, unguard } from '../cascade.js';
 import { type Course, type Effect, pauseOf, type Step, step } from '../course.js';
-import { claim } from '../ownership.js';
+import { asLastingOwner, claim } from '../ownership.js';
 import { claimPart, isDone } from '../part.js';
 import { departureOf } from './departure.js';
 import { nodeSetup } from './node-setup.js';
@@ -15,8 +16,10 @@ export function machineCourse(view: MachineView): Course<'machine'> {
   const pause = pauseOf(machine, cluster);
   if (pause.status === 'True') {
     const finalizer = claim(Machines, machine, { finalizer: Finalizer.machine });
-    return { verdicts: [pause], step: step('Claim', 'Add the finalizer', finalizer), state: pause.message };
+    const claiming = step<'machine'>('Claim', 'Add the finalizer', keepMarker(machine, view), finalizer);
+    return { verdicts: [pause], step: claiming, state: pause.message };
   }
+  if (isOrphaning(machine, Finalizer.machine, view)) return leaveBehind(view);
 
   const departure = isDeleting(machine) ? departureOf(view) : undefined;
   const deleting = verdict('Deleting', departure !== undefined, departure?.reason ?? 'NotDeleting', departure?.message);
@@ -31,16 +34,29 @@ export function machineCourse(view: MachineView): Course<'machine'> {
   };
 }
 
+/** No drain and no hook: the host keeps running, with its Node and any etcd member. */
+function leaveBehind(view: MachineView): Course<'machine'> {
+  const { machine, config, host } = view;
+  const state = 'Nothing more is deleted with the Machine.';
+  const effects = [unguard(host), unguard(config), ...releaseOrphaning(Machines, machine, Finalizer.machine, view)];
+  return {
+    verdicts: [verdict('Deleting', true, 'Orphaning', state)],
+    step: step('Release', 'Remove the finalizer', ...effects),
+    state,
+  };
+}
+
 function arrival(view: MachineView): Step<'machine'> | undefined {
   const { machine, cluster, config, host } = view;
   const { clusterName } = machine.spec;
   // After a restore, a Machine that names its control plane or its set is about to be adopted by it.
   const { labels = {} } = machine.metadata;
   const standsAlone = !controllerOf(machine) && !(Label.controlPlaneName in labels) && !(Label.setName in labels);
-  const owner = cluster && standsAlone ? asOwner(cluster) : undefined;
+  const owner = standsAlone ? asLastingOwner(cluster) : undefined;
   const claiming = step<'machine'>(
     'Claim',
     `Join Cluster ${clusterName}, and add the finalizer`,
+    keepMarker(machine, view),
     claim(Machines, machine, { clusterName, owner, finalizer: Finalizer.machine }),
   );
   if (claiming || !cluster) return claiming;
@@ -56,7 +72,11 @@ function arrival(view: MachineView): Step<'machine'> | undefined {
       ),
     ) ??
     // In a foreground deletion the garbage collector would otherwise destroy the host at once, before any drain or hook.
-    step('OwnParts', `Share ${host.title} with the Cluster`, claimPart(host, { owner: asOwner(cluster) })) ??
+    step(
+      'OwnParts',
+      'Guard the host and the config against a foreground deletion',
+      ...guardParts(cluster, view, parts, cluster),
+    ) ??
     takeBootData(view) ??
     takeHost(view) ??
     (node && step('SetUpNode', `Label and taint Node ${node.metadata.name}`, nodeSetup(machine, node)))

@@ -5,6 +5,7 @@ import type { Machine } from '../../api/machine.js';
 import type { KubeObject } from '../../api/meta.js';
 import type { PersistentVolume, VolumeAttachment } from '../../api/storage.js';
 import type { Reading } from '../../plan/last-known.js';
+import type { Cascade } from '../cascade.js';
 import type { Moment } from '../course.js';
 import type { Part } from '../part.js';
 
@@ -17,7 +18,7 @@ export interface Tenants {
   volumes: PersistentVolume[];
 }
 
-export interface MachineView extends Moment {
+export interface MachineView extends Moment, Cascade {
   machine: Machine;
   cluster?: Cluster;
   config?: Part;

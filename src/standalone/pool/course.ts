@@ -1,12 +1,13 @@
+import { isCollecting } from '../../api/deletion-guard.js';
 import { Machines } from '../../api/machine.js';
 import { Annotation, Finalizer } from '../../api/names.js';
-import { annotationOf, asController, asOwner, hasAnnotation, isControlledBy, isDeleting } from '../../api/objects.js';
+import { annotationOf, asController, hasAnnotation, isControlledBy, isDeleting } from '../../api/objects.js';
 import { MachineDeployments, type MachineSet, MachineSets } from '../../api/pool.js';
 import { verdict } from '../../plan/conditions.js';
 import { machineName } from '../../plan/naming.js';
 import { listed, type Next, wait } from '../../plan/step.js';
 import { type Course, type Effect, pauseOf, type Step, step, timeOf } from '../course.js';
-import { claim, release, remove } from '../ownership.js';
+import { asLastingOwner, claim, release, remove } from '../ownership.js';
 import { claimPart } from '../part.js';
 import { fieldChanges } from '../status-patch.js';
 import { type Census, censusOf, type Worker } from './census.js';
@@ -85,7 +86,7 @@ function keepUp(census: Census): { due: PoolStep; held?: Next } {
 
 function join({ pool, cluster, limits, refusals }: Census): PoolStep {
   const { clusterName, selector } = pool.spec;
-  const belonging = { clusterName, owner: cluster && asOwner(cluster), finalizer: Finalizer.machineDeployment };
+  const belonging = { clusterName, owner: asLastingOwner(cluster), finalizer: Finalizer.machineDeployment };
   // The scale subresource needs `replicas`, and cluster-autoscaler would take an empty selector for the whole namespace.
   const defaults = { replicas: limits.replicas, selector: refusals.length > 0 ? selector : selectorOf(pool) };
   const spec = fieldChanges(pool.spec, defaults);
@@ -192,9 +193,7 @@ function tidy(census: Census): PoolStep {
   };
   const empty =
     target && !pending ? sets.filter((set) => set !== target && !workers.some((worker) => worker.set === set)) : [];
-  const owning = [templates.host, templates.config].map(
-    (part) => cluster && claimPart(part, { owner: asOwner(cluster) }),
-  );
+  const owning = [templates.host, templates.config].map((part) => claimPart(part, { owner: asLastingOwner(cluster) }));
   return (
     step(
       'Record',
@@ -224,7 +223,7 @@ function tearDown(census: Census): { due: PoolStep; held?: Next } {
     release(MachineDeployments, pool, Finalizer.machineDeployment),
   );
   // `kubectl delete --cascade=orphan` asks for the Machines to stay.
-  if (pool.metadata.finalizers?.includes('orphan')) return { due: releasing };
+  if (isCollecting(pool, 'orphan')) return { due: releasing };
   const batch = live.slice(0, BATCH);
   const names = (some: Worker[]): string => listed(some.map(({ name }) => name));
   if (workers.length > 0)

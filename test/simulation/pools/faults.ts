@@ -1,6 +1,7 @@
 // What goes wrong around a pool.
 import { Clusters } from '../../../src/api/cluster.js';
 import { Secrets } from '../../../src/api/core.js';
+import { KubeObject } from '../../../src/api/meta.js';
 import { isDeleting } from '../../../src/api/objects.js';
 import { elapsed, MINUTE, SECOND } from '../clock.js';
 import { pauseCluster } from './edits.js';
@@ -64,6 +65,8 @@ export async function restore(workflows: Workflows): Promise<void> {
     workflows.wakeAll();
     const isCluster = ({ kind }: { kind: string }): number => Number(kind === Clusters.kind);
     for (const { metadata, ...object } of random.shuffled(objects).sort((a, b) => isCluster(b) - isCluster(a))) {
+      // A restore passes over what is there already, such as the marker that a restored Machine has been given.
+      if (management.get({ kind: object.kind, schema: KubeObject }, metadata.name)) continue;
       management.create({ ...object, status: undefined, metadata: { ...metadata, ownerReferences: undefined } });
       await clock.advance(random.pick([0, 100, 2 * SECOND]));
     }

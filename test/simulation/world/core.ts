@@ -14,6 +14,7 @@ import {
 } from '../../../src/api/objects.js';
 import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../../src/plan/conditions.js';
 import { MINUTE } from '../clock.js';
+import { sweepGarbage } from './garbage.js';
 import type { Host } from './host.js';
 import { CLUSTER, ModelMachines, OF_CLUSTER, objectOf } from './manifests.js';
 import type { World } from './world.js';
@@ -24,6 +25,7 @@ const STARTUP_TIMEOUT_MS = 10 * MINUTE;
 /** Everybody else in the management cluster: Cluster API's core, its bootstrap provider and the infrastructure. */
 export class Core {
   private readonly dismantled = new Set<string>();
+  private sweptAt = 0;
 
   constructor(private readonly world: World) {}
 
@@ -64,8 +66,13 @@ export class Core {
       management.update(Machines, name, { metadata: { finalizers: [Finalizer.machine] } });
     if (!parts[0] || !parts[1]) return;
     for (const part of parts)
-      if (part && !isControlledBy(part, machine))
-        management.update(part, name, { metadata: { ownerReferences: [asController(machine)] } });
+      if (part && !isControlledBy(part, machine)) {
+        // Core takes the control plane off, and leaves other owners.
+        const others = part.metadata.ownerReferences?.filter(
+          ({ kind, controller }) => !controller && kind !== world.flavour.planes.kind,
+        );
+        management.update(part, name, { metadata: { ownerReferences: [...(others ?? []), asController(machine)] } });
+      }
     const host = world.hosts.get(name) ?? this.provision(machine);
     if (!host) return;
 
@@ -202,14 +209,10 @@ export class Core {
   }
 
   private collectGarbage(): void {
-    const { management, plane } = this.world;
-    if (plane && management.list(ModelMachines).length === this.world.machines.length) return;
-    const objects = management.everything();
-    const uids = new Set(objects.map(({ metadata }) => metadata.uid));
-    for (const object of objects) {
-      const { name, ownerReferences } = object.metadata;
-      if (ownerReferences?.length && !ownerReferences.some(({ uid }) => uids.has(uid)))
-        management.delete(object, { name });
-    }
+    const { management } = this.world;
+    // A sweep reads every object, and most passes follow no write.
+    if (this.sweptAt === management.revision) return;
+    this.sweptAt = management.revision;
+    sweepGarbage(management);
   }
 }

@@ -1,0 +1,147 @@
+import { describe, expect, test } from 'vitest';
+import { Clusters } from '../../src/api/cluster.js';
+import { ConfigMaps } from '../../src/api/core.js';
+import { clusterGuard, controlPlaneGuard } from '../../src/api/deletion-guard.js';
+import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
+import { LocalClusters, LocalMachines } from '../../src/api/local.js';
+import { Finalizer } from '../../src/api/names.js';
+import { asOwner } from '../../src/api/objects.js';
+import { assertOwnersStay, deleteGuard } from '../../src/kube/owners.js';
+import { DELETED_IN_FOREGROUND, hasOrphanedAll, hostsOfLostMachines, unguarded } from '../../src/plan/cascade.js';
+import { DEFAULT_GRACE as grace } from '../../src/plan/last-known.js';
+import { clusterCourse } from '../../src/standalone/cluster/course.js';
+import { machineCourse } from '../../src/standalone/machine/course.js';
+import { Store } from '../simulation/world/store.js';
+import { ago, drained, find, object, planOf, site, stepOf, times } from '../support/snapshot.js';
+import { machineOf, objectOf, runningCluster } from '../support/standalone.js';
+
+describe('a control plane', () => {
+  const guard = { ...asOwner(controlPlaneGuard({ name: 'cp' }).object), uid: 'uid-guard' };
+  const own = (snapshot, kind, owners) => {
+    for (const one of snapshot.management) if (one.kind === kind) one.metadata.ownerReferences = owners;
+  };
+  function deleted(machines, annotations = {}) {
+    const snapshot = site({ machines });
+    Object.assign(find(snapshot, 'KubeadmControlPlane').metadata, { deletionTimestamp: ago(1), annotations });
+    snapshot.management.push(object('cluster.x-k8s.io/v1beta2', 'MachinePool', 'pool'));
+    own(snapshot, 'Secret', [guard]);
+    return snapshot;
+  }
+
+  test('that has orphaned its Machines waits for no worker, and only loses its finalizer', () => {
+    const snapshot = deleted(times(3));
+    own(snapshot, 'Machine', undefined);
+    expect(stepOf(snapshot)).toBe('none');
+    expect(planOf(snapshot).chores.map(({ name }) => name)).toEqual(['removeFinalizer']);
+  });
+
+  test('takes back no Secret while the collector is half way', () => {
+    const snapshot = deleted(times(3, drained));
+    find(snapshot, 'KubeadmControlPlane').metadata.finalizers.push('orphan');
+    expect(stepOf(snapshot)).toBe('wait Orphaning');
+    const written = planOf(snapshot).chores.flatMap(({ writes = [] }) => writes.map(({ object }) => object.kind));
+    expect(written).not.toContain('Secret');
+  });
+
+  test('gives up its Secrets after the last Machine only if its own foreground deletion is on record', () => {
+    const records = [{}, { [DELETED_IN_FOREGROUND]: 'uid-earlier' }, { [DELETED_IN_FOREGROUND]: 'uid-cp' }];
+    expect(records.map((record) => hasOrphanedAll(planOf(deleted([], record)).situation))).toEqual([true, true, false]);
+  });
+
+  test('has its own Secrets and its hosts guarded, and not a Secret that a person supplied', () => {
+    const snapshot = site({ machines: times(1) });
+    find(snapshot, 'Secret', 'site-ca').metadata.ownerReferences = undefined;
+    find(snapshot, 'Secret', 'site-sa').metadata.ownerReferences.push(guard);
+    const names = unguarded(planOf(snapshot).situation).map(({ metadata }) => metadata.name);
+    expect(names).toEqual(['site-etcd', 'site-proxy', 'site-kubeconfig', 'm1']);
+  });
+
+  test('deletes the host of a Machine that was removed by force, unless that was orphaned', () => {
+    const verbs = (...lost: string[]) => {
+      const snapshot = site({ machines: times(1) });
+      own(snapshot, find(snapshot, 'Machine').spec.infrastructureRef.kind, [guard]);
+      own(snapshot, 'KubeadmConfig', undefined);
+      snapshot.management = snapshot.management.filter(({ kind }) => !lost.includes(kind));
+      return hostsOfLostMachines(planOf(snapshot).situation).map(({ verb }) => verb);
+    };
+    expect([verbs('KubeadmConfig'), verbs('Machine'), verbs('Machine', 'KubeadmConfig')]).toEqual([
+      [],
+      ['patch'],
+      ['delete'],
+    ]);
+  });
+});
+
+describe('standalone', () => {
+  const now = Date.parse(ago(0));
+  const guard = clusterGuard({ name: 'edge' }).object;
+  const part = (resource, ownerReferences = [asOwner(guard)]) => ({
+    title: resource.kind,
+    resource: { ...resource, contract: 'v1beta2' },
+    object: objectOf(resource, 'one', { metadata: { ownerReferences } }),
+  });
+  const marker = (uid, ...ownerReferences) =>
+    objectOf(ConfigMaps, 'marker', { metadata: { ownerReferences }, data: { uid } });
+  const cases = [
+    ['the collector has yet to orphan', ['orphan'], (owner) => marker('uid', asOwner(owner)), 'orphans'],
+    ['the collector has orphaned', [], () => marker('uid'), 'orphans'],
+    ['it is deleted in the background', [], (owner) => marker('uid', asOwner(owner)), 'deletes'],
+    ['the collector has deleted the marker', [], () => undefined, 'deletes'],
+    ['a restore has dropped the owners', [], () => marker('earlier'), 'deletes'],
+  ] as const;
+  const metadata = (...finalizers) => ({ uid: 'uid', deletionTimestamp: ago(1), finalizers });
+
+  test.each(cases)('a Cluster, when %s', (_, finalizers, markerOf, outcome) => {
+    const cluster = runningCluster({ metadata: metadata(Finalizer.cluster, ...finalizers) });
+    const view = { now, grace, cluster, machines: [], pools: [], infrastructure: part(LocalClusters), guard };
+    const { step } = clusterCourse({ ...view, marker: markerOf(cluster) });
+    expect(step.name).toBe(outcome === 'orphans' ? 'Release' : 'DeleteInfrastructure');
+  });
+
+  test.each(cases)('a Machine, when %s', (_, finalizers, markerOf, outcome) => {
+    const machine = machineOf('one', { metadata: metadata(Finalizer.machine, ...finalizers) });
+    const { step } = machineCourse({ now, grace, machine, host: part(LocalMachines), marker: markerOf(machine) });
+    expect(step.name).toBe(outcome === 'orphans' ? 'Release' : 'DeleteHost');
+  });
+
+  test("an orphaning Machine that another party's finalizer keeps deletes nothing after its marker has gone", () => {
+    const machine = machineOf('one', { metadata: metadata('example.com/held') });
+    expect(machineCourse({ now, grace, machine, host: part(LocalMachines, []) }).step).toBeUndefined();
+  });
+
+  test('a Cluster without a marker leaves a control plane that it does not own', () => {
+    const cluster = runningCluster({ metadata: metadata(Finalizer.cluster) });
+    const stepWith = (plane) => clusterCourse({ now, grace, cluster, machines: [], pools: [], plane }).step.name;
+    const owners = [[], [asOwner(cluster)], [asOwner(guard)]];
+    expect(owners.map((some) => stepWith(part(KubeadmControlPlanes, some)))).toEqual([
+      'Release',
+      'DeleteControlPlane',
+      'DeleteControlPlane',
+    ]);
+  });
+});
+
+describe('writes', () => {
+  function stored(...objects) {
+    const store = new Store({ now: 0 });
+    const kube = {
+      get: async (resource, { name }) => store.get(resource, name),
+      delete: async (resource, target) => store.delete(resource, target),
+    };
+    return { store, kube, made: objects.map((one) => store.create(one)) };
+  }
+
+  test('name no owner that has been deleted since it was read', async () => {
+    const { store, kube, made } = stored(runningCluster({ metadata: { finalizers: ['orphan'] } }));
+    await assertOwnersStay(kube, 'default', made.map(asOwner));
+    store.delete(Clusters, { name: 'edge' });
+    await expect(assertOwnersStay(kube, 'default', made.map(asOwner))).rejects.toMatchObject({ status: 409 });
+  });
+
+  test("spare somebody else's object that has a guard's name", async () => {
+    const guard = clusterGuard({ name: 'edge' });
+    const { store, kube, made } = stored(objectOf(ConfigMaps, guard.object.metadata.name));
+    await deleteGuard(kube, guard, 'collect');
+    expect(store.everything()).toEqual(made);
+  });
+});
