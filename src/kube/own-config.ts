@@ -3,6 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve, sep } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { causeOf } from '../api/cause.js';
@@ -70,7 +71,7 @@ export function ownConfig(given: { kubeconfig?: string; context?: string }): Own
 
 function read(path: string, need: 'required' | 'optional'): KubeconfigFile[] {
   try {
-    const [document] = parseAllDocuments(readFileSync(path, 'utf8'), {
+    const [document] = parseAllDocuments(legacyHookDecode(readFileSync(path)), {
       merge: true,
       uniqueKeys: false,
       logLevel: 'error',

@@ -79,6 +79,7 @@ describe('several files', () => {
     ['lab:namesake', {}, 'lab'],
     ['namesake:lab', {}, 'namesake'],
     ['pointer:lab:live', {}, 'live'],
+    ['utf16:lab', {}, 'utf16'],
     ['', {}, 'home'],
   ])('KUBECONFIG=%s with %j leads to %s', async (names, options, winner) => {
     const { cluster } = await scriptedApi(witness);
@@ -86,6 +87,7 @@ describe('several files', () => {
     file('.kube/config', config('home', cluster));
     file('namesake', config('lab', cluster, { token: 'namesake', as: 'ada' }));
     file('pointer', { 'current-context': 'live' });
+    writeFileSync(join(dir, 'utf16'), `\ufeff${stringify(config('utf16', cluster))}`, 'utf16le');
     file('empty', '');
     file('comment', '# nothing yet\n');
     file('nulls', { 'current-context': '', clusters: null, contexts: null, users: null });

@@ -44,6 +44,8 @@ async function onlyWorkflow() {
 test('a watcher alone starts the workflows of its namespace, on a queue of their own, and runs none', async () => {
   watcher = await site.run(['--only=watcher', '--namespace=ours', '--remote-connection-grace-period=1s']);
   await watcher.ready();
+  const target = { context: 'management-admin@management', server: site.management.transport.server };
+  expect(JSON.parse(watcher.log().split('\n')[0])).toMatchObject(target);
   const { workflowId, taskQueue, events } = await until(onlyWorkflow);
   expect(taskQueue).toMatch(/^quorate-all@[0-9a-f-]+\/ours$/);
   expect(workflowId).toBe(`controlPlane/ours/a/${(await plane('ours')).metadata.uid}@${taskQueue}`);
