@@ -4,7 +4,7 @@ import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
-import { Label, type SecretPurpose, secretName } from '../../src/api/names.js';
+import { Annotation, Label, type SecretPurpose, secretName } from '../../src/api/names.js';
 import { asOwner, referenceTo } from '../../src/api/objects.js';
 import { groupOf, type Resource } from '../../src/api/resource.js';
 import { ignoring, type Kube, type MergePatch } from '../../src/kube/kube.js';
@@ -59,6 +59,8 @@ export class Planes {
         field === 'uid' ? uids.get(value) : field === 'observedGeneration' ? 1 : value,
       );
       const { name, labels, annotations, ownerReferences, finalizers } = metadata;
+      // The copy is another cluster, with a kube-system of its own.
+      delete annotations?.[Annotation.clusterUid];
       const made = await this.create(resource, {
         ...rest,
         metadata: { namespace: key.namespace, name, labels, annotations, ownerReferences, finalizers },
