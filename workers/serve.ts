@@ -50,6 +50,8 @@ export async function serve(service: Service): Promise<void> {
     outageGraceMs = DEFAULT_GRACE.connectionMs,
   } = service;
   const taskQueue = `${name}@${await identityOf(management)}${namespace ? `/${namespace}` : ''}`;
+  // The start may wait for a throttling server as a command does. From here on, no change may go out late.
+  management.transport.serves = 'worker';
   const failure = new AbortController();
   const signal = AbortSignal.any([service.signal, failure.signal]);
   setMaxListeners(0, signal);

@@ -45,7 +45,6 @@ export async function runCommand(options: RunOptions): Promise<void> {
   setFlagsFromString('--heap-growing-percent=50');
   try {
     if (standalone) await installCrds(management, standaloneResources);
-    management.transport.serves = 'worker';
     await serve({
       name: standalone ? 'quorate-standalone' : all ? 'quorate-all' : 'quorate',
       roles: [

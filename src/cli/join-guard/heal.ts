@@ -26,7 +26,6 @@ export async function healCommand(options: HealOptions): Promise<void> {
     if (!(await servedVersions(management))(KubeOneDeployments).includes(KubeOneDeployments.apiVersion))
       throw new Error("this cluster serves no KubeOne pools. Cluster API's are only reported: leave out --heal.");
     const roles = [joinGuardRole({ ...DEFAULT_PACE, reviveInline, joinTimeoutMs }, log)];
-    management.transport.serves = 'worker';
     await serve({ name: 'quorate-join-guard', roles, namespace, management, temporal, log, signal });
   } finally {
     management.close();
