@@ -1,20 +1,36 @@
 // What a person asks for, by a command or through Temporal.
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { Annotation } from '../../src/api/names.js';
+import { hasAnnotation } from '../../src/api/objects.js';
 import type { Approval, ApprovalRequest } from '../../src/api/pacing-messages.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../src/api/rollout-policy.js';
 import { DISTROS, distroOf } from '../../src/distros/distros.js';
 import { listIfInstalled } from '../../src/kube/installed.js';
 import type { Kube } from '../../src/kube/kube.js';
 import { approvalOf } from '../../src/pacing/members.js';
+import { keyOf, policiesOf } from '../../src/pacing/rules.js';
 import { Refusal } from '../failure.js';
 
 /** Every step's claim is conditional on the object, so none that was planned before this can follow it. */
-export async function setHold(kube: Kube, plane: ControlPlane, reason: string | null): Promise<void> {
+export function setHold(kube: Kube, plane: ControlPlane, reason: string | null): Promise<void> {
+  return annotate(kube, plane, { [Annotation.hold]: reason });
+}
+
+/** Drops the record that keeps a rollout waiting for a policy that has gone. False when there is none. */
+export async function resumeWithoutPolicy(kube: Kube, plane: ControlPlane): Promise<boolean> {
+  const [policy] = policiesOf(await listIfInstalled(kube, RolloutPolicies), plane);
+  if (policy)
+    throw new Refusal(`RolloutPolicy ${policy.metadata.name} selects ${keyOf(plane)}, and so paces its rollouts`);
+  if (!hasAnnotation(plane, Annotation.progress)) return false;
+  await annotate(kube, plane, { [Annotation.progress]: null });
+  return true;
+}
+
+async function annotate(kube: Kube, plane: ControlPlane, annotations: Record<string, string | null>): Promise<void> {
   const { namespace, name, uid } = plane.metadata;
   const resource = distroOf(plane)?.controlPlanes;
   if (!resource) throw new Refusal(`${plane.kind} is no kind of control plane`);
-  await kube.patch(resource, { namespace, name, uid }, { metadata: { annotations: { [Annotation.hold]: reason } } });
+  await kube.patch(resource, { namespace, name, uid }, { metadata: { annotations } });
 }
 
 /** Its members, and perhaps more. No kind may be left out, since the canaries may be of that one. */

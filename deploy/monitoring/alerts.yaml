@@ -109,6 +109,15 @@ groups:
           summary: "RolloutPolicy {{ $labels.policy }} has halted its later waves"
           runbook_url: docs/runbook.md#quoraterolloutshalted
 
+      # Every other metric of such a control plane is gone, so no other alert fires for it.
+      - alert: QuorateHandoverLost
+        expr: max by (kind, namespace, name) (quorate_handover_lost) == 1
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "Control plane {{ $labels.namespace }}/{{ $labels.name }} has left Quorate without a release"
+          runbook_url: docs/runbook.md#quoratehandoverlost
+
       - alert: QuorateAuthorityExpiring
         expr: |
           min by (kind, namespace, name, object) (quorate_certificate_expiry_timestamp_seconds{certificate="ca"})

@@ -6,7 +6,7 @@ metadata:
   labels:
     cluster.x-k8s.io/v1beta2: v1alpha1
   annotations:
-    quorate.dev/crd-digest: 769a87da33cce7c91963b19efb99e32ff744e9d66e10adabff666fb8cbd14f4d
+    quorate.dev/crd-digest: e6c6ff4b2b1d6f7f9191346b76d681f8c5008ed66bb687b3bd054f81df0f2726
 spec:
   group: quorate.dev
   scope: Cluster
@@ -186,6 +186,9 @@ spec:
                       approval:
                         description: Its rollouts wait for quorate approve.
                         type: boolean
+                      optional:
+                        description: "Later waves go on while it has no control plane. Default: they wait."
+                        type: boolean
             status:
               type: object
               properties:
@@ -257,10 +260,19 @@ spec:
                         type: array
                         items:
                           type: string
+                      held:
+                        description: Those with a hold, for which later waves wait.
+                        type: array
+                        items:
+                          type: string
                       change:
                         description: Names the rollouts that wait for approval.
                         type: string
                 nextWindow:
+                  type: string
+                  format: date-time
+                lastHeartbeatTime:
+                  description: When its workflow last ran, to ten minutes. Only during rollouts.
                   type: string
                   format: date-time
                 conditions:
@@ -298,6 +310,9 @@ spec:
         - name: Halted
           type: string
           jsonPath: .status.conditions[?(@.type=="Halted")].status
+        - name: EmptyWave
+          type: string
+          jsonPath: .status.conditions[?(@.type=="EmptyWave")].status
         - name: Next window
           type: string
           jsonPath: .status.nextWindow

@@ -88,6 +88,7 @@ export const PacedWait = {
   held: 'RolloutHeld',
   halted: 'RolloutHalted',
   wave: 'RolloutWave',
+  emptyWave: 'RolloutWaveEmpty',
   approval: 'RolloutApproval',
   window: 'RolloutWindow',
   turn: 'RolloutTurn',

@@ -30,6 +30,8 @@ export type PoolIntent = z.infer<typeof PoolIntent>;
 
 /** How far a rollout under a policy has come. */
 export const Progress = z.object({
+  /** The last one that selected the control plane. */
+  policy: z.string().optional(),
   /** A digest of what is wanted. */
   change: z.string(),
   /** Names this rollout of this control plane, in grants, approvals and gates. */

@@ -23,6 +23,7 @@ export const Wave = z.object({
   selector: LabelSelector.optional().describe('A control plane is in the first wave that selects it. Default: all.'),
   soak: Duration.optional().describe('How long each of its control planes stays healthy before later waves begin.'),
   approval: z.boolean().optional().describe('Its rollouts wait for quorate approve.'),
+  optional: z.boolean().optional().describe('Later waves go on while it has no control plane. Default: they wait.'),
 });
 export type Wave = z.infer<typeof Wave>;
 
@@ -47,6 +48,7 @@ const WaveStatus = z.object({
   proving: Count,
   stopped: Count,
   failed: z.array(z.string()).optional(),
+  held: z.array(z.string()).optional().describe('Those with a hold, for which later waves wait.'),
   change: z.string().optional().describe('Names the rollouts that wait for approval.'),
 });
 export type WaveStatus = z.infer<typeof WaveStatus>;
@@ -59,6 +61,7 @@ const Status = z.object({
     .optional(),
   waves: z.array(WaveStatus).optional(),
   nextWindow: Time.optional(),
+  lastHeartbeatTime: Time.optional().describe('When its workflow last ran, to ten minutes. Only during rollouts.'),
   conditions: z.array(Condition).optional(),
 });
 export type PolicyStatus = z.infer<typeof Status>;

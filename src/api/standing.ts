@@ -28,6 +28,8 @@ export interface Standing {
   /** Absent with external etcd, and while etcd cannot be read. */
   etcd?: Tolerance;
   pacing?: Pacing;
+  /** The reason of a hold, also while no rollout is due. It may be empty. */
+  hold?: string;
 }
 
 /** Where a control plane stands under its RolloutPolicy. All but the first two need a rollout that is due. */

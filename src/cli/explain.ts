@@ -1,6 +1,7 @@
 import { MachineDeployments } from '../api/pool.js';
 import { ignoring } from '../kube/kube.js';
 import { conditionOf, isTrue } from '../plan/conditions.js';
+import { isHandoverLost, lossSentence } from '../plan/lost-handover.js';
 import { plan } from '../plan/plan.js';
 import { quorateHasBegun } from '../plan/takeover.js';
 import { explanationOf } from '../view/explanation.js';
@@ -33,6 +34,7 @@ export async function explainCommand(
       FROM_WORKFLOW.includes(written?.reason ?? '') ? written : undefined,
       quorateHasBegun(plane),
     );
+    if (isHandoverLost(plane)) explanation.warnings.unshift(lossSentence(plane));
     if (isTrue(plane, 'TemporalUnavailable'))
       explanation.warnings.unshift(conditionOf(plane, 'TemporalUnavailable')?.message ?? '');
     else if (!quorateHasBegun(plane))

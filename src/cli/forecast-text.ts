@@ -1,7 +1,8 @@
+import { PacedWait } from '../api/names.js';
 import type { Tolerance } from '../api/standing.js';
 import { table } from '../api/text.js';
 import type { Forecast, ForecastStep } from '../forecast/forecast.js';
-import { pacingSentence } from '../view/pacing.js';
+import { holdSentence, pacingSentence } from '../view/pacing.js';
 
 function margin({ alive, voters, canLose }: Tolerance): string {
   return `${canLose} (${alive} of ${voters} alive)`;
@@ -18,7 +19,7 @@ function sentence({ action, machine, reason, notBefore, etcdMeanwhile }: Forecas
 }
 
 /** The steps as a table, and how they end. */
-export function forecastLines({ etcd, pacing, steps, housekeeping, end }: Forecast): string[] {
+export function forecastLines({ etcd, pacing, hold, steps, housekeeping, end }: Forecast): string[] {
   const stacked = etcd !== undefined || steps.some((step) => step.etcd);
   const row = (number: string, tolerance: string, text: string): string[] =>
     stacked ? [number, tolerance, text] : [number, text];
@@ -37,6 +38,7 @@ export function forecastLines({ etcd, pacing, steps, housekeeping, end }: Foreca
     ...(steps.length > 0 ? table(rows) : ['No Machine would change.']),
     '',
     ...(pacing?.phase && steps.length > 0 ? [`Paced by ${pacingSentence(pacing)} The steps wait for it.`] : []),
+    ...(hold === undefined || end.reason === PacedWait.held ? [] : [holdSentence(hold)]),
     ...housekeeping.map(({ summary }) => `Housekeeping: ${summary}`),
     `${endings[end.state]}: ${end.message}`,
   ];

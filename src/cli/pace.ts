@@ -1,8 +1,12 @@
-import { approve, setHold } from '../../activities/pacing/requests.js';
+import { approve, resumeWithoutPolicy, setHold } from '../../activities/pacing/requests.js';
 import { Annotation } from '../api/names.js';
 import { annotationOf } from '../api/objects.js';
 import { holdReasonFault } from '../api/pacing-messages.js';
 import { RolloutPolicies } from '../api/rollout-policy.js';
+import { readPolicies } from '../observe/read-policies.js';
+import { resumeCommand } from '../pacing/hold.js';
+import { policiesOf } from '../pacing/rules.js';
+import { progressOf } from '../pacing/turn.js';
 import { quorateHasBegun } from '../plan/takeover.js';
 import { findPlane } from './fleet.js';
 import { InputError } from './input-error.js';
@@ -14,19 +18,32 @@ interface Options extends KubeOptions {
 }
 
 /** With null it resumes. */
-export async function holdCommand(name: string, reason: string | null, options: Options): Promise<void> {
+export async function holdCommand(
+  name: string,
+  reason: string | null,
+  options: Options & { withoutPolicy?: boolean },
+): Promise<void> {
   const fault = reason === null ? undefined : holdReasonFault(reason);
   if (fault) throw new InputError(fault);
   const { kube, namespace } = connectManagement(options);
   try {
     const plane = await findPlane(kube, namespace, name);
     const title = `${plane.kind} ${namespace}/${plane.metadata.name}`;
-    const written = (annotationOf(plane, Annotation.hold) ?? null) !== reason;
-    if (written) await setHold(kube, plane, reason);
+    const unpaced = Boolean(options.withoutPolicy) && (await resumeWithoutPolicy(kube, plane));
+    const changed = (annotationOf(plane, Annotation.hold) ?? null) !== reason;
+    if (changed) await setHold(kube, plane, reason);
+    if (reason === null && !unpaced && progressOf(plane)?.left) {
+      const { policies, error } = await readPolicies(kube);
+      if (!error && policiesOf(policies, plane).length === 0)
+        printWarning(
+          `quorate: its rollout still waits for a RolloutPolicy that has gone. To roll out at once, run: ${resumeCommand(plane)} --without-policy`,
+        );
+    }
     if (reason !== null && !quorateHasBegun(plane))
       printWarning(`quorate: Quorate does not run ${title} yet, and no other controller heeds a hold.`);
-    const resumed = written ? 'is no longer held.' : 'was not held.';
-    const held = 'is held. A Machine in hand is finished, and no rollout begins another.';
+    const written = changed || unpaced;
+    const resumed = unpaced ? 'goes on without a RolloutPolicy.' : changed ? 'is no longer held.' : 'was not held.';
+    const held = 'is held. A Machine in hand is finished, and no rollout begins another, here or in later waves.';
     if (options.output === 'text') printLines([`${title} ${reason === null ? resumed : held}`]);
     else print({ kind: plane.kind, namespace, name: plane.metadata.name, hold: reason, written }, options.output);
   } finally {

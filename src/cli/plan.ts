@@ -2,10 +2,11 @@ import type { Step } from '../api/decision.js';
 import type { Snapshot } from '../api/snapshot.js';
 import { observe } from '../observe/observation.js';
 import { snapshotFaults } from '../observe/validate.js';
+import { holdReasonOf } from '../pacing/hold.js';
 import { droppedByRollout } from '../plan/dropped.js';
 import { type Plan, plan } from '../plan/plan.js';
 import { droppedWarning } from '../view/dropped.js';
-import { pacingSentence } from '../view/pacing.js';
+import { holdSentence, pacingSentence } from '../view/pacing.js';
 import { pacingIn } from '../view/standing.js';
 import { nameOf, readDocuments } from './documents.js';
 import { InputError } from './input-error.js';
@@ -16,7 +17,8 @@ const MOST_FAULTS = 10;
 export async function planCommand(options: { snapshot: string; output: 'text' | 'json' | 'yaml' }): Promise<void> {
   const planned = plan(observe(await readSnapshot(options.snapshot)));
   if (options.output === 'text') return printLines(describe(planned));
-  print({ ...summaryOf(planned), pacing: pacingIn(planned), status: planned.status }, options.output);
+  const hold = holdReasonOf(planned.situation.plane);
+  print({ ...summaryOf(planned), pacing: pacingIn(planned), hold, status: planned.status }, options.output);
 }
 
 export interface PlanSummary extends Pick<Plan, 'saga' | 'outdated'> {
@@ -55,6 +57,7 @@ export async function readSnapshot(file: string): Promise<Snapshot> {
 function describe(planned: Plan): string[] {
   const { situation, saga, next, outdated, chores, status } = planned;
   const [{ plane, blueprint }, pacing] = [situation, pacingIn(planned)];
+  const hold = holdReasonOf(plane);
   const rows = [
     [plane.kind, plane.metadata.name],
     ['Machines', `${status.replicas ?? 0} of ${blueprint.replicas}, ${status.readyReplicas ?? 0} ready`],
@@ -62,6 +65,7 @@ function describe(planned: Plan): string[] {
     ...outdated.map(({ machine, fields }) => ['Outdated', `${machine}: ${fields.join(', ')}`]),
     ...chores.map(({ summary }) => ['Housekeeping', summary]),
     ...(pacing ? [['Pacing', pacingSentence(pacing)]] : []),
+    ...(hold === undefined ? [] : [['Hold', holdSentence(hold)]]),
     ['Next', `${next.action}: ${next.reason}`],
   ];
   return [

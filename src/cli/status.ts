@@ -3,8 +3,9 @@ import { MachineDeployments } from '../api/pool.js';
 import { table } from '../api/text.js';
 import { ignoring } from '../kube/kube.js';
 import { readPolicies } from '../observe/read-policies.js';
-import { policiesOf } from '../pacing/rules.js';
+import { keyOf, policiesOf } from '../pacing/rules.js';
 import { pacingOf, progressOf } from '../pacing/turn.js';
+import { isHandoverLost, lossSentence } from '../plan/lost-handover.js';
 import { machinesBy, type Summary, summaryOf } from '../view/summary.js';
 import { ageOf } from './duration.js';
 import { listPlanes } from './fleet.js';
@@ -29,6 +30,7 @@ export async function statusCommand(options: StatusOptions): Promise<void> {
     ]);
     const machinesOf = machinesBy(machines);
     if (error && planes.some(progressOf)) printWarning(`quorate: waves and places are left out: ${error}`);
+    for (const plane of planes.filter(isHandoverLost)) printWarning(`quorate: ${keyOf(plane)}: ${lossSentence(plane)}`);
     const paced = planes.map((plane): Summary => {
       const pacing = pacingOf(policiesOf(policies, plane), plane, progressOf(plane), Date.now());
       return { ...summaryOf(plane, machinesOf(plane)), pacing };
@@ -44,6 +46,7 @@ export async function statusCommand(options: StatusOptions): Promise<void> {
 
 function tableOf(items: Summary[], withNamespace: boolean): string[] {
   const paced = items.some(({ pacing }) => pacing);
+  const held = items.some(({ hold }) => hold !== undefined);
   const rows = items.map((item) => {
     const { replicas, lastSeen, etcd, since, pacing } = item;
     return [
@@ -60,6 +63,7 @@ function tableOf(items: Summary[], withNamespace: boolean): string[] {
       ...(paced ? [pacing?.wave, pacing?.place, pacing?.windowOpenUntil ? 'open' : pacing?.nextWindow] : []).map(
         (cell) => String(cell ?? '-'),
       ),
+      ...(held ? [item.hold === undefined ? '-' : item.hold || 'held'] : []),
     ];
   });
   const headings = [
@@ -74,6 +78,7 @@ function tableOf(items: Summary[], withNamespace: boolean): string[] {
     'STATE',
     'FOR',
     ...(paced ? ['WAVE', 'PLACE', 'WINDOW'] : []),
+    ...(held ? ['HOLD'] : []),
   ];
   return table([headings, ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
 }

@@ -1,9 +1,11 @@
 import type { Change, ChoreName, Errand, Saga, Step } from '../api/decision.js';
+import { Annotation } from '../api/names.js';
 import { isA } from '../api/resource.js';
 import { RolloutPolicies } from '../api/rollout-policy.js';
 import type { Snapshot } from '../api/snapshot.js';
 import type { Pacing, Tolerance } from '../api/standing.js';
 import { observe } from '../observe/observation.js';
+import { holdReasonOf } from '../pacing/hold.js';
 import { timestamp } from '../plan/conditions.js';
 import { unusablePolicy } from '../plan/pacing.js';
 import { type Plan, plan } from '../plan/plan.js';
@@ -11,6 +13,7 @@ import { tally } from '../plan/quorum.js';
 import { isChange } from '../plan/step.js';
 import { toleranceOf } from '../plan/tolerance.js';
 import { pacingIn } from '../view/standing.js';
+import { inManagement, patching } from './edits.js';
 import { afterChange, afterPass } from './effects.js';
 import { meanwhile } from './healthy-world.js';
 
@@ -44,6 +47,8 @@ export interface Forecast {
   etcd?: Tolerance;
   /** The steps are told as if this policy had nothing against them. */
   pacing?: Pacing;
+  /** The reason of a hold, which is not taken to end. */
+  hold?: string;
   steps: ForecastStep[];
   housekeeping: Pick<Errand, 'name' | 'summary'>[];
   /** `waiting` is for something that may never come, such as a recovery. `unfinished` is a forecast that was cut short. */
@@ -55,14 +60,13 @@ export function forecast(present: Snapshot): Forecast {
   const steps: ForecastStep[] = [];
   const chores = new Map<string, ChoreName>();
   const first = plan(observe(present));
-  // When its turn comes depends on other clusters and on people.
-  const management = present.management.filter((object) => !isA(RolloutPolicies, object));
-  let snapshot = unusablePolicy(first.situation) ? present : { ...present, management };
+  let snapshot = unpaced(present, first);
   let planned = plan(observe(snapshot));
   const etcd = toleranceAt(planned);
   const ending = (end: Forecast['end']): Forecast => ({
     etcd,
     pacing: pacingIn(first),
+    hold: holdReasonOf(first.situation.plane),
     steps,
     housekeeping: [...chores].map(([summary, name]) => ({ name, summary })),
     end,
@@ -100,6 +104,14 @@ export function forecast(present: Snapshot): Forecast {
     noteTolerance(steps, etcd, toleranceAt(planned));
   }
   return ending({ state: 'unfinished', message: `The forecast stops after ${steps.length} steps.` });
+}
+
+/** When its turn comes depends on other clusters and on people. Without a usable policy, none comes. */
+function unpaced(present: Snapshot, { situation: s }: Plan): Snapshot {
+  if (s.policies.length === 0 || unusablePolicy(s)) return present;
+  const management = present.management.filter((object) => !isA(RolloutPolicies, object));
+  const forgotten = patching(s.plane, { metadata: { annotations: { [Annotation.progress]: null } } });
+  return inManagement({ ...present, management }, [forgotten]);
 }
 
 /** The time that a wait ends at, or that the spec asks for a rollout at. A blocked plan needs a person, not patience. */

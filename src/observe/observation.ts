@@ -13,6 +13,7 @@ import type { Failure, Snapshot } from '../api/snapshot.js';
 import type { Blueprint, Distro } from '../distros/distro.js';
 import { distroOf } from '../distros/distros.js';
 import { policiesOf } from '../pacing/rules.js';
+import { annotatedBy } from '../plan/field-ownership.js';
 import { DEFAULT_GRACE, type GracePeriods, type Reading, type Unknown } from '../plan/last-known.js';
 import { clusterUidIn, otherClusterIn } from './identity.js';
 import { withStopped } from './members.js';
@@ -62,6 +63,8 @@ export interface Observation extends Settings {
   distro: Distro;
   blueprint: Blueprint;
   plane: ControlPlane;
+  /** The latest time at which the control plane can have been paused, where the API server has a record of that. */
+  pausedSince?: number;
   /** The Cluster that owns the control plane. */
   cluster?: Cluster;
   template?: KubeObject;
@@ -163,6 +166,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     distro,
     blueprint,
     plane,
+    pausedSince: annotatedBy(plain.management.find(distroOf) ?? plane, Annotation.paused),
     cluster,
     template: management.find((object) => refersTo(plane.spec.machineTemplate.spec.infrastructureRef, object)),
     replicas,

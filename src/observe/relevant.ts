@@ -4,6 +4,7 @@ import type { Node, Pod } from '../api/core.js';
 import type { Machine } from '../api/machine.js';
 import type { Condition, KubeObject } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
+import { hasAnnotation } from '../api/objects.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { conditionOf, isFalse, isTrue } from '../plan/conditions.js';
 import { isHandedOver } from '../plan/pause.js';
@@ -38,6 +39,8 @@ export const Relevant = {
     plane.status === undefined,
     conditionOf(plane, 'Settled')?.reason === 'TemporalUnavailable',
     isHandedOver(plane) && conditionOf(plane, 'Paused'),
+    // A person has let it go on without its policy.
+    conditionOf(plane, 'Blocked')?.reason === 'PolicyMissing' && !hasAnnotation(plane, Annotation.progress),
   ],
   policy: (policy: RolloutPolicy): unknown => [declared(policy), policy.status === undefined],
   /** What a policy's workflow reads of a control plane. */
@@ -51,6 +54,8 @@ export const Relevant = {
       deletionTimestamp,
       seen,
       paused,
+      hasAnnotation(plane, Annotation.hold),
+      plane.status?.replicas === (plane.spec.replicas ?? 1),
       isTrue(plane, 'RollingOut'),
       isTrue(plane, 'Available'),
     ];

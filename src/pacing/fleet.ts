@@ -5,13 +5,11 @@ import type { PolicyStatus, RolloutPolicy, WaveStatus } from '../api/rollout-pol
 import { timestamp, verdict, withVerdicts } from '../plan/conditions.js';
 import { byRank } from '../plan/placement.js';
 import { listed } from '../plan/step.js';
+import { BUSY_RECHECK_MS, nextHeartbeat } from './heartbeat.js';
 import { changeOf, type Member, membersOf } from './members.js';
 import { type Applicant, type Obstacle, Order } from './order.js';
 import { faultOf, landsAt, wavesOf } from './rules.js';
 import { scheduleAt } from './windows.js';
-
-/** No wait rests on events alone. */
-const BUSY_RECHECK_MS = 10 * 60_000;
 
 export interface FleetPlan {
   status: PolicyStatus;
@@ -40,9 +38,10 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
     const { progress } = applicant;
     const granted = before.some(({ ticket }) => ticket === progress.ticket);
     // A rollout that has begun keeps its turn overnight, so that few are ever half done.
-    if (granted && progress.begun) return order.halt(applicant);
+    if (granted && progress.begun) return order.halt(applicant) ?? order.earlierHold(applicant);
     return (
       order.halt(applicant) ??
+      order.earlierHold(applicant) ??
       order.earlierWaves(applicant) ??
       order.approval(applicant) ??
       order.correction(applicant) ??
@@ -66,15 +65,18 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
 
   const failures = order.failed.length ? `Past the deadline: ${listed(order.failed.map(({ key }) => key))}` : '';
   const halted = order.haltedAt !== Infinity;
+  const empty = order.emptyWaveBefore(Math.max(0, ...new Set(members.map(({ wave }) => wave))));
+  const busy = members.some(({ progress }) => progress);
   const verdicts = [
     verdict('Valid', !fault, fault ? 'Invalid' : 'Valid', fault),
     verdict('Halted', halted, halted ? 'TooManyFailures' : 'NotHalted', failures),
+    verdict('EmptyWave', empty !== undefined, empty ? 'EmptyWave' : 'NoEmptyWave', empty),
   ];
   const withdrawn = before.some(({ controlPlane }) => !grants.some((grant) => grant.controlPlane === controlPlane));
   const alarms = [
     withdrawn ? now + 1 : undefined,
     schedule.closesAt ?? schedule.opensAt,
-    members.some(({ progress }) => progress) ? now + BUSY_RECHECK_MS : undefined,
+    busy ? now + BUSY_RECHECK_MS : undefined,
     ...members.map(({ deadline }) => deadline),
     ...members.map(({ progress }) => progress && landsAt(policy, progress)),
   ].filter((at): at is number => Number.isFinite(at) && Number(at) > now);
@@ -91,6 +93,7 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
         ),
       ),
       nextWindow: schedule.opensAt === undefined ? undefined : timestamp(schedule.opensAt),
+      lastHeartbeatTime: busy ? nextHeartbeat(policy, now) : undefined,
       conditions: withVerdicts(policy, verdicts, now),
     },
     recheckAt: alarms.length ? Math.min(...alarms) : undefined,
@@ -126,6 +129,7 @@ function noRoom({ spec, metadata }: RolloutPolicy, applicant: Member, holders: S
 function waveStatus(name: string, members: Member[], now: number): WaveStatus {
   const count = (phase: Progress['phase']): number => members.filter((member) => phaseOf(member) === phase).length;
   const failed = members.filter(({ deadline }) => deadline <= now).map(({ key }) => key);
+  const held = members.filter((member) => member.held).map(({ key }) => key);
   return {
     name,
     controlPlanes: members.length,
@@ -134,6 +138,7 @@ function waveStatus(name: string, members: Member[], now: number): WaveStatus {
     proving: count('proving'),
     stopped: count('stopped'),
     failed: failed.length ? failed : undefined,
+    held: held.length ? held.sort() : undefined,
     change: changeOf(members),
   };
 }

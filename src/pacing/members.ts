@@ -1,6 +1,6 @@
 import type { ControlPlane } from '../api/control-plane.js';
-import { Prefix } from '../api/names.js';
-import { annotationOf, isDeleting, selects } from '../api/objects.js';
+import { Annotation, Prefix } from '../api/names.js';
+import { annotationOf, hasAnnotation, isDeleting, selects } from '../api/objects.js';
 import type { Approval, ApprovalRequest } from '../api/pacing-messages.js';
 import type { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
@@ -19,6 +19,8 @@ export interface Member {
   unseen: boolean;
   /** It could not use a turn. */
   stopped: boolean;
+  /** With or without a rollout. */
+  held: boolean;
   deadline: number;
   approved: boolean;
 }
@@ -32,8 +34,9 @@ export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): Member
     .map((plane) => {
       const [record, wave] = [progressOf(plane), waveOf(policy, plane)];
       const observed = plane.status?.observedGeneration === plane.metadata.generation;
-      // Another controller has finished what was handed back to it.
-      const progress = record?.left && !record.addOn && observed && isFalse(plane, 'RollingOut') ? undefined : record;
+      // Another controller has finished what was handed back to it. After a restore, the Machines may only be late.
+      const finished = isFalse(plane, 'RollingOut') && plane.status?.replicas === (plane.spec.replicas ?? 1);
+      const progress = record?.left && !record.addOn && observed && finished ? undefined : record;
       return {
         key: keyOf(plane),
         plane,
@@ -41,6 +44,7 @@ export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): Member
         progress,
         unseen: !observed || (!progress && isTrue(plane, 'RollingOut')),
         stopped: progress?.phase === 'stopped' || conditionOf(plane, 'Waiting')?.reason === 'Paused',
+        held: hasAnnotation(plane, Annotation.hold),
         deadline: progress ? deadlineOf(policy, plane, progress) : Infinity,
         approved:
           !wave.approval || !progress?.left || Boolean(progress.renewal || approvals[wave.index]?.has(progress.ticket)),

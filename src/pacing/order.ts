@@ -5,6 +5,7 @@ import type { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { isTrue } from '../plan/conditions.js';
 import { byVersion, withPrefix } from '../plan/versions.js';
+import { resumeCommand } from './hold.js';
 import type { Member } from './members.js';
 import { landsAt, wavesOf } from './rules.js';
 
@@ -19,6 +20,9 @@ export type Applicant = Member & { progress: Progress };
 interface Wave {
   name: string;
   pending: boolean;
+  /** It has no member, and the policy does not say that it may have none. */
+  empty: boolean;
+  held?: Member;
   /** For each kind of control plane that it has, the versions that have passed. */
   versions: Map<string, Set<string>>;
 }
@@ -42,14 +46,37 @@ export class Order {
     this.corrections = members.flatMap(({ progress }) =>
       progress?.supersedes && now < landsAt(policy, progress) ? progress : [],
     );
-    this.waves = wavesOf(policy).map(({ name }, index) => {
+    this.waves = wavesOf(policy).map(({ name, optional }, index) => {
       const own = members.filter(({ wave }) => wave === index);
       const isDone = ({ unseen, progress }: Member): boolean => !unseen && (!progress || Boolean(progress.renewal));
       const versions: Wave['versions'] = new Map(own.map(({ plane }) => [plane.kind, new Set()]));
       for (const { plane } of own.filter(isDone))
         if (plane.status?.version && isTrue(plane, 'Available')) versions.get(plane.kind)?.add(plane.status.version);
-      return { name, pending: own.some((member) => !isDone(member) && member.deadline > now), versions };
+      return {
+        name,
+        pending: own.some((member) => !isDone(member) && member.deadline > now),
+        empty: own.length === 0 && !optional,
+        held: own.filter(({ held }) => held).sort((a, b) => a.key.localeCompare(b.key))[0],
+        versions,
+      };
     });
+  }
+
+  /** Why a rollout in this wave has no canaries to follow. A typo in a selector must not put production first. */
+  emptyWaveBefore(wave: number): string | undefined {
+    const empty = this.waves.slice(0, wave).find((one) => one.empty);
+    return (
+      empty &&
+      `Wave ${empty.name} of RolloutPolicy ${this.policy.metadata.name} has no control plane, so later waves wait. Correct its selector or the labels, or set optional: true on that wave.`
+    );
+  }
+
+  /** A person who holds a canary doubts its change, so this also stops what has begun, as a halt does. */
+  earlierHold({ wave, progress, deadline }: Applicant): Obstacle | undefined {
+    const { name, held } = this.waves.slice(0, wave).find((one) => one.held) ?? {};
+    if (!held || progress.renewal || deadline <= this.now) return undefined;
+    const message = `Waiting for wave ${name}, in which ${held.key} is held. To go on, run: ${resumeCommand(held.plane)}`;
+    return { reason: PacedWait.wave, message };
   }
 
   /** One that has failed keeps its turn: without it, its deadline would stop and the halt would end. */
@@ -63,7 +90,10 @@ export class Order {
   earlierWaves(applicant: Applicant): Obstacle | undefined {
     const { wave, plane, progress } = applicant;
     const earlier = this.waves.slice(0, wave).filter(({ versions }) => versions.size > 0);
-    if (progress.renewal || earlier.length === 0) return undefined;
+    if (progress.renewal) return undefined;
+    const empty = this.emptyWaveBefore(wave);
+    if (empty) return { reason: PacedWait.emptyWave, message: empty };
+    if (earlier.length === 0) return undefined;
     const waiting = (message: string): Obstacle => ({ reason: PacedWait.wave, message });
     const pending = earlier.find((one) => one.pending);
     if (pending) return waiting(`Waiting for wave ${pending.name} to finish and soak.`);

@@ -8,6 +8,7 @@ import type { RolloutPolicy } from '../api/rollout-policy.js';
 import type { Pacing } from '../api/standing.js';
 import { remembered, same } from '../plan/compare.js';
 import { timestamp } from '../plan/conditions.js';
+import { heartbeatOf, isSilent } from './heartbeat.js';
 import { keyOf, waveOf } from './rules.js';
 import { scheduleAt } from './windows.js';
 
@@ -54,7 +55,8 @@ export function newsFor(
   };
   const [old, present] = [gistOf(before), gistOf(after)];
   if (!same(old.tickets, present.tickets)) return 'turn';
-  return same(old, present) ? undefined : 'other';
+  const revived = after && placeOf(after, plane) && isSilent(before, heartbeatOf(after) ?? 0);
+  return same(old, present) && !revived ? undefined : 'other';
 }
 
 /** Undefined unless exactly one policy selects it. */

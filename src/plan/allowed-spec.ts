@@ -6,6 +6,7 @@ import { annotationOf, hasAnnotation, refersTo } from '../api/objects.js';
 import { argument } from '../api/text.js';
 import type { Blueprint } from '../distros/distro.js';
 import type { Replica } from '../observe/observation.js';
+import { progressOf } from '../pacing/turn.js';
 import { hasBegun } from './due-change.js';
 import type { Situation } from './situation.js';
 import type { Next } from './step.js';
@@ -65,7 +66,8 @@ export function specFor(s: Situation, { like }: Next): MachineSpec {
 function changeWaits(s: Situation): boolean {
   if (annotationOf(s.plane, Annotation.allowRepair) === s.stamp || !s.initialized) return false;
   if (hasAnnotation(s.plane, Annotation.hold) || workerSkew(s)) return true;
-  return (s.policies.length > 0 || s.policiesUnread !== undefined) && !hasBegun(s);
+  const paced = s.policies.length > 0 || s.policiesUnread !== undefined || Boolean(progressOf(s.plane)?.left);
+  return paced && !hasBegun(s);
 }
 
 export function specOf(s: Situation, sibling: Replica): MachineSpec {

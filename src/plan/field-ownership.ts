@@ -11,14 +11,33 @@ interface Entry {
   manager: string;
   operation: 'Apply' | 'Update';
   subresource?: string;
+  time?: string;
   fieldsV1?: Fields;
 }
 
 const INHERITED_SPEC = ['f:deletion', 'f:readinessGates', 'f:taints'];
 
+function entriesOf({ metadata }: KubeObject): Entry[] {
+  return (metadata as { managedFields?: Entry[] }).managedFields ?? [];
+}
+
+/**
+ * By the API server's record, the annotation has had its value since this time at the latest. Whoever set it may have
+ * written something else later. Undefined where it has been there since the object was made, or there is no record.
+ */
+export function annotatedBy(object: KubeObject, annotation: string): number | undefined {
+  const times = entriesOf(object)
+    .filter(({ fieldsV1 }) => fieldsV1?.['f:metadata']?.['f:annotations']?.[`f:${annotation}`])
+    .map(({ time }) => Date.parse(time ?? ''));
+  const earliest = Math.min(...times.filter(Number.isFinite));
+  const atCreation = earliest <= Date.parse(object.metadata.creationTimestamp ?? '');
+  // It keeps whole seconds.
+  return earliest === Infinity || atCreation ? undefined : earliest + 1_000;
+}
+
 /** The object's new `managedFields`, or undefined when it holds nothing that Quorate copied from the machine template. */
 export function cededFields(object: KubeObject, fieldManager: string): Entry[] | undefined {
-  const entries = (object.metadata as { managedFields?: Entry[] }).managedFields ?? [];
+  const entries = entriesOf(object);
   const entryOf = (manager: string, operation: Entry['operation']): Entry | undefined =>
     entries.find((entry) => entry.manager === manager && entry.operation === operation && !entry.subresource);
   const ours = entryOf(fieldManager, 'Update');

@@ -17,6 +17,9 @@ export type Move =
 export type Edit =
   { metadata: { annotations: Record<string, string | null> } } | { status: NonNullable<ControlPlane['status']> };
 
+/** True once Quorate runs a control plane that was handed over, and False when it was taken away without a release. */
+export const HANDOVER_CONDITION = 'HandedOver';
+
 /** The conditions that upstream does not know, and so would never bring up to date. */
 export const OWN_CONDITIONS = [
   'Waiting',
@@ -25,6 +28,7 @@ export const OWN_CONDITIONS = [
   'FaultTolerant',
   'Settled',
   'TemporalUnavailable',
+  HANDOVER_CONDITION,
 ];
 
 export function annotating(annotations: Record<string, string | null>): Edit {

@@ -29,6 +29,7 @@ export const PATIENCE_MS: Record<string, number> = {
   Orphaning: SHORT,
   OtherHooks: SHORT,
   PolicyUnread: SHORT,
+  [PacedWait.emptyWave]: SHORT,
   [PacedWait.turn]: SHORT,
   StepFailing: SHORT,
   Successor: LONG,

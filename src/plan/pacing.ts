@@ -2,10 +2,11 @@
 
 import { Annotation, PacedWait, Prefix } from '../api/names.js';
 import { annotationOf } from '../api/objects.js';
-import { LONGEST_HOLD_REASON } from '../api/pacing-messages.js';
 import { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
-import { argument, plain } from '../api/text.js';
+import { argument } from '../api/text.js';
+import { heartbeatOf, isSilent } from '../pacing/heartbeat.js';
+import { holdReasonOf, resumeCommand } from '../pacing/hold.js';
 import { faultOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, placeOf, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
@@ -37,7 +38,8 @@ function whenAllowed(s: Situation, step: Next): Next {
       poll: true,
     });
   const [[policy], progress] = [s.policies, progressNow(s, step)];
-  if (!policy || !progress) return step;
+  if (!progress) return step;
+  if (!policy) return missingPolicy(s, progress);
   const obstacle =
     unusablePolicy(s) ?? soak(s, policy, progress) ?? turn(s, policy, progress) ?? gate(s, policy, progress);
   if (obstacle) return obstacle;
@@ -51,10 +53,16 @@ function whenAllowed(s: Situation, step: Next): Next {
 }
 
 function held({ plane }: Situation): Next {
-  const { namespace, name } = plane.metadata;
-  const why = plain(annotationOf(plane, Annotation.hold) ?? '').slice(0, LONGEST_HOLD_REASON);
-  const command = `quorate resume -n ${argument(namespace)} ${argument(name)}`;
+  const [why, command] = [holdReasonOf(plane), resumeCommand(plane)];
   return wait(PacedWait.held, `The rollout is held${why && `: ${JSON.stringify(why)}`}. To go on, run: ${command}`);
+}
+
+/** A policy goes by accident as easily as on purpose: with its CRD, by a changed label, or in a move. */
+function missingPolicy({ plane }: Situation, { policy }: Progress): Next {
+  return blocked(
+    'PolicyMissing',
+    `This rollout was paced by ${policy ? `RolloutPolicy ${argument(policy)}` : 'a RolloutPolicy'}, and none selects the control plane now. Restore the policy or the labels. To roll out at once without one, run: ${resumeCommand(plane)} --without-policy`,
+  );
 }
 
 export function unusablePolicy({ policies }: Pick<Situation, 'policies'>): Next | undefined {
@@ -87,25 +95,26 @@ function soak(s: Situation, { spec }: RolloutPolicy, progress: Progress): Next |
 
 function turn(s: Situation, policy: RolloutPolicy, progress: Progress): Next | undefined {
   const { open, opensAt } = scheduleAt(policy.spec.windows, s.now);
-  const told = isGranted(policy, progress)
-    ? undefined
-    : (placeOf(policy, s.plane) ?? {
-        reason: PacedWait.turn,
-        message: `Waiting for RolloutPolicy ${policy.metadata.name} to look at it. If this lasts, check that a Quorate without --namespace runs.`,
-      });
-  // A policy that no workflow has ever looked at gives no turn.
-  const since = policy.status
-    ? undefined
-    : Math.max(Date.parse(progress.since), Date.parse(policy.metadata.creationTimestamp ?? '') || 0);
-  if (told && (open || told.reason !== PacedWait.window)) return wait(told.reason, told.message, { since });
+  const granted = isGranted(policy, progress);
+  const told = granted ? undefined : placeOf(policy, s.plane);
+  if (!granted && (!told || isSilent(policy, s.now))) return unattended(policy, progress);
+  if (told && (open || told.reason !== PacedWait.window)) return wait(told.reason, told.message);
   const when = opensAt === undefined ? '' : ` that opens at ${timestamp(opensAt)}`;
   // The policy wakes those that have no turn yet.
   const until = told ? undefined : opensAt;
   return open ? undefined : wait(PacedWait.window, `Waiting for a maintenance window${when}.`, { until });
 }
 
+/** A policy whose workflow has never run, or has stopped, gives no turn. */
+function unattended(policy: RolloutPolicy, progress: Progress): Next {
+  const { name, creationTimestamp = '' } = policy.metadata;
+  const since = Math.max(Date.parse(progress.since), Date.parse(creationTimestamp) || 0, heartbeatOf(policy) ?? 0);
+  const message = `Waiting for RolloutPolicy ${name} to look at it. If this lasts, check that a Quorate without --namespace runs.`;
+  return wait(PacedWait.turn, message, { since });
+}
+
 /** Asked last, so that what the job has done, such as a backup, is fresh. */
-function gate({ plane }: Situation, { spec }: RolloutPolicy, { begun, ticket }: Progress): Next | undefined {
+export function gate({ plane }: Situation, { spec }: RolloutPolicy, { begun, ticket }: Progress): Next | undefined {
   const shut = begun ? undefined : spec.gates?.find((name) => annotationOf(plane, Prefix.gate + name) !== ticket);
   if (!shut) return undefined;
   return wait(PacedWait.gate, `Waiting for gate ${shut}. The annotation ${Prefix.gate}${shut}=${ticket} opens it.`);

@@ -45,16 +45,25 @@ export function paused(o: Observation): Next | undefined {
   );
 }
 
-function awaitUpstream({ plane, distro: { quietPeriodMs }, now }: Observation): Next | undefined {
+function awaitUpstream({
+  plane,
+  distro: { quietPeriodMs },
+  now,
+  pausedSince = -Infinity,
+}: Observation): Next | undefined {
   if (quietPeriodMs === undefined)
     return upstreamReportsPause(plane)
       ? undefined
       : wait('Handover', "Waiting for upstream's controller to report Paused. Check that it is running.");
-  // Quorate's own condition says since when it has waited, or that it has begun. Upstream's first pass ends with
-  // the finalizer, so without one no pass is running that could change anything else.
+  // Upstream's first pass ends with the finalizer, so without one no pass is running that could change anything else.
+  if (!plane.metadata.finalizers?.length) return undefined;
+  // Quorate's own condition says since when it has waited, or that it has begun. That may be left from an earlier
+  // pause, if the annotation went and came back while nobody watched.
   const waiting = waitOrBlock(plane);
-  if ((waiting && waiting.reason !== 'Handover') || !plane.metadata.finalizers?.length) return undefined;
-  const until = Math.min(now, Date.parse(waiting?.lastTransitionTime ?? timestamp(now))) + quietPeriodMs;
+  const begun = waiting && waiting.reason !== 'Handover';
+  const firstSeen = begun ? -Infinity : Math.min(now, Date.parse(waiting?.lastTransitionTime ?? timestamp(now)));
+  const until = Math.max(firstSeen, pausedSince) + quietPeriodMs;
+  if (now >= until) return undefined;
   const reason = `Upstream's controller acknowledges no pause, so its last pass is given until ${timestamp(until)} to end.`;
-  return now < until ? wait('Handover', reason, { until }) : undefined;
+  return wait('Handover', reason, { until });
 }

@@ -33,14 +33,16 @@ export function policyOf({ policies, plane }: Situation): RolloutPolicy | undefi
   return [...policies].sort((a, b) => proofMs(b, plane) - proofMs(a, plane))[0];
 }
 
-/** What the record has to say while `next` is due. Undefined with no policy, and with no rollout to account for. */
+/** What the record has to say while `next` is due. Undefined with no rollout to account for. */
 export function progressNow(s: Situation, next: Next): Progress | undefined {
   const stored = progressOf(s.plane);
   if (s.policiesUnread || s.unsure.length > 0) return stored;
   const policy = policyOf(s);
-  if (!policy || !s.initialized || isDeleting(s.plane)) return undefined;
+  if (!(policy || stored) || !s.initialized || isDeleting(s.plane)) return undefined;
   const addOn = addOnChange(s) ?? stored?.addOn;
-  const left = s.replicas.filter((replica) => s.currency.get(replica)?.outdated.length).length + (addOn ? 1 : 0);
+  const seen = s.replicas.filter((replica) => s.currency.get(replica)?.outdated.length).length + (addOn ? 1 : 0);
+  const left = mayLackMachines(s) ? Math.max(seen, stored?.left ?? 0) : seen;
+  if (!policy) return stored && withoutPolicy(s, stored, left);
   const rollout = rolloutOf(s, stored && withoutFuture(stored, s.now), left, addOn);
   if (!rollout) return undefined;
 
@@ -49,7 +51,7 @@ export function progressNow(s: Situation, next: Next): Progress | undefined {
   const advanced = left < rollout.left && arrived;
   const replaced = rollout.replaced || advanced || left === 0 || undefined;
   const healthy = replaced && healthySince(s, advanced ? undefined : rollout.healthySince);
-  const progress = { ...rollout, left, addOn, replaced, healthySince: healthy };
+  const progress = { ...rollout, policy: policy.metadata.name, left, addOn, replaced, healthySince: healthy };
   if (left === 0 && hasSoaked(s, progress, proofMs(policy, s.plane, progress))) {
     // A quick revert stays on record until it can have reached the others.
     const stays = progress.supersedes && s.now < landsAt(policy, progress);
@@ -62,6 +64,28 @@ export function progressNow(s: Situation, next: Next): Progress | undefined {
   const movingSince = deadline === Infinity ? timestamp(s.now) : rollout.movingSince;
   // Parsing puts the keys in order, so that the same record is the same text.
   return Progress.parse({ ...progress, phase, movingSince: moving || failed ? movingSince : undefined });
+}
+
+/** A move or a restore brings the objects back one by one, and the Machines that are still to come may be the outdated ones. */
+function mayLackMachines({ replicas, unowned, blueprint, workload, strayMembers, strayNodes }: Situation): boolean {
+  if (replicas.length === 0 || unowned.length > 0 || strayMembers.length > 0) return true;
+  return replicas.length < blueprint.replicas && (!workload.known || strayNodes.length > 0);
+}
+
+/**
+ * The record outlives its policy: it keeps a rollout waiting, and a soak for when the policy is back.
+ * A change that comes after the last paced one has ended is not paced.
+ */
+function withoutPolicy(s: Situation, stored: Progress, left: number): Progress | undefined {
+  // Only a Machine that is late or ailing keeps the deadline running.
+  const sound = !isChanging(s) && !outageOf(s) && s.active.every((replica) => isSound(s, replica));
+  const kept = { ...stored, movingSince: stored.begun && !sound ? stored.movingSince : undefined };
+  if (stored.left === 0) return left === 0 ? kept : undefined;
+  // A Machine passes for current while its config or its host has yet to be restored.
+  const partial = s.active.some(({ machine, config, host }) => !host || (machine.spec.bootstrap.configRef && !config));
+  if (left > 0 || partial) return kept;
+  const finished = stored.begun && stored.change === changeOf(s);
+  return finished ? Progress.parse({ ...kept, left, replaced: true, healthySince: undefined }) : undefined;
 }
 
 /** A clock that was ahead would put off the soak, the landing time and the deadline until then. */

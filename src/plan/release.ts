@@ -1,13 +1,22 @@
 import type { ControlPlane } from '../api/control-plane.js';
 import { Annotation, Label } from '../api/names.js';
 import { annotationOf, hasAnnotation } from '../api/objects.js';
-import { isTrue } from './conditions.js';
-import { annotating, conditionsCleared, foreignPause, type Move, templatePauses, unexpiredIntent } from './handover.js';
+import { conditionOf, isTrue } from './conditions.js';
+import {
+  annotating,
+  conditionsCleared,
+  foreignPause,
+  HANDOVER_CONDITION,
+  type Move,
+  templatePauses,
+  unexpiredIntent,
+} from './handover.js';
 import { shortenedIntent } from './intent.js';
 import { isHandedOver, isPausedByOthers } from './pause.js';
 import type { Situation } from './situation.js';
 import { listed } from './step.js';
-import { REQUEST_FIELD } from './up-to-date.js';
+import { quorateHasBegun } from './takeover.js';
+import { outdatedForUpstream } from './waiting-change.js';
 
 /** What would be out of date by the next takeover. The record of initialisation and the Machines' stamps stay true. */
 const PASSING = [
@@ -39,14 +48,36 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
     return { action: 'wait', reasons: [reason], undo: annotating({ [Annotation.handover]: null }) };
   }
 
+  // For as long as the condition says that it was handed over, the annotation tells a release from a lost handover.
+  const remembered = conditionOf(plane, HANDOVER_CONDITION) !== undefined;
+  const edit = conditionsCleared(plane);
+  if (remembered && edit) return { action: 'write', edit };
+
   // A claim and this write are conditional on the same resource version, so only one of them lands.
   const present = PASSING.filter((name) => hasAnnotation(plane, name));
+  const dropped = Object.fromEntries(present.map((name) => [name, null]));
   if (present.length > 0)
-    return { action: 'write', edit: annotating(Object.fromEntries(present.map((name) => [name, null]))) };
+    return {
+      action: 'write',
+      edit: annotating(remembered ? { ...dropped, [Annotation.handover]: 'release' } : dropped),
+    };
 
   // Last, since Quorate writes them for as long as the control plane is its own.
-  const edit = conditionsCleared(plane);
   return edit ? { action: 'write', edit } : { action: 'done' };
+}
+
+/** Whether Quorate has been in charge until now, by a takeover that was completed or under `run --all`. */
+export function leavesQuorate(plane: ControlPlane): boolean {
+  const command = annotationOf(plane, Annotation.handover);
+  if (isHandedOver(plane)) return command !== 'takeover';
+  return command === undefined && quorateHasBegun(plane) && !conditionOf(plane, HANDOVER_CONDITION);
+}
+
+/** `reasons` say what waits. Quorate goes on if this release has stopped it. */
+export function refusalToRelease(plane: ControlPlane, reasons: string[]): Move {
+  const advice = 'Upstream heeds no hold and no policy. Revert the change or let it finish, or pass --allow-rollout.';
+  const undo = hasAnnotation(plane, Annotation.handover) ? annotating({ [Annotation.handover]: null }) : undefined;
+  return { action: 'refuse', reasons: [...reasons, advice], undo };
 }
 
 /** Whether a release of many control planes is about this one. */
@@ -62,14 +93,15 @@ export function upstreamHasResumed(plane: ControlPlane): boolean {
   return !isTrue(plane, 'Paused');
 }
 
-/** What upstream is in for. None of it stops a release, which is the way out when Quorate is at fault. */
-export function releaseNotes({ active, currency, replicas, blueprint, cluster, plane, policies }: Situation): string[] {
+/** What upstream is in for. */
+export function releaseNotes(s: Situation): string[] {
+  const { active, replicas, blueprint, cluster, plane, policies } = s;
   const replaced = active.flatMap((replica) => {
-    // Upstream knows no stamps, so it takes drift for a reason to roll.
-    const fields = [...(currency.get(replica)?.outdated ?? []), ...(currency.get(replica)?.drift ?? [])];
-    const known = fields.filter((field) => field !== REQUEST_FIELD);
+    const known = outdatedForUpstream(s, replica);
     if (known.length) return [`Upstream will replace ${replica.name}, which differs in ${listed(known)}.`];
-    return fields.length ? [`The request to replace ${replica.name} is dropped, since upstream cannot read it.`] : [];
+    return s.outdated.includes(replica)
+      ? [`The request to replace ${replica.name} is dropped, since upstream cannot read it.`]
+      : [];
   });
   const steady = active.length === replicas.length && replicas.length === blueprint.replicas;
   return [

@@ -6,12 +6,14 @@ import { Remediation, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
 import { clusterNotice } from './cluster-notice.js';
 import { conditionOf, isTrue, timestamp, type Verdict, verdict, withVerdicts } from './conditions.js';
+import { HANDOVER_CONDITION } from './handover.js';
 import { isMarked } from './health.js';
 import { healthVerdicts } from './health-status.js';
 import { liveIntent, shortenedIntent } from './intent.js';
 import { hasOldKubelet, runningVersion } from './kubelets.js';
 import { unknownAmong } from './last-known.js';
 import { legacyStatus } from './legacy-status.js';
+import { handoverVerdicts } from './lost-handover.js';
 import { type MachineReport, machineReport } from './machine-status.js';
 import { etcdOutage } from './outage.js';
 import { unlessOverdue } from './overdue.js';
@@ -48,7 +50,13 @@ export function report(s: Situation, progress: Progress): Report {
     ? []
     : [verdict('Paused', progress.paused, progress.paused ? 'Paused' : 'NotPaused')];
   const conditions = (verdicts: Verdict[]): ControlPlaneStatus['conditions'] =>
-    withVerdicts(plane, [...verdicts, ...pause, ...progressVerdicts(s, progress)], now, TIMED_BY_REASON);
+    withVerdicts(
+      plane,
+      [...verdicts, ...pause, ...progressVerdicts(s, progress), ...handoverVerdicts(s, progress.next)],
+      now,
+      TIMED_BY_REASON,
+      // Where Quorate runs every control plane, there is no handover to lose.
+    ).filter(({ type }) => s.scope !== 'all' || type !== HANDOVER_CONDITION);
   if (progress.paused)
     return { status: { ...plane.status, conditions: conditions([]) }, machines: [], annotations: {} };
 

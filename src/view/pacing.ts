@@ -17,6 +17,10 @@ export function pacingSentence({ policy, wave, phase, place, windowOpenUntil, ne
     .join('');
 }
 
+export function holdSentence(reason: string): string {
+  return `Held${reason && `: ${JSON.stringify(reason)}`}. No rollout goes on here or in later waves until quorate resume.`;
+}
+
 /** What the Temporal UI shows of a policy's workflow. */
 export function policyAsMarkdown({
   waves = [],
@@ -51,6 +55,7 @@ export function policyAsMarkdown({
   return [
     ...conditions.flatMap(({ reason, message }) => said(reason === 'NotHalted' ? 'Failures' : (reason ?? ''), message)),
     ...said('Their turn', listed(grants.map(({ controlPlane }) => controlPlane))),
+    ...said('Held', listed(waves.flatMap(({ held = [] }) => held))),
     ...said('Next window', nextWindow),
     ...table([['WAVE', 'SIZE', 'QUEUED', 'ROLLING', 'PROVING', 'STOPPED', 'FAILED'], ...rows]).map(
       (line) => `    ${line}`,

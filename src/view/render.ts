@@ -2,7 +2,7 @@ import { markdown, plain, table } from '../api/text.js';
 import { listed } from '../plan/step.js';
 import { toleranceSentence } from '../plan/tolerance.js';
 import type { Explanation, Row } from './explanation.js';
-import { pacingSentence } from './pacing.js';
+import { holdSentence, pacingSentence } from './pacing.js';
 
 // One explanation, for the terminal and for the Temporal UI.
 
@@ -20,6 +20,7 @@ function answersOf(explanation: Explanation, age = ''): [string, string][] {
     ['Quorum', etcd ? toleranceSentence(etcd, serving) : externalEtcd ? 'etcd is external' : 'unknown'],
     ...lines('Operation', saga ? [cause ? `${saga}: ${cause}` : saga] : []),
     ...lines('Pacing', explanation.pacing ? [pacingSentence(explanation.pacing)] : []),
+    ...lines('Hold', explanation.hold === undefined ? [] : [holdSentence(explanation.hold)]),
     ['State', `${state}${reason && reason !== state ? ` (${reason})` : ''}${since ? ` since ${since}${age}` : ''}.`],
     ['', message],
     ...lines('What is safe', advice),

@@ -3,6 +3,7 @@ import type { Condition } from '../api/meta.js';
 import { PacedWait } from '../api/names.js';
 import { clusterNameOf } from '../api/objects.js';
 import type { Pacing, Standing, State } from '../api/standing.js';
+import { holdReasonOf } from '../pacing/hold.js';
 import { pacingOf } from '../pacing/turn.js';
 import { conditionOf } from '../plan/conditions.js';
 import { isMarked } from '../plan/health.js';
@@ -54,6 +55,7 @@ export function standingOf(plan: Plan, hold = holdOf(plan)): Standing {
     serving: servingOf(plan),
     etcd: s.etcd?.known ? toleranceOf(tally(s.etcd.value)) : undefined,
     pacing: pacingIn(plan),
+    hold: holdReasonOf(s.plane),
   };
 }
 

@@ -6,6 +6,7 @@ import { clusterNameOf, controllerOf, hasAnnotation, isDeleting } from '../api/o
 import { type MachineDeployment, MachineDeployments } from '../api/pool.js';
 import { isA } from '../api/resource.js';
 import type { Pacing, State, Tolerance } from '../api/standing.js';
+import { holdReasonOf } from '../pacing/hold.js';
 import { conditionOf, isTrue, timestamp } from '../plan/conditions.js';
 import { unknownAmong } from '../plan/last-known.js';
 import { asLabelValue } from '../plan/naming.js';
@@ -37,6 +38,8 @@ export interface Summary {
   since?: string;
   message?: string;
   pacing?: Pacing;
+  /** The reason of a hold, also while no rollout is due. It may be empty. */
+  hold?: string;
 }
 
 export type Group = ControlPlane | MachineDeployment;
@@ -79,6 +82,7 @@ export function summaryOf(group: Group, machines: Machine[]): Summary {
     lastSeen: unknown && timestamp(unknown.lastSeen),
     etcd: marginOf(group),
     operation,
+    hold: isPool ? undefined : holdReasonOf(group),
     ...stateIn(group, conditionOf(group, operation ?? '')),
   };
 }

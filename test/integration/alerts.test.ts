@@ -65,6 +65,8 @@ const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['a window comes in time', { ...expiring('machine', 16), ...window(15) }, []],
   ['a policy has halted', { 'quorate_policy_halted{policy="fleet"}': steady(1) }, ['QuorateRolloutsHalted']],
   ['a policy goes on', { 'quorate_policy_halted{policy="fleet"}': steady(0) }, []],
+  ['a handover is lost', { [`quorate_handover_lost{${PLANE}}`]: steady(1) }, ['QuorateHandoverLost']],
+  ['a lost handover was taken back', { [`quorate_handover_lost{${PLANE}}`]: '1+0x10 stale' }, []],
   ['a CA runs out', expiring('ca', 13), ['QuorateAuthorityExpiring']],
   ['a CA has a year left', expiring('ca', 365), []],
   ['Temporal is down', { 'quorate_temporal_up{}': steady(0) }, ['QuorateTemporalDown', 'QuorateTemporalDown']],

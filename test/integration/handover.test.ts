@@ -1,14 +1,17 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import getPort from 'get-port';
 import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { Namespaces, Secrets } from '../../src/api/core.js';
+import { Events, Namespaces, Secrets } from '../../src/api/core.js';
 import { ExtensionConfigs } from '../../src/api/extension-config.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { annotationOf } from '../../src/api/objects.js';
+import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { conditionOf, timestamp, verdict, withVerdicts } from '../../src/plan/conditions.js';
+import { annotatedBy } from '../../src/plan/field-ownership.js';
 import { OWN_CONDITIONS } from '../../src/plan/handover.js';
 import { installCrds } from '../../src/standalone/crds/install.js';
 import { auditLog, nonReads } from '../support/audit.js';
@@ -42,6 +45,7 @@ beforeAll(async () => {
   await setStatus(({ conditions }) => ({
     conditions: conditions.filter(({ type }) => !OWN_CONDITIONS.includes(type)),
   }));
+  await annotate({ [Annotation.standalone]: null });
   identity = await identityOfEdge();
 
   // Its Cluster does not exist, so it is never settled.
@@ -197,8 +201,23 @@ describe('with no worker', () => {
 });
 
 describe('beside a worker', () => {
+  let healthPort: number;
+  const startWorker = () => site.startWorker([`--health-port=${healthPort}`]);
+  const losses = async () =>
+    (await site.management.list(Events, { namespace: 'edge' })).filter(({ reason }) => reason === 'HandoverLost');
+  const lostInMetrics = async () =>
+    (await (await fetch(`http://127.0.0.1:${healthPort}/metrics`)).text()).match(/^quorate_handover_lost.*/gm) ?? [];
+  const stands = (type: string, reason: string) =>
+    until(async () => expect((await edge.condition(type))?.reason).toBe(reason));
+  const onEdge = (verb: string, ...more: string[]) => site.quorate([verb, 'edge', '-n', 'edge', ...more]);
+  async function setVersion(version: string) {
+    await edge.edit({ version });
+    await upstreamReports(true);
+  }
+
   beforeAll(async () => {
-    await site.startWorker([]);
+    healthPort = await getPort();
+    await startWorker();
     const update = { resource: KubeadmControlPlanes, operation: 'UPDATE' } as const;
     const has = (plane, name: string) => annotationOf(plane, name) !== undefined;
     await edge.intercept({
@@ -267,6 +286,49 @@ describe('beside a worker', () => {
     expect((await edge.plane()).metadata.resourceVersion).toBe(resourceVersion);
   });
 
+  test('status shows a hold, and release refuses a held change unless it is told to allow it', async () => {
+    const pausedSince = annotatedBy(await edge.plane(), Annotation.paused);
+    await onEdge('hold', '--reason', 'audit');
+    expect((await site.quorate(['status', '-n', 'edge'])).stdout).toMatch(/HOLD\n.* audit$/);
+    expect(annotatedBy(await edge.plane(), Annotation.paused)).toBe(pausedSince);
+    await setVersion('v1.34.4');
+    await stands('Waiting', 'RolloutHeld');
+
+    const writes = audits.management.fromNow();
+    const { exitCode, outcome, reasons } = await ended(start('release'));
+    expect([exitCode, outcome, reasons.join(' ')]).toEqual([
+      1,
+      'refused',
+      expect.stringMatching(/held: "audit".*--allow-rollout/),
+    ]);
+    expect(nonReads(writes())).not.toContain('patch kubeadmcontrolplanes');
+    expect(await ended(start('release', '--allow-rollout', '--dry-run'))).toMatchObject({ outcome: 'ready' });
+  });
+
+  test("a rollout outlasts its policy's CRD, until resume lets it go", async () => {
+    const { apiVersion, kind } = RolloutPolicies;
+    const spec = { selector: {}, waves: [{ name: 'spare', selector: { matchLabels: { no: 'ne' } }, optional: true }] };
+    spec.waves.push({ name: 'production', approval: true });
+    await site.management.create(RolloutPolicies, { apiVersion, kind, metadata: { name: 'fleet' }, spec });
+    await annotate({ [Annotation.hold]: null });
+    await stands('Waiting', 'RolloutApproval');
+    expect(await onEdge('resume', '--without-policy')).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('RolloutPolicy fleet selects edge/edge'),
+    });
+
+    await site.kubectl(['delete', 'crd', 'rolloutpolicies.quorate.dev']);
+    await stands('Blocked', 'PolicyMissing');
+    expect((await onEdge('resume')).stderr).toContain('--without-policy');
+    const claim = gates.claim.close();
+    const [, command] = (await edge.condition('Blocked')).message.split('run: quorate ');
+    expect((await site.quorate(command.split(' '))).exitCode).toBe(0);
+    await claim.reached();
+    await setVersion(VERSION);
+    claim.allow();
+    await stands('Settled', 'Settled');
+  });
+
   test('release waits out a claim that lands before its own write', async () => {
     const gate = gates.letGo.close();
     const command = start('release');
@@ -303,5 +365,43 @@ describe('beside a worker', () => {
     await released(site.quorate(['release', '--all', '-A', '-o', 'json']));
     const system = await edge.workload.kube.get(Namespaces, { name: 'kube-system' });
     expect(await Promise.all(KEPT.map(annotation))).toEqual(['true', system.metadata.uid]);
+  });
+
+  test('no release and no takeover so far has passed for a lost handover', async () => {
+    expect([await losses(), await lostInMetrics()]).toEqual([[], []]);
+  });
+
+  test('kubectl replace while no worker runs raises an Event and the metric, until a release', async () => {
+    await edge.edit({ replicas: 1 });
+    await setStatus(({ conditions }) => ({ conditions: conditions.filter(({ type }) => type !== 'ScalingUp') }));
+    await upstreamReports(false);
+    await takeOver();
+    await site.killWorker();
+    const { metadata, status: _, ...manifest } = await edge.plane();
+    const replacement = { ...manifest, metadata: { ...metadata, annotations: undefined, managedFields: undefined } };
+    await site.kubectl(['replace', '-f', '-'], JSON.stringify(replacement));
+    await startWorker();
+
+    await stands('HandedOver', 'HandoverLost');
+    await until(async () => expect(await losses()).toMatchObject([{ type: 'Warning', involvedObject: edge.key }]));
+    expect(await marks()).toEqual(['HandedOver']);
+    expect(await lostInMetrics()).toEqual([
+      'quorate_handover_lost{kind="KubeadmControlPlane",namespace="edge",name="edge"} 1',
+    ]);
+    expect((await site.quorate(['status', '-n', 'edge'])).stderr).toContain('quorate takeover -n edge edge');
+
+    await upstreamReports(false);
+    await released(start('release'));
+    await until(async () => expect(await lostInMetrics()).toEqual([]));
+  });
+
+  test("the API server's record tells when a pause was put back, which RKE2's quiet period counts from", async () => {
+    const pause = (change: string) => site.kubectl(['annotate', '-n', 'edge', 'kubeadmcontrolplane', 'edge', change]);
+    await pause(`${Annotation.paused}=quorate`);
+    await pause(`${Annotation.paused}-`);
+    expect(annotatedBy(await edge.plane(), Annotation.paused)).toBeUndefined();
+    const before = Date.now();
+    await pause(`${Annotation.paused}=quorate`);
+    expect(annotatedBy(await edge.plane(), Annotation.paused)).toBeGreaterThan(before);
   });
 });

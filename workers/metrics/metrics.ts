@@ -6,6 +6,7 @@ import { scheduleAt } from '../../src/pacing/windows.js';
 import { isFalse, isTrue } from '../../src/plan/conditions.js';
 import { type Group, machinesBy, type Summary, summaryOf } from '../../src/view/summary.js';
 import { type Fleet, servedIn } from '../watcher/fleet.js';
+import { lostIn } from '../watcher/lost-handovers.js';
 import { TEMPORAL_UNAVAILABLE } from '../watcher/outage.js';
 import { expiriesOf } from './certificates.js';
 import { alarmsOf, isEtcdHealthy } from './etcd.js';
@@ -129,6 +130,12 @@ export class Metrics {
     labelNames: ['policy'],
     registers: [this.registry],
   });
+  private readonly lost = new Gauge({
+    name: 'quorate_handover_lost',
+    help: '1 for a control plane that has left Quorate without a release',
+    labelNames: ['kind', 'namespace', 'name'],
+    registers: [this.registry],
+  });
   private readonly fleets: Fleet[] = [];
   private readonly stalled = new Map<string | undefined, number | undefined>();
   readonly contentType = this.registry.contentType;
@@ -169,6 +176,9 @@ export class Metrics {
           if (value !== undefined) gauge.set({ kind, namespace, name, ...labels }, value);
       }
     }
+    this.lost.reset();
+    for (const { kind, metadata } of this.fleets.flatMap(lostIn))
+      this.lost.set({ kind, namespace: metadata.namespace, name: metadata.name }, 1);
     this.halted.reset();
     for (const policy of this.fleets.flatMap(({ policies }) => policies?.all() ?? []))
       this.halted.set({ policy: policy.metadata.name }, Number(isTrue(policy, 'Halted')));

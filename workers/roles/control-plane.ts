@@ -16,6 +16,7 @@ import { hostKindOf } from '../../src/observe/read-management.js';
 import { Relevant } from '../../src/observe/relevant.js';
 import { newsFor } from '../../src/pacing/turn.js';
 import { isFalse } from '../../src/plan/conditions.js';
+import { isHandoverLost } from '../../src/plan/lost-handover.js';
 import { isInScope } from '../../src/plan/pause.js';
 import { type Group, summaryOf } from '../../src/view/summary.js';
 import { pollExpiries } from '../metrics/polled-expiries.js';
@@ -34,6 +35,7 @@ export function controlPlaneRole(settings: Settings): Role {
       DISTROS.map((distro) => ({
         groups: watching.informer<Group>(distro.controlPlanes),
         serves: (plane) => isInScope(plane, settings.scope),
+        hasLost: (plane): plane is ControlPlane => settings.scope !== 'all' && isHandoverLost(plane as ControlPlane),
         machines: watching.informer(Machines),
         secrets: watching.informer(Secrets, CLUSTER_SECRETS),
         polledExpiries: pollExpiries(watching, distro, {

@@ -1,3 +1,4 @@
+import type { ControlPlane } from '../../src/api/control-plane.js';
 import type { Secret } from '../../src/api/core.js';
 import type { Machine } from '../../src/api/machine.js';
 import type { RolloutPolicy } from '../../src/api/rollout-policy.js';
@@ -8,6 +9,8 @@ import type { Group } from '../../src/view/summary.js';
 export interface Fleet {
   groups: Pick<Informer<Group>, 'resource' | 'all' | 'get' | 'onChange'>;
   serves(group: Group): boolean;
+  /** It was served, and has been taken away without a release. */
+  hasLost?: (group: Group) => group is ControlPlane;
   machines: Pick<Informer<Machine>, 'all'>;
   /** Where the certificates of its clusters are. */
   secrets?: Pick<Informer<Secret>, 'get'>;

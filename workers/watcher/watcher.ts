@@ -11,6 +11,7 @@ import type { Role, Watching } from '../role.js';
 import type { TaskQueue } from '../temporal.js';
 import { announceBlocks } from './blocked.js';
 import { Entities } from './entities.js';
+import { LostHandovers } from './lost-handovers.js';
 import { OutageNotices } from './outage.js';
 
 const RESOLVE_AGAIN_MS = 5_000;
@@ -30,7 +31,7 @@ interface Watcher {
   entities: Entities;
   /** What keeps it from seeing changes. */
   troubles(): string[];
-  /** Keeps the condition `TemporalUnavailable` true to the facts, until aborted. */
+  /** Keeps the conditions `TemporalUnavailable` and `HandedOver` true to the facts, until aborted. */
   reportOutages(): Promise<void>;
   /** For a process that is about to exit for want of Temporal: says so with no grace, for a few seconds at most. */
   lastWords(): Promise<void>;
@@ -119,9 +120,11 @@ export function startWatcher({
   metrics.flag('quorate_watcher_up', 'Whether the watches on the management cluster work', () => !troubles().length);
 
   const outage = new OutageNotices({ fleets, queue, management, log });
+  const lost = new LostHandovers({ fleets, management, events, log });
   async function reportOutages(): Promise<void> {
     while (!signal.aborted) {
       await outage.sweep(outageGraceMs, signal);
+      await lost.sweep(signal);
       await sleep(SWEEP_MS, undefined, { signal }).catch(() => {});
     }
   }

@@ -26,8 +26,11 @@ export function addMigrateCommands(program: Command): void {
   for (const [verb, description] of [
     ['takeover', "move a settled control plane from upstream's controller to Quorate"],
     ['release', "give a control plane back to upstream's controller"],
-  ] as const)
-    withCluster(program, `${verb} [name]`, description, [`${verb} edge-cp`, `${verb} -A -l site=edge --dry-run`])
+  ] as const) {
+    const handover = withCluster(program, `${verb} [name]`, description, [
+      `${verb} edge-cp`,
+      `${verb} -A -l site=edge --dry-run`,
+    ])
       .addOption(namespace)
       .addOption(allNamespaces)
       .addOption(selector)
@@ -36,4 +39,7 @@ export function addMigrateCommands(program: Command): void {
       .addOption(duration('--timeout', 'how long to wait for each control plane', '2m'))
       .addOption(output('text', 'json', 'yaml'))
       .action(async (name, options) => (await import('../handover/handover.js')).handoverCommand(verb, name, options));
+    if (verb === 'release')
+      handover.option('--allow-rollout', 'also where upstream would begin a change that waits for a hold or a policy');
+  }
 }

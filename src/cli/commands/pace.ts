@@ -13,6 +13,7 @@ export function addPaceCommands(program: Command): void {
 
   withCluster(program, 'resume <name>', 'remove the hold from a control plane', ['resume demo'])
     .addOption(namespace)
+    .option('--without-policy', 'also let a rollout go on whose RolloutPolicy has gone')
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../pace.js')).holdCommand(name, null, options));
 

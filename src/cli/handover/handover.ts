@@ -1,6 +1,7 @@
 import { causeOf } from '../../api/cause.js';
 import type { ControlPlane } from '../../api/control-plane.js';
-import { refOf } from '../../api/objects.js';
+import { Annotation } from '../../api/names.js';
+import { hasAnnotation, refOf } from '../../api/objects.js';
 import { SNAPSHOT } from '../../api/snapshot.js';
 import type { Distro } from '../../distros/distro.js';
 import { distroOf } from '../../distros/distros.js';
@@ -10,9 +11,17 @@ import { observe } from '../../observe/observation.js';
 import { readManagement } from '../../observe/read-management.js';
 import { droppedByRollout } from '../../plan/dropped.js';
 import { isHandedOver } from '../../plan/pause.js';
-import { bearsOurMarks, releaseMove, releaseNotes, upstreamHasResumed } from '../../plan/release.js';
+import {
+  bearsOurMarks,
+  leavesQuorate,
+  refusalToRelease,
+  releaseMove,
+  releaseNotes,
+  upstreamHasResumed,
+} from '../../plan/release.js';
 import { assess } from '../../plan/situation.js';
 import { checkedTakeoverMove, quorateHasBegun, takeoverMove } from '../../plan/takeover.js';
+import { restsOnWorkload, waitingChange } from '../../plan/waiting-change.js';
 import { droppedWarning } from '../../view/dropped.js';
 import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
 import { InputError } from '../input-error.js';
@@ -25,6 +34,8 @@ interface Options extends KubeOptions {
   all?: boolean;
   allNamespaces?: boolean;
   dryRun?: boolean;
+  /** Release also what waits for a hold or a policy. */
+  allowRollout?: boolean;
   /** In milliseconds, for each control plane. */
   timeout: number;
   output: 'text' | 'json' | 'yaml';
@@ -54,7 +65,7 @@ export async function handoverCommand(
       : await listPlanes(kube, allNamespaces ? undefined : namespace, selector);
     const work = (plane: ControlPlane): Promise<Outcome> => {
       const distro = distroOf(plane) as Distro;
-      const procedure = verb === 'takeover' ? takeover(kube) : release(kube, distro, plane, options);
+      const procedure = verb === 'takeover' ? takeover(kube) : release(kube, distro, options);
       return carryOut(kube, distro.controlPlanes, plane, procedure, options);
     };
     const headlines = { ...HEADLINES[verb], refused: 'refused', failed: 'failed' };
@@ -101,18 +112,40 @@ function takeover(kube: Kube): Procedure {
   };
 }
 
-/** It reads nothing of the workload cluster, so it works while that is down. */
-function release(kube: Kube, distro: Distro, selected: ControlPlane, { dryRun }: Options): Procedure {
-  async function outlook(): Promise<string[]> {
-    const { objects: management } = await readManagement(kube, distro, selected);
-    return releaseNotes(assess(observe({ ...SNAPSHOT, takenAt: new Date().toISOString(), management })));
+/** It needs neither Temporal nor the workload cluster, so it works while they are down. */
+function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options): Procedure {
+  async function outlook(plane: ControlPlane): Promise<{ notes: string[]; waiting: string[] }> {
+    try {
+      const { objects: management, unread } = await readManagement(kube, distro, plane);
+      const s = assess(observe({ ...SNAPSHOT, takenAt: new Date().toISOString(), management, unread }));
+      const waiting = allowRollout ? [] : waitingChange(s);
+      const doubtful = waiting.length > 0 && restsOnWorkload(s);
+      return {
+        notes: releaseNotes(s),
+        waiting: doubtful ? waitingChange((await freshPlan(kube, plane)).situation) : waiting,
+      };
+    } catch (error) {
+      const failure = `Its Machines could not be compared: ${causeOf(error)}`;
+      const unseen = plane.status?.observedGeneration !== plane.metadata.generation;
+      const mayWait = unseen || [Annotation.hold, Annotation.progress].some((name) => hasAnnotation(plane, name));
+      return mayWait && !allowRollout
+        ? { notes: [], waiting: [failure, 'A change may be waiting.'] }
+        : { notes: [failure], waiting: [] };
+    }
   }
   let notes: string[] | undefined;
+  let checked: string | undefined;
   return {
     async decide(plane) {
-      if (isHandedOver(plane))
-        notes ??= await outlook().catch((error) => [`Its Machines could not be compared: ${causeOf(error)}`]);
       const move = releaseMove(plane, Date.now());
+      const { resourceVersion } = plane.metadata;
+      // The write is conditional on this version, so no hold and no change can come between the check and the release.
+      if (move.action !== 'refuse' && (isHandedOver(plane) || leavesQuorate(plane)) && checked !== resourceVersion) {
+        const found = await outlook(plane);
+        if (found.waiting.length > 0 && leavesQuorate(plane))
+          return { move: refusalToRelease(plane, found.waiting), notes: [] };
+        [notes, checked] = [found.notes, resourceVersion];
+      }
       if (dryRun || move.action !== 'write' || !isHandedOver(plane)) return { move, notes };
       const failure = await cedeFields(kube, distro, plane).catch(causeOf);
       if (failure)

@@ -6,6 +6,7 @@ import { hasAnnotation } from '../../api/objects.js';
 import type { Resource } from '../../api/resource.js';
 import { ignoring, type Kube } from '../../kube/kube.js';
 import { conditionsCleared, type Edit, type Move } from '../../plan/handover.js';
+import { isHandedOver } from '../../plan/pause.js';
 
 const POLL_MS = 250;
 const SUCCESSOR_WAIT_MS = 10_000;
@@ -55,7 +56,11 @@ export async function carryOut(
 
   /** False when the control plane has changed since it was read. */
   async function write(plane: ControlPlane, edit: Edit): Promise<boolean> {
-    const options = { fieldManager: 'quorate', subresource: 'status' in edit ? ('status' as const) : undefined };
+    // The time of this manager's last write stands for that of the pause, so no other command may share it.
+    const options = {
+      fieldManager: 'quorate-handover',
+      subresource: 'status' in edit ? ('status' as const) : undefined,
+    };
     const written = await kube.patch(resource, plane.metadata, edit, options).catch(ignoring('Conflict'));
     latest = written ?? latest;
     return written !== undefined;
@@ -110,7 +115,7 @@ export async function carryOut(
       if (outcome) return outcome;
     }
   } catch (error) {
-    if (latest && hasAnnotation(latest, Annotation.handover))
+    if (latest && isHandedOver(latest) && hasAnnotation(latest, Annotation.handover))
       notes.push('The handover is half done, and no controller acts until you run takeover or release again.');
     return end('failed', [causeOf(error)]);
   }

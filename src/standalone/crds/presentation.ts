@@ -75,6 +75,7 @@ const BY_KIND: Record<string, Presentation> = {
     columns: [
       condition('Valid'),
       condition('Halted'),
+      condition('EmptyWave'),
       text('Next window', '.status.nextWindow'),
       wide(text('Turn', '.status.grants[*].controlPlane')),
     ],

@@ -11,6 +11,8 @@ import {
   fleetOf,
   HOUR,
   halted,
+  hold,
+  move,
   NIGHTS,
   POLICY,
   reasonOf,
@@ -19,6 +21,7 @@ import {
   touched,
   version,
   versionsOf,
+  WAVES,
 } from './stories.js';
 
 test('a revert halfway starts with the canaries, needs its own approval, and leaves the untouched alone', async () => {
@@ -84,12 +87,13 @@ test.each([1, 2, 3, 4, 5])(
     for (let round = 0; round < 40; round++) {
       await fleet.advance(random.between(MINUTE, 20 * MINUTE));
       const site = random.pick(fleet.sites);
-      const hold = (reason) => fleet.edit(site, { metadata: { annotations: { [Annotation.hold]: reason } } });
       random.pick([
         () => fleet.erase(random.between(0, 5 * MINUTE)),
         () => fleet.startPolicy(),
         () => fleet.policies.update(fleet.policy, 'fleet', { status: null }),
-        () => fleet.clock.after(random.between(1, 10 * MINUTE), () => hold(null)) && hold('a test'),
+        () =>
+          fleet.clock.after(random.between(1, 10 * MINUTE), () => hold(fleet, site, null)) &&
+          hold(fleet, site, 'a test'),
       ])();
     }
     for (const { quorate } of fleet.sites) quorate.gremlin = () => undefined;
@@ -175,6 +179,62 @@ test('a new CoreDNS image keeps to waves, soaks and approvals, and replaces no M
   fleet.approve(2);
   await fleet.advance(HOUR);
   expect([tags(), touched(fleet)]).toEqual([['v1.12.1', 'v1.12.1', 'v1.12.1'], []]);
+  await expectRest(fleet);
+});
+
+test.each([
+  ['is deleted', (fleet) => fleet.deletePolicy()],
+  ['no longer selects it', (fleet) => fleet.applyPolicy({ selector: { matchLabels: { fleet: 'typo' } } })],
+  ['is left behind by a move', move],
+])('a rollout whose policy %s waits until a person lets it go, or the policy is back', async (_, lose) => {
+  const fleet = await fleetOf({ ...POLICY, waves: APPROVED }, { sizes: [1, 1, 2], rke2: (index) => index === 3 });
+  const waiting = fleet.inWave(2);
+  const [freed, kept] = waiting;
+  fleet.merge(version('v1.33.5'));
+  await fleet.advance(DAY, () => reasons(waiting).join() === 'RolloutApproval');
+  await lose(fleet);
+  await fleet.advance(DAY);
+  await repair(fleet, freed);
+  expect([reasons(waiting), Object.values(versionsOf(freed))]).toEqual([['PolicyMissing'], Array(3).fill('v1.33.4')]);
+
+  await fleet.resumeWithoutPolicy(freed);
+  await fleet.advance(9 * MINUTE, () => touched(fleet).includes(freed));
+  await fleet.advance(HOUR, current(fleet, [freed]));
+  fleet.applyPolicy({ selector: { matchLabels: {} } });
+  await fleet.advance(HOUR);
+  expect(reasonOf(kept)).toBe('RolloutApproval');
+  fleet.approve(2);
+  await fleet.advance(DAY, current(fleet));
+  await expectRest(fleet);
+});
+
+test('a hold on a canary that soaks stops the next wave, and so does one that comes after that has begun', async () => {
+  const fleet = await fleetOf(POLICY, { sizes: [1, 1] });
+  const [canary, next] = fleet.sites;
+  fleet.merge(version('v1.33.5'));
+  await fleet.advance(DAY, current(fleet, [canary]));
+  await fleet.advance(HOUR);
+  hold(fleet, canary, 'errors are up');
+  await fleet.advance(DAY);
+  expect([touched(fleet), reasonOf(next)]).toEqual([[canary], 'RolloutWave']);
+
+  hold(fleet, canary, null);
+  await fleet.advance(HOUR, () => reasonOf(next) === 'RolloutSoak');
+  hold(fleet, canary, 'and again');
+  await fleet.advance(DAY);
+  expect([fleet.referee.begun.length, reasonOf(next), halted(fleet)]).toEqual([4, 'RolloutWave', false]);
+  hold(fleet, canary, null);
+  await fleet.advance(DAY, current(fleet));
+  await expectRest(fleet);
+});
+
+test('a wave that selects nothing stops those after it, until it is optional', async () => {
+  const fleet = await fleetOf(POLICY, { sizes: [0, 1, 1] });
+  fleet.merge(version('v1.33.5'));
+  await fleet.advance(DAY);
+  expect([touched(fleet), reasons(fleet.sites)]).toEqual([[], ['RolloutWaveEmpty']]);
+  fleet.applyPolicy({ waves: [{ ...WAVES[0], optional: true }, ...WAVES.slice(1)] });
+  await fleet.advance(DAY, current(fleet));
   await expectRest(fleet);
 });
 

@@ -1,5 +1,5 @@
 import { pacingActivities } from '../../../activities/pacing/pacing.js';
-import { approve } from '../../../activities/pacing/requests.js';
+import { approve, resumeWithoutPolicy } from '../../../activities/pacing/requests.js';
 import { Prefix } from '../../../src/api/names.js';
 import { refOf } from '../../../src/api/objects.js';
 import type { PacingActivities } from '../../../src/api/pacing-messages.js';
@@ -20,6 +20,12 @@ import { World } from '../world/world.js';
 import { Referee } from './referee.js';
 
 const NAME = 'fleet';
+
+/** The merge patch that also takes labels out of the selector. */
+function replacing(old: RolloutPolicy['spec'], spec: RolloutPolicy['spec']) {
+  const dropped = Object.keys(old.selector.matchLabels ?? {}).map((key) => [key, null]);
+  return { ...spec, selector: { matchLabels: { ...Object.fromEntries(dropped), ...spec.selector.matchLabels } } };
+}
 
 export interface Site {
   name: string;
@@ -51,6 +57,10 @@ export class Fleet {
   readonly random: Random;
   /** What the policy's activities see. Each call takes up to two seconds, so that others act in between. */
   readonly kube: Kube;
+  /** As it was applied last. It outlives the policy. */
+  spec: RolloutPolicy['spec'];
+  /** When Temporal last came back. */
+  upSince = 0;
   private engine?: PolicyEngine;
   private signalling = false;
 
@@ -59,7 +69,8 @@ export class Fleet {
     const { clock, policies } = this;
     clock.now = Date.parse(start);
     this.random = new Random(seed);
-    policies.create(objectOf(RolloutPolicies, { name: NAME }, { spec: { selector: {}, ...spec } }));
+    this.spec = { selector: {}, ...spec };
+    policies.create(objectOf(RolloutPolicies, { name: NAME }, { spec: this.spec }));
     this.sites = sizes
       .flatMap((size, wave) => Array(size).fill(wave))
       .map((wave, index) => {
@@ -78,18 +89,20 @@ export class Fleet {
     };
     this.kube = {
       get: (resource, { name }) => slowly(() => policies.get(resource, name)),
-      list: ({ kind }) => slowly(() => this.sites.map(({ world }) => world.plane).filter((one) => one.kind === kind)),
+      list: ({ kind }) => slowly(() => this.sites.map(({ world }) => world.plane).filter((one) => one?.kind === kind)),
       patch: (resource, target, patch, options) =>
         slowly(() => policies.patch(resource, target, patch, options?.subresource)),
     } as Kube;
 
     policies.onChange((_, before: RolloutPolicy, after: RolloutPolicy) => {
-      if (!same(Relevant.policy(before), Relevant.policy(after))) this.signal();
-      for (const { world, quorate } of this.sites) if (newsFor(world.plane, before, after)) quorate.signal();
+      if (!before || !after || !same(Relevant.policy(before), Relevant.policy(after))) this.signal();
+      for (const { world, quorate } of this.sites)
+        if (world.plane && newsFor(world.plane, before, after)) quorate.signal();
     });
     for (const { world } of this.sites)
       world.management.onChange(({ kind }, before, after) => {
-        if (kind === world.plane.kind && !same(Relevant.member(before), Relevant.member(after))) this.signal();
+        if (kind === world.plane?.kind && (!before || !same(Relevant.member(before), Relevant.member(after))))
+          this.signal();
       });
     this.startPolicy();
   }
@@ -111,6 +124,29 @@ export class Fleet {
 
   edit({ world }: Site, patch: object): void {
     world.management.update(world.plane, world.plane.metadata.name, patch);
+  }
+
+  /** Edits the policy, or makes it anew without its status and its approvals. */
+  applyPolicy(change: object = {}): void {
+    this.spec = { ...this.spec, ...change };
+    if (this.policy) this.policies.update(this.policy, NAME, { spec: replacing(this.policy.spec, this.spec) });
+    else {
+      this.policies.create(objectOf(RolloutPolicies, { name: NAME }, { spec: this.spec }));
+      this.startPolicy();
+    }
+  }
+
+  deletePolicy(): void {
+    this.policies.delete(RolloutPolicies, { name: NAME });
+    this.referee.approved.clear();
+  }
+
+  /** What `quorate resume --without-policy` does. */
+  resumeWithoutPolicy(site: Site): Promise<boolean> {
+    this.referee.unpaced.add(site);
+    const list = async () => this.policies.list(RolloutPolicies);
+    const patch = async (resource, target, change) => site.world.management.patch(resource, target, change);
+    return resumeWithoutPolicy({ list, patch } as Kube, site.world.plane);
   }
 
   approve(wave: number): void {
@@ -137,6 +173,7 @@ export class Fleet {
   erase(downMs: number): void {
     for (const { quorate } of this.sites) quorate.erase(downMs);
     this.engine?.stop();
+    this.upSince = Math.max(this.upSince, this.clock.now + downMs);
     this.clock.after(downMs, () => this.startPolicy());
   }
 
@@ -148,9 +185,10 @@ export class Fleet {
       earlier?.wake();
       engine.wake();
     };
+    const ref = refOf(this.policy);
     const run = async () => {
       do engine.activitiesInRun = 0;
-      while ((await pace(engine, refOf(this.policy), () => {})) === 'goesOn');
+      while ((await pace(engine, ref, () => {})) === 'goesOn');
     };
     run().catch((error) => this.referee.fail('crash', error.stack));
   }
@@ -167,7 +205,7 @@ export class Fleet {
     const violation =
       this.referee.violation ?? this.sites.find(({ world }) => world.invariants.violation)?.world.invariants.violation;
     if (violation) throw new Error(violation);
-    if (done && !reached) throw new Error(`it did not happen in time: ${JSON.stringify(this.policy.status)}`);
+    if (done && !reached) throw new Error(`it did not happen in time: ${JSON.stringify(this.policy?.status)}`);
   }
 
   private wake = () => {};

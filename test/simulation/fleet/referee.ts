@@ -7,6 +7,8 @@ import type { Fleet, Site } from './fleet.js';
 
 /** Records keep whole seconds, and a step lands a moment after its reads. */
 const SLACK_MS = 2 * SECOND;
+/** A hold reaches other control planes through the policy's workflow. */
+const RELAY_MS = 20 * SECOND;
 
 /** Holds each Machine that a rollout begins against the policy, by the worlds' true state. It shares no code with the planners. */
 export class Referee {
@@ -17,15 +19,23 @@ export class Referee {
   readonly repairing = new Set<Site>();
   /** Later waves need not wait for these. */
   readonly excused = new Set<Site>();
+  /** A person has let these go on without a policy. */
+  readonly unpaced = new Set<Site>();
   readonly begun: { site: Site; at: number }[] = [];
   mostAtOnce = 0;
   private readonly busy = new Set<Site>();
   private readonly restedAt = new Map<Site, { at: number; revision: string }>();
+  private readonly heldSince = new Map<Site, number>();
   private wanted?: (world: World) => object;
 
   constructor(private readonly fleet: Fleet) {
     for (const site of fleet.sites)
-      site.world.management.onChange(({ kind }) => kind === 'Machine' && this.onMachine(site));
+      site.world.management.onChange(({ kind, metadata }) => {
+        if (kind === 'Machine') this.onMachine(site);
+        if (kind !== site.world.plane?.kind) return;
+        if (metadata.annotations?.['quorate.dev/hold'] === undefined) this.heldSince.delete(site);
+        else if (!this.heldSince.has(site)) this.heldSince.set(site, fleet.clock.now);
+      });
   }
 
   fail(rule: string, what: string): void {
@@ -62,8 +72,8 @@ export class Referee {
   }
 
   private onBegin(site: Site): void {
-    const { clock, policy, sites } = this.fleet;
-    const { maxConcurrent = 1, maxConcurrentPerLabel, soak = '0', waves = [], windows, gates } = policy.spec;
+    const { clock, policy, sites, spec, upSince } = this.fleet;
+    const { maxConcurrent = 1, maxConcurrentPerLabel, soak = '0', waves = [], windows, gates } = spec;
     const check = (rule: string, holds: boolean) => holds || this.fail(rule, `${site.name} began a Machine`);
     const restedFor = (one: Site, duration: string) =>
       (this.restedAt.get(one)?.at ?? 0) + durationMs(duration) <= clock.now + SLACK_MS;
@@ -77,6 +87,14 @@ export class Referee {
     this.begun.push({ site, at: clock.now });
     this.mostAtOnce = Math.max(this.mostAtOnce, this.busy.size);
 
+    if (this.unpaced.has(site)) return;
+    const selects = ({ matchLabels = {} } = {}, one: Site = site) =>
+      Object.entries(matchLabels).every(([key, value]) => one.world.plane.metadata.labels[key] === value);
+    check('policy', policy !== undefined && selects(spec.selector));
+    for (const { name, selector, optional } of waves.slice(0, site.wave))
+      check(`empty wave (${name})`, optional || sites.some((one) => selects(selector, one)));
+    for (const [other, since] of this.heldSince)
+      check(`hold (${other.name})`, other.wave >= site.wave || clock.now < Math.max(since, upSince) + RELAY_MS);
     check('limit', this.busy.size <= maxConcurrent);
     const neighbours = [...this.busy].filter(({ labels }) => labels.site === site.labels.site);
     check('limit for each site', neighbours.length <= (maxConcurrentPerLabel?.site ?? Infinity));

@@ -1,16 +1,17 @@
 // What the stories of a fleet have in common.
 import { expect } from 'vitest';
 import { Annotation } from '../../../src/api/names.js';
-import { conditionOf } from '../../../src/plan/conditions.js';
+import { conditionOf, waitOrBlock } from '../../../src/plan/conditions.js';
 import { DAY, MINUTE } from '../clock.js';
 import { shortfall } from '../ending.js';
+import { FAULTS } from '../events/faults.js';
 import { configNamed } from '../world/manifests.js';
 import { Fleet, type Site } from './fleet.js';
 
 export const HOUR = 60 * MINUTE;
 const wave = (name, index, more = {}) => ({ name, selector: { matchLabels: { wave: String(index) } }, ...more });
 // The word canary is the simulator's planted secret.
-const WAVES = [wave('first', 0, { soak: '2h' }), wave('staging', 1, { soak: '1h' }), wave('production', 2)];
+export const WAVES = [wave('first', 0, { soak: '2h' }), wave('staging', 1, { soak: '1h' }), wave('production', 2)];
 export const POLICY = { soak: '10m', maxConcurrent: 3, maxConcurrentPerLabel: { site: 1 }, waves: WAVES };
 export const APPROVED = [...WAVES.slice(0, 2), { ...WAVES[2], approval: true }];
 export const NIGHTS = [{ start: '22:00', end: '04:00', timeZone: 'Europe/Berlin' }];
@@ -19,7 +20,7 @@ export const version = (wanted) => (world) => ({ version: world.flavour.version(
 export const config = (name) => (world) => ({
   kubeadmConfigSpec: { ...world.plane.spec.kubeadmConfigSpec, ...configNamed(name) },
 });
-export const reasonOf = ({ world }: Site) => conditionOf(world.plane, 'Waiting')?.reason;
+export const reasonOf = ({ world }: Site) => waitOrBlock(world.plane)?.reason;
 export const reasons = (sites: Site[]) => [...new Set(sites.map(reasonOf))].sort();
 export const versionsOf = ({ world }: Site) =>
   Object.fromEntries(world.machines.map(({ metadata, spec }) => [metadata.name, spec.version]));
@@ -45,6 +46,22 @@ export async function repair(fleet: Fleet, site: Site) {
   });
   await fleet.advance(10 * MINUTE);
   fleet.referee.repairing.delete(site);
+}
+
+export function hold(fleet: Fleet, site: Site, reason: string | null) {
+  fleet.edit(site, { metadata: { annotations: { [Annotation.hold]: reason } } });
+}
+
+/** To a management cluster without the policy. Each object gets a new UID and loses its status, and the Machines come last. */
+export async function move(fleet: Fleet) {
+  const [, restore] = FAULTS.find(([pattern]) => pattern.test('restore the management cluster in any order'));
+  fleet.deletePolicy();
+  for (const site of fleet.sites) {
+    fleet.referee.repairing.add(site);
+    restore(site, 'order, with Machines late');
+  }
+  await fleet.advance(30 * MINUTE);
+  fleet.referee.repairing.clear();
 }
 
 /** Every cluster matches its spec, nothing is left on any object, and then nothing more is written. */
