@@ -28,9 +28,8 @@ interface Changes {
 export const DURATION: Form = {
   expected: 'a duration such as 10m or 1h30m',
   convert(value) {
-    const ms = typeof value === 'string' ? durationMs(value.replace(/^\+/, '')) : undefined;
-    // Go counts whole nanoseconds, so 4.35m is 261 s and not a hair less.
-    return ms === undefined ? undefined : Math.min(Math.trunc(Math.round(ms * 1e6) / 1e9), 2 ** 31 - 1);
+    const ms = typeof value === 'string' ? durationMs(value) : undefined;
+    return ms === undefined ? undefined : Math.min(Math.trunc(ms / 1000), 2 ** 31 - 1);
   },
 };
 const GROUP: Form = {
