@@ -6,7 +6,8 @@ export function addMigrateCommands(program: Command): void {
   command(program, 'check', 'say whether Quorate can manage the control planes in some manifests; it needs no server', [
     'check cluster.yaml',
   ])
-    .argument('<file...>', 'manifests in YAML or JSON, or - for standard input')
+    .argument('<file...>', 'files or folders of manifests in YAML or JSON, or - for standard input')
+    .option('-R, --recursive', 'read the subfolders of a folder too')
     .option('--no-variables', "read the files as they are, without filling in clusterctl's variables")
     .addOption(output('text', 'json', 'yaml'))
     .action(async (files, options) => (await import('../check.js')).checkCommand(files, options));
