@@ -2,6 +2,7 @@ import type { KubeObject, OwnerReference } from '../api/meta.js';
 import { Label } from '../api/names.js';
 import { asOwner, isDeleting } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
+import { clusterNameFault } from '../plan/naming.js';
 import { withOwner } from '../plan/propagation.js';
 import type { Effect } from './course.js';
 
@@ -27,8 +28,10 @@ export function claim(
   if (isDeleting(object)) return undefined;
   const { labels, ownerReferences = [], finalizers = [] } = object.metadata;
   const owned = ownerReferences.some(({ uid, controller }) => uid === owner?.uid && (controller || !owner.controller));
+  // A control plane reports a name that fits no label only once its Cluster owns it.
+  const unlabelled = clusterName && labels?.[Label.clusterName] !== clusterName && !clusterNameFault(clusterName);
   const metadata = {
-    ...(clusterName && labels?.[Label.clusterName] !== clusterName && { labels: { [Label.clusterName]: clusterName } }),
+    ...(unlabelled && { labels: { [Label.clusterName]: clusterName } }),
     ...(owner && !owned && { ownerReferences: withOwner(object, owner).filter(({ uid }) => uid !== maker?.uid) }),
     ...(finalizer && !finalizers.includes(finalizer) && { finalizers: [...finalizers, finalizer] }),
   };
