@@ -10,7 +10,7 @@ import { progressOf } from '../pacing/turn.js';
 import { quorateHasBegun } from '../plan/takeover.js';
 import { findPlane } from './fleet.js';
 import { InputError } from './input-error.js';
-import { connectManagement, type KubeOptions } from './management.js';
+import { connectToChange, type KubeOptions } from './management.js';
 import { print, printLines, printWarning } from './output.js';
 
 interface Options extends KubeOptions {
@@ -25,7 +25,7 @@ export async function holdCommand(
 ): Promise<void> {
   const fault = reason === null ? undefined : holdReasonFault(reason);
   if (fault) throw new InputError(fault);
-  const { kube, namespace } = connectManagement(options);
+  const { kube, namespace } = connectToChange(options);
   try {
     const plane = await findPlane(kube, namespace, name);
     const title = `${plane.kind} ${namespace}/${plane.metadata.name}`;
@@ -56,7 +56,7 @@ export async function approveCommand(
   wave: string,
   options: Options & { change?: string },
 ): Promise<void> {
-  const { kube } = connectManagement(options);
+  const { kube } = connectToChange(options);
   try {
     const policy = await kube.get(RolloutPolicies, { name });
     if (!policy) throw new Error(`there is no RolloutPolicy ${name}`);

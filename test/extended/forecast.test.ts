@@ -21,7 +21,7 @@ let edge: TestCluster;
 const run = (args: string[], input?: string) => site.quorate([...args, '-n', namespace], input);
 const json = async (args: string[], input?: string) => {
   const { exitCode, stdout, stderr } = await run([...args, '-o', 'json'], input);
-  expect([stderr, stdout.includes(SECRET)]).toEqual(['', false]);
+  expect([stderr.replace(/^Using context .*/, ''), stdout.includes(SECRET)]).toEqual(['', false]);
   return { exitCode, ...JSON.parse(stdout) };
 };
 const revisions = async () =>

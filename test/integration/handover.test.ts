@@ -93,7 +93,7 @@ async function marks() {
 const start = (verb: string, ...more: string[]) => site.quorate([verb, 'edge', '-n', 'edge', '-o', 'json', ...more]);
 async function ended(command: ReturnType<typeof start>) {
   const { exitCode, stdout, stderr } = await command;
-  expect(stderr).toBe('');
+  expect(stderr).toMatch(/^Using context \S+ \(https:\S+\)$/);
   const { items } = JSON.parse(stdout);
   return { exitCode, items, ...items[0] };
 }
@@ -180,7 +180,7 @@ describe('with no worker', () => {
     expect(await site.quorate(args)).toMatchObject({
       exitCode,
       stdout: '',
-      stderr: expect.stringMatching(/^quorate: /),
+      stderr: expect.stringMatching(/^quorate: /m),
     });
   });
 

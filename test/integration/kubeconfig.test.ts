@@ -132,7 +132,15 @@ describe('several files', () => {
   });
 });
 
-test.each(['restart edge', 'replace edge-1'])('%s names its context on standard error', async (command) => {
+test.each([
+  'hold edge',
+  'resume edge',
+  'approve fleet canary',
+  'restart edge',
+  'replace edge-1',
+  'takeover edge',
+  'release edge',
+])('%s names its context on standard error', async (command) => {
   const { cluster } = await withUser({}, (_, response) => void response.writeHead(404).end());
   const { stdout, stderr } = await execa('node', [QUORATE_BIN, ...command.split(' '), '-o', 'json'], { reject: false });
   expect([stdout, stderr.split('\n')[0]]).toEqual(['', `Using context lab (${cluster.server})`]);

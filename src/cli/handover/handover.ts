@@ -25,7 +25,7 @@ import { restsOnWorkload, waitingChange } from '../../plan/waiting-change.js';
 import { droppedWarning } from '../../view/dropped.js';
 import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
 import { InputError } from '../input-error.js';
-import { connectManagement, type KubeOptions } from '../management.js';
+import { connectToChange, type KubeOptions } from '../management.js';
 import { cedeFields } from './cede.js';
 import { carryOut, type Outcome, type Procedure } from './procedure.js';
 
@@ -58,7 +58,7 @@ export async function handoverCommand(
   if (name && allNamespaces) throw new InputError('a name cannot be used with --all-namespaces');
   if (options.namespace === '') throw new InputError('--namespace is empty');
 
-  const { kube, namespace } = connectManagement(options);
+  const { kube, namespace } = connectToChange(options);
   try {
     const planes = name
       ? [await findPlane(kube, namespace, name)]
