@@ -52,7 +52,7 @@ const nodeStatus = async (name: string) => conditionOf(await workload.get(Nodes,
 async function local(...args: string[]) {
   const flags = ['--dir', dir, '--kubeconfig', stack.env.KUBECONFIG];
   const { exitCode, all } = await execa(QUORATE_BIN, ['local', ...args, ...flags], { all: true, reject: false });
-  return `${exitCode}: ${all}`;
+  return `${exitCode}: ${all.replace(/^Using context .*\n/, '')}`;
 }
 
 const patchCluster = (spec: object) => stack.management.patch(LocalClusters, { namespace, name: 'c' }, { spec });
