@@ -61,6 +61,9 @@ export class Planes {
       const { name, labels, annotations, ownerReferences, finalizers } = metadata;
       // The copy is another cluster, with a kube-system of its own.
       delete annotations?.[Annotation.clusterUid];
+      for (const owner of ownerReferences ?? [])
+        if (owner.kind === Secrets.kind)
+          owner.uid = (await this.management.get(Secrets, { ...key, name: owner.name }))?.metadata.uid;
       const made = await this.create(resource, {
         ...rest,
         metadata: { namespace: key.namespace, name, labels, annotations, ownerReferences, finalizers },
