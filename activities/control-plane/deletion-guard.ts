@@ -1,3 +1,4 @@
+import { Annotation } from '../../src/api/names.js';
 import { causeOf } from '../../src/api/cause.js';
 import { controlPlaneGuard, isCollecting, isGuard } from '../../src/api/deletion-guard.js';
 import type { EntityRef } from '../../src/api/messages.js';
@@ -9,7 +10,6 @@ import { assertOwnersStay, deleteGuard } from '../../src/kube/owners.js';
 import type { Settings } from '../../src/observe/observation.js';
 import { ofEachKind } from '../../src/observe/planes.js';
 import {
-  DELETED_IN_FOREGROUND,
   hasOrphanedAll,
   hostsOfLostMachines,
   isForegroundOnRecord,
@@ -28,7 +28,7 @@ export async function tendGuard(pass: Pass): Promise<void> {
   const s = pass.plan.situation;
   if (paused(s)) return;
   if (isCollecting(plane, 'foreground') && !isForegroundOnRecord(s)) {
-    const patch = { metadata: { annotations: { [DELETED_IN_FOREGROUND]: plane.metadata.uid } } };
+    const patch = { metadata: { annotations: { [Annotation.deletedInForeground]: plane.metadata.uid } } };
     await ports.management.patch(s.distro.controlPlanes, refOf(plane), patch, { fieldManager: s.distro.fieldManager });
   }
   if (isDeleting(plane)) return;

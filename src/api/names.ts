@@ -40,6 +40,8 @@ export const Annotation = {
   initialized: 'quorate.dev/initialized',
   /** On an initialised control plane: the UID of its cluster's kube-system Namespace. */
   clusterUid: 'quorate.dev/cluster-uid',
+  /** On a control plane: its UID, once it is known to have been deleted in the foreground. */
+  deletedInForeground: 'quorate.dev/deleted-in-foreground',
   intent: 'quorate.dev/intent',
   /** `takeover` or `release`, while that command is half way. It holds Quorate still. */
   handover: 'quorate.dev/handover',

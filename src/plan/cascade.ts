@@ -1,3 +1,4 @@
+import { Annotation } from '../api/names.js';
 import { Secrets } from '../api/core.js';
 import { controlPlaneGuard, isCollecting, isGuardedBy, ownersBesideGuards } from '../api/deletion-guard.js';
 import { Machines } from '../api/machine.js';
@@ -9,8 +10,6 @@ import type { Situation } from './situation.js';
 
 // What `kubectl delete --cascade` means for a control plane.
 
-/** On a control plane: its UID, once it is known to have been deleted in the foreground. */
-export const DELETED_IN_FOREGROUND = 'quorate.dev/deleted-in-foreground';
 
 function secretsOf({ management, plane }: Situation): KubeObject[] {
   return management.filter((object) => isA(Secrets, object) && isControlledBy(object, plane));
@@ -25,7 +24,7 @@ export function unguarded(s: Situation): KubeObject[] {
 }
 
 export function isForegroundOnRecord({ plane }: Situation): boolean {
-  const recorded = annotationOf(plane, DELETED_IN_FOREGROUND);
+  const recorded = annotationOf(plane, Annotation.deletedInForeground);
   return recorded !== undefined && recorded === plane.metadata.uid;
 }
 

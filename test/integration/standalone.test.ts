@@ -81,10 +81,10 @@ describe('a standalone cluster', () => {
       }),
     );
     for (const part of [LocalClusters, KubeadmControlPlanes])
-      expect((await get(part, 'edge')).metadata).toMatchObject({
+      await until(async () => expect((await get(part, 'edge')).metadata).toMatchObject({
         labels: { [Label.clusterName]: 'edge' },
-        ownerReferences: [asOwner(cluster)],
-      });
+        ownerReferences: [asOwner(cluster), { kind: 'ConfigMap', name: 'edge-deletion-guard' }],
+      }));
   });
 
   test('lets one Machine initialise it, and another only when the first is gone', async () => {

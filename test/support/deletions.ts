@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { expect, onTestFinished, vi } from 'vitest';
 import type { KubeObject } from '../../src/api/meta.js';
 import { isDeleting } from '../../src/api/objects.js';
@@ -11,6 +12,7 @@ export const isCredential = ({ kind, metadata }: KubeObject) =>
 /** Records when the deletion of each object began and ended, as resource versions: one etcd counts them for all kinds. */
 export async function watchDeletions(kube: KubeClient, namespace: string, resources: Resource[]) {
   const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
   onTestFinished(() => stopping.abort());
   const seen = new Map<unknown, { object: KubeObject; began?: number; ended?: number }>();
   const informers = resources.map((resource) => {

@@ -4,10 +4,10 @@ import { ConfigMaps } from '../../src/api/core.js';
 import { clusterGuard, controlPlaneGuard } from '../../src/api/deletion-guard.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { LocalClusters, LocalMachines } from '../../src/api/local.js';
-import { Finalizer } from '../../src/api/names.js';
+import { Annotation, Finalizer } from '../../src/api/names.js';
 import { asOwner } from '../../src/api/objects.js';
 import { assertOwnersStay, deleteGuard } from '../../src/kube/owners.js';
-import { DELETED_IN_FOREGROUND, hasOrphanedAll, hostsOfLostMachines, unguarded } from '../../src/plan/cascade.js';
+import { hasOrphanedAll, hostsOfLostMachines, unguarded } from '../../src/plan/cascade.js';
 import { DEFAULT_GRACE as grace } from '../../src/plan/last-known.js';
 import { clusterCourse } from '../../src/standalone/cluster/course.js';
 import { machineCourse } from '../../src/standalone/machine/course.js';
@@ -44,7 +44,7 @@ describe('a control plane', () => {
   });
 
   test('gives up its Secrets after the last Machine only if its own foreground deletion is on record', () => {
-    const records = [{}, { [DELETED_IN_FOREGROUND]: 'uid-earlier' }, { [DELETED_IN_FOREGROUND]: 'uid-cp' }];
+    const records = [{}, { [Annotation.deletedInForeground]: 'uid-earlier' }, { [Annotation.deletedInForeground]: 'uid-cp' }];
     expect(records.map((record) => hasOrphanedAll(planOf(deleted([], record)).situation))).toEqual([true, true, false]);
   });
 
