@@ -1,20 +1,15 @@
-import { Annotation } from '../../src/api/names.js';
 import { causeOf } from '../../src/api/cause.js';
 import { controlPlaneGuard, isCollecting, isGuard } from '../../src/api/deletion-guard.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import type { KubeObject } from '../../src/api/meta.js';
+import { Annotation } from '../../src/api/names.js';
 import { asOwner, isDeleting, isOwnedBy, refOf } from '../../src/api/objects.js';
 import type { Write } from '../../src/distros/distro.js';
 import { ignoring } from '../../src/kube/kube.js';
 import { assertOwnersStay, deleteGuard } from '../../src/kube/owners.js';
 import type { Settings } from '../../src/observe/observation.js';
 import { ofEachKind } from '../../src/observe/planes.js';
-import {
-  hasOrphanedAll,
-  hostsOfLostMachines,
-  isForegroundOnRecord,
-  unguarded,
-} from '../../src/plan/cascade.js';
+import { hasOrphanedAll, hostsOfLostMachines, isForegroundOnRecord, unguarded } from '../../src/plan/cascade.js';
 import { isInScope, paused } from '../../src/plan/pause.js';
 import { withOwner } from '../../src/plan/propagation.js';
 import { failureType, Refusal } from '../failure.js';

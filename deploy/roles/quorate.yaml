@@ -36,7 +36,7 @@ rules:
   - apiGroups: [infrastructure.cluster.x-k8s.io]
     resources: ["*"]
     verbs: [get, list, watch, create, patch, delete]
-  # Quorate deletes no Secret here. The same admission plugin asks for `delete` from whoever changes an object's owners.
+  # Quorate deletes only its own deletion guards. The same admission plugin asks for `delete` from whoever changes an object's owners.
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch, delete]

@@ -1,15 +1,14 @@
-import { Annotation } from '../api/names.js';
 import { Secrets } from '../api/core.js';
 import { controlPlaneGuard, isCollecting, isGuardedBy, ownersBesideGuards } from '../api/deletion-guard.js';
 import { Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
+import { Annotation } from '../api/names.js';
 import { annotationOf, isControlledBy, isDeleting, refersTo } from '../api/objects.js';
 import { isA } from '../api/resource.js';
 import type { Write } from '../distros/distro.js';
 import type { Situation } from './situation.js';
 
 // What `kubectl delete --cascade` means for a control plane.
-
 
 function secretsOf({ management, plane }: Situation): KubeObject[] {
   return management.filter((object) => isA(Secrets, object) && isControlledBy(object, plane));

@@ -81,10 +81,12 @@ describe('a standalone cluster', () => {
       }),
     );
     for (const part of [LocalClusters, KubeadmControlPlanes])
-      await until(async () => expect((await get(part, 'edge')).metadata).toMatchObject({
-        labels: { [Label.clusterName]: 'edge' },
-        ownerReferences: [asOwner(cluster), { kind: 'ConfigMap', name: 'edge-deletion-guard' }],
-      }));
+      await until(async () =>
+        expect((await get(part, 'edge')).metadata).toMatchObject({
+          labels: { [Label.clusterName]: 'edge' },
+          ownerReferences: [asOwner(cluster), { kind: 'ConfigMap', name: 'edge-deletion-guard' }],
+        }),
+      );
   });
 
   test('lets one Machine initialise it, and another only when the first is gone', async () => {

@@ -44,7 +44,11 @@ describe('a control plane', () => {
   });
 
   test('gives up its Secrets after the last Machine only if its own foreground deletion is on record', () => {
-    const records = [{}, { [Annotation.deletedInForeground]: 'uid-earlier' }, { [Annotation.deletedInForeground]: 'uid-cp' }];
+    const records = [
+      {},
+      { [Annotation.deletedInForeground]: 'uid-earlier' },
+      { [Annotation.deletedInForeground]: 'uid-cp' },
+    ];
     expect(records.map((record) => hasOrphanedAll(planOf(deleted([], record)).situation))).toEqual([true, true, false]);
   });
 

@@ -1,11 +1,13 @@
 import { causeOf } from '../../api/cause.js';
 import type { ControlPlane } from '../../api/control-plane.js';
+import { controlPlaneGuard } from '../../api/deletion-guard.js';
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation, refOf } from '../../api/objects.js';
 import { SNAPSHOT } from '../../api/snapshot.js';
 import type { Distro } from '../../distros/distro.js';
 import { distroOf } from '../../distros/distros.js';
 import { type Kube, KubeError } from '../../kube/kube.js';
+import { deleteGuard } from '../../kube/owners.js';
 import { inPlaceUpdaters } from '../../observe/in-place.js';
 import { observe } from '../../observe/observation.js';
 import { readManagement } from '../../observe/read-management.js';
@@ -145,6 +147,14 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
         if (found.waiting.length > 0 && leavesQuorate(plane))
           return { move: refusalToRelease(plane, found.waiting), notes: [] };
         [notes, checked] = [found.notes, resourceVersion];
+      }
+      if (!dryRun && move.action === 'done') {
+        const kept = await deleteGuard(kube, controlPlaneGuard(plane.metadata), 'keep').catch(causeOf);
+        if (kept)
+          notes = [
+            ...(notes ?? []),
+            `Its deletion guard is left, and would keep its Secrets from being deleted with it: ${kept}`,
+          ];
       }
       if (dryRun || move.action !== 'write' || !isHandedOver(plane)) return { move, notes };
       const failure = await cedeFields(kube, distro, plane).catch(causeOf);
