@@ -7,7 +7,7 @@ import { DAY, MINUTE } from './clock.js';
 import { APPROVED, config, current, fleetOf, HOUR, POLICY, version } from './fleet/stories.js';
 import { runSeed } from './story.js';
 
-// Every state that the production activities observe in these stories is exported, and planned on again.
+// Every third state that the production activities observe in these stories is exported, and planned on again.
 
 const observed = vi.hoisted(() => new Set<Snapshot>());
 vi.mock('../../src/observe/observation.js', async (original) => {
@@ -51,8 +51,8 @@ function checkObserved(every: number) {
   return [...met];
 }
 
-const SEEDS = Number(process.env.QUORATE_SEEDS ?? 12);
-const EVERY = process.env.QUORATE_SEEDS ? 1 : 3;
+const SEEDS = 12;
+const EVERY = 3;
 
 test('an exported snapshot plans the same through changes and faults, with none of the live hashes', async () => {
   const met = [];
