@@ -58,12 +58,11 @@ export class Planes {
       const { metadata, status, ...rest } = JSON.parse(renamed, (field, value) =>
         field === 'uid' ? uids.get(value) : field === 'observedGeneration' ? 1 : value,
       );
-      const { name, labels, annotations, ownerReferences, finalizers } = metadata;
+      const { name, labels, annotations, finalizers } = metadata;
       // The copy is another cluster, with a kube-system of its own.
       delete annotations?.[Annotation.clusterUid];
-      for (const owner of ownerReferences ?? [])
-        if (owner.kind === Secrets.kind)
-          owner.uid = (await this.management.get(Secrets, { ...key, name: owner.name }))?.metadata.uid;
+      // Quorate gives each copy a deletion guard of its own.
+      const ownerReferences = metadata.ownerReferences?.filter(({ kind }: { kind: string }) => kind !== Secrets.kind);
       const made = await this.create(resource, {
         ...rest,
         metadata: { namespace: key.namespace, name, labels, annotations, ownerReferences, finalizers },
