@@ -258,9 +258,9 @@ describe("a control plane's life under the roles", () => {
 
     const rules = await readFile(join(DEPLOY, 'monitoring', 'alerts.yaml'), 'utf8');
     const named = [...new Set(rules.match(/quorate_\w+/g))];
-    // Nothing is blocked here and etcd has no alarm, so those two are only declared.
+    // Nothing is blocked here, etcd has no alarm and no handover is lost, so those are only declared.
     const absent = named.filter((name) => !new RegExp(`^${name}[{ ]`, 'm').test(text));
-    expect(absent.sort()).toEqual(['quorate_blocked', 'quorate_etcd_alarm']);
+    expect(absent.sort()).toEqual(['quorate_blocked', 'quorate_etcd_alarm', 'quorate_handover_lost']);
     for (const name of absent) expect(text).toContain(`# TYPE ${name} gauge`);
 
     const expiries = text.matchAll(/^quorate_certificate_expiry.*certificate="(\w+)",object="(.*)"} (\d+)$/gm);

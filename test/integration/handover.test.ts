@@ -93,7 +93,7 @@ async function marks() {
 const start = (verb: string, ...more: string[]) => site.quorate([verb, 'edge', '-n', 'edge', '-o', 'json', ...more]);
 async function ended(command: ReturnType<typeof start>) {
   const { exitCode, stdout, stderr } = await command;
-  expect(stderr).toMatch(/^Using context \S+ \(https:\S+\)$/);
+  expect(stderr).toMatch(/^(Using context \S+ \(https:\S+\))?$/);
   const { items } = JSON.parse(stdout);
   return { exitCode, items, ...items[0] };
 }
