@@ -13,6 +13,11 @@ export async function controlPlane(ref: EntityRef, carried?: Carried): Promise<v
   const engine = temporalEngine<ControlPlaneActivities & PacingActivities>();
   acceptHolds(engine, ref);
   const next = await runOperation({ ...engine, ...showcase() }, ref, carried);
-  await condition(allHandlersFinished);
-  if (next) await makeContinueAsNewFunc<typeof controlPlane>(await handedOn())(ref, next);
+  for (;;) {
+    await condition(allHandlersFinished);
+    if (!next) return;
+    const options = await handedOn();
+    // An update can arrive while the worker is asked, and would end with this run.
+    if (allHandlersFinished()) return makeContinueAsNewFunc<typeof controlPlane>(options)(ref, next);
+  }
 }
