@@ -44,6 +44,12 @@ interface Connections {
   watches: WatchConnection;
 }
 
+class Closed extends Error {
+  constructor(server: string) {
+    super(`the connection to ${server} was closed`);
+  }
+}
+
 /** HTTP to one API server, with deadlines, logins and throttling. */
 export class Transport {
   readonly server: string;
@@ -56,6 +62,9 @@ export class Transport {
   private readonly credentials: Credentials;
   private readonly throttle = new Throttle();
   private readonly pending = new Set<{ sentAt: number }>();
+  /** One for each request and watch that has not ended, whether it is on the wire or waits for its turn. */
+  private readonly stops = new Set<AbortController>();
+  private closed = false;
   private connections: Connections | undefined;
 
   constructor(readonly access: Access) {
@@ -67,20 +76,31 @@ export class Transport {
 
   async json<T>(request: Request, meter = new Meter(`the answer from ${this.server}`, LARGEST_OBJECT)): Promise<T> {
     const pending = { sentAt: performance.now() };
+    const stop = new AbortController();
+    const abort = (): void => stop.abort();
+    const attempt = async (login: Login, leftMs: number): Promise<T> => {
+      const deadline = AbortSignal.timeout(leftMs);
+      deadline.addEventListener('abort', abort);
+      try {
+        const answer = await this.send(request, login, stop.signal, this.pending.size > 1);
+        const body = (await meter.read(answer)).toString();
+        // Upstream's in-memory provider answers a deletion with nothing.
+        return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
+      } catch (error) {
+        throw this.failure(error, deadline);
+      } finally {
+        deadline.removeEventListener('abort', abort);
+      }
+    };
     this.pending.add(pending);
+    this.stops.add(stop);
     try {
-      return await this.retrying(request, async (login, leftMs) => {
-        const deadline = AbortSignal.timeout(leftMs);
-        try {
-          const body = (await meter.read(await this.send(request, login, deadline, this.pending.size > 1))).toString();
-          // Upstream's in-memory provider answers a deletion with nothing.
-          return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
-        } catch (error) {
-          throw this.failure(error, deadline);
-        }
-      });
+      return await this.retrying(request, attempt, stop.signal);
+    } catch (error) {
+      throw stop.signal.reason instanceof Closed ? stop.signal.reason : error;
     } finally {
       this.pending.delete(pending);
+      this.stops.delete(stop);
     }
   }
 
@@ -113,15 +133,20 @@ export class Transport {
       return successful(await pinged.request(this.urlOf(timed), { ...HEADERS, ...login.headers }, stop.signal));
     };
     signal.addEventListener('abort', abort);
+    this.stops.add(stop);
     try {
       signal.throwIfAborted();
+      // Its owner would go on from watch to watch, and never pick up the kubeconfig that has replaced this one.
+      if (this.closed) throw new Closed(this.server);
       yield* await this.retrying(request, attempt, stop.signal);
       stop.signal.throwIfAborted();
     } catch (error) {
+      if (stop.signal.reason instanceof Closed) throw stop.signal.reason;
       throw stop.signal.aborted && !signal.aborted ? new Error(`${what} fell silent`) : error;
     } finally {
       clearTimeout(overdue);
       signal.removeEventListener('abort', abort);
+      this.stops.delete(stop);
       abort();
     }
   }
@@ -135,7 +160,10 @@ export class Transport {
     });
   }
 
+  /** Fails the requests and watches that are under way, so that none of them is sent later. */
   close(): void {
+    this.closed = true;
+    for (const stop of this.stops) stop.abort(new Closed(this.server));
     this.connections?.agents.pooled.destroy();
     this.connections?.watches.close();
     this.credentials.close();
