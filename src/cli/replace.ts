@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Clusters } from '../api/cluster.js';
 import { type Machine, Machines } from '../api/machine.js';
 import { Label } from '../api/names.js';
@@ -65,7 +66,10 @@ async function surroundingsOf(kube: Kube, machine: Machine): Promise<Surrounding
   return { cluster, set, pool, others };
 }
 
-/** The write is conditional on the object as it was judged, and after a conflict it is judged again. */
+/**
+ * The write is conditional on the object as it was judged, and after a conflict it is judged again. So it is after
+ * throttling, since the judgement also rests on other Machines, which may have failed in the meantime.
+ */
 async function ask(
   what: string,
   options: Options,
@@ -74,16 +78,20 @@ async function ask(
   const { kube, namespace } = connectToChange(options);
   try {
     for (let tries = 1; ; tries++) {
+      kube.transport.serves = 'command';
       const request = await judge(kube, namespace);
       if ('refusal' in request) throw new Error(`cannot ${what}: ${request.refusal}`);
       const { write } = options.dryRun ? { write: undefined } : request;
+      kube.transport.serves = 'worker';
       try {
         const planes = write && distroOf(write.object)?.controlPlanes;
         if (planes && write.verb === 'patch') await kube.patch(planes, write.object.metadata, write.patch);
         else if (write) await kube.delete(Machines, write.object.metadata);
         return report(request, write !== undefined, options);
       } catch (error) {
-        if (!(error instanceof KubeError && error.reason === 'Conflict') || tries === MOST_TRIES) throw error;
+        if (!(error instanceof KubeError) || tries === MOST_TRIES) throw error;
+        if (error.status === 429) await sleep(error.retryAfterMs);
+        else if (error.reason !== 'Conflict') throw error;
       }
     }
   } finally {

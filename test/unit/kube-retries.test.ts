@@ -1,6 +1,10 @@
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { failureType, retryDelayMs } from '../../activities/failure.js';
 import { Nodes } from '../../src/api/core.js';
+import { replaceCommand } from '../../src/cli/replace.js';
 import { hedged } from '../../src/kube/hedge.js';
 import { Informer } from '../../src/kube/informer.js';
 import { portForward } from '../../src/kube/port-forward.js';
@@ -58,6 +62,41 @@ describe('a throttling server', () => {
     vi.setSystemTime(Date.now() + 20_000);
     await kube.get(Nodes, key);
     expect([waits, requests.length]).toEqual([[], 3]);
+  });
+
+  test('that holds up a replacement has the pool judged again', async () => {
+    vi.useFakeTimers({ toFake: ['Date'] });
+    const set = { kind: 'MachineSet', metadata: { name: 'set', uid: 'set' }, spec: { replicas: 2 } };
+    const machine = (name: string, available: boolean) => ({
+      metadata: {
+        namespace: 'default',
+        name,
+        ownerReferences: [{ ...set.metadata, kind: set.kind, controller: true }],
+      },
+      spec: { clusterName: 'edge' },
+      status: { conditions: [{ type: 'Available', status: available ? 'True' : 'False' }] },
+    });
+    let deletions = 0;
+    const { cluster } = await scriptedApi(({ method, url }, response) => {
+      if (method === 'DELETE')
+        return ++deletions > 1 ? {} : void response.writeHead(429, { 'retry-after': '30' }).end();
+      const answers = {
+        a: machine('a', true),
+        edge: { metadata: {}, spec: {} },
+        machinesets: { metadata: {}, items: [set] },
+        machinedeployments: { metadata: {} },
+        machines: { metadata: {}, items: [machine('b', deletions === 0)] },
+      };
+      return answers[url.split('?')[0].split('/').at(-1)];
+    });
+    const dir = mkdtempSync(join(tmpdir(), 'quorate-'));
+    onTestFinished(() => rmSync(dir, { recursive: true }));
+    const kubeconfig = join(dir, 'config');
+    const contexts = [{ name: 'lab', context: { cluster: 'lab' } }];
+    writeFileSync(kubeconfig, JSON.stringify({ contexts, clusters: [{ name: 'lab', cluster }] }));
+    const options = { kubeconfig, context: 'lab', namespace: 'default', output: 'text' } as const;
+    await expect(replaceCommand('a', options)).rejects.toThrow('only 1 of the 2 Machines');
+    expect(deletions).toBe(1);
   });
 
   test('is left alone by an informer', async () => {
