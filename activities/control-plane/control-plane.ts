@@ -61,8 +61,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
           return null;
         }
         await writeStatus(pass);
-        await tendGuard(pass);
-        return decisionOf(pass);
+        return decisionOf(pass, await tendGuard(pass));
       } catch (error) {
         // The first error is the one to show, also when it cannot be written down.
         if (failureType(error) === 'Permanent') await reportRefusal(ports, settings, ref, error).catch(() => {});
@@ -114,8 +113,9 @@ async function upkeep(pass: Pass, { name }: Chore): Promise<void> {
   await applyWrites(workloadOf(pass).kube, distro, tasks.find((task) => task.name === name)?.writes ?? []);
 }
 
-function decisionOf({ ports, plane, plan }: Pass): Decision {
-  const { saga, next, chores, recheckAt } = plan;
+function decisionOf({ ports, plane, plan }: Pass, retryAt: number | undefined): Decision {
+  const { saga, next, chores } = plan;
+  const recheckAt = retryAt ? Math.min(retryAt, plan.recheckAt ?? Infinity) : plan.recheckAt;
   const { action, machine, memberId, failureDomain, reason } = next;
   return {
     saga,

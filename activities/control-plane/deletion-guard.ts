@@ -1,11 +1,13 @@
 import { causeOf } from '../../src/api/cause.js';
+import { Secrets } from '../../src/api/core.js';
 import { controlPlaneGuard, isCollecting, isGuard } from '../../src/api/deletion-guard.js';
 import type { EntityRef } from '../../src/api/messages.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation } from '../../src/api/names.js';
 import { asOwner, isDeleting, isOwnedBy, refOf } from '../../src/api/objects.js';
+import { isA } from '../../src/api/resource.js';
 import type { Write } from '../../src/distros/distro.js';
-import { ignoring } from '../../src/kube/kube.js';
+import { KubeError } from '../../src/kube/kube.js';
 import { assertOwnersStay, deleteGuard } from '../../src/kube/owners.js';
 import type { Settings } from '../../src/observe/observation.js';
 import { ofEachKind } from '../../src/observe/planes.js';
@@ -17,47 +19,57 @@ import type { Ports } from '../ports.js';
 import { assertFresh, type Pass } from './pass.js';
 import { applyWrites } from './writes.js';
 
-/** Part of every look and no step of its own, so that a new Secret or host is guarded whatever else is due or failing. */
-export async function tendGuard(pass: Pass): Promise<void> {
+const RETRY_MS = 60_000;
+
+/**
+ * Part of every look and no step of its own, so that a new Secret or host is guarded whatever else is due or failing.
+ * No repair waits for that, since a provider's webhook may be down for long. Returns when to try again, if at all.
+ */
+export async function tendGuard(pass: Pass): Promise<number | undefined> {
   const { ports, plane } = pass;
   const s = pass.plan.situation;
-  if (paused(s)) return;
+  if (paused(s)) return undefined;
   if (isCollecting(plane, 'foreground') && !isForegroundOnRecord(s)) {
     const patch = { metadata: { annotations: { [Annotation.deletedInForeground]: plane.metadata.uid } } };
     await ports.management.patch(s.distro.controlPlanes, refOf(plane), patch, { fieldManager: s.distro.fieldManager });
   }
-  if (isDeleting(plane)) return;
-  const warn = (error: unknown): void => {
-    if (failureType(error) !== 'Permanent') throw error;
+  if (isDeleting(plane)) return undefined;
+  let retryAt: number | undefined;
+  const failed = (error: unknown): undefined => {
+    if (failureType(error) !== 'Permanent') retryAt = ports.now() + RETRY_MS;
+    if (error instanceof KubeError && [404, 409].includes(error.status)) return;
     const message = `A foreground deletion would not keep to its order: ${causeOf(error)}`;
     ports.announce?.(plane, { type: 'Warning', reason: 'DeletionGuardFailed', message });
   };
-  for (const write of [...((await guarding(pass, warn).catch(warn)) ?? []), ...hostsOfLostMachines(s)]) {
+  const write = async (one: Write): Promise<void> => {
     assertFresh(pass);
-    // An object that has changed or gone brings another look.
-    await applyWrites(ports.management, s.distro, [write])
-      .catch(ignoring('Conflict'))
-      .catch(ignoring('NotFound'))
-      .catch(warn);
+    await applyWrites(ports.management, s.distro, [one]);
+  };
+
+  const objects = unguarded(s);
+  const guard = objects.length > 0 ? await ensureGuard(pass).catch(failed) : undefined;
+  if (guard) {
+    await guardInfrastructure(pass, guard).catch(failed);
+    for (const object of objects) {
+      // The CAs wait for no provider. A host that is left is what brings the next attempt at the infrastructure.
+      if (retryAt && !isA(Secrets, object)) continue;
+      const patch = { metadata: { ownerReferences: withOwner(object, asOwner(guard)) } };
+      await write({ verb: 'patch', object, patch }).catch(failed);
+    }
   }
+  for (const one of hostsOfLostMachines(s)) await write(one).catch(failed);
+  return retryAt;
 }
 
-async function guarding(pass: Pass, warn: (error: unknown) => void): Promise<Write[]> {
+async function ensureGuard(pass: Pass): Promise<KubeObject> {
   const { management } = pass.ports;
-  const objects = unguarded(pass.plan.situation);
-  if (objects.length === 0) return [];
   const { resource, object: wanted } = controlPlaneGuard(pass.plane.metadata);
   const found = await management.get(resource, wanted.metadata);
   assertFresh(pass);
   const guard = found ?? (await management.create(resource, wanted));
   if (!isGuard(guard)) throw new Refusal(`Secret ${guard.metadata.name} is not Quorate's`);
-  if (isDeleting(guard)) return [];
-  await guardInfrastructure(pass, guard).catch(warn);
-  return objects.map((object) => ({
-    verb: 'patch',
-    object,
-    patch: { metadata: { ownerReferences: withOwner(object, asOwner(guard)) } },
-  }));
+  if (isDeleting(guard)) throw new KubeError(409, 'Conflict', 'an earlier deletion guard has yet to go');
+  return guard;
 }
 
 /**

@@ -33,8 +33,15 @@ export function isForegroundOnRecord({ plane }: Situation): boolean {
  * for as long as a Machine does, and our hook holds each Machine.
  */
 export function hasOrphanedAll(s: Situation): boolean {
-  if (isCollecting(s.plane, 'orphan') || s.replicas.length > 0 || secretsOf(s).length > 0) return false;
+  if (isCollecting(s.plane, 'orphan') || s.replicas.length > 0) return false;
+  // The collector misses a Secret that is made while it orphans, and that one must not take the CAs with it.
+  if (secretsOf(s).length > 0) return s.unowned.length > 0 && hasLetGoOfSecret(s);
   return s.unowned.length > 0 || !isForegroundOnRecord(s);
+}
+
+function hasLetGoOfSecret({ management, plane }: Situation): boolean {
+  const guard = controlPlaneGuard(plane.metadata);
+  return management.some((one) => isA(Secrets, one) && isGuardedBy(one, guard) && !isControlledBy(one, plane));
 }
 
 /**

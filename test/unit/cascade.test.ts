@@ -1,11 +1,13 @@
 import { describe, expect, test } from 'vitest';
+import { tendGuard } from '../../activities/control-plane/deletion-guard.js';
 import { Clusters } from '../../src/api/cluster.js';
 import { ConfigMaps } from '../../src/api/core.js';
 import { clusterGuard, controlPlaneGuard } from '../../src/api/deletion-guard.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { LocalClusters, LocalMachines } from '../../src/api/local.js';
 import { Annotation, Finalizer } from '../../src/api/names.js';
-import { asOwner } from '../../src/api/objects.js';
+import { asController, asOwner } from '../../src/api/objects.js';
+import { KubeError } from '../../src/kube/kube.js';
 import { assertOwnersStay, deleteGuard } from '../../src/kube/owners.js';
 import { hasOrphanedAll, hostsOfLostMachines, unguarded } from '../../src/plan/cascade.js';
 import { DEFAULT_GRACE as grace } from '../../src/plan/last-known.js';
@@ -33,6 +35,46 @@ describe('a control plane', () => {
     own(snapshot, 'Machine', undefined);
     expect(stepOf(snapshot)).toBe('none');
     expect(planOf(snapshot).chores.map(({ name }) => name)).toEqual(['removeFinalizer']);
+  });
+
+  test('has orphaned its CAs also when the collector has missed a kubeconfig that was just issued', () => {
+    const snapshot = deleted(times(3));
+    own(snapshot, 'Machine', undefined);
+    const controller = asController(find(snapshot, 'KubeadmControlPlane'));
+    find(snapshot, 'Secret', 'site-kubeconfig').metadata.ownerReferences = [controller];
+    expect([hasOrphanedAll(planOf(snapshot).situation), stepOf(snapshot)]).toEqual([true, 'none']);
+    own(snapshot, 'Secret', [controller, guard]);
+    expect(stepOf(snapshot)).toBe('wait Workers');
+  });
+
+  test.each([
+    ['its webhook is down', new KubeError(500, 'InternalError', 'failed calling webhook'), 60_000, true],
+    ['its objects have just changed', new KubeError(409, 'Conflict', 'modified'), 60_000, false],
+    ['it refuses the owner', new KubeError(403, 'Forbidden', 'denied'), undefined, true],
+  ])('guards its CAs and is not held up by a provider when %s', async (_, error, retryMs, warns) => {
+    const snapshot = site({ machines: times(1) });
+    const plan = planOf(snapshot);
+    const { cluster, plane, now } = plan.situation;
+    cluster.spec.infrastructureRef = { apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'LocalCluster', name: 'x' };
+    const stored = {
+      Secret: { ...controlPlaneGuard(plane.metadata).object },
+      Cluster: cluster,
+      LocalCluster: objectOf(LocalClusters, 'x', { metadata: { ownerReferences: [asOwner(cluster)] } }),
+    };
+    stored.Secret.metadata.uid = guard.uid;
+    const [guarded, events] = [[], []];
+    const management = {
+      resolve: async ({ kind }) => (kind === 'LocalCluster' ? LocalClusters : LocalMachines),
+      get: async ({ kind }) => stored[kind],
+      async patch({ kind }, { name }) {
+        if (kind !== 'Secret') throw error;
+        guarded.push(name);
+      },
+    };
+    const ports = { management, now: () => now, announce: (_, { reason }) => events.push(reason) };
+    expect(await tendGuard({ ports, plane, plan, snapshot })).toBe(retryMs && now + retryMs);
+    expect(guarded).toEqual(['site-ca', 'site-etcd', 'site-proxy', 'site-sa', 'site-kubeconfig']);
+    expect(events.includes('DeletionGuardFailed')).toBe(warns);
   });
 
   test('takes back no Secret while the collector is half way', () => {
