@@ -2,7 +2,6 @@
 import { defineSearchAttributeKey, type SearchAttributeKey } from '@temporalio/common';
 import {
   type ContinueAsNewOptions,
-  patched,
   proxyLocalActivities,
   upsertSearchAttributes,
   workflowInfo,
@@ -13,7 +12,6 @@ import { Attribute } from '../src/api/standing.js';
 type Name = keyof typeof Attribute;
 
 const NAMES = Object.keys(Attribute) as Name[];
-const CHECKED = 'checked-attributes';
 /** Of a Keyword in Temporal's SQL schemas. */
 const LONGEST = 255;
 
@@ -47,7 +45,6 @@ export async function handedOn(): Promise<ContinueAsNewOptions> {
 }
 
 async function unknownToTemporal(): Promise<string[]> {
-  if (!patched(CHECKED)) return [];
   const known = await worker.searchAttributes().catch((): string[] => []);
   return Object.values(Attribute).filter((name) => !known.includes(name));
 }

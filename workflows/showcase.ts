@@ -1,11 +1,9 @@
-import { defineQuery, patched, setCurrentDetails, setHandler, upsertMemo } from '@temporalio/workflow';
+import { defineQuery, setCurrentDetails, setHandler, upsertMemo } from '@temporalio/workflow';
 import type { Decision, Saga } from '../src/api/decision.js';
 import { type Due, memoAfter, type RunMemo } from '../src/api/run-memo.js';
 import { STANDING, type Standing } from '../src/api/standing.js';
 import type { Engine } from './engine.js';
 import { index, isIndexed } from './search-attributes.js';
-
-const DISPLAY = 'display';
 
 /** Shows a control plane's decisions through Temporal: in a query, current details, search attributes and a memo. */
 export function showcase(): Pick<Engine<unknown>, 'present' | 'presentRefusal'> {
@@ -20,8 +18,6 @@ export function showcase(): Pick<Engine<unknown>, 'present' | 'presentRefusal'> 
     const { standing, details, searchable } = display;
     latest = standing;
     setCurrentDetails(details);
-    // During an upgrade, a worker that knows of no display may have been handed one.
-    if (!patched(DISPLAY)) return;
     const { cause, generation } = standing;
     const next = memoAfter(memo, { due: dueOf(standing), cause, generation, at: new Date().toISOString() });
     if (next !== memo) upsertMemo({ ...next });
@@ -32,7 +28,7 @@ export function showcase(): Pick<Engine<unknown>, 'present' | 'presentRefusal'> 
 
   async function presentRefusal(message: string): Promise<void> {
     latest &&= { ...latest, state: 'Blocked', reason: 'ObservationRefused', message, since: undefined };
-    if (isIndexed('state') && patched(DISPLAY)) await index({ state: 'Blocked' });
+    if (isIndexed('state')) await index({ state: 'Blocked' });
   }
 
   return { present, presentRefusal };

@@ -51,7 +51,7 @@ test.each([
   ],
 ])('%s', (_, runs, operations) => expect(history(...runs)).toEqual(operations));
 
-const dir = join(PACKAGE_ROOT, 'test', 'histories');
+const dir = join(PACKAGE_ROOT, 'test', 'histories', 'released');
 
 test.each(readdirSync(dir).filter((file) => file.startsWith('controlPlane.')))(
   'the operation of %s is read from its events',
