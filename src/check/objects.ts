@@ -2,7 +2,7 @@ import { basename, dirname } from 'node:path';
 import { groupOf } from '../api/resource.js';
 import { error, type Remark, valueAt, warning } from '../distros/fields.js';
 import { fieldOf, type RepeatedKey, repetition } from '../documents/document.js';
-import { MOST_OBJECTS, tooMany } from '../documents/limits.js';
+import { Budget, MOST_OBJECTS, tooMany } from '../documents/limits.js';
 import { isRecord } from '../plan/compare.js';
 
 /** An object as a file has it. Only its kind and API version are known to be there. */
@@ -51,6 +51,7 @@ export function objectsIn(
   file: string,
   documents: unknown[],
   repeated: RepeatedKey[][] = [],
+  budget = new Budget(),
 ): { manifests: Manifest[]; findings: Finding[] } {
   const manifests: Manifest[] = [];
   const findings: Finding[] = [];
@@ -78,6 +79,7 @@ export function objectsIn(
       const remarks = keys.map((key) => usedTwice(key, groupOf({ apiVersion }).endsWith('cluster.x-k8s.io')));
       const whole = body.kind && body.apiVersion ? body : { ...body, apiVersion, kind };
       const manifest = { file, apiVersion, kind, name, namespace, body: whole, miswritten: remarks.some(isError) };
+      budget.addObject();
       if (manifests.push(manifest) > MOST_OBJECTS) throw tooMany();
       findings.push(...about(manifest, remarks));
     } else if (++strays <= MOST_STRAYS) findings.push({ file, object, ...notAnObject(file, body, kind) });

@@ -74,6 +74,7 @@ async function read(path: string, variables: boolean, budget: Budget): Promise<P
       file,
       values,
       documents.map(({ repeated }) => repeated),
+      budget,
     ),
     filled,
   };

@@ -1,5 +1,5 @@
 import { type Document, MOST_REPEATED, type RepeatedKey } from './document.js';
-import { type Budget, DEEPEST, MOST_KEYS, MOST_OBJECTS, tooDeep, tooMany, tooWide } from './limits.js';
+import { type Budget, DEEPEST, type Keys, MOST_OBJECTS, tooDeep, tooMany } from './limits.js';
 
 export interface Position {
   offset: number;
@@ -15,13 +15,12 @@ export function leadingJson(text: string, budget: Budget): { documents: Document
     opening.lastIndex = end.offset;
     const extent = opening.test(text) ? measure(text, end, budget) : undefined;
     if (!extent) return { documents, end };
-    const characters = extent.end.offset - end.offset;
-    budget.spend(extent.values, characters);
+    budget.spend(extent.values, extent.characters);
     try {
       documents.push({ value: JSON.parse(text.slice(end.offset, extent.end.offset)), repeated: extent.repeated });
     } catch {
       // YAML may begin with a bracket too, and its parser can say where a fault is.
-      budget.spend(-extent.values, -characters);
+      budget.spend(-extent.values, -extent.characters);
       return { documents, end };
     }
     if (documents.length > MOST_OBJECTS) throw tooMany();
@@ -32,14 +31,16 @@ export function leadingJson(text: string, budget: Budget): { documents: Document
 interface Extent {
   end: Position;
   values: number;
+  /** Of its texts, without the keys. */
+  characters: number;
   repeated: RepeatedKey[];
 }
 
 /** What JSON.parse does not tell: where a value ends, how large it would be, and which keys it would drop. */
 function measure(text: string, { offset, line }: Position, budget: Budget): Extent | undefined {
-  const open: { at: string | number; keys?: Map<string, number> }[] = [];
+  const open: { at: string | number; keys?: Keys }[] = [];
   const repeated: RepeatedKey[] = [];
-  let [values, quoted, unquoted] = [0, 0, 0];
+  let [values, characters, quoted, unquoted] = [0, 0, 0, 0];
   for (let at = offset; at < text.length; at++) {
     const sign = text[at];
     if (sign === ' ') continue;
@@ -49,6 +50,7 @@ function measure(text: string, { offset, line }: Position, budget: Budget): Exte
       quoted = at + 1;
       for (at++; at < text.length && text[at] !== '"'; at++) if (text[at] === '\\') at++;
       unquoted = at;
+      characters += unquoted - quoted;
     } else if (sign === '{' || sign === '[') {
       values++;
       if (open.push({ at: 0 }) > DEEPEST) throw tooDeep();
@@ -56,18 +58,17 @@ function measure(text: string, { offset, line }: Position, budget: Budget): Exte
       open.pop();
       // An empty one has no first value.
       if (inner && /[{[]/.test(text[at - 1] ?? '')) values--;
-      if (open.length === 0) return { end: { offset: at + 1, line }, values: values + 1, repeated };
+      if (open.length === 0) return { end: { offset: at + 1, line }, values: values + 1, characters, repeated };
     } else if (sign === ',' && inner) {
       values++;
       if (typeof inner.at === 'number') inner.at++;
     } else if (sign === ':' && inner) {
       inner.at = text.slice(quoted, unquoted);
-      budget.name(inner.at);
-      inner.keys ??= new Map();
-      const first = inner.keys.get(inner.at);
-      if (first === undefined) {
-        if (inner.keys.set(inner.at, line).size > MOST_KEYS) throw tooWide();
-      } else if (repeated.length < MOST_REPEATED)
+      characters -= inner.at.length;
+      inner.keys ??= { lines: new Map(), layout: 0 };
+      const first = inner.keys.lines.get(inner.at);
+      if (first === undefined) budget.addKey(inner.keys, inner.at, line);
+      else if (repeated.length < MOST_REPEATED)
         repeated.push({ path: open.map((each) => each.at), lines: [first, line] });
     }
   }

@@ -6,12 +6,13 @@ import {
   type Budget,
   count,
   DEEPEST,
+  type Keys,
   LimitError,
   MOST_KEYS,
   MOST_OBJECTS,
+  type Spent,
   tooDeep,
   tooMany,
-  tooWide,
 } from './limits.js';
 import { slipIn } from './slips.js';
 import { unrendered } from './templates.js';
@@ -19,17 +20,13 @@ import { unrendered } from './templates.js';
 /** The parser joins a value from a piece for each line and each escape, and no listener hears of those. */
 const MOST_PIECES = 2_500_000;
 
-/** A node that is being read. */
-interface Frame {
+/** A node that is being read, with what the budget had spent before it. */
+interface Frame extends Spent {
   start: number;
-  /** What the budget had spent before it. */
-  values: number;
-  characters: number;
   /** Where its first child starts. */
   inside?: number;
   children: number;
-  /** With their lines. */
-  keys?: Map<string, number>;
+  keys?: Keys;
   /** The key whose value is being read. */
   key?: string;
   /** The keys that stand for its `<<`. */
@@ -73,7 +70,7 @@ function refuseTooManyPieces(text: string): void {
 class Reader {
   readonly documents: Document[] = [];
   private readonly frames: Frame[] = [];
-  private readonly anchored = new Map<unknown, { values: number; characters: number }>();
+  private readonly anchored = new Map<unknown, Spent>();
   private repeated: RepeatedKey[] = [];
   /** The value of the node that was closed last. */
   private last: unknown;
@@ -89,8 +86,9 @@ class Reader {
     if (parent) parent.inside ??= position;
     if (input[position] === '{' && input[position - 1] === '{')
       this.refuse(state, 'a value that starts with {{ needs quotes');
-    const { values, characters } = this.budget;
-    if (this.frames.push({ start: position, values, characters, children: 0 }) > 2 * DEEPEST + 2) throw tooDeep();
+    const { values, characters, overhead } = this.budget;
+    if (this.frames.push({ start: position, values, characters, overhead, children: 0 }) > 2 * DEEPEST + 2)
+      throw tooDeep();
   }
 
   close(state: State): void {
@@ -122,7 +120,7 @@ class Reader {
       if (!state.anchor) return;
     } else if (isCollection && state.kind === null) {
       const size = this.anchored.get(result) ?? this.refuse(state, 'an alias stands inside its own anchor');
-      this.budget.spend(size.values, size.characters);
+      this.budget.spend(size.values, size.characters, size.overhead);
       // Each use is edited apart later on.
       this.last = state.result = structuredClone(result);
     } else {
@@ -133,8 +131,7 @@ class Reader {
       if (Array.isArray(result) && !state.anchor) this.last = state.result = result.slice();
     }
     if (isCollection && state.anchor) {
-      const { values, characters } = this.budget;
-      this.anchored.set(result, { values: values - frame.values, characters: characters - frame.characters });
+      this.anchored.set(result, this.budget.spentSince(frame));
       if (this.anchored.size > MOST_KEYS)
         throw new LimitError(`a document has more than the limit of ${count(MOST_KEYS)} anchors`);
     }
@@ -142,7 +139,7 @@ class Reader {
 
   private takeKey(state: State, parent: Frame): void {
     if (typeof state.result === 'object' && state.result !== null) this.refuse(state, 'a key must be text');
-    parent.keys ??= new Map();
+    parent.keys ??= { lines: new Map(), layout: 0 };
     if (state.result === '<<' && !/['"]/.test(state.input[state.position - 1] ?? '')) {
       parent.merges ??= [];
       // No file has a NUL, so each of several merges keeps a key of its own.
@@ -150,19 +147,17 @@ class Reader {
       parent.merges.push(state.result);
     }
     const [key, line] = [String(state.result), this.firstLine + state.line];
-    const first = parent.keys.get(key);
+    const first = parent.keys.lines.get(key);
     parent.key = key;
-    this.budget.name(key);
-    if (first === undefined) {
-      if (parent.keys.set(key, line).size > MOST_KEYS) throw tooWide();
-    } else if (this.repeated.length < MOST_REPEATED && !this.isFlowSequence(state.input, parent))
+    if (first === undefined) this.budget.addKey(parent.keys, key, line);
+    else if (this.repeated.length < MOST_REPEATED && !this.isFlowSequence(state.input, parent))
       this.repeated.push({ path: this.path(state.input), lines: [first, line] });
   }
 
   /** In kubectl a merge overrides the keys above it, where the YAML standard has it yield to them. */
   private merge(state: State, { keys, merges = [] }: Frame): void {
     const map: Record<string, unknown> = state.result;
-    const entries = [...(keys?.keys() ?? [])].flatMap((key) => {
+    const entries = [...(keys?.lines.keys() ?? [])].flatMap((key) => {
       if (!key.startsWith('\0')) return [[key, map[key]] as const];
       const sources = [map[key]].flat().reverse();
       return sources.every(isRecord)

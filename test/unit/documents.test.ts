@@ -45,6 +45,23 @@ describe('the limits on input', () => {
     expect(() => parseDocuments(text, new Budget(10_000))).toThrow(words);
   });
 
+  const inManyOrders = (at) =>
+    `{${[...at.toString(36).padStart(4, '0')].map((sign, i) => `"${sign}-${i}":0`)},${'abcdefgh'.replace(/./g, '"$&":0,')}"z":0}`;
+  it.each([
+    ['numbers as keys, in YAML', '- 999: a\n'.repeat(50_000)],
+    ['numbers as keys, in JSON', `[${'{"999":0},'.repeat(50_000)}0]`],
+    ['aliases of those', `a: &a [${'{999: a},'.repeat(1000)}]\nb: [${'*a,'.repeat(50)}]`],
+    ['a few keys in many combinations', `[${Array.from({ length: 100_000 }, (_, at) => inManyOrders(at))}]`],
+  ])('stop what has few values but fills the memory: %s', (_, text) => {
+    expect(() => parseDocuments(text)).toThrow('limit of 272 MiB in memory');
+  });
+
+  it('stop what is within each of them, but not within all at once', () => {
+    const budget = new Budget();
+    budget.hold('→'.repeat(48 * MIB));
+    expect(() => parseDocuments(`[${'{},'.repeat(2_990_000)}0]`, budget)).toThrow('in memory');
+  });
+
   it('let through what is just within them', () => {
     expect(valuesOf(`${'['.repeat(64)}a${']'.repeat(64)}`)).toHaveLength(1);
     expect(valuesOf(`${'- '.repeat(64)}a`)).toHaveLength(1);
