@@ -98,7 +98,10 @@ export function unborn(
 export function propose(present: Snapshot, manifest: Manifest, manifests: Manifest[]): Proposal {
   const stored = planeIn(present) as ControlPlane;
   const distro = distroOf(stored) as Distro;
-  const wanted = assumeUnchanged(present, inCurrentVersion(distro, manifest.body, stored));
+  const written = inCurrentVersion(distro, manifest.body, stored);
+  // First, so that what a webhook fills in is not taken for a hidden field that the manifest removes.
+  distro.respell?.(written, stored);
+  const wanted = assumeUnchanged(present, written);
   const { plane, changes, kept } = apply(distro, stored, wanted.plane);
   const { namespace } = plane.metadata;
   const objects = manifests

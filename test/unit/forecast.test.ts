@@ -7,6 +7,7 @@ import { objectsIn } from '../../src/check/objects.js';
 import { forecast } from '../../src/forecast/forecast.js';
 import { planeIn, propose, refusalsOf, unborn } from '../../src/forecast/proposal.js';
 import { redact } from '../../src/observe/redact.js';
+import { shareable } from '../../src/observe/shareable.js';
 import { plane as planeManifest, quorate } from '../support/check.js';
 import { ago, booting, DAY, draining, find, object, set, site, times } from '../support/snapshot.js';
 
@@ -76,6 +77,32 @@ describe('a manifest', () => {
     const snapshot = site({ config: manifest({ [field]: asStored }).spec.kubeadmConfigSpec });
     const proposed = proposal(snapshot, older({ [field]: asWritten }));
     expect([proposed.changes, stepsOf(proposed.snapshot)]).toEqual([[], []]);
+  });
+
+  describe.each([
+    ['the cluster', (snapshot) => snapshot],
+    ['a snapshot with plain digests', redact],
+    ['a keyed snapshot', shareable],
+  ])("with a resource's divisor, against %s", (_, seen) => {
+    const field = `spec.kubeadmConfigSpec.${API_SERVER}.extraEnvs`;
+    const having = (divisor) => manifest({ [field]: limit({ resource: 'limits.cpu', ...divisor }) });
+
+    it.each([
+      [{}, { divisor: '0' }],
+      [{ divisor: 1 }, { divisor: '1' }],
+      [{ divisor: 1 }, { divisor: 1 }],
+      [{}, {}],
+    ])('replaces no Machine for %j where %j is stored', (asWritten, asStored) => {
+      const proposed = proposal(seen(site({ config: having(asStored).spec.kubeadmConfigSpec })), having(asWritten));
+      expect([proposed.changes, stepsOf(proposed.snapshot)]).toEqual([[], []]);
+    });
+
+    it('does not pass over one that is taken away', () => {
+      const snapshot = seen(site({ config: having({ divisor: '1m' }).spec.kubeadmConfigSpec }));
+      const { changes, notComparable } = proposal(snapshot, having({}));
+      const named = [...changes.map((change) => change.field), ...notComparable];
+      expect(named).toContain(`${field}[0].valueFrom.resourceFieldRef.divisor`);
+    });
   });
 
   it('is converted when only its List says that it is v1beta1', () => {

@@ -1,5 +1,5 @@
 import type { KubeadmControlPlane } from '../../api/kubeadm-control-plane.js';
-import { canonical } from '../../plan/compare.js';
+import { canonical, isRecord } from '../../plan/compare.js';
 import { withPrefix } from '../../plan/versions.js';
 import { setAt, valueAt } from '../fields.js';
 
@@ -12,6 +12,34 @@ const DEFAULTS = {
   'kubeadmConfigSpec.initConfiguration.nodeRegistration.imagePullPolicy': 'IfNotPresent',
   'kubeadmConfigSpec.joinConfiguration.nodeRegistration.imagePullPolicy': 'IfNotPresent',
 };
+
+export const COMPONENTS = ['apiServer', 'controllerManager', 'scheduler', 'etcd.local'];
+
+/** The webhook writes a divisor as a quantity's text, and one that is left out as "0". Standalone has no webhook. */
+export function respell(plane: object, stored: object): void {
+  const before = resourceFieldsOf(stored);
+  for (const [place, field] of resourceFieldsOf(plane)) {
+    const twin = before.get(place);
+    if (!twin) continue;
+    const text = String(field.divisor ?? 0);
+    if (text !== String(twin.divisor ?? 0)) field.divisor = text;
+    else if (twin.divisor === undefined) delete field.divisor;
+    else field.divisor = twin.divisor;
+  }
+}
+
+/** By their place. */
+export function resourceFieldsOf(plane: object): Map<string, Record<string, unknown>> {
+  return new Map(
+    COMPONENTS.flatMap((part) => {
+      const variables = valueAt(plane, `spec.kubeadmConfigSpec.clusterConfiguration.${part}.extraEnvs`);
+      return (Array.isArray(variables) ? variables : []).flatMap((variable, index) => {
+        const field = valueAt(variable, 'valueFrom.resourceFieldRef');
+        return isRecord(field) ? [[`${part}[${index}]`, field] as const] : [];
+      });
+    }),
+  );
+}
 
 export function meaning({ spec }: KubeadmControlPlane): unknown {
   const filled = { ...structuredClone(spec), version: withPrefix(spec.version) };

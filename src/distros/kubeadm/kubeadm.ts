@@ -12,7 +12,7 @@ import { asMadeFor } from './as-made.js';
 import { blueprintOf } from './blueprint.js';
 import { isInitConfig } from './bootstrap-spec.js';
 import { kubeadmConfigMap } from './config-map.js';
-import { meaning } from './defaults.js';
+import { meaning, respell } from './defaults.js';
 import { redact } from './redact.js';
 import { ROLE_BINDINGS } from './upkeep.js';
 import { fromV1beta1 } from './v1beta1.js';
@@ -50,6 +50,7 @@ export const kubeadm: Distro = {
   olderVersions: { v1beta1: fromV1beta1 },
   admission: (plane) => admission(plane as KubeadmControlPlane),
   meaning: (plane) => meaning(plane as KubeadmControlPlane),
+  respell,
   isInitialized: (workload) => kubeadmConfigMap(workload) !== undefined && workload.some(isLateInInit),
   nodeOfMember: (name) => name,
   joinToken: ({ spec }: KubeadmConfig) => spec?.joinConfiguration?.discovery?.bootstrapToken?.token,

@@ -14,6 +14,7 @@ import {
 } from '../conversion.js';
 import type { Conversion, ConversionContext } from '../distro.js';
 import { error, needsQuotes, setAt, takeAt, valueAt } from '../fields.js';
+import { COMPONENTS, resourceFieldsOf } from './defaults.js';
 
 const CLUSTER = 'spec.kubeadmConfigSpec.clusterConfiguration';
 const INIT = 'spec.kubeadmConfigSpec.initConfiguration';
@@ -21,7 +22,6 @@ const JOIN = 'spec.kubeadmConfigSpec.joinConfiguration';
 
 const MACHINE_TAINTS = 'spec.machineTemplate.spec.taints';
 const RETRY_PERIOD = 'spec.remediation.retryPeriodSeconds';
-const COMPONENTS = ['apiServer', 'controllerManager', 'scheduler', 'etcd.local'];
 
 const bytewise = (a: string, b: string): number => Buffer.compare(Buffer.from(a), Buffer.from(b));
 
@@ -164,10 +164,7 @@ function respell(plane: object): void {
   for (const token of itemsAt(plane, `${INIT}.bootstrapTokens`)) inUtc(token, 'expires');
   for (const section of [INIT, JOIN])
     for (const taint of itemsAt(plane, `${section}.nodeRegistration.taints`)) inUtc(taint, 'timeAdded');
-  for (const variable of COMPONENTS.flatMap((part) => itemsAt(plane, `${CLUSTER}.${part}.extraEnvs`))) {
-    const source = valueAt(variable, 'valueFrom.resourceFieldRef');
-    if (isRecord(source)) source.divisor = String(source.divisor ?? 0);
-  }
+  for (const field of resourceFieldsOf(plane).values()) field.divisor = String(field.divisor ?? 0);
   if (isDeepStrictEqual(valueAt(plane, MACHINE_TAINTS), [])) takeAt(plane, MACHINE_TAINTS);
 }
 
