@@ -81,11 +81,14 @@ async function letWorkerGo(cluster: TestCluster) {
 /** The collector has done its part, and removed its finalizer, before Quorate sees anything. */
 async function deleteUnseen(cluster: TestCluster, cascade: 'orphan' | 'foreground', ...objects: string[]) {
   await site.killWorker();
-  await kubectl(cluster, 'delete', ...objects, `--cascade=${cascade}`, '--wait=false');
-  await until(async () =>
-    expect(await kubectl(cluster, 'get', ...objects, '-o', 'jsonpath={..finalizers}')).not.toContain(cascade),
-  );
-  await site.startWorker();
+  try {
+    await kubectl(cluster, 'delete', ...objects, `--cascade=${cascade}`, '--wait=false');
+    await until(async () =>
+      expect(await kubectl(cluster, 'get', ...objects, '-o', 'jsonpath={..finalizers}')).not.toContain(cascade),
+    );
+  } finally {
+    await site.startWorker();
+  }
 }
 
 /** Everything else is still there once the collector has dealt with an object that was deleted after it. */
@@ -119,6 +122,8 @@ test('an orphaning deletion takes nothing else, and what it leaves is adopted ag
       await cluster.create(resource, { spec });
       // The Secrets have the control plane and its guard.
       await until(async () => expect(await owners()).toEqual([2, 2, 2, 2, 2, 1]));
+      // The control plane has the Cluster and its guard, and so the Cluster has its finalizer.
+      await until(async () => expect((await cluster.plane()).metadata.ownerReferences).toHaveLength(2));
       await until(async () => expect((await cluster.condition('Settled'))?.status).toBe('True'));
       await expectKept(cluster, before);
     }
@@ -182,4 +187,19 @@ test('a control plane that is deleted in the foreground keeps its hosts and Secr
   await nothingLeft(cluster);
   await deletions.expectOrder(isWorker, ofKind(MetalMachines), isCredential);
   await cluster.stop();
+});
+
+test('a release deletes the guard without a worker, and keeps the Secrets', async () => {
+  const cluster = await site.cluster('returned');
+  await cluster.apply();
+  await cluster.settled();
+  const guards = async () => (await list(cluster, Secrets)).filter(isGuard);
+  expect(await guards()).toHaveLength(1);
+  const before = await objectsOf(cluster);
+  await site.killWorker();
+  await kubectl(cluster, 'annotate', 'kcp', 'returned', 'cluster.x-k8s.io/paused=quorate');
+
+  expect(await site.quorate(['release', 'returned', '--namespace', 'returned'])).toMatchObject({ exitCode: 0 });
+  await until(async () => expect(await guards()).toEqual([]));
+  await expectKept(cluster, before);
 });
