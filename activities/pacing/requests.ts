@@ -8,7 +8,8 @@ import { DISTROS, distroOf } from '../../src/distros/distros.js';
 import { listIfInstalled } from '../../src/kube/installed.js';
 import type { Kube } from '../../src/kube/kube.js';
 import { approvalOf } from '../../src/pacing/members.js';
-import { keyOf, policiesOf } from '../../src/pacing/rules.js';
+import { keyOf, lostWave, policiesOf } from '../../src/pacing/rules.js';
+import { progressOf } from '../../src/pacing/turn.js';
 import { Refusal } from '../failure.js';
 
 /** Every step's claim is conditional on the object, so none that was planned before this can follow it. */
@@ -16,10 +17,10 @@ export function setHold(kube: Kube, plane: ControlPlane, reason: string | null):
   return annotate(kube, plane, { [Annotation.hold]: reason });
 }
 
-/** Drops the record that keeps a rollout waiting for a policy that has gone. False when there is none. */
+/** Drops the record that keeps a rollout waiting for a policy or a wave that has gone. False when there is none. */
 export async function resumeWithoutPolicy(kube: Kube, plane: ControlPlane): Promise<boolean> {
   const [policy] = policiesOf(await listIfInstalled(kube, RolloutPolicies), plane);
-  if (policy)
+  if (policy && !lostWave(policy, plane, progressOf(plane)))
     throw new Refusal(`RolloutPolicy ${policy.metadata.name} selects ${keyOf(plane)}, and so paces its rollouts`);
   if (!hasAnnotation(plane, Annotation.progress)) return false;
   await annotate(kube, plane, { [Annotation.progress]: null });

@@ -32,6 +32,8 @@ export type PoolIntent = z.infer<typeof PoolIntent>;
 export const Progress = z.object({
   /** The last one that selected the control plane. */
   policy: z.string().optional(),
+  /** The last wave that selected it. */
+  wave: z.string().optional(),
   /** A digest of what is wanted. */
   change: z.string(),
   /** Names this rollout of this control plane, in grants, approvals and gates. */

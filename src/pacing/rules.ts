@@ -29,6 +29,17 @@ export function waveOf(policy: RolloutPolicy, plane: KubeObject): Wave & { index
   return { name: '', ...waves[index], index };
 }
 
+/** The wave whose selector it matches. Undefined where it is only in the last one for want of any. */
+export function selectingWave({ spec }: RolloutPolicy, plane: KubeObject): Wave | undefined {
+  return spec.waves?.find(({ selector }) => selector && selects(selector, plane));
+}
+
+/** The wave that its rollout waited in, if it has since dropped into `others`, which asks for no approval. */
+export function lostWave(policy: RolloutPolicy, plane: KubeObject, progress: Progress | undefined): string | undefined {
+  const declared = policy.spec.waves?.length;
+  return declared && waveOf(policy, plane).index === declared ? progress?.wave : undefined;
+}
+
 export function msOf(duration = '0'): number {
   return durationMs(duration) ?? 0;
 }

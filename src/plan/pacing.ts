@@ -7,7 +7,7 @@ import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { argument } from '../api/text.js';
 import { heartbeatOf, isSilent } from '../pacing/heartbeat.js';
 import { holdReasonOf, resumeCommand } from '../pacing/hold.js';
-import { faultOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
+import { faultOf, landsAt, lostWave, msOf, proofMs } from '../pacing/rules.js';
 import { isGranted, placeOf, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { timestamp } from './conditions.js';
@@ -41,7 +41,11 @@ function whenAllowed(s: Situation, step: Next): Next {
   if (!progress) return step;
   if (!policy) return missingPolicy(s, progress);
   const obstacle =
-    unusablePolicy(s) ?? soak(s, policy, progress) ?? turn(s, policy, progress) ?? gate(s, policy, progress);
+    unusablePolicy(s) ??
+    missingWave(s, policy, progress) ??
+    soak(s, policy, progress) ??
+    turn(s, policy, progress) ??
+    gate(s, policy, progress);
   if (obstacle) return obstacle;
   const begun = progress.begun ? progress : Progress.parse({ ...progress, begun: true, movingSince: timestamp(s.now) });
   const stored = progressOf(s.plane);
@@ -62,6 +66,15 @@ function missingPolicy({ plane }: Situation, { policy }: Progress): Next {
   return blocked(
     'PolicyMissing',
     `This rollout was paced by ${policy ? `RolloutPolicy ${argument(policy)}` : 'a RolloutPolicy'}, and none selects the control plane now. Restore the policy or the labels. To roll out at once without one, run: ${resumeCommand(plane)} --without-policy`,
+  );
+}
+
+function missingWave({ plane }: Situation, policy: RolloutPolicy, progress: Progress): Next | undefined {
+  const wave = lostWave(policy, plane, progress);
+  if (!wave) return undefined;
+  return blocked(
+    'PolicyMissing',
+    `This rollout was in wave ${wave} of RolloutPolicy ${argument(policy.metadata.name)}, and no wave selects the control plane now. Restore the labels. To go on in the wave others, run: ${resumeCommand(plane)} --without-policy`,
   );
 }
 

@@ -5,7 +5,7 @@ import { hasAnnotation, isDeleting } from '../api/objects.js';
 import { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
 import type { Replica } from '../observe/observation.js';
-import { deadlineOf, faultOf, keyOf, landsAt, msOf, proofMs } from '../pacing/rules.js';
+import { deadlineOf, faultOf, keyOf, landsAt, lostWave, msOf, proofMs, selectingWave } from '../pacing/rules.js';
 import { isGranted, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { isFuture } from './clock.js';
@@ -51,7 +51,8 @@ export function progressNow(s: Situation, next: Next): Progress | undefined {
   const advanced = left < rollout.left && arrived;
   const replaced = rollout.replaced || advanced || left === 0 || undefined;
   const healthy = replaced && healthySince(s, advanced ? undefined : rollout.healthySince);
-  const progress = { ...rollout, policy: policy.metadata.name, left, addOn, replaced, healthySince: healthy };
+  const wave = selectingWave(policy, s.plane)?.name ?? lostWave(policy, s.plane, stored?.left ? stored : undefined);
+  const progress = { ...rollout, policy: policy.metadata.name, wave, left, addOn, replaced, healthySince: healthy };
   if (left === 0 && hasSoaked(s, progress, proofMs(policy, s.plane, progress))) {
     // A quick revert stays on record until it can have reached the others.
     const stays = progress.supersedes && s.now < landsAt(policy, progress);

@@ -4,7 +4,7 @@ import { hasAnnotation } from '../api/objects.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
 import type { Replica } from '../observe/observation.js';
 import { holdReasonOf } from '../pacing/hold.js';
-import { keyOf, msOf, proofMs, waveOf, wavesOf } from '../pacing/rules.js';
+import { keyOf, lostWave, msOf, proofMs, waveOf, wavesOf } from '../pacing/rules.js';
 import { isGranted, placeOf, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { isTrue, waitOrBlock } from './conditions.js';
@@ -79,7 +79,8 @@ function isFreeToFinish(s: Situation, policy: RolloutPolicy): boolean {
   const progress = progressOf(s.plane);
   const current =
     progress?.change === changeOf(s) && s.plane.status?.observedGeneration === s.plane.metadata.generation;
-  if (!progress || !current || unusablePolicy(s) || !isGranted(policy, progress)) return false;
+  if (!progress || !current || unusablePolicy(s) || lostWave(policy, s.plane, progress) || !isGranted(policy, progress))
+    return false;
   return !gate(s, policy, progress) && scheduleAt(policy.spec.windows, s.now).open && msOf(policy.spec.soak) === 0;
 }
 

@@ -40,6 +40,32 @@ function soaking() {
   return fleet;
 }
 
+it("a rollout that loses its wave's label does not slip past that wave's approval", () => {
+  const paced = new Paced(
+    policyOf({ waves: [first({ approval: true, optional: true })] }),
+    {},
+    { labels: { first: '' } },
+  );
+  const turn = (seconds) => {
+    paced.look(seconds);
+    giveTurns([paced], seconds);
+    return paced.look(seconds).next;
+  };
+  expect(turn(0).code).toBe('RolloutApproval');
+  paced.plane.metadata.labels = {};
+  for (const seconds of [HOUR, DAY])
+    expect(turn(seconds)).toMatchObject({ code: 'PolicyMissing', reason: expect.stringContaining('wave first') });
+  expect(waitingChange(planOf(paced.present).situation)).not.toEqual([]);
+
+  paced.plane.metadata.labels = { first: '' };
+  turn(DAY + 1);
+  expect(turn(DAY + 2).code).toBe('RolloutApproval');
+  paced.plane.metadata.labels = {};
+  delete paced.plane.metadata.annotations[RECORD];
+  turn(2 * DAY);
+  expect(turn(2 * DAY + HOUR).action).toBe('createMachine');
+});
+
 describe('a rollout whose policy has gone', () => {
   function stranded() {
     const paced = queued();
