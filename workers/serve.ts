@@ -1,7 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Runtime } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import type { Ports } from '../activities/ports.js';
 import { Namespaces } from '../src/api/core.js';
@@ -14,6 +13,7 @@ import { type HealthAddress, serveHealth } from './health.js';
 import { Metrics } from './metrics/metrics.js';
 import { operationSinks } from './operations/sink.js';
 import type { Role } from './role.js';
+import { installRuntime } from './runtime.js';
 import { SearchAttributes } from './search-attributes.js';
 import { ActivitySlots } from './slots.js';
 import { TaskQueue, type TemporalTarget } from './temporal.js';
@@ -126,29 +126,4 @@ export async function identityOf(management: KubeClient): Promise<string> {
   const uid = (await management.get(Namespaces, { name: 'kube-system' }))?.metadata.uid;
   if (!uid) throw new Error('the management cluster has no kube-system namespace');
   return uid.slice(0, 13);
-}
-
-let runtimeInstalled = false;
-
-/** A process has one runtime, which writes to the first log that it is given. */
-function installRuntime(log: Logger): void {
-  if (runtimeInstalled) return;
-  runtimeInstalled = true;
-  type Level = 'trace' | 'debug' | 'info' | 'warn' | 'error';
-  const at =
-    (level: Level) =>
-    (message: string, meta: object = {}): void =>
-      log[level]({ ...meta, taskToken: undefined }, message);
-  Runtime.install({
-    shutdownSignals: [],
-    telemetryOptions: { logging: { filter: { core: 'ERROR', other: 'ERROR' }, forward: {} } },
-    logger: {
-      log: (level, message, meta) => at(level.toLowerCase() as Level)(message, meta),
-      trace: at('trace'),
-      debug: at('debug'),
-      info: at('debug'),
-      warn: at('warn'),
-      error: at('error'),
-    },
-  });
 }
