@@ -256,8 +256,8 @@ export const MUTANTS: Mutant[] = [
   ofFleet('a rollout outlasts its policy', [PACING, 'return missingPolicy(s, progress);', 'return step;']),
   ofFleet('a rollout outlasts a move', ['src/plan/progress.ts', 'mayLackMachines(s) ?', 'false ?']),
   ofFleet('a repair outlasts the policy', ['src/plan/allowed-spec.ts', ' || Boolean(progressOf(s.plane)?.left)', '']),
-  ofFleet('each Machine soaks', [PACING, 'soak(s, policy, progress) ?? ', '']),
+  ofFleet('each Machine soaks', [PACING, 'soak(s, policy, progress) ??', '']),
   ofFleet('each wave soaks', ['src/plan/progress.ts', 'proofMs(policy, s.plane, progress)))', '0))']),
   ofFleet('no Machine is begun outside a window', [PACING, 'return open ? undefined :', 'return true ? undefined :']),
-  ofFleet('a rollout waits for its gates', [PACING, ' ?? gate(s, policy, progress)', '']),
+  ofFleet('a rollout waits for its gates', [PACING, 'gate(s, policy, progress);', 'undefined;']),
 ];

@@ -84,7 +84,7 @@ describe('after a restore that drops owners', () => {
 
   test('a Machine that is deleted at once still owns its config first', () => {
     const machine = machineOf('one', {
-      metadata: { uid: 'machine', deletionTimestamp: timestamp(now) },
+      metadata: { uid: 'machine', deletionTimestamp: timestamp(now), finalizers: [Finalizer.machine] },
       spec: { bootstrap: { dataSecretName: 'one' } },
     });
     const { step } = machineCourse({
