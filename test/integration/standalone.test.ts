@@ -190,7 +190,7 @@ describe('a standalone cluster', () => {
   test('says on the object when a step is refused, until it is not', async () => {
     const spec = { clusterName: 'no-label-', bootstrap: { dataSecretName: 'given' } };
     await stack.management.create(Machines, machineOf('odd', { spec }));
-    await shows(Machines, 'odd', 'StepFailed', { status: 'True', ...saying('a valid label') });
+    await shows(Machines, 'odd', 'StepFailed', { status: 'True', ...saying('metadata.labels: Invalid value') });
     await patch(Machines, 'odd', { spec: { clusterName: 'absent' } });
     await until(async () => expect(conditionOf(await get(Machines, 'odd'), 'StepFailed')).toBeUndefined());
     await shows(Machines, 'odd', 'Ready', saying('Cluster absent does not exist'));

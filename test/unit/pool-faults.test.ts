@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { Secrets } from '../../src/api/core.js';
 import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
 import { LocalMachines } from '../../src/api/local.js';
-import { Annotation, CLUSTER_SECRET_TYPE, Label } from '../../src/api/names.js';
+import { Annotation, CLUSTER_SECRET_TYPE, Finalizer, Label } from '../../src/api/names.js';
 import { asController } from '../../src/api/objects.js';
 import { secretData } from '../../src/kube/secret-data.js';
 import { timestamp } from '../../src/plan/conditions.js';
