@@ -1,7 +1,7 @@
 import { type Machine, Machines } from '../api/machine.js';
 import type { KubeObject, OwnerReference, TemplateMetadata } from '../api/meta.js';
 import { Annotation, Label } from '../api/names.js';
-import { asController, asOwner, isControlledBy, isDeleting, isOwnedBy } from '../api/objects.js';
+import { asController, asOwner, isDeleting } from '../api/objects.js';
 import { Propagated, recordOf } from '../api/records.js';
 import { isA } from '../api/resource.js';
 import type { Write } from '../distros/distro.js';
@@ -66,7 +66,10 @@ export function propagationWrites(s: Situation): Write[] {
     return [
       patch(
         machine,
-        metadataChanges(machine, labels, { ...annotations, [s.distro.hook]: '' }),
+        {
+          ...metadataChanges(machine, labels, { ...annotations, [s.distro.hook]: '' }),
+          ownerReferences: isDeleting(s.plane) ? undefined : ownersWith(machine, asController(s.plane)),
+        },
         specChanges(machine, spec),
       ),
       ...[config, host].map((object) => object && patch(object, metadataChanges(object, labels, annotations))),
@@ -82,11 +85,20 @@ function ownership(s: Situation): (Write | undefined)[] {
   if (isDeleting(plane) || (cluster && isDeleting(cluster))) return [];
   const secrets = [...s.blueprint.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const].map(s.secret);
   const taken = secrets.map((secret) => {
-    if (!secret || !isGenerated(s, secret) || isControlledBy(secret, plane)) return undefined;
-    return patch(secret, { ownerReferences: withOwner(secret, asController(plane)) });
+    if (!secret || !isGenerated(s, secret)) return undefined;
+    return patch(secret, { ownerReferences: ownersWith(secret, asController(plane)) });
   });
-  const loose = cluster && template && !isOwnedBy(template, cluster) && !isDeleting(template);
-  return [...taken, loose ? patch(template, { ownerReferences: withOwner(template, asOwner(cluster)) }) : undefined];
+  if (!cluster || !template || isDeleting(template)) return taken;
+  return [...taken, patch(template, { ownerReferences: ownersWith(template, asOwner(cluster)) })];
+}
+
+/** Undefined when it has that owner already. The garbage collector cannot follow an API version that is no longer served. */
+export function ownersWith(object: KubeObject, owner: OwnerReference): OwnerReference[] | undefined {
+  const present = object.metadata.ownerReferences?.find(
+    ({ uid, controller }) => uid === owner.uid && (controller || !owner.controller),
+  );
+  if (present?.apiVersion === owner.apiVersion) return undefined;
+  return withOwner(object, present ? { ...present, apiVersion: owner.apiVersion } : owner);
 }
 
 /** Replaces a reference to an earlier object of the same name, and for a controller, any other controller. */

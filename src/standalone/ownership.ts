@@ -3,7 +3,7 @@ import { Label } from '../api/names.js';
 import { asOwner, isDeleting } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
 import { clusterNameFault } from '../plan/naming.js';
-import { withOwner } from '../plan/propagation.js';
+import { ownersWith } from '../plan/propagation.js';
 import type { Effect } from './course.js';
 
 export interface Belonging {
@@ -26,13 +26,13 @@ export function claim(
   { clusterName, owner, maker, finalizer }: Belonging,
 ): Effect | undefined {
   if (isDeleting(object)) return undefined;
-  const { labels, ownerReferences = [], finalizers = [] } = object.metadata;
-  const owned = ownerReferences.some(({ uid, controller }) => uid === owner?.uid && (controller || !owner.controller));
+  const { labels, finalizers = [] } = object.metadata;
+  const owners = owner && ownersWith(object, owner);
   // A control plane reports a name that fits no label only once its Cluster owns it.
   const unlabelled = clusterName && labels?.[Label.clusterName] !== clusterName && !clusterNameFault(clusterName);
   const metadata = {
     ...(unlabelled && { labels: { [Label.clusterName]: clusterName } }),
-    ...(owner && !owned && { ownerReferences: withOwner(object, owner).filter(({ uid }) => uid !== maker?.uid) }),
+    ...(owners && { ownerReferences: owners.filter(({ uid }) => uid !== maker?.uid) }),
     ...(finalizer && !finalizers.includes(finalizer) && { finalizers: [...finalizers, finalizer] }),
   };
   return Object.keys(metadata).length > 0 ? { verb: 'patch', resource, object, patch: { metadata } } : undefined;
