@@ -196,7 +196,7 @@ describe('a spec that cannot be carried out', () => {
     ['version', 'v1.35.0', 'skips a minor'],
     ['version', 'v1.32.9', 'downgrade'],
     ['rollout.strategy.rollingUpdate.maxSurge', 2, '0 or 1'],
-    ['rollout.strategy.rollingUpdate.maxSurge', '25%', '0 or 1'],
+    ['rollout.strategy.rollingUpdate.maxSurge', '2', '0 or 1'],
     ['machineNaming.template', 'fixed', 'must contain'],
     ['machineNaming.template', '{{ .zone }}-{{ .random }}', 'may use only'],
     ['machineNaming.template', 'CP_{{ .random }}', 'not a DNS name'],

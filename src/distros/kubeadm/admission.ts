@@ -1,6 +1,7 @@
 import { KubeadmConfigSpec } from '../../api/kubeadm-config.js';
 import type { KubeadmControlPlane } from '../../api/kubeadm-control-plane.js';
 import { error, type Remark, unknownKeys, warning } from '../fields.js';
+import { surgeRemarks } from '../surge.js';
 import { blueprintOf } from './blueprint.js';
 import { contradictions } from './contradictions.js';
 import { webhookRefusals } from './webhook-rules.js';
@@ -81,6 +82,10 @@ export function admission(plane: KubeadmControlPlane): Remark[] {
     ],
   ];
   return [
+    ...surgeRemarks(
+      plane.spec.rollout?.strategy?.rollingUpdate?.maxSurge,
+      'spec.rollout.strategy.rollingUpdate.maxSurge',
+    ),
     ...rules.filter(([broken]) => broken).map(([, field, message]) => error(field, message)),
     ...[...contradictions(bootstrap), ...webhookRefusals(bootstrap)].map(([field, message]) =>
       error(`${BOOTSTRAP}.${field}`, message),

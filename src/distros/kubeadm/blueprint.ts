@@ -4,6 +4,7 @@ import { digest, remembered } from '../../plan/compare.js';
 import { isAtLeast, isVersion, withPrefix } from '../../plan/versions.js';
 import type { Blueprint } from '../distro.js';
 import { unknownFields } from '../fields.js';
+import { surgeOf } from '../surge.js';
 import { bootstrapDifferences, bootstrapSpec, comparable } from './bootstrap-spec.js';
 import { conflicts } from './config-map.js';
 import { refusalsOf } from './host-spec.js';
@@ -40,7 +41,7 @@ const ofSpec = remembered((spec: KubeadmControlPlane['spec']): OfSpec => {
   const cluster = spec.kubeadmConfigSpec?.clusterConfiguration;
   const externalEtcd = Boolean(cluster?.etcd?.external);
   const replicas = spec.replicas ?? 1;
-  const maxSurge = Number(spec.rollout?.strategy?.rollingUpdate?.maxSurge ?? 1);
+  const maxSurge = surgeOf(spec.rollout?.strategy?.rollingUpdate?.maxSurge);
   const renewalDays = spec.rollout?.before?.certificatesExpiryDays;
   const specs = {
     init: bootstrapSpec(spec.kubeadmConfigSpec ?? {}, version, 'init'),

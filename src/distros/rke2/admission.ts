@@ -1,6 +1,7 @@
 import { RKE2ControlPlane } from '../../api/rke2-control-plane.js';
 import { isRecord } from '../../plan/compare.js';
 import { error, type Remark, unknownKeys, warning } from '../fields.js';
+import { surgeRemarks } from '../surge.js';
 import { BOOTSTRAP_FIELDS, blueprintOf } from './blueprint.js';
 import { comparable } from './compare.js';
 
@@ -76,6 +77,7 @@ export function admission(plane: RKE2ControlPlane): Remark[] {
     ],
   ];
   return [
+    ...surgeRemarks(plane.spec.rolloutStrategy?.rollingUpdate?.maxSurge, 'spec.rolloutStrategy.rollingUpdate.maxSurge'),
     ...rules.filter(([broken]) => broken).map(([, remark]) => remark),
     ...foreignReferences(bootstrap, 'spec', plane.metadata.namespace).map((field) =>
       warning(field, "names another namespace. Quorate reads nothing there, but upstream's bootstrap provider will"),

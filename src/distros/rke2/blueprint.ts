@@ -7,6 +7,7 @@ import { RKE2ControlPlane } from '../../api/rke2-control-plane.js';
 import { digest, remembered } from '../../plan/compare.js';
 import type { Blueprint } from '../distro.js';
 import { unknownFields } from '../fields.js';
+import { surgeOf } from '../surge.js';
 import {
   CONFIG_FIELDS,
   comparable,
@@ -44,7 +45,7 @@ export const blueprintOf = remembered((plane: RKE2ControlPlane): Blueprint => {
 /** Upstream's defaults are applied by a webhook that may not be there, so they are applied here too. */
 const ofSpec = remembered((spec: RKE2ControlPlane['spec']): Omit<Blueprint, 'nameVariables' | 'secrets'> => {
   const { version, replicas = 1, serverConfig = {}, remediationStrategy = {} } = spec;
-  const maxSurge = Number(spec.rolloutStrategy?.rollingUpdate?.maxSurge ?? 1);
+  const maxSurge = surgeOf(spec.rolloutStrategy?.rollingUpdate?.maxSurge);
   const externalEtcd = Boolean(serverConfig.externalDatastoreSecret);
   const retryPeriodMs = durationMs(remediationStrategy.retryPeriod ?? '0');
   const minHealthyPeriodMs = durationMs(remediationStrategy.minHealthyPeriod ?? '1h');
