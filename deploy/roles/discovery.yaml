@@ -17,3 +17,7 @@ rules:
   - apiGroups: [quorate.dev]
     resources: [rolloutpolicies]
     verbs: [get, list, watch]
+  # An extension may expect to update Machines in place.
+  - apiGroups: [runtime.cluster.x-k8s.io]
+    resources: [extensionconfigs]
+    verbs: [list]

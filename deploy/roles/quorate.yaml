@@ -48,3 +48,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  # An extension selects namespaces by their labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]

@@ -23,6 +23,14 @@ rules:
   - apiGroups: [quorate.dev]
     resources: [rolloutpolicies]
     verbs: [list]
+  # An extension may expect to update Machines in place.
+  - apiGroups: [runtime.cluster.x-k8s.io]
+    resources: [extensionconfigs]
+    verbs: [list]
+  # An extension selects namespaces by their labels.
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get]
   # They hold the credentials with which a workload cluster and its etcd are read.
   - apiGroups: [""]
     resources: [secrets]

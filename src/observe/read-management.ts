@@ -2,6 +2,7 @@ import { causeOf } from '../api/cause.js';
 import { type Cluster, Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
 import { Secrets } from '../api/core.js';
+import { ExtensionConfigs } from '../api/extension-config.js';
 import { MachineHealthChecks } from '../api/health-check.js';
 import { type Machine, MachinePools, Machines } from '../api/machine.js';
 import type { ContractReference, KubeObject } from '../api/meta.js';
@@ -15,6 +16,7 @@ import { ignoring, type Kube } from '../kube/kube.js';
 import { clusterNameFault } from '../plan/naming.js';
 import { templateOf } from '../plan/up-to-date.js';
 import { oldestOfEachPool } from '../plan/worker-skew.js';
+import { inPlaceUpdaters } from './in-place.js';
 import { readPolicies } from './read-policies.js';
 import { inspectSecrets } from './read-secrets.js';
 
@@ -26,7 +28,7 @@ export interface Management {
   unread: NonNullable<Snapshot['unread']>;
 }
 
-/** What belongs to a control plane in the management cluster. Only policies, MachinePools and providers' kinds may fail without failing all. */
+/** What belongs to a control plane in the management cluster. Only policies, extensions, MachinePools and providers' kinds may fail without failing all. */
 export async function readManagement(kube: Kube, distro: Distro, plane: ControlPlane): Promise<Management> {
   const { namespace } = plane.metadata;
   const name = clusterNameOf(plane);
@@ -52,13 +54,17 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
     }
   }
 
-  const [cluster, all, pools, checks, { policies, error }, ...secrets] = await Promise.all([
+  const [cluster, all, pools, checks, { policies, error }, updaters, ...secrets] = await Promise.all([
     kube.get(Clusters, { namespace, name }),
     // By the cluster's label alone: a Machine of ours that has lost its control plane label still has a vote.
     kube.list(Machines, ofCluster),
     readPools(),
     kube.list(MachineHealthChecks, { namespace }).catch(ignoring('NotFound')),
     readPolicies(kube),
+    inPlaceUpdaters(kube, namespace).catch((error: unknown) => {
+      unread.push({ kind: ExtensionConfigs.kind, error: causeOf(error) });
+      return [];
+    }),
     ...purposes.map((purpose) => kube.get(Secrets, { namespace, name: secretName(name, purpose) })),
   ]);
   const machines = all.filter(
@@ -129,6 +135,7 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
     ...(pools ?? []),
     ...(checks ?? []).filter(({ spec }) => spec.clusterName === name),
     ...policies,
+    ...updaters,
     ...inspectSecrets(
       name,
       secrets.filter((secret) => secret !== undefined),

@@ -17,6 +17,7 @@ export const PATIENCE_MS: Record<string, number> = {
   Drain: SHORT,
   Endpoint: LONG,
   EndpointInUse: SHORT,
+  ExtensionsUnread: SHORT,
   FirstMachine: LONG,
   Handover: SHORT,
   HostDeletion: LONG,

@@ -3,6 +3,7 @@ import { addMachine } from './add-machine.js';
 import { alarm } from './alarms.js';
 import { presentSpec } from './allowed-spec.js';
 import { ailment } from './health.js';
+import { expectsInPlace } from './in-place.js';
 import { nextToLeave } from './placement.js';
 import { deleteMachine } from './remove-machine.js';
 import { awaitHealth } from './settled.js';
@@ -14,7 +15,7 @@ import { workerSkew } from './worker-skew.js';
 
 /** Why the spec asks for a rollout that must not start. */
 export function rolloutRefusal(s: Situation): Next | undefined {
-  return invalidSpec(s) ?? unsupported(s) ?? endlessRenewal(s);
+  return invalidSpec(s) ?? unsupported(s) ?? expectsInPlace(s) ?? endlessRenewal(s);
 }
 
 /** Adds while the surge allows, and removes otherwise. The control plane is at its size or above. */

@@ -1,4 +1,5 @@
 import type { ControlPlane } from '../api/control-plane.js';
+import { ExtensionConfigs } from '../api/extension-config.js';
 import { Annotation, HANDED_OVER } from '../api/names.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../api/objects.js';
 import { distroOf } from '../distros/distros.js';
@@ -13,6 +14,7 @@ import {
   unexpiredIntent,
 } from './handover.js';
 import { ailment } from './health.js';
+import { inPlaceUpdaters } from './in-place.js';
 import { isHandedOver, isPausedByOthers, upstreamReportsPause } from './pause.js';
 import type { Plan } from './plan.js';
 import type { Situation } from './situation.js';
@@ -49,11 +51,11 @@ export function takeoverMove(plane: ControlPlane, pausedForMs = 0): Move | undef
  * Upstream may begin a change between a check and its pause. So the first check only stops upstream and holds
  * Quorate, and a second one, with both standing still, decides who goes on.
  */
-export function checkedTakeoverMove(plan: Plan, inPlaceUpdaters: string[] = []): Move {
+export function checkedTakeoverMove(plan: Plan): Move {
   const { plane } = plan.situation;
   const reasons = [
     ...obstacles(plan),
-    ...inPlaceUpdaters.map(
+    ...inPlaceUpdaters(plan.situation).map(
       (name) => `ExtensionConfig ${name} updates its Machines in place, and Quorate would replace them instead.`,
     ),
   ];
@@ -80,7 +82,10 @@ function obstacles({ situation: s, next, outdated }: Plan): string[] {
     ...changes(s),
     ...(s.initialized ? ailments(s) : ['It is not initialised yet.']),
     ...outdated.map(({ machine, fields }) => `Quorate would replace ${machine}, which differs in ${listed(fields)}.`),
-    ...s.unread.map(({ kind, error }) => `${kind} could not be read: ${error}.`),
+    // The worker asks again, with its own rights, before any rollout.
+    ...s.unread
+      .filter(({ kind }) => kind !== ExtensionConfigs.kind)
+      .map(({ kind, error }) => `${kind} could not be read: ${error}.`),
     unsupported(s)?.reason,
     invalidSpec(s)?.reason,
   ].filter((reason) => reason !== undefined);

@@ -2,16 +2,16 @@ import { causeOf } from '../../api/cause.js';
 import type { ControlPlane } from '../../api/control-plane.js';
 import { controlPlaneGuard } from '../../api/deletion-guard.js';
 import { Annotation } from '../../api/names.js';
-import { hasAnnotation, refOf } from '../../api/objects.js';
+import { hasAnnotation } from '../../api/objects.js';
 import { SNAPSHOT } from '../../api/snapshot.js';
 import type { Distro } from '../../distros/distro.js';
 import { distroOf } from '../../distros/distros.js';
-import { type Kube, KubeError } from '../../kube/kube.js';
+import type { Kube } from '../../kube/kube.js';
 import { deleteGuard } from '../../kube/owners.js';
-import { inPlaceUpdaters } from '../../observe/in-place.js';
 import { observe } from '../../observe/observation.js';
 import { readManagement } from '../../observe/read-management.js';
 import { droppedByRollout } from '../../plan/dropped.js';
+import { extensionsUnread } from '../../plan/in-place.js';
 import { isHandedOver } from '../../plan/pause.js';
 import {
   bearsOurMarks,
@@ -95,14 +95,10 @@ function takeover(kube: Kube): Procedure {
       pausedAt = isHandedOver(plane) ? (pausedAt ?? Date.now()) : undefined;
       const plain = takeoverMove(plane, pausedAt && Date.now() - pausedAt);
       if (plain) return { move: plain };
-      const notes: string[] = [];
-      const updaters = await inPlaceUpdaters(kube, refOf(plane).namespace).catch((error: unknown) => {
-        if (!(error instanceof KubeError && error.status === 403)) throw error;
-        notes.push(`Check that no extension updates its Machines in place: ${causeOf(error)}`);
-        return [];
-      });
       const planned = await freshPlan(kube, plane);
-      const move = checkedTakeoverMove(planned, updaters);
+      const unread = extensionsUnread(planned.situation);
+      const notes = unread ? [`Check that no extension updates its Machines in place: ${unread}`] : [];
+      const move = checkedTakeoverMove(planned);
       if (move.action === 'write')
         notes.push(...planned.chores.map(({ summary }) => `Housekeeping is due: ${summary}`));
       return { move, notes, droppedByRollout: droppedByRollout(planned.situation) };
