@@ -1,7 +1,9 @@
 import { Command, CommanderError } from 'commander';
 import { causeOf } from '../api/cause.js';
 import { plain } from '../api/text.js';
+import { VERSION } from '../package-root.js';
 import { addChangeCommands } from './commands/change.js';
+import { addCompletionCommands } from './commands/completion.js';
 import { addFollowCommands } from './commands/follow.js';
 import { addLocalCommands } from './commands/local.js';
 import { addLookCommands } from './commands/look.js';
@@ -16,6 +18,8 @@ const name = process.argv[1]?.match(/kubectl-quorate(\.js)?$/) ? 'kubectl quorat
 // A command loads its code only when it runs: the Kubernetes and Temporal libraries take a second to import.
 const program = new Command(name)
   .description("Kubernetes control planes run as Temporal workflows. A Cluster's name will do for its control plane's.")
+  // With commander's -V, any flag's value that starts so would be taken for it.
+  .version(VERSION, '--version', 'print the version')
   .exitOverride();
 addLookCommands(program);
 addFollowCommands(program);
@@ -24,6 +28,7 @@ addPaceCommands(program);
 addMigrateCommands(program);
 addServeCommands(program);
 addLocalCommands(program);
+addCompletionCommands(program);
 
 try {
   await program.parseAsync();
