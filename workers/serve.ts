@@ -3,7 +3,6 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Ports } from '../activities/ports.js';
-import { Namespaces } from '../src/api/core.js';
 import type { KubeClient } from '../src/kube/client.js';
 import { WorkloadPool } from '../src/observe/workload-pool.js';
 import { DEFAULT_GRACE } from '../src/plan/last-known.js';
@@ -16,6 +15,7 @@ import type { Role } from './role.js';
 import { installRuntime } from './runtime.js';
 import { SearchAttributes } from './search-attributes.js';
 import { ActivitySlots } from './slots.js';
+import { waitForManagement } from './startup.js';
 import { TaskQueue, type TemporalTarget } from './temporal.js';
 import { startWatcher } from './watcher/watcher.js';
 import { RenewableWorker } from './worker.js';
@@ -24,6 +24,8 @@ export interface Service {
   /** Starts the name of the task queue. Processes that share it must serve the same roles. */
   name: string;
   roles: Role[];
+  /** Runs once the management cluster answers, and again after any failure but `Misconfigured`. */
+  prepare?(): Promise<void>;
   /** Confines the roles to one Kubernetes namespace, which gets a task queue of its own. */
   namespace?: string;
   /** Leaves the other part to other processes. */
@@ -37,8 +39,44 @@ export interface Service {
   signal: AbortSignal;
 }
 
-/** Runs the watcher and a worker for some roles until aborted, and then lets the steps that have begun finish. */
+/** What the probes and the metrics go by. */
+interface Readiness {
+  troubles(): string[];
+  watching(): boolean;
+}
+
+/**
+ * Runs the watcher and a worker for some roles until aborted, and then lets the steps that have begun finish. It waits,
+ * unready, for a management cluster or a Temporal that is not there yet.
+ */
 export async function serve(service: Service): Promise<void> {
+  const { signal } = service;
+  let waiting = 'starting';
+  let readiness: Readiness = { troubles: () => [waiting], watching: () => false };
+  const metrics = new Metrics();
+  if (service.only !== 'worker')
+    metrics.flag('quorate_watcher_up', 'Whether the watches on the management cluster work', () =>
+      readiness.watching(),
+    );
+  const troubles = (): string[] => (signal.aborted ? ['stopping'] : readiness.troubles());
+  const health = service.health && (await serveHealth(service.health, troubles, metrics));
+  try {
+    const identity = await waitForManagement({
+      ...service,
+      onTrouble(trouble) {
+        waiting = trouble;
+      },
+    });
+    if (!identity) return;
+    const running = start(service, identity, metrics);
+    readiness = running;
+    await running.ended;
+  } finally {
+    health?.close();
+  }
+}
+
+function start(service: Service, identity: string, metrics: Metrics): Readiness & { ended: Promise<void> } {
   const {
     name,
     roles,
@@ -49,7 +87,7 @@ export async function serve(service: Service): Promise<void> {
     log,
     outageGraceMs = DEFAULT_GRACE.connectionMs,
   } = service;
-  const taskQueue = `${name}@${await identityOf(management)}${namespace ? `/${namespace}` : ''}`;
+  const taskQueue = `${name}@${identity}${namespace ? `/${namespace}` : ''}`;
   // The start may wait for a throttling server as a command does. From here on, no change may go out late.
   management.transport.serves = 'worker';
   const failure = new AbortController();
@@ -73,16 +111,16 @@ export async function serve(service: Service): Promise<void> {
 
   log.info({ taskQueue, only }, 'serving');
   if (only !== 'watcher') installRuntime(log);
-  const metrics = new Metrics();
   metrics.flag('quorate_temporal_up', 'Whether Temporal answers this process', () => !queue.trouble);
   const shared = { namespace, log, signal, metrics };
   const sinks = operationSinks(ports, log, namespace);
   const slots = new ActivitySlots(management.transport);
   const local = { searchAttributes: async () => attributes.forWorkflow() };
+  const reachable = (): boolean => !queue.trouble;
   const worker =
     only === 'watcher'
       ? undefined
-      : new RenewableWorker({ ...shared, temporal, taskQueue, activities, local, sinks, slots });
+      : new RenewableWorker({ ...shared, temporal, taskQueue, activities, local, sinks, slots, reachable });
   const watcher =
     only === 'worker'
       ? undefined
@@ -100,30 +138,19 @@ export async function serve(service: Service): Promise<void> {
 
   function troubles(): string[] {
     if (signal.aborted) return ['stopping'];
-    const idle = worker && !worker.polling ? 'the worker is not polling' : undefined;
-    return [queue.trouble, idle, ...(watcher?.troubles() ?? [])].filter((trouble) => trouble !== undefined);
+    return [queue.trouble, worker?.trouble, ...(watcher?.troubles() ?? [])].filter((trouble) => trouble !== undefined);
   }
 
-  const health = service.health && serveHealth(service.health, troubles, metrics);
-  const working = worker?.run().catch(async (error) => {
-    await watcher?.lastWords();
-    throw error;
-  });
-  const parts = [health, working, queue.follow(onAnswer), watcher?.reportOutages()];
-  try {
-    await Promise.all(parts);
-  } finally {
-    failure.abort();
-    await Promise.allSettled(parts);
-    workloads.close();
-    await queue.close();
-    (await health)?.close();
+  async function run(): Promise<void> {
+    const parts = [worker?.run(), queue.follow(onAnswer), watcher?.reportOutages()];
+    try {
+      await Promise.all(parts);
+    } finally {
+      failure.abort();
+      await Promise.allSettled(parts);
+      workloads.close();
+      await queue.close();
+    }
   }
-}
-
-/** Tells management clusters apart that share a Temporal namespace. */
-export async function identityOf(management: KubeClient): Promise<string> {
-  const uid = (await management.get(Namespaces, { name: 'kube-system' }))?.metadata.uid;
-  if (!uid) throw new Error('the management cluster has no kube-system namespace');
-  return uid.slice(0, 13);
+  return { troubles, watching: () => watcher?.troubles().length === 0, ended: run() };
 }

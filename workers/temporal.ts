@@ -10,6 +10,7 @@ import type { Logger } from 'pino';
 import { causeOf } from '../src/api/cause.js';
 import { WAKE } from '../src/api/messages.js';
 import type { Backlog } from './backlog.js';
+import { Reminder } from './reminder.js';
 import type { SearchAttributes } from './search-attributes.js';
 
 const CALL_DEADLINE_MS = 10_000;
@@ -52,6 +53,7 @@ export class TaskQueue {
   async follow(onAnswer: (afterOutage: boolean) => Promise<void>): Promise<void> {
     const { log, signal } = this;
     const { workflowService, options } = this.client;
+    const reminder = new Reminder(log, 'Temporal does not answer');
     while (!signal.aborted) {
       const askedAt = Date.now();
       const down = this.downSince !== undefined;
@@ -64,10 +66,11 @@ export class TaskQueue {
         );
         await onAnswer(down);
         if (down) log.info('Temporal answers again');
+        reminder.reset();
         this.downSince = undefined;
         this.trouble = undefined;
       } catch (error) {
-        if (!down && !signal.aborted) log.warn({ cause: temporalCause(error) }, 'Temporal does not answer');
+        if (!signal.aborted) reminder.warn(temporalCause(error));
         this.downSince ??= askedAt;
         this.trouble = `Temporal does not answer: ${temporalCause(error)}`;
       }

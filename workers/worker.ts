@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type InjectedSinks, NativeConnection, Worker } from '@temporalio/worker';
+import { type InjectedSinks, NativeConnection, TransportError, Worker } from '@temporalio/worker';
 import type { Logger } from 'pino';
 import { causeOf } from '../src/api/cause.js';
 import type { LocalActivities } from '../src/api/messages.js';
@@ -8,16 +8,20 @@ import { PACKAGE_ROOT } from '../src/package-root.js';
 import { durable } from './durable.js';
 import type { Metrics } from './metrics/metrics.js';
 import type { OperationSinks } from './operations/interceptor.js';
+import { Reminder } from './reminder.js';
 import type { ActivitySlots } from './slots.js';
 import type { TemporalTarget } from './temporal.js';
 
 export const WORKFLOW_BUNDLE = join(PACKAGE_ROOT, 'dist', 'workflow-bundle.js');
 
 const RETRY_MS = 1_000;
+const REACHABLE_POLL_MS = 50;
 const WORKFLOW_TASKS = { type: 'fixed-size', numSlots: 40 } as const;
 const UNUSED = { type: 'fixed-size', numSlots: 1 } as const;
 
 interface Options {
+  /** Whether Temporal answers this process's pings. */
+  reachable(): boolean;
   temporal: TemporalTarget;
   taskQueue: string;
   activities: object;
@@ -34,6 +38,9 @@ interface Options {
 /** One Temporal worker at a time, for the workflows and the given activities. */
 export class RenewableWorker {
   private current?: { worker: Worker; ended: Promise<void> };
+  private connection?: NativeConnection;
+  /** Why the last attempt to start a worker failed. */
+  private failure?: string;
 
   constructor(private readonly options: Options) {}
 
@@ -41,21 +48,39 @@ export class RenewableWorker {
     return this.current?.worker.getState() === 'RUNNING';
   }
 
-  /** Until aborted. It fails if the first worker cannot start, and keeps trying with later ones. */
+  get trouble(): string | undefined {
+    if (this.polling) return undefined;
+    return this.failure ? `the worker cannot start yet: ${this.failure}` : 'the worker is not polling';
+  }
+
+  /** Until aborted. It waits for Temporal, and fails if anything else keeps the first worker from starting. */
   async run(): Promise<void> {
-    const { temporal, log, signal } = this.options;
-    const connection = await NativeConnection.connect(temporal.connection);
+    const { reachable, log, signal } = this.options;
+    const reminder = new Reminder(log, 'the worker cannot start yet');
+    const pause = (ms: number): Promise<void> => sleep(ms, undefined, { signal }).catch(() => {});
     signal.addEventListener('abort', () => void this.renew());
     try {
-      await this.work(await this.create(connection));
       while (!signal.aborted) {
-        const worker = await this.create(connection).catch((error) => {
-          log.warn({ cause: causeOf(error) }, 'the worker cannot start again yet');
+        // The SDK's own attempts cannot be cancelled, so they would hold up a stop.
+        if (!reachable()) {
+          await pause(REACHABLE_POLL_MS);
+          continue;
+        }
+        const worker = await this.create().catch((error) => {
+          if (!this.current && !(error instanceof TransportError)) throw error;
+          this.failure = causeOf(error);
+          reminder.warn(this.failure);
         });
-        await (worker ? this.work(worker) : sleep(RETRY_MS));
+        if (!worker) {
+          await pause(RETRY_MS);
+          continue;
+        }
+        this.failure = undefined;
+        reminder.reset();
+        await this.work(worker);
       }
     } finally {
-      await connection.close();
+      await this.connection?.close();
     }
   }
 
@@ -71,10 +96,11 @@ export class RenewableWorker {
     return this.current.ended;
   }
 
-  private create(connection: NativeConnection): Promise<Worker> {
+  private async create(): Promise<Worker> {
     const { temporal, taskQueue, activities, local, sinks, slots } = this.options;
+    this.connection ??= await NativeConnection.connect(temporal.connection);
     return Worker.create({
-      connection,
+      connection: this.connection,
       namespace: temporal.namespace,
       taskQueue,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },

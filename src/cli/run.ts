@@ -1,14 +1,13 @@
 import { setFlagsFromString } from 'node:v8';
-import { destination, pino } from 'pino';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
 import { pacingRole } from '../../workers/roles/pacing.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
 import { type Service, serve } from '../../workers/serve.js';
 import { installCrds, standaloneResources } from '../standalone/crds/install.js';
 import { InputError } from './input-error.js';
-import { connectManagement, type KubeOptions } from './management.js';
-import { stopSignal } from './stop-signal.js';
-import { type TemporalOptions, temporalTarget } from './temporal-settings.js';
+import type { KubeOptions } from './management.js';
+import { openService } from './service.js';
+import type { TemporalOptions } from './temporal-settings.js';
 
 interface RunOptions extends KubeOptions, TemporalOptions {
   standalone?: boolean;
@@ -36,15 +35,10 @@ export async function runCommand(options: RunOptions): Promise<void> {
   if (namespace !== undefined && !/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace))
     throw new InputError(`--namespace ${JSON.stringify(namespace)} is not the name of a namespace`);
   const health = healthAddress(options);
-  const temporal = temporalTarget(options);
-  const { kube: management, target } = connectManagement(options);
-  const log = pino({ level: options.logLevel }, destination(2));
-  log.info(target, 'using this management cluster');
-  const signal = stopSignal(log);
+  const { management, temporal, log, signal } = openService(options, options.logLevel);
   // V8 would let garbage grow to three times what is in use, and memory is what limits the size of a fleet.
   setFlagsFromString('--heap-growing-percent=50');
   try {
-    if (standalone) await installCrds(management, standaloneResources);
     await serve({
       name: standalone ? 'quorate-standalone' : all ? 'quorate-all' : 'quorate',
       roles: [
@@ -52,6 +46,7 @@ export async function runCommand(options: RunOptions): Promise<void> {
         pacingRole({ trustsTemporal: options.trustTemporal, namespace }),
         ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
       ],
+      prepare: standalone ? () => installCrds(management, standaloneResources) : undefined,
       namespace,
       only,
       health,

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { createAuthority } from '../../src/pki/authority.js';
 import { type GatedStack, startGatedStack } from '../support/deployed/gated-stack.js';
 import { until } from '../support/workload.js';
@@ -11,14 +11,34 @@ beforeAll(async () => {
 });
 afterAll(() => site?.stop());
 
-test('a wrong key or an unknown CA ends the command', async () => {
+test('a key or a certificate that Temporal may yet mend keeps it unready', async () => {
   const stranger = await createAuthority({ commonName: 'stranger', algorithm: 'ECDSA-P256' });
   const wrongKey = await site.run([], { TEMPORAL_API_KEY: 'another-key' });
   const wrongCa = await site.run([], { TEMPORAL_TLS_SERVER_CA_CERT_DATA: stranger.cert });
-  expect([await wrongKey.exitCode(), await wrongCa.exitCode()]).toEqual([1, 1]);
-  expect(wrongKey.log()).toMatch(/^quorate: .*unknown key/m);
+  await wrongKey.unready(/^Temporal does not answer: .*unknown key/);
+  await wrongCa.unready(/^Temporal does not answer: .*certificate/i);
+  expect([await wrongKey.stop(), await wrongCa.stop()]).toEqual([0, 0]);
+  expect(wrongKey.log()).toContain('unknown key');
   expect(wrongKey.log()).not.toContain('another-key');
-  expect(wrongCa.log()).toMatch(/^quorate: .*certificate/im);
+  expect(wrongCa.log()).toMatch(/certificate/i);
+});
+
+test('a worker waits for its Temporal namespace to be created', async () => {
+  const early = await site.run(['--temporal-namespace=later']);
+  await early.unready(/later is not found/);
+  const workflowExecutionRetentionPeriod = { seconds: 86_400 };
+  await site.temporal.workflowService.registerNamespace({ namespace: 'later', workflowExecutionRetentionPeriod });
+  await early.ready();
+  expect(await early.stop()).toBe(0);
+});
+
+test('it stops on SIGTERM while it waits for a Temporal that hangs', async () => {
+  site.gateway.faults.set('DescribeNamespace', 'hang');
+  onTestFinished(() => site.gateway.faults.clear());
+  const asked = site.gateway.count('DescribeNamespace');
+  const early = await site.run([]);
+  await until(() => expect(site.gateway.count('DescribeNamespace')).toBeGreaterThan(asked));
+  expect(await early.stop()).toBe(0);
 });
 
 test('a watcher is unready while its Temporal namespace is missing, or it may not list what it follows', async () => {

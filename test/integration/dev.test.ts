@@ -77,11 +77,6 @@ test.each([
   expect(await quorateDev(join(root, name))).toMatchObject({ exitCode: 2, stderr: expect.stringContaining(complaint) });
 });
 
-test('a worker that Temporal refuses ends, so that its supervisor can act', async () => {
-  const run = dev.run('timeout', '--signal=KILL', '60', 'quorate', 'run', '--temporal-namespace', 'absent');
-  await expect(run).rejects.toThrow(/exit code 1:.*quorate: .*absent/s);
-});
-
 test('a worker that dies is replaced', async () => {
   const { killed, started } = await dev.killWorker();
   expect(alive([killed, started])).toEqual([expect.stringContaining('run\0--standalone')]);

@@ -1,4 +1,9 @@
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { writeFile } from 'node:fs/promises';
+import { connect, createServer } from 'node:net';
+import { join } from 'node:path';
+import { pipeline } from 'node:stream';
+import getPort from 'get-port';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { refOf } from '../../src/api/objects.js';
 import { conditionOf } from '../../src/plan/conditions.js';
@@ -7,6 +12,8 @@ import type { RunProcess } from '../support/deployed/run-process.js';
 import { until } from '../support/workload.js';
 
 // The tests follow one watcher and one worker for namespace `ours`, which reach Temporal only through the gateway.
+
+const PERMISSION_DENIED = 7;
 
 let site: GatedStack;
 let watcher: RunProcess;
@@ -114,9 +121,34 @@ test('the worker stops on SIGTERM, and no log holds the key', async () => {
   }
 });
 
-test('a process that starts without Temporal says so on its control planes, and exits with 1', async () => {
+test('a process that starts before the API server and Temporal waits for each in turn, and then works', async () => {
   site.gateway.close();
-  const late = await site.run(['--namespace=ours']);
-  expect(await late.exitCode()).toBe(1);
-  expect(await outage()).toMatchObject({ status: 'True' });
+  const port = await getPort({ host: '127.0.0.1' });
+  const config = JSON.parse(await site.kubectl(['config', 'view', '--raw', '-o', 'json']));
+  config.clusters[0].cluster.server = `https://127.0.0.1:${port}`;
+  const KUBECONFIG = join(site.dir, 'early.json');
+  await writeFile(KUBECONFIG, JSON.stringify(config));
+  const early = await site.run(['--namespace=theirs', '--remote-connection-grace-period=1s'], { KUBECONFIG });
+  await early.unready(/^waiting for the management cluster: .*ECONNREFUSED/);
+
+  const behind = new URL(site.management.transport.server);
+  const relay = createServer((socket) =>
+    pipeline(socket, connect(Number(behind.port), behind.hostname), socket, () => {}),
+  );
+  onTestFinished(() => void relay.close());
+  relay.listen(port, '127.0.0.1');
+  await early.unready(/^Temporal does not answer: .*ECONNREFUSED/);
+  expect(early.log()).toMatch(/ECONNREFUSED.*"msg":"Temporal does not answer"/);
+  const said = async () => conditionOf(await plane('theirs'), 'TemporalUnavailable')?.status;
+  await until(async () => expect(await said()).toBe('True'));
+
+  // The first ping passes, and the worker's connection does not.
+  site.gateway.faults.set('GetSystemInfo', PERMISSION_DENIED);
+  await site.gateway.reopen();
+  await early.unready(/the worker cannot start yet: .*GetSystemInfo is out of order/);
+  site.gateway.faults.clear();
+  await early.ready();
+  await until(async () => expect((await plane('theirs')).status?.observedGeneration).toBe(1));
+  await until(async () => expect(await said()).toBeUndefined());
+  expect(await early.stop()).toBe(0);
 });

@@ -5,6 +5,7 @@ import { join } from 'node:path';
 import { afterAll, beforeEach, expect, test, vi } from 'vitest';
 import { InputError } from '../../src/cli/input-error.js';
 import { temporalTarget } from '../../src/cli/temporal-settings.js';
+import { certificateFor } from '../support/scripted-api.js';
 
 const dir = await mkdtemp(join(tmpdir(), 'quorate-'));
 const file = join(dir, 'temporal.toml');
@@ -50,10 +51,36 @@ test.each([
   [{ PROFILE: 'absent' }, /Profile 'absent' not found/],
   [{ TLS_SERVER_CA_CERT_PATH: join(dir, 'absent.crt') }, /absent\.crt/],
   [{ TLS_CLIENT_CERT_DATA: 'alone' }, /certificate and its key/],
+  [{ TLS_SERVER_CA_CERT_DATA: 'no PEM' }, /CA certificate is unusable/],
+  [{ API_KEY: 'hunter2\n' }, /^(?!.*hunter2).*line break/s],
+  [{ ADDRESS: 'https://temporal.test:7233' }, /not HOST or HOST:PORT/],
+  [{ ADDRESS: 'temporal.test:72330' }, /not HOST or HOST:PORT/],
+  [{ ADDRESS: 'temporal.test:7233\n' }, /not HOST or HOST:PORT/],
 ])('%o is wrong input', (variables, message) => {
   given(variables);
   expect(() => temporalTarget({})).toThrow(InputError);
   expect(() => temporalTarget({})).toThrow(message);
+});
+
+test('a client certificate has to come with its own key', async () => {
+  const [one, other] = await Promise.all([certificateFor('one'), certificateFor('other')]);
+  given({ TLS_CLIENT_CERT_DATA: one.cert, TLS_CLIENT_KEY_DATA: one.key });
+  expect(temporalTarget({}).connection.tls).toHaveProperty('clientCertPair');
+  for (const key of [other.key, one.key.slice(0, 80)]) {
+    given({ TLS_CLIENT_KEY_DATA: key });
+    expect(() => temporalTarget({})).toThrow(/client key is unusable/);
+  }
+  given({ TLS_CLIENT_CERT_DATA: one.key, TLS_CLIENT_KEY_DATA: one.cert });
+  expect(() => temporalTarget({})).toThrow(/client certificate is unusable/);
+});
+
+test.each(['temporal', 'temporal_1.test:7233', '[::1]:7233', '::1'])('%s is an address', (address) => {
+  expect(temporalTarget({ temporalAddress: address }).connection.address).toBe(address);
+});
+
+test('an empty flag is wrong input', () => {
+  expect(() => temporalTarget({ temporalAddress: '' })).toThrow(/not HOST/);
+  expect(() => temporalTarget({ temporalNamespace: '' })).toThrow(/namespace is empty/);
 });
 
 test('a broken file is not quoted', () => {

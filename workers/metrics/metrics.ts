@@ -3,6 +3,7 @@ import type { Machine } from '../../src/api/machine.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { policiesOf } from '../../src/pacing/rules.js';
 import { scheduleAt } from '../../src/pacing/windows.js';
+import { VERSION } from '../../src/package-root.js';
 import { isFalse, isTrue } from '../../src/plan/conditions.js';
 import { type Group, machinesBy, type Summary, summaryOf } from '../../src/view/summary.js';
 import { type Fleet, servedIn } from '../watcher/fleet.js';
@@ -140,7 +141,14 @@ export class Metrics {
   private readonly stalled = new Map<string | undefined, number | undefined>();
   readonly contentType = this.registry.contentType;
 
-  constructor(private readonly now = Date.now) {}
+  constructor(private readonly now = Date.now) {
+    new Gauge({
+      name: 'quorate_build_info',
+      help: 'Always 1, with the versions of Quorate and of Node.js',
+      labelNames: ['version', 'node_version'],
+      registers: [this.registry],
+    }).set({ version: VERSION, node_version: process.versions.node }, 1);
+  }
 
   timeStep(step: string, outcome: StepOutcome, seconds: number): void {
     this.steps.observe({ step, outcome }, seconds);

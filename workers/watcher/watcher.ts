@@ -16,7 +16,6 @@ import { OutageNotices } from './outage.js';
 
 const RESOLVE_AGAIN_MS = 5_000;
 const SWEEP_MS = 1_000;
-const LAST_WORDS_MS = 5_000;
 
 interface WatcherOptions extends Pick<Watching, 'management' | 'workloads' | 'backlog' | 'log' | 'signal'> {
   roles: Role[];
@@ -33,8 +32,6 @@ interface Watcher {
   troubles(): string[];
   /** Keeps the conditions `TemporalUnavailable` and `HandedOver` true to the facts, until aborted. */
   reportOutages(): Promise<void>;
-  /** For a process that is about to exit for want of Temporal: says so with no grace, for a few seconds at most. */
-  lastWords(): Promise<void>;
 }
 
 /** Turns changes in Kubernetes into wake-ups in Temporal, until aborted. */
@@ -117,7 +114,6 @@ export function startWatcher({
     essential.flatMap(({ lapse, resource }) =>
       lapse && !isNotInstalled(lapse) ? `${resource.plural} are not watched: ${causeOf(lapse)}` : [],
     );
-  metrics.flag('quorate_watcher_up', 'Whether the watches on the management cluster work', () => !troubles().length);
 
   const outage = new OutageNotices({ fleets, queue, management, log });
   const lost = new LostHandovers({ fleets, management, events, log });
@@ -128,13 +124,7 @@ export function startWatcher({
       await sleep(SWEEP_MS, undefined, { signal }).catch(() => {});
     }
   }
-  async function lastWords(): Promise<void> {
-    const deadline = AbortSignal.any([signal, AbortSignal.timeout(LAST_WORDS_MS)]);
-    const starting = (): boolean => queue.downSince === undefined || troubles().length > 0;
-    while (queue.trouble && starting() && !deadline.aborted) await sleep(100);
-    await outage.sweep(0, deadline);
-  }
-  return { entities, troubles, reportOutages, lastWords };
+  return { entities, troubles, reportOutages };
 }
 
 /** Few management clusters have every kind of control plane. */

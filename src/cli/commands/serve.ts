@@ -2,6 +2,9 @@ import { type Command, Option } from 'commander';
 import { InputError } from '../input-error.js';
 import { allNamespaces, command, duration, output, selector, withCluster, withTemporal } from './flags.js';
 
+/** Each Temporal worker that failed to start has left a thread behind, which would keep the process alive. */
+const exit = (): never => process.exit(0);
+
 /** The commands that run workflows. */
 export function addServeCommands(program: Command): void {
   command(
@@ -39,7 +42,7 @@ export function addServeCommands(program: Command): void {
         .choices(['debug', 'info', 'warn', 'error'])
         .default('info'),
     )
-    .action(async (options) => (await import('../run.js')).runCommand(options));
+    .action(async (options) => (await import('../run.js')).runCommand(options).then(exit));
 
   const guard = withCluster(
     program,
@@ -58,7 +61,7 @@ export function addServeCommands(program: Command): void {
     .option('--revive-inline-tokens', 'bring a dead token that is baked into a config back for 30 minutes')
     .addOption(duration('--join-timeout', 'how long after a repair a Machine that never joined is deleted', '10m'));
   withTemporal(guard).action(async (options) => {
-    if (options.heal) return (await import('../join-guard/heal.js')).healCommand(options);
+    if (options.heal) return (await import('../join-guard/heal.js')).healCommand(options).then(exit);
     const stray = guard.options.find(
       (option) => option.helpGroupHeading && guard.getOptionValueSource(option.attributeName()) === 'cli',
     );

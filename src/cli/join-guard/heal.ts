@@ -1,11 +1,14 @@
-import { destination, pino } from 'pino';
 import { joinGuardRole } from '../../../workers/roles/join-guard.js';
 import { serve } from '../../../workers/serve.js';
 import { KubeOneDeployments } from '../../api/kubeone.js';
 import { DEFAULT_PACE } from '../../join-guard/healing.js';
-import { connectManagement, type KubeOptions } from '../management.js';
-import { stopSignal } from '../stop-signal.js';
-import { type TemporalOptions, temporalTarget } from '../temporal-settings.js';
+import type { KubeClient } from '../../kube/client.js';
+import { KubeError } from '../../kube/kube.js';
+import { Misconfigured } from '../../kube/misconfigured.js';
+import { REQUEST_DEADLINE_MS } from '../../kube/transport.js';
+import type { KubeOptions } from '../management.js';
+import { openService } from '../service.js';
+import type { TemporalOptions } from '../temporal-settings.js';
 import { checkNamespace, servedVersions } from './scope.js';
 
 interface HealOptions extends KubeOptions, TemporalOptions {
@@ -17,17 +20,27 @@ interface HealOptions extends KubeOptions, TemporalOptions {
 export async function healCommand(options: HealOptions): Promise<void> {
   const { namespace, reviveInlineTokens: reviveInline = false, joinTimeout: joinTimeoutMs } = options;
   checkNamespace(namespace);
-  const temporal = temporalTarget(options);
-  const { kube: management, target } = connectManagement(options);
-  const log = pino({ level: 'info' }, destination(2));
-  log.info(target, 'using this management cluster');
-  const signal = stopSignal(log);
+  const { management, temporal, log, signal } = openService(options, 'info');
   try {
-    if (!(await servedVersions(management))(KubeOneDeployments).includes(KubeOneDeployments.apiVersion))
-      throw new Error("this cluster serves no KubeOne pools. Cluster API's are only reported: leave out --heal.");
     const roles = [joinGuardRole({ ...DEFAULT_PACE, reviveInline, joinTimeoutMs }, log)];
-    await serve({ name: 'quorate-join-guard', roles, namespace, management, temporal, log, signal });
+    const prepare = (): Promise<void> => requirePools(management);
+    await serve({ name: 'quorate-join-guard', roles, prepare, namespace, management, temporal, log, signal });
   } finally {
     management.close();
   }
+}
+
+async function requirePools(management: KubeClient): Promise<void> {
+  const served = async (): Promise<boolean> =>
+    (await servedVersions(management))(KubeOneDeployments).includes(KubeOneDeployments.apiVersion);
+  if (await served()) return;
+  // An API server that is starting answers before it has loaded its CRDs.
+  await management.transport.open({ path: '/readyz' }, AbortSignal.timeout(REQUEST_DEADLINE_MS)).then(
+    (answer) => answer.resume(),
+    (error) => {
+      if (!(error instanceof KubeError && [403, 404].includes(error.status))) throw error;
+    },
+  );
+  if (!(await served()))
+    throw new Misconfigured("this cluster serves no KubeOne pools. Cluster API's are only reported: leave out --heal.");
 }

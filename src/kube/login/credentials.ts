@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import type { OutgoingHttpHeaders } from 'node:http';
 import { causeOf } from '../../api/cause.js';
 import type { Access } from '../access.js';
+import { Misconfigured } from '../misconfigured.js';
 import { authProvider } from './auth-provider.js';
 import { ExecPlugin } from './exec-plugin.js';
 
@@ -59,7 +60,7 @@ export class Credentials {
       fault = causeOf(error);
     }
     const usable = this.fileToken || token?.trim();
-    if (!usable) throw new Error(`cannot read the kubeconfig's tokenFile ${tokenFile}: ${fault}`);
+    if (!usable) throw new Misconfigured(`cannot read the kubeconfig's tokenFile ${tokenFile}: ${fault}`);
     return usable;
   }
 }

@@ -1,6 +1,7 @@
 import { isatty } from 'node:tty';
 import { z } from 'zod';
 import { type Access, type Exec, entryOf } from '../access.js';
+import { Misconfigured } from '../misconfigured.js';
 
 const GROUP = 'client.authentication.k8s.io';
 /** Time for a person to log in through a browser. A plugin that hangs must not hold a worker for ever. */
@@ -65,7 +66,7 @@ export class ExecPlugin {
     const plugin = `the credential plugin ${command}`;
     const interactive = interactiveMode !== 'Never' && isatty(0);
     if (interactiveMode === 'Always' && !interactive)
-      throw new Error(`${plugin} needs a terminal, and standard input is none`);
+      throw new Misconfigured(`${plugin} needs a terminal, and standard input is none`);
     const spec = { cluster: provideClusterInfo ? clusterInfo(this.cluster, ca) : undefined, interactive };
 
     const running = new AbortController();
@@ -84,7 +85,8 @@ export class ExecPlugin {
       reject: false,
     });
     // execa's own messages quote the arguments and the output.
-    if (result.code === 'ENOENT') throw new Error(`${plugin} was not found${installHint ? `. ${installHint}` : ''}`);
+    if (result.code === 'ENOENT')
+      throw new Misconfigured(`${plugin} was not found${installHint ? `. ${installHint}` : ''}`);
     if (result.timedOut) throw new Error(`${plugin} did not finish within ${LOGIN_DEADLINE_MS / 60_000} min`);
     if (result.failed)
       throw new Error(`${plugin} failed with ${result.code ?? result.signal ?? `exit code ${result.exitCode}`}`);

@@ -12,6 +12,7 @@ import { MachineDeployments, MachineSets } from '../../api/pool.js';
 import type { Resource } from '../../api/resource.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import { ignoring, type Kube } from '../../kube/kube.js';
+import { Misconfigured } from '../../kube/misconfigured.js';
 import { type Definition, definitionOf } from './definition.js';
 
 const ESTABLISH_DEADLINE_MS = 60_000;
@@ -43,7 +44,7 @@ export async function installCrds(management: Kube, resources: Resource[]): Prom
   // Ours have fewer fields and versions than upstream's, so replacing one would cut data out of its objects.
   const foreign = pairs.find(({ found }) => found && !hasAnnotation(found, Annotation.crdDigest));
   if (foreign)
-    throw new Error(
+    throw new Misconfigured(
       `CRD ${foreign.wanted.metadata.name} was not installed by Quorate. Where Cluster API is installed, run without --standalone.`,
     );
 

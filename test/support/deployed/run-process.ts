@@ -33,6 +33,10 @@ export async function startRun(command: string[], env: Record<string, string>) {
     log: () => log,
     ready: () =>
       until(async () => expect(await probe('/readyz').catch(() => log)).toEqual({ status: 200, text: 'ok' })),
+    unready: (cause: RegExp) =>
+      until(async () =>
+        expect(await probe('/readyz').catch(() => log)).toEqual({ status: 503, text: expect.stringMatching(cause) }),
+      ),
     stop(signal: NodeJS.Signals = 'SIGTERM') {
       child.kill(signal);
       return exitCode();
