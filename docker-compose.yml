@@ -5,7 +5,7 @@ x-quorate: &quorate
   build: .
   restart: unless-stopped
   depends_on:
-    temporal: { condition: service_healthy }
+    namespace: { condition: service_completed_successfully }
   # It has to be able to read the kubeconfig.
   user: ${QUORATE_UID:-1000}
   read_only: true
@@ -38,24 +38,66 @@ services:
       interval: 2s
       retries: 30
 
-  temporal:
-    image: temporalio/auto-setup:1.29.1
-    restart: unless-stopped
+  # Creates Temporal's databases, or upgrades them. Each command leaves alone what is already done.
+  schema:
+    image: temporalio/admin-tools:1.30.6
     depends_on:
       postgres: { condition: service_healthy }
+    environment:
+      SQL_PLUGIN: postgres12
+      SQL_HOST: postgres
+      SQL_PORT: 5432
+      SQL_USER: temporal
+      SQL_PASSWORD: temporal
+    entrypoint: [sh, -euc]
+    command:
+      - |
+        prepare() {
+          export SQL_DATABASE="$$1"
+          temporal-sql-tool create-database
+          temporal-sql-tool setup-schema --version 0.0
+          temporal-sql-tool update-schema --schema-dir "/etc/temporal/schema/postgresql/v12/$$2/versioned"
+        }
+        prepare temporal temporal
+        prepare temporal_visibility visibility
+
+  # Temporal upgrades a database by one minor version at a time. Keep its three images at the same version.
+  temporal:
+    image: temporalio/server:1.30.6
+    restart: unless-stopped
+    depends_on:
+      schema: { condition: service_completed_successfully }
     environment:
       DB: postgres12
       DB_PORT: 5432
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
       POSTGRES_PWD: temporal
+      BIND_ON_IP: 0.0.0.0
       TEMPORAL_VERSION_CHECK_DISABLED: 1
+    configs:
+      - { source: temporal-dynamic, target: /etc/temporal/config/dynamicconfig/docker.yaml }
     ports:
       - 127.0.0.1:7233:7233
     healthcheck:
-      test: [CMD, temporal, operator, namespace, describe, --namespace=default, "--address=temporal:7233"]
+      test: [CMD, nc, -z, 127.0.0.1, "7233"]
       interval: 5s
       retries: 60
+
+  namespace:
+    image: temporalio/admin-tools:1.30.6
+    depends_on:
+      temporal: { condition: service_healthy }
+    entrypoint: [sh, -euc]
+    # The port opens before the server is ready.
+    command:
+      - |
+        namespace() { temporal operator namespace "$$1" --address temporal:7233 --namespace default; }
+        for attempt in $$(seq 60); do
+          if namespace describe || namespace create; then exit 0; fi
+          sleep 2
+        done
+        exit 1
 
   ui:
     image: temporalio/ui:2.49.1
@@ -75,6 +117,11 @@ services:
   watcher:
     <<: *quorate
     command: [run, --only=watcher, --health-port=9440]
+
+configs:
+  # The server does not start without this file, and its image has none.
+  temporal-dynamic:
+    content: "{}"
 
 volumes:
   postgres:
