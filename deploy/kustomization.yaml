@@ -4,6 +4,6 @@ kind: Kustomization
 namespace: quorate-system
 resources:
   - namespace.yaml
-  - roles
+  - chart/base/roles
   - bindings.yaml
-  - service
+  - chart/base/service

@@ -3,9 +3,9 @@ apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: default
 resources:
-  - ../roles
+  - ../chart/base/roles
   - bindings.yaml
-  - ../service
+  - ../chart/base/service
 patches:
   - target: { kind: Deployment }
     patch: |

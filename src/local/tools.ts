@@ -39,6 +39,11 @@ export function luaTools(): Promise<string> {
   return installed(['lua==5.1.5']);
 }
 
+/** The folder that holds helm. Only tests need it. */
+export function helmTools(): Promise<string> {
+  return installed(['kubernetes-helm==4.2.0']);
+}
+
 /** Installs every pinned tool now, so that nothing waits for a download later. */
 export async function installAllTools(): Promise<void> {
   await stackTools();

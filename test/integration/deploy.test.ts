@@ -1,6 +1,7 @@
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
+import { mkdir, readFile, stat, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { execa } from 'execa';
+import { glob } from 'tinyglobby';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { Events, Pods } from '../../src/api/core.js';
@@ -12,6 +13,7 @@ import { stackTools } from '../../src/local/tools.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { DEFAULT_GRACE } from '../../src/plan/last-known.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
+import { CHART, helm } from '../support/deployed/helm.js';
 import { asAccount } from '../support/deployed/pod.js';
 import { type RunProcess, startRun } from '../support/deployed/run-process.js';
 import { findPromtool } from '../support/promtool.js';
@@ -29,6 +31,8 @@ const pods: RunProcess[] = [];
 let site: Site;
 let controllers: Running;
 let edge: TestCluster;
+/** What the image has at /app. No node_modules is above it. */
+let app: string;
 
 beforeAll(async () => {
   site = await startSite({ withWorker: false });
@@ -43,6 +47,9 @@ beforeAll(async () => {
     logPath: join(site.dir, 'controllers.log'),
     stopWith: 'SIGKILL',
   });
+
+  app = join(site.dir, 'app');
+  await execa(process.execPath, [join(PACKAGE_ROOT, 'dist/image/assemble.js'), app]);
 
   edge = await site.cluster('edge');
   await site.kubectl(['label', 'namespace', 'edge', 'pod-security.kubernetes.io/enforce=restricted']);
@@ -155,6 +162,31 @@ describe('the manifests', () => {
   });
 });
 
+describe("the image's files", () => {
+  test('they are under 90 MB, with one native library and no bundler', async () => {
+    const files = await glob('**', { cwd: app });
+    const sizes = await Promise.all(files.map(async (file) => (await stat(join(app, file))).size));
+    expect(sizes.reduce((sum, size) => sum + size)).toBeLessThan(90e6);
+    expect(files.filter((file) => file.endsWith('.node'))).toHaveLength(1);
+    expect(files.filter((file) => /^node_modules\/(webpack|@swc|typescript)\/|\.map$/.test(file))).toEqual([]);
+  });
+
+  test('every dependency loads from them, also one that only some logins or commands import', async () => {
+    const { dependencies } = JSON.parse(await readFile(join(app, 'package.json'), 'utf8'));
+    // @peculiar/x509 needs the polyfill first, and @exodus/bytes has only subpaths.
+    const names = ['reflect-metadata', ...Object.keys(dependencies)].map((name) =>
+      name === '@exodus/bytes' ? `${name}/encoding.js` : name,
+    );
+    const load = (...wanted: string[]) =>
+      execa(process.execPath, ['--input-type=module'], {
+        cwd: app,
+        input: wanted.map((name) => `await import('${name}');`).join(''),
+      });
+    await load(...names);
+    await expect(load('webpack')).rejects.toThrow('ERR_MODULE_NOT_FOUND');
+  });
+});
+
 describe("a control plane's life under the roles", () => {
   const creations = new Gate();
 
@@ -168,7 +200,7 @@ describe("a control plane's life under the roles", () => {
       fields[variables.find(({ name }) => name === wanted).valueFrom.fieldRef.fieldPath];
     const anyPort = args.filter((arg: string) => !arg.startsWith('--health-port='));
     const expanded = anyPort.map((arg: string) => arg.replace(/\$\((\w+)\)/g, (_, name) => fieldOf(name)));
-    const { command, env } = await asAccount(site, namespace, serviceAccountName);
+    const { command, env } = await asAccount(site, namespace, serviceAccountName, join(app, 'bin/quorate.js'));
     const { TEMPORAL_ADDRESS } = site.env;
     const pod = await startRun([...command, ...expanded, '--all'], { ...env, TEMPORAL_ADDRESS });
     pods.push(pod);
@@ -286,7 +318,7 @@ describe("a control plane's life under the roles", () => {
   });
 
   test('shadow reads all of it with the read-only role', async () => {
-    const { command, env } = await asAccount(site, 'default', 'quorate-shadow');
+    const { command, env } = await asAccount(site, 'default', 'quorate-shadow', join(app, 'bin/quorate.js'));
     const [file, ...args] = [...command, 'shadow'];
     const { stdout } = await execa(file, args, { env: { PATH: process.env.PATH, ...env }, extendEnv: false });
     expect(stdout).toMatch(/edge.* none: /);
@@ -304,5 +336,41 @@ describe("a control plane's life under the roles", () => {
     for (const pod of pods) expect(pod.log()).toContain('"msg":"serving"');
     const refusals = pods.map((pod) => pod.log().match(/.*forbidden.*/g) ?? []);
     expect(refusals).toEqual([[], [], [expect.stringContaining('an Event was not written')]]);
+  });
+});
+
+describe('the chart', () => {
+  const release = (...args: string[]) => helm([...args, '--namespace=charted'], { kubeconfig: site.env.KUBECONFIG });
+  const policy = { apiVersion: 'quorate.dev/v1alpha1', kind: 'RolloutPolicy', metadata: { name: 'kept' } };
+  const policies = () => site.kubectl(['get', 'rolloutpolicies', '-o', 'name']);
+
+  test('two releases share a namespace, at the restricted level, and each is held to its scope', async () => {
+    await site.kubectl(['delete', 'crd', 'rolloutpolicies.quorate.dev']);
+    await site.kubectl(['create', 'namespace', 'charted']);
+    await site.kubectl(['label', 'namespace', 'charted', 'pod-security.kubernetes.io/enforce=restricted']);
+    await release('install', 'fleet', CHART, '--set=crds.rolloutPolicy=true');
+    await release('install', 'one', CHART, '--set=watchNamespace=edge,replicas=1,temporal.tls.caSecret=ca');
+    await until(async () => expect(await site.management.list(Pods, { namespace: 'charted' })).toHaveLength(3));
+    await until(async () => expect(await may('charted:quorate-one', 'create', 'racks.rack.test', 'edge')).toBe(true));
+    expect(await may('charted:quorate-fleet', 'get', 'secrets', 'default')).toBe(true);
+    expect(await may('charted:quorate-one', 'get', 'secrets', 'edge')).toBe(true);
+    expect(await may('charted:quorate-one', 'get', 'secrets', 'charted')).toBe(false);
+  });
+
+  test('an upgrade keeps the rules that Kubernetes has aggregated', async () => {
+    await release('upgrade', 'one', CHART, '--reuse-values', '--set=image.tag=next');
+    expect(await may('charted:quorate-one', 'create', 'racks.rack.test', 'edge')).toBe(true);
+  });
+
+  test('policies outlive the value that installed their CRD, and the release', async () => {
+    await site.kubectl(['wait', '--for=condition=established', 'crd/rolloutpolicies.quorate.dev']);
+    await site.kubectl(['create', '-f', '-'], JSON.stringify({ ...policy, spec: { selector: {} } }));
+    await release('upgrade', 'fleet', CHART, '--set=crds.rolloutPolicy=false');
+    expect(await policies()).toContain('/kept');
+    await release('upgrade', 'fleet', CHART, '--set=crds.rolloutPolicy=true');
+    await release('uninstall', 'fleet', 'one');
+    expect(await policies()).toContain('/kept');
+    const kinds = 'deployments,pdb,serviceaccounts,clusterroles,clusterrolebindings,rolebindings';
+    expect(await site.kubectl(['get', kinds, '-A', '-l', 'app.kubernetes.io/managed-by=Helm', '-o', 'name'])).toBe('');
   });
 });

@@ -22,6 +22,8 @@ test('the package holds what Quorate opens by path', () => {
     'src/local/guest/boot.sh',
     'examples/cluster.yaml',
     'deploy/kustomization.yaml',
+    'deploy/chart/templates/_names.tpl',
+    'deploy/chart/generated/alerts.yaml',
   ];
   expect(paths).toEqual(expect.arrayContaining(wanted));
   expect(files.find(({ path }) => path === 'src/local/guest/bin/systemctl').mode & 0o111).toBe(0o111);

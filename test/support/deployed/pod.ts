@@ -11,6 +11,7 @@ export async function asAccount(
   stack: Pick<TestStack, 'dir' | 'kubectl' | 'management'>,
   namespace: string,
   name: string,
+  bin = QUORATE_BIN,
 ) {
   const dir = await mkdtemp(join(stack.dir, 'pod-'));
   const { server, access } = stack.management.transport;
@@ -19,7 +20,7 @@ export async function asAccount(
   await writeFile(join(dir, 'namespace'), namespace);
   const { hostname, port } = new URL(server);
   return {
-    command: ['unshare', '--map-root-user', '--mount', 'sh', '-c', MOUNT_ACCOUNT, dir, process.execPath, QUORATE_BIN],
+    command: ['unshare', '--map-root-user', '--mount', 'sh', '-c', MOUNT_ACCOUNT, dir, process.execPath, bin],
     env: { HOME: dir, KUBERNETES_SERVICE_HOST: hostname, KUBERNETES_SERVICE_PORT: port },
   };
 }
