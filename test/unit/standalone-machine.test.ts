@@ -92,7 +92,10 @@ describe('a Machine', () => {
     const { step } = running({
       metadata: { uid: 'one', labels: { [Label.clusterName]: 'edge' }, ownerReferences: [asController(plane)] },
       host: part(LocalMachines, { metadata: { ownerReferences: [asOwner(plane)] } }),
-      marker: objectOf(ConfigMaps, 'marker', { metadata: { ownerReferences: [{ uid: 'one' }] }, data: { uid: 'one' } }),
+      marker: objectOf(ConfigMaps, 'marker', {
+        metadata: { ownerReferences: [{ apiVersion: 'cluster.x-k8s.io/v1beta2', uid: 'one' }] },
+        data: { uid: 'one' },
+      }),
     });
     expect(step.effects[0].patch.metadata.ownerReferences).toMatchObject([{ uid: 'one', controller: true }]);
   });

@@ -7,6 +7,8 @@ import type { Fleet, Site } from './fleet.js';
 
 /** Records keep whole seconds, and a step lands a moment after its reads. */
 const SLACK_MS = 2 * SECOND;
+/** A soak counts from the start of the observation that first finds it healthy, whose reads may be slow. */
+const SLOW_READ_MS = 10 * SECOND;
 /** A hold reaches other control planes through the policy's workflow. */
 const RELAY_MS = 20 * SECOND;
 
@@ -76,7 +78,7 @@ export class Referee {
     const { maxConcurrent = 1, maxConcurrentPerLabel, soak = '0', waves = [], windows, gates } = spec;
     const check = (rule: string, holds: boolean) => holds || this.fail(rule, `${site.name} began a Machine`);
     const restedFor = (one: Site, duration: string) =>
-      (this.restedAt.get(one)?.at ?? 0) + durationMs(duration) <= clock.now + SLACK_MS;
+      (this.restedAt.get(one)?.at ?? 0) + durationMs(duration) <= clock.now + SLOW_READ_MS;
     const first = !this.begun.some((one) => one.site === site);
     const sameChange = this.restedAt.get(site)?.revision === revisionOf(site.world.plane);
     // Whatever was merged last, a rollout that had begun may go on until that reaches it.
