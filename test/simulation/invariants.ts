@@ -377,7 +377,9 @@ export class Invariants {
     const rest = etcd.voters.filter((voter) => voter !== member);
     if (hasAnnotation(plane, Annotation.initialized) && rest.length < etcd.voters.length && !this.canSpare(member))
       this.fail('1 (quorum)', `${name} is deleted, but etcd cannot spare it`);
-    const votes = rest.length < etcd.voters.length && etcd.isSound(member) && world.hosts.get(name).node;
+    const node = world.hosts.get(name)?.node;
+    // An RKE2 server whose Node is being deleted is about to stop, whatever Quorate does.
+    const votes = rest.length < etcd.voters.length && etcd.isSound(member) && node && !isDeleting(node);
     const obstacle = votes && !surplus && hasAnnotation(plane, Annotation.initialized) && noReplacement(world, plane);
     if (obstacle && (world.setup.metrics || !this.harmed.has(name)))
       this.fail('14 (replacement)', `${name} is deleted with a live vote, although ${obstacle}`);
