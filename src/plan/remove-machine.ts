@@ -1,4 +1,4 @@
-import type { EtcdReport } from '../api/etcd.js';
+import type { EtcdReport, Member } from '../api/etcd.js';
 import type { Replica } from '../observe/observation.js';
 import { alarm } from './alarms.js';
 import { allowedSpec, type MachineSpec } from './allowed-spec.js';
@@ -25,9 +25,8 @@ const SLOW_MS = 2 * 60_000;
 const ANSWER_MS = 10_000;
 
 /** What the cluster would lose with this Machine, or undefined when it can be spared. */
-export function costOfLosing(s: Situation, replica: Replica): string | undefined {
+export function costOfLosing(s: Situation, replica: Replica, member = replica.member): string | undefined {
   const others = s.replicas.filter((other) => other !== replica && !isReleased(s, other));
-  const { member } = replica;
   if (s.etcd?.known && member && !member.isLearner) {
     const deadJoiners = pendingVoters(s, replica);
     const { alive, voters, quorate } = tally(s.etcd.value, { without: member, deadJoiners });
@@ -42,8 +41,8 @@ export function costOfLosing(s: Situation, replica: Replica): string | undefined
 }
 
 /** A live voter is given up only if it is surplus, or its replacement can be made. */
-function irreplaceable(s: Situation, replica: Replica, spec?: MachineSpec): Next | undefined {
-  const { member, node, name } = replica;
+function irreplaceable(s: Situation, replica: Replica, member?: Member, spec?: MachineSpec): Next | undefined {
+  const { node, name } = replica;
   // Without metrics, a member that cannot be asked is as good as its Node.
   const serves = s.etcd
     ? member && !member.isLearner && (isAlive(member) || (isUnheardOf(member) && isTrue(node, 'Ready')))
@@ -58,7 +57,9 @@ function irreplaceable(s: Situation, replica: Replica, spec?: MachineSpec): Next
 
 /** The one place that asks for a Machine of a running cluster to be deleted. `spec` is its replacement's, in a rollout. */
 export function deleteMachine(s: Situation, replica: Replica, why: string, spec?: MachineSpec): Next {
-  const cost = costOfLosing(s, replica);
+  // A join may have ended before anything ties its member to the Machine.
+  const member = replica.member ?? memberThatMayBeItsOwn(s, replica)?.member;
+  const cost = costOfLosing(s, replica, member);
   if (cost)
     return blocked(
       'RemovalUnsafe',
@@ -66,7 +67,7 @@ export function deleteMachine(s: Situation, replica: Replica, why: string, spec?
       { poll: true },
     );
   return (
-    irreplaceable(s, replica, spec) ?? {
+    irreplaceable(s, replica, member, spec) ?? {
       action: 'deleteMachine',
       machine: replica.name,
       reason: `Delete ${replica.name}: ${why}.`,
@@ -148,7 +149,7 @@ function holdOn(s: Situation, replica: Replica): Next | undefined {
   }
   // Its host goes whatever Quorate does.
   if (isReleased(s, replica)) return undefined;
-  const obstacle = irreplaceable(s, replica);
+  const obstacle = irreplaceable(s, replica, member);
   if (obstacle || !votes || !isShortOfVoters(s)) return obstacle;
   return wait('Successor', `${name} leaves etcd once a successor has joined, since another voter is missing already.`, {
     poll: true,

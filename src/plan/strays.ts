@@ -25,12 +25,14 @@ export function removeOrphan(s: Situation): Next | undefined {
 
 /**
  * A stray member whose Node has a provider ID is not that of a Machine which has another Node. Without the ID, that other
- * Node may be an earlier Machine's. Without metrics, a member that cannot be asked may be alive.
+ * Node may be an earlier Machine's. Without metrics, a member that cannot be asked may be alive. A dead one that has a
+ * Node is never removed as an orphan, so its vote would outlast the host.
  */
 export function memberThatMayBeItsOwn(s: Situation, replica: Replica): Situation['strayMembers'][number] | undefined {
   if (replica.member) return undefined;
   return s.strayMembers.find(({ member, node }) => {
-    const mayVote = isRunning(member) || (isUnheardOf(member) && !member.isLearner && s.joining.includes(replica));
+    const lasts = isUnheardOf(member) || (node !== undefined && !node.spec?.providerID && !replica.node);
+    const mayVote = isRunning(member) || (lasts && !member.isLearner && s.joining.includes(replica));
     return mayVote && !(node?.spec?.providerID && (replica.node || replica.nodeRef));
   });
 }

@@ -144,16 +144,30 @@ export const MUTANTS: Mutant[] = [
   mutant('A lost quorum blocks', [RUNNING, 'if (lost) return lost;', '']),
   mutant('A Node needs no provider ID to be found', ['src/observe/nodes.ts', 'of SIGNS)', 'of SIGNS.slice(0, 1))']),
   mutant('No Machine is released beside a voter that may be its own', [REMOVE, 'if (unexplained)', 'if (false)']),
+  mutant('A member that may be its own counts before a Machine is deleted', [
+    REMOVE,
+    'replica.member ?? memberThatMayBeItsOwn(s, replica)?.member',
+    'replica.member',
+  ]),
+  mutant('A dead voter on an unlinked Node holds a joiner', [
+    'src/plan/strays.ts',
+    'node !== undefined &&',
+    'false &&',
+  ]),
   mutant("An earlier Machine's Node ends no join", ['src/observe/replicas.ts', 'doubted.length > 0', 'false']),
   mutant("A verdict on an earlier Machine's Node is no reason to repair", [
     'src/plan/remediation.ts',
     'return doubted &&',
     'return false &&',
   ]),
-  mutant('A live voter is deleted only if it can be replaced', [REMOVE, 'irreplaceable(s, replica, spec) ?? {', '{']),
+  mutant('A live voter is deleted only if it can be replaced', [
+    REMOVE,
+    'irreplaceable(s, replica, member, spec) ?? {',
+    '{',
+  ]),
   mutant('A deleted voter stays until it can be replaced', [
     REMOVE,
-    'const obstacle = irreplaceable(s, replica);',
+    'const obstacle = irreplaceable(s, replica, member);',
     'const obstacle = undefined;',
   ]),
   mutant('A CA is checked as it is read', ['src/observe/read-secrets.ts', '...(fault &&', '...(false &&']),
