@@ -9,10 +9,9 @@ import type { Replica } from '../observe/observation.js';
 import { specFor } from './allowed-spec.js';
 import { isFuture } from './clock.js';
 import { kubeconfigNeeds, secretsToCreate } from './credentials.js';
-import { deletedAt } from './drain.js';
 import { servesApi } from './health.js';
 import { liveIntent } from './intent.js';
-import { REVOKE_AFTER_MS, revokedAt } from './join.js';
+import { revokedAt } from './join.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
 import { nodeChores } from './leftover-nodes.js';
 import { byRank } from './placement.js';
@@ -132,12 +131,10 @@ function leftovers(s: Situation): Write[] {
   ];
 }
 
-/** When a deleted Machine that is still joining loses its token. Infinity for any other. */
-export function revocationAt(s: Situation, replica: Replica): number {
+/** A deleted Machine that is still joining loses its token at once. */
+function needsRevocation(s: Situation, replica: Replica): boolean {
   const due = replica.deleting && !replica.node && s.joining.includes(replica) && revokedAt(s, replica) === undefined;
-  return due && s.distro.joinToken && hasAnnotation(replica.machine, s.distro.hook)
-    ? deletedAt(replica) + REVOKE_AFTER_MS
-    : Infinity;
+  return due && s.distro.joinToken !== undefined && hasAnnotation(replica.machine, s.distro.hook);
 }
 
 export function occasionOf(s: Situation, next: Next): Occasion | undefined {
@@ -180,7 +177,7 @@ export function workloadChores(s: Situation, next: Next): { chores: Chore[]; adv
     ...forMachines(
       'revokeToken',
       'Revoke the join token of',
-      s.replicas.filter((replica) => revocationAt(s, replica) <= s.now),
+      s.replicas.filter((replica) => needsRevocation(s, replica)),
     ),
     ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
     ...leaderMove(s, next),

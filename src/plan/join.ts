@@ -5,11 +5,8 @@ import { isFuture } from './clock.js';
 import { isTrue } from './conditions.js';
 import { awaitsHost } from './infrastructure.js';
 
-/** Longer than kubeadm goes on with a join that has its credentials: by default it gives each etcd call two minutes. */
+/** How long kubeadm, once past discovery, may take to add a member by its default timeouts. Image pulls have none, so shorter ones do not shorten it. */
 export const JOIN_SETTLES_MS = 10 * 60_000;
-
-/** A Machine that is deleted while it joins gets this long to finish, which is the quickest safe way out. */
-export const REVOKE_AFTER_MS = 3 * 60_000;
 
 /**
  * Whether this Machine's member may still be added or promoted. Until it cannot, the join counts as the one

@@ -9,14 +9,7 @@ import { kubeconfigNeeds, kubeconfigRenewalAt, missingCredentials } from './cred
 import { tearDown } from './deletion.js';
 import { deletedAt } from './drain.js';
 import { isMarked } from './health.js';
-import {
-  type Chore,
-  credentialChores,
-  finalizerChore,
-  metadataChores,
-  revocationAt,
-  workloadChores,
-} from './housekeeping.js';
+import { type Chore, credentialChores, finalizerChore, metadataChores, workloadChores } from './housekeeping.js';
 import { awaitInfrastructure, firstMachine, withoutMachines } from './initialize.js';
 import { liveIntent, underIntent } from './intent.js';
 import { graceDeadlines } from './last-known.js';
@@ -196,7 +189,7 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
     Math.min(Date.parse(liveIntent(s)?.expiresAt ?? ''), now + 2 * INTENT_LIFE_MS),
     s.blueprint.rolloutAfter,
     kubeconfigRenewalAt(s.secret('kubeconfig')),
-    ...s.replicas.flatMap((replica) => [renewalAt(s, replica), revocationAt(s, replica)]),
+    ...s.replicas.map((replica) => renewalAt(s, replica)),
   ].filter((deadline): deadline is number => Number.isFinite(deadline) && Number(deadline) > now);
   return deadlines.length ? Math.min(...deadlines) : undefined;
 }

@@ -151,14 +151,16 @@ it('takes kubelets that are ahead of their Machines for no downgrade', () => {
   expect(stepOf(snapshot)).toBe('createMachine');
 });
 
-it('holds a deleted joiner for as long as its own etcd timeouts let it go on', () => {
+it('holds a deleted joiner for as long as its own timeouts let it go on', () => {
   const revoked = { [Annotation.tokenRevoked]: JSON.stringify({ at: ago(15 * MINUTE) }) };
   const machines = [{}, { ...booting, ...drained, age: DAY, deletedFor: 18 * MINUTE, annotations: revoked }];
-  const withTimeout = (etcdAPICallSeconds) =>
-    stepOf(
-      site({ machines, spec: { replicas: 1 }, config: { joinConfiguration: { timeouts: { etcdAPICallSeconds } } } }),
-    );
-  expect([withTimeout(120), withTimeout(300)]).toEqual(['releaseMachine m2', 'wait JoinInFlight']);
+  const under = (timeouts) =>
+    stepOf(site({ machines, spec: { replicas: 1 }, config: { joinConfiguration: { timeouts } } }));
+  expect([{}, { etcdAPICallSeconds: 300 }, { kubernetesAPICallSeconds: 300 }].map(under)).toEqual([
+    'releaseMachine m2',
+    'wait JoinInFlight',
+    'wait JoinInFlight',
+  ]);
 });
 
 it('says when a health check has failed a dead voter without asking for its repair', () => {

@@ -121,13 +121,10 @@ describe('before a change', () => {
     expect(names.map((name) => choreOf(snapshot, name))).toEqual([undefined, undefined]);
   });
 
-  it('revokes the token of a deleted joiner only when it has had time to finish', () => {
-    const deletedFor = (seconds) =>
-      site({ machines: [{}, { ...booting, ...drained, deletedFor: seconds }], spec: { replicas: 1 } });
-    expect([MINUTE, 3 * MINUTE].map((seconds) => Boolean(choreOf(deletedFor(seconds), 'revokeToken')))).toEqual([
-      false,
-      true,
-    ]);
+  it('revokes the token of a joiner as soon as it is deleted', () => {
+    const revokes = (joiner) =>
+      Boolean(choreOf(site({ machines: [{}, { ...booting, ...joiner }], spec: { replicas: 2 } }), 'revokeToken'));
+    expect([revokes({}), revokes({ ...drained, deletedFor: 1 })]).toEqual([false, true]);
   });
 });
 

@@ -54,7 +54,11 @@ export const kubeadm: Distro = {
   isInitialized: (workload) => kubeadmConfigMap(workload) !== undefined && workload.some(isLateInInit),
   nodeOfMember: (name) => name,
   joinToken: ({ spec }: KubeadmConfig) => spec?.joinConfiguration?.discovery?.bootstrapToken?.token,
-  joinLimitMs: ({ spec }: KubeadmConfig) => 5_000 * (spec?.joinConfiguration?.timeouts?.etcdAPICallSeconds ?? 0),
+  joinLimitMs: ({ spec }: KubeadmConfig) => {
+    const { etcdAPICallSeconds = 120, kubernetesAPICallSeconds = 60 } = spec?.joinConfiguration?.timeouts ?? {};
+    // The phases check-etcd and etcd-join each list etcd's pods, and then call etcd twice.
+    return 2 * (kubernetesAPICallSeconds + 2 * etcdAPICallSeconds) * 1_000;
+  },
   apiServerPort: ({ spec }: KubeadmConfig) =>
     spec?.joinConfiguration?.controlPlane?.localAPIEndpoint?.bindPort ??
     spec?.initConfiguration?.localAPIEndpoint?.bindPort ??
