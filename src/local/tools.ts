@@ -44,6 +44,19 @@ export function helmTools(): Promise<string> {
   return installed(['kubernetes-helm==4.2.0']);
 }
 
+/** The folder that holds buildah. Only tests need it. */
+export function buildahTools(): Promise<string> {
+  return installed(['buildah==1.43.0']);
+}
+
+/** The line that `engines` begins with, at the first release that conda-forge has, and the line that the image runs. */
+export const NODE_VERSIONS = { oldest: '20.19.3', lts: '26.10.0' };
+
+/** The folder that holds node and npm. Only tests need it. */
+export function nodeTools(which: keyof typeof NODE_VERSIONS): Promise<string> {
+  return installed([`nodejs==${NODE_VERSIONS[which]}`]);
+}
+
 /** Installs every pinned tool now, so that nothing waits for a download later. */
 export async function installAllTools(): Promise<void> {
   await stackTools();
