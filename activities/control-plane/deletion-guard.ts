@@ -11,7 +11,7 @@ import { KubeError } from '../../src/kube/kube.js';
 import { assertOwnersStay, deleteGuard } from '../../src/kube/owners.js';
 import type { Settings } from '../../src/observe/observation.js';
 import { ofEachKind } from '../../src/observe/planes.js';
-import { hasOrphanedAll, hostsOfLostMachines, isForegroundOnRecord, unguarded } from '../../src/plan/cascade.js';
+import { hasOrphanedAll, isForegroundOnRecord, unguarded } from '../../src/plan/cascade.js';
 import { isInScope, paused } from '../../src/plan/pause.js';
 import { withOwner } from '../../src/plan/propagation.js';
 import { failureType, Refusal } from '../failure.js';
@@ -57,7 +57,6 @@ export async function tendGuard(pass: Pass): Promise<number | undefined> {
       await write({ verb: 'patch', object, patch }).catch(failed);
     }
   }
-  for (const one of hostsOfLostMachines(s)) await write(one).catch(failed);
   return retryAt;
 }
 

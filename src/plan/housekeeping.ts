@@ -7,6 +7,7 @@ import { isA } from '../api/resource.js';
 import type { Occasion, Write } from '../distros/distro.js';
 import type { Replica } from '../observe/observation.js';
 import { specFor } from './allowed-spec.js';
+import { hostsOfLostMachines } from './cascade.js';
 import { isFuture } from './clock.js';
 import { kubeconfigNeeds, secretsToCreate } from './credentials.js';
 import { servesApi } from './health.js';
@@ -64,7 +65,8 @@ export function metadataChores(s: Situation, next: Next): Chore[] {
   const unhooked = s.active.some(
     ({ name, machine }) => name === next.machine && !hasAnnotation(machine, s.distro.hook),
   );
-  const litter = leftovers(s);
+  const hosts = isDeleting(s.plane) ? [] : hostsOfLostMachines(s);
+  const litter = [...leftovers(s), ...hosts];
   const halfMade = litter
     .filter(({ verb }) => verb === 'delete')
     .map(({ object }) => `${object.kind} ${object.metadata.name}`);
@@ -78,7 +80,7 @@ export function metadataChores(s: Situation, next: Next): Chore[] {
     {
       name: 'clearLeftovers',
       summary: halfMade.length
-        ? `Delete ${listed(halfMade)}, left by a step that did not finish`
+        ? `Delete ${listed(halfMade)}, left by ${hosts.length > 0 ? 'a Machine that has gone' : 'a step that did not finish'}`
         : 'Clear the markers of finished steps',
       prerequisite: false,
       writes: litter,

@@ -9,7 +9,7 @@ import { Annotation, Finalizer } from '../../src/api/names.js';
 import { asController, asOwner } from '../../src/api/objects.js';
 import { KubeError } from '../../src/kube/kube.js';
 import { assertOwnersStay, deleteGuard } from '../../src/kube/owners.js';
-import { hasOrphanedAll, hostsOfLostMachines, unguarded } from '../../src/plan/cascade.js';
+import { hasOrphanedAll, unguarded } from '../../src/plan/cascade.js';
 import { DEFAULT_GRACE as grace } from '../../src/plan/last-known.js';
 import { clusterCourse } from '../../src/standalone/cluster/course.js';
 import { machineCourse } from '../../src/standalone/machine/course.js';
@@ -108,7 +108,8 @@ describe('a control plane', () => {
       own(snapshot, find(snapshot, 'Machine').spec.infrastructureRef.kind, [guard]);
       own(snapshot, 'KubeadmConfig', undefined);
       snapshot.management = snapshot.management.filter(({ kind }) => !lost.includes(kind));
-      return hostsOfLostMachines(planOf(snapshot).situation).map(({ verb }) => verb);
+      const chore = planOf(snapshot).chores.find(({ name }) => name === 'clearLeftovers');
+      return (chore?.writes ?? []).map(({ verb }) => verb);
     };
     expect([verbs('KubeadmConfig'), verbs('Machine'), verbs('Machine', 'KubeadmConfig')]).toEqual([
       [],
