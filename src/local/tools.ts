@@ -75,13 +75,13 @@ async function installed(packages: string[]): Promise<string> {
   return join(prefix, 'bin');
 }
 
-/** The folder gets its name last, so one that exists is whole. These programs do not depend on where they lie. */
+/** The folder gets its name last, so one that exists is whole. */
 async function install(packages: string[], cache: string, prefix: string): Promise<void> {
   for (const name of await readdir(cache))
     if (name.startsWith(UNFINISHED)) await rm(join(cache, name), { recursive: true, force: true });
   const scratch = await mkdtemp(join(cache, UNFINISHED));
   const staged = join(scratch, 'prefix');
-  const places = ['--root-prefix', join(cache, 'micromamba'), '--prefix', staged];
+  const places = ['--root-prefix', join(cache, 'micromamba'), '--prefix', staged, '--relocate-prefix', prefix];
   const channel = ['--override-channels', '--channel', 'conda-forge'];
   const command = [await findMicromamba(cache), 'create', '--yes', '--quiet', ...places, ...channel, ...packages];
   const { failed, stderr, shortMessage } = await execa(...tied(command), { reject: false });
