@@ -70,6 +70,17 @@ export default defineConfig({
       },
       {
         test: {
+          name: 'kubelet',
+          include: ['test/kubelet/**/*.test.ts'],
+          globalSetup: 'test/kubelet/install.ts',
+          maxWorkers: 1,
+          sequence: { groupOrder: 5 },
+          testTimeout: 40 * minutes,
+          hookTimeout: 10 * minutes,
+        },
+      },
+      {
+        test: {
           name: 'extended',
           include: ['test/extended/**/*.test.ts'],
           globalSetup: 'test/support/install-tools.ts',

@@ -20,13 +20,14 @@ export async function tendLocalCluster(ports: Ports, dir: string, ref: EntityRef
     return { summary: 'Deleted', gone: !local || (await local.release()) };
   }
 
-  const { controlPlaneEndpoint: wanted, failureDomains = [], virtualIP = false } = local.object.spec ?? {};
+  const { controlPlaneEndpoint: wanted, failureDomains = [], virtualIP = false, forwardTo } = local.object.spec ?? {};
   await local.hold();
   try {
     // Machines that outlived their hub hang on a bridge that is gone. Their own workflows start them again.
     if (!hub.daemon.pid()) for (const box of pluggedInto(dir, hub)) await box.daemon.stop();
     const port = await hub.start(wanted?.port);
     hub.useVirtualIp(virtualIP);
+    hub.forwardTo(forwardTo);
     await local.setSpec({ controlPlaneEndpoint: { host: RELAY_HOST, port } });
   } catch (error) {
     if (!(error instanceof KubeError))

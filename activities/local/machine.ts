@@ -13,7 +13,7 @@ import { Box } from '../../src/local/box.js';
 import { freeHost } from '../../src/local/fleet.js';
 import { Hub } from '../../src/local/hub.js';
 import { addressesOf } from '../../src/local/kubelet/node.js';
-import { kubernetesTools, UnavailableVersion } from '../../src/local/tools.js';
+import { UnavailableVersion } from '../../src/local/tools.js';
 import type { Ports } from '../ports.js';
 import { folderName, LocalObject } from './object.js';
 
@@ -73,7 +73,7 @@ async function bringUp(
   if (box.state() !== 'stopped') return undefined;
   const { hub, version } = box.made();
   if (!hub.daemon.pid()) return WAITING_FOR_HUB;
-  if (!(await Promise.race([kubernetesTools(version), sleep(PATIENCE_MS, undefined, { ref: false })])))
+  if (!(await Promise.race([box.software(), sleep(PATIENCE_MS, undefined, { ref: false })])))
     return { reason: 'Downloading', message: `Downloading Kubernetes ${version}.`, againInMs: 1 };
   await box.start();
   return undefined;
@@ -120,7 +120,8 @@ async function create(
     const message = `No host is free. Delete a Machine, or raise spec.hosts of LocalCluster ${cluster}, which is ${limit}.`;
     return { reason: 'WaitingForHost', message };
   }
-  box.create(hub, { ...host, version, userData, nodeProviderID: local.spec?.nodeProviderID });
+  const { nodeProviderID, kubelet } = local.spec ?? {};
+  box.create(hub, { ...host, version, userData, nodeProviderID, kubelet });
   return undefined;
 }
 

@@ -25,6 +25,11 @@ export const LocalCluster = KubeObject.extend({
       hosts: z.int().min(0).optional(),
       /** Makes the endpoint a virtual IP with no health check, in place of a load balancer. */
       virtualIP: z.boolean().optional(),
+      /** Makes the endpoint lead to an address that the machines hold themselves, as with keepalived. It overrides `virtualIP`. */
+      forwardTo: z
+        .string()
+        .regex(/^10\.77\.0\.([2-9]|10)$/)
+        .optional(),
     })
     .optional(),
   status: ProviderStatus.extend({
@@ -40,7 +45,11 @@ export const LocalClusters = namespaced(LOCAL_API, 'LocalCluster', LocalCluster)
 const NodeProviderID = z.enum(['Immediate', 'Late', 'Never']);
 export type NodeProviderID = z.infer<typeof NodeProviderID>;
 
-const MachineSettings = z.object({ nodeProviderID: NodeProviderID.optional() });
+/** `Real` is the unmodified kubelet on containerd, which runs pods. */
+const Kubelet = z.enum(['StandIn', 'Real']);
+export type Kubelet = z.infer<typeof Kubelet>;
+
+const MachineSettings = z.object({ nodeProviderID: NodeProviderID.optional(), kubelet: Kubelet.optional() });
 
 export const LocalMachine = KubeObject.extend({
   spec: MachineSettings.extend({ providerID: z.string().optional() }).optional(),

@@ -7,7 +7,9 @@ import { BOOTSTRAP_LOG, BOOTSTRAP_RESULT, IDENTITY_FILE, type Identity, USER_DAT
 import { onHost } from './host.js';
 import type { Duty } from './hub/balancer.js';
 import { Hub } from './hub.js';
+import { inUserNamespace } from './id-ranges.js';
 import { BRIDGE, cableOf, HUB_ADDRESS, macOf, PREFIX_LENGTH } from './network.js';
+import { realKubeletSettings, realKubeletSoftware } from './real-kubelet/machine.js';
 import { kubernetesTools } from './tools.js';
 
 const LONGEST_HOST_NAME = 64;
@@ -72,10 +74,16 @@ export class Box {
     writeWhole(join(seed, IDENTITY_FILE), JSON.stringify(made));
   }
 
+  /** The folders that it borrows from the cache, by their names in `boot.sh`. The first call downloads them. */
+  async software(): Promise<Record<string, string>> {
+    const { version, kubelet } = this.made();
+    return { TOOLS: await kubernetesTools(version), ...(kubelet === 'Real' && (await realKubeletSoftware())) };
+  }
+
   /** Does nothing to a machine that is on, or that somebody has powered off. */
   async start(): Promise<void> {
-    const { name, address, version, hub } = this.made();
-    const tools = await kubernetesTools(version);
+    const { name, address, kubelet, hub } = this.made();
+    const software = await this.software();
     if (this.state() !== 'stopped') return;
     const namespaces = ['--net', '--mount', '--uts', '--ipc', '--pid', '--fork', '--kill-child'];
     const boot = join(PACKAGE_ROOT, 'src/local/guest/boot.sh');
@@ -91,7 +99,8 @@ export class Box {
         HUB_NETWORK: `/proc/${hub.daemon.pid()}/ns/net`,
         PACKAGE_ROOT,
         NODE: process.execPath,
-        TOOLS: tools,
+        ...software,
+        ...(kubelet === 'Real' && (await realKubeletSettings(this.dir, hub, address))),
       },
     });
     if (this.isCutOff()) await hub.plug(cableOf(address), false);
@@ -129,7 +138,7 @@ export class Box {
     if (this.identity()) this.assign(undefined);
     await this.daemon.stop();
     // As the machine's root, who may have left folders that their owner cannot enter.
-    await onHost('unshare', ['--user', '--map-root-user', 'rm', '-rf', '--', this.folder]);
+    await onHost('env', [...(await inUserNamespace()), 'rm', '-rf', '--', this.folder]);
   }
 
   made(): Made & { hub: Hub } {

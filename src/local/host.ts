@@ -37,13 +37,17 @@ export async function checkHost(): Promise<void> {
     );
   for (const [name, programs] of Object.entries(PROGRAMS_BY_PACKAGE))
     for (const program of programs)
-      if ((await onHost('/bin/sh', ['-c', 'command -v "$1"', 'sh', program], { reject: false })).failed)
+      if (!(await hasProgram(program)))
         throw new Error(`Local machines need the program ${program}. Install the package ${name}.`);
   for (const { probe, problem, advice } of FEATURES) {
     const namespaces = ['--user', '--map-root-user', '--net', '--mount', '--pid', '--fork'];
     const { failed, stderr } = await onHost('unshare', [...namespaces, 'sh', '-c', probe], { reject: false });
     if (failed) throw new Error(`Local machines cannot run: ${problem} (${stderr}). ${advice}`);
   }
+}
+
+export async function hasProgram(program: string): Promise<boolean> {
+  return !(await onHost('/bin/sh', ['-c', 'command -v "$1"', 'sh', program], { reject: false })).failed;
 }
 
 export const onHost = execa({ env: HOST_ENV, extendEnv: false });

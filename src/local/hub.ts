@@ -9,7 +9,9 @@ import { Daemon } from './daemon.js';
 import { folderIn, namesIn, readIfThere, writeWhole } from './files.js';
 import { onHost } from './host.js';
 import type { Duty } from './hub/balancer.js';
+import { FORWARD_FILE } from './hub/forwarder.js';
 import { VIRTUAL_IP_FILE, VIRTUAL_IP_HOLDER_FILE } from './hub/virtual-ip.js';
+import { inUserNamespace } from './id-ranges.js';
 import { addressOf, BRIDGE, HUB_ADDRESS, macOf, PREFIX_LENGTH } from './network.js';
 
 export const RELAY_HOST = '127.0.0.1';
@@ -55,7 +57,7 @@ export class Hub {
       for (const name of ['backends', 'leases']) mkdirSync(join(this.folder, name), { recursive: true, mode: 0o700 });
       writeWhole(join(this.folder, 'port'), String(port));
       const main = [process.execPath, join(PACKAGE_ROOT, 'dist/src/local/hub/main.js')];
-      const command = ['unshare', '--user', '--map-root-user', '--net', 'sh', '-ec', SET_UP_NETWORK, 'sh', ...main];
+      const command = [...(await inUserNamespace()), 'unshare', '--net', 'sh', '-ec', SET_UP_NETWORK, 'sh', ...main];
       await this.daemon.start({ command, socket });
       return port;
     } finally {
@@ -92,6 +94,13 @@ export class Hub {
     const file = join(this.folder, VIRTUAL_IP_FILE);
     if (!wanted) rmSync(file, { force: true });
     else if (!existsSync(file)) writeWhole(file, '');
+  }
+
+  /** Makes the endpoint lead to one address, whichever machine holds it. */
+  forwardTo(address: string | undefined): void {
+    const file = join(this.folder, FORWARD_FILE);
+    if (!address) rmSync(file, { force: true });
+    else if (readIfThere(file) !== address) writeWhole(file, address);
   }
 
   /** The address of the host that holds the virtual IP. */

@@ -13,6 +13,12 @@ export function addressOf(index: number): string {
   return `10.77.${host >> 8}.${host & 255}`;
 }
 
+/** The network of the pods on the machine at `address`. It is clear of kubeadm's default for Services, 10.96.0.0/12. */
+export function podNetworkOf(address: string): string {
+  const [, , high, low] = address.split('.');
+  return `10.${128 + Number(high)}.${low}.0/24`;
+}
+
 /** Fixed, so that the neighbours' ARP caches stay right when a machine comes back. */
 export function macOf(address: string): string {
   return ['02', '00', ...address.split('.').map((part) => Number(part).toString(16).padStart(2, '0'))].join(':');

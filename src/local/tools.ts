@@ -1,18 +1,14 @@
-import { existsSync } from 'node:fs';
-import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
-import { homedir } from 'node:os';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
 import { execa } from 'execa';
-import { withFileLock } from './file-lock.js';
+import { cached, cacheFolder } from './cache.js';
 import { findMicromamba } from './micromamba.js';
 import { tied } from './tied.js';
 
-const ETCD = 'etcd==3.4.16';
+export const ETCD_VERSION = '3.4.16';
+export const COREDNS_VERSION = '1.8.4';
+const ETCD = `etcd==${ETCD_VERSION}`;
 const STACK = ['temporalio-cli==1.7.0', 'kubernetes-server==1.34.3', 'kubernetes-client==1.34.3', ETCD];
 export const KUBERNETES_VERSIONS = ['v1.33.4', 'v1.34.3'];
-
-const UNFINISHED = 'unfinished-';
-const LOCK_WAIT_SECONDS = 3_600;
 
 /** No retry will bring this version of Kubernetes. */
 export class UnavailableVersion extends Error {
@@ -32,6 +28,11 @@ export async function kubernetesTools(version: string): Promise<string> {
       `local machines cannot run Kubernetes ${version}. Use ${KUBERNETES_VERSIONS.join(' or ')}.`,
     );
   return installed([`kubernetes-server==${number}`, ETCD]);
+}
+
+/** The folder that holds coredns. */
+export function coreDnsTools(): Promise<string> {
+  return installed([`coredns==${COREDNS_VERSION}`]);
 }
 
 /** The folder that holds the version of Lua that Argo CD embeds. Only tests need it. */
@@ -57,36 +58,23 @@ export function nodeTools(which: keyof typeof NODE_VERSIONS): Promise<string> {
   return installed([`nodejs==${NODE_VERSIONS[which]}`]);
 }
 
-/** Installs every pinned tool now, so that nothing waits for a download later. */
+/** Installs the stack and every Kubernetes now, so that nothing waits for a download later. */
 export async function installAllTools(): Promise<void> {
   await stackTools();
   for (const version of KUBERNETES_VERSIONS) await kubernetesTools(version);
 }
 
 async function installed(packages: string[]): Promise<string> {
-  const cache = resolve(process.env.XDG_CACHE_HOME || join(homedir(), '.cache'), 'quorate');
-  const prefix = join(cache, packages.join('_').replaceAll('==', '-'));
-  if (!existsSync(prefix)) {
-    await mkdir(cache, { recursive: true });
-    await withFileLock(join(cache, 'install.lock'), LOCK_WAIT_SECONDS, async () => {
-      if (!existsSync(prefix)) await install(packages, cache, prefix);
-    });
-  }
-  return join(prefix, 'bin');
+  const name = packages.join('_').replaceAll('==', '-');
+  return join(await cached(name, (staged) => install(packages, staged, join(cacheFolder(), name))), 'bin');
 }
 
-/** The folder gets its name last, so one that exists is whole. */
-async function install(packages: string[], cache: string, prefix: string): Promise<void> {
-  for (const name of await readdir(cache))
-    if (name.startsWith(UNFINISHED)) await rm(join(cache, name), { recursive: true, force: true });
-  const scratch = await mkdtemp(join(cache, UNFINISHED));
-  const staged = join(scratch, 'prefix');
+async function install(packages: string[], staged: string, prefix: string): Promise<void> {
+  const cache = cacheFolder();
   const places = ['--root-prefix', join(cache, 'micromamba'), '--prefix', staged, '--relocate-prefix', prefix];
   const channel = ['--override-channels', '--channel', 'conda-forge'];
   const command = [await findMicromamba(cache), 'create', '--yes', '--quiet', ...places, ...channel, ...packages];
   const { failed, stderr, shortMessage } = await execa(...tied(command), { reject: false });
-  if (!failed) await rename(staged, prefix);
-  await rm(scratch, { recursive: true, force: true });
   if (failed)
     throw new Error(
       `could not install ${packages.join(', ')} from conda-forge. Check the network and try again.\n${stderr || shortMessage}`,

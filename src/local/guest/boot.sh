@@ -1,6 +1,7 @@
 # Boots a local machine. It starts in the machine's folder, as process 1 of new namespaces and root of the hub's
 # user namespace, and takes its settings from the environment (see ../box.ts).
 set -eu
+. "$PACKAGE_ROOT/src/local/guest/real-kubelet/boot.sh"
 
 # /proc is still the host's, so this holds the pid that the host knows.
 read -r stat </proc/self/stat
@@ -54,6 +55,7 @@ own='etc home opt root srv tmp var usr/local'
 for name in $own; do mkdir -p disk/$name root/$name; done
 mkdir root/proc root/run root/host
 mount -t proc proc root/proc
+if [ "${KUBELET-}" = Real ]; then lend_for_real_kubelet; fi
 
 # /proc is among these: where Quorate runs as root, the host's sysctls would be writable through it.
 findmnt --submounts --raw --noheadings --output TARGET --mountpoint "$(pwd -P)/root" >mounts
@@ -64,6 +66,7 @@ while read -r target; do
 done <mounts
 for name in $own; do mount --bind disk/$name root/$name; done
 mount -t tmpfs -o mode=755 tmpfs root/run
+if [ "${KUBELET-}" = Real ]; then hand_over_to_machine_root; fi
 
 printf '%s\n%s\n' "$boot_id" "$stat" >pid.new
 mv pid.new pid
@@ -73,6 +76,8 @@ pivot_root . host
 cd /
 PATH=/usr/sbin:/usr/bin:/sbin:/bin
 umount --lazy /host
+
+if [ "${KUBELET-}" = Real ]; then run_in_own_user_namespace; fi
 
 # Without the capabilities to mount and to change the network, all of the above is final. A user namespace made
 # inside gives them back only over mounts that the kernel has locked. The shell stays as process 1 to reap orphans.

@@ -1,9 +1,10 @@
-// What a local machine runs once it has booted: the relay, the stand-in kubelet and the bootstrap data.
+// What a local machine runs once it has booted: the relay, the kubelet and the bootstrap data.
 import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { connect, createServer } from 'node:net';
 import { runKubelet } from '../kubelet/kubelet.js';
 import { API_PORT, HUB_ADDRESS, splice } from '../network.js';
 import { bootstrap } from './bootstrap.js';
+import { startRealKubelet } from './real-kubelet/start.js';
 import { IDENTITY_FILE, type Identity, USER_DATA_FILE } from './seed.js';
 
 const seed = (file: string): string => readFileSync(`/quorate/seed/${file}`, 'utf8');
@@ -22,5 +23,6 @@ if (!existsSync('/etc/hostname')) {
 // The cluster's endpoint is a loopback port, so that it is the same here as on the host.
 createServer((client) => splice(client, connect(API_PORT, HUB_ADDRESS))).listen(identity.relayPort, '127.0.0.1');
 
-void runKubelet(identity);
+if (identity.kubelet === 'Real') await startRealKubelet(identity);
+else void runKubelet(identity);
 await bootstrap(seed(USER_DATA_FILE), identity.name);

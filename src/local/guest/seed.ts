@@ -1,4 +1,4 @@
-import type { NodeProviderID } from '../../api/local.js';
+import type { Kubelet, NodeProviderID } from '../../api/local.js';
 
 // What the host and a machine's first process tell each other.
 
@@ -9,6 +9,8 @@ export interface Identity {
   providerId: string;
   /** Unset means `Immediate`. */
   nodeProviderID?: NodeProviderID;
+  /** Unset means `StandIn`. */
+  kubelet?: Kubelet;
   /** Of Kubernetes. */
   version: string;
   address: string;
@@ -21,3 +23,7 @@ export const USER_DATA_FILE = 'user-data';
 /** Paths on the machine. The result is `succeeded` or `failed`, once the bootstrap data has run to its end. */
 export const BOOTSTRAP_RESULT = '/var/lib/quorate/bootstrap-result';
 export const BOOTSTRAP_LOG = '/var/log/bootstrap.log';
+
+/** For a real kubelet: the image of each pod's sandbox, and the folder of the images that machines of any version get. */
+export const PAUSE_IMAGE = 'registry.k8s.io/pause:3.10';
+export const EVERY_VERSION = 'every-version';

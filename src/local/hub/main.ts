@@ -7,13 +7,15 @@ import { namesIn, readIfThere, writeWhole } from '../files.js';
 import { API_PORT, cableOf, HUB_ADDRESS } from '../network.js';
 import { writePidFile } from '../pid-file.js';
 import { Balancer, type Duty } from './balancer.js';
+import { FORWARD_FILE, Forwarder } from './forwarder.js';
 import { VIRTUAL_IP_FILE, VIRTUAL_IP_HOLDER_FILE, VirtualIp } from './virtual-ip.js';
 
 const UPDATE_MS = 100;
 
 const balancer = new Balancer(API_PORT);
 const virtualIp = new VirtualIp(API_PORT);
-let endpoint: Balancer | VirtualIp = balancer;
+const forwarder = new Forwarder(API_PORT);
+let endpoint: Balancer | VirtualIp | Forwarder = balancer;
 
 function duties(): Map<string, Duty> {
   const dutyOf = (address: string): Duty =>
@@ -28,7 +30,8 @@ function poweredOn(): string[] {
 }
 
 function update(): void {
-  endpoint = existsSync(VIRTUAL_IP_FILE) ? virtualIp : balancer;
+  forwarder.update(readIfThere(FORWARD_FILE));
+  endpoint = forwarder.address ? forwarder : existsSync(VIRTUAL_IP_FILE) ? virtualIp : balancer;
   balancer.update(endpoint === balancer ? duties() : new Map());
   virtualIp.update(endpoint === virtualIp ? poweredOn() : []);
   if (virtualIp.holder === readIfThere(VIRTUAL_IP_HOLDER_FILE)) return;

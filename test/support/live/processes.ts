@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
+import type { Box } from '../../../src/local/box.js';
 
 interface Process {
   pid: number;
@@ -12,8 +13,17 @@ interface Process {
 
 /** Every process that was started for a machine or a hub in `dir`, even one whose folder has been removed. */
 export function fleetProcesses(dir: string): Process[] {
+  return withDescendants(({ folder }) => ['machines', 'hubs'].some((f) => folder.startsWith(join(dir, f))));
+}
+
+export function processesOf(box: Box): Process[] {
+  const first = box.daemon.pid();
+  return withDescendants(({ pid }) => pid === first);
+}
+
+function withDescendants(isChosen: (process: Process) => boolean): Process[] {
   const all = readdirSync('/proc').flatMap((entry) => (/^\d+$/.test(entry) && processOf(Number(entry))) || []);
-  const found = new Set(all.filter(({ folder }) => ['machines', 'hubs'].some((f) => folder.startsWith(join(dir, f)))));
+  const found = new Set(all.filter(isChosen));
   for (const { pid } of found) for (const other of all) if (other.parent === pid) found.add(other);
   return [...found];
 }
