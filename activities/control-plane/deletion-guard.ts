@@ -13,7 +13,7 @@ import type { Settings } from '../../src/observe/observation.js';
 import { ofEachKind } from '../../src/observe/planes.js';
 import { hasOrphanedAll, isForegroundOnRecord, unguarded } from '../../src/plan/cascade.js';
 import { isInScope, paused } from '../../src/plan/pause.js';
-import { withOwner } from '../../src/plan/propagation.js';
+import { ownersWith, withOwner } from '../../src/plan/propagation.js';
 import { failureType, Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { assertFresh, type Pass } from './pass.js';
@@ -82,9 +82,10 @@ async function guardInfrastructure({ ports: { management }, plan }: Pass, guard:
   if (!cluster || isDeleting(cluster) || !reference || !resource) return;
   const { namespace } = cluster.metadata;
   const object = await management.get(resource, { namespace, name: reference.name });
-  if (!object || isDeleting(object) || isOwnedBy(object, guard) || !isOwnedBy(object, cluster)) return;
+  const ownerReferences = object && ownersWith(object, asOwner(guard));
+  if (!ownerReferences || isDeleting(object) || !isOwnedBy(object, cluster)) return;
   await assertOwnersStay(management, namespace, [asOwner(cluster)]);
-  const metadata = { ownerReferences: withOwner(object, asOwner(guard)) };
+  const metadata = { ownerReferences };
   await management.patch(resource, object.metadata, { metadata }, { fieldManager: distro.fieldManager });
 }
 

@@ -48,10 +48,12 @@ export function isGuard({ metadata }: KubeObject): boolean {
   return metadata.labels?.[GUARD_LABEL] !== undefined;
 }
 
-export function isGuardedBy({ metadata }: KubeObject, { object }: Guard): boolean {
-  return (
-    metadata.ownerReferences?.some(({ kind, name }) => kind === object.kind && name === object.metadata.name) ?? false
-  );
+export function referenceToGuard({ metadata }: KubeObject, { object }: Guard): OwnerReference | undefined {
+  return metadata.ownerReferences?.find(({ kind, name }) => kind === object.kind && name === object.metadata.name);
+}
+
+export function isGuardedBy(object: KubeObject, guard: Guard): boolean {
+  return referenceToGuard(object, guard) !== undefined;
 }
 
 export function ownersBesideGuards({ metadata }: KubeObject): OwnerReference[] {

@@ -1,5 +1,11 @@
 import { Secrets } from '../api/core.js';
-import { controlPlaneGuard, isCollecting, isGuardedBy, ownersBesideGuards } from '../api/deletion-guard.js';
+import {
+  controlPlaneGuard,
+  isCollecting,
+  isGuardedBy,
+  ownersBesideGuards,
+  referenceToGuard,
+} from '../api/deletion-guard.js';
 import { Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
@@ -19,7 +25,10 @@ export function unguarded(s: Situation): KubeObject[] {
   if (isDeleting(s.plane) || s.replicas.length === 0) return [];
   const guard = controlPlaneGuard(s.plane.metadata);
   const hosts = s.active.flatMap(({ host }) => host ?? []);
-  return [...secretsOf(s), ...hosts].filter((object) => !isDeleting(object) && !isGuardedBy(object, guard));
+  // The garbage collector cannot follow a reference with an API version that is not served.
+  return [...secretsOf(s), ...hosts].filter(
+    (object) => !isDeleting(object) && referenceToGuard(object, guard)?.apiVersion !== guard.object.apiVersion,
+  );
 }
 
 export function isForegroundOnRecord({ plane }: Situation): boolean {

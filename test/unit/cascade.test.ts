@@ -47,6 +47,35 @@ describe('a control plane', () => {
     expect(stepOf(snapshot)).toBe('wait Workers');
   });
 
+  test('brings the API version of its guard up to date on all that the guard owns', async () => {
+    const snapshot = site({ machines: times(1) });
+    const cluster = find(snapshot, 'Cluster');
+    cluster.spec.infrastructureRef = { apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'LocalCluster', name: 'x' };
+    const stale = { ...guard, apiVersion: 'v1alpha1' };
+    own(snapshot, 'Secret', [asController(find(snapshot, 'KubeadmControlPlane')), guard]);
+    find(snapshot, 'Secret', 'site-ca').metadata.ownerReferences = [
+      asController(find(snapshot, 'KubeadmControlPlane')),
+      stale,
+    ];
+    own(snapshot, 'Host', [asController(find(snapshot, 'Machine')), stale]);
+    const plan = planOf(snapshot);
+    const { plane, now } = plan.situation;
+    const stored = {
+      Secret: { ...controlPlaneGuard(plane.metadata).object },
+      Cluster: cluster,
+      LocalCluster: objectOf(LocalClusters, 'x', { metadata: { ownerReferences: [asOwner(cluster), stale] } }),
+    };
+    stored.Secret.metadata.uid = guard.uid;
+    const patched = [];
+    const management = {
+      resolve: async ({ kind }) => (kind === 'LocalCluster' ? LocalClusters : LocalMachines),
+      get: async ({ kind }) => stored[kind],
+      patch: async (_, { name }, { metadata }) => patched.push([name, metadata.ownerReferences.slice(1)]),
+    };
+    await tendGuard({ ports: { management, now: () => now }, plane, plan, snapshot });
+    expect(patched).toEqual(['x', 'site-ca', 'm1'].map((name) => [name, [guard]]));
+  });
+
   test.each([
     ['its webhook is down', new KubeError(500, 'InternalError', 'failed calling webhook'), 60_000, true],
     ['its objects have just changed', new KubeError(409, 'Conflict', 'modified'), 60_000, false],
