@@ -13,6 +13,7 @@ import { announceEnd } from './cluster.js';
 import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
 import { abandonGuard, endGuard, tendGuard } from './deletion-guard.js';
 import { moveLeader, removeMember } from './etcd.js';
+import { askExtensions } from './in-place.js';
 import { underClaim } from './intent.js';
 import { adoptMachines, createMachine, deleteMachine, releaseMachine } from './machines.js';
 import { noticeOf } from './notices.js';
@@ -84,6 +85,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     createCertificates: chore('createCertificates', (pass) => createCertificates(pass, pki)),
     issueKubeconfig: chore('issueKubeconfig', (pass) => issueKubeconfig(pass, pki)),
     recordCertificateExpiry: chore('recordCertificateExpiry', recordCertificateExpiry),
+    askExtensions: chore('askExtensions', askExtensions),
     revokeToken: chore('revokeToken', revokeToken),
     deleteNode: chore('deleteNode', asPlanned),
     moveLeader: chore('moveLeader', moveLeader),

@@ -21,6 +21,7 @@ export type ChoreName =
   | 'syncMetadata'
   | 'clearLeftovers'
   | 'recordCertificateExpiry'
+  | 'askExtensions'
   | 'revokeToken'
   | 'deleteNode'
   | 'moveLeader'

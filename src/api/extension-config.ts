@@ -2,12 +2,38 @@ import { z } from 'zod';
 import { KubeObject, LabelSelector } from './meta.js';
 import { clusterScoped } from './resource.js';
 
-/** Registers a runtime extension with upstream's controllers. Its status lists the hooks that it answers. */
-const ExtensionConfig = KubeObject.extend({
-  spec: z.object({ namespaceSelector: LabelSelector.optional() }).optional(),
-  status: z
-    .object({ handlers: z.array(z.object({ requestHook: z.object({ hook: z.string() }) })).optional() })
-    .optional(),
+const Service = z.object({
+  namespace: z.string(),
+  name: z.string(),
+  path: z.string().optional(),
+  port: z.number().optional(),
 });
 
+const Handler = z.object({
+  /** Its own name, a dot, and the ExtensionConfig's. */
+  name: z.string().optional(),
+  requestHook: z.object({ apiVersion: z.string().optional(), hook: z.string() }),
+  timeoutSeconds: z.number().optional(),
+});
+export type Handler = z.infer<typeof Handler>;
+
+/** Registers a runtime extension with upstream's controllers. Its status lists the hooks that it answers. */
+const ExtensionConfig = KubeObject.extend({
+  spec: z
+    .object({
+      clientConfig: z
+        .object({ url: z.string().optional(), service: Service.optional(), caBundle: z.string().optional() })
+        .optional(),
+      namespaceSelector: LabelSelector.optional(),
+      settings: z.record(z.string(), z.string()).optional(),
+    })
+    .optional(),
+  status: z.object({ handlers: z.array(Handler).optional() }).optional(),
+});
+export type ExtensionConfig = z.infer<typeof ExtensionConfig>;
+
 export const ExtensionConfigs = clusterScoped('runtime.cluster.x-k8s.io/v1beta2', 'ExtensionConfig', ExtensionConfig);
+
+export function canUpdateHandlers({ status }: ExtensionConfig): Handler[] {
+  return status?.handlers?.filter(({ requestHook }) => requestHook.hook === 'CanUpdateMachine') ?? [];
+}

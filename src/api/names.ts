@@ -62,6 +62,8 @@ export const Annotation = {
   memberRemoval: 'quorate.dev/member-removal',
   /** On a control plane: the stamp of a change that missing Machines may be made from, although its rollout waits. */
   allowRepair: 'quorate.dev/allow-repair',
+  /** On a control plane: whether an extension would make its present change in place. */
+  inPlaceAnswer: 'quorate.dev/in-place-answer',
   /** On kubeadm-config, during a rollout: the stamp of the spec that it was written for. */
   writtenFor: 'quorate.dev/written-for',
   /** On a KubeadmConfig whose token Quorate chose: `issued`, and `retired` once its Machine has a Node. */

@@ -81,6 +81,10 @@ export type Removal = z.infer<typeof Removal>;
 /** The keys that came from the machine template, so that they can go when the template drops them. */
 export const Propagated = z.object({ labels: z.array(z.string()), annotations: z.array(z.string()) });
 
+/** Which ExtensionConfigs would make a change in place. `asked` has the UID and generation of each that had a say. */
+export const InPlaceAnswer = z.object({ stamp: z.string(), asked: z.string(), offeredBy: z.array(z.string()) });
+export type InPlaceAnswer = z.infer<typeof InPlaceAnswer>;
+
 /** A garbled record counts as none: each of them can only make Quorate wait. */
 export function recordOf<T>(object: KubeObject, annotation: string, schema: z.ZodType<T>): T | undefined {
   const text = annotationOf(object, annotation);

@@ -47,6 +47,8 @@ export interface Distro {
   asMadeFor(plane: ControlPlane, machine: Machine, config: KubeObject): ControlPlane;
   /** Absent where the first Machine's bootstrap config is like the others'. */
   isInitConfig?(config: KubeObject): boolean;
+  /** A bootstrap config's spec as upstream sends it to a runtime extension, where that is not as it is stored. */
+  shownToExtensions?(spec: object): unknown;
   /** Fields that the bootstrap provider reads from the control plane, so that no Machine can be made with earlier values. */
   fieldsReadLive?: string[];
   /** The keys of the spec that are copied whole into bootstrap configs, unknown keys included. */

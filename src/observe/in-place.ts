@@ -1,5 +1,5 @@
 import { Namespaces } from '../api/core.js';
-import { ExtensionConfigs } from '../api/extension-config.js';
+import { canUpdateHandlers, ExtensionConfigs } from '../api/extension-config.js';
 import type { KubeObject } from '../api/meta.js';
 import { selects } from '../api/objects.js';
 import { listIfInstalled } from '../kube/installed.js';
@@ -7,9 +7,7 @@ import type { Kube } from '../kube/kube.js';
 
 /** The runtime extensions that upstream asks to update a namespace's control plane Machines in place. */
 export async function inPlaceUpdaters(kube: Kube, namespace = ''): Promise<KubeObject[]> {
-  const updaters = (await listIfInstalled(kube, ExtensionConfigs)).filter(({ status }) =>
-    status?.handlers?.some(({ requestHook }) => requestHook.hook === 'CanUpdateMachine'),
-  );
+  const updaters = (await listIfInstalled(kube, ExtensionConfigs)).filter((one) => canUpdateHandlers(one).length > 0);
   const home = updaters.length > 0 ? await kube.get(Namespaces, { name: namespace }) : undefined;
   return updaters.filter(({ spec }) => home && selects(spec?.namespaceSelector ?? {}, home));
 }

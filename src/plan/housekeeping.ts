@@ -121,6 +121,7 @@ function leftovers(s: Situation): Write[] {
     ...(intent ? [] : [Annotation.intent]),
     ...(replaced ? [Annotation.remediationInProgress] : []),
     ...(granted ? [Annotation.replace] : []),
+    ...(s.outdated.length === 0 ? [Annotation.inPlaceAnswer] : []),
     // It is for one change, and would let the same one through again after a revert.
     ...(s.outdated.length === 0 || annotationOf(plane, Annotation.allowRepair) !== s.stamp
       ? [Annotation.allowRepair]

@@ -1,29 +1,86 @@
 // On bare metal a replacement wipes the host, which is what an extension that updates Machines in place is there to prevent.
 import { ExtensionConfigs } from '../api/extension-config.js';
+import type { KubeObject } from '../api/meta.js';
+import { Annotation } from '../api/names.js';
+import { hasAnnotation } from '../api/objects.js';
+import { InPlaceAnswer, recordOf } from '../api/records.js';
 import { isA } from '../api/resource.js';
+import type { Replica } from '../observe/observation.js';
+import type { Chore } from './housekeeping.js';
+import { isHostUnread } from './join.js';
 import type { Situation } from './situation.js';
 import { blocked, listed, type Next, wait } from './step.js';
 
-export function inPlaceUpdaters({ management }: Situation): string[] {
-  return management.filter((object) => isA(ExtensionConfigs, object)).map(({ metadata }) => metadata.name);
+export function inPlaceUpdaters({ management }: Situation): KubeObject[] {
+  return management.filter((object) => isA(ExtensionConfigs, object));
 }
 
 export function extensionsUnread({ unread }: Situation): string | undefined {
   return unread.find(({ kind }) => kind === ExtensionConfigs.kind)?.error;
 }
 
-/** Only for a changed spec. Upstream, too, replaces a Machine for its age, for its certificates and for a repair. */
+/** An answer holds for this spec, and for these ExtensionConfigs as they are now. */
+export function questionOf(s: Situation): Omit<InPlaceAnswer, 'offeredBy'> {
+  const asked = inPlaceUpdaters(s).map(({ metadata }) => `${metadata.uid}/${metadata.generation}`);
+  return { stamp: s.stamp, asked: asked.sort().join() };
+}
+
+function answerOf(s: Situation): InPlaceAnswer | undefined {
+  const answer = recordOf(s.plane, Annotation.inPlaceAnswer, InPlaceAnswer);
+  const { stamp, asked } = questionOf(s);
+  return answer?.stamp === stamp && answer.asked === asked ? answer : undefined;
+}
+
+/** Made from another spec, and with all the objects that an extension is shown. */
+function changedMachines(s: Situation): Replica[] {
+  return s.outdated.filter(
+    (replica) =>
+      s.currency.get(replica)?.changed.length && replica.config && (replica.host || isHostUnread(s, replica)),
+  );
+}
+
+/** Upstream, too, replaces a Machine for its age, for its certificates or on request, whatever else has changed. */
+function isEligible(s: Situation, replica: Replica): boolean {
+  const { outdated = [], changed = [] } = s.currency.get(replica) ?? {};
+  const marks = [Annotation.deleteMachine, Annotation.remediateMachine];
+  return outdated.length === changed.length && !marks.some((mark) => hasAnnotation(replica.machine, mark));
+}
+
+function hasEligible(s: Situation): boolean {
+  return changedMachines(s).some((replica) => isEligible(s, replica));
+}
+
+function namesOf(extensions: KubeObject[]): string {
+  return listed(extensions.map(({ metadata }) => metadata.name));
+}
+
+export function inPlaceChores(s: Situation): Chore[] {
+  const extensions = inPlaceUpdaters(s);
+  if (extensions.length === 0 || !hasEligible(s) || answerOf(s)) return [];
+  const summary = `Ask ExtensionConfig ${namesOf(extensions)} whether it would update the Machines in place`;
+  return [{ name: 'askExtensions', summary, prerequisite: false, machines: changedMachines(s) }];
+}
+
+/** That an extension has the hook says little: it may decline every change. Only its answer lets a rollout go on. */
 export function expectsInPlace(s: Situation): Next | undefined {
-  if (!s.outdated.some((replica) => s.currency.get(replica)?.changed.length)) return undefined;
-  const [names, error] = [inPlaceUpdaters(s), extensionsUnread(s)];
+  if (!hasEligible(s)) return undefined;
+  const [extensions, error] = [inPlaceUpdaters(s), extensionsUnread(s)];
   if (error)
     return wait('ExtensionsUnread', `ExtensionConfigs could not be read: ${error}. Check Quorate's roles.`, {
       poll: true,
     });
-  if (names.length === 0) return undefined;
+  if (extensions.length === 0) return undefined;
+  const answer = answerOf(s);
+  if (!answer)
+    return wait(
+      'ExtensionAnswer',
+      `Waiting for ExtensionConfig ${namesOf(extensions)} to say whether it would update these Machines in place. Check that Quorate can reach it, or have them replaced with quorate restart.`,
+      { poll: true },
+    );
+  if (answer.offeredBy.length === 0) return undefined;
   return blocked(
     'Unsupported',
-    `ExtensionConfig ${listed(names)} updates these Machines in place, which Quorate does not support. Hand the control plane to upstream's controller, or take this namespace out of the extension's namespaceSelector to have them replaced.`,
+    `ExtensionConfig ${listed(answer.offeredBy)} would update these Machines in place, which Quorate does not support. Hand the control plane to upstream's controller, or have them replaced with quorate restart.`,
     { poll: true },
   );
 }

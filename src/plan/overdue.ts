@@ -18,6 +18,7 @@ export const PATIENCE_MS: Record<string, number> = {
   Endpoint: LONG,
   EndpointInUse: SHORT,
   ExtensionsUnread: SHORT,
+  ExtensionAnswer: SHORT,
   FirstMachine: LONG,
   Handover: SHORT,
   HostDeletion: LONG,

@@ -10,6 +10,7 @@ import { tearDown } from './deletion.js';
 import { deletedAt } from './drain.js';
 import { isMarked } from './health.js';
 import { type Chore, credentialChores, finalizerChore, metadataChores, workloadChores } from './housekeeping.js';
+import { inPlaceChores } from './in-place.js';
 import { awaitInfrastructure, firstMachine, withoutMachines } from './initialize.js';
 import { liveIntent, underIntent } from './intent.js';
 import { graceDeadlines } from './last-known.js';
@@ -111,7 +112,13 @@ function courseOf(s: Situation): Course {
   return {
     saga,
     next,
-    chores: [...credentialChores(s), ...metadataChores(s, next), ...(s.distro.chores?.(s) ?? []), ...workload.chores],
+    chores: [
+      ...credentialChores(s),
+      ...metadataChores(s, next),
+      ...(s.distro.chores?.(s) ?? []),
+      ...workload.chores,
+      ...inPlaceChores(s),
+    ],
     advice: [
       ...workload.advice,
       kubeconfigNeeds(s).advice,

@@ -26,6 +26,7 @@ const PASSING = [
   Annotation.progress,
   Annotation.replace,
   Annotation.allowRepair,
+  Annotation.inPlaceAnswer,
   Annotation.unreachableSince,
   Annotation.etcdUnreachableSince,
 ];

@@ -56,7 +56,8 @@ export function checkedTakeoverMove(plan: Plan): Move {
   const reasons = [
     ...obstacles(plan),
     ...inPlaceUpdaters(plan.situation).map(
-      (name) => `ExtensionConfig ${name} updates its Machines in place, and Quorate would replace them instead.`,
+      ({ metadata }) =>
+        `ExtensionConfig ${metadata.name} updates its Machines in place, and Quorate would replace them instead.`,
     ),
   ];
   if (reasons.length > 0) return { action: 'refuse', reasons, undo: retreat(plane) };

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { asOwner } from '../../src/api/objects.js';
 import { distroOf } from '../../src/distros/distros.js';
 import { rke2Site } from '../support/rke2/snapshot.js';
-import { ago, dead, find, MINUTE, marked, object, planOf, site, stepOf } from '../support/snapshot.js';
+import { find, planOf, site } from '../support/snapshot.js';
 
 describe.each([
   ['KubeadmControlPlane', site, 'rollout.strategy', 'v1.34.3'],
@@ -41,31 +41,4 @@ it("an owner reference gets the owner's present API version, and other owners st
   const outdated = (owner) => ({ ...owner, apiVersion: owner.apiVersion.replace('v1beta2', 'v1alpha4') });
   for (const { metadata } of owned) metadata.ownerReferences = [other, ...metadata.ownerReferences.map(outdated)];
   expect(newOwners()).toEqual(wanted);
-});
-
-describe('with an extension that updates Machines in place', () => {
-  const upgrade = { version: 'v1.34.3' };
-  function extended(options) {
-    const snapshot = site(options);
-    const metadata = { namespace: undefined };
-    snapshot.management.push(object('runtime.cluster.x-k8s.io/v1beta2', 'ExtensionConfig', 'metal', { metadata }));
-    return snapshot;
-  }
-
-  it('a changed spec is blocked by name', () => {
-    const reason = expect.stringContaining('ExtensionConfig metal');
-    expect(planOf(extended({ spec: upgrade })).next).toMatchObject({ action: 'blocked', code: 'Unsupported', reason });
-  });
-
-  it('what upstream would replace too goes on, and nothing else changes', () => {
-    expect(stepOf(extended())).toBe('none');
-    expect(stepOf(extended({ spec: { 'rollout.after': ago(MINUTE) } }))).toBe('createMachine');
-    expect(stepOf(extended({ spec: upgrade, machines: [{}, {}, { ...dead, ...marked }] }))).toBe('deleteMachine m3');
-  });
-
-  it('a failed read of the extensions is not taken for none', () => {
-    const unread = [{ kind: 'ExtensionConfig', error: 'forbidden' }];
-    expect(stepOf({ ...site({ spec: upgrade }), unread })).toBe('wait ExtensionsUnread');
-    expect(stepOf({ ...site(), unread })).toBe('none');
-  });
 });

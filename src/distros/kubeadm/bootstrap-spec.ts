@@ -67,6 +67,11 @@ const readings = remembered((spec: KubeadmConfigSpec): { join: unknown; init?: u
   };
 });
 
+/** The comparable form, which has no join token, with the first Machine read as if it had joined. */
+export function asJoined(spec: KubeadmConfigSpec): unknown {
+  return readings(spec).join;
+}
+
 export function bootstrapDifferences(wanted: { init: unknown; join: unknown }, { spec = {} }: KubeadmConfig): string[] {
   const path = 'spec.kubeadmConfigSpec';
   const stored = readings(spec);

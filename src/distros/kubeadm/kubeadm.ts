@@ -10,7 +10,7 @@ import type { Distro } from '../distro.js';
 import { admission } from './admission.js';
 import { asMadeFor } from './as-made.js';
 import { blueprintOf } from './blueprint.js';
-import { isInitConfig } from './bootstrap-spec.js';
+import { asJoined, isInitConfig } from './bootstrap-spec.js';
 import { kubeadmConfigMap } from './config-map.js';
 import { meaning, respell } from './defaults.js';
 import { redact } from './redact.js';
@@ -45,6 +45,7 @@ export const kubeadm: Distro = {
   blueprint: (plane) => blueprintOf(plane as KubeadmControlPlane),
   asMadeFor: (plane, machine, config) => asMadeFor(plane as KubeadmControlPlane, machine, config),
   isInitConfig: ({ spec = {} }: KubeadmConfig) => isInitConfig(spec),
+  shownToExtensions: asJoined,
   bootstrapFields: ['kubeadmConfigSpec'],
   versionSuffix: '',
   olderVersions: { v1beta1: fromV1beta1 },
