@@ -77,7 +77,7 @@ export class Box {
   /** The folders that it borrows from the cache, by their names in `boot.sh`. The first call downloads them. */
   async software(): Promise<Record<string, string>> {
     const { version, kubelet } = this.made();
-    return { TOOLS: await kubernetesTools(version), ...(kubelet === 'Real' && (await realKubeletSoftware())) };
+    return { TOOLS: await kubernetesTools(version), ...(kubelet === 'Real' && (await realKubeletSoftware(version))) };
   }
 
   /** Does nothing to a machine that is on, or that somebody has powered off. */

@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -212,3 +212,26 @@ test('the host check passes here, and says what to do where user namespaces are 
     /may not create user namespaces \(Operation not permitted\)\. Set the sysctl/,
   );
 });
+
+test.each([
+  ['no apt', { 'apt-get': undefined }, /this host has no apt-get\. Use Debian or Ubuntu/],
+  ['no range of IDs', { nsenter: 'exit 1' }, /range of (user|65536) IDs.*(as another user|uidmap|usermod)/],
+])(
+  'on a host with %s, a real kubelet says what to do, and a network for stand-ins still starts',
+  async (_, changes, advice) => {
+    const bin = join(scratch, 'bin');
+    mkdirSync(bin);
+    const programs = ['sh', 'env', 'id', 'printf', 'sleep', 'readlink', 'flock', 'unshare', 'nsenter', 'ip'];
+    for (const name of programs) symlinkSync((await onHost('sh', ['-c', `which ${name}`])).stdout, join(bin, name));
+    for (const [name, script] of Object.entries({ 'apt-get': 'exit 1', 'dpkg-deb': 'exit 1', ...changes })) {
+      rmSync(join(bin, name), { force: true });
+      if (script) writeFileSync(join(bin, name), `#!/bin/sh\n${script}`, { mode: 0o755 });
+    }
+    const code = `
+    await new (await import(${compiled('hub')})).Hub(process.argv[1], 'other').start();
+    await (await import(${compiled('real-kubelet/machine')})).realKubeletSoftware('v1.33.4')`;
+    const run = execa(process.execPath, ['--input-type=module', '-e', code, dir], { env: { PATH: bin } });
+    await expect(run).rejects.toThrow(advice);
+    expect(new Hub(dir, 'other').daemon.pid()).toBeDefined();
+  },
+);

@@ -5,6 +5,7 @@ import { chmod, copyFile, rename } from 'node:fs/promises';
 import { type AddressInfo, connect, type Server } from 'node:net';
 import { basename, join } from 'node:path';
 import { parseAllDocuments } from 'yaml';
+import type { NodeProviderID } from '../../src/api/local.js';
 import { Box } from '../../src/local/box.js';
 import { HOST_ENV, onHost } from '../../src/local/host.js';
 import { Hub } from '../../src/local/hub.js';
@@ -19,16 +20,18 @@ import { processesOf } from '../support/live/processes.js';
 interface Shape {
   replicas: number;
   maxSurge: 0 | 1;
+  nodeProviderID?: NodeProviderID;
 }
 
 /** The objects of `examples/real-kubelet.yaml`. */
-export function exampleObjects({ replicas, maxSurge }: Shape) {
+export function exampleObjects({ replicas, maxSurge, nodeProviderID }: Shape) {
   const example = readFileSync(join(PACKAGE_ROOT, 'examples', 'real-kubelet.yaml'), 'utf8');
   const objects = parseAllDocuments(example).map((document) => document.toJS());
   Object.assign(objects.find(({ kind }) => kind === 'KubeadmControlPlane').spec, {
     replicas,
     rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge } } },
   });
+  objects.find(({ kind }) => kind === 'LocalMachineTemplate').spec.template.spec.nodeProviderID = nodeProviderID;
   return objects;
 }
 

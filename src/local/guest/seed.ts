@@ -24,6 +24,5 @@ export const USER_DATA_FILE = 'user-data';
 export const BOOTSTRAP_RESULT = '/var/lib/quorate/bootstrap-result';
 export const BOOTSTRAP_LOG = '/var/log/bootstrap.log';
 
-/** For a real kubelet: the image of each pod's sandbox, and the folder of the images that machines of any version get. */
+/** The image of each pod's sandbox, under a real kubelet. */
 export const PAUSE_IMAGE = 'registry.k8s.io/pause:3.10';
-export const EVERY_VERSION = 'every-version';

@@ -2,9 +2,12 @@ import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { chmod, copyFile, mkdir, readdir, rm, symlink } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
+import { PACKAGE_ROOT } from '../../package-root.js';
+import { withPrefix } from '../../plan/versions.js';
 import { cached, cacheFolder } from '../cache.js';
-import { EVERY_VERSION, PAUSE_IMAGE } from '../guest/seed.js';
+import { PAUSE_IMAGE } from '../guest/seed.js';
 import { onHost } from '../host.js';
+import { machineIds, withIdRange } from '../id-ranges.js';
 import { COREDNS_VERSION, coreDnsTools, ETCD_VERSION, KUBERNETES_VERSIONS, kubernetesTools } from '../tools.js';
 import { debianPackages } from './debian.js';
 import { writeOciArchive } from './oci-archive.js';
@@ -13,40 +16,52 @@ const REGISTRY = 'registry.k8s.io';
 
 interface Recipe {
   name: string;
-  /** The Kubernetes version of the machines that get it. */
-  machines?: string;
   /** Each goes into /usr/local/bin, with its libraries. */
   programs: string[];
   entrypoint?: string[];
 }
 
-/** A folder of OCI archives, under the names that kubeadm asks for. It has a subfolder for each Kubernetes version. */
-export async function images(): Promise<string> {
+/**
+ * What containerd keeps in /var/lib once it has the images for a version of Kubernetes, under the names that kubeadm asks
+ * for. A machine copies it, at a fraction of the cost of an import.
+ */
+export async function imageStore(version: string): Promise<string> {
   const debian = await debianPackages();
-  const recipes = await allRecipes(debian);
+  const recipes = await recipesFor(version, debian);
   const described = JSON.stringify(recipes).replaceAll(cacheFolder(), '');
   const hash = createHash('sha256').update(described).digest('hex').slice(0, 12);
-  return cached(`images-${hash}`, async (folder, scratch) => {
-    for (const { name, machines = EVERY_VERSION, programs, entrypoint } of recipes) {
+  return cached(`images-${hash}`, async (store, scratch) => {
+    const archives = join(scratch, 'archives');
+    for (const folder of [store, archives]) await mkdir(folder);
+    for (const [index, { name, programs, entrypoint }] of recipes.entries()) {
       const work = join(scratch, 'work');
       const root = join(work, 'root');
       for (const program of programs) await install(program, root, debian);
-      await mkdir(join(folder, machines), { recursive: true });
-      await writeOciArchive(
-        { name, root, entrypoint },
-        join(folder, machines, `${basename(name).replace(':', '-')}.tar`),
-      );
+      await writeOciArchive({ name, root, entrypoint }, join(archives, `${index}.tar`));
       await rm(work, { recursive: true });
     }
-    await onHost('chmod', ['-R', 'a+rX', folder]);
+    // A machine's root may be another user.
+    await onHost('chmod', ['-R', 'a+rX', archives]);
+    const { root, map } = machineIds();
+    const alone = [...(await withIdRange()), 'unshare', '--mount', '--net', '--pid', '--mount-proc', '--kill-child'];
+    const script = join(PACKAGE_ROOT, 'src/local/real-kubelet/unpack-images.sh');
+    const command = [...alone, 'sh', script, debian, archives, store, String(root), map];
+    const { failed, stderr } = await onHost('env', command, { reject: false });
+    if (failed) throw new Error(`containerd could not import the images of Kubernetes ${version}.\n${stderr}`);
   });
 }
 
-async function allRecipes(debian: string): Promise<Recipe[]> {
+async function recipesFor(version: string, debian: string): Promise<Recipe[]> {
   const [busybox = '', nft = '', keepalived = '', curl = ''] = ['busybox', 'nft', 'keepalived', 'curl'].map((name) =>
     ['usr/bin', 'usr/sbin', 'bin'].map((folder) => join(debian, folder, name)).find((path) => existsSync(path)),
   );
+  const tools = await kubernetesTools(version);
   const recipes: Recipe[] = [
+    ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((server) => ({
+      name: `${REGISTRY}/${server}:${withPrefix(version)}`,
+      programs: [join(tools, server)],
+    })),
+    { name: `${REGISTRY}/etcd:${ETCD_VERSION}-0`, programs: [join(tools, 'etcd')] },
     { name: PAUSE_IMAGE, programs: [busybox], entrypoint: ['sleep', 'inf'] },
     { name: 'localhost/busybox:local', programs: [busybox] },
     { name: 'localhost/keepalived:local', programs: [keepalived, curl] },
@@ -56,19 +71,12 @@ async function allRecipes(debian: string): Promise<Recipe[]> {
       entrypoint: ['coredns'],
     },
   ];
-  for (const version of KUBERNETES_VERSIONS) {
-    const tools = await kubernetesTools(version);
-    recipes.push(
-      { name: `${REGISTRY}/etcd:${ETCD_VERSION}-0`, machines: version, programs: [join(tools, 'etcd')] },
-      // During an upgrade, a machine runs the kube-proxy of the other version.
-      { name: `${REGISTRY}/kube-proxy:${version}`, programs: [join(tools, 'kube-proxy'), nft] },
-      ...['kube-apiserver', 'kube-controller-manager', 'kube-scheduler'].map((server) => ({
-        name: `${REGISTRY}/${server}:${version}`,
-        machines: version,
-        programs: [join(tools, server)],
-      })),
-    );
-  }
+  // During an upgrade, a machine runs the kube-proxy of the other version.
+  for (const each of KUBERNETES_VERSIONS)
+    recipes.push({
+      name: `${REGISTRY}/kube-proxy:${each}`,
+      programs: [join(await kubernetesTools(each), 'kube-proxy'), nft],
+    });
   return recipes;
 }
 
@@ -100,7 +108,7 @@ async function install(program: string, root: string, debian: string): Promise<v
 }
 
 /** Where the libraries of the unpacked packages are. */
-export async function libraryFolders(debian: string): Promise<string[]> {
+async function libraryFolders(debian: string): Promise<string[]> {
   const parents = ['lib', 'usr/lib'].map((name) => join(debian, name)).filter((path) => existsSync(path));
   const children = await Promise.all(
     parents.map(async (path) => (await readdir(path)).map((name) => join(path, name))),

@@ -5,7 +5,7 @@ import type { Hub } from '../hub.js';
 import { hasIdRange, machineIds, withIdRange } from '../id-ranges.js';
 import { podNetworkOf } from '../network.js';
 import { debianPackages } from './debian.js';
-import { images } from './images.js';
+import { imageStore } from './images.js';
 
 // What `guest/real-kubelet/boot.sh` takes from its environment.
 
@@ -13,7 +13,7 @@ const OVERLAY_PROBE = `mount -t tmpfs tmpfs /tmp && cd /tmp && mkdir a b c d &&
   mount -t overlay -o userxattr,lowerdir=a,upperdir=b,workdir=c overlay d`;
 
 /** Throws, saying what is missing and what to do, unless this host can run a real kubelet. */
-export async function realKubeletSoftware(): Promise<Record<string, string>> {
+export async function realKubeletSoftware(version: string): Promise<Record<string, string>> {
   for (const program of ['apt-get', 'dpkg-deb'])
     if (!(await hasProgram(program)))
       throw new Error(
@@ -26,7 +26,7 @@ export async function realKubeletSoftware(): Promise<Record<string, string>> {
     throw new Error(
       `containerd needs overlayfs in a user namespace (${stderr}). Use Linux 5.11 or later, and run \`sudo modprobe overlay\`.`,
     );
-  return { DEBIAN: await debianPackages(), IMAGES: await images() };
+  return { DEBIAN: await debianPackages(), IMAGE_STORE: await imageStore(version) };
 }
 
 export async function realKubeletSettings(dir: string, hub: Hub, address: string): Promise<Record<string, string>> {

@@ -61,10 +61,14 @@ class LiveCluster {
     return this.kubectl('patch', kind, name, '--type', 'merge', '-p', JSON.stringify({ spec }));
   }
 
-  async apply(object: object): Promise<void> {
+  async apply(object: object, ...flags: string[]): Promise<void> {
     const path = join(this.dir, 'applied.json');
     await writeFile(path, JSON.stringify(object));
-    await this.kubectl('apply', '-f', path);
+    await this.kubectl('apply', '-f', path, ...flags);
+  }
+
+  async applyInWorkload(object: object): Promise<void> {
+    await this.apply(object, '--kubeconfig', await this.dev.kubeconfigOf(CLUSTER));
   }
 
   /** Replaces the example's health check, whose timeouts are too long to wait for. */

@@ -9,7 +9,7 @@ lend_for_real_kubelet() {
   lend "$PACKAGE_ROOT/src/local/guest/real-kubelet" /quorate/real-kubelet
   lend "$PACKAGE_ROOT/src/local/map-ids.sh" /quorate/map-ids.sh
   lend "$DEBIAN" /quorate/debian
-  lend "$IMAGES" /quorate/images
+  lend "$IMAGE_STORE" /quorate/image-store
   lend "$USER_IMAGES" /quorate/user-images
   # A privileged pod gets every device that the machine has, so it has no others.
   lend /dev/tty /dev/tty

@@ -1,4 +1,4 @@
-import { execFile } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { randomBytes } from 'node:crypto';
 import { existsSync, mkdirSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
@@ -38,13 +38,20 @@ export async function startRealKubelet(identity: Identity): Promise<void> {
   void supervise('containerd', 'exec containerd');
   void supervise('kubelet', KUBELET);
   await persist(() => ['ctr', 'version']);
-  await importImages(identity.version);
-  void keepImporting(identity.version);
+  await importImages();
+  void keepImporting();
   if (identity.nodeProviderID === 'Late') void setProviderIdLate(identity);
 }
 
 /** Only once, since the bootstrap data may change any of it. */
 function furnish(identity: Identity): void {
+  execFileSync('cp', [
+    '--archive',
+    '--reflink=auto',
+    '--no-target-directory',
+    '/quorate/image-store',
+    '/var/lib/containerd',
+  ]);
   for (const [path, text] of Object.entries(settingsOf(identity))) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);
@@ -57,8 +64,8 @@ function furnish(identity: Identity): void {
   writeFileSync('/etc/machine-id', `${randomBytes(16).toString('hex')}\n`);
 }
 
-async function keepImporting(version: string): Promise<never> {
-  for (;;) await sleep(EVERY_MS.images).then(() => importImages(version));
+async function keepImporting(): Promise<never> {
+  for (;;) await sleep(EVERY_MS.images).then(importImages);
 }
 
 async function setProviderIdLate({ name, providerId }: Identity): Promise<void> {
