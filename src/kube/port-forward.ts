@@ -19,7 +19,7 @@ export async function portForward(transport: Transport, pod: Key, port: number):
   const path = pathOf(Pods, pod, 'portforward');
   const tunnel = await transport.upgrade(path, (url, options) => negotiate(transport, url, options, pod, port));
   // The news of a closed port can arrive with the opening. Whoever took the tunnel then would wait for its events in vain.
-  if (tunnel.errored) throw tunnel.errored;
+  if (tunnel.destroyed) throw tunnel.errored ?? new Error(`the tunnel to ${pod.name} closed as it opened`);
   return tunnel;
 }
 
