@@ -123,3 +123,6 @@ export type SecretPurpose =
 export function secretName(cluster: string, purpose: SecretPurpose): string {
   return `${cluster}-${purpose}`;
 }
+
+/** A kubelet with `--cloud-provider=external` registers with this taint, and the cloud controller takes it off. */
+export const CLOUD_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';

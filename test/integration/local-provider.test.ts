@@ -10,7 +10,7 @@ import { Clusters } from '../../src/api/cluster.js';
 import { type Node, Nodes, Pods, Secrets } from '../../src/api/core.js';
 import { LocalClusters, LocalMachines } from '../../src/api/local.js';
 import { Machines } from '../../src/api/machine.js';
-import { Label } from '../../src/api/names.js';
+import { CLOUD_TAINT, Label } from '../../src/api/names.js';
 import { referenceTo } from '../../src/api/objects.js';
 import { KubeClient } from '../../src/kube/client.js';
 import { Informer } from '../../src/kube/informer.js';
@@ -194,10 +194,11 @@ test('two machines join, one with a late provider ID, and one with none and the 
 
   const { spec, status } = await stack.management.get(LocalMachines, { namespace, name: 'm2' });
   expect(asRegistered.get('m2').spec?.providerID).toBeUndefined();
-  expect(asRegistered.get('m2').status.addresses).toBeUndefined();
+  expect(asRegistered.get('m2').status.addresses).toEqual([{ type: 'Hostname', address: 'm2' }]);
+  expect(asRegistered.get('m2').spec.taints.map(({ key }) => key)).toContain(CLOUD_TAINT);
   await until(async () =>
     expect(await workload.get(Nodes, { name: 'm2' })).toMatchObject({
-      spec: { providerID: spec.providerID },
+      spec: { providerID: spec.providerID, taints: [{ key: Label.controlPlaneNode }] },
       status: { addresses: status.addresses },
     }),
   );

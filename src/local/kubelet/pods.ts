@@ -12,11 +12,19 @@ interface Host {
   address: string;
 }
 
-type ProcessState = Pick<StaticPod, 'running' | 'ready' | 'starts'>;
+type ProcessState = Pick<StaticPod, 'running' | 'started' | 'ready' | 'starts' | 'startedAt'>;
 type BoundPod = Pod & { status?: { containerStatuses?: { restartCount: number; started?: boolean }[] } };
 
 /** Nothing runs any other pod. Each is only marked as running, so that controllers and drains see a normal Node. */
-const PRETENDED: ProcessState = { running: true, ready: true, starts: 1 };
+function pretended({ metadata }: Pod): ProcessState {
+  return {
+    running: true,
+    started: true,
+    ready: true,
+    starts: 1,
+    startedAt: Date.parse(metadata.creationTimestamp ?? ''),
+  };
+}
 
 /** Mirrors the static pods, reports the status of every pod on the Node, and finishes deletions. */
 export async function syncPods(api: Api, host: Host, staticPods: StaticPod[]): Promise<void> {
@@ -25,23 +33,29 @@ export async function syncPods(api: Api, host: Host, staticPods: StaticPod[]): P
   const hashOf = (pod: Pod): string | undefined => pod.metadata.annotations?.[MIRROR];
 
   const existing = items.map(async (pod) => {
-    const state = hashOf(pod) ? staticPods.find(({ hash }) => hash === hashOf(pod)) : PRETENDED;
+    const state = hashOf(pod) ? staticPods.find(({ hash }) => hash === hashOf(pod)) : pretended(pod);
     if (state && !pod.metadata.deletionTimestamp) return report(api, host, pod, state);
     const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
     await api.call('DELETE', pathOf(pod), options).catch(ignoring('NotFound'));
   });
+  // A changed manifest has no mirror pod until the next pass, which makes one with a new UID.
   const missing = staticPods
-    .filter(({ hash }) => !items.some((pod) => hashOf(pod) === hash))
+    .filter((pod) => !items.some(({ metadata }) => metadata.name === mirrorName(host, pod)))
     .map(async (pod) => report(api, host, await createMirror(api, host, pod), pod));
   await Promise.all([...existing, ...missing]);
 }
 
-function createMirror(api: Api, { node }: Host, { manifest: { metadata, spec }, hash }: StaticPod): Promise<BoundPod> {
+function mirrorName({ node }: Host, { manifest }: StaticPod): string {
+  return `${manifest.metadata.name}-${node.name}`;
+}
+
+function createMirror(api: Api, host: Host, pod: StaticPod): Promise<BoundPod> {
+  const [{ node }, { metadata, spec }] = [host, pod.manifest];
   return api.call('POST', `/api/v1/namespaces/${metadata.namespace ?? 'default'}/pods`, {
     metadata: {
-      name: `${metadata.name}-${node.name}`,
+      name: mirrorName(host, pod),
       labels: metadata.labels,
-      annotations: { ...metadata.annotations, [MIRROR]: hash, 'kubernetes.io/config.source': 'file' },
+      annotations: { ...metadata.annotations, [MIRROR]: pod.hash, 'kubernetes.io/config.source': 'file' },
       ownerReferences: [{ ...node, controller: true }],
     },
     spec: { ...spec, nodeName: node.name, tolerations: [{ operator: 'Exists', effect: 'NoExecute' }] },
@@ -49,28 +63,31 @@ function createMirror(api: Api, { node }: Host, { manifest: { metadata, spec }, 
 }
 
 async function report(api: Api, { address }: Host, pod: BoundPod, state: ProcessState): Promise<void> {
-  const { running, ready, starts } = state;
+  const { running, started, ready, starts } = state;
+  const startedAt = running ? timestamp(state.startedAt) : undefined;
   const restartCount = Math.max(0, starts - 1);
   const status = ready ? 'True' : 'False';
   const [last] = pod.status?.containerStatuses ?? [];
-  const stands = conditionOf(pod, 'Ready')?.status === status && last?.started === running;
-  if (stands && last.restartCount === restartCount) return;
+  const before = conditionOf(pod, 'Ready');
+  const sameProcess = last?.restartCount === restartCount && last.state?.running?.startedAt === startedAt;
+  if (before?.status === status && sameProcess && last.started === started) return;
 
-  const now = timestamp(Date.now());
+  const stands = before?.status === status && (sameProcess || !ready);
+  const lastTransitionTime = stands ? before.lastTransitionTime : timestamp(Date.now());
   const waiting = { reason: starts ? 'CrashLoopBackOff' : 'ContainerCreating' };
   await api.call('PATCH', `${pathOf(pod)}/status`, {
     metadata: { uid: pod.metadata.uid },
     status: {
       phase: starts ? 'Running' : 'Pending',
       hostIP: address,
-      conditions: ['ContainersReady', 'Ready'].map((type) => ({ type, status, lastTransitionTime: now })),
+      conditions: ['ContainersReady', 'Ready'].map((type) => ({ type, status, lastTransitionTime })),
       containerStatuses: pod.spec?.containers?.map(({ name, image }) => ({
         name,
         image,
         ready,
         restartCount,
-        started: running,
-        state: running ? { running: { startedAt: now } } : { waiting },
+        started,
+        state: running ? { running: { startedAt } } : { waiting },
       })),
     },
   });

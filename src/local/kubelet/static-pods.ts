@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { createHash } from 'node:crypto';
+import { createHash, randomInt } from 'node:crypto';
 import { closeSync, openSync } from 'node:fs';
 import { get as getHttp } from 'node:http';
 import { Agent, get as getHttps } from 'node:https';
@@ -11,6 +11,8 @@ import { namesIn, readIfThere } from '../files.js';
 const MANIFESTS = '/etc/kubernetes/manifests';
 const RESTART_MS = { first: 1_000, most: 10_000 };
 const PROBE_MS = { ready: 2_000, deadline: 5_000 };
+/** A restarted kubelet waits a random part of a probe's period, and kubeadm's startup probes have one of 10 s. */
+const FIRST_PROBE_MS = { least: 8_000, most: 11_000 };
 const FAILURES_TO_UNREADY = 3;
 const LOCAL_ETCD = '--etcd-servers=https://127.0.0.1:2379';
 
@@ -42,10 +44,14 @@ export class StaticPod {
   readonly hash: string;
   readonly container: Container;
   ready = false;
+  /** It has passed a probe since it or the kubelet last started. */
+  started = false;
   starts = 0;
+  startedAt = 0;
   private child: ChildProcess | undefined;
   private restartAt = 0;
   private probeAt = 0;
+  private probing = false;
   private failures = 0;
 
   constructor(readonly text: string) {
@@ -69,10 +75,13 @@ export class StaticPod {
     });
     closeSync(log);
     this.starts++;
+    this.startedAt = Date.now();
     this.child.on('error', (error) => console.error(`${name}: ${error.message}`));
     this.child.on('close', () => {
       this.child = undefined;
       this.ready = false;
+      this.started = false;
+      this.probeAt = 0;
       this.restartAt = Date.now() + Math.min(RESTART_MS.first * this.starts, RESTART_MS.most);
     });
   }
@@ -81,13 +90,25 @@ export class StaticPod {
     this.child?.kill('SIGKILL');
   }
 
+  /** What a kubelet restart does to it. The process goes on. */
+  forgetProbes(): void {
+    if (!this.ready) return;
+    this.ready = false;
+    this.started = false;
+    this.probeAt = Date.now() + randomInt(FIRST_PROBE_MS.least, FIRST_PROBE_MS.most);
+  }
+
   async probe(): Promise<void> {
     const { child } = this;
-    if (!child || Date.now() < this.probeAt) return;
-    this.probeAt = Number.POSITIVE_INFINITY;
+    if (!child || this.probing || Date.now() < this.probeAt) return;
+    this.probing = true;
     const passed = await passes(this.container).catch(() => false);
+    this.probing = false;
+    // The process or the kubelet has restarted meanwhile.
+    if (child !== this.child || Date.now() < this.probeAt) return;
     this.failures = passed ? 0 : this.failures + 1;
-    this.ready = child === this.child && (passed || (this.ready && this.failures < FAILURES_TO_UNREADY));
+    this.started ||= passed;
+    this.ready = passed || (this.ready && this.failures < FAILURES_TO_UNREADY);
     this.probeAt = this.ready ? Date.now() + PROBE_MS.ready : 0;
   }
 }
