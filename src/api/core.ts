@@ -54,9 +54,19 @@ const PodSpec = z.object({
   volumes: z.array(Volume).optional(),
 });
 
+const ContainerStatus = z.object({
+  state: z.object({ running: z.object({ startedAt: Time.nullish() }).optional() }).optional(),
+});
+
 export const Pod = KubeObject.extend({
   spec: PodSpec.optional(),
-  status: z.object({ phase: z.string().optional(), conditions: z.array(Condition).optional() }).optional(),
+  status: z
+    .object({
+      phase: z.string().optional(),
+      conditions: z.array(Condition).optional(),
+      containerStatuses: z.array(ContainerStatus).optional(),
+    })
+    .optional(),
 });
 export type Pod = z.infer<typeof Pod>;
 export const Pods = namespaced('v1', 'Pod', Pod);

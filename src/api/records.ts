@@ -53,6 +53,8 @@ export const Progress = z.object({
   /** One of them has gone, so there is something to soak. */
   replaced: z.boolean().optional(),
   healthySince: Time.optional(),
+  /** Since then, by Machine. */
+  kubeletRestarts: z.record(z.string(), z.array(Time)).optional(),
   /** What the progress deadline counts from. */
   movingSince: Time.optional(),
 });

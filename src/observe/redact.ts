@@ -31,7 +31,11 @@ function contentOf(object: KubeObject): object {
   if (isA(Nodes, object)) return { spec: object.spec, status: { ...object.status, images: undefined } };
   if (isA(Pods, object)) {
     const { phase, conditions } = object.status ?? {};
-    return { spec: { nodeName: object.spec?.nodeName }, status: { phase, conditions } };
+    // The state of a container that has ended may quote its log.
+    const containerStatuses = object.status?.containerStatuses?.map(({ state }) => ({
+      state: { running: state?.running },
+    }));
+    return { spec: { nodeName: object.spec?.nodeName }, status: { phase, conditions, containerStatuses } };
   }
   if (isA(Deployments, object) || isA(DaemonSets, object)) {
     const { spec } = object.spec.template;

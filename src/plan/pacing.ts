@@ -12,8 +12,9 @@ import { isGranted, placeOf, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { timestamp } from './conditions.js';
 import { addOnChange, isHeld } from './due-change.js';
-import { isSound, policyOf, progressNow, soakedAt } from './progress.js';
+import { policyOf, progressNow } from './progress.js';
 import type { Situation } from './situation.js';
+import { isSound, soakDeadlines, soakedAt } from './soak.js';
 import { blocked, isChange, listed, type Next, NOTHING, wait } from './step.js';
 import { expiryOf } from './up-to-date.js';
 
@@ -92,7 +93,7 @@ export function unusablePolicy({ policies }: Pick<Situation, 'policies'>): Next 
 }
 
 function soak(s: Situation, { spec }: RolloutPolicy, progress: Progress): Next | undefined {
-  const until = soakedAt(progress, msOf(spec.soak));
+  const until = soakedAt(s, progress, msOf(spec.soak));
   if (!progress.replaced || msOf(spec.soak) === 0 || until <= s.now) return undefined;
   const ailing = listed(s.active.filter((replica) => !isSound(s, replica)).map(({ name }) => name));
   return until === Infinity
@@ -151,7 +152,8 @@ export function pacingDeadlines(s: Situation, next: Next): (number | undefined)[
     watchFrom && (watchFrom > s.now ? watchFrom : opensAt),
     progress?.phase === 'rolling' ? closesAt : undefined,
     progress?.supersedes ? landsAt(policy, progress) : undefined,
-    progress && soakedAt(progress, msOf(policy.spec.soak)),
-    progress && soakedAt(progress, proofMs(policy, s.plane, progress)),
+    ...(progress ? soakDeadlines(s, progress) : []),
+    progress && soakedAt(s, progress, msOf(policy.spec.soak)),
+    progress && soakedAt(s, progress, proofMs(policy, s.plane, progress)),
   ];
 }

@@ -1,7 +1,7 @@
 import { INTENT_LIFE_MS, type Saga, type Setback } from '../api/decision.js';
 import { Annotation, isPacedWait } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
-import type { Observation } from '../observe/observation.js';
+import type { Observation, Replica } from '../observe/observation.js';
 import { adopt } from './adoption.js';
 import { NOTICE_RECHECK_MS } from './cluster-notice.js';
 import { conditionOf, isTrue } from './conditions.js';
@@ -13,6 +13,7 @@ import { type Chore, credentialChores, finalizerChore, metadataChores, workloadC
 import { inPlaceChores } from './in-place.js';
 import { awaitInfrastructure, firstMachine, withoutMachines } from './initialize.js';
 import { liveIntent, underIntent } from './intent.js';
+import { mayBeMarkedForRestart, mayBeRestarting, restartDeadlines, unlessRestarting } from './kubelet-restart.js';
 import { graceDeadlines } from './last-known.js';
 import { leftoverNodes } from './leftover-nodes.js';
 import { etcdOutage } from './outage.js';
@@ -61,7 +62,7 @@ export function plan(observation: Observation, setbacks: Setback[] = []): Plan {
   const s = assess(observation);
   const pause = paused(s);
   const { saga, next: step, chores = [], advice = [] }: Course = pause ? { next: pause } : courseOf(s);
-  const next = unlessOverdue(s, step);
+  const next = unlessOverdue(s, unlessRestarting(s, step));
   const finalizer = next.code === 'Handover' ? undefined : finalizerChore(s, next);
   const due = finalizer ? [finalizer, ...chores] : chores;
   const reported = report(s, { saga, next, chores: due, advice, setbacks, paused: pause !== undefined });
@@ -147,8 +148,7 @@ function nextStep(s: Situation): Next {
 function sagaOf(s: Situation): Saga | undefined {
   const { replicas, active, blueprint } = s;
   if (!s.initialized) return 'initialize';
-  if (replicas.some((replica) => isMarked(replica) || (!replica.deleting && hasDeadVoter(replica))))
-    return 'remediation';
+  if (replicas.some((replica) => needsRepair(s, replica))) return 'remediation';
   if (replicas.some((replica) => s.currency.get(replica)?.outdated.length)) return 'rollout';
   if (s.unsure.length > 0 && isTrue(s.plane, 'RollingOut')) return 'rollout';
   const succeeded = replicas.some((leaver) => active.some(({ createdAt }) => createdAt >= deletedAt(leaver)));
@@ -163,6 +163,13 @@ function sagaOf(s: Situation): Saga | undefined {
   if (replicas.length === 1 && joining.length === 1) return 'initialize';
   if (active.length < blueprint.replicas || joining.length > 0) return replacing ? 'remediation' : 'scaleUp';
   return s.strayMembers.length > 0 ? 'remediation' : undefined;
+}
+
+function needsRepair(s: Situation, replica: Replica): boolean {
+  if (replica.deleting) return isMarked(replica);
+  return (
+    (isMarked(replica) && !mayBeMarkedForRestart(s, replica)) || (hasDeadVoter(replica) && !mayBeRestarting(s, replica))
+  );
 }
 
 function drift(s: Situation): string | undefined {
@@ -196,7 +203,7 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
     Math.min(Date.parse(liveIntent(s)?.expiresAt ?? ''), now + 2 * INTENT_LIFE_MS),
     s.blueprint.rolloutAfter,
     kubeconfigRenewalAt(s.secret('kubeconfig')),
-    ...s.replicas.map((replica) => renewalAt(s, replica)),
+    ...s.replicas.flatMap((replica) => [renewalAt(s, replica), ...restartDeadlines(s, replica)]),
   ].filter((deadline): deadline is number => Number.isFinite(deadline) && Number(deadline) > now);
   return deadlines.length ? Math.min(...deadlines) : undefined;
 }

@@ -4,28 +4,25 @@ import { Annotation, isPacedWait } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
 import { Progress } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
-import type { Replica } from '../observe/observation.js';
 import { deadlineOf, faultOf, keyOf, landsAt, lostWave, msOf, proofMs, selectingWave } from '../pacing/rules.js';
 import { isGranted, progressOf } from '../pacing/turn.js';
 import { scheduleAt } from '../pacing/windows.js';
 import { isFuture } from './clock.js';
-import { conditionOf, isTrue, timestamp } from './conditions.js';
+import { timestamp } from './conditions.js';
 import { addOnChange, changeOf, isHeld, isRenewal, shortDigest } from './due-change.js';
-import { ailment } from './health.js';
 import { liveIntent } from './intent.js';
+import { mayBeRestarting } from './kubelet-restart.js';
 import type { Unknown } from './last-known.js';
 import { etcdOutage } from './outage.js';
 import type { Situation } from './situation.js';
+import { isSound, type Soak, soakAfter, soakedAt } from './soak.js';
 import { isChange, type Next } from './step.js';
 
-/** When its health will have lasted so long. Infinity while it is not healthy. */
-export function soakedAt({ healthySince }: Progress, ms: number): number {
-  return healthySince ? Date.parse(healthySince) + ms : Infinity;
-}
+const NO_SOAK: Soak = {};
 
 /** A brief outage does not start a soak again, but none ends on a failed read. */
 function hasSoaked(s: Situation, progress: Progress, ms: number): boolean {
-  return soakedAt(progress, ms) <= s.now && !outageOf(s);
+  return soakedAt(s, progress, ms) <= s.now && !outageOf(s);
 }
 
 /** Several block a rollout, and none of them may cut short the soak that another asks for. */
@@ -50,9 +47,10 @@ export function progressNow(s: Situation, next: Next): Progress | undefined {
   const arrived = rollout.begun || s.outdated.length < s.active.length || addOn !== rollout.addOn;
   const advanced = left < rollout.left && arrived;
   const replaced = rollout.replaced || advanced || left === 0 || undefined;
-  const healthy = replaced && healthySince(s, advanced ? undefined : rollout.healthySince);
+  const { healthySince, kubeletRestarts } = replaced ? soakNow(s, advanced ? {} : rollout) : NO_SOAK;
   const wave = selectingWave(policy, s.plane)?.name ?? lostWave(policy, s.plane, stored?.left ? stored : undefined);
-  const progress = { ...rollout, policy: policy.metadata.name, wave, left, addOn, replaced, healthySince: healthy };
+  const soak = { replaced, healthySince, kubeletRestarts };
+  const progress = { ...rollout, policy: policy.metadata.name, wave, left, addOn, ...soak };
   if (left === 0 && hasSoaked(s, progress, proofMs(policy, s.plane, progress))) {
     // A quick revert stays on record until it can have reached the others.
     const stays = progress.supersedes && s.now < landsAt(policy, progress);
@@ -138,7 +136,7 @@ function phaseOf(
   if (progress.left === 0)
     return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };
   if (inHand) return { phase: 'rolling', moving: true };
-  if (isHeld(s) || s.policies.length > 1 || faultOf(policy) || (!progress.begun && isUnfit(next, stored)))
+  if (isHeld(s) || s.policies.length > 1 || faultOf(policy) || (!progress.begun && isUnfit(s, next, stored)))
     return { phase: 'stopped', moving: false };
   // Before the window is asked, or a cluster that a change has broken would stop being late each morning.
   if (progress.begun && progress.replaced && soaking) return { phase: 'rolling', moving: true };
@@ -147,8 +145,9 @@ function phaseOf(
 }
 
 /** It would only sit on its turn, and then fail with no Machine touched. */
-function isUnfit(next: Next, stored: Progress | undefined): boolean {
-  return next.quiet
+function isUnfit(s: Situation, next: Next, stored: Progress | undefined): boolean {
+  const restarting = next.code === 'MachineHealth' && s.active.some((replica) => mayBeRestarting(s, replica));
+  return next.quiet || restarting
     ? stored?.phase === 'stopped'
     : next.action !== 'none' && !isChange(next) && !isPacedWait(next.code);
 }
@@ -161,19 +160,9 @@ function isChanging({ replicas, active, joining, blueprint }: Situation): boolea
   return replicas.length !== blueprint.replicas || active.length < replicas.length || joining.length > 0;
 }
 
-export function isSound(s: Situation, replica: Replica): boolean {
-  return !ailment(s, replica) && isTrue(replica.node, 'Ready');
-}
-
-function healthySince(s: Situation, stored: string | undefined): string | undefined {
-  if (isChanging(s)) return undefined;
+function soakNow(s: Situation, { healthySince, kubeletRestarts }: Soak): Soak {
+  if (isChanging(s)) return {};
   const outage = outageOf(s);
-  if (outage) return s.now - outage.since < s.grace.connectionMs ? stored : undefined;
-  if (!s.active.every((replica) => isSound(s, replica))) return undefined;
-  // These also tell of what has failed and recovered while nobody looked.
-  const recoveries = s.active
-    .flatMap(({ node, pods }) => [node, ...Object.values(pods)])
-    .map((object) => Date.parse(conditionOf(object, 'Ready')?.lastTransitionTime ?? ''))
-    .filter((at) => at <= s.now);
-  return timestamp(Math.max(stored ? Date.parse(stored) : s.now, ...recoveries));
+  if (!outage) return soakAfter(s, { healthySince, kubeletRestarts });
+  return s.now - outage.since < s.grace.connectionMs ? { healthySince, kubeletRestarts } : {};
 }

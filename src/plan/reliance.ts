@@ -3,7 +3,8 @@ import { isDeleting } from '../api/objects.js';
 import { isA } from '../api/resource.js';
 import type { Replica } from '../observe/observation.js';
 import { conditionOf, timestamp } from './conditions.js';
-import { componentTypes, servesApi } from './health.js';
+import { componentTypes } from './health.js';
+import { mayServeApi } from './kubelet-restart.js';
 import type { Situation } from './situation.js';
 import { listed, type Next, wait } from './step.js';
 
@@ -15,7 +16,7 @@ const PATIENCE_MS = 20 * 60_000;
  * read, so every host that is on its way counts.
  */
 export function reliedOn(s: Situation, replica: Replica): Next | undefined {
-  if (!s.blueprint.joinsThroughServers || !servesApi(s, replica) || (s.etcd && !replica.member)) return undefined;
+  if (!s.blueprint.joinsThroughServers || !mayServeApi(s, replica) || (s.etcd && !replica.member)) return undefined;
   const { name, machine } = replica;
   if (s.distro.isOffered?.(s, replica))
     return wait('JoinAddress', `${name} stays until status no longer gives its address to new hosts.`, { poll: true });

@@ -3,8 +3,10 @@ import { hasAnnotation } from '../api/objects.js';
 import { Remediation, recordOf } from '../api/records.js';
 import type { Replica } from '../observe/observation.js';
 import { isFuture } from './clock.js';
+import { addressAdvice } from './cloud-controller.js';
 import { conditionOf, isFalse, timestamp } from './conditions.js';
 import { ailment, isHealthChecked, isMarked } from './health.js';
+import { mayBeMarkedForRestart } from './kubelet-restart.js';
 import { byRank } from './placement.js';
 import { isAlive, isUnheardOf } from './quorum.js';
 import { deleteMachine } from './remove-machine.js';
@@ -43,7 +45,7 @@ export function repair(s: Situation, candidates: Replica[]): Next | undefined {
   ];
   const steps = candidates
     .filter(isMarked)
-    .filter((replica) => !isMarkedForOldNode(s, replica))
+    .filter((replica) => !isMarkedForOldNode(s, replica) && !mayBeMarkedForRestart(s, replica))
     .sort((a, b) => byRank(rank(b), rank(a)))
     .map((replica) => withinRetries(s, replica, deleteMachine(s, replica, WHY)));
   return steps.find(isChange) ?? steps[0];
@@ -86,17 +88,12 @@ export function awaitVerdict(s: Situation, replica: Replica): Next {
   // A failed read may pass by itself, but not for ever, and not when the kubelet has fallen silent too.
   const reporting = node !== undefined && conditionOf(node, 'Ready')?.status !== 'Unknown';
   const passing = reporting && s.now - s.etcdUnreadSince < s.grace.conditionsMs;
+  const cure = reporting && member && isUnheardOf(member) ? addressAdvice([replica]) : undefined;
+  const unread = `The etcd member of ${name} is unreachable, and its peers report nothing about it. ${cure ?? 'Check its host.'}`;
   if (member && isUnheardOf(member) && passing)
-    return {
-      ...wait(
-        'EtcdUnread',
-        `The etcd member of ${name} is unreachable, and its peers report nothing about it. Check its host.`,
-        {
-          poll: true,
-        },
-      ),
-      quiet: s.now - s.etcdUnreadSince < s.grace.connectionMs,
-    };
+    return { ...wait('EtcdUnread', unread, { poll: true }), quiet: s.now - s.etcdUnreadSince < s.grace.connectionMs };
+  // No health check marks it, and a replacement would have no address either.
+  if (cure) return blocked('DeadVoter', unread, { poll: true });
   const command = kubectlDelete(machine);
   const state = member && isUnheardOf(member) ? 'cannot be asked' : 'is down';
   const awaited = isFalse(machine, 'HealthCheckSucceeded')

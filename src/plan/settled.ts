@@ -2,7 +2,8 @@
 import type { Errand, Saga } from '../api/decision.js';
 import type { Replica } from '../observe/observation.js';
 import { alarm } from './alarms.js';
-import { isFalse, isTrue, type Verdict, verdict } from './conditions.js';
+import { addressAdvice } from './cloud-controller.js';
+import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
 import { ailment, unlinkedNode } from './health.js';
 import { liveIntent } from './intent.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
@@ -41,12 +42,13 @@ export function awaitHealth(replica: Replica, problem: string): Next {
   const { name, machine, node, member } = replica;
   const unlinked = replica.unlinked && problem === unlinkedNode(replica);
   const replace = `correct the spec, or run: ${kubectlDelete(machine)}`;
+  const cure = member && conditionOf(node, 'Ready')?.status !== 'Unknown' ? addressAdvice([replica]) : undefined;
   const advice =
     unlinked && (machine.status?.nodeRef?.name ?? node?.metadata.name) === node?.metadata.name
       ? `Check the cloud controller, and the kubelet's provider ID. If only this host is wrong, run: ${kubectlDelete(machine)}`
       : `${isFalse(node, 'Ready') ? 'A Node needs a CNI to be ready. ' : ''}If it stays so, ${replace}`;
   // A change of its Node, its pods or its conditions is watched.
-  return wait('MachineHealth', `Waiting for ${name} to be healthy: ${problem}. ${advice}`, {
+  return wait('MachineHealth', `Waiting for ${name} to be healthy: ${problem}. ${cure ?? advice}`, {
     poll: member?.health !== 'healthy',
   });
 }

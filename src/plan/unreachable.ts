@@ -2,6 +2,7 @@ import { Annotation } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
 import { argument } from '../api/text.js';
 import { alarm } from './alarms.js';
+import { addressAdvice } from './cloud-controller.js';
 import { timestamp } from './conditions.js';
 import { missingCredentials } from './credentials.js';
 import { hostOutage } from './infrastructure.js';
@@ -15,7 +16,7 @@ import { blocked, listed, type Next, wait } from './step.js';
 export function withoutQuorum(s: Situation): Next | undefined {
   const { workload, etcd } = s;
   if (!workload.known) return wrongCluster(s) ?? unreachable(s, 'The workload cluster', workload);
-  if (etcd && !etcd.known) return unreachable(s, 'etcd', etcd);
+  if (etcd && !etcd.known) return unreachable(s, 'etcd', etcd, addressAdvice(s.active));
   if (!etcd || hasQuorum(etcd.value)) return undefined;
   if (etcd.value.members.some(isCorrupt)) return alarm(s);
   const { alive, voters } = tally(etcd.value);
@@ -29,20 +30,17 @@ function bringBack(s: Situation): string {
   return `Bring back ${hosts}, or restore etcd from a backup.`;
 }
 
-function unreachable(s: Situation, what: string, outage: Unknown): Next {
+function unreachable(s: Situation, what: string, outage: Unknown, cure?: string): Next {
   const { cause, since } = outage;
   const explained = afterLostReply(s, outage) ?? missingCredentials(s);
   if (explained) return explained;
   const down = `${what} has not answered since ${timestamp(since)}: ${cause}.`;
+  const check = `Check the endpoint: a virtual IP may be on a host whose API server has failed. ${bringBack(s)}`;
   if (s.now - since >= s.grace.conditionsMs)
-    return blocked(
-      'Unreachable',
-      `${down} Check the endpoint: a virtual IP may be on a host whose API server has failed. ${bringBack(s)} Nothing is destroyed meanwhile.`,
-      { poll: true },
-    );
+    return blocked('Unreachable', `${down} ${cure ?? check} Nothing is destroyed meanwhile.`, { poll: true });
   const off = s.replicas.some((replica) => hostOutage(s, replica)) ? ` ${bringBack(s)}` : '';
   return {
-    ...wait('Unreachable', `${down} Status is as last observed.${off}`, { poll: true }),
+    ...wait('Unreachable', `${down} ${cure ? `${cure} ` : ''}Status is as last observed.${off}`, { poll: true }),
     quiet: s.now - since < s.grace.connectionMs,
   };
 }

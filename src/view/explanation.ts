@@ -3,6 +3,7 @@ import type { Member } from '../api/etcd.js';
 import type { Condition } from '../api/meta.js';
 import type { Standing } from '../api/standing.js';
 import type { Replica } from '../observe/observation.js';
+import { awaitsAddress } from '../plan/cloud-controller.js';
 import { conditionOf, isTrue, timestamp } from '../plan/conditions.js';
 import { isMarked } from '../plan/health.js';
 import { hostOutage } from '../plan/infrastructure.js';
@@ -112,6 +113,7 @@ function notesOf(plan: Plan, replica: Replica): Note[] {
     ...stageNotes(plan, replica),
     oldNode && `Node ${oldNode.metadata.name} was left on its host by an earlier Machine`,
     unlinked && 'its Node has no matching provider ID',
+    plan.situation.etcd && awaitsAddress(replica) && 'its Node has no IP address',
   ];
 }
 

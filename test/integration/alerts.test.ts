@@ -104,3 +104,28 @@ test.each(STORIES)('when %s, the right alerts fire', async (_, reported, alerts,
   await writeFile(file, JSON.stringify({ rule_files: [RULES], tests }));
   expect((await execa(promtool, ['test', 'rules', file])).stdout).toContain('SUCCESS');
 });
+
+// At its worst: one Machine, or all at once, so nothing is available meanwhile, and the scrapes hit every restart.
+test('no alert fires at any time while the kubelets restart, twice in a row and again every hour', async () => {
+  const hourly = (usual: number, during: number) => times(13, `${usual}+0x19 ${during}+0x3 ${usual}+0x215`);
+  const reported = {
+    'quorate_watcher_up{}': hourly(1, 1),
+    [`quorate_available{${PLANE}}`]: hourly(1, 0),
+    // In a long rollout, a Quorate that has just started counts from the rollout's last Machine.
+    [`quorate_time_without_progress_seconds{${PLANE}}`]: hourly(0, 7200),
+  };
+  const input_series = Object.entries(reported).map(([series, values]) => ({ series, values }));
+  const ever = (state: string, exp_samples: object[]) => ({
+    expr: `count by (alertname) (count_over_time(ALERTS{alertstate="${state}"}[13h]))`,
+    eval_time: '13h',
+    exp_samples,
+  });
+  const pending = ['QuorateControlPlaneUnavailable', 'QuorateStalled', 'QuorateNotSettled'].map((name) => ({
+    labels: `{alertname="${name}"}`,
+    value: 1,
+  }));
+  const file = join(dir, 'restarts.json');
+  const tests = [{ interval: '15s', input_series, promql_expr_test: [ever('pending', pending), ever('firing', [])] }];
+  await writeFile(file, JSON.stringify({ rule_files: [RULES], evaluation_interval: '15s', tests }));
+  expect((await execa(promtool, ['test', 'rules', file])).stdout).toContain('SUCCESS');
+});

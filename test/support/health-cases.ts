@@ -6,7 +6,7 @@ import { OWN_CONDITIONS } from '../../src/plan/handover.js';
 import { poolCourse } from '../../src/standalone/pool/course.js';
 import { now, viewOf } from './pool.js';
 import { rke2Site } from './rke2/snapshot.js';
-import { ago, booting, dead, find, site, times } from './snapshot.js';
+import { afterKubeletRestart, ago, booting, dead, drained, find, site, times } from './snapshot.js';
 import { writtenStatus } from './written-status.js';
 
 const saying = (object, ...verdicts) => ({
@@ -60,6 +60,8 @@ const caughtUp = (object) => ({
   status: { ...object.status, observedGeneration: object.metadata.generation },
 });
 
+const leaving = () => site({ machines: [drained, ...times(3)] });
+
 const planes = (make) => [
   ['just cut off', justCutOff(make), 'Progressing'],
   ['settled at an older generation', caughtUp(edited(plane(make()))), 'Progressing'],
@@ -83,6 +85,9 @@ export const CASES = [
   ...planes(rke2Site),
   ['due for an upgrade', plane(site({ spec: { version: 'v1.34.3' } })), 'Progressing'],
   ['due for an upgrade', plane(rke2Site({ spec: { version: 'v1.34.3+rke2r1' } })), 'Progressing'],
+  ['restarting every kubelet', plane(afterKubeletRestart(site(), ['m1', 'm2', 'm3'])), 'Progressing'],
+  ['restarting the kubelets that stay', plane(afterKubeletRestart(leaving(), ['m2', 'm3', 'm4'])), 'Progressing'],
+  ['unready in all that stay', plane(afterKubeletRestart(leaving(), ['m2', 'm3', 'm4'], 90)), 'Degraded'],
   ['held in an upgrade', plane(held(site({ spec: { version: 'v1.34.3' } }))), 'Suspended'],
   ['settled', pool('n1 n2 n3'), 'Healthy'],
   ['scaled to zero', pool('', { spec: { replicas: 0 } }), 'Healthy'],

@@ -202,3 +202,13 @@ export function stepOf(snapshot) {
   const { action, code, memberId, machine: name, failureDomain } = planOf(snapshot).next;
   return [action, code ?? memberId ?? name ?? failureDomain].filter(Boolean).join(' ');
 }
+
+/** The kubelets of these Machines restarted so many seconds ago, and have yet to probe containers that run. */
+export function afterKubeletRestart(snapshot, names, seconds = 5) {
+  for (const { kind, metadata, status } of snapshot.workload.objects) {
+    if (kind !== 'Pod' || !names.some((name) => metadata.name.endsWith(`-${name}`))) continue;
+    status.containerStatuses = [{ started: false, state: { running: { startedAt: ago(DAY) } } }];
+    status.conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: ago(seconds) }];
+  }
+  return snapshot;
+}
