@@ -20,6 +20,8 @@ const program = new Command(name)
   .description("Kubernetes control planes run as Temporal workflows. A Cluster's name will do for its control plane's.")
   // With commander's -V, any flag's value that starts so would be taken for it.
   .version(VERSION, '--version', 'print the version')
+  // Or `wait NAME --version v1.34.3` would print the version, and succeed.
+  .enablePositionalOptions()
   .exitOverride();
 addLookCommands(program);
 addFollowCommands(program);

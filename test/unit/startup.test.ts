@@ -45,6 +45,12 @@ test('--version prints the version of the package', async () => {
   expect((await execa(process.execPath, [QUORATE_BIN, '--version'])).stdout).toBe(version);
 });
 
+test('--version after a command is wrong usage, and no success', async () => {
+  const args = [QUORATE_BIN, 'wait', 'demo', '--version', 'v1.34.3'];
+  const { exitCode, stderr } = await execa(process.execPath, args, { reject: false });
+  expect([exitCode, stderr]).toEqual([2, expect.stringContaining("unknown option '--version'")]);
+});
+
 test('it is alive and unready through the start of an API server, says why, and stops while Temporal is away', async () => {
   let answer: [number, string] | undefined = [503, 'ServiceUnavailable'];
   const api = await scriptedApi(({ url }, response) => {
