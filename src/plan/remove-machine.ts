@@ -10,6 +10,7 @@ import { awaitHostDeletion, beforeOurHook, deletedAt } from './drain.js';
 import { servesApi } from './health.js';
 import { awaitsHost } from './infrastructure.js';
 import { JOIN_SETTLES_MS, joinEndsAt, joinStage } from './join.js';
+import { mayServeApi } from './kubelet-restart.js';
 import { isAlive, isUnheardOf, labelOf, tally, votersOf } from './quorum.js';
 import { reliedOn } from './reliance.js';
 import { pendingVoters, removalOf, removedAt } from './removal-record.js';
@@ -36,7 +37,7 @@ export function costOfLosing(s: Situation, replica: Replica, member = replica.me
   if (others.length === 0) return 'it is the only Machine';
   // After a move, every Machine is younger than its Node. Within a minute that Node shows whether it is alive.
   if (!s.etcd && isTrue(replica.oldNode, 'Ready')) return 'it is not yet known whether it serves the API';
-  const losesApi = servesApi(s, replica) && !others.some((other) => servesApi(s, other));
+  const losesApi = mayServeApi(s, replica) && !others.some((other) => servesApi(s, other));
   return losesApi ? 'no other Machine has a healthy API server' : undefined;
 }
 
@@ -46,7 +47,7 @@ function irreplaceable(s: Situation, replica: Replica, member?: Member, spec?: M
   // Without metrics, a member that cannot be asked is as good as its Node.
   const serves = s.etcd
     ? member && !member.isLearner && (isAlive(member) || (isUnheardOf(member) && isTrue(node, 'Ready')))
-    : servesApi(s, replica);
+    : mayServeApi(s, replica);
   const others = s.active.filter((other) => other !== replica);
   const suffice = (some: Replica[]): boolean => some.length >= s.blueprint.replicas;
   if (!serves || suffice(others.filter((other) => !s.joining.includes(other)))) return undefined;
