@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { chmod, copyFile, mkdir, readdir, rm, symlink } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, readdir, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
 import { PACKAGE_ROOT } from '../../package-root.js';
 import { withPrefix } from '../../plan/versions.js';
@@ -18,6 +18,8 @@ interface Recipe {
   name: string;
   /** Each goes into /usr/local/bin, with its libraries. */
   programs: string[];
+  /** Their text, by path. */
+  files?: Record<string, string>;
   entrypoint?: string[];
 }
 
@@ -33,10 +35,14 @@ export async function imageStore(version: string): Promise<string> {
   return cached(`images-${hash}`, async (store, scratch) => {
     const archives = join(scratch, 'archives');
     for (const folder of [store, archives]) await mkdir(folder);
-    for (const [index, { name, programs, entrypoint }] of recipes.entries()) {
+    for (const [index, { name, programs, files = {}, entrypoint }] of recipes.entries()) {
       const work = join(scratch, 'work');
       const root = join(work, 'root');
       for (const program of programs) await install(program, root, debian);
+      for (const [path, text] of Object.entries(files)) {
+        await mkdir(dirname(join(root, path)), { recursive: true });
+        await writeFile(join(root, path), text);
+      }
       await writeOciArchive({ name, root, entrypoint }, join(archives, `${index}.tar`));
       await rm(work, { recursive: true });
     }
@@ -76,6 +82,8 @@ async function recipesFor(version: string, debian: string): Promise<Recipe[]> {
     recipes.push({
       name: `${REGISTRY}/kube-proxy:${each}`,
       programs: [join(await kubernetesTools(each), 'kube-proxy'), nft],
+      // Without these names nft lists numbers, and a kube-proxy that restarts takes every Service for one that is gone.
+      files: { '/etc/protocols': 'tcp 6\nudp 17\nsctp 132\n' },
     });
   return recipes;
 }

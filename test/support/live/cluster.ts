@@ -31,6 +31,7 @@ class LiveCluster {
   readonly writer: Writer;
   readonly witness: Witness;
   private readonly startedAt = Date.now();
+  private kubeconfig?: string;
 
   constructor(readonly dev: DevProcess) {
     this.dir = dev.dir;
@@ -54,7 +55,13 @@ class LiveCluster {
   }
 
   async inWorkload(...args: string[]): Promise<string> {
-    return this.kubectl('--kubeconfig', await this.dev.kubeconfigOf(CLUSTER), ...args);
+    return this.kubectl('--kubeconfig', await this.workloadKubeconfig(), ...args);
+  }
+
+  /** Saved once, since the command takes a second of CPU and `inWorkload` is polled. */
+  private async workloadKubeconfig(): Promise<string> {
+    this.kubeconfig ??= await this.dev.kubeconfigOf(CLUSTER);
+    return this.kubeconfig;
   }
 
   patch(kind: string, name: string, spec: object): Promise<string> {
@@ -68,7 +75,7 @@ class LiveCluster {
   }
 
   async applyInWorkload(object: object): Promise<void> {
-    await this.apply(object, '--kubeconfig', await this.dev.kubeconfigOf(CLUSTER));
+    await this.apply(object, '--kubeconfig', await this.workloadKubeconfig());
   }
 
   /** Replaces the example's health check, whose timeouts are too long to wait for. */
