@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { progressOf } from '../../../src/pacing/turn.js';
+import { same } from '../../../src/plan/compare.js';
 import { DAY, MINUTE, SECOND } from '../clock.js';
 import { happen } from '../events.js';
 import type { Site } from './fleet.js';
@@ -78,7 +79,11 @@ test('a rollout at its gate keeps its turn through a kubelet restart', async () 
   await fleet.advance(20 * MINUTE);
   const reasons = fleet.sites.map(reasonOf);
   expect(reasons.toSorted()).toEqual(['RolloutGate', 'RolloutTurn']);
-  happen(fleet.sites[reasons.indexOf('RolloutGate')], 'restart the kubelets of m1 m2 m3, 30s apart');
+  const [holder, grants] = [fleet.sites[reasons.indexOf('RolloutGate')], fleet.policy.status.grants];
+  const seen = [];
+  fleet.policies.onChange(({ status }) => seen.push(status.grants));
+  happen(holder, 'restart the kubelets of m1 m2 m3, 8s apart');
   await fleet.advance(5 * MINUTE);
+  expect(seen.filter((other) => !same(other, grants))).toEqual([]);
   expect(fleet.sites.map(reasonOf)).toEqual(reasons);
 });
