@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { KubeObject, LabelSelector } from './meta.js';
+import { Condition, KubeObject, LabelSelector } from './meta.js';
 import { clusterScoped } from './resource.js';
 
 const Service = z.object({
@@ -28,7 +28,7 @@ const ExtensionConfig = KubeObject.extend({
       settings: z.record(z.string(), z.string()).optional(),
     })
     .optional(),
-  status: z.object({ handlers: z.array(Handler).optional() }).optional(),
+  status: z.object({ handlers: z.array(Handler).optional(), conditions: z.array(Condition).optional() }).optional(),
 });
 export type ExtensionConfig = z.infer<typeof ExtensionConfig>;
 
@@ -36,4 +36,10 @@ export const ExtensionConfigs = clusterScoped('runtime.cluster.x-k8s.io/v1beta2'
 
 export function canUpdateHandlers({ status }: ExtensionConfig): Handler[] {
   return status?.handlers?.filter(({ requestHook }) => requestHook.hook === 'CanUpdateMachine') ?? [];
+}
+
+/** Its hooks are not known: it is new, its discovery fails, or a restore has dropped its status. */
+export function isUndiscovered({ status }: ExtensionConfig): boolean {
+  const discovered = status?.conditions?.find(({ type }) => type === 'Discovered');
+  return !status?.handlers?.length && discovered?.status !== 'True';
 }

@@ -1,5 +1,6 @@
 import { Clusters, topologyOf } from '../api/cluster.js';
 import { ConfigMaps, DaemonSets, Deployments, Nodes, Pods, Secrets } from '../api/core.js';
+import { ExtensionConfigs } from '../api/extension-config.js';
 import { MachineHealthChecks } from '../api/health-check.js';
 import { MachinePools, Machines } from '../api/machine.js';
 import type { KubeObject } from '../api/meta.js';
@@ -26,6 +27,8 @@ function contentOf(object: KubeObject): object {
   if (isA(Clusters, object)) return { spec: { ...object.spec, topology: topologyOf(object) }, status: object.status };
   if (isA(MachinePools, object))
     return { spec: { template: { spec: { version: object.spec?.template?.spec?.version } } } };
+  if (isA(ExtensionConfigs, object))
+    return { status: { handlers: object.status?.handlers?.map(({ requestHook }) => ({ requestHook })) } };
   if (isA(Secrets, object))
     return { type: object.type, data: Object.fromEntries(Object.keys(object.data ?? {}).map((key) => [key, ''])) };
   if (isA(Nodes, object)) return { spec: object.spec, status: { ...object.status, images: undefined } };

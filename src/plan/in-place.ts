@@ -1,5 +1,6 @@
 // On bare metal a replacement wipes the host, which is what an extension that updates Machines in place is there to prevent.
-import { ExtensionConfigs } from '../api/extension-config.js';
+import type { Saga } from '../api/decision.js';
+import { type ExtensionConfig, ExtensionConfigs, isUndiscovered } from '../api/extension-config.js';
 import type { KubeObject } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
@@ -9,9 +10,9 @@ import type { Replica } from '../observe/observation.js';
 import type { Chore } from './housekeeping.js';
 import { isHostUnread } from './join.js';
 import type { Situation } from './situation.js';
-import { blocked, listed, type Next, wait } from './step.js';
+import { blocked, isChange, listed, type Next, wait } from './step.js';
 
-export function inPlaceUpdaters({ management }: Situation): KubeObject[] {
+export function inPlaceUpdaters({ management }: Situation): ExtensionConfig[] {
   return management.filter((object) => isA(ExtensionConfigs, object));
 }
 
@@ -54,9 +55,11 @@ function namesOf(extensions: KubeObject[]): string {
   return listed(extensions.map(({ metadata }) => metadata.name));
 }
 
-export function inPlaceChores(s: Situation): Chore[] {
+export function inPlaceChores(s: Situation, saga: Saga | undefined, next: Next): Chore[] {
+  // Housekeeping runs first, and the extension may have been on the very host that has died.
+  if (isChange(next) || (saga === 'remediation' && next.code !== 'ExtensionAnswer')) return [];
   const extensions = inPlaceUpdaters(s);
-  if (extensions.length === 0 || !hasEligible(s) || answerOf(s)) return [];
+  if (extensions.length === 0 || extensions.some(isUndiscovered) || !hasEligible(s) || answerOf(s)) return [];
   const summary = `Ask ExtensionConfig ${namesOf(extensions)} whether it would update the Machines in place`;
   return [{ name: 'askExtensions', summary, prerequisite: false, machines: changedMachines(s) }];
 }
@@ -70,6 +73,13 @@ export function expectsInPlace(s: Situation): Next | undefined {
       poll: true,
     });
   if (extensions.length === 0) return undefined;
+  const undiscovered = extensions.filter(isUndiscovered);
+  if (undiscovered.length > 0)
+    return wait(
+      'ExtensionAnswer',
+      `Waiting for Cluster API to discover the hooks of ExtensionConfig ${namesOf(undiscovered)}, which may update Machines in place. See its Discovered condition, or have them replaced with quorate restart.`,
+      { poll: true },
+    );
   const answer = answerOf(s);
   if (!answer)
     return wait(

@@ -4,10 +4,10 @@
 import type { Node, Pod } from '../api/core.js';
 import type { Condition } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
-import { hasAnnotation } from '../api/objects.js';
+import { hasAnnotation, selects } from '../api/objects.js';
 import type { Observation, Replica } from '../observe/observation.js';
 import { conditionOf, isTrue } from './conditions.js';
-import { componentTypes, componentVerdicts, memberVerdict, servesApi } from './health.js';
+import { ailment, componentTypes, componentVerdicts, memberVerdict, servesApi } from './health.js';
 import type { Situation } from './situation.js';
 import { listed, type Next, wait } from './step.js';
 
@@ -66,9 +66,30 @@ export function mayBeRestarting(o: Observation, replica: Replica): boolean {
   return Boolean(symptomsOf(o, replica)?.length);
 }
 
+/** Unhealthy, and not for a kubelet restart. */
+export function isBroken(o: Observation, replica: Replica): boolean {
+  return ailment(o, replica) !== undefined && !mayBeRestarting(o, replica);
+}
+
 /** For the Machine that is to go, which a restart must not make look useless. Those that stay count only by `servesApi`. */
 export function mayServeApi(o: Observation, replica: Replica): boolean {
   return servesApi(o, replica) || mayBeRestarting(o, replica);
+}
+
+/** A health check looks for a condition that it has had for longer than a restart takes, and that no restart sets. */
+function failsOtherwise(o: Observation, { machine, node }: Replica): boolean {
+  return o.healthChecks
+    .filter(({ spec }) => selects(spec.selector, machine))
+    .flatMap(({ spec: { checks } }) => [
+      ...(checks?.unhealthyNodeConditions ?? []).map(({ type, status }) => ({
+        status,
+        found: conditionOf(node, type),
+      })),
+      ...(checks?.unhealthyMachineConditions ?? [])
+        .filter(({ type }) => !componentTypes(o).includes(type))
+        .map(({ type, status }) => ({ status, found: conditionOf(machine, type) })),
+    ])
+    .some(({ status, found }) => found?.status === status && !isRecent(o, changedAt(found)));
 }
 
 /** The recent changes of the conditions that a health check has failed it for. One that is about to pass changes now. */
@@ -76,7 +97,7 @@ function changesUnderMark(o: Observation, replica: Replica): number[] {
   const { machine, node } = replica;
   const mark = conditionOf(machine, 'HealthCheckSucceeded');
   if (mark?.status !== 'False' || hasAnnotation(machine, Annotation.remediateMachine)) return [];
-  if (!isIntact(o, replica)) return [];
+  if (!isIntact(o, replica) || failsOtherwise(o, replica)) return [];
   const judged: Record<string, (Condition | undefined)[]> = {
     UnhealthyNode: [conditionOf(node, 'Ready')],
     UnhealthyMachine: componentTypes(o).map((type) => conditionOf(machine, type)),

@@ -1,8 +1,7 @@
 import { Annotation } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
 import type { Replica } from '../observe/observation.js';
-import { ailment } from './health.js';
-import { mayBeRestarting } from './kubelet-restart.js';
+import { isBroken } from './kubelet-restart.js';
 import type { Situation } from './situation.js';
 
 function domainsOf({ cluster }: Situation): string[] {
@@ -24,7 +23,7 @@ export function domainForNewMachine(s: Situation): string | undefined {
 /** The Machine that a rollout or a scale-down removes next. */
 export function nextToLeave(s: Situation): Replica | undefined {
   const isChosen = ({ machine }: Replica): boolean => hasAnnotation(machine, Annotation.deleteMachine);
-  const isAiling = (replica: Replica): boolean => ailment(s, replica) !== undefined && !mayBeRestarting(s, replica);
+  const isAiling = (replica: Replica): boolean => isBroken(s, replica);
   // Whoever is broken goes before whoever is only old, or it would hold up every later step.
   const candidates = [
     s.outdated.filter(isChosen),

@@ -118,7 +118,7 @@ function courseOf(s: Situation): Course {
       ...metadataChores(s, next),
       ...(s.distro.chores?.(s) ?? []),
       ...workload.chores,
-      ...inPlaceChores(s),
+      ...inPlaceChores(s, saga, next),
     ],
     advice: [
       ...workload.advice,

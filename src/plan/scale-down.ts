@@ -1,5 +1,5 @@
 import { allowedSpec, isMadeFrom } from './allowed-spec.js';
-import { ailment } from './health.js';
+import { isBroken } from './kubelet-restart.js';
 import { nextToLeave } from './placement.js';
 import { isUnheardOf } from './quorum.js';
 import { hasDeadVoter } from './remediation.js';
@@ -13,7 +13,7 @@ export function scaleDown(s: Situation): Next | undefined {
   const leaver = nextToLeave(s);
   if (s.active.length <= s.blueprint.replicas || !leaver) return undefined;
   // Losing a Machine that is unhealthy anyway does not need the others to be healthy, only quorum.
-  const refusal = invalidSpec(s) ?? (ailment(s, leaver) ? undefined : unhealthyStayer(s, leaver));
+  const refusal = invalidSpec(s) ?? (isBroken(s, leaver) ? undefined : unhealthyStayer(s, leaver));
   return refusal ?? deleteMachine(s, leaver, whyItLeaves(s, leaver));
 }
 

@@ -20,7 +20,7 @@ export type Soak = Pick<Progress, 'healthySince' | 'kubeletRestarts'>;
 /** A package upgrade may restart a kubelet twice. One that restarts more often in one soak may be crashing. */
 const MOST_RESTARTS = 2;
 
-/** It has no readiness probe, so while its container runs, only a kubelet restart changes its readiness. */
+/** It has no readiness probe, so while its container runs and its Node is ready, only a kubelet restart changes its readiness. */
 const TELLTALE = 'kube-controller-manager';
 
 export function isSound(s: Situation, replica: Replica): boolean {
@@ -48,6 +48,13 @@ function restartsOf(s: Situation, { name, pods }: Replica, since: number, { kube
   return [...new Set([...(kubeletRestarts?.[name] ?? []), ...latest])];
 }
 
+/** Every pod of a Node that falls silent is marked not ready. So afterwards an outage of any length looks like a restart. */
+function unseenOutage(s: Situation, { name, node }: Replica, { kubeletRestarts }: Soak): number[] {
+  const at = readyChangedAt(node);
+  const seen = kubeletRestarts?.[name]?.some((restart) => Math.abs(Date.parse(restart) - at) < KUBELET_RESTART_MS);
+  return seen || isRecent(s, at) ? [] : [at];
+}
+
 /** The record after a fresh view of the cluster. It is empty while a Machine is unhealthy. */
 export function soakAfter(s: Situation, stored: Soak): Soak {
   const since = Date.parse(stored.healthySince ?? '') || s.now;
@@ -63,6 +70,7 @@ export function soakAfter(s: Situation, stored: Soak): Soak {
     ...others.flatMap((replica) => reportedBy(replica).map(readyChangedAt)),
     // A kubelet reports its Node and each pod by itself, so the sign of its restart may be yet to come.
     ...steady.flatMap((replica) => unexplained(replica, since)).filter((at) => !isRecent(s, at)),
+    ...steady.flatMap((replica) => unseenOutage(s, replica, stored)),
     ...restarts.flatMap(([, times]) => times.slice(MOST_RESTARTS).map(Date.parse)),
   ].filter((at) => at > since && at <= s.now);
   if (recoveries.length > 0) return { healthySince: timestamp(Math.max(...recoveries)) };

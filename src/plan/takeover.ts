@@ -1,5 +1,5 @@
 import type { ControlPlane } from '../api/control-plane.js';
-import { ExtensionConfigs } from '../api/extension-config.js';
+import { ExtensionConfigs, isUndiscovered } from '../api/extension-config.js';
 import { Annotation, HANDED_OVER } from '../api/names.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../api/objects.js';
 import { distroOf } from '../distros/distros.js';
@@ -55,9 +55,10 @@ export function checkedTakeoverMove(plan: Plan): Move {
   const { plane } = plan.situation;
   const reasons = [
     ...obstacles(plan),
-    ...inPlaceUpdaters(plan.situation).map(
-      ({ metadata }) =>
-        `ExtensionConfig ${metadata.name} updates its Machines in place, and Quorate would replace them instead.`,
+    ...inPlaceUpdaters(plan.situation).map((extension) =>
+      isUndiscovered(extension)
+        ? `ExtensionConfig ${extension.metadata.name} has not been discovered, and may update its Machines in place. See its Discovered condition.`
+        : `ExtensionConfig ${extension.metadata.name} updates its Machines in place, and Quorate would replace them instead.`,
     ),
   ];
   if (reasons.length > 0) return { action: 'refuse', reasons, undo: retreat(plane) };

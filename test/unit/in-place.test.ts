@@ -6,6 +6,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { askExtensions } from '../../activities/control-plane/in-place.js';
 import { Annotation } from '../../src/api/names.js';
 import { restartRequest } from '../../src/forecast/request.js';
+import { inPlaceUpdaters } from '../../src/observe/in-place.js';
 import { keyed } from '../../src/observe/keyed.js';
 import { redact } from '../../src/observe/redact.js';
 import { createAuthority, issueCertificate } from '../../src/pki/authority.js';
@@ -183,11 +184,29 @@ test('what upstream would replace too goes on unasked, and nothing else changes'
     expect([stepOf(snapshot), choreOf(snapshot)]).toEqual([step, undefined]);
   }
   const broken = site({ spec: UPGRADE, machines: [{}, {}, { ...dead, ...marked }] });
-  expect(stepOf(extended(broken))).toBe('deleteMachine m3');
+  expect([stepOf(extended(broken)), choreOf(broken)]).toEqual(['deleteMachine m3', undefined]);
 });
 
 test('a failed read of the extensions is not taken for none', () => {
   const unread = [{ kind: 'ExtensionConfig', error: 'forbidden' }];
   expect(stepOf({ ...site({ spec: UPGRADE }), unread })).toBe('wait ExtensionsUnread');
   expect(stepOf({ ...site(), unread })).toBe('none');
+});
+
+test('an extension whose hooks are not known is not taken for none', async () => {
+  const snapshot = extended(site({ spec: UPGRADE }));
+  const extension = find(snapshot, 'ExtensionConfig');
+  const kube = { list: async () => [extension], get: async () => ({ metadata: {} }) };
+  const discovered = (status) => ({ conditions: [{ type: 'Discovered', status }] });
+  for (const [status, count] of [
+    [discovered('True'), 0],
+    [{ ...discovered('False'), handlers: [{ requestHook: { hook: 'GeneratePatches' } }] }, 0],
+    [discovered('False'), 1],
+    [undefined, 1],
+  ]) {
+    extension.status = status;
+    expect(await inPlaceUpdaters(kube, 'sites')).toHaveLength(count);
+  }
+  expect([stepOf(snapshot), choreOf(snapshot)]).toEqual(['wait ExtensionAnswer', undefined]);
+  expect(planOf(snapshot).next.reason).toContain('Discovered condition');
 });

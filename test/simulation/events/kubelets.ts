@@ -44,7 +44,7 @@ function showContainers({ world }: Stage): void {
   }
 }
 
-function restartKubelet(stage: Stage, name: string): void {
+function restartKubelet(stage: Stage, name: string, nodeStaysReady = false): void {
   const { clock, workload, deafKubelets, hosts } = stage.world;
   const { nodeName } = hosts.get(name);
   deafKubelets.add(name);
@@ -53,7 +53,7 @@ function restartKubelet(stage: Stage, name: string): void {
     deafKubelets.delete(name);
     stage.world.invariants.harmed.add(name);
     // Its first report may come before it has asked the runtime. The host turns the Node ready again.
-    workload.update(Nodes, nodeName, { status: { conditions: readiness(stage, false) } });
+    if (!nodeStaysReady) workload.update(Nodes, nodeName, { status: { conditions: readiness(stage, false) } });
     blow(stage);
     for (const [component, afterMs] of Object.entries(PROBED_AFTER_MS)) {
       if (conditionOf(workload.get(Pods, `${component}-${nodeName}`), 'Ready')?.status !== 'True') continue;
@@ -109,6 +109,13 @@ function setAddresses(stage: Stage, names: string, initialized: boolean): void {
 }
 
 export const KUBELETS: Event[] = [
+  [
+    /^keep the Node ready through a kubelet restart on (\S+)$/,
+    (stage, name) => {
+      showContainers(stage);
+      restartKubelet(stage, name, true);
+    },
+  ],
   [
     /^restart the kubelets? of (.+?)(?:, (\S+) apart)?$/,
     (stage, names, gap = '0s') => {

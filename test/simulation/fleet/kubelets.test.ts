@@ -37,7 +37,8 @@ test.each([
 });
 
 test.each([
-  ['a kubelet restart', 'restart the kubelet of', true],
+  ['a kubelet restart', 'keep the Node ready through a kubelet restart on', true],
+  ['a time when the Node was not ready', 'restart the kubelet of', false],
   ['a crash', 'restart kube-controller-manager on', false],
 ])('%s that nobody saw is told by what it has left', async (_, event, goesOn) => {
   const { fleet, canary, since, last } = await proving();
