@@ -11,6 +11,9 @@ import { addMigrateCommands } from './commands/migrate.js';
 import { addPaceCommands } from './commands/pace.js';
 import { addServeCommands } from './commands/serve.js';
 import { InputError } from './input-error.js';
+import { exitOnSignalsAsProcessOne } from './signals.js';
+
+exitOnSignalsAsProcessOne();
 
 // kubectl finds a plugin by the name of its file.
 const name = process.argv[1]?.match(/kubectl-quorate(\.js)?$/) ? 'kubectl quorate' : 'quorate';

@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { STEP_POLICY } from '../../workflows/engine.js';
+import { handleSignals } from './signals.js';
 
 const STOP_DEADLINE_MS = STEP_POLICY.scheduleToCloseTimeout + 5_000;
 
@@ -16,6 +17,6 @@ export function stopSignal(log: Logger): AbortSignal {
     stop.abort();
     setTimeout(giveUp, STOP_DEADLINE_MS).unref();
   }
-  for (const name of ['SIGINT', 'SIGTERM']) process.on(name, onSignal);
+  handleSignals(['SIGINT', 'SIGTERM'], onSignal);
   return stop.signal;
 }

@@ -15,6 +15,7 @@ import { type Stack, startStack } from '../../local/stack/stack.js';
 import { stackTools } from '../../local/tools.js';
 import { standaloneResources } from '../../standalone/crds/install.js';
 import { InputError } from '../input-error.js';
+import { handleSignals } from '../signals.js';
 import { variablesOf, writeEnvFile } from './env-file.js';
 import { superviseWorker } from './worker.js';
 
@@ -46,7 +47,7 @@ async function runIn(dir: string, workerFlags: string[]): Promise<void> {
 
   // The listeners stay: npm passes on a Ctrl-C that has already arrived, and that must not cut the stop short.
   const signalled = new Promise<undefined>((resolve) => {
-    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => resolve(undefined));
+    handleSignals(['SIGINT', 'SIGTERM', 'SIGHUP'], () => resolve(undefined));
   });
   const running = await startTogether(async (add) => {
     const stack = add(await startStack(dir, RESOURCES));
