@@ -20,11 +20,13 @@ export class Agents {
   readonly unpooled: Agent;
   private readonly waiting = new Set<() => void>();
   private readonly freedAt = new WeakMap<Socket, number>();
+  private lastFreedAt = -Infinity;
 
   constructor(route: Route) {
     this.unpooled = agentFor(route, { timeout: IDLE_MS.first });
     this.pooled = agentFor(route, { timeout: IDLE_MS.first, keepAlive: true }).on('free', (socket: Socket) => {
-      this.freedAt.set(socket, performance.now());
+      this.lastFreedAt = performance.now();
+      this.freedAt.set(socket, this.lastFreedAt);
       if (this.idle().length > 1) socket.setTimeout(Math.min(socket.timeout ?? Infinity, IDLE_MS.others));
       const [next] = this.waiting;
       next?.();
@@ -51,8 +53,14 @@ export class Agents {
     return next && performance.now() - (this.freedAt.get(next) ?? 0);
   }
 
-  closeIdle(): void {
-    for (const socket of this.idle()) socket.destroy();
+  /** Whether any connection has finished an answer since this `performance.now()`. */
+  answeredSince(time: number): boolean {
+    return this.lastFreedAt > time;
+  }
+
+  /** Spares those that have answered since `suspectAt`: they lead to a live server, which a new one might not. */
+  closeIdle(suspectAt = Infinity): void {
+    for (const socket of this.idle()) if ((this.freedAt.get(socket) ?? 0) < suspectAt) socket.destroy();
   }
 
   private idle(): Socket[] {

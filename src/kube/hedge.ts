@@ -5,17 +5,19 @@ const TICKS = 10;
 interface Hedge {
   signal: AbortSignal;
   afterMs: number;
-  /** Sees to it that the second attempt gets a new connection. */
+  /** Sees to it that the second attempt gets no connection that is in doubt. */
   abandonConnection(): void;
+  /** Asked when the second attempt is due. Without it, that is always made. */
+  mayDoBetter?(): boolean;
 }
 
 /**
- * A read on a connection that may have died since its last use. If it fails, or has no answer after `afterMs`, it is
- * sent once more on a new one. The first attempt goes on meanwhile, since the server may only be slow. The first answer
- * wins, and its attempt stays subject to `signal`.
+ * A read on a connection that may lead nowhere. If it fails, or has no answer after `afterMs`, it is sent once more on
+ * another. The first attempt goes on meanwhile, since the server may only be slow. The first answer wins, and its
+ * attempt stays subject to `signal`.
  */
 export function hedged<T>(attempt: (signal: AbortSignal) => Promise<T>, hedge: Hedge): Promise<T> {
-  const { signal, afterMs, abandonConnection } = hedge;
+  const { signal, afterMs, abandonConnection, mayDoBetter } = hedge;
   return new Promise((resolve, reject) => {
     const running = new Set<AbortController>();
     let repeated = false;
@@ -44,6 +46,7 @@ export function hedged<T>(attempt: (signal: AbortSignal) => Promise<T>, hedge: H
     function repeat(): void {
       if (repeated) return;
       spend();
+      if (mayDoBetter?.() === false) return;
       abandonConnection();
       start();
     }

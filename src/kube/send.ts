@@ -16,16 +16,18 @@ export function send(agents: Agents, url: URL, options: Options, body?: Buffer):
     sendOnce(url, { ...options, agent: agents.pooled, signal }, body);
   const { method, signal } = options;
   const idleMs = agents.idleMs();
-  if (idleMs === undefined) return attempt(signal);
-  const abandonConnection = (): void => agents.closeIdle();
+  const isStale = idleMs !== undefined && idleMs > RECENT_MS;
+  const sentAt = performance.now();
   if (method === 'GET')
     return hedged(attempt, {
       signal,
-      afterMs: SUSPECT_AFTER_MS[idleMs > RECENT_MS ? 'idle' : 'recent'],
-      abandonConnection,
+      afterMs: SUSPECT_AFTER_MS[isStale ? 'idle' : 'recent'],
+      abandonConnection: () => agents.closeIdle(sentAt),
+      // Of several new connections, some may have been given to an API server that has lost its etcd member.
+      mayDoBetter: () => idleMs !== undefined || agents.answeredSince(sentAt),
     });
   // Only a read is safe to send twice, so a write takes no doubtful connection.
-  if (idleMs > RECENT_MS) abandonConnection();
+  if (isStale) agents.closeIdle();
   return attempt(signal);
 }
 

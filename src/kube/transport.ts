@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { type ConnectionOptions, createSecureContext } from 'node:tls';
@@ -77,6 +78,8 @@ export class Transport {
   async json<T>(request: Request, meter = new Meter(`the answer from ${this.server}`, LARGEST_OBJECT)): Promise<T> {
     const pending = { sentAt: performance.now() };
     const stop = new AbortController();
+    // Each attempt at a read listens to it.
+    setMaxListeners(0, stop.signal);
     const abort = (): void => stop.abort();
     const attempt = async (login: Login, leftMs: number): Promise<T> => {
       const deadline = AbortSignal.timeout(leftMs);
@@ -87,7 +90,7 @@ export class Transport {
         // Upstream's in-memory provider answers a deletion with nothing.
         return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
       } catch (error) {
-        throw this.failure(error, deadline);
+        throw this.failure(error, deadline, pending.sentAt);
       } finally {
         deadline.removeEventListener('abort', abort);
       }
@@ -224,10 +227,10 @@ export class Transport {
     return successful(await (behindOthers ? agents.inTurn(start) : start()));
   }
 
-  private failure(error: unknown, deadline: AbortSignal): Error {
+  private failure(error: unknown, deadline: AbortSignal, sentAt: number): Error {
     if (error instanceof KubeError || error instanceof TooLarge) return error;
     // Behind a load balancer, the other pooled connections may lead to the same dead server.
-    this.connections?.agents.closeIdle();
+    this.connections?.agents.closeIdle(sentAt);
     if (deadline.aborted) return new Error(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
     // JSON.parse quotes what it choked on, which may be a Secret.
     if (error instanceof SyntaxError) return new Error(`${this.server} did not answer in JSON`);
