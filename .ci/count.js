@@ -1,11 +1,16 @@
-// Usage: node count.js VITEST_REPORT [FAILED_STEP...]
-// Prints the last line of a CI run. A failed step counts as one failure, unless failed tests already stand for it.
-import { existsSync, readFileSync } from 'node:fs';
+// Usage: node count.js REPORTS_FOLDER [FAILED_STEP...]
+// Prints the last line of a CI run. A step that runs vitest leaves its report as STEP.json. A failed step counts as one
+// failure, unless its failed tests already stand for it.
+import { readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
 
-const [path, ...steps] = process.argv.slice(2);
-const report = existsSync(path) ? JSON.parse(readFileSync(path, 'utf8')) : {};
-const { numPassedTests: passed = 0, numFailedTests = 0, numPendingTests: skipped = 0 } = report;
-const failed = numFailedTests + steps.filter((step) => step !== 'tests' || numFailedTests === 0).length;
+const [folder, ...steps] = process.argv.slice(2);
+const reports = new Map(
+  readdirSync(folder).map((name) => [basename(name, '.json'), JSON.parse(readFileSync(join(folder, name), 'utf8'))]),
+);
+const total = (count) => [...reports.values()].reduce((sum, report) => sum + report[count], 0);
+const [passed, skipped] = [total('numPassedTests'), total('numPendingTests')];
+const failed = total('numFailedTests') + steps.filter((step) => !reports.get(step)?.numFailedTests).length;
 
 if (steps.length > 0) console.log(`Failed steps: ${steps.join(', ')}`);
 if (skipped > 0) console.log(`Skipped tests: ${skipped}`);

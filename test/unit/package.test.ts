@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
+import { NODE_VERSIONS } from '../../src/local/tools.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 
 const read = (path: string) => readFileSync(join(PACKAGE_ROOT, path), 'utf8');
@@ -69,4 +70,10 @@ test('it holds no tests, sources or state', () => {
   expect(paths.filter((path) => /(^|\/)(test|simulator|\.quorate)\/|(?<!\.d)\.ts$|\.(map|log)$/.test(path))).toEqual(
     [],
   );
+});
+
+test('the releases of Node that CI installs are of the oldest minor that is accepted, and of the major in the image', () => {
+  const minorOf = (version: string) => version.match(/\d+\.\d+/)[0];
+  expect(minorOf(NODE_VERSIONS.oldest)).toBe(minorOf(manifest.engines.node));
+  expect(read('Dockerfile')).toContain(`FROM node:${Number.parseInt(NODE_VERSIONS.lts, 10)}-`);
 });
