@@ -138,7 +138,7 @@ test('a process that starts before the API server and Temporal waits for each in
   onTestFinished(() => void relay.close());
   relay.listen(port, '127.0.0.1');
   await early.unready(/^Temporal does not answer: .*ECONNREFUSED/);
-  expect(early.log()).toMatch(/ECONNREFUSED.*"msg":"Temporal does not answer"/);
+  await until(() => expect(early.log()).toMatch(/ECONNREFUSED.*"msg":"Temporal does not answer"/));
   const said = async () => conditionOf(await plane('theirs'), 'TemporalUnavailable')?.status;
   await until(async () => expect(await said()).toBe('True'));
 
