@@ -45,9 +45,9 @@ export function helmTools(): Promise<string> {
   return installed(['kubernetes-helm==4.2.0']);
 }
 
-/** The folder that holds buildah. Only tests need it. */
+/** The folder that holds buildah, and the network helper that it looks for. Only tests need them. */
 export function buildahTools(): Promise<string> {
-  return installed(['buildah==1.43.0']);
+  return installed(['buildah==1.43.0', 'netavark==1.17.2']);
 }
 
 /** The line that `engines` begins with, at the first release that conda-forge has, and the line that the image runs. */
