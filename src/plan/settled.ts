@@ -38,6 +38,14 @@ function unready({ distro }: Situation, { node, config }: Replica): string | und
   return setup.status === 'False' ? setup.message.replace(/^The /, 'the ') : undefined;
 }
 
+/** A kubelet has other reasons than a missing CNI: its runtime is down, or it has only just registered. */
+function nodeAdvice({ node }: Replica): string {
+  if (!isFalse(node, 'Ready')) return '';
+  return /\bcni\b|NetworkPluginNotReady/i.test(conditionOf(node, 'Ready')?.message ?? '')
+    ? 'A Node needs a CNI to be ready. '
+    : "Its Node's condition Ready has the kubelet's reason. ";
+}
+
 export function awaitHealth(replica: Replica, problem: string): Next {
   const { name, machine, node, member } = replica;
   const unlinked = replica.unlinked && problem === unlinkedNode(replica);
@@ -46,7 +54,7 @@ export function awaitHealth(replica: Replica, problem: string): Next {
   const advice =
     unlinked && (machine.status?.nodeRef?.name ?? node?.metadata.name) === node?.metadata.name
       ? `Check the cloud controller, and the kubelet's provider ID. If only this host is wrong, run: ${kubectlDelete(machine)}`
-      : `${isFalse(node, 'Ready') ? 'A Node needs a CNI to be ready. ' : ''}If it stays so, ${replace}`;
+      : `${nodeAdvice(replica)}If it stays so, ${replace}`;
   // A change of its Node, its pods or its conditions is watched.
   return wait('MachineHealth', `Waiting for ${name} to be healthy: ${problem}. ${cure ?? advice}`, {
     poll: member?.health !== 'healthy',

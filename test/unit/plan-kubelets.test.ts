@@ -61,3 +61,14 @@ it.each([
   );
   expect(planOf(snapshot).chores.find(({ name }) => name === 'updateKubeProxy').summary).toBe(summary);
 });
+
+// The messages are real kubelets'.
+it.each([
+  ['container runtime network not ready: NetworkReady=false reason:NetworkPluginNotReady', 'needs a CNI'],
+  ['failed to initialize CSINode: error updating CSINode annotation', "has the kubelet's reason"],
+  ['container runtime is down', "has the kubelet's reason"],
+])('a Node that is not ready with "%s" %s', (message, advice) => {
+  const snapshot = site({ machines: [{}, {}, { node: 'False' }] });
+  conditionOf(find(snapshot, 'Node', 'm3'), 'Ready').message = message;
+  expect(planOf(snapshot).next.reason).toContain(advice);
+});
