@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../../src/api/cause.js';
 import { Clusters } from '../../src/api/cluster.js';
 import { Secrets } from '../../src/api/core.js';
@@ -15,11 +14,14 @@ import { Hub } from '../../src/local/hub.js';
 import { addressesOf } from '../../src/local/kubelet/node.js';
 import { UnavailableVersion } from '../../src/local/tools.js';
 import type { Ports } from '../ports.js';
+import { Downloads } from './downloads.js';
 import { folderName, LocalObject } from './object.js';
 
 /** Longer than this, a start is downloading Kubernetes, which can outlast an activity. */
 const PATIENCE_MS = 10_000;
 const SECRET_AGAIN_MS = 5_000;
+
+const downloads = new Downloads(PATIENCE_MS);
 
 type Wait = { reason: string; message: string; againInMs?: number };
 
@@ -71,9 +73,9 @@ async function bringUp(
     box.assign(isDeleting(machine) ? 'leaving' : 'serving');
 
   if (box.state() !== 'stopped') return undefined;
-  const { hub, version } = box.made();
+  const { hub, version, kubelet } = box.made();
   if (!hub.daemon.pid()) return WAITING_FOR_HUB;
-  if (!(await Promise.race([box.software(), sleep(PATIENCE_MS, undefined, { ref: false })])))
+  if (!(await downloads.finish(`${version} ${kubelet}`, () => box.software())))
     return { reason: 'Downloading', message: `Downloading Kubernetes ${version}.`, againInMs: 1 };
   await box.start();
   return undefined;

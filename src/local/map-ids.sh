@@ -17,8 +17,10 @@ else
   newuidmap $maker $1
   newgidmap $maker $2
 fi
+# A user who is root inside as it is keeps the groups that may let it reach its files.
+case $1 in "0 $(id -u) "*) credentials=--preserve-credentials ;; *) credentials= ;; esac
 shift 2
 exec 9</proc/$maker/ns/user
 kill $maker
 wait $maker 2>/dev/null || true
-exec nsenter --user=/proc/self/fd/9 sh -c 'exec "$@" 9<&-' sh "$@"
+exec nsenter --user=/proc/self/fd/9 $credentials sh -c 'exec "$@" 9<&-' sh "$@"

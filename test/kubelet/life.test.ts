@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { describe, expect, onTestFinished } from 'vitest';
 import type { Node } from '../../src/api/core.js';
-import { isTrue } from '../../src/plan/conditions.js';
+import { conditionOf, isTrue } from '../../src/plan/conditions.js';
 import { hostNameOf, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdServers } from '../support/live/etcdctl.js';
 import { processesOf } from '../support/live/processes.js';
@@ -36,22 +36,34 @@ describe.each([0, 1] as const)('with maxSurge %i', (maxSurge) => {
 
   // Neither depends on maxSurge.
   if (maxSurge === 1) {
-    story('every kubelet restarts, and no Machine is replaced', async (live) => {
-      await live.checkHealth({ unknownSeconds: 60 });
+    story('every kubelet restarts under a health check with no patience, and no Machine is replaced', async (live) => {
+      const unhealthyMachineConditions = ['APIServerPodHealthy', 'EtcdPodHealthy'].map((type) => ({
+        type,
+        status: 'False',
+        timeoutSeconds: 0,
+      }));
+      await live.patch('machinehealthcheck', PLANE, { checks: { unhealthyMachineConditions } });
       for (const host of await oldestFirst(live)) {
-        const kubelet = () => processesOf(boxOf(live.dir, host)).find(({ program }) => program === 'kubelet')?.pid;
-        const before = kubelet();
-        const starts = await kubeletStarts(live, host);
+        const before = await controllerManagerOf(live, host);
         await onMachine(live.dir, host, 'systemctl', 'restart', 'kubelet');
-        await live.until(
-          `the kubelet of ${host} to report its start`,
-          async () => (await kubeletStarts(live, host)) > starts,
-        );
-        expect(kubelet()).not.toBe(before);
+        // This is how the planner knows a kubelet restart.
+        const after = await live.until(`the controller manager of ${host} to turn ready again`, async () => {
+          const pod = await controllerManagerOf(live, host);
+          return pod.readySince > before.readySince && pod;
+        });
+        expect(after.startedAt).toBe(before.startedAt);
       }
       await serves(live);
+      await live.until('every static pod to be ready', async () => {
+        const { items } = JSON.parse(
+          await live.inWorkload('get', 'pods', '-A', '-l', 'tier=control-plane', '-o', 'json'),
+        );
+        return items.every((pod) => isTrue(pod, 'Ready'));
+      });
       await live.settled({ replicas: 3, created: 0 });
-      expect(live.witness.machines).toEqual(NOTHING);
+      live.say(`the health check marked ${live.witness.machines.marked.length} Machines`);
+      expect(live.witness.machines).toMatchObject({ created: [], deleted: [] });
+      await live.patch('machinehealthcheck', PLANE, { checks: { unhealthyMachineConditions: null } });
       await live.keptEveryWrite();
     });
 
@@ -129,6 +141,16 @@ async function nodeVersions(live: LiveCluster): Promise<string[]> {
     .map(
       ({ status: { nodeInfo } }) => `${nodeInfo.kubeletVersion} on ${nodeInfo.containerRuntimeVersion.split(':')[0]}`,
     );
+}
+
+async function controllerManagerOf(live: LiveCluster, node: string) {
+  const pod = JSON.parse(
+    await live.inWorkload('get', 'pod', '-n', 'kube-system', `kube-controller-manager-${node}`, '-o', 'json'),
+  );
+  return {
+    readySince: isTrue(pod, 'Ready') ? conditionOf(pod, 'Ready').lastTransitionTime : '',
+    startedAt: pod.status.containerStatuses[0].state.running?.startedAt,
+  };
 }
 
 async function kubeletStarts(live: LiveCluster, node: string): Promise<number> {

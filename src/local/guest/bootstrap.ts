@@ -10,10 +10,11 @@ import { BOOTSTRAP_LOG, BOOTSTRAP_RESULT } from './seed.js';
 /** By the bootstrap contract, this file is the sign of success. */
 const SENTINEL = '/run/cluster-api/bootstrap-success.complete';
 
-/** Runs `bootcmd` at every boot, and the rest at each boot until it has once run to its end. */
-export async function bootstrap(userData: string, hostName: string): Promise<void> {
+/** Runs `startServices` and `bootcmd` at every boot, and the rest at each boot until it has once run to its end. */
+export async function bootstrap(userData: string, hostName: string, startServices: () => Promise<void>): Promise<void> {
   const ended = existsSync(BOOTSTRAP_RESULT);
   try {
+    await startServices();
     const { bootcmd, files, runcmd } = readCloudConfig(userData, hostName);
     await runScript('bootcmd', bootcmd);
     if (ended) return;

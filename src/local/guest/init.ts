@@ -23,6 +23,7 @@ if (!existsSync('/etc/hostname')) {
 // The cluster's endpoint is a loopback port, so that it is the same here as on the host.
 createServer((client) => splice(client, connect(API_PORT, HUB_ADDRESS))).listen(identity.relayPort, '127.0.0.1');
 
-if (identity.kubelet === 'Real') await startRealKubelet(identity);
-else void runKubelet(identity);
-await bootstrap(seed(USER_DATA_FILE), identity.name);
+await bootstrap(seed(USER_DATA_FILE), identity.name, async () => {
+  if (identity.kubelet === 'Real') await startRealKubelet(identity);
+  else void runKubelet(identity);
+});

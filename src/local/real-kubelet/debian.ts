@@ -1,5 +1,6 @@
-import { mkdir, readdir } from 'node:fs/promises';
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { mkdir, readdir, writeFile } from 'node:fs/promises';
+import { basename, join } from 'node:path';
 import { execa } from 'execa';
 import { cached } from '../cache.js';
 import { tied } from '../tied.js';
@@ -13,6 +14,7 @@ const PACKAGES = [
   'curl',
   'busybox-static',
 ];
+const HOOKS = ['Pre-Invoke', 'Post-Invoke', 'Post-Invoke-Success', 'Post-Invoke-Stats'];
 
 /**
  * A folder where these packages are unpacked, with each of their dependencies that the host lacks. Nothing is
@@ -22,7 +24,10 @@ export function debianPackages(packages = PACKAGES): Promise<string> {
   return cached(packages.join('_'), async (root, scratch) => {
     const [lists, debs] = [join(scratch, 'lists'), join(scratch, 'debs')];
     for (const folder of [root, debs, join(lists, 'partial')]) await mkdir(folder, { recursive: true });
-    const ownState = ['-o', `Dir::State::Lists=${lists}`, '-o', `Dir::Cache=${scratch}`];
+    // The host's hooks would act on the host's own state.
+    const noHooks = join(scratch, 'apt.conf');
+    await writeFile(noHooks, HOOKS.map((hook) => `#clear APT::Update::${hook};\n`).join(''));
+    const ownState = ['-c', noHooks, '-o', `Dir::State::Lists=${lists}`, '-o', `Dir::Cache=${scratch}`];
     const run = async (...command: string[]): Promise<string> => {
       const { failed, stdout, stderr, shortMessage } = await execa(...tied(command), {
         cwd: debs,
@@ -41,4 +46,16 @@ export function debianPackages(packages = PACKAGES): Promise<string> {
     await run('apt-get', ...ownState, 'download', ...new Set([...packages, ...lacking]));
     for (const deb of await readdir(debs)) await run('dpkg-deb', '--extract', deb, root);
   });
+}
+
+/** The LD_LIBRARY_PATH for programs of the unpacked packages. */
+export async function libraryPath(debian: string): Promise<string> {
+  const parents = ['lib', 'usr/lib'].map((name) => join(debian, name)).filter((path) => existsSync(path));
+  const children = await Promise.all(
+    parents.map(async (path) => (await readdir(path)).map((name) => join(path, name))),
+  );
+  return children
+    .flat()
+    .filter((path) => basename(path).includes('-linux-'))
+    .join(':');
 }

@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { chmod, copyFile, mkdir, readdir, rm, symlink, writeFile } from 'node:fs/promises';
+import { chmod, copyFile, mkdir, rm, symlink, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, relative } from 'node:path';
 import { PACKAGE_ROOT } from '../../package-root.js';
 import { withPrefix } from '../../plan/versions.js';
@@ -9,7 +9,7 @@ import { PAUSE_IMAGE } from '../guest/seed.js';
 import { onHost } from '../host.js';
 import { machineIds, withIdRange } from '../id-ranges.js';
 import { COREDNS_VERSION, coreDnsTools, ETCD_VERSION, KUBERNETES_VERSIONS, kubernetesTools } from '../tools.js';
-import { debianPackages } from './debian.js';
+import { debianPackages, libraryPath } from './debian.js';
 import { writeOciArchive } from './oci-archive.js';
 
 const REGISTRY = 'registry.k8s.io';
@@ -98,7 +98,7 @@ async function install(program: string, root: string, debian: string): Promise<v
   await place(program, path);
 
   // It fails on a static program.
-  const env = { LD_LIBRARY_PATH: (await libraryFolders(debian)).join(':') };
+  const env = { LD_LIBRARY_PATH: await libraryPath(debian) };
   const { stdout } = await onHost('ldd', [program], { env, reject: false });
   const lost = /(\S+) => not found/.exec(stdout);
   if (lost)
@@ -113,13 +113,4 @@ async function install(program: string, root: string, debian: string): Promise<v
   await mkdir(join(root, 'bin'));
   for (const applet of (await onHost(program, ['--list'])).stdout.split('\n'))
     await symlink(relative('/bin', path), join(root, 'bin', applet));
-}
-
-/** Where the libraries of the unpacked packages are. */
-async function libraryFolders(debian: string): Promise<string[]> {
-  const parents = ['lib', 'usr/lib'].map((name) => join(debian, name)).filter((path) => existsSync(path));
-  const children = await Promise.all(
-    parents.map(async (path) => (await readdir(path)).map((name) => join(path, name))),
-  );
-  return children.flat().filter((path) => basename(path).includes('-linux-'));
 }

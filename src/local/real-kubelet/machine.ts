@@ -4,13 +4,14 @@ import { hasProgram, onHost } from '../host.js';
 import type { Hub } from '../hub.js';
 import { hasIdRange, machineIds, withIdRange } from '../id-ranges.js';
 import { podNetworkOf } from '../network.js';
-import { debianPackages } from './debian.js';
+import { debianPackages, libraryPath } from './debian.js';
 import { imageStore } from './images.js';
 
 // What `guest/real-kubelet/boot.sh` takes from its environment.
 
 const OVERLAY_PROBE = `mount -t tmpfs tmpfs /tmp && cd /tmp && mkdir a b c d &&
   mount -t overlay -o userxattr,lowerdir=a,upperdir=b,workdir=c overlay d`;
+const NAT_PROBE = 'table ip probe { chain out { type nat hook postrouting priority 100; masquerade; }; }';
 
 /** Throws, saying what is missing and what to do, unless this host can run a real kubelet. */
 export async function realKubeletSoftware(version: string): Promise<Record<string, string>> {
@@ -20,13 +21,23 @@ export async function realKubeletSoftware(version: string): Promise<Record<strin
         `a real kubelet gets containerd from the host's packages, and this host has no ${program}. ` +
           'Use Debian or Ubuntu, in a virtual machine or a privileged container if need be.',
       );
-  const probe = [...(await withIdRange()), 'unshare', '--mount', 'sh', '-c', OVERLAY_PROBE];
-  const { failed, stderr } = await onHost('env', probe, { reject: false });
-  if (failed)
-    throw new Error(
-      `containerd needs overlayfs in a user namespace (${stderr}). Use Linux 5.11 or later, and run \`sudo modprobe overlay\`.`,
-    );
-  return { DEBIAN: await debianPackages(), IMAGE_STORE: await imageStore(version) };
+  const rootOfNamespaces = [...(await withIdRange()), 'unshare', '--mount', '--net'];
+  const probe = async (need: string, advice: string, ...command: string[]): Promise<void> => {
+    const { failed, stderr } = await onHost('env', [...rootOfNamespaces, ...command], { reject: false });
+    if (failed) throw new Error(`${need} (${stderr}). ${advice}`);
+  };
+  await probe(
+    'containerd needs overlayfs in a user namespace',
+    'Use Linux 5.11 or later, and run `sudo modprobe overlay`.',
+    ...['sh', '-c', OVERLAY_PROBE],
+  );
+  const debian = await debianPackages();
+  await probe(
+    'pods need NAT by nftables',
+    'Run `sudo modprobe -a nf_tables nft_chain_nat nft_nat nft_masq`.',
+    ...['env', `LD_LIBRARY_PATH=${await libraryPath(debian)}`, join(debian, 'usr/sbin/nft'), NAT_PROBE],
+  );
+  return { DEBIAN: debian, IMAGE_STORE: await imageStore(version) };
 }
 
 export async function realKubeletSettings(dir: string, hub: Hub, address: string): Promise<Record<string, string>> {

@@ -12,6 +12,7 @@ import { startedFile, supervise } from './services.js';
 import { KUBELET_DROP_INS, settingsOf } from './settings.js';
 
 const EVERY_MS = { retry: 500, images: 3_000 };
+const CONTAINERD_DEADLINE_MS = 180_000;
 const KUBECONFIG = '/etc/kubernetes/kubelet.conf';
 
 // The flags of kubeadm's systemd unit. cAdvisor would otherwise read the host's cgroups every 10 s.
@@ -37,7 +38,9 @@ export async function startRealKubelet(identity: Identity): Promise<void> {
   writeFileSync(startedFile('containerd'), '');
   void supervise('containerd', 'exec containerd');
   void supervise('kubelet', KUBELET);
-  await persist(() => ['ctr', 'version']);
+  const deadline = sleep(CONTAINERD_DEADLINE_MS, 'late');
+  if ((await Promise.race([persist(() => ['ctr', 'version']), deadline])) === 'late')
+    throw new Error('containerd did not start. Its output is in containerd.log, beside this file.');
   await importImages();
   void keepImporting();
   if (identity.nodeProviderID === 'Late') void setProviderIdLate(identity);
