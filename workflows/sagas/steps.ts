@@ -74,8 +74,8 @@ export class Steps {
       const began = engine.now();
       const outcome = await engine.run(chore.name, chore.summary, this.ref);
       // An attempt that was given up may still write what is no longer wanted, to an object that nobody watches.
-      if (engine.now() - began >= STEP_POLICY.heartbeatTimeout && !(outcome.ok && outcome.value === 'done'))
-        this.confirmAt = engine.now() + INTENT_LIFE_MS;
+      // A retry that succeeds does not rule that out: the first may read the object's version only afterwards.
+      if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
       attempts.record(choreKey(chore), chore.name, outcome, engine.now());
       // It has used up a step's time, and status must not wait for more.
       if (!outcome.ok) break;
