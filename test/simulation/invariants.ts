@@ -325,7 +325,9 @@ export class Invariants {
       const host = world.hosts.get(metadata.name);
       return host?.defect === 'apiServer' && world.madeFrom.get(host.name) === revisionOf(plane);
     });
-    if (serving.length >= (plane.spec.replicas ?? 1) && broken.length > 0 && !plane.spec.rollout?.after)
+    // A surge Machine replaces one that a person has chosen to leave. Only those that stay have to be healthy.
+    const isReplaced = broken.length === 1 && hasAnnotation(broken[0], Annotation.deleteMachine);
+    if (serving.length >= (plane.spec.replicas ?? 1) && broken.length > 0 && !isReplaced && !plane.spec.rollout?.after)
       this.fail('rollout', `${what} for a rollout while ${broken[0].metadata.name} is unhealthy`);
     const unbooted = machines.find(
       ({ metadata }) =>
