@@ -6,7 +6,7 @@ import { plan } from '../plan/plan.js';
 import { quorateHasBegun } from '../plan/takeover.js';
 import { explanationOf } from '../view/explanation.js';
 import { asText } from '../view/render.js';
-import { writtenSetbacks } from '../view/setbacks.js';
+import { writtenSetbacks } from '../plan/setbacks.js';
 import { holdOf } from '../view/standing.js';
 import { ageOf } from './duration.js';
 import { findPlane, freshPlan } from './fleet.js';
@@ -30,7 +30,7 @@ export async function explainCommand(
     const written = holdOf(plane);
     const fresh = await freshPlan(kube, plane);
     const explanation = explanationOf(
-      plan(fresh.situation, writtenSetbacks(fresh)),
+      plan(fresh.situation, writtenSetbacks(fresh.situation.plane, fresh.chores)),
       FROM_WORKFLOW.includes(written?.reason ?? '') ? written : undefined,
       quorateHasBegun(plane),
     );

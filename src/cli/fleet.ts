@@ -32,6 +32,8 @@ export async function listPlanes(kube: KubeClient, namespace?: string, selector?
   return lists.flatMap((list) => list.items);
 }
 
+export class NoControlPlane extends Error {}
+
 /** By its own name, or else by its Cluster's. */
 export async function findPlane(kube: Kube, namespace: string, name: string): Promise<ControlPlane> {
   const named = (wanted: string): Promise<ControlPlane[]> =>
@@ -47,7 +49,7 @@ export async function findPlane(kube: Kube, namespace: string, name: string): Pr
   const plane = reference
     ? (await named(reference.name)).find(({ kind }) => kind === reference.kind)
     : (direct ?? (await named(name))[0]);
-  if (!plane) throw new Error(`namespace ${namespace} has no control plane ${name}, and no such Cluster with one`);
+  if (!plane) throw new NoControlPlane(`namespace ${namespace} has no control plane ${name}, and no such Cluster with one`);
   return plane;
 }
 

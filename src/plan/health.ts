@@ -70,18 +70,23 @@ export function isHealthChecked({ healthChecks }: Observation, { machine }: Repl
 
 /** Why a Machine is not seen to be healthy right now. Last-known status never stands in here. */
 export function ailment(o: Observation, replica: Replica): string | undefined {
+  // Core can neither drain nor check an unlinked Node, so a rollout must not fill the cluster with them.
+  const problem = componentProblem(o, replica) ?? (replica.unlinked ? unlinkedNode(replica) : undefined);
+  return problem ?? (isFalse(replica.machine, 'HealthCheckSucceeded') ? 'its health check failed' : undefined);
+}
+
+/** What is wrong with its static pods or its etcd member. */
+export function componentProblem(o: Observation, replica: Replica): string | undefined {
   if (o.etcd?.known && replica.node && !replica.member) return 'the Machine has no etcd member';
   const verdicts = [...componentVerdicts(o, replica), ...(o.etcd ? [memberVerdict(replica.member)] : [])];
   for (const found of verdicts) {
     if (!found) return 'its etcd member could not be asked';
     if (found.status !== 'True') return found.message.replace(/^The /, 'the ');
   }
-  // Core can neither drain nor check such a Node, so a rollout must not fill the cluster with them.
-  if (replica.unlinked) return unlinkedNode(replica);
-  return isFalse(replica.machine, 'HealthCheckSucceeded') ? 'its health check failed' : undefined;
+  return undefined;
 }
 
-export function unlinkedNode({ node, machine }: Replica): string {
+function unlinkedNode({ node, machine }: Replica): string {
   const [its, wanted] = [node?.spec?.providerID, machine.spec.providerID];
   const linked = machine.status?.nodeRef?.name;
   if (linked && linked !== node?.metadata.name)

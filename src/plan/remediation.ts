@@ -5,7 +5,7 @@ import type { Replica } from '../observe/observation.js';
 import { isFuture } from './clock.js';
 import { addressAdvice } from './cloud-controller.js';
 import { conditionOf, isFalse, timestamp } from './conditions.js';
-import { ailment, isHealthChecked, isMarked } from './health.js';
+import { componentProblem, isHealthChecked, isMarked } from './health.js';
 import { mayBeMarkedForRestart } from './kubelet-restart.js';
 import { byRank } from './placement.js';
 import { isAlive, isUnheardOf } from './quorum.js';
@@ -41,7 +41,7 @@ export function repair(s: Situation, candidates: Replica[]): Next | undefined {
     Number(hasAnnotation(replica.machine, Annotation.remediateMachine)),
     Number(!replica.node),
     Number(Boolean(s.etcd) && replica.member?.health !== 'healthy'),
-    Number(ailment(s, replica) !== WHY),
+    Number(replica.unlinked || componentProblem(s, replica) !== undefined),
   ];
   const steps = candidates
     .filter(isMarked)

@@ -50,7 +50,7 @@ export function whyItLeaves(s: Situation, replica: Replica): string {
 export function unhealthyStayer(s: Situation, leaver?: Replica): Next | undefined {
   for (const replica of s.active) {
     const problem = replica === leaver ? undefined : ailment(s, replica);
-    if (problem) return awaitHealth(replica, problem);
+    if (problem) return awaitHealth(s, replica, problem);
   }
   return undefined;
 }

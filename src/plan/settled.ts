@@ -4,7 +4,7 @@ import type { Replica } from '../observe/observation.js';
 import { alarm } from './alarms.js';
 import { addressAdvice } from './cloud-controller.js';
 import { conditionOf, isFalse, isTrue, type Verdict, verdict } from './conditions.js';
-import { ailment, unlinkedNode } from './health.js';
+import { ailment, componentProblem } from './health.js';
 import { liveIntent } from './intent.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
 import type { Situation } from './situation.js';
@@ -18,7 +18,7 @@ export function unsettled(s: Situation): Next | undefined {
   if (full) return full;
   for (const replica of s.active) {
     const problem = ailment(s, replica) ?? unready(s, replica);
-    if (problem) return { ...awaitHealth(replica, problem), idle: true };
+    if (problem) return { ...awaitHealth(s, replica, problem), idle: true };
   }
   // Core follows a moment after Quorate's own conditions, and a readiness gate may be anybody's.
   const late = s.active.find(({ machine }) => !isTrue(machine, 'Ready'));
@@ -46,9 +46,9 @@ function nodeAdvice({ node }: Replica): string {
     : "Its Node's condition Ready has the kubelet's reason. ";
 }
 
-export function awaitHealth(replica: Replica, problem: string): Next {
+export function awaitHealth(s: Situation, replica: Replica, problem: string): Next {
   const { name, machine, node, member } = replica;
-  const unlinked = replica.unlinked && problem === unlinkedNode(replica);
+  const unlinked = replica.unlinked && !componentProblem(s, replica);
   const replace = `correct the spec, or run: ${kubectlDelete(machine)}`;
   const cure = member && conditionOf(node, 'Ready')?.status !== 'Unknown' ? addressAdvice([replica]) : undefined;
   const advice =

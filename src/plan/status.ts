@@ -19,6 +19,7 @@ import { etcdOutage } from './outage.js';
 import { unlessOverdue } from './overdue.js';
 import { isHandedOver } from './pause.js';
 import { progressNow } from './progress.js';
+import { failureNote } from './setbacks.js';
 import { settledVerdict } from './settled.js';
 import type { Situation } from './situation.js';
 import { isChange, listed, type Next } from './step.js';
@@ -198,7 +199,7 @@ function progressVerdicts(s: Situation, { saga, next, chores, advice, setbacks, 
       .filter(({ step }) => step === errand.name)
       .map((setback) => ({
         ...setback,
-        sentence: `This step keeps failing, and is tried again: ${errand.summary.replace(/\.$/, '')}. Cause: ${setback.cause}`,
+        sentence: failureNote(errand.summary, setback.cause),
       }));
 
   const [obstacle] = [

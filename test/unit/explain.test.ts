@@ -5,7 +5,7 @@ import { conditionOf } from '../../src/plan/conditions.js';
 import { plan } from '../../src/plan/plan.js';
 import { explanationOf } from '../../src/view/explanation.js';
 import { asMarkdown, asText } from '../../src/view/render.js';
-import { writtenSetbacks } from '../../src/view/setbacks.js';
+import { writtenSetbacks } from '../../src/plan/setbacks.js';
 import { summaryOf } from '../../src/view/summary.js';
 import {
   ago,
@@ -254,7 +254,7 @@ describe('the status', () => {
     const plane = Object.assign(find(snapshot, 'KubeadmControlPlane'), written(snapshot));
     const again = planOf(snapshot);
     expect(summaryOf(plane, []).state).toBe('Settled');
-    expect(explanationOf(plan(again.situation, writtenSetbacks(again)))).toMatchObject({
+    expect(explanationOf(plan(again.situation, writtenSetbacks(again.situation.plane, again.chores)))).toMatchObject({
       state: 'Settled',
       warnings: expect.arrayContaining([expect.stringContaining('Cause: forbidden')]),
     });

@@ -11,7 +11,7 @@ import { shortened } from '../../client/workflow-id.js';
 import { ignoring } from '../../kube/kube.js';
 import { timestamp } from '../../plan/conditions.js';
 import { ageOf } from '../duration.js';
-import { findPlane } from '../fleet.js';
+import { findPlane, NoControlPlane } from '../fleet.js';
 import { InputError } from '../input-error.js';
 import { connectManagement, type KubeOptions } from '../management.js';
 import { print, printLines, printWarning } from '../output.js';
@@ -85,7 +85,7 @@ async function subjectOf(name: string, options: KubeOptions): Promise<Subject> {
     const management = system?.metadata.uid && managementOf(taskQueueOf(system.metadata.uid));
     // One that was deleted has a history too, but only the management cluster's identity can tell it from a namesake's.
     const plane: ControlPlane | undefined = await findPlane(kube, namespace, name).catch((error: unknown) =>
-      management && /has no control plane/.test(causeOf(error)) ? undefined : Promise.reject(error),
+      management && error instanceof NoControlPlane ? undefined : Promise.reject(error),
     );
     return { namespace, name: plane?.metadata.name ?? name, uid: plane?.metadata.uid, management };
   } finally {

@@ -40,6 +40,7 @@ export function coreDnsUpkeep(spec: ClusterConfiguration, workload: KubeObject[]
   const stored = configMap && storedConfiguration(configMap);
   return {
     name: 'updateCoreDns',
+    // A digest of this text is stored as the change's identity, so rewording it would ask for approval again.
     summary: `Set CoreDNS's image to ${printImage(wanted)}`,
     writes: [
       ...(stored ? rewrite(configMap, { ...stored, dns: spec.dns }) : []),
