@@ -1,6 +1,6 @@
-import type { FailureType } from '../src/api/messages.js';
-import { EtcdError, GrpcCode } from '../src/etcd/client.js';
-import { KubeError } from '../src/kube/kube.js';
+import type { FailureType } from '../src/api/temporal/messages.js';
+import { EtcdError, GrpcCode } from '../src/clients/etcd/client.js';
+import { KubeError } from '../src/clients/kube/kube.js';
 
 /** Thrown by an activity that was asked for something which trying again cannot give. */
 export class Refusal extends Error {

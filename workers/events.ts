@@ -6,8 +6,8 @@ import { Events } from '../src/api/core.js';
 import type { KubeObject } from '../src/api/meta.js';
 import { refOf } from '../src/api/objects.js';
 import { plain } from '../src/api/text.js';
-import { ignoring, type Kube } from '../src/kube/kube.js';
-import { timestamp } from '../src/plan/conditions.js';
+import { ignoring, type Kube } from '../src/clients/kube/kube.js';
+import { timestamp } from '../src/objects/conditions.js';
 
 const WINDOW_MS = 10 * 60_000;
 const MOST_IN_A_WINDOW = 100;

@@ -2,11 +2,11 @@ import type { Logger } from 'pino';
 import type { Ports } from '../activities/ports.js';
 import type { KubeObject } from '../src/api/meta.js';
 import type { Resource } from '../src/api/resource.js';
-import type { KubeClient } from '../src/kube/client.js';
-import type { Informer, Listener } from '../src/kube/informer.js';
-import type { Selection } from '../src/kube/kube.js';
-import type { Workloads } from '../src/observe/workload.js';
-import type { Backlog } from './backlog.js';
+import type { KubeClient } from '../src/clients/kube/client.js';
+import type { Informer, Listener } from '../src/clients/kube/informer.js';
+import type { Selection } from '../src/clients/kube/kube.js';
+import type { Workloads } from '../src/clients/workload/workload.js';
+import type { Backlog } from './watcher/backlog.js';
 import type { Fleet } from './watcher/fleet.js';
 
 /** One of Quorate's controllers. Roles talk to each other only through Kubernetes objects. */

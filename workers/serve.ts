@@ -3,22 +3,22 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Ports } from '../activities/ports.js';
-import type { KubeClient } from '../src/kube/client.js';
-import { WorkloadPool } from '../src/observe/workload-pool.js';
-import { DEFAULT_GRACE } from '../src/plan/last-known.js';
-import { Backlog } from './backlog.js';
+import type { KubeClient } from '../src/clients/kube/client.js';
+import { WorkloadPool } from '../src/clients/workload/pool.js';
+import { DEFAULT_GRACE } from '../src/objects/last-known.js';
 import { EventWriter } from './events.js';
 import { type HealthAddress, serveHealth } from './health.js';
 import { Metrics } from './metrics/metrics.js';
-import { operationSinks } from './operations/sink.js';
 import type { Role } from './role.js';
 import { installRuntime } from './runtime.js';
-import { SearchAttributes } from './search-attributes.js';
-import { ActivitySlots } from './slots.js';
 import { waitForManagement } from './startup.js';
 import { TaskQueue, type TemporalTarget } from './temporal.js';
+import { Backlog } from './watcher/backlog.js';
 import { startWatcher } from './watcher/watcher.js';
-import { RenewableWorker } from './worker.js';
+import { operationSinks } from './worker/operation-sink.js';
+import { SearchAttributes } from './worker/search-attributes.js';
+import { ActivitySlots } from './worker/slots.js';
+import { RenewableWorker } from './worker/worker.js';
 
 export interface Service {
   /** Starts the name of the task queue. Processes that share it must serve the same roles. */

@@ -3,8 +3,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { causeOf } from '../src/api/cause.js';
 import { Namespaces } from '../src/api/core.js';
-import type { Kube } from '../src/kube/kube.js';
-import { Misconfigured } from '../src/kube/misconfigured.js';
+import type { Kube } from '../src/clients/kube/kube.js';
+import { Misconfigured } from '../src/clients/kube/misconfigured.js';
 import { Reminder } from './reminder.js';
 
 const RETRY_MS = 1_000;

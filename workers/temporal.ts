@@ -8,10 +8,10 @@ import {
 } from '@temporalio/client';
 import type { Logger } from 'pino';
 import { causeOf } from '../src/api/cause.js';
-import { WAKE } from '../src/api/messages.js';
-import type { Backlog } from './backlog.js';
+import { WAKE } from '../src/api/temporal/messages.js';
 import { Reminder } from './reminder.js';
-import type { SearchAttributes } from './search-attributes.js';
+import type { Backlog } from './watcher/backlog.js';
+import type { SearchAttributes } from './worker/search-attributes.js';
 
 const CALL_DEADLINE_MS = 10_000;
 const PING_MS = 1_000;

@@ -1,4 +1,4 @@
-export { controlPlane } from './control-plane.js';
+export { controlPlane } from './control-plane/workflow.js';
 export { joinGuard } from './join-guard.js';
 export { localCluster, localMachine } from './local.js';
 export { rolloutPolicy } from './rollout-policy.js';

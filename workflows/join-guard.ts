@@ -1,8 +1,8 @@
 import { continueAsNew } from '@temporalio/workflow';
-import type { GuardActivities, GuardMemory, GuardProgress } from '../src/api/join-guard.js';
-import type { EntityRef } from '../src/api/messages.js';
-import { backoffMs } from './engine.js';
-import { temporalEngine } from './entity.js';
+import type { GuardActivities, GuardMemory, GuardProgress } from '../src/api/temporal/join-guard.js';
+import type { EntityRef } from '../src/api/temporal/messages.js';
+import { backoffMs } from './engine/engine.js';
+import { temporalEngine } from './engine/temporal.js';
 
 /** Keeps a KubeOne pool joinable until it is gone: one activity for each step that is due, and sleep in between. */
 export async function joinGuard(ref: EntityRef, carried: GuardMemory = {}): Promise<void> {

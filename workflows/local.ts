@@ -1,8 +1,8 @@
 import { continueAsNew } from '@temporalio/workflow';
 import type { LocalActivities } from '../src/api/local.js';
-import type { EntityRef } from '../src/api/messages.js';
-import { backoffMs } from './engine.js';
-import { temporalEngine } from './entity.js';
+import type { EntityRef } from '../src/api/temporal/messages.js';
+import { backoffMs } from './engine/engine.js';
+import { temporalEngine } from './engine/temporal.js';
 
 export function localCluster(ref: EntityRef): Promise<void> {
   return tend('tendLocalCluster', `tend the network of ${ref.name}`, ref);

@@ -1,8 +1,8 @@
 import { continueAsNew } from '@temporalio/workflow';
-import type { EntityRef } from '../src/api/messages.js';
-import type { Memory, RoleName } from '../src/api/progress.js';
-import { temporalEngine } from './entity.js';
-import { live } from './life.js';
+import type { EntityRef } from '../src/api/temporal/messages.js';
+import type { Memory, RoleName } from '../src/api/temporal/standalone.js';
+import { live } from './engine/reconcile.js';
+import { temporalEngine } from './engine/temporal.js';
 
 export const cluster = (ref: EntityRef, memory?: Memory): Promise<void> => run('cluster', ref, memory);
 export const machine = (ref: EntityRef, memory?: Memory): Promise<void> => run('machine', ref, memory);

@@ -1,13 +1,13 @@
 import { ApplicationFailure, defineUpdate, setHandler } from '@temporalio/workflow';
-import type { EntityRef } from '../src/api/messages.js';
+import type { EntityRef } from '../src/api/temporal/messages.js';
 import {
   type Approval,
   type ApprovalRequest,
   holdReasonFault,
   type PacingActivities,
   Update,
-} from '../src/api/pacing-messages.js';
-import type { Engine, Outcome } from './engine.js';
+} from '../src/api/temporal/pacing-messages.js';
+import type { Engine, Outcome } from './engine/engine.js';
 
 // An update only writes to Kubernetes. The workflow then hears of it as of any other change.
 

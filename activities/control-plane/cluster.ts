@@ -1,8 +1,8 @@
 import { Clusters } from '../../src/api/cluster.js';
 import { Annotation } from '../../src/api/names.js';
-import { ignoring } from '../../src/kube/kube.js';
-import { isHandedOver } from '../../src/plan/pause.js';
-import type { Pass } from './pass.js';
+import { ignoring } from '../../src/clients/kube/kube.js';
+import { isHandedOver } from '../../src/control-plane/model/pause.js';
+import type { Pass } from './reconcile.js';
 
 /** Long enough for core's cache to have seen the control plane go. */
 const CACHE_LAG_MS = 1_000;

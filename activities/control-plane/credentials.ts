@@ -3,15 +3,15 @@ import { type Secret, Secrets } from '../../src/api/core.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation, CLUSTER_SECRET_TYPE, Label, type SecretPurpose, secretName } from '../../src/api/names.js';
 import { asController } from '../../src/api/objects.js';
-import { ignoring } from '../../src/kube/kube.js';
-import { secretData, secretText } from '../../src/kube/secret-data.js';
-import type * as authority from '../../src/pki/authority.js';
-import { renderKubeconfig } from '../../src/pki/kubeconfig.js';
-import { timestamp } from '../../src/plan/conditions.js';
-import { KUBECONFIG_LIFE_MS, secretsToCreate } from '../../src/plan/credentials.js';
-import type { Chore } from '../../src/plan/housekeeping.js';
+import { ignoring } from '../../src/clients/kube/kube.js';
+import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
+import type * as authority from '../../src/clients/pki/authority.js';
+import { renderKubeconfig } from '../../src/clients/pki/kubeconfig.js';
+import { KUBECONFIG_LIFE_MS, secretsToCreate } from '../../src/control-plane/model/credentials.js';
+import type { Chore } from '../../src/control-plane/model/model.js';
+import { timestamp } from '../../src/objects/conditions.js';
 import { Refusal } from '../failure.js';
-import { assertFresh, type Pass, unredacted, workloadOf } from './pass.js';
+import { assertFresh, type Pass, unredacted, workloadOf } from './reconcile.js';
 
 /** Keys take real time and real chance, so a simulation brings its own. */
 export type Pki = Pick<typeof authority, 'createAuthority' | 'createServiceAccountKey' | 'issueCertificate'>;

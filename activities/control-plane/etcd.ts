@@ -1,8 +1,8 @@
 import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
-import { ignoring } from '../../src/kube/kube.js';
-import type { Chore } from '../../src/plan/housekeeping.js';
-import { assertFresh, type Pass, workloadOf } from './pass.js';
+import { ignoring } from '../../src/clients/kube/kube.js';
+import type { Chore } from '../../src/control-plane/model/model.js';
+import { assertFresh, type Pass, workloadOf } from './reconcile.js';
 import { applyWrites } from './writes.js';
 
 export async function removeMember(pass: Pass): Promise<void> {

@@ -6,12 +6,11 @@ import { Annotation } from '../../src/api/names.js';
 import { refOf } from '../../src/api/objects.js';
 import type { ProviderObject } from '../../src/api/provider.js';
 import type { InPlaceAnswer } from '../../src/api/records.js';
-import { callExtension } from '../../src/kube/extension.js';
-import type { Replica } from '../../src/observe/observation.js';
-import { isRecord, same } from '../../src/plan/compare.js';
-import type { Chore } from '../../src/plan/housekeeping.js';
-import { inPlaceUpdaters, questionOf } from '../../src/plan/in-place.js';
-import { type Pass, unredacted } from './pass.js';
+import { callExtension } from '../../src/clients/kube/extension.js';
+import { inPlaceUpdaters, questionOf } from '../../src/control-plane/machines/in-place.js';
+import type { Chore, Replica } from '../../src/control-plane/model/model.js';
+import { isRecord, same } from '../../src/objects/compare.js';
+import { type Pass, unredacted } from './reconcile.js';
 
 type Shown = KubeObject & { spec?: unknown };
 type Objects = Record<'machine' | 'bootstrapConfig' | 'infrastructureMachine', Shown>;

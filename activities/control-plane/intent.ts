@@ -1,12 +1,12 @@
-import { INTENT_LIFE_MS } from '../../src/api/decision.js';
 import { Annotation } from '../../src/api/names.js';
 import type { Intent } from '../../src/api/records.js';
-import { ignoring } from '../../src/kube/kube.js';
-import { specFor } from '../../src/plan/allowed-spec.js';
-import { timestamp } from '../../src/plan/conditions.js';
-import { liveIntent } from '../../src/plan/intent.js';
-import { machineName, NAME_ALPHABET, RANDOM_LENGTH } from '../../src/plan/naming.js';
-import { assertFresh, type Pass } from './pass.js';
+import { INTENT_LIFE_MS } from '../../src/api/temporal/decision.js';
+import { ignoring } from '../../src/clients/kube/kube.js';
+import { specFor } from '../../src/control-plane/model/allowed-spec.js';
+import { liveIntent } from '../../src/control-plane/model/intent.js';
+import { timestamp } from '../../src/objects/conditions.js';
+import { machineName, NAME_ALPHABET, RANDOM_LENGTH } from '../../src/objects/naming.js';
+import { assertFresh, type Pass } from './reconcile.js';
 
 /** Makes the planned change as the only one in flight. The claim fails if the control plane changed since it was read. */
 export async function underClaim(pass: Pass, effect: (machine: string) => Promise<void>): Promise<void> {

@@ -3,14 +3,14 @@ import { Machines } from '../../src/api/machine.js';
 import { Annotation, Label } from '../../src/api/names.js';
 import { annotationOf, asController, isDeleting, refersTo } from '../../src/api/objects.js';
 import type { ProviderObject } from '../../src/api/provider.js';
-import { ignoring } from '../../src/kube/kube.js';
-import { assertOwnersStay } from '../../src/kube/owners.js';
-import type { Replica } from '../../src/observe/observation.js';
-import { specFor } from '../../src/plan/allowed-spec.js';
-import { newMachine } from '../../src/plan/new-machine.js';
-import { withOwner } from '../../src/plan/propagation.js';
+import { ignoring } from '../../src/clients/kube/kube.js';
+import { assertOwnersStay } from '../../src/clients/kube/owners.js';
+import { newMachine } from '../../src/control-plane/machines/create.js';
+import { specFor } from '../../src/control-plane/model/allowed-spec.js';
+import type { Replica } from '../../src/control-plane/model/model.js';
+import { withOwner } from '../../src/objects/metadata.js';
 import { Refusal } from '../failure.js';
-import { assertFresh, type Pass, plainBlueprint, unredacted } from './pass.js';
+import { assertFresh, type Pass, plainBlueprint, unredacted } from './reconcile.js';
 import { resourceOf } from './writes.js';
 
 export async function createMachine(pass: Pass, name: string): Promise<void> {

@@ -1,5 +1,5 @@
-import type { Change } from '../../src/api/decision.js';
-import type { Next } from '../../src/plan/step.js';
+import type { Change } from '../../src/api/temporal/decision.js';
+import type { Next } from '../../src/objects/step.js';
 import type { Notice } from '../ports.js';
 
 const REASONS: Record<Change, string> = {

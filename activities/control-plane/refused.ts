@@ -1,11 +1,11 @@
 import { causeOf } from '../../src/api/cause.js';
-import type { EntityRef } from '../../src/api/messages.js';
-import { DISTROS } from '../../src/distros/distros.js';
-import type { Settings } from '../../src/observe/observation.js';
-import { same } from '../../src/plan/compare.js';
-import { verdict, withVerdicts } from '../../src/plan/conditions.js';
-import { isInScope } from '../../src/plan/pause.js';
-import { SETTLED } from '../../src/plan/settled.js';
+import type { EntityRef } from '../../src/api/temporal/messages.js';
+import { DISTROS } from '../../src/control-plane/distros/distros.js';
+import type { Settings } from '../../src/control-plane/model/model.js';
+import { isInScope } from '../../src/control-plane/model/pause.js';
+import { SETTLED } from '../../src/control-plane/model/settled.js';
+import { same } from '../../src/objects/compare.js';
+import { verdict, withVerdicts } from '../../src/objects/conditions.js';
 import type { Ports } from '../ports.js';
 
 /** An observation that the API server refuses has no plan to report, so this says on the object that its status is stale. */

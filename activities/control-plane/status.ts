@@ -1,11 +1,11 @@
 import { type Machine, Machines } from '../../src/api/machine.js';
-import { ignoring } from '../../src/kube/kube.js';
-import { same } from '../../src/plan/compare.js';
-import { conditionOf, withVerdicts } from '../../src/plan/conditions.js';
-import { legacyMachineConditions } from '../../src/plan/legacy-status.js';
-import type { MachineReport } from '../../src/plan/machine-status.js';
+import { ignoring } from '../../src/clients/kube/kube.js';
+import type { MachineReport } from '../../src/control-plane/model/model.js';
+import { legacyMachineConditions } from '../../src/control-plane/status/v1beta1.js';
+import { same } from '../../src/objects/compare.js';
+import { conditionOf, withVerdicts } from '../../src/objects/conditions.js';
 import { notifyCluster } from './cluster.js';
-import { assertFresh, type Pass } from './pass.js';
+import { assertFresh, type Pass } from './reconcile.js';
 
 const MOST_CONFLICTS = 3;
 

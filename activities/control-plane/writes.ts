@@ -3,9 +3,10 @@ import { Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { referenceTo } from '../../src/api/objects.js';
 import { isA, type Resource } from '../../src/api/resource.js';
-import type { Distro, Write } from '../../src/distros/distro.js';
-import { ignoring, type Kube } from '../../src/kube/kube.js';
-import { assertOwnersStay, ownersAddedBy } from '../../src/kube/owners.js';
+import { ignoring, type Kube } from '../../src/clients/kube/kube.js';
+import { assertOwnersStay, ownersAddedBy } from '../../src/clients/kube/owners.js';
+import type { Distro } from '../../src/control-plane/model/model.js';
+import type { Write } from '../../src/objects/write.js';
 
 const KNOWN: Resource[] = [Machines, Secrets, Nodes, ConfigMaps, Deployments, DaemonSets, ClusterRoleBindings];
 

@@ -3,10 +3,10 @@ import type { Logger } from 'pino';
 import { causeOf } from '../../src/api/cause.js';
 import { Events } from '../../src/api/core.js';
 import { KubeOneDeployments } from '../../src/api/kubeone.js';
-import type { EntityRef } from '../../src/api/messages.js';
+import type { EntityRef } from '../../src/api/temporal/messages.js';
+import { ignoring } from '../../src/clients/kube/kube.js';
 import type { Finding } from '../../src/join-guard/answer.js';
-import { ignoring } from '../../src/kube/kube.js';
-import { timestamp } from '../../src/plan/conditions.js';
+import { timestamp } from '../../src/objects/conditions.js';
 import type { Ports } from '../ports.js';
 
 interface News extends Finding {

@@ -1,13 +1,13 @@
 import type { Logger } from 'pino';
 import { causeOf } from '../../src/api/cause.js';
 import { Nodes } from '../../src/api/core.js';
-import type { GuardActivities, GuardMemory, GuardProgress, GuardStep } from '../../src/api/join-guard.js';
 import { KubeOneDeployments } from '../../src/api/kubeone.js';
-import type { EntityRef } from '../../src/api/messages.js';
+import type { GuardActivities, GuardMemory, GuardProgress, GuardStep } from '../../src/api/temporal/join-guard.js';
+import type { EntityRef } from '../../src/api/temporal/messages.js';
 import { type Healing, heal, type Policy } from '../../src/join-guard/healing.js';
 import type { Pool } from '../../src/join-guard/pool.js';
+import { readPool } from '../../src/join-guard/read/kubeone.js';
 import { strandedIn } from '../../src/join-guard/stranded.js';
-import { readPool } from '../../src/observe/kubeone.js';
 import type { Ports } from '../ports.js';
 import { announce } from './announce.js';
 import { take } from './steps.js';

@@ -1,12 +1,12 @@
 import { Secrets } from '../../src/api/core.js';
-import { GuardLabel, type GuardMemory, REVIVED_FOR } from '../../src/api/join-guard.js';
 import { KubeOneDeployments, KubeOneMachines, TOKEN_GROUP } from '../../src/api/kubeone.js';
+import { GuardLabel, type GuardMemory, REVIVED_FOR } from '../../src/api/temporal/join-guard.js';
+import type { Kube } from '../../src/clients/kube/kube.js';
+import { secretData } from '../../src/clients/kube/secret-data.js';
 import type { Step } from '../../src/join-guard/healing.js';
 import type { Pool } from '../../src/join-guard/pool.js';
 import { TOKEN_TYPE, tokenKey } from '../../src/join-guard/token.js';
-import type { Kube } from '../../src/kube/kube.js';
-import { secretData } from '../../src/kube/secret-data.js';
-import { timestamp } from '../../src/plan/conditions.js';
+import { timestamp } from '../../src/objects/conditions.js';
 import { Refusal } from '../failure.js';
 
 /** Twice the time that KubeOne gives a server to join. */

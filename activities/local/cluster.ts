@@ -1,8 +1,8 @@
 import { causeOf } from '../../src/api/cause.js';
 import { LocalClusters, type LocalReport } from '../../src/api/local.js';
-import type { EntityRef } from '../../src/api/messages.js';
 import { isDeleting } from '../../src/api/objects.js';
-import { KubeError } from '../../src/kube/kube.js';
+import type { EntityRef } from '../../src/api/temporal/messages.js';
+import { KubeError } from '../../src/clients/kube/kube.js';
 import { pluggedInto } from '../../src/local/fleet.js';
 import { Hub, RELAY_HOST } from '../../src/local/hub.js';
 import type { Ports } from '../ports.js';

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCAL_FINALIZER, type LocalCluster, type LocalMachine, type LocalReport } from '../../src/api/local.js';
-import type { EntityRef } from '../../src/api/messages.js';
 import { refOf } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
-import { ignoring, type MergePatch, type WriteOptions } from '../../src/kube/kube.js';
-import { verdict, withVerdicts } from '../../src/plan/conditions.js';
+import type { EntityRef } from '../../src/api/temporal/messages.js';
+import { ignoring, type MergePatch, type WriteOptions } from '../../src/clients/kube/kube.js';
+import { verdict, withVerdicts } from '../../src/objects/conditions.js';
 import { Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
 

@@ -1,11 +1,11 @@
 import type { ControlPlane } from '../../src/api/control-plane.js';
-import type { EntityRef } from '../../src/api/messages.js';
-import { holdReasonFault, type PacingActivities } from '../../src/api/pacing-messages.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../src/api/rollout-policy.js';
-import { ofEachKind } from '../../src/observe/planes.js';
-import { planFleet } from '../../src/pacing/fleet.js';
-import { same } from '../../src/plan/compare.js';
-import { policyAsMarkdown } from '../../src/view/pacing.js';
+import type { EntityRef } from '../../src/api/temporal/messages.js';
+import { holdReasonFault, type PacingActivities } from '../../src/api/temporal/pacing-messages.js';
+import { policyAsMarkdown } from '../../src/control-plane/explain/pacing.js';
+import { ofEachKind } from '../../src/control-plane/read/kinds.js';
+import { same } from '../../src/objects/compare.js';
+import { planFleet } from '../../src/rollout-policy/fleet.js';
 import { Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { approve, planesUnder, setHold } from './requests.js';

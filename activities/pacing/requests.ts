@@ -2,14 +2,14 @@
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation } from '../../src/api/objects.js';
-import type { Approval, ApprovalRequest } from '../../src/api/pacing-messages.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../src/api/rollout-policy.js';
-import { DISTROS, distroOf } from '../../src/distros/distros.js';
-import { listIfInstalled } from '../../src/kube/installed.js';
-import type { Kube } from '../../src/kube/kube.js';
-import { approvalOf } from '../../src/pacing/members.js';
-import { keyOf, lostWave, policiesOf } from '../../src/pacing/rules.js';
-import { progressOf } from '../../src/pacing/turn.js';
+import type { Approval, ApprovalRequest } from '../../src/api/temporal/pacing-messages.js';
+import { listIfInstalled } from '../../src/clients/kube/installed.js';
+import type { Kube } from '../../src/clients/kube/kube.js';
+import { DISTROS, distroOf } from '../../src/control-plane/distros/distros.js';
+import { approvalOf } from '../../src/rollout-policy/members.js';
+import { keyOf, lostWave, policiesOf } from '../../src/rollout-policy/rules.js';
+import { progressOf } from '../../src/rollout-policy/turn.js';
 import { Refusal } from '../failure.js';
 
 /** Every step's claim is conditional on the object, so none that was planned before this can follow it. */

@@ -1,7 +1,7 @@
 import { ConfigMaps } from '../../src/api/core.js';
 import { clusterGuard } from '../../src/api/deletion-guard.js';
 import type { KubeObject } from '../../src/api/meta.js';
-import type { Kube } from '../../src/kube/kube.js';
+import type { Kube } from '../../src/clients/kube/kube.js';
 import { type Cascade, markerName } from '../../src/standalone/cascade.js';
 import { beside } from './lifecycle.js';
 

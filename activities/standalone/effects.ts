@@ -1,7 +1,7 @@
 import { causeOf } from '../../src/api/cause.js';
 import { refOf } from '../../src/api/objects.js';
-import { type Kube, KubeError } from '../../src/kube/kube.js';
-import type { Effect } from '../../src/standalone/course.js';
+import { type Kube, KubeError } from '../../src/clients/kube/kube.js';
+import type { Effect } from '../../src/standalone/plan.js';
 
 const REFUSALS_KEPT = 3;
 

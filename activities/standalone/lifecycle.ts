@@ -1,9 +1,10 @@
 import { causeOf } from '../../src/api/cause.js';
 import type { Cluster } from '../../src/api/cluster.js';
-import { READS_LIFE_MS } from '../../src/api/decision.js';
-import type { EntityRef } from '../../src/api/messages.js';
 import type { ContractReference, KubeObject } from '../../src/api/meta.js';
 import { isDeleting } from '../../src/api/objects.js';
+import type { Resource } from '../../src/api/resource.js';
+import { READS_LIFE_MS } from '../../src/api/temporal/decision.js';
+import type { EntityRef } from '../../src/api/temporal/messages.js';
 import {
   type Memory,
   type Progress,
@@ -11,15 +12,14 @@ import {
   type RoleName,
   type StepActivity,
   type StepName,
-} from '../../src/api/progress.js';
-import type { Resource } from '../../src/api/resource.js';
-import { type Kube, KubeError } from '../../src/kube/kube.js';
-import { assertOwnersStay, ownersAddedBy } from '../../src/kube/owners.js';
-import { readVerified } from '../../src/observe/verified-workload.js';
-import { verdict, withVerdicts } from '../../src/plan/conditions.js';
-import { type GracePeriods, graceDeadlines, type Reading, type Unknown } from '../../src/plan/last-known.js';
-import { type Conditioned, type Course, type Effect, pollAt, STEP_FAILED } from '../../src/standalone/course.js';
+} from '../../src/api/temporal/standalone.js';
+import { type Kube, KubeError } from '../../src/clients/kube/kube.js';
+import { assertOwnersStay, ownersAddedBy } from '../../src/clients/kube/owners.js';
+import { readVerified } from '../../src/control-plane/read/verified-workload.js';
+import { verdict, withVerdicts } from '../../src/objects/conditions.js';
+import { type GracePeriods, graceDeadlines, type Reading, type Unknown } from '../../src/objects/last-known.js';
 import { type Part, partOf } from '../../src/standalone/part.js';
+import { type Conditioned, type Course, type Effect, pollAt, STEP_FAILED } from '../../src/standalone/plan.js';
 import { statusPatch } from '../../src/standalone/status-patch.js';
 import type { Ports } from '../ports.js';
 import { apply } from './effects.js';

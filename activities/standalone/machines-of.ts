@@ -2,8 +2,8 @@ import type { Cluster } from '../../src/api/cluster.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import { Label } from '../../src/api/names.js';
 import { isDeleting } from '../../src/api/objects.js';
-import type { Kube } from '../../src/kube/kube.js';
-import { clusterNameFault } from '../../src/plan/naming.js';
+import type { Kube } from '../../src/clients/kube/kube.js';
+import { clusterNameFault } from '../../src/objects/naming.js';
 
 export async function machinesOf(management: Kube, cluster: Cluster): Promise<Machine[]> {
   const { namespace, name } = cluster.metadata;

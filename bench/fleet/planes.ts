@@ -7,10 +7,10 @@ import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation, Label, type SecretPurpose, secretName } from '../../src/api/names.js';
 import { asOwner, referenceTo } from '../../src/api/objects.js';
 import { groupOf, type Resource } from '../../src/api/resource.js';
-import { ignoring, type Kube, type MergePatch } from '../../src/kube/kube.js';
-import { secretData } from '../../src/kube/secret-data.js';
+import { ignoring, type Kube, type MergePatch } from '../../src/clients/kube/kube.js';
+import { secretData } from '../../src/clients/kube/secret-data.js';
+import { renderKubeconfig } from '../../src/clients/pki/kubeconfig.js';
 import { LOOPBACK } from '../../src/local/stack/ports.js';
-import { renderKubeconfig } from '../../src/pki/kubeconfig.js';
 import { Hosts, HostTemplates, STATUS } from './world/core.js';
 import type { Network } from './world/network.js';
 

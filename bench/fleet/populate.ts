@@ -1,4 +1,4 @@
-import { INTENT_LIFE_MS } from '../../src/api/decision.js';
+import { INTENT_LIFE_MS } from '../../src/api/temporal/decision.js';
 import type { PlaneKey } from './planes.js';
 import type { Site } from './site.js';
 

@@ -6,11 +6,11 @@ import { z } from 'zod';
 import { CustomResourceDefinitions } from '../../src/api/core.js';
 import { Condition, KubeObject } from '../../src/api/meta.js';
 import { clusterScoped } from '../../src/api/resource.js';
+import { issueCertificate } from '../../src/clients/pki/authority.js';
 import type { ApiServer } from '../../src/local/stack/api-server.js';
 import { LOOPBACK } from '../../src/local/stack/ports.js';
 import { flags, type Running, startServer, startTogether } from '../../src/local/stack/server.js';
-import { issueCertificate } from '../../src/pki/authority.js';
-import { isTrue } from '../../src/plan/conditions.js';
+import { isTrue } from '../../src/objects/conditions.js';
 
 export const KUBEADM_PROVIDERS = ['core', 'kubeadm-bootstrap', 'kubeadm-control-plane', 'dev-infrastructure'];
 export const RKE2_PROVIDERS = ['core', 'rke2-bootstrap', 'rke2-control-plane'];

@@ -5,8 +5,8 @@ import { type Machine, Machines } from '../../src/api/machine.js';
 import { KubeObject } from '../../src/api/meta.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { namespaced, type Resource } from '../../src/api/resource.js';
-import type { KubeClient } from '../../src/kube/client.js';
-import { Informer } from '../../src/kube/informer.js';
+import type { KubeClient } from '../../src/clients/kube/client.js';
+import { Informer } from '../../src/clients/kube/informer.js';
 import { plainCluster } from './manifests.js';
 
 export const REPLICAS = 3;

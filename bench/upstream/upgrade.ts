@@ -1,8 +1,8 @@
 import { inc } from 'semver';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
-import { kubeadm } from '../../src/distros/kubeadm/kubeadm.js';
-import { conditionOf } from '../../src/plan/conditions.js';
+import { kubeadm } from '../../src/control-plane/distros/kubeadm/kubeadm.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import { rounded } from '../meter.js';
 import { isSettled, REPLICAS, type View } from './planes.js';
 import type { Site } from './site.js';

@@ -1,4 +1,4 @@
-# Derived from src/api/rollout-policy.ts by: npx vitest run test/unit/policy-crd.test.ts -u
+# Derived from src/api/rollout-policy.ts by: npx vitest run test/unit/project/policy-crd.test.ts -u
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

@@ -1,9 +1,9 @@
 import { z } from 'zod';
 import { Endpoint, FailureDomain } from './cluster.js';
 import { Address } from './core.js';
-import type { EntityRef } from './messages.js';
 import { Condition, KubeObject, TemplateMetadata } from './meta.js';
 import { namespaced } from './resource.js';
+import type { EntityRef } from './temporal/messages.js';
 
 // The local provider's kinds, which follow the v1beta2 provider contract.
 

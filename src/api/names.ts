@@ -126,3 +126,9 @@ export function secretName(cluster: string, purpose: SecretPurpose): string {
 
 /** A kubelet with `--cloud-provider=external` registers with this taint, and the cloud controller takes it off. */
 export const CLOUD_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
+
+/** Each kind of control plane holds a Machine with its own hook until the Machine's member has left etcd. */
+export const ControlPlaneHook = {
+  kubeadm: `${HookPrefix.preTerminate}kcp-cleanup`,
+  rke2: `${HookPrefix.preTerminate}rke2-cleanup`,
+} as const;

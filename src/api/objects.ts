@@ -1,7 +1,7 @@
-import type { EntityRef } from './messages.js';
 import type { ContractReference, KubeObject, LabelSelector, OwnerReference } from './meta.js';
 import { Label } from './names.js';
 import { groupOf } from './resource.js';
+import type { EntityRef } from './temporal/messages.js';
 
 export function refOf({ metadata }: KubeObject): EntityRef {
   return { namespace: metadata.namespace ?? '', name: metadata.name, uid: metadata.uid ?? '' };

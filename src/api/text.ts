@@ -29,3 +29,8 @@ export function table(rows: string[][]): string[] {
       .trimEnd(),
   );
 }
+
+export function listed(names: string[]): string {
+  const shown = names.length > 5 ? [...names.slice(0, 4), `${names.length - 4} more`] : names;
+  return shown.length > 1 ? `${shown.slice(0, -1).join(', ')} and ${shown.at(-1)}` : shown.join('');
+}

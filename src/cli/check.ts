@@ -1,6 +1,6 @@
-import { check } from '../check/check.js';
-import { isError, sentenceOf } from '../check/objects.js';
-import { error } from '../distros/fields.js';
+import { check } from '../control-plane/check/check.js';
+import { isError, sentenceOf } from '../control-plane/check/objects.js';
+import { error } from '../control-plane/model/fields.js';
 import { nameOf } from './documents.js';
 import { type ReadOptions, readManifests } from './manifests.js';
 import { print, printLines, printWarning } from './output.js';

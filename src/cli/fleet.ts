@@ -3,13 +3,13 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
 import { refOf } from '../api/objects.js';
-import type { KubeClient } from '../kube/client.js';
-import { ignoring, type Kube, KubeError } from '../kube/kube.js';
-import { observe } from '../observe/observation.js';
-import { ofEachKind } from '../observe/planes.js';
-import { survey } from '../observe/read.js';
-import { WorkloadPool } from '../observe/workload-pool.js';
-import { type Plan, plan } from '../plan/plan.js';
+import type { KubeClient } from '../clients/kube/client.js';
+import { ignoring, type Kube, KubeError } from '../clients/kube/kube.js';
+import { WorkloadPool } from '../clients/workload/pool.js';
+import { observe } from '../control-plane/observe/observation.js';
+import { type Plan, plan } from '../control-plane/plan.js';
+import { ofEachKind } from '../control-plane/read/kinds.js';
+import { survey } from '../control-plane/read/read.js';
 import { InputError } from './input-error.js';
 import { print, printLines, printWarning } from './output.js';
 
@@ -49,7 +49,8 @@ export async function findPlane(kube: Kube, namespace: string, name: string): Pr
   const plane = reference
     ? (await named(reference.name)).find(({ kind }) => kind === reference.kind)
     : (direct ?? (await named(name))[0]);
-  if (!plane) throw new NoControlPlane(`namespace ${namespace} has no control plane ${name}, and no such Cluster with one`);
+  if (!plane)
+    throw new NoControlPlane(`namespace ${namespace} has no control plane ${name}, and no such Cluster with one`);
   return plane;
 }
 

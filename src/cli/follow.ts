@@ -2,11 +2,11 @@ import { causeOf } from '../api/cause.js';
 import { MachineDeployments } from '../api/pool.js';
 import { isA, type Resource } from '../api/resource.js';
 import { plain } from '../api/text.js';
-import { DISTROS } from '../distros/distros.js';
-import type { KubeClient } from '../kube/client.js';
-import { Informer } from '../kube/informer.js';
-import { KubeError } from '../kube/kube.js';
-import type { Group, Summary } from '../view/summary.js';
+import type { KubeClient } from '../clients/kube/client.js';
+import { Informer } from '../clients/kube/informer.js';
+import { KubeError } from '../clients/kube/kube.js';
+import { DISTROS } from '../control-plane/distros/distros.js';
+import type { Group, Summary } from '../control-plane/explain/summary.js';
 import type { Settling } from './settling.js';
 
 const LONGEST_TIMER_MS = 2 ** 31 - 1;

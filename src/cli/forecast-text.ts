@@ -1,8 +1,8 @@
 import { PacedWait } from '../api/names.js';
-import type { Tolerance } from '../api/standing.js';
+import type { Tolerance } from '../api/temporal/standing.js';
 import { table } from '../api/text.js';
-import type { Forecast, ForecastStep } from '../forecast/forecast.js';
-import { holdSentence, pacingSentence } from '../view/pacing.js';
+import { holdSentence, pacingSentence } from '../control-plane/explain/pacing.js';
+import type { Forecast, ForecastStep } from '../control-plane/forecast/forecast.js';
 
 function margin({ alive, voters, canLose }: Tolerance): string {
   return `${canLose} (${alive} of ${voters} alive)`;

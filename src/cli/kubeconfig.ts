@@ -1,8 +1,8 @@
 import { Clusters } from '../api/cluster.js';
 import { Secrets } from '../api/core.js';
 import { secretName } from '../api/names.js';
-import { secretText } from '../kube/secret-data.js';
-import { selfContainedDocument } from '../kube/self-contained.js';
+import { secretText } from '../clients/kube/secret-data.js';
+import { selfContainedDocument } from '../clients/kube/self-contained.js';
 import { connectManagement, type KubeOptions } from './management.js';
 import { print } from './output.js';
 

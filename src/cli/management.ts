@@ -1,8 +1,8 @@
 import { causeOf } from '../api/cause.js';
-import { KubeClient } from '../kube/client.js';
-import { LIMITS } from '../kube/limits.js';
-import { isLoopback } from '../kube/loopback.js';
-import { ownConfig } from '../kube/own-config.js';
+import { KubeClient } from '../clients/kube/client.js';
+import { LIMITS } from '../clients/kube/limits.js';
+import { isLoopback } from '../clients/kube/loopback.js';
+import { ownConfig } from '../clients/kube/own-config.js';
 import { InputError } from './input-error.js';
 import { printWarning } from './output.js';
 

@@ -1,8 +1,8 @@
 // Reads the manifests that `check` and `plan -f` are given.
 import { resolve } from 'node:path';
-import { type Finding, type Manifest, objectsIn } from '../check/objects.js';
-import { substitute } from '../check/variables.js';
-import { error } from '../distros/fields.js';
+import { type Finding, type Manifest, objectsIn } from '../control-plane/check/objects.js';
+import { substitute } from '../control-plane/check/variables.js';
+import { error } from '../control-plane/model/fields.js';
 import { Malformed } from '../documents/document.js';
 import { Budget, LimitError, MOST_BYTES } from '../documents/limits.js';
 import { parseDocuments } from '../documents/parse.js';

@@ -1,8 +1,8 @@
 import { destination, pino } from 'pino';
 import type { Service } from '../../workers/serve.js';
 import { causeOf } from '../api/cause.js';
-import type { Access } from '../kube/access.js';
-import { pemOf } from '../kube/login/credentials.js';
+import type { Access } from '../clients/kube/access.js';
+import { pemOf } from '../clients/kube/login/credentials.js';
 import { VERSION } from '../package-root.js';
 import { InputError } from './input-error.js';
 import { connectManagement, type KubeOptions } from './management.js';

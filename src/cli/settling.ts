@@ -1,8 +1,8 @@
 import type { Machine } from '../api/machine.js';
 import { isDeleting } from '../api/objects.js';
-import { conditionOf, isFalse } from '../plan/conditions.js';
-import { requestedOf } from '../plan/up-to-date.js';
-import { type Group, type Summary, summaryOf } from '../view/summary.js';
+import { type Group, type Summary, summaryOf } from '../control-plane/explain/summary.js';
+import { requestedOf } from '../control-plane/model/up-to-date.js';
+import { conditionOf, isFalse } from '../objects/conditions.js';
 
 export interface Settling {
   summary: Summary;

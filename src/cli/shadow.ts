@@ -1,8 +1,8 @@
 import { causeOf } from '../api/cause.js';
 import type { ControlPlane } from '../api/control-plane.js';
-import type { Kube } from '../kube/kube.js';
-import { controllerFor, type Difference, differences } from '../plan/shadow.js';
-import { droppedWarning } from '../view/dropped.js';
+import type { Kube } from '../clients/kube/kube.js';
+import { droppedWarning } from '../control-plane/explain/dropped.js';
+import { controllerFor, type Difference, differences } from '../control-plane/handover/shadow.js';
 import { freshPlan, listPlanes, reportOn } from './fleet.js';
 import { connectManagement, type KubeOptions } from './management.js';
 import { type PlanSummary, summaryOf } from './plan.js';

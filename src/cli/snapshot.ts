@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { survey } from '../observe/read.js';
-import { shareable } from '../observe/shareable.js';
-import { WorkloadPool } from '../observe/workload-pool.js';
+import { WorkloadPool } from '../clients/workload/pool.js';
+import { shareable } from '../control-plane/observe/export.js';
+import { survey } from '../control-plane/read/read.js';
 import { findPlane } from './fleet.js';
 import { connectManagement, type KubeOptions } from './management.js';
 import { print } from './output.js';

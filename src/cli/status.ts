@@ -1,12 +1,12 @@
 import { Machines } from '../api/machine.js';
 import { MachineDeployments } from '../api/pool.js';
 import { table } from '../api/text.js';
-import { ignoring } from '../kube/kube.js';
-import { readPolicies } from '../observe/read-policies.js';
-import { keyOf, policiesOf } from '../pacing/rules.js';
-import { pacingOf, progressOf } from '../pacing/turn.js';
-import { isHandoverLost, lossSentence } from '../plan/lost-handover.js';
-import { machinesBy, type Summary, summaryOf } from '../view/summary.js';
+import { ignoring } from '../clients/kube/kube.js';
+import { machinesBy, type Summary, summaryOf } from '../control-plane/explain/summary.js';
+import { readPolicies } from '../control-plane/read/policies.js';
+import { isHandoverLost, lossSentence } from '../control-plane/status/lost-handover.js';
+import { keyOf, policiesOf } from '../rollout-policy/rules.js';
+import { pacingOf, progressOf } from '../rollout-policy/turn.js';
 import { ageOf } from './duration.js';
 import { listPlanes } from './fleet.js';
 import { connectManagement, type KubeOptions } from './management.js';

@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { STEP_POLICY } from '../../workflows/engine.js';
+import { STEP_POLICY } from '../../workflows/engine/engine.js';
 import { handleSignals } from './signals.js';
 
 const STOP_DEADLINE_MS = STEP_POLICY.scheduleToCloseTimeout + 5_000;

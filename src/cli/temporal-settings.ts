@@ -2,7 +2,7 @@ import { isIPv6 } from 'node:net';
 import { loadClientConfigProfile, toClientOptions } from '@temporalio/envconfig';
 import type { TemporalTarget } from '../../workers/temporal.js';
 import { causeOf } from '../api/cause.js';
-import { isLoopback } from '../kube/loopback.js';
+import { isLoopback } from '../clients/kube/loopback.js';
 import { InputError } from './input-error.js';
 import { checkTls } from './tls-settings.js';
 

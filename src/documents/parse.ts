@@ -1,4 +1,4 @@
-import { isRecord } from '../plan/compare.js';
+import { isRecord } from '../objects/compare.js';
 import type { Document } from './document.js';
 import { leadingJson } from './json.js';
 import { Budget, DEEPEST, tooDeep } from './limits.js';

@@ -1,6 +1,6 @@
 // js-yaml builds no syntax tree, so a large List fits in memory. Its listener is where limits and places are kept.
 import { loadAll, type Schema, type State, YAMLException } from 'js-yaml';
-import { isRecord } from '../plan/compare.js';
+import { isRecord } from '../objects/compare.js';
 import { type Document, fieldOf, Malformed, MOST_REPEATED, type Path, type RepeatedKey } from './document.js';
 import {
   type Budget,

@@ -1,7 +1,7 @@
-import { REVIVED_FOR } from '../api/join-guard.js';
 import { KubeOneAnnotation } from '../api/kubeone.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../api/objects.js';
-import { timestamp } from '../plan/conditions.js';
+import { REVIVED_FOR } from '../api/temporal/join-guard.js';
+import { timestamp } from '../objects/conditions.js';
 import { type Answer, type Finding, plainly, type Verdict } from './answer.js';
 import { obstaclesTo, outdated, unrendered } from './osm.js';
 import { type Pool, waitingIn } from './pool.js';

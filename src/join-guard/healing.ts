@@ -1,7 +1,7 @@
 import type { Node } from '../api/core.js';
-import { GuardLabel, type GuardMemory } from '../api/join-guard.js';
 import type { KubeOneMachine } from '../api/kubeone.js';
-import { timestamp } from '../plan/conditions.js';
+import { GuardLabel, type GuardMemory } from '../api/temporal/join-guard.js';
+import { timestamp } from '../objects/conditions.js';
 import type { Finding } from './answer.js';
 import { type Diagnosis, diagnose, RENEW_WITHIN_MS, type Remedy } from './diagnosis.js';
 import { createdAt, markOf, type Pool, waitingIn } from './pool.js';

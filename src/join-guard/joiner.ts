@@ -1,5 +1,5 @@
 import type { Secret } from '../api/core.js';
-import { timestamp } from '../plan/conditions.js';
+import { timestamp } from '../objects/conditions.js';
 import type { Answer, Finding } from './answer.js';
 import { standingOf, type Token } from './token.js';
 

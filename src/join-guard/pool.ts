@@ -1,5 +1,4 @@
 import type { Secret } from '../api/core.js';
-import type { GuardLabel } from '../api/join-guard.js';
 import {
   type KubeOneDeployment,
   type KubeOneMachine,
@@ -9,7 +8,8 @@ import {
 } from '../api/kubeone.js';
 import type { KubeObject } from '../api/meta.js';
 import { isDeleting } from '../api/objects.js';
-import { secretText } from '../kube/secret-data.js';
+import type { GuardLabel } from '../api/temporal/join-guard.js';
+import { secretText } from '../clients/kube/secret-data.js';
 import { bakedKubeconfig, type Credential, credentialIn, filesInStage, filesInUserData } from './boot-data.js';
 
 /** What OSM has made for a MachineDeployment. A part is undefined only when the API server said that it is not there. */

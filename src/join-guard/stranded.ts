@@ -1,8 +1,8 @@
 import type { Node } from '../api/core.js';
-import { GuardLabel } from '../api/join-guard.js';
 import { KubeOneLabel, type KubeOneMachine } from '../api/kubeone.js';
 import { Label } from '../api/names.js';
 import { isDeleting } from '../api/objects.js';
+import { GuardLabel } from '../api/temporal/join-guard.js';
 import { createdAt, markOf, type Pool, waitingIn } from './pool.js';
 
 const REPLACED_AT_ONCE = 2;

@@ -2,9 +2,9 @@ import type { Secret } from '../api/core.js';
 import { SYSTEM_NAMESPACE } from '../api/kubeone.js';
 import { Time } from '../api/meta.js';
 import { isDeleting } from '../api/objects.js';
-import type { Key } from '../kube/kube.js';
-import { secretText } from '../kube/secret-data.js';
-import { timestamp } from '../plan/conditions.js';
+import type { Key } from '../clients/kube/kube.js';
+import { secretText } from '../clients/kube/secret-data.js';
+import { timestamp } from '../objects/conditions.js';
 
 export const TOKEN_TYPE = 'bootstrap.kubernetes.io/token';
 const GROUP = /^system:bootstrappers:[a-z0-9:-]{0,255}[a-z0-9]$/;

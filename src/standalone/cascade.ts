@@ -10,9 +10,9 @@ import {
 import type { KubeObject } from '../api/meta.js';
 import { asOwner, isDeleting, isOwnedBy, refOf } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
-import type { Effect } from './course.js';
 import { claim, release, remove } from './ownership.js';
 import { claimPart, type Part } from './part.js';
+import type { Effect } from './plan.js';
 
 // What `kubectl delete --cascade` means for a Cluster or a Machine.
 //

@@ -2,9 +2,9 @@ import type { KubeObject, OwnerReference } from '../api/meta.js';
 import { Label } from '../api/names.js';
 import { asOwner, isDeleting } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
-import { clusterNameFault } from '../plan/naming.js';
-import { ownersWith } from '../plan/propagation.js';
-import type { Effect } from './course.js';
+import { ownersWith } from '../objects/metadata.js';
+import { clusterNameFault } from '../objects/naming.js';
+import type { Effect } from './plan.js';
 
 export interface Belonging {
   clusterName?: string;

@@ -1,9 +1,9 @@
 import type { ContractReference, KubeObject } from '../api/meta.js';
 import type { ProviderObject } from '../api/provider.js';
-import type { ProviderResource } from '../kube/kube.js';
-import { conditionOf, type Verdict, verdict } from '../plan/conditions.js';
-import type { Effect } from './course.js';
+import type { ProviderResource } from '../clients/kube/kube.js';
+import { conditionOf, type Verdict, verdict } from '../objects/conditions.js';
 import { type Belonging, claim, remove } from './ownership.js';
+import type { Effect } from './plan.js';
 
 /** A provider's object that a Cluster or a Machine refers to. */
 export type Part = { title: string } & (

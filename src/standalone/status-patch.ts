@@ -1,6 +1,6 @@
 import type { Resource } from '../api/resource.js';
-import { canonical, isRecord, same } from '../plan/compare.js';
-import type { Conditioned, Effect } from './course.js';
+import { canonical, isRecord, same } from '../objects/compare.js';
+import type { Conditioned, Effect } from './plan.js';
 
 /** The write that sets these fields of a status, or none when they are set already. */
 export function statusPatch(resource: Resource, object: Conditioned, fields: object): Effect | undefined {

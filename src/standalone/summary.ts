@@ -1,5 +1,5 @@
 import type { Condition, ConditionGate } from '../api/meta.js';
-import { type Verdict, verdict } from '../plan/conditions.js';
+import { type Verdict, verdict } from '../objects/conditions.js';
 
 /** True when every gate is passed, False when one is failed, and otherwise Unknown. The message names those in the way. */
 export function summarize(type: string, gates: ConditionGate[], conditions: Condition[]): Verdict {

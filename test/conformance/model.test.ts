@@ -1,5 +1,5 @@
 import { describe } from 'vitest';
-import type { EtcdClient } from '../../src/etcd/client.js';
+import type { EtcdClient } from '../../src/clients/etcd/client.js';
 import { Clock, DAY } from '../simulation/clock.js';
 import { type AddRule, ModelEtcd, type ModelMember } from '../simulation/world/etcd.js';
 import type { Subject } from './subject.js';

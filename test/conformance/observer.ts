@@ -1,6 +1,6 @@
 import { expect } from 'vitest';
 import type { EtcdReport } from '../../src/api/etcd.js';
-import { probeEtcd } from '../../src/etcd/probe.js';
+import { probeEtcd } from '../../src/clients/etcd/probe.js';
 import type { Subject } from './subject.js';
 
 /** It allows for a machine that is very busy. */

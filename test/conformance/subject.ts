@@ -1,4 +1,4 @@
-import type { EtcdClient } from '../../src/etcd/client.js';
+import type { EtcdClient } from '../../src/clients/etcd/client.js';
 import type { AddRule } from '../simulation/world/etcd.js';
 
 /** An etcd cluster under test, which begins as the one member `a`. Members go by the names of their hosts. */

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { GrpcCode } from '../../src/etcd/client.js';
-import { hasQuorum } from '../../src/plan/quorum.js';
+import { GrpcCode } from '../../src/clients/etcd/client.js';
+import { hasQuorum } from '../../src/control-plane/model/quorum.js';
 import { Observer } from './observer.js';
 import type { Subject } from './subject.js';
 

@@ -6,10 +6,10 @@ import { parseAllDocuments } from 'yaml';
 import { Secrets } from '../../src/api/core.js';
 import { LocalClusters, LocalMachines, type NodeProviderID } from '../../src/api/local.js';
 import { Annotation, secretName } from '../../src/api/names.js';
-import { isObserved } from '../../src/demo/progress.js';
+import { isObserved } from '../../src/cli/demo/progress.js';
+import type { Explanation } from '../../src/control-plane/explain/explanation.js';
+import { conditionOf, isTrue, timestamp } from '../../src/objects/conditions.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
-import { conditionOf, isTrue, timestamp } from '../../src/plan/conditions.js';
-import type { Explanation } from '../../src/view/explanation.js';
 import { CLUSTER, hostNameOf, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdMembers } from '../support/live/etcdctl.js';
 

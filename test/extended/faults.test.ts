@@ -4,7 +4,7 @@ import { Secrets } from '../../src/api/core.js';
 import { MachineHealthChecks } from '../../src/api/health-check.js';
 import { controllerOf, hasAnnotation } from '../../src/api/objects.js';
 import { Box } from '../../src/local/box.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdMembers } from '../support/live/etcdctl.js';
 import { HOOK } from '../support/live/witness.js';

@@ -6,10 +6,10 @@ import { Events } from '../../src/api/core.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
 import { CLOUD_TAINT, Label } from '../../src/api/names.js';
-import { Informer } from '../../src/kube/informer.js';
+import { Informer } from '../../src/clients/kube/informer.js';
 import { Box } from '../../src/local/box.js';
-import { progressOf } from '../../src/pacing/turn.js';
-import { isFalse, isTrue } from '../../src/plan/conditions.js';
+import { isFalse, isTrue } from '../../src/objects/conditions.js';
+import { progressOf } from '../../src/rollout-policy/turn.js';
 import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 
 const story = storiesOnOneCluster();

@@ -4,7 +4,7 @@ import { KubeadmConfigTemplates } from '../../src/api/kubeadm-config.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
 import { MachineDeployments } from '../../src/api/pool.js';
-import { conditionOf } from '../../src/plan/conditions.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import { QUICK_KEYS, VERSION } from '../support/site/cluster.js';
 import { MetalMachineTemplates } from '../support/site/metal.js';
 import { type Site, startSite } from '../support/site.js';

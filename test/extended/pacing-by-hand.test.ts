@@ -11,8 +11,8 @@ import { Machines } from '../../src/api/machine.js';
 import { HookPrefix } from '../../src/api/names.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import { stackTools } from '../../src/local/tools.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import { QUORATE_BIN } from '../../src/package-root.js';
-import { conditionOf } from '../../src/plan/conditions.js';
 import { scratchDir } from '../support/stack.js';
 
 const SOON = { timeout: 120_000, interval: 250 };

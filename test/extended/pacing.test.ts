@@ -8,9 +8,9 @@ import { Site } from '../../bench/fleet/site.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Annotation } from '../../src/api/names.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
-import { ControlPlaneClient } from '../../src/client/index.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import { QUORATE_BIN } from '../../src/package-root.js';
-import { conditionOf } from '../../src/plan/conditions.js';
+import { ControlPlaneClient } from '../../src/sdk/index.js';
 import { CHROMIUM, openBrowser } from '../support/browser.js';
 import { scratchDir } from '../support/stack.js';
 

@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { execa } from 'execa';
 import { expect, onTestFinished, test } from 'vitest';
-import { DevProcess } from '../../src/demo/dev-process.js';
-import { isSettled } from '../../src/demo/progress.js';
-import { Story } from '../../src/demo/story.js';
+import { DevProcess } from '../../src/cli/demo/dev-process.js';
+import { isSettled } from '../../src/cli/demo/progress.js';
+import { Story } from '../../src/cli/demo/story.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { scratchDir } from '../support/stack.js';
 

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
-import { createAuthority } from '../../src/pki/authority.js';
+import { createAuthority } from '../../src/clients/pki/authority.js';
 import { type GatedStack, startGatedStack } from '../support/deployed/gated-stack.js';
 import { until } from '../support/workload.js';
 

@@ -12,7 +12,7 @@ import { Machines } from '../../src/api/machine.js';
 import { Annotation, Label } from '../../src/api/names.js';
 import { MachineDeployments } from '../../src/api/pool.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
-import { conditionOf } from '../../src/plan/conditions.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import { localRole } from '../../workers/roles/local.js';
 import type { TestCluster } from '../support/site/cluster.js';
 import { readable, recording } from '../support/site/histories.js';

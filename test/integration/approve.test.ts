@@ -2,7 +2,7 @@ import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
-import { readPolicies } from '../../src/observe/read-policies.js';
+import { readPolicies } from '../../src/control-plane/read/policies.js';
 import { QUORATE_BIN } from '../../src/package-root.js';
 import { installCrds } from '../../src/standalone/crds/install.js';
 import { giveTurns, NEW, Paced, policyOf } from '../support/policy.js';

@@ -9,7 +9,7 @@ import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { HookPrefix } from '../../src/api/names.js';
 import type { Resource } from '../../src/api/resource.js';
-import { STEP_POLICY } from '../../workflows/engine.js';
+import { STEP_POLICY } from '../../workflows/engine/engine.js';
 import type { TestCluster } from '../support/site/cluster.js';
 import { MetalMachines } from '../support/site/metal.js';
 import { Gate } from '../support/site/webhook.js';

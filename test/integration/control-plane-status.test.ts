@@ -6,7 +6,7 @@ import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { annotationOf } from '../../src/api/objects.js';
-import { conditionOf } from '../../src/plan/conditions.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import type { TestCluster } from '../support/site/cluster.js';
 import { type Site, startSite } from '../support/site.js';
 import { until } from '../support/workload.js';

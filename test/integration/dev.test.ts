@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'no
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
-import { DevProcess } from '../../src/demo/dev-process.js';
+import { DevProcess } from '../../src/cli/demo/dev-process.js';
 import { PACKAGE_ROOT, QUORATE_BIN } from '../../src/package-root.js';
 import { scratchDir } from '../support/stack.js';
 

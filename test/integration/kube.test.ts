@@ -1,9 +1,9 @@
 import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { type ConfigMap, ConfigMaps, CustomResourceDefinitions, Pods } from '../../src/api/core.js';
-import { KubeClient } from '../../src/kube/client.js';
-import { Informer } from '../../src/kube/informer.js';
-import { selfContainedConfig } from '../../src/kube/self-contained.js';
-import { issueCertificate } from '../../src/pki/authority.js';
+import { KubeClient } from '../../src/clients/kube/client.js';
+import { Informer } from '../../src/clients/kube/informer.js';
+import { selfContainedConfig } from '../../src/clients/kube/self-contained.js';
+import { issueCertificate } from '../../src/clients/pki/authority.js';
 import { createIntermediate } from '../support/intermediate-ca.js';
 import { until, WorkloadCluster } from '../support/workload.js';
 

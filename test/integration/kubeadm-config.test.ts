@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, describe, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
-import { bootstrapSpec } from '../../src/distros/kubeadm/bootstrap-spec.js';
+import { bootstrapSpec } from '../../src/control-plane/distros/kubeadm/bootstrap-spec.js';
 import { KUBERNETES_VERSIONS, kubernetesTools } from '../../src/local/tools.js';
 import { initDocuments, joinDocument } from '../../src/standalone/bootstrap/kubeadm-documents.js';
 import { scratchDir } from '../support/stack.js';

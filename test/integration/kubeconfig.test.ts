@@ -7,7 +7,7 @@ import { execa } from 'execa';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { connectManagement, type KubeOptions } from '../../src/cli/management.js';
-import { apiAnswers } from '../../src/kube/api-answers.js';
+import { apiAnswers } from '../../src/clients/kube/api-answers.js';
 import { stackTools } from '../../src/local/tools.js';
 import { QUORATE_BIN } from '../../src/package-root.js';
 import { ca, certificateFor, type Script, scriptedApi } from '../support/scripted-api.js';

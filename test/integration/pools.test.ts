@@ -11,10 +11,10 @@ import { Machines } from '../../src/api/machine.js';
 import { Annotation, HookPrefix, Label } from '../../src/api/names.js';
 import { controllerOf, isDeleting } from '../../src/api/objects.js';
 import { MachineDeployments, MachineSets } from '../../src/api/pool.js';
-import { Informer } from '../../src/kube/informer.js';
-import { secretData, secretText } from '../../src/kube/secret-data.js';
+import { Informer } from '../../src/clients/kube/informer.js';
+import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
+import { conditionOf, isTrue, timestamp } from '../../src/objects/conditions.js';
 import { QUORATE_BIN } from '../../src/package-root.js';
-import { conditionOf, isTrue, timestamp } from '../../src/plan/conditions.js';
 import { checkOf, namespace, poolOf, reference } from '../support/standalone.js';
 import {
   annotate,

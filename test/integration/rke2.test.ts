@@ -11,7 +11,7 @@ import { Machines } from '../../src/api/machine.js';
 import { Label } from '../../src/api/names.js';
 import { RKE2Configs } from '../../src/api/rke2-config.js';
 import { RKE2ControlPlanes } from '../../src/api/rke2-control-plane.js';
-import { secretText } from '../../src/kube/secret-data.js';
+import { secretText } from '../../src/clients/kube/secret-data.js';
 import { RKE2_VERSION, Rke2Cluster } from '../support/rke2/cluster.js';
 import { SHARED } from '../support/shared.js';
 import { type Site, startSite } from '../support/site.js';

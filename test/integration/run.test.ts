@@ -6,7 +6,7 @@ import getPort from 'get-port';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { refOf } from '../../src/api/objects.js';
-import { conditionOf } from '../../src/plan/conditions.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import { API_KEY, type GatedStack, startGatedStack } from '../support/deployed/gated-stack.js';
 import type { RunProcess } from '../support/deployed/run-process.js';
 import { until } from '../support/workload.js';

@@ -11,9 +11,9 @@ import { LocalClusters, LocalMachines, LocalMachineTemplates } from '../../src/a
 import { Machines } from '../../src/api/machine.js';
 import { Annotation, HookPrefix, Label } from '../../src/api/names.js';
 import { asOwner, controllerOf } from '../../src/api/objects.js';
-import { secretData, secretText } from '../../src/kube/secret-data.js';
-import { publicKeyPin } from '../../src/pki/inspect.js';
-import { conditionOf, timestamp } from '../../src/plan/conditions.js';
+import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
+import { publicKeyPin } from '../../src/clients/pki/inspect.js';
+import { conditionOf, timestamp } from '../../src/objects/conditions.js';
 import { checkOf, machineOf, namespace, nodeFor, reference } from '../support/standalone.js';
 import {
   addMachine,

@@ -10,7 +10,7 @@ import { MachineHealthChecks } from '../../src/api/health-check.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation, HANDED_OVER, Label } from '../../src/api/names.js';
-import { DEFAULT_GRACE as grace } from '../../src/plan/last-known.js';
+import { DEFAULT_GRACE as grace } from '../../src/objects/last-known.js';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
 import { runSeed } from '../simulation/story.js';

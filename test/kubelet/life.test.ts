@@ -1,7 +1,7 @@
 import { statSync } from 'node:fs';
 import { describe, expect, onTestFinished } from 'vitest';
 import type { Node } from '../../src/api/core.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import { hostNameOf, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdServers } from '../support/live/etcdctl.js';
 import { processesOf } from '../support/live/processes.js';

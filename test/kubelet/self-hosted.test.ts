@@ -4,9 +4,9 @@ import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../src/api/ku
 import { Machines } from '../../src/api/machine.js';
 import { Label } from '../../src/api/names.js';
 import { isDeleting } from '../../src/api/objects.js';
-import { isObserved, isSettled, progressOf } from '../../src/demo/progress.js';
-import { Informer } from '../../src/kube/informer.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { isObserved, isSettled, progressOf } from '../../src/cli/demo/progress.js';
+import { Informer } from '../../src/clients/kube/informer.js';
+import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import { CHART, helm } from '../support/deployed/helm.js';
 import { CLUSTER, PLANE, SOON } from '../support/live/cluster.js';
 import { etcdMembers } from '../support/live/etcdctl.js';

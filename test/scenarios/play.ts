@@ -1,6 +1,6 @@
 import { Machines } from '../../src/api/machine.js';
 import { isDeleting } from '../../src/api/objects.js';
-import { conditionOf, isFalse, isTrue, waitOrBlock } from '../../src/plan/conditions.js';
+import { conditionOf, isFalse, isTrue, waitOrBlock } from '../../src/objects/conditions.js';
 import { followAdvice } from '../simulation/advice.js';
 import { DAY, MINUTE, SECOND } from '../simulation/clock.js';
 import { checkQuiet, isAtRest, shortfall } from '../simulation/ending.js';

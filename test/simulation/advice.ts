@@ -1,7 +1,7 @@
 // A person on call, who acts only when Quorate is blocked and does only what its message says.
 import { Machines } from '../../src/api/machine.js';
 import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
-import { conditionOf, isFalse, isTrue } from '../../src/plan/conditions.js';
+import { conditionOf, isFalse, isTrue } from '../../src/objects/conditions.js';
 import { OTHER_HOOK } from './events/edits.js';
 import { minor } from './truth.js';
 import { configOf, maxSurgeOf } from './world/flavour.js';

@@ -1,7 +1,7 @@
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
-import { differences } from '../../src/plan/compare.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { differences } from '../../src/objects/compare.js';
+import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import { DAY, MINUTE } from './clock.js';
 import type { Stage } from './events/stage.js';
 import { flawOf, wrongAddOn } from './truth.js';

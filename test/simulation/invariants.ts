@@ -1,15 +1,15 @@
 import { Clusters } from '../../src/api/cluster.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { Nodes, Secrets } from '../../src/api/core.js';
-import type { Decision } from '../../src/api/decision.js';
 import { isGuard } from '../../src/api/deletion-guard.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation, HookPrefix } from '../../src/api/names.js';
 import { annotationOf, hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
 import { isA } from '../../src/api/resource.js';
-import { conditionOf, isFalse, isTrue } from '../../src/plan/conditions.js';
-import type { Outcome } from '../../workflows/engine.js';
+import type { Decision } from '../../src/api/temporal/decision.js';
+import { conditionOf, isFalse, isTrue } from '../../src/objects/conditions.js';
+import type { Outcome } from '../../workflows/engine/engine.js';
 import { noReplacement, revisionOfMachine, unallowedMachine, unallowedWrite } from './allowed-changes.js';
 import { MINUTE } from './clock.js';
 import { joinReliance, wrongAddress } from './join-addresses.js';

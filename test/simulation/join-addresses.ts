@@ -1,7 +1,7 @@
 // What the invariants ask about the addresses at which RKE2's hosts register.
 import { Machines } from '../../src/api/machine.js';
 import { isDeleting } from '../../src/api/objects.js';
-import { conditionOf } from '../../src/plan/conditions.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import { MINUTE, SECOND } from './clock.js';
 import type { Host } from './world/host.js';
 import type { World } from './world/world.js';

@@ -19,43 +19,51 @@ const ofFleet = (rule: string, ...edits: Mutant['edits']): Mutant => ({
 });
 const MOVES = 'src/standalone/pool/moves.ts';
 const TOKEN = 'src/standalone/bootstrap/token.ts';
-const REMOVE = 'src/plan/remove-machine.ts';
-const FLEET = 'src/pacing/fleet.ts';
-const ORDER = 'src/pacing/order.ts';
-const PACING = 'src/plan/pacing.ts';
-const DRAIN = 'src/plan/drain.ts';
-const ROLLOUT = 'src/plan/rollout.ts';
-const SETTLED = 'src/plan/settled.ts';
-const UPKEEP = 'src/distros/kubeadm/upkeep.ts';
-const RUNNING = 'src/plan/running.ts';
+const REMOVE = 'src/control-plane/machines/remove.ts';
+const FLEET = 'src/rollout-policy/fleet.ts';
+const ORDER = 'src/rollout-policy/order.ts';
+const PACING = 'src/control-plane/operations/pacing/pacing.ts';
+const DRAIN = 'src/control-plane/machines/drain.ts';
+const ROLLOUT = 'src/control-plane/operations/rollout.ts';
+const SETTLED = 'src/control-plane/model/settled.ts';
+const UPKEEP = 'src/control-plane/distros/kubeadm/upkeep.ts';
+const RUNNING = 'src/control-plane/order.ts';
 
 export const MUTANTS: Mutant[] = [
   mutant('A removal leaves a quorum', [REMOVE, 'if (!quorate) return', 'if (false) return']),
   mutant('A deletion that would cost too much is held', [REMOVE, '  if (cost) {\n', '  if (false) {\n']),
   mutant('A voter leaves only while nobody joins', [REMOVE, 'if (votes && joiner) {', 'if (false) {']),
   mutant('Nobody is added while another joins', [RUNNING, 'if (s.joining[0]) return', 'if (false) return']),
-  mutant('Unknown is never a vote', ['src/plan/quorum.ts', "'unknown' && connected === true", "'unknown'"]),
+  mutant('Unknown is never a vote', [
+    'src/control-plane/model/quorum.ts',
+    "'unknown' && connected === true",
+    "'unknown'",
+  ]),
   mutant('Only a marked Machine is repaired', [
-    'src/plan/remediation.ts',
+    'src/control-plane/operations/remediation.ts',
     '.filter(isMarked)',
     '.filter((replica) => isMarked(replica) || hasDeadVoter(replica))',
   ]),
   mutant('Last-known status stands for the grace period', [
-    'src/plan/last-known.ts',
+    'src/objects/last-known.ts',
     'if (now - since >= grace.conditionsMs)',
     'if (true)',
   ]),
   mutant('A failed list is never an empty one', [
-    'src/observe/read.ts',
+    'src/control-plane/read/read.ts',
     'kube.list(Pods, STATIC_PODS),',
     'kube.list(Pods, STATIC_PODS).catch(() => []),',
   ]),
   mutant('A dead voter leaves before any Machine is added', [RUNNING, 'repair(s, dead), ', '']),
   mutant('An unwanted Machine is not waited for', [RUNNING, ', dropUnwanted(s)]', ']']),
   mutant('Orphan members are removed', [RUNNING, 'if (orphan) return orphan;', '']),
-  mutant('No orphan is removed during a join', ['src/plan/strays.ts', ' || s.joining.length > 0', '']),
+  mutant('No orphan is removed during a join', [
+    'src/control-plane/operations/orphans.ts',
+    ' || s.joining.length > 0',
+    '',
+  ]),
   mutant('An orphan is disconnected and has no Node', [
-    'src/plan/strays.ts',
+    'src/control-plane/operations/orphans.ts',
     "!node && disconnected && member.health !== 'healthy' && ",
     '',
   ]),
@@ -66,11 +74,15 @@ export const MUTANTS: Mutant[] = [
     'if (false)',
   ]),
   mutant("Other parties' hooks come before the member", [DRAIN, 'if (hooks.length === 0)', 'if (true)']),
-  mutant('The leader is moved first', ['src/plan/housekeeping.ts', '...leaderMove(s, next),', '']),
+  mutant('The leader is moved first', [
+    'src/control-plane/housekeeping/housekeeping.ts',
+    '...leaderMove(s, next),',
+    '',
+  ]),
   mutant('The member goes before the hook', [REMOVE, 'if (member && s.etcd?.known && !persists) {', 'if (false) {']),
   mutant('A Machine that may still join is held', [REMOVE, 'if (joining) return {', 'if (false) return {']),
   mutant('No more than replicas + maxSurge', [
-    'src/plan/add-machine.ts',
+    'src/control-plane/machines/add.ts',
     'if (s.replicas.length >= blueprint.replicas + blueprint.maxSurge)',
     'if (false)',
   ]),
@@ -79,36 +91,44 @@ export const MUTANTS: Mutant[] = [
     '    plane.metadata,\n',
     '    { ...plane.metadata, resourceVersion: undefined },\n',
   ]),
-  mutant('A change waits for a live intent', ['src/plan/intent.ts', 'if (!intent || !(', 'if (true || !(']),
+  mutant('A change waits for a live intent', [
+    'src/control-plane/model/intent.ts',
+    'if (!intent || !(',
+    'if (true || !(',
+  ]),
   mutant('A retry makes the Machine of the same name', [
-    'src/plan/intent.ts',
+    'src/control-plane/model/intent.ts',
     'return { ...next, machine: intent.machine };',
     'return next;',
   ]),
-  mutant('A write needs fresh reads', ['activities/control-plane/pass.ts', 'if (ports.now() >', 'if (0 >']),
+  mutant('A write needs fresh reads', ['activities/control-plane/reconcile.ts', 'if (ports.now() >', 'if (0 >']),
   mutant('A step acts only if it is planned again', [
     'activities/control-plane/control-plane.ts',
     'if (!pass || !sameStep({ ...step, action }, pass.plan.next))',
     'if (pass) pass.plan.next = { ...step, action };\n      if (!pass)',
   ]),
   mutant('A matching stamp means current', [
-    'src/plan/up-to-date.ts',
+    'src/control-plane/model/up-to-date.ts',
     'stamped ? [] : [...different]',
     '[...different]',
   ]),
-  mutant('Nothing is replaced under an etcd alarm', ['src/plan/alarms.ts', 'alarmed.length === 0', 'true']),
+  mutant('Nothing is replaced under an etcd alarm', [
+    'src/control-plane/model/alarms.ts',
+    'alarmed.length === 0',
+    'true',
+  ]),
   mutant('A cluster that has held data is not initialised again', [
-    'src/plan/initialize.ts',
+    'src/control-plane/operations/initialize.ts',
     'if (s.initialized)',
     "if (true) return addMachine(s, 'it initialises the cluster');\n  if (s.initialized)",
   ]),
   mutant('A CA is made once', [
-    'src/plan/credentials.ts',
+    'src/control-plane/model/credentials.ts',
     'if (s.holdsData || s.replicas.length + s.unowned.length > 0) return [];',
     '',
   ]),
   mutant('The second Machine waits for the Cluster to be initialised', [
-    'src/plan/add-machine.ts',
+    'src/control-plane/machines/add.ts',
     'if (s.replicas.length > 0 && !cluster',
     'if (false && !cluster',
   ]),
@@ -118,7 +138,7 @@ export const MUTANTS: Mutant[] = [
     'failureDomain, reason: reason + JSON.stringify(plane.spec) },',
   ]),
   mutant('RKE2: an address leaves status with its server', [
-    'src/distros/rke2/registration.ts',
+    'src/control-plane/distros/rke2/registration.ts',
     '.filter(isSound)',
     '',
   ]),
@@ -135,14 +155,18 @@ export const MUTANTS: Mutant[] = [
     'request.answered',
   ]),
   mutant('A settled cluster causes no write', [
-    'src/plan/conditions.ts',
+    'src/objects/conditions.ts',
     'const since = stands &&',
     'const since = false &&',
   ]),
-  mutant('A pause stops every change', ['src/plan/pause.ts', 'if (cluster?.spec.paused)', 'if (false)']),
+  mutant('A pause stops every change', ['src/control-plane/model/pause.ts', 'if (cluster?.spec.paused)', 'if (false)']),
   mutant('A rollout waits for the Machines that stay to be healthy', [ROLLOUT, ' ?? unhealthyStayer(s, leaver)', '']),
   mutant('A lost quorum blocks', [RUNNING, 'if (lost) return lost;', '']),
-  mutant('A Node needs no provider ID to be found', ['src/observe/nodes.ts', 'of SIGNS)', 'of SIGNS.slice(0, 1))']),
+  mutant('A Node needs no provider ID to be found', [
+    'src/control-plane/observe/nodes.ts',
+    'of SIGNS)',
+    'of SIGNS.slice(0, 1))',
+  ]),
   mutant('No Machine is released beside a voter that may be its own', [REMOVE, 'if (unexplained)', 'if (false)']),
   mutant('A member that may be its own counts before a Machine is deleted', [
     REMOVE,
@@ -150,13 +174,17 @@ export const MUTANTS: Mutant[] = [
     'replica.member',
   ]),
   mutant('A dead voter on an unlinked Node holds a joiner', [
-    'src/plan/strays.ts',
+    'src/control-plane/model/unclaimed.ts',
     'node !== undefined &&',
     'false &&',
   ]),
-  mutant("An earlier Machine's Node ends no join", ['src/observe/replicas.ts', 'doubted.length > 0', 'false']),
+  mutant("An earlier Machine's Node ends no join", [
+    'src/control-plane/observe/replicas.ts',
+    'doubted.length > 0',
+    'false',
+  ]),
   mutant("A verdict on an earlier Machine's Node is no reason to repair", [
-    'src/plan/remediation.ts',
+    'src/control-plane/operations/remediation.ts',
     'return doubted &&',
     'return false &&',
   ]),
@@ -170,29 +198,37 @@ export const MUTANTS: Mutant[] = [
     'const obstacle = irreplaceable(s, replica, member);',
     'const obstacle = undefined;',
   ]),
-  mutant('A CA is checked as it is read', ['src/observe/read-secrets.ts', '...(fault &&', '...(false &&']),
+  mutant('A CA is checked as it is read', ['src/control-plane/read/secrets.ts', '...(fault &&', '...(false &&']),
   mutant('A successor joins before a second voter leaves', [REMOVE, '!votes || !isShortOfVoters(s)', 'true']),
-  mutant('A corrupt member is no survivor', ['src/plan/quorum.ts', ' && !isCorrupt(member)', '']),
-  mutant('Another cluster counts as unreachable', ['src/observe/identity.ts', 'return isOther ?', 'return false ?']),
+  mutant('A corrupt member is no survivor', ['src/control-plane/model/quorum.ts', ' && !isCorrupt(member)', '']),
+  mutant('Another cluster counts as unreachable', [
+    'src/control-plane/observe/identity.ts',
+    'return isOther ?',
+    'return false ?',
+  ]),
   mutant('A confirmed removal is released without a read', [RUNNING, 'if (removed) return removed;', '']),
   mutant('After a lost reply, the survivors must bear a dead voter', [
-    'src/plan/removal-record.ts',
+    'src/control-plane/machines/removal-record.ts',
     'survivors.length > removal.voters / 2 && ',
     '',
   ]),
   mutant('A joiner without a host holds up no removal', [REMOVE, '(other.deleting || !awaitsHost(other))', 'true']),
   mutant('An intent from the future is cut short', [
-    'src/plan/intent.ts',
+    'src/control-plane/model/intent.ts',
     'return intent && isFuture',
     'return false && isFuture',
   ]),
   mutant('A stuck drain holds up no repair', [RUNNING, 'if (s.now < slowAt)', 'if (true)']),
-  mutant('A wait that lasts becomes a block', ['src/plan/overdue.ts', 'if (now < overdueAt)', 'if (true)']),
+  mutant('A wait that lasts becomes a block', [
+    'src/control-plane/model/overdue.ts',
+    'if (now < overdueAt)',
+    'if (true)',
+  ]),
   mutant('Settled needs healthy Machines', [SETTLED, 'if (problem) return', 'if (false) return']),
   mutant('Settled needs current kubelets', [SETTLED, 'return old ?', 'return false ?']),
   mutant('kube-proxy goes by the kubelets that run', [UPKEEP, 'oldKubelet ?? version', 'version']),
   mutant('A repair or growth brings in no held change', [
-    'src/plan/allowed-spec.ts',
+    'src/control-plane/model/allowed-spec.ts',
     'if (!changeWaits(s))',
     'if (true)',
   ]),
@@ -209,11 +245,15 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('An upgrade leaves no worker four minor versions behind', [ROLLOUT, 'if (skew) return skew;', '']),
   mutant('Running workers reach the planner', [
-    'src/observe/read-management.ts',
+    'src/control-plane/read/management.ts',
     'const oldest = oldestOfEachPool(',
     'const oldest = (() => [])(',
   ]),
-  mutant("RKE2: metrics are read from etcd's own ports", ['src/distros/rke2/rke2.ts', 'etcdMetricsPorts:', 'unused:']),
+  mutant("RKE2: metrics are read from etcd's own ports", [
+    'src/control-plane/distros/rke2/rke2.ts',
+    'etcdMetricsPorts:',
+    'unused:',
+  ]),
   ofPool('a rollout keeps its floor', [
     'src/standalone/pool/spec.ts',
     'count(maxUnavailable, Math.floor)',
@@ -226,12 +266,12 @@ export const MUTANTS: Mutant[] = [
   ]),
   ofPool('nothing is deleted unseen', [MOVES, '!census.nodes.known && census.limits.replicas > 0', 'false']),
   ofPool('status stands for the grace period', [
-    'src/plan/last-known.ts',
+    'src/objects/last-known.ts',
     'if (now - since >= grace.conditionsMs)',
     'if (true)',
   ]),
   ofPool('status turns Unknown after the grace period', [
-    'src/plan/last-known.ts',
+    'src/objects/last-known.ts',
     'if (now - since >= grace.conditionsMs)',
     'if (false)',
   ]),
@@ -242,9 +282,9 @@ export const MUTANTS: Mutant[] = [
   ]),
   ofPool('a token always has its life ahead of it', [TOKEN, '(tokenTtlMs * 7) / 6', '(tokenTtlMs * 2) / 3']),
   ofPool('a token that has gone stays gone', [TOKEN, 'if (replaceable && (', 'if (false && (']),
-  ofPool('a token that has gone is reported', ['src/standalone/bootstrap/course.ts', 'care.gone ?', 'false ?']),
+  ofPool('a token that has gone is reported', ['src/standalone/bootstrap/plan.ts', 'care.gone ?', 'false ?']),
   ofPool('boot data waits for its token', [
-    'src/standalone/bootstrap/course.ts',
+    'src/standalone/bootstrap/plan.ts',
     'if (care.step || care.obstacle) return',
     'if (choosing) return',
   ]),
@@ -262,16 +302,28 @@ export const MUTANTS: Mutant[] = [
   ofFleet('a revert frees no turn for the change that it reverts', [ORDER, 'return outrun ?', 'return false ?']),
   ofFleet('failures halt', [FLEET, '      order.halt(applicant) ??\n', '']),
   ofFleet('a wave waits for approval', [FLEET, 'order.approval(applicant) ??', '']),
-  ofFleet('an approval is for one change', ['src/pacing/members.ts', '?.has(progress.ticket)', '?.size']),
+  ofFleet('an approval is for one change', ['src/rollout-policy/members.ts', '?.has(progress.ticket)', '?.size']),
   ofFleet('a hold stops a rollout', [PACING, 'if (isHeld(s)) return held(s);', '']),
   ofFleet("a canary's hold stops later waves", [FLEET, '      order.earlierHold(applicant) ??\n', '']),
   ofFleet("a canary's hold stops what has begun", [FLEET, ' ?? order.earlierHold(applicant);', ';']),
   ofFleet('an empty wave stops later waves', [ORDER, 'if (empty) return', 'if (false) return']),
   ofFleet('a rollout outlasts its policy', [PACING, 'return missingPolicy(s, progress);', 'return step;']),
-  ofFleet('a rollout outlasts a move', ['src/plan/progress.ts', 'mayLackMachines(s) ?', 'false ?']),
-  ofFleet('a repair outlasts the policy', ['src/plan/allowed-spec.ts', ' || Boolean(progressOf(s.plane)?.left)', '']),
+  ofFleet('a rollout outlasts a move', [
+    'src/control-plane/operations/pacing/progress.ts',
+    'mayLackMachines(s) ?',
+    'false ?',
+  ]),
+  ofFleet('a repair outlasts the policy', [
+    'src/control-plane/model/allowed-spec.ts',
+    ' || Boolean(progressOf(s.plane)?.left)',
+    '',
+  ]),
   ofFleet('each Machine soaks', [PACING, 'soak(s, policy, progress) ??', '']),
-  ofFleet('each wave soaks', ['src/plan/progress.ts', 'proofMs(policy, s.plane, progress)))', '0))']),
+  ofFleet('each wave soaks', [
+    'src/control-plane/operations/pacing/progress.ts',
+    'proofMs(policy, s.plane, progress)))',
+    '0))',
+  ]),
   ofFleet('no Machine is begun outside a window', [PACING, 'return open ? undefined :', 'return true ? undefined :']),
   ofFleet('a rollout waits for its gates', [PACING, 'gate(s, policy, progress);', 'undefined;']),
 ];

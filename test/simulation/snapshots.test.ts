@@ -1,8 +1,8 @@
 import { expect, test, vi } from 'vitest';
 import type { Snapshot } from '../../src/api/snapshot.js';
-import { observe } from '../../src/observe/observation.js';
-import { shareable, withoutSecrets } from '../../src/observe/shareable.js';
-import { plan } from '../../src/plan/plan.js';
+import { shareable, withoutSecrets } from '../../src/control-plane/observe/export.js';
+import { observe } from '../../src/control-plane/observe/observation.js';
+import { plan } from '../../src/control-plane/plan.js';
 import { DAY, MINUTE } from './clock.js';
 import { APPROVED, config, current, fleetOf, HOUR, POLICY, version } from './fleet/stories.js';
 import { runSeed } from './story.js';
@@ -10,8 +10,8 @@ import { runSeed } from './story.js';
 // Every third state that the production activities observe in these stories is exported, and planned on again.
 
 const observed = vi.hoisted(() => new Set<Snapshot>());
-vi.mock('../../src/observe/observation.js', async (original) => {
-  const real = await original<typeof import('../../src/observe/observation.js')>();
+vi.mock('../../src/control-plane/observe/observation.js', async (original) => {
+  const real = await original<typeof import('../../src/control-plane/observe/observation.js')>();
   const observe: typeof real.observe = (snapshot, settings) => {
     observed.add(snapshot);
     return real.observe(snapshot, settings);

@@ -1,4 +1,4 @@
-import { conditionOf } from '../../src/plan/conditions.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 import { followAdvice } from './advice.js';
 import { randomAside, randomCircumstance, randomEvent, randomSetup } from './chance.js';
 import { MINUTE, SECOND } from './clock.js';

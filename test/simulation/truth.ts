@@ -2,7 +2,7 @@
 import { parse } from 'yaml';
 import { ConfigMaps, DaemonSets, Deployments, Pods } from '../../src/api/core.js';
 import { isDeleting } from '../../src/api/objects.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import type { Attempt } from './quorate/attempt.js';
 import { configOf } from './world/flavour.js';
 import { flagOf, revisionOf } from './world/manifests.js';

@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { join } from 'node:path';
-import { check } from '../../src/check/check.js';
-import { objectsIn } from '../../src/check/objects.js';
+import { check } from '../../src/control-plane/check/check.js';
+import { objectsIn } from '../../src/control-plane/check/objects.js';
 import { set } from './snapshot.js';
 
 export const root = join(import.meta.dirname, '../..');

@@ -3,8 +3,8 @@ import { expect, onTestFinished, vi } from 'vitest';
 import type { KubeObject } from '../../src/api/meta.js';
 import { isDeleting } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
-import type { KubeClient } from '../../src/kube/client.js';
-import { Informer } from '../../src/kube/informer.js';
+import type { KubeClient } from '../../src/clients/kube/client.js';
+import { Informer } from '../../src/clients/kube/informer.js';
 
 export const isCredential = ({ kind, metadata }: KubeObject) =>
   kind === 'Secret' && /-(c?ca|etcd|proxy|sa|kubeconfig)$/.test(metadata.name);

@@ -1,9 +1,9 @@
 // Control planes and pools with statuses from the planners, and the health that each has for a GitOps tool.
 import { Annotation, HANDED_OVER } from '../../src/api/names.js';
 import { groupOf } from '../../src/api/resource.js';
-import { verdict, withVerdicts } from '../../src/plan/conditions.js';
-import { OWN_CONDITIONS } from '../../src/plan/handover.js';
-import { poolCourse } from '../../src/standalone/pool/course.js';
+import { OWN_CONDITIONS } from '../../src/control-plane/model/pause.js';
+import { verdict, withVerdicts } from '../../src/objects/conditions.js';
+import { poolCourse } from '../../src/standalone/pool/plan.js';
 import { now, viewOf } from './pool.js';
 import { rke2Site } from './rke2/snapshot.js';
 import { afterKubeletRestart, ago, booting, dead, drained, find, site, times } from './snapshot.js';

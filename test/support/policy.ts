@@ -1,5 +1,5 @@
-import { afterPass } from '../../src/forecast/effects.js';
-import { planFleet } from '../../src/pacing/fleet.js';
+import { afterPass } from '../../src/control-plane/forecast/effects.js';
+import { planFleet } from '../../src/rollout-policy/fleet.js';
 import { ago, find, planOf, site } from './snapshot.js';
 
 export const NEW = 'v1.33.5';

@@ -3,14 +3,14 @@ import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { LocalMachineTemplates } from '../../src/api/local.js';
 import { Annotation, Finalizer, Label } from '../../src/api/names.js';
 import { asController, asOwner } from '../../src/api/objects.js';
-import { timestamp } from '../../src/plan/conditions.js';
-import { DEFAULT_GRACE } from '../../src/plan/last-known.js';
-import { censusOf } from '../../src/standalone/pool/census.js';
-import { poolCourse } from '../../src/standalone/pool/course.js';
+import { timestamp } from '../../src/objects/conditions.js';
+import { DEFAULT_GRACE } from '../../src/objects/last-known.js';
 import { removalOf, shortfallOf } from '../../src/standalone/pool/moves.js';
+import { poolCourse } from '../../src/standalone/pool/plan.js';
 import { obstacleOf } from '../../src/standalone/pool/preflight.js';
 import { currentSet } from '../../src/standalone/pool/sets.js';
 import { selectorOf } from '../../src/standalone/pool/spec.js';
+import { censusOf } from '../../src/standalone/pool/state.js';
 import { machineOf, nodeFor, objectOf, poolOf, runningCluster } from './standalone.js';
 
 export const now = Date.parse('2026-12-01T12:00:00Z');

@@ -3,8 +3,8 @@ import { createSecureServer, type Http2ServerRequest, type Http2ServerResponse }
 import { createServer } from 'node:https';
 import type { AddressInfo, Socket } from 'node:net';
 import { onTestFinished } from 'vitest';
-import { KubeClient } from '../../src/kube/client.js';
-import { createAuthority, issueCertificate } from '../../src/pki/authority.js';
+import { KubeClient } from '../../src/clients/kube/client.js';
+import { createAuthority, issueCertificate } from '../../src/clients/pki/authority.js';
 import { HIDDEN_HOST } from './workload/proxy.js';
 
 const request = { lifeMs: 86_400_000, algorithm: 'ECDSA-P256' } as const;

@@ -7,7 +7,7 @@ import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import type { Resource } from '../../src/api/resource.js';
-import { Informer } from '../../src/kube/informer.js';
+import { Informer } from '../../src/clients/kube/informer.js';
 import { QUORATE_BIN } from '../../src/package-root.js';
 import { TestCluster } from './site/cluster.js';
 import { MetalMachines, MetalMachineTemplates } from './site/metal.js';

@@ -1,6 +1,6 @@
-import { observe } from '../../src/observe/observation.js';
-import { snapshotFaults } from '../../src/observe/validate.js';
-import { plan } from '../../src/plan/plan.js';
+import { observe } from '../../src/control-plane/observe/observation.js';
+import { snapshotFaults } from '../../src/control-plane/observe/validate.js';
+import { plan } from '../../src/control-plane/plan.js';
 
 // Snapshots of Cluster `site` with control plane `cp`, as upstream's controllers would have left it.
 

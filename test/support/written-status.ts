@@ -1,4 +1,4 @@
-import { plan } from '../../src/plan/plan.js';
+import { plan } from '../../src/control-plane/plan.js';
 import { planOf } from './snapshot.js';
 
 /** The status once no housekeeping is awaited. A fixture has some due, which counts here as failing for good. */

@@ -9,7 +9,7 @@ import { Annotation, HookPrefix } from '../../src/api/names.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { ProviderObject } from '../../src/api/provider.js';
 import { namespaced } from '../../src/api/resource.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
+import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import { isCredential, standing, watchDeletions } from '../support/deletions.js';
 import { eventually, InMemoryCluster, inPlane } from '../support/upstream/cluster.js';
 import { besideUpstream } from '../support/upstream/site.js';

@@ -7,7 +7,7 @@ import { classCluster, plainCluster, VERSION } from '../../bench/upstream/manife
 import { DaemonSets, Nodes } from '../../src/api/core.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Annotation } from '../../src/api/names.js';
-import { isTrue } from '../../src/plan/conditions.js';
+import { isTrue } from '../../src/objects/conditions.js';
 import { startTestApiServer } from '../support/stack.js';
 import { eventually, InMemoryCluster, inPlane, madeByQuorate } from '../support/upstream/cluster.js';
 import { besideUpstream } from '../support/upstream/site.js';

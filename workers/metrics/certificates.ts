@@ -2,11 +2,11 @@ import type { Secret } from '../../src/api/core.js';
 import type { Machine } from '../../src/api/machine.js';
 import { type SecretPurpose, secretName } from '../../src/api/names.js';
 import { clusterNameOf } from '../../src/api/objects.js';
-import { secretText } from '../../src/kube/secret-data.js';
-import { expiryOf } from '../../src/pki/inspect.js';
-import { readKubeconfig } from '../../src/pki/kubeconfig.js';
-import { remembered } from '../../src/plan/compare.js';
-import type { Group } from '../../src/view/summary.js';
+import { secretText } from '../../src/clients/kube/secret-data.js';
+import { expiryOf } from '../../src/clients/pki/inspect.js';
+import { readKubeconfig } from '../../src/clients/pki/kubeconfig.js';
+import type { Group } from '../../src/control-plane/explain/summary.js';
+import { remembered } from '../../src/objects/compare.js';
 import type { Fleet } from '../watcher/fleet.js';
 
 export const CERTIFICATES = {

@@ -1,6 +1,6 @@
 import { isDeleting } from '../../src/api/objects.js';
-import { conditionOf } from '../../src/plan/conditions.js';
-import type { Group } from '../../src/view/summary.js';
+import type { Group } from '../../src/control-plane/explain/summary.js';
+import { conditionOf } from '../../src/objects/conditions.js';
 
 const ETCD_HEALTHY = 'EtcdClusterHealthy';
 const ALARMS = ['NOSPACE', 'CORRUPT'];

@@ -1,11 +1,11 @@
 import { Gauge, Histogram, Registry } from 'prom-client';
 import type { Machine } from '../../src/api/machine.js';
 import { isDeleting } from '../../src/api/objects.js';
-import { policiesOf } from '../../src/pacing/rules.js';
-import { scheduleAt } from '../../src/pacing/windows.js';
+import { type Group, machinesBy, type Summary, summaryOf } from '../../src/control-plane/explain/summary.js';
+import { isFalse, isTrue } from '../../src/objects/conditions.js';
 import { VERSION } from '../../src/package-root.js';
-import { isFalse, isTrue } from '../../src/plan/conditions.js';
-import { type Group, machinesBy, type Summary, summaryOf } from '../../src/view/summary.js';
+import { policiesOf } from '../../src/rollout-policy/rules.js';
+import { scheduleAt } from '../../src/rollout-policy/windows.js';
 import { type Fleet, servedIn } from '../watcher/fleet.js';
 import { lostIn } from '../watcher/lost-handovers.js';
 import { TEMPORAL_UNAVAILABLE } from '../watcher/outage.js';

@@ -2,10 +2,10 @@ import type { Machine } from '../../src/api/machine.js';
 import type { Condition } from '../../src/api/meta.js';
 import { Annotation, isPacedWait, PacedWait } from '../../src/api/names.js';
 import { annotationOf } from '../../src/api/objects.js';
-import { progressOf } from '../../src/pacing/turn.js';
-import { conditionOf } from '../../src/plan/conditions.js';
-import { SETTLED } from '../../src/plan/settled.js';
-import type { Group, Summary } from '../../src/view/summary.js';
+import type { Group, Summary } from '../../src/control-plane/explain/summary.js';
+import { SETTLED } from '../../src/control-plane/model/settled.js';
+import { conditionOf } from '../../src/objects/conditions.js';
+import { progressOf } from '../../src/rollout-policy/turn.js';
 
 const OPERATIONS = ['Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'ScalingDown'];
 const HOLDS = ['Waiting', 'Blocked', 'StepFailed'];

@@ -1,8 +1,8 @@
 import { type PacingSettings, pacingActivities } from '../../activities/pacing/pacing.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
-import { DISTROS } from '../../src/distros/distros.js';
-import { Relevant } from '../../src/observe/relevant.js';
-import { policiesOf } from '../../src/pacing/rules.js';
+import { DISTROS } from '../../src/control-plane/distros/distros.js';
+import { Relevant } from '../../src/control-plane/read/watched.js';
+import { policiesOf } from '../../src/rollout-policy/rules.js';
 import type { Role, Watching } from '../role.js';
 
 const WORKFLOW = 'rolloutPolicy';

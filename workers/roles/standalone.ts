@@ -3,7 +3,7 @@ import { clusterActivities } from '../../activities/standalone/cluster.js';
 import { healthActivities } from '../../activities/standalone/health.js';
 import { machineActivities } from '../../activities/standalone/machine.js';
 import { poolActivities } from '../../activities/standalone/pool.js';
-import type { GracePeriods } from '../../src/plan/last-known.js';
+import type { GracePeriods } from '../../src/objects/last-known.js';
 import type { Role } from '../role.js';
 import { watchBootstrapConfigs } from './standalone/bootstrap.js';
 import { watchClusters } from './standalone/cluster.js';

@@ -1,5 +1,5 @@
-import { conditionOf } from '../../src/plan/conditions.js';
-import { STEP_FAILED } from '../../src/standalone/course.js';
+import { conditionOf } from '../../src/objects/conditions.js';
+import { STEP_FAILED } from '../../src/standalone/plan.js';
 import type { EventWriter } from '../events.js';
 import type { Fleet } from './fleet.js';
 

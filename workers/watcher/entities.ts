@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
-import type { EntityRef } from '../../src/api/messages.js';
-import { workflowId } from '../../src/client/workflow-id.js';
+import type { EntityRef } from '../../src/api/temporal/messages.js';
+import { workflowId } from '../../src/sdk/workflow-id.js';
 import type { Haste, Watching } from '../role.js';
 import { type TaskQueue, temporalCause } from '../temporal.js';
 import { Coalescer, Crowd } from './coalescer.js';

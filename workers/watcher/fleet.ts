@@ -2,8 +2,8 @@ import type { ControlPlane } from '../../src/api/control-plane.js';
 import type { Secret } from '../../src/api/core.js';
 import type { Machine } from '../../src/api/machine.js';
 import type { RolloutPolicy } from '../../src/api/rollout-policy.js';
-import type { Informer } from '../../src/kube/informer.js';
-import type { Group } from '../../src/view/summary.js';
+import type { Informer } from '../../src/clients/kube/informer.js';
+import type { Group } from '../../src/control-plane/explain/summary.js';
 
 /** The control planes or the pools of one kind, on which a role reports to the outside. */
 export interface Fleet {

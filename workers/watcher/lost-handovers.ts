@@ -2,10 +2,10 @@ import type { Logger } from 'pino';
 import { causeOf } from '../../src/api/cause.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { refOf } from '../../src/api/objects.js';
-import { type Kube, KubeError } from '../../src/kube/kube.js';
-import { conditionOf, isTrue } from '../../src/plan/conditions.js';
-import { HANDOVER_CONDITION } from '../../src/plan/handover.js';
-import { conditionsAfterLoss, HANDOVER_LOST, lossSentence } from '../../src/plan/lost-handover.js';
+import { type Kube, KubeError } from '../../src/clients/kube/kube.js';
+import { HANDOVER_CONDITION } from '../../src/control-plane/model/pause.js';
+import { conditionsAfterLoss, HANDOVER_LOST, lossSentence } from '../../src/control-plane/status/lost-handover.js';
+import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import type { EventWriter } from '../events.js';
 import type { Fleet } from './fleet.js';
 

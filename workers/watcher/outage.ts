@@ -2,10 +2,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import { causeOf } from '../../src/api/cause.js';
 import { refOf } from '../../src/api/objects.js';
-import { type Kube, KubeError } from '../../src/kube/kube.js';
-import { conditionOf, timestamp, verdict, withVerdicts } from '../../src/plan/conditions.js';
-import { SETTLED } from '../../src/plan/settled.js';
-import type { Group } from '../../src/view/summary.js';
+import { type Kube, KubeError } from '../../src/clients/kube/kube.js';
+import type { Group } from '../../src/control-plane/explain/summary.js';
+import { SETTLED } from '../../src/control-plane/model/settled.js';
+import { conditionOf, timestamp, verdict, withVerdicts } from '../../src/objects/conditions.js';
 import type { TaskQueue } from '../temporal.js';
 import { type Fleet, servedIn } from './fleet.js';
 

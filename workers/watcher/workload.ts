@@ -4,12 +4,12 @@ import type { Cluster } from '../../src/api/cluster.js';
 import { Namespaces, Nodes, Pods, type Secret } from '../../src/api/core.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { refOf } from '../../src/api/objects.js';
-import type { Distro } from '../../src/distros/distro.js';
-import { pulseOf } from '../../src/etcd/pulse.js';
-import type { KubeClient } from '../../src/kube/client.js';
-import { Informer } from '../../src/kube/informer.js';
-import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src/observe/read.js';
-import { Kept, Relevant } from '../../src/observe/relevant.js';
+import { pulseOf } from '../../src/clients/etcd/pulse.js';
+import type { KubeClient } from '../../src/clients/kube/client.js';
+import { Informer } from '../../src/clients/kube/informer.js';
+import type { Distro } from '../../src/control-plane/model/model.js';
+import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src/control-plane/read/read.js';
+import { Kept, Relevant } from '../../src/control-plane/read/watched.js';
 import type { Watching } from '../role.js';
 import { probe, type Trouble } from './probe.js';
 

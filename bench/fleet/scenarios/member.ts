@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFalse } from '../../../src/plan/conditions.js';
+import { isFalse } from '../../../src/objects/conditions.js';
 import { type Spread, spreadOf } from '../../meter.js';
 import type { PlaneKey } from '../planes.js';
 import type { Site } from '../site.js';

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Machine } from '../../../src/api/machine.js';
-import { remembered } from '../../../src/plan/compare.js';
+import { remembered } from '../../../src/objects/compare.js';
 import { type Spread, spreadOf } from '../../meter.js';
 import type { PlaneKey } from '../planes.js';
 import type { Site } from '../site.js';

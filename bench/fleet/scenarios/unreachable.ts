@@ -1,4 +1,4 @@
-import { summaryOf } from '../../../src/view/summary.js';
+import { summaryOf } from '../../../src/control-plane/explain/summary.js';
 import { rounded } from '../../meter.js';
 import type { PlaneKey } from '../planes.js';
 import type { Site } from '../site.js';

@@ -1,7 +1,7 @@
 import type { Http2ServerRequest, Http2ServerResponse } from 'node:http2';
 import { json } from 'node:stream/consumers';
 import type { KubeObject } from '../../../src/api/meta.js';
-import { isRecord } from '../../../src/plan/compare.js';
+import { isRecord } from '../../../src/objects/compare.js';
 import type { SimulatedCluster } from './cluster.js';
 
 /** Answers as much of the Kubernetes API as Quorate asks for. Every Node and pod in it matches Quorate's selectors. */

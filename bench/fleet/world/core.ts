@@ -5,10 +5,10 @@ import { Finalizer, HookPrefix } from '../../../src/api/names.js';
 import { asController, isDeleting } from '../../../src/api/objects.js';
 import { ProviderObject } from '../../../src/api/provider.js';
 import { namespaced } from '../../../src/api/resource.js';
-import type { Informer } from '../../../src/kube/informer.js';
-import { ignoring, type Kube } from '../../../src/kube/kube.js';
-import { same } from '../../../src/plan/compare.js';
-import { isTrue, type Verdict, verdict, withVerdicts } from '../../../src/plan/conditions.js';
+import type { Informer } from '../../../src/clients/kube/informer.js';
+import { ignoring, type Kube } from '../../../src/clients/kube/kube.js';
+import { same } from '../../../src/objects/compare.js';
+import { isTrue, type Verdict, verdict, withVerdicts } from '../../../src/objects/conditions.js';
 import type { Network } from './network.js';
 
 const API_VERSION = 'infrastructure.cluster.x-k8s.io/v1beta2';

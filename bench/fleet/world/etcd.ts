@@ -2,7 +2,7 @@ import type { IncomingHttpHeaders, ServerHttp2Stream } from 'node:http2';
 import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import protobuf from 'protobufjs';
-import { GrpcCode } from '../../../src/etcd/client.js';
+import { GrpcCode } from '../../../src/clients/etcd/client.js';
 import type { Member, SimulatedCluster } from './cluster.js';
 
 const PREFIX_BYTES = 5;

@@ -2,8 +2,8 @@
 import { stringify } from 'yaml';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { Label } from '../../../src/api/names.js';
-import { ROLE_BINDINGS } from '../../../src/distros/kubeadm/upkeep.js';
-import { timestamp } from '../../../src/plan/conditions.js';
+import { ROLE_BINDINGS } from '../../../src/control-plane/distros/kubeadm/upkeep.js';
+import { timestamp } from '../../../src/objects/conditions.js';
 
 const namespace = 'kube-system';
 const COMPONENTS = ['kube-apiserver', 'kube-controller-manager', 'kube-scheduler', 'etcd'];

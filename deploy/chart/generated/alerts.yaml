@@ -1,4 +1,4 @@
-# Copied from deploy/monitoring/alerts.yaml by: npx vitest run test/unit/chart-files.test.ts -u
+# Copied from deploy/monitoring/alerts.yaml by: npx vitest run test/unit/project/chart-files.test.ts -u
 groups:
   - name: quorate
     rules:

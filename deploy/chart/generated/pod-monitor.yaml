@@ -1,4 +1,4 @@
-# Copied from deploy/monitoring/pod-monitor.yaml by: npx vitest run test/unit/chart-files.test.ts -u
+# Copied from deploy/monitoring/pod-monitor.yaml by: npx vitest run test/unit/project/chart-files.test.ts -u
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:

@@ -1,4 +1,4 @@
-# Copied from deploy/policy/crd.yaml by: npx vitest run test/unit/chart-files.test.ts -u
+# Copied from deploy/policy/crd.yaml by: npx vitest run test/unit/project/chart-files.test.ts -u
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:

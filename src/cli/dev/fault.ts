@@ -6,9 +6,9 @@ import { type LocalMachine, LocalMachines, POWERED_OFF } from '../../api/local.j
 import { Machines } from '../../api/machine.js';
 import { refOf } from '../../api/objects.js';
 import { groupOf } from '../../api/resource.js';
-import type { Key, Kube } from '../../kube/kube.js';
+import type { Key, Kube } from '../../clients/kube/kube.js';
 import { Box } from '../../local/box.js';
-import { conditionOf, isTrue } from '../../plan/conditions.js';
+import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { InputError } from '../input-error.js';
 import { connectToChange, type KubeOptions } from '../management.js';
 import { printLines } from '../output.js';

@@ -4,15 +4,11 @@ import { controlPlaneGuard } from '../../api/deletion-guard.js';
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { SNAPSHOT } from '../../api/snapshot.js';
-import type { Distro } from '../../distros/distro.js';
-import { distroOf } from '../../distros/distros.js';
-import type { Kube } from '../../kube/kube.js';
-import { deleteGuard } from '../../kube/owners.js';
-import { observe } from '../../observe/observation.js';
-import { readManagement } from '../../observe/read-management.js';
-import { droppedByRollout } from '../../plan/dropped.js';
-import { extensionsUnread } from '../../plan/in-place.js';
-import { isHandedOver } from '../../plan/pause.js';
+import type { Kube } from '../../clients/kube/kube.js';
+import { deleteGuard } from '../../clients/kube/owners.js';
+import { distroOf } from '../../control-plane/distros/distros.js';
+import { droppedWarning } from '../../control-plane/explain/dropped.js';
+import { droppedByRollout } from '../../control-plane/handover/dropped.js';
 import {
   bearsOurMarks,
   leavesQuorate,
@@ -20,15 +16,19 @@ import {
   releaseMove,
   releaseNotes,
   upstreamHasResumed,
-} from '../../plan/release.js';
-import { assess } from '../../plan/situation.js';
-import { checkedTakeoverMove, quorateHasBegun, takeoverMove } from '../../plan/takeover.js';
-import { restsOnWorkload, waitingChange } from '../../plan/waiting-change.js';
-import { droppedWarning } from '../../view/dropped.js';
+} from '../../control-plane/handover/release.js';
+import { checkedTakeoverMove, quorateHasBegun, takeoverMove } from '../../control-plane/handover/takeover.js';
+import { restsOnWorkload, waitingChange } from '../../control-plane/handover/waiting-change.js';
+import { extensionsUnread } from '../../control-plane/machines/in-place.js';
+import { assess } from '../../control-plane/model/assess.js';
+import type { Distro } from '../../control-plane/model/model.js';
+import { isHandedOver } from '../../control-plane/model/pause.js';
+import { observe } from '../../control-plane/observe/observation.js';
+import { readManagement } from '../../control-plane/read/management.js';
 import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
 import { InputError } from '../input-error.js';
 import { connectToChange, type KubeOptions } from '../management.js';
-import { cedeFields } from './cede.js';
+import { cedeFields } from './managed-fields.js';
 import { carryOut, type Outcome, type Procedure } from './procedure.js';
 
 interface Options extends KubeOptions {

@@ -4,9 +4,9 @@ import type { ControlPlane } from '../../api/control-plane.js';
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import type { Resource } from '../../api/resource.js';
-import { ignoring, type Kube } from '../../kube/kube.js';
-import { conditionsCleared, type Edit, type Move } from '../../plan/handover.js';
-import { isHandedOver } from '../../plan/pause.js';
+import { ignoring, type Kube } from '../../clients/kube/kube.js';
+import { conditionsCleared, type Edit, type Move } from '../../control-plane/handover/handover.js';
+import { isHandedOver } from '../../control-plane/model/pause.js';
 
 const POLL_MS = 250;
 const SUCCESSOR_WAIT_MS = 10_000;

@@ -1,6 +1,5 @@
-import type { Saga } from '../../api/decision.js';
-import { outcomeOf, type RunMemo } from '../../api/run-memo.js';
-import type { Operation } from '../../api/standing.js';
+import { outcomeOf, type RunMemo } from '../../api/temporal/run-memo.js';
+import type { Operation, Saga } from '../../api/temporal/standing.js';
 
 export interface RunRecord extends RunMemo {
   runId: string;

@@ -1,8 +1,8 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
 import { defaultPayloadConverter, WorkflowNotFoundError } from '@temporalio/common';
 import type { History } from '@temporalio/common/proto-utils';
-import type { Decision } from '../../api/decision.js';
-import { memoAfter, type RunMemo } from '../../api/run-memo.js';
+import type { Decision } from '../../api/temporal/decision.js';
+import { memoAfter, type RunMemo } from '../../api/temporal/run-memo.js';
 import type { RunRecord } from './operations.js';
 
 export async function recordOf(client: Client, run: WorkflowExecutionInfo): Promise<RunRecord> {

@@ -1,7 +1,7 @@
 // Finds a control plane's runs without Temporal's visibility store.
 import { type Client, WorkflowNotFoundError } from '@temporalio/client';
-import { type Address, addressOf, type Target, taskQueueOf } from '../../client/address.js';
-import type { Run } from '../../client/runs.js';
+import { type Address, addressOf, type Target, taskQueueOf } from '../../sdk/address.js';
+import type { Run } from '../../sdk/runs.js';
 
 /** Each run names the one that it continues. A workflow that was started anew names none, so the trail ends there. */
 export async function unlistedRuns(

@@ -1,11 +1,11 @@
 import { joinGuardRole } from '../../../workers/roles/join-guard.js';
 import { serve } from '../../../workers/serve.js';
 import { KubeOneDeployments } from '../../api/kubeone.js';
+import type { KubeClient } from '../../clients/kube/client.js';
+import { KubeError } from '../../clients/kube/kube.js';
+import { Misconfigured } from '../../clients/kube/misconfigured.js';
+import { REQUEST_DEADLINE_MS } from '../../clients/kube/transport.js';
 import { DEFAULT_PACE } from '../../join-guard/healing.js';
-import type { KubeClient } from '../../kube/client.js';
-import { KubeError } from '../../kube/kube.js';
-import { Misconfigured } from '../../kube/misconfigured.js';
-import { REQUEST_DEADLINE_MS } from '../../kube/transport.js';
 import type { KubeOptions } from '../management.js';
 import { openService } from '../service.js';
 import type { TemporalOptions } from '../temporal-settings.js';

@@ -1,9 +1,9 @@
+import { WorkloadPool } from '../../clients/workload/pool.js';
 import type { Verdict } from '../../join-guard/answer.js';
-import { WorkloadPool } from '../../observe/workload-pool.js';
 import { connectManagement, type KubeOptions } from '../management.js';
 import { print } from '../output.js';
+import { type Item, survey } from './read.js';
 import { checkNamespace } from './scope.js';
-import { type Item, survey } from './survey.js';
 
 const WORDS: Record<Verdict, string> = {
   canJoin: 'can join',

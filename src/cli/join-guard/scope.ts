@@ -1,5 +1,5 @@
 import { groupOf, type Resource } from '../../api/resource.js';
-import type { KubeClient } from '../../kube/client.js';
+import type { KubeClient } from '../../clients/kube/client.js';
 import { InputError } from '../input-error.js';
 
 // Where the join guard looks.

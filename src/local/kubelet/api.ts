@@ -3,8 +3,8 @@ import type { IncomingMessage } from 'node:http';
 import { Agent, request } from 'node:https';
 import { text } from 'node:stream/consumers';
 import { parse } from 'yaml';
-import { KubeError } from '../../kube/kube.js';
-import { GO_TRUST } from '../../kube/trust.js';
+import { KubeError } from '../../clients/kube/kube.js';
+import { GO_TRUST } from '../../clients/kube/trust.js';
 
 const DEADLINE_MS = 8_000;
 

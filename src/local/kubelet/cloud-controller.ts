@@ -1,6 +1,6 @@
 import type { Node } from '../../api/core.js';
 import { CLOUD_TAINT } from '../../api/names.js';
-import { ignoring } from '../../kube/kube.js';
+import { ignoring } from '../../clients/kube/kube.js';
 import type { Identity } from '../guest/seed.js';
 import type { Api } from './api.js';
 import { addressesOf } from './node.js';

@@ -1,7 +1,7 @@
 import type { Pod } from '../../api/core.js';
 import type { OwnerReference } from '../../api/meta.js';
-import { ignoring } from '../../kube/kube.js';
-import { conditionOf, timestamp } from '../../plan/conditions.js';
+import { ignoring } from '../../clients/kube/kube.js';
+import { conditionOf, timestamp } from '../../objects/conditions.js';
 import type { Api } from './api.js';
 import type { StaticPod } from './static-pods.js';
 

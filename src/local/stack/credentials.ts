@@ -1,7 +1,12 @@
 import { existsSync } from 'node:fs';
 import { readFile, rename, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { createAuthority, createServiceAccountKey, issueCertificate, type KeyPair } from '../../pki/authority.js';
+import {
+  createAuthority,
+  createServiceAccountKey,
+  issueCertificate,
+  type KeyPair,
+} from '../../clients/pki/authority.js';
 import { LOOPBACK } from './ports.js';
 
 const algorithm = 'ECDSA-P256';

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { posix } from 'node:path';
 import type { KubeadmConfigSpec } from '../../api/kubeadm-config.js';
 import { secretName } from '../../api/names.js';
-import type { HostSpec } from '../../distros/kubeadm/host-spec.js';
+import type { HostSpec } from '../../objects/host-spec.js';
 import { yamlText } from './yaml-text.js';
 
 /** One value of a Secret in the config's namespace. */

@@ -1,8 +1,8 @@
 import { type ConfigMap, ConfigMaps } from '../../api/core.js';
 import { Label } from '../../api/names.js';
 import { asOwner } from '../../api/objects.js';
-import { type Step, step } from '../course.js';
 import { isControlPlaneMachine } from '../ownership.js';
+import { type Step, step } from '../plan.js';
 import type { BootstrapView, Sources } from './view.js';
 
 const KEY = 'lock-information';

@@ -1,6 +1,6 @@
 import { type Cluster, endpointOf } from '../../api/cluster.js';
 import type { InitConfiguration, JoinConfiguration, KubeadmConfigSpec } from '../../api/kubeadm-config.js';
-import { withPrefix } from '../../plan/versions.js';
+import { withPrefix } from '../../objects/versions.js';
 import { UNINITIALIZED } from '../machine/node-setup.js';
 import { yamlText } from './yaml-text.js';
 

@@ -4,10 +4,10 @@ import type { Machine } from '../../api/machine.js';
 import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, controllerOf, hasAnnotation, isDeleting } from '../../api/objects.js';
 import { MachineSets } from '../../api/pool.js';
-import type { Key } from '../../kube/kube.js';
-import { secretData, secretText } from '../../kube/secret-data.js';
-import { conditionOf, timestamp } from '../../plan/conditions.js';
-import { type Step, step, timeOf } from '../course.js';
+import type { Key } from '../../clients/kube/kube.js';
+import { secretData, secretText } from '../../clients/kube/secret-data.js';
+import { conditionOf, timestamp } from '../../objects/conditions.js';
+import { type Step, step, timeOf } from '../plan.js';
 import type { BootstrapView } from './view.js';
 
 const TOKEN = /^([a-z0-9]{6})\.([a-z0-9]{16})$/;

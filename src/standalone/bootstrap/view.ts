@@ -2,7 +2,7 @@ import type { Cluster } from '../../api/cluster.js';
 import type { ConfigMap, Secret } from '../../api/core.js';
 import type { KubeadmConfig } from '../../api/kubeadm-config.js';
 import type { Machine } from '../../api/machine.js';
-import type { Reading } from '../../plan/last-known.js';
+import type { Reading } from '../../objects/last-known.js';
 
 export interface BootstrapView {
   now: number;

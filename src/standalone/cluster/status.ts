@@ -4,11 +4,19 @@ import type { Machine } from '../../api/machine.js';
 import { Label } from '../../api/names.js';
 import { isDeleting } from '../../api/objects.js';
 import type { MachineDeployment } from '../../api/pool.js';
-import { conditionOf, isFalse, isTrue, timestamp, type Verdict, verdict, withVerdicts } from '../../plan/conditions.js';
-import { listed } from '../../plan/step.js';
-import { hasInfrastructure, isInitialized } from '../course.js';
+import { listed } from '../../api/text.js';
+import {
+  conditionOf,
+  isFalse,
+  isTrue,
+  timestamp,
+  type Verdict,
+  verdict,
+  withVerdicts,
+} from '../../objects/conditions.js';
 import { isControlPlaneMachine } from '../ownership.js';
 import { isDone, mirror, type Part } from '../part.js';
+import { hasInfrastructure, isInitialized } from '../plan.js';
 import { summarize } from '../summary.js';
 import type { ClusterView } from './view.js';
 

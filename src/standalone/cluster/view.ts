@@ -1,10 +1,10 @@
 import type { Cluster } from '../../api/cluster.js';
 import type { Machine } from '../../api/machine.js';
 import type { MachineDeployment } from '../../api/pool.js';
-import type { Reading } from '../../plan/last-known.js';
+import type { Reading } from '../../objects/last-known.js';
 import type { Cascade } from '../cascade.js';
-import type { Moment } from '../course.js';
 import type { Part } from '../part.js';
+import type { Moment } from '../plan.js';
 
 export interface ClusterView extends Moment, Cascade {
   cluster: Cluster;

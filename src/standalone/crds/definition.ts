@@ -5,7 +5,7 @@ import { CustomResourceDefinitions } from '../../api/core.js';
 import type { Condition, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { groupOf, type Resource } from '../../api/resource.js';
-import { LONGEST } from '../../plan/naming.js';
+import { LONGEST } from '../../objects/naming.js';
 import { presentationOf } from './presentation.js';
 import { structuralSchema } from './structural.js';
 

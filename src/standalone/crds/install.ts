@@ -11,8 +11,8 @@ import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { MachineDeployments, MachineSets } from '../../api/pool.js';
 import type { Resource } from '../../api/resource.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
-import { ignoring, type Kube } from '../../kube/kube.js';
-import { Misconfigured } from '../../kube/misconfigured.js';
+import { ignoring, type Kube } from '../../clients/kube/kube.js';
+import { Misconfigured } from '../../clients/kube/misconfigured.js';
 import { type Definition, definitionOf } from './definition.js';
 
 const ESTABLISH_DEADLINE_MS = 60_000;

@@ -4,10 +4,10 @@ import type { MachineHealthCheck } from '../../api/health-check.js';
 import type { Machine } from '../../api/machine.js';
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation, isDeleting, selects } from '../../api/objects.js';
-import { conditionOf } from '../../plan/conditions.js';
-import { type Conditioned, hasInfrastructure, isInitialized, timeOf } from '../course.js';
+import { conditionOf } from '../../objects/conditions.js';
 import { nodesOf } from '../machine/view.js';
 import { isControlPlaneMachine } from '../ownership.js';
+import { type Conditioned, hasInfrastructure, isInitialized, timeOf } from '../plan.js';
 
 const STARTUP_TIMEOUT_SECONDS = 600;
 

@@ -2,11 +2,11 @@ import { Nodes } from '../../api/core.js';
 import { type Machine, Machines } from '../../api/machine.js';
 import { Annotation, Finalizer, HookPrefix } from '../../api/names.js';
 import { hasAnnotation, isDeleting } from '../../api/objects.js';
-import { conditionOf, isTrue, timestamp } from '../../plan/conditions.js';
-import { listed } from '../../plan/step.js';
-import { type Effect, pollAt, STEP_FAILED, type Step, step, timeOf } from '../course.js';
+import { listed } from '../../api/text.js';
+import { conditionOf, isTrue, timestamp } from '../../objects/conditions.js';
 import { release, remove } from '../ownership.js';
 import { type Part, removePart } from '../part.js';
+import { type Effect, pollAt, STEP_FAILED, type Step, step, timeOf } from '../plan.js';
 import { attachedVolumes, isUnreachable, nameOf, nextBatch } from './drain.js';
 import { type MachineView, nodeOf } from './view.js';
 

@@ -3,7 +3,7 @@ import type { MachineDrainRule } from '../../api/drain-rule.js';
 import type { KubeObject, LabelSelector } from '../../api/meta.js';
 import { Label } from '../../api/names.js';
 import { controllerOf, hasAnnotation, isDeleting, selects } from '../../api/objects.js';
-import { conditionOf } from '../../plan/conditions.js';
+import { conditionOf } from '../../objects/conditions.js';
 import type { MachineView, Tenants } from './view.js';
 
 type Treatment = MachineDrainRule['spec']['drain'];

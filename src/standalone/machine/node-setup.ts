@@ -1,8 +1,8 @@
 import { type Node, Nodes, type Taint } from '../../api/core.js';
 import type { Machine } from '../../api/machine.js';
 import { annotationOf, controllerOf } from '../../api/objects.js';
-import { same } from '../../plan/compare.js';
-import type { Effect } from '../course.js';
+import { same } from '../../objects/compare.js';
+import type { Effect } from '../plan.js';
 
 type Texts = Record<string, string>;
 

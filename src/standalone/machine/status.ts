@@ -3,11 +3,11 @@ import type { Machine } from '../../api/machine.js';
 import type { ConditionGate } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { annotationOf, isDeleting } from '../../api/objects.js';
-import { conditionOf, timestamp, type Verdict, verdict, withVerdicts } from '../../plan/conditions.js';
-import { lastKnown, lastSeenIn } from '../../plan/last-known.js';
-import { listed } from '../../plan/step.js';
-import { timeOf } from '../course.js';
+import { listed } from '../../api/text.js';
+import { conditionOf, timestamp, type Verdict, verdict, withVerdicts } from '../../objects/conditions.js';
+import { lastKnown, lastSeenIn } from '../../objects/last-known.js';
 import { isDone, mirror } from '../part.js';
+import { timeOf } from '../plan.js';
 import { summarize } from '../summary.js';
 import { type MachineView, nodeOf } from './view.js';
 

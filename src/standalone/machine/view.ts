@@ -4,10 +4,10 @@ import type { MachineDrainRule } from '../../api/drain-rule.js';
 import type { Machine } from '../../api/machine.js';
 import type { KubeObject } from '../../api/meta.js';
 import type { PersistentVolume, VolumeAttachment } from '../../api/storage.js';
-import type { Reading } from '../../plan/last-known.js';
+import type { Reading } from '../../objects/last-known.js';
 import type { Cascade } from '../cascade.js';
-import type { Moment } from '../course.js';
 import type { Part } from '../part.js';
+import type { Moment } from '../plan.js';
 
 /** What is on a Node that is to be drained. */
 export interface Tenants {

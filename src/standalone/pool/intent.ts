@@ -1,11 +1,12 @@
-import { INTENT_LIFE_MS } from '../../api/decision.js';
 import { Annotation } from '../../api/names.js';
 import { isDeleting } from '../../api/objects.js';
 import { MachineDeployments } from '../../api/pool.js';
 import { PoolIntent, recordOf } from '../../api/records.js';
-import { timestamp } from '../../plan/conditions.js';
-import { listed, type Next, wait } from '../../plan/step.js';
-import { type Effect, timeOf } from '../course.js';
+import { INTENT_LIFE_MS } from '../../api/temporal/decision.js';
+import { listed } from '../../api/text.js';
+import { timestamp } from '../../objects/conditions.js';
+import { type Next, wait } from '../../objects/step.js';
+import { type Effect, timeOf } from '../plan.js';
 import type { PoolView } from './view.js';
 
 // Machines are created and deleted under a claim on the pool, so that two attempts at once make the same change.

@@ -4,12 +4,11 @@ import type { ContractReference, Metadata } from '../../api/meta.js';
 import { Finalizer, Label } from '../../api/names.js';
 import { asController } from '../../api/objects.js';
 import type { MachineSet } from '../../api/pool.js';
-import { asLabelValue } from '../../plan/naming.js';
-import { cloneOf } from '../../plan/new-machine.js';
-import { changesTo, handedDown } from '../../plan/propagation.js';
-import { withPrefix } from '../../plan/versions.js';
-import type { Effect } from '../course.js';
-import type { Census, Worker } from './census.js';
+import { changesTo, cloneOf, handedDown } from '../../objects/metadata.js';
+import { asLabelValue } from '../../objects/naming.js';
+import { withPrefix } from '../../objects/versions.js';
+import type { Effect } from '../plan.js';
+import type { Census, Worker } from './state.js';
 
 // What a pool writes to its Machines, to their hosts and configs, and to their Nodes.
 

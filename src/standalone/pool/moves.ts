@@ -1,11 +1,12 @@
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
-import { conditionOf, isTrue } from '../../plan/conditions.js';
-import { listed, type Next, wait } from '../../plan/step.js';
-import { timeOf } from '../course.js';
-import type { Census, Worker } from './census.js';
+import { listed } from '../../api/text.js';
+import { conditionOf, isTrue } from '../../objects/conditions.js';
+import { type Next, wait } from '../../objects/step.js';
+import { timeOf } from '../plan.js';
 import { revisionOf } from './sets.js';
 import { isOnDelete } from './spec.js';
+import type { Census, Worker } from './state.js';
 
 // Which Machines go, and how many come. Every rule that bounds a pool's size or availability is here.
 

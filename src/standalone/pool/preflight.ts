@@ -3,11 +3,12 @@ import { KubeadmConfigTemplates } from '../../api/kubeadm-config.js';
 import { Annotation } from '../../api/names.js';
 import { annotationOf, isDeleting } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
-import { refusalsOf } from '../../distros/kubeadm/host-spec.js';
-import { blocked, listed, type Next, wait } from '../../plan/step.js';
-import { byVersion, isAtLeast, isVersion, minorOf } from '../../plan/versions.js';
-import type { Census } from './census.js';
+import { listed } from '../../api/text.js';
+import { refusalsOf } from '../../objects/host-spec.js';
+import { blocked, type Next, wait } from '../../objects/step.js';
+import { byVersion, isAtLeast, isVersion, minorOf } from '../../objects/versions.js';
 import { outdatedIn } from './sets.js';
+import type { Census } from './state.js';
 
 const MOST_MINORS_BEHIND = 3;
 

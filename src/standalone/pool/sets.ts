@@ -1,9 +1,9 @@
 import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, asController, controllerOf, isDeleting, selects } from '../../api/objects.js';
 import { type MachineDeployment, type MachineSet, MachineSets, type PoolTemplate } from '../../api/pool.js';
-import { canonical, differences, digest } from '../../plan/compare.js';
-import { withPrefix } from '../../plan/versions.js';
-import { timeOf } from '../course.js';
+import { canonical, differences, digest } from '../../objects/compare.js';
+import { withPrefix } from '../../objects/versions.js';
+import { timeOf } from '../plan.js';
 import { type Limits, poolLabels, selectorOf } from './spec.js';
 
 // A MachineSet records one revision of the pool's template. It has no workflow of its own.

@@ -2,8 +2,8 @@ import type { LabelSelector } from '../../api/meta.js';
 import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, selects } from '../../api/objects.js';
 import type { MachineDeployment, MachineSet } from '../../api/pool.js';
-import { asLabelValue, type Named, nameTemplateFault } from '../../plan/naming.js';
-import { isVersion } from '../../plan/versions.js';
+import { asLabelValue, type Named, nameTemplateFault } from '../../objects/naming.js';
+import { isVersion } from '../../objects/versions.js';
 
 // A MachineDeployment's spec with upstream's defaults. There is no webhook to fill them in or to refuse it.
 

@@ -2,14 +2,15 @@ import { Machines } from '../../api/machine.js';
 import type { LabelSelector } from '../../api/meta.js';
 import { isDeleting } from '../../api/objects.js';
 import { type MachineDeployment, type MachineSet, MachineSets } from '../../api/pool.js';
-import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../plan/conditions.js';
-import { unknownAmong } from '../../plan/last-known.js';
-import { listed, type Next } from '../../plan/step.js';
-import { byVersion } from '../../plan/versions.js';
-import type { Effect } from '../course.js';
+import { listed } from '../../api/text.js';
+import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../objects/conditions.js';
+import { unknownAmong } from '../../objects/last-known.js';
+import type { Next } from '../../objects/step.js';
+import { byVersion } from '../../objects/versions.js';
+import type { Effect } from '../plan.js';
 import { statusPatch } from '../status-patch.js';
-import type { Census, Worker } from './census.js';
 import { selectorOf } from './spec.js';
+import type { Census, Worker } from './state.js';
 
 // Readiness is taken from the Machines, whose conditions stand through an outage. Being up to date is worked out from
 // the spec that was just read, so a new generation never appears beside the old one's count.

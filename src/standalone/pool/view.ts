@@ -3,10 +3,10 @@ import type { Node } from '../../api/core.js';
 import type { Machine } from '../../api/machine.js';
 import type { MachineDeployment, MachineSet } from '../../api/pool.js';
 import type { ProviderObject } from '../../api/provider.js';
-import type { ProviderResource } from '../../kube/kube.js';
-import type { Reading } from '../../plan/last-known.js';
-import type { Moment } from '../course.js';
+import type { ProviderResource } from '../../clients/kube/kube.js';
+import type { Reading } from '../../objects/last-known.js';
 import type { Part } from '../part.js';
+import type { Moment } from '../plan.js';
 
 export interface PoolView extends Moment {
   pool: MachineDeployment;

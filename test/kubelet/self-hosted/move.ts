@@ -7,7 +7,7 @@ import { LocalClusters, LocalMachines, LocalMachineTemplates } from '../../../sr
 import type { KubeObject } from '../../../src/api/meta.js';
 import { refOf } from '../../../src/api/objects.js';
 import type { Resource } from '../../../src/api/resource.js';
-import type { Kube } from '../../../src/kube/kube.js';
+import type { Kube } from '../../../src/clients/kube/kube.js';
 import { IDENTITY_FILE } from '../../../src/local/guest/seed.js';
 import { installCrds, standaloneResources } from '../../../src/standalone/crds/install.js';
 

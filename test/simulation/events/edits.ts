@@ -4,8 +4,8 @@ import { ConfigMaps, Secrets } from '../../../src/api/core.js';
 import { MachinePools, Machines } from '../../../src/api/machine.js';
 import { Annotation, Finalizer, HookPrefix, Label } from '../../../src/api/names.js';
 import { asController } from '../../../src/api/objects.js';
-import { secretData } from '../../../src/kube/secret-data.js';
-import { timestamp } from '../../../src/plan/conditions.js';
+import { secretData } from '../../../src/clients/kube/secret-data.js';
+import { timestamp } from '../../../src/objects/conditions.js';
 import {
   CLUSTER,
   configNamed,

@@ -3,7 +3,7 @@ import { Machines } from '../../../src/api/machine.js';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { Annotation } from '../../../src/api/names.js';
 import { hasAnnotation } from '../../../src/api/objects.js';
-import { timestamp } from '../../../src/plan/conditions.js';
+import { timestamp } from '../../../src/objects/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { Mishap } from '../quorate/caller.js';
 import type { Host, JoinStage } from '../world/host.js';

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { progressOf } from '../../../src/pacing/turn.js';
-import { same } from '../../../src/plan/compare.js';
+import { same } from '../../../src/objects/compare.js';
+import { progressOf } from '../../../src/rollout-policy/turn.js';
 import { DAY, MINUTE, SECOND } from '../clock.js';
 import { happen } from '../events.js';
 import type { Site } from './fleet.js';

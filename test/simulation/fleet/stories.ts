@@ -1,7 +1,7 @@
 // What the stories of a fleet have in common.
 import { expect } from 'vitest';
 import { Annotation } from '../../../src/api/names.js';
-import { conditionOf, waitOrBlock } from '../../../src/plan/conditions.js';
+import { conditionOf, waitOrBlock } from '../../../src/objects/conditions.js';
 import { DAY, MINUTE } from '../clock.js';
 import { shortfall } from '../ending.js';
 import { FAULTS } from '../events/faults.js';

@@ -1,7 +1,7 @@
 // What a seed picks: the pool, and the events that befall it.
 import { Secrets } from '../../../src/api/core.js';
 import { isDeleting } from '../../../src/api/objects.js';
-import { timestamp } from '../../../src/plan/conditions.js';
+import { timestamp } from '../../../src/objects/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { Random } from '../random.js';
 import * as edits from './edits.js';

@@ -1,6 +1,6 @@
 import { Clusters } from '../../../src/api/cluster.js';
 import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
-import { timestamp } from '../../../src/plan/conditions.js';
+import { timestamp } from '../../../src/objects/conditions.js';
 import { CLUSTER } from '../world/manifests.js';
 import { FIRST_VERSION, PLANE } from './manifests.js';
 import type { PoolWorld } from './world.js';

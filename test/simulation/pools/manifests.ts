@@ -7,7 +7,7 @@ import type { KubeObject } from '../../../src/api/meta.js';
 import { Annotation, Label, secretName } from '../../../src/api/names.js';
 import { referenceTo } from '../../../src/api/objects.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
-import { secretData } from '../../../src/kube/secret-data.js';
+import { secretData } from '../../../src/clients/kube/secret-data.js';
 import { MINUTE } from '../clock.js';
 import { CLUSTER, ENDPOINT, OF_CLUSTER, objectOf, templateNamed } from '../world/manifests.js';
 import { AUTHORITY } from '../world/pki.js';

@@ -1,6 +1,6 @@
 import type { Machine } from '../../../src/api/machine.js';
 import { isDeleting } from '../../../src/api/objects.js';
-import { conditionOf } from '../../../src/plan/conditions.js';
+import { conditionOf } from '../../../src/objects/conditions.js';
 import { deleteMachine, pauseRollout, setHosts, setVersion } from './edits.js';
 import { isOutdated } from './ending.js';
 import { BROKEN } from './manifests.js';

@@ -2,7 +2,7 @@ import { Nodes, Secrets } from '../../../src/api/core.js';
 import { Machines } from '../../../src/api/machine.js';
 import { isDeleting } from '../../../src/api/objects.js';
 import type { ProviderObject } from '../../../src/api/provider.js';
-import { conditionOf, timestamp } from '../../../src/plan/conditions.js';
+import { conditionOf, timestamp } from '../../../src/objects/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import { ModelMachines, objectOf } from '../world/manifests.js';
 import { BROKEN } from './manifests.js';

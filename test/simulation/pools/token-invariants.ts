@@ -1,6 +1,6 @@
 import { type Secret, Secrets } from '../../../src/api/core.js';
 import { isDeleting } from '../../../src/api/objects.js';
-import { conditionOf } from '../../../src/plan/conditions.js';
+import { conditionOf } from '../../../src/objects/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { Write } from '../quorate/caller.js';
 import type { RoleAttempt } from './attempt.js';

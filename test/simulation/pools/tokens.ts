@@ -1,5 +1,5 @@
 import { type Secret, Secrets } from '../../../src/api/core.js';
-import { secretText } from '../../../src/kube/secret-data.js';
+import { secretText } from '../../../src/clients/kube/secret-data.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { PoolWorld } from './world.js';
 

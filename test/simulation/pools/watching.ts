@@ -1,6 +1,6 @@
 import { Nodes } from '../../../src/api/core.js';
 import { KubeObject } from '../../../src/api/meta.js';
-import type { Listener } from '../../../src/kube/informer.js';
+import type { Listener } from '../../../src/clients/kube/informer.js';
 import type { Role, Watching } from '../../../workers/role.js';
 import { workloadListeners } from '../../../workers/roles/standalone/workloads.js';
 import { MINUTE, SECOND } from '../clock.js';

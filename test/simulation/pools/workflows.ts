@@ -1,11 +1,11 @@
 import type { KubeObject } from '../../../src/api/meta.js';
 import { refOf } from '../../../src/api/objects.js';
-import type { Memory, Progress, RoleActivities, RoleName } from '../../../src/api/progress.js';
-import { DEFAULT_GRACE } from '../../../src/plan/last-known.js';
+import type { Memory, Progress, RoleActivities, RoleName } from '../../../src/api/temporal/standalone.js';
+import { DEFAULT_GRACE } from '../../../src/objects/last-known.js';
 import { watchClusters } from '../../../workers/roles/standalone/cluster.js';
 import { standaloneRoles } from '../../../workers/roles/standalone.js';
-import type { Outcome } from '../../../workflows/engine.js';
-import { live } from '../../../workflows/life.js';
+import type { Outcome } from '../../../workflows/engine/engine.js';
+import { live } from '../../../workflows/engine/reconcile.js';
 import { SECOND } from '../clock.js';
 import type { Gremlin } from '../quorate/caller.js';
 import { type Call, VirtualEngine } from '../quorate/engine.js';

@@ -4,7 +4,7 @@ import { KubeadmConfigs } from '../../../src/api/kubeadm-config.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { isDeleting, refOf } from '../../../src/api/objects.js';
 import { type MachineDeployment, MachineDeployments } from '../../../src/api/pool.js';
-import { isTrue } from '../../../src/plan/conditions.js';
+import { isTrue } from '../../../src/objects/conditions.js';
 import { Clock, EPOCH, elapsed, SECOND } from '../clock.js';
 import type { Random } from '../random.js';
 import { CLUSTER, ModelMachines, objectOf } from '../world/manifests.js';

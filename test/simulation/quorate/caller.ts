@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../../src/api/meta.js';
 import type { Resource } from '../../../src/api/resource.js';
-import { KubeError, type MergePatch, type ProviderResource } from '../../../src/kube/kube.js';
+import { KubeError, type MergePatch, type ProviderResource } from '../../../src/clients/kube/kube.js';
 import { type Clock, SECOND } from '../clock.js';
 import type { Random } from '../random.js';
 import type { Store } from '../world/store.js';

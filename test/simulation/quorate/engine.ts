@@ -1,6 +1,6 @@
 import { failureType } from '../../../activities/failure.js';
 import { causeOf } from '../../../src/api/cause.js';
-import { type Engine, type Outcome, STEP_POLICY } from '../../../workflows/engine.js';
+import { type Engine, type Outcome, STEP_POLICY } from '../../../workflows/engine/engine.js';
 import type { Clock } from '../clock.js';
 
 const ACTIVITIES_IN_A_RUN = 30;

@@ -2,9 +2,9 @@ import {
   type ControlPlaneActivities,
   controlPlaneActivities,
 } from '../../../activities/control-plane/control-plane.js';
-import type { Decision } from '../../../src/api/decision.js';
-import { DEFAULT_GRACE } from '../../../src/plan/last-known.js';
-import type { Outcome } from '../../../workflows/engine.js';
+import type { Decision } from '../../../src/api/temporal/decision.js';
+import { DEFAULT_GRACE } from '../../../src/objects/last-known.js';
+import type { Outcome } from '../../../workflows/engine/engine.js';
 import { modelPki } from '../world/pki.js';
 import type { World } from '../world/world.js';
 import { Attempt } from './attempt.js';

@@ -1,11 +1,11 @@
-import type { Decision } from '../../../src/api/decision.js';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { refOf } from '../../../src/api/objects.js';
-import { Relevant } from '../../../src/observe/relevant.js';
-import { same } from '../../../src/plan/compare.js';
-import { conditionOf } from '../../../src/plan/conditions.js';
-import type { Outcome } from '../../../workflows/engine.js';
-import { type Carried, runOperation } from '../../../workflows/sagas/run.js';
+import type { Decision } from '../../../src/api/temporal/decision.js';
+import { Relevant } from '../../../src/control-plane/read/watched.js';
+import { same } from '../../../src/objects/compare.js';
+import { conditionOf } from '../../../src/objects/conditions.js';
+import { type Carried, runOperation } from '../../../workflows/control-plane/run.js';
+import type { Outcome } from '../../../workflows/engine/engine.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { World } from '../world/world.js';
 import type { Gremlin } from './caller.js';

@@ -8,7 +8,7 @@ import type {
   Selection,
   Target,
   WriteOptions,
-} from '../../../src/kube/kube.js';
+} from '../../../src/clients/kube/kube.js';
 import type { Store } from '../world/store.js';
 import type { Caller } from './caller.js';
 

@@ -12,7 +12,7 @@ import {
   isDeleting,
   isOwnedBy,
 } from '../../../src/api/objects.js';
-import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../../src/plan/conditions.js';
+import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../../src/objects/conditions.js';
 import { MINUTE } from '../clock.js';
 import { sweepGarbage } from './garbage.js';
 import type { Host } from './host.js';

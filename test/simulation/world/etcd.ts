@@ -1,4 +1,4 @@
-import { type EtcdClient, EtcdError, GrpcCode } from '../../../src/etcd/client.js';
+import { type EtcdClient, EtcdError, GrpcCode } from '../../../src/clients/etcd/client.js';
 import type { Clock } from '../clock.js';
 
 /** etcd counts a peer for a change of membership only once it has been connected for this long. */

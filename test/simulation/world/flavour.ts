@@ -12,7 +12,7 @@ export const SERVER_CONFIG = 'controlplane.cluster.x-k8s.io/rke2-server-configur
 const PRE_TERMINATE = 'pre-terminate.delete.hook.machine.cluster.x-k8s.io';
 const EXTERNAL = { endpoints: ['https://192.0.2.9:2379'], caFile: 'ca', certFile: 'crt', keyFile: 'key' };
 
-/** How upstream spells each kind of control plane. It takes nothing from src/distros. */
+/** How upstream spells each kind of control plane. It takes nothing from src/control-plane/distros. */
 export const FLAVOURS = {
   kubeadm: {
     planes: KubeadmControlPlanes,

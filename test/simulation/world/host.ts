@@ -1,7 +1,7 @@
 import { type Node, Nodes, Pods } from '../../../src/api/core.js';
 import { Label } from '../../../src/api/names.js';
 import { isDeleting } from '../../../src/api/objects.js';
-import { conditionOf, timestamp } from '../../../src/plan/conditions.js';
+import { conditionOf, timestamp } from '../../../src/objects/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { ModelMember } from './etcd.js';
 import { type Defect, defectOf, FIRST_VERSION, ModelMachines, OLD_IMAGE, objectOf } from './manifests.js';

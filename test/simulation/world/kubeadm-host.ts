@@ -1,5 +1,5 @@
 import { ConfigMaps, DaemonSets, Deployments, Secrets } from '../../../src/api/core.js';
-import { isTrue } from '../../../src/plan/conditions.js';
+import { isTrue } from '../../../src/objects/conditions.js';
 import { MINUTE, SECOND } from '../clock.js';
 import { Host, type JoinStage } from './host.js';
 import { objectOf } from './manifests.js';

@@ -1,6 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import type { Pki } from '../../../activities/control-plane/credentials.js';
-import { createAuthority, type KeyPair } from '../../../src/pki/authority.js';
+import { createAuthority, type KeyPair } from '../../../src/clients/pki/authority.js';
 import type { Clock } from '../clock.js';
 
 export const AUTHORITY = await createAuthority({ commonName: 'kubernetes', algorithm: 'ECDSA-P256' });

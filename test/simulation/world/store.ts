@@ -1,8 +1,8 @@
 import type { KubeObject } from '../../../src/api/meta.js';
 import type { Resource } from '../../../src/api/resource.js';
-import { KubeError, type MergePatch, type Selection, type Target } from '../../../src/kube/kube.js';
-import { isRecord, same } from '../../../src/plan/compare.js';
-import { timestamp } from '../../../src/plan/conditions.js';
+import { KubeError, type MergePatch, type Selection, type Target } from '../../../src/clients/kube/kube.js';
+import { isRecord, same } from '../../../src/objects/compare.js';
+import { timestamp } from '../../../src/objects/conditions.js';
 import type { Clock } from '../clock.js';
 
 export type Listener = (object: KubeObject, before: KubeObject | undefined, after: KubeObject | undefined) => void;

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect, createSecureServer, type Http2Session, type IncomingHttpHeaders } from 'node:http2';
 import type { AddressInfo } from 'node:net';
-import { createAuthority, issueCertificate } from '../../../src/pki/authority.js';
+import { createAuthority, issueCertificate } from '../../../src/clients/pki/authority.js';
 
 const algorithm = 'ECDSA-P256';
 const SERVER_NAME = 'temporal.test';

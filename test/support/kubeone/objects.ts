@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { stringify } from 'yaml';
-import { secretData } from '../../../src/kube/secret-data.js';
+import { secretData } from '../../../src/clients/kube/secret-data.js';
 
 // KubeOne's objects, with every name spelled out again, so that a wrong one in the product shows.
 

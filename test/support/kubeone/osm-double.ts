@@ -1,9 +1,9 @@
 import { Secrets } from '../../../src/api/core.js';
 import { type KubeOneDeployment, KubeOneDeployments, OsConfigs, OsProfiles } from '../../../src/api/kubeone.js';
-import type { KubeClient } from '../../../src/kube/client.js';
-import { Informer } from '../../../src/kube/informer.js';
-import { ignoring } from '../../../src/kube/kube.js';
-import { secretData, secretText } from '../../../src/kube/secret-data.js';
+import type { KubeClient } from '../../../src/clients/kube/client.js';
+import { Informer } from '../../../src/clients/kube/informer.js';
+import { ignoring } from '../../../src/clients/kube/kube.js';
+import { secretData, secretText } from '../../../src/clients/kube/secret-data.js';
 import * as make from './objects.js';
 
 const BOOT = 'cloud-init-settings';

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from 'vitest';
 import { Events, Nodes, Secrets } from '../../../src/api/core.js';
 import { OsProfiles } from '../../../src/api/kubeone.js';
-import { secretData, secretText } from '../../../src/kube/secret-data.js';
+import { secretData, secretText } from '../../../src/clients/kube/secret-data.js';
 import { readable } from '../site/histories.js';
 import { until } from '../workload/server.js';
 import * as make from './objects.js';

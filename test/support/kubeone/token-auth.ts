@@ -1,4 +1,4 @@
-import { KubeClient } from '../../../src/kube/client.js';
+import { KubeClient } from '../../../src/clients/kube/client.js';
 
 export const TOKEN_AUTH = '--enable-bootstrap-token-auth=true';
 

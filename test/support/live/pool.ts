@@ -6,9 +6,9 @@ import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js'
 import { Machines } from '../../../src/api/machine.js';
 import { Label, secretName } from '../../../src/api/names.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
-import { Informer } from '../../../src/kube/informer.js';
-import { secretData, secretText } from '../../../src/kube/secret-data.js';
-import { conditionOf } from '../../../src/plan/conditions.js';
+import { Informer } from '../../../src/clients/kube/informer.js';
+import { secretData, secretText } from '../../../src/clients/kube/secret-data.js';
+import { conditionOf } from '../../../src/objects/conditions.js';
 import { Relay } from '../workload/relay.js';
 import { CLUSTER, type LiveCluster, SOON } from './cluster.js';
 

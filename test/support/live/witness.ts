@@ -6,9 +6,9 @@ import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../src/api
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { HookPrefix, Label, secretName } from '../../../src/api/names.js';
 import { hasAnnotation, isDeleting } from '../../../src/api/objects.js';
-import type { DevProcess } from '../../../src/demo/dev-process.js';
-import { Informer } from '../../../src/kube/informer.js';
-import { isFalse } from '../../../src/plan/conditions.js';
+import type { DevProcess } from '../../../src/cli/demo/dev-process.js';
+import { Informer } from '../../../src/clients/kube/informer.js';
+import { isFalse } from '../../../src/objects/conditions.js';
 import { etcdMembers } from './etcdctl.js';
 
 export const HOOK = `${HookPrefix.preTerminate}kcp-cleanup`;

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { ConfigMaps, Secrets } from '../../../src/api/core.js';
 import { secretName } from '../../../src/api/names.js';
-import { KubeClient } from '../../../src/kube/client.js';
-import type { Kube } from '../../../src/kube/kube.js';
-import { secretText } from '../../../src/kube/secret-data.js';
-import { selfContainedConfig } from '../../../src/kube/self-contained.js';
+import { KubeClient } from '../../../src/clients/kube/client.js';
+import type { Kube } from '../../../src/clients/kube/kube.js';
+import { secretText } from '../../../src/clients/kube/secret-data.js';
+import { selfContainedConfig } from '../../../src/clients/kube/self-contained.js';
 
 const PAUSE_MS = 250;
 const namespace = 'default';

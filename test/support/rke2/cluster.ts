@@ -5,9 +5,9 @@ import { Secrets } from '../../../src/api/core.js';
 import { Machines } from '../../../src/api/machine.js';
 import { RKE2Configs } from '../../../src/api/rke2-config.js';
 import { RKE2ControlPlanes } from '../../../src/api/rke2-control-plane.js';
-import { ignoring } from '../../../src/kube/kube.js';
-import { secretData } from '../../../src/kube/secret-data.js';
-import { isTrue } from '../../../src/plan/conditions.js';
+import { ignoring } from '../../../src/clients/kube/kube.js';
+import { secretData } from '../../../src/clients/kube/secret-data.js';
+import { isTrue } from '../../../src/objects/conditions.js';
 import { TestCluster } from '../site/cluster.js';
 import { CONFIG_PATH, Rke2Servers } from './servers.js';
 

@@ -4,8 +4,8 @@ import { type SecretPurpose, secretName } from '../../../src/api/names.js';
 import { isDeleting } from '../../../src/api/objects.js';
 import { ProviderObject } from '../../../src/api/provider.js';
 import { namespaced } from '../../../src/api/resource.js';
-import type { Kube } from '../../../src/kube/kube.js';
-import { secretText } from '../../../src/kube/secret-data.js';
+import type { Kube } from '../../../src/clients/kube/kube.js';
+import { secretText } from '../../../src/clients/kube/secret-data.js';
 import type { WorkloadCluster } from '../workload.js';
 
 export const METAL_GROUP = 'infrastructure.cluster.x-k8s.io';

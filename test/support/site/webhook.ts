@@ -5,8 +5,8 @@ import { json } from 'node:stream/consumers';
 import { ConfigMaps } from '../../../src/api/core.js';
 import { KubeObject } from '../../../src/api/meta.js';
 import { clusterScoped, groupOf, type Resource } from '../../../src/api/resource.js';
-import type { Kube } from '../../../src/kube/kube.js';
-import { createAuthority, issueCertificate } from '../../../src/pki/authority.js';
+import type { Kube } from '../../../src/clients/kube/kube.js';
+import { createAuthority, issueCertificate } from '../../../src/clients/pki/authority.js';
 import { until } from '../workload.js';
 
 const Configurations = clusterScoped('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration', KubeObject);

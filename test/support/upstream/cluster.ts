@@ -5,11 +5,11 @@ import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js'
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { Annotation, Label } from '../../../src/api/names.js';
 import { hasAnnotation } from '../../../src/api/objects.js';
-import { KubeClient } from '../../../src/kube/client.js';
-import { Informer } from '../../../src/kube/informer.js';
-import { secretText } from '../../../src/kube/secret-data.js';
-import { selfContainedConfig } from '../../../src/kube/self-contained.js';
-import { isTrue } from '../../../src/plan/conditions.js';
+import { KubeClient } from '../../../src/clients/kube/client.js';
+import { Informer } from '../../../src/clients/kube/informer.js';
+import { secretText } from '../../../src/clients/kube/secret-data.js';
+import { selfContainedConfig } from '../../../src/clients/kube/self-contained.js';
+import { isTrue } from '../../../src/objects/conditions.js';
 import type { Site } from './site.js';
 
 export function eventually<T>(attempt: () => Promise<T>): Promise<T> {

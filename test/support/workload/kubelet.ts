@@ -3,7 +3,7 @@ import { createServer } from 'node:https';
 import { connect, type Socket } from 'node:net';
 import type { Duplex } from 'node:stream';
 import { type WebSocket, WebSocketServer } from 'ws';
-import type { KeyPair } from '../../../src/pki/authority.js';
+import type { KeyPair } from '../../../src/clients/pki/authority.js';
 import { serveSpdy, spdyDictionary } from './spdy.js';
 
 export interface Address {

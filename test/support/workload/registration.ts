@@ -1,5 +1,5 @@
 import { Nodes, Pods } from '../../../src/api/core.js';
-import { ignoring, type Kube } from '../../../src/kube/kube.js';
+import { ignoring, type Kube } from '../../../src/clients/kube/kube.js';
 import type { Address } from './kubelet.js';
 
 const CONTROL_PLANE = 'node-role.kubernetes.io/control-plane';

@@ -3,7 +3,13 @@ import { connect, type Socket } from 'node:net';
 import { join } from 'node:path';
 import type { Duplex } from 'node:stream';
 import { constants, inflateSync } from 'node:zlib';
-import { encodeFrame, FIN, FrameType, frameDecoder, headerEncoder } from '../../../src/kube/tunnel/spdy-frames.js';
+import {
+  encodeFrame,
+  FIN,
+  FrameType,
+  frameDecoder,
+  headerEncoder,
+} from '../../../src/clients/kube/tunnel/spdy-frames.js';
 import { stackTools } from '../../../src/local/tools.js';
 import type { Address } from './kubelet.js';
 

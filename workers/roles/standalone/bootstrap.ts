@@ -6,7 +6,7 @@ import { controllerOf, refersTo } from '../../../src/api/objects.js';
 import { isLeaving } from '../../../src/standalone/bootstrap/token.js';
 import { isControlPlaneMachine } from '../../../src/standalone/ownership.js';
 import type { Watching } from '../../role.js';
-import { clusterGist, follow, metadataGist, onNews } from './news.js';
+import { clusterGist, follow, metadataGist, onNews } from './events.js';
 
 export function watchBootstrapConfigs(watching: Watching): void {
   const configs = watching.informer(KubeadmConfigs);

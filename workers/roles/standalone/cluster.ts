@@ -3,9 +3,9 @@ import { type Machine, Machines } from '../../../src/api/machine.js';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { isDeleting, refersTo } from '../../../src/api/objects.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
-import { conditionOf } from '../../../src/plan/conditions.js';
+import { conditionOf } from '../../../src/objects/conditions.js';
 import type { Watching } from '../../role.js';
-import { type Change, conditionsGist, follow, isNews, metadataGist, onNews, providerGist } from './news.js';
+import { type Change, conditionsGist, follow, isNews, metadataGist, onNews, providerGist } from './events.js';
 import { workloadListeners } from './workloads.js';
 
 const MIRRORED = ['Ready', 'Available', 'RollingOut', 'ScalingUp', 'ScalingDown'];

@@ -2,9 +2,9 @@ import { type Cluster, Clusters } from '../../../src/api/cluster.js';
 import type { Node } from '../../../src/api/core.js';
 import { type MachineHealthCheck, MachineHealthChecks } from '../../../src/api/health-check.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
-import { isFalse } from '../../../src/plan/conditions.js';
+import { isFalse } from '../../../src/objects/conditions.js';
 import type { Watching } from '../../role.js';
-import { clusterGist, conditionsGist, follow, isNews, metadataGist, onNews } from './news.js';
+import { clusterGist, conditionsGist, follow, isNews, metadataGist, onNews } from './events.js';
 import { workloadListeners } from './workloads.js';
 
 export function watchHealthChecks(watching: Watching): void {

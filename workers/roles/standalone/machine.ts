@@ -14,7 +14,7 @@ import {
   metadataGist,
   onNews,
   providerGist,
-} from './news.js';
+} from './events.js';
 import { workloadListeners } from './workloads.js';
 
 export function watchMachines(watching: Watching): void {

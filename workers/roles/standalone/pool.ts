@@ -5,13 +5,13 @@ import { Annotation } from '../../../src/api/names.js';
 import { controllerOf, refersTo, refOf } from '../../../src/api/objects.js';
 import { type MachineDeployment, MachineDeployments, MachineSets } from '../../../src/api/pool.js';
 import type { ProviderObject } from '../../../src/api/provider.js';
-import { conditionOf } from '../../../src/plan/conditions.js';
-import { membersOf } from '../../../src/standalone/pool/census.js';
+import type { Group } from '../../../src/control-plane/explain/summary.js';
+import { conditionOf } from '../../../src/objects/conditions.js';
 import { setsOf } from '../../../src/standalone/pool/sets.js';
-import type { Group } from '../../../src/view/summary.js';
+import { membersOf } from '../../../src/standalone/pool/state.js';
 import type { Watching } from '../../role.js';
 import type { Fleet } from '../../watcher/fleet.js';
-import { type Change, clusterGist, conditionsGist, follow, isNews, metadataGist, onNews } from './news.js';
+import { type Change, clusterGist, conditionsGist, follow, isNews, metadataGist, onNews } from './events.js';
 import { workloadListeners } from './workloads.js';
 
 // The pool writes `UpToDate` itself, here and as a count on its sets. But an attempt that was given up may write it late,

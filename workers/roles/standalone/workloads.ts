@@ -2,13 +2,13 @@ import { causeOf } from '../../../src/api/cause.js';
 import { type Cluster, Clusters } from '../../../src/api/cluster.js';
 import { Namespaces, type Node, Nodes } from '../../../src/api/core.js';
 import { isDeleting, refOf } from '../../../src/api/objects.js';
-import type { KubeClient } from '../../../src/kube/client.js';
-import { Informer } from '../../../src/kube/informer.js';
-import { remembered } from '../../../src/plan/compare.js';
-import { isInitialized } from '../../../src/standalone/course.js';
+import type { KubeClient } from '../../../src/clients/kube/client.js';
+import { Informer } from '../../../src/clients/kube/informer.js';
+import { remembered } from '../../../src/objects/compare.js';
+import { isInitialized } from '../../../src/standalone/plan.js';
 import type { Watching } from '../../role.js';
 import { probe } from '../../watcher/probe.js';
-import type { Change } from './news.js';
+import type { Change } from './events.js';
 
 interface WorkloadListener {
   /** The cluster has begun or ceased to answer, or another one answers in its place. */

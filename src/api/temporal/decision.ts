@@ -1,0 +1,82 @@
+// What the planner tells the control plane workflow. It is stored in workflow histories, so it only ever gains keys.
+
+import type { Saga, Standing } from './standing.js';
+
+/** No activity writes later than this after its reads began, and so its intent lives no longer. */
+export const INTENT_LIFE_MS = 30_000;
+
+/** No write is sent on older reads. The rest of an intent's life is for the request to land, and for clock skew. */
+export const READS_LIFE_MS = INTENT_LIFE_MS - 10_000;
+
+/** A change to Machines or to etcd's membership. */
+export type Change = 'createMachine' | 'deleteMachine' | 'removeMember' | 'releaseMachine' | 'adoptMachines';
+
+export type ChoreName =
+  | 'addFinalizer'
+  | 'removeFinalizer'
+  | 'createCertificates'
+  | 'issueKubeconfig'
+  | 'syncMetadata'
+  | 'clearLeftovers'
+  | 'recordCertificateExpiry'
+  | 'askExtensions'
+  | 'revokeToken'
+  | 'deleteNode'
+  | 'moveLeader'
+  | 'leaveLoadBalancer'
+  | 'annotateMachines'
+  | 'annotateNodes'
+  | 'updateKubeadmConfig'
+  | 'grantKubeadmRoles'
+  | 'updateKubeProxy'
+  | 'updateCoreDns';
+
+/** Says which step is meant. An activity acts only if the planner names the same one on fresh reads. */
+export interface StepId {
+  /** `wait` resolves without a person, and `blocked` needs one. */
+  action: Change | 'none' | 'wait' | 'blocked';
+  machine?: string;
+  memberId?: string;
+  failureDomain?: string;
+}
+
+export interface Step extends StepId {
+  reason: string;
+}
+
+export interface Errand {
+  name: ChoreName;
+  summary: string;
+  /** The next change waits for it. Other housekeeping may fail without holding anything up. */
+  prerequisite: boolean;
+}
+
+export interface Decision {
+  /** Absent when no operation is due. */
+  saga?: Saga;
+  next: Step;
+  chores: Errand[];
+  generation: number;
+  /** When to look again although nothing has changed. */
+  recheckMs?: number;
+  display?: Display;
+}
+
+/** What the workflow shows through Temporal. No step rests on it. */
+export interface Display {
+  standing: Standing;
+  /** Markdown. */
+  details: string;
+  /** Temporal knows Quorate's search attributes. */
+  searchable: boolean;
+}
+
+/** A step that failed for all of its retries, so that status can say so. */
+export interface Setback {
+  step: Change | ChoreName;
+  cause: string;
+  permanent: boolean;
+}
+
+/** `superseded`: on fresh reads the planner no longer asked for the step, so nothing was done. */
+export type StepResult = 'done' | 'superseded';

@@ -1,0 +1,71 @@
+// What a control plane's workflow tells the outside. Programs rely on it, so it only ever gains keys.
+
+/** The query that a control plane's workflow answers with its `Standing`, or with null until it has observed. */
+export const STANDING = 'standing';
+
+/** `Waiting` resolves without a person, and `Blocked` needs one. */
+export type State = 'Settled' | 'Working' | 'Waiting' | 'Blocked' | 'Paused';
+
+export interface Standing {
+  cluster?: string;
+  /** As the spec asks for it. */
+  version: string;
+  /** The generation of the spec that all of this is about. */
+  generation: number;
+  state: State;
+  /** The operation that is due. */
+  saga?: Saga;
+  /** Why it is due. */
+  cause?: string;
+  /** Of the `Waiting` or `Blocked` condition. */
+  reason?: string;
+  message: string;
+  since?: string;
+  /** Absent while the cluster cannot be read. */
+  serving?: boolean;
+  /** Absent with external etcd, and while etcd cannot be read. */
+  etcd?: Tolerance;
+  pacing?: Pacing;
+  /** The reason of a hold, also while no rollout is due. It may be empty. */
+  hold?: string;
+}
+
+/** Where a control plane stands under its RolloutPolicy. All but the first two need a rollout that is due. */
+export interface Pacing {
+  policy: string;
+  wave: string;
+  phase?: 'queued' | 'stopped' | 'rolling' | 'proving';
+  /** The value that opens a gate. */
+  ticket?: string;
+  /** In the policy's queue, from 1. */
+  place?: number;
+  windowOpenUntil?: string;
+  nextWindow?: string;
+}
+
+export interface Tolerance {
+  voters: number;
+  alive: number;
+  /** How many more voters may fail before quorum is lost. */
+  canLose: number;
+}
+
+/** The memo `operation` of a run that carries one out. Each run of a long operation describes its own part. */
+export interface Operation {
+  saga: Saga;
+  cause?: string;
+  generation: number;
+  startedAt: string;
+  /** In its last run: `done`, or the saga that it gave way to. */
+  outcome?: 'done' | Saga;
+}
+
+/** Temporal's search attributes, all of the type Keyword. */
+export const Attribute = {
+  cluster: 'QuorateCluster',
+  saga: 'QuorateSaga',
+  state: 'QuorateState',
+  version: 'QuorateVersion',
+} as const;
+
+export type Saga = 'initialize' | 'scaleUp' | 'scaleDown' | 'rollout' | 'remediation' | 'adoption' | 'deletion';

@@ -1,0 +1,60 @@
+import type { Member } from '../../api/etcd.js';
+
+export type ListedMember = Required<Pick<Member, 'id' | 'name' | 'peerURLs' | 'isLearner'>>;
+
+export interface Alarm {
+  memberId: string;
+  alarm: string;
+}
+
+/** A port of a member's Pod that serves `/metrics`: with the client port's mutual TLS, or in plain HTTP. */
+export interface MetricsPort {
+  port: number;
+  tls: boolean;
+}
+
+/** One etcd member, as Quorate talks to it. Every call has a deadline. */
+export interface EtcdClient {
+  /** Upstream's in-memory provider does not say which member it is. */
+  status(): Promise<{ memberId?: string; leaderId: string | null }>;
+  /** A linearizable read, which succeeds only with a quorum behind it. */
+  read(): Promise<void>;
+  members(): Promise<ListedMember[]>;
+  alarms(): Promise<Alarm[]>;
+  /**
+   * Whether this member has a connection to each peer that it has a word on, by member ID.
+   * It vouches for one of the `doubted` only if Raft messages from it still arrive.
+   */
+  peers(doubted?: string[]): Promise<Record<string, boolean>>;
+  /** Only the leader accepts this. */
+  moveLeader(toMemberId: string): Promise<void>;
+  /** A member that is already gone counts as removed. */
+  removeMember(memberId: string): Promise<void>;
+}
+
+/** etcd answered, with a gRPC error. Any other error means that the member could not be asked. */
+export class EtcdError extends Error {
+  override name = 'EtcdError';
+
+  constructor(
+    readonly code: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** A call went unanswered until its deadline. */
+export class Overdue extends Error {}
+
+export const GrpcCode = {
+  unknown: 2,
+  invalidArgument: 3,
+  deadlineExceeded: 4,
+  notFound: 5,
+  permissionDenied: 7,
+  failedPrecondition: 9,
+  unimplemented: 12,
+  unavailable: 14,
+  unauthenticated: 16,
+} as const;

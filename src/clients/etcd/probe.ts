@@ -1,0 +1,238 @@
+import { causeOf } from '../../api/cause.js';
+import type { EtcdReport, Member } from '../../api/etcd.js';
+import { KubeError } from '../kube/kube.js';
+import { type Alarm, type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue } from './client.js';
+
+/** An election takes one to two seconds, and a split vote doubles that. */
+const ELECTION = { retries: 8, pauseMs: 500 };
+/** The member ID of a CORRUPT alarm when etcd cannot tell whose data is wrong. 3.5.30 never can. */
+const UNIDENTIFIED = '0';
+
+interface Clock {
+  sleep(ms: number): Promise<void>;
+}
+
+/** What one member said. `unproven` serves no linearizable reads at all, as upstream's in-memory etcd does not. */
+interface Answer {
+  node: string;
+  client: EtcdClient;
+  verdict: 'healthy' | 'unproven' | 'learner' | 'unhealthy' | 'unknown';
+  memberId?: string;
+  leaderId?: string | null;
+  members?: ListedMember[];
+  error?: unknown;
+}
+
+/**
+ * Asks the member on each Node about itself and its peers. It is as slow as the client's deadlines let it be, so the
+ * `departed` Nodes, whose hosts may be gone, are asked only when the others list a member that could be theirs.
+ */
+export async function probeEtcd(
+  dial: (node: string) => EtcdClient,
+  nodes: string[],
+  clock: Clock,
+  departed: string[] = [],
+  nodeOfMember = (name: string): string => name,
+): Promise<EtcdReport> {
+  const answers = await survey(dial, nodes, clock, departed, nodeOfMember);
+  const witnesses = witnessesOf(answers);
+  if (!agree(witnesses, idsOf))
+    throw new Error(`the etcd members on ${witnesses.map(({ node }) => node).join(', ')} list different members`);
+  const quorate = witnesses.some(({ verdict }) => verdict === 'healthy') || agree(witnesses, leaderOf);
+  const leaderId = (quorate && witnesses.find(leaderOf)?.leaderId) || null;
+
+  // A member that is cut off finds everybody else disconnected, so its word counts only when there is no better.
+  const speakers = witnesses.length > 0 ? witnesses : answers.filter(({ verdict }) => verdict === 'unhealthy');
+  const listed = witnesses[0]?.members ?? (await lastKnownMembers(speakers, answers));
+  const isListed = (memberId?: string): boolean => listed.some(({ id }) => id === memberId);
+  const healthOfListed = ({ id, name }: ListedMember): Member['health'] =>
+    healthOf(
+      answers.find(({ memberId }) => memberId === id) ??
+        answers.find(({ memberId, node }) => node === nodeOfMember(name) && !isListed(memberId)),
+      leaderId,
+    );
+  const doubted = listed.filter((member) => healthOfListed(member) === 'unknown').map(({ id }) => id);
+  const [alarms, words] = await Promise.all([
+    leaderId ? alarmsOf(witnesses, clock) : undefined,
+    Promise.all(speakers.map((speaker) => wordOf(speaker, doubted))),
+  ]);
+
+  const members = listed.map((member): Member => {
+    // Where the others disagree there is no word, which makes the member neither a vote nor an orphan.
+    const [connected, dissent] = new Set(words.flatMap((peers) => peers[member.id] ?? []));
+    return {
+      ...member,
+      ...(alarms && { alarms: alarmsOn(member, listed, alarms) }),
+      health: healthOfListed(member),
+      ...(connected !== undefined && dissent === undefined && { connected }),
+    };
+  });
+  return { leaderId, members };
+}
+
+/**
+ * A connection can outlast a frozen member, so one that could not be asked counts as connected only by its messages.
+ * Those pass between the leader and each follower, and never between two followers.
+ */
+async function wordOf({ client, memberId, leaderId }: Answer, doubted: string[]): Promise<Record<string, boolean>> {
+  const audible = doubted.filter((id) => leaderId === memberId || leaderId === id);
+  const peers = await client.peers(audible).catch((): Record<string, boolean> => ({}));
+  return Object.fromEntries(
+    Object.entries(peers).filter(([id, connected]) => !connected || audible.includes(id) || !doubted.includes(id)),
+  );
+}
+
+async function survey(
+  dial: (node: string) => EtcdClient,
+  nodes: string[],
+  clock: Clock,
+  departed: string[],
+  nodeOfMember: (name: string) => string,
+): Promise<Answer[]> {
+  const askAll = (some: string[]) => Promise.all(some.map((node) => askPatiently(node, dial(node), clock)));
+  let answers = await askAll(nodes.filter((node) => !departed.includes(node)));
+  if (!coverEveryMember(answers, nodeOfMember))
+    answers.push(...(await askAll(nodes.filter((node) => departed.includes(node)))));
+  // An API server that is itself waiting for an election opens no tunnel.
+  if (answers.every(({ verdict }) => verdict === 'unknown') && answers.some(({ error }) => isServerError(error))) {
+    await clock.sleep(ELECTION.pauseMs);
+    answers = await Promise.all(answers.map(({ node, client }) => askPatiently(node, client, clock)));
+  }
+  // Answers from before and after a change of leader or of membership do not make one picture.
+  for (let retry = 0; retry < ELECTION.retries; retry++) {
+    const witnesses = witnessesOf(answers);
+    if (agree(witnesses, idsOf) && agree(witnesses, leaderOf) && witnesses.every(leaderOf)) break;
+    if (retry > 0) await clock.sleep(ELECTION.pauseMs);
+    answers = await Promise.all(
+      answers.map((answer) => (witnesses.includes(answer) ? askPatiently(answer.node, answer.client, clock) : answer)),
+    );
+  }
+  return answers;
+}
+
+async function askPatiently(node: string, client: EtcdClient, clock: Clock): Promise<Answer> {
+  // Any other failure than an election may have taken a whole deadline, so it gets one more try.
+  const retries = { election: ELECTION.retries, other: 1, newLeader: 1 };
+  for (let earlier: Answer | undefined; ; ) {
+    const answer = await ask(node, client);
+    const reached = answer.verdict === 'unhealthy' || (answer.verdict === 'unknown' && answer.memberId);
+    // etcd 3.4 may lose a read in an election, and then serves no other for 7 s, which is almost two deadlines.
+    const elected = earlier && earlier.leaderId !== answer.leaderId && retries.newLeader > 0;
+    if (!reached || retries[isElection(answer.error) ? 'election' : elected ? 'newLeader' : 'other']-- === 0)
+      return answer;
+    earlier = answer;
+    await clock.sleep(ELECTION.pauseMs);
+  }
+}
+
+async function ask(node: string, client: EtcdClient): Promise<Answer> {
+  let status: Awaited<ReturnType<EtcdClient['status']>> | undefined;
+  try {
+    status = await client.status();
+    const verdict = await client.read().then(
+      () => 'healthy' as const,
+      (error: unknown) => {
+        if (error instanceof EtcdError && error.code === GrpcCode.unimplemented) return 'unproven' as const;
+        throw error;
+      },
+    );
+    // Only after the read has this member applied every change that came before it.
+    const [members, fresh] = await Promise.all([client.members(), client.status()]);
+    return { node, client, verdict, members, ...fresh };
+  } catch (error) {
+    const refused = error instanceof EtcdError;
+    if (refused && error.message.includes('not supported for learner'))
+      return { node, client, verdict: 'learner', ...status };
+    // A tunnel that breaks half way says nothing about the member behind it.
+    const failed = refused || (status && error instanceof Overdue);
+    return { node, client, verdict: failed ? 'unhealthy' : 'unknown', ...status, error };
+  }
+}
+
+function healthOf(answer: Answer | undefined, leaderId: string | null): Member['health'] {
+  if (!answer) return 'unknown';
+  // With no read of its own to show, a member is as healthy as the leader that it follows.
+  if (answer.verdict === 'learner' || answer.verdict === 'unproven')
+    return leaderId && answer.leaderId ? 'healthy' : 'unhealthy';
+  return answer.verdict;
+}
+
+/** Any alarm stops every member's writes, so one that is no listed member's is shown on them all. */
+function alarmsOn({ id }: ListedMember, listed: ListedMember[], alarms: Alarm[]): string[] {
+  const shown = alarms.flatMap(({ memberId, alarm }) => {
+    if (listed.some((member) => member.id === memberId)) return memberId === id ? alarm : [];
+    // CORRUPT alone casts doubt on a member's data, and a removed member has taken its data with it.
+    return alarm === 'CORRUPT' && memberId !== UNIDENTIFIED ? 'CORRUPT (of a removed member)' : alarm;
+  });
+  return [...new Set(shown)].sort();
+}
+
+/** Listing alarms goes through Raft, so it can meet an election of its own. */
+async function alarmsOf(witnesses: Answer[], clock: Clock): Promise<Alarm[]> {
+  let failure: unknown;
+  for (const { client } of witnesses)
+    for (let retry = 0; retry <= ELECTION.retries; retry++) {
+      try {
+        return await client.alarms();
+      } catch (error) {
+        failure = error;
+        if (!isElection(error)) break;
+        await clock.sleep(ELECTION.pauseMs);
+      }
+    }
+  throw new Error(`etcd did not list its alarms: ${causeOf(failure)}`);
+}
+
+/** Without a quorum, a member still says whom it last knew. */
+async function lastKnownMembers(speakers: Answer[], answers: Answer[]): Promise<ListedMember[]> {
+  return Promise.any(speakers.map(({ client }) => client.members())).catch(() => {
+    throw new Error(`no etcd member could be asked: ${whyNot(answers)}`);
+  });
+}
+
+function whyNot(answers: Answer[]): string {
+  if (answers.length === 0) return 'there is no control plane Node';
+  const forbidden = answers.find(({ error }) => error instanceof KubeError && error.status === 403);
+  if (forbidden)
+    return (
+      'permission to port-forward to etcd is missing. Check that the kubeconfig may use pods/portforward in ' +
+      `kube-system, and that the API server's kubelet client may use nodes/proxy (${causeOf(forbidden.error)})`
+    );
+  return answers.map(({ node, error }) => `${node}: ${error ? causeOf(error) : 'it is only a learner'}`).join('; ');
+}
+
+function witnessesOf(answers: Answer[]): Answer[] {
+  const proven = answers.filter(({ verdict }) => verdict === 'healthy');
+  return proven.length > 0 ? proven : answers.filter(({ verdict }) => verdict === 'unproven');
+}
+
+function coverEveryMember(answers: Answer[], nodeOfMember: (name: string) => string): boolean {
+  const listed = witnessesOf(answers).flatMap(({ members = [] }) => members);
+  const wasAsked = ({ id, name }: ListedMember): boolean =>
+    answers.some(({ memberId, node }) => (memberId ? memberId === id : node === nodeOfMember(name)));
+  return listed.length > 0 && listed.every(wasAsked);
+}
+
+function agree(answers: Answer[], on: (answer: Answer) => unknown): boolean {
+  return new Set(answers.map(on)).size <= 1;
+}
+
+function leaderOf({ leaderId }: Answer): string | null | undefined {
+  return leaderId;
+}
+
+function idsOf({ members = [] }: Answer): string {
+  return members
+    .map(({ id }) => id)
+    .sort()
+    .join();
+}
+
+/** etcd answers both at once. It gives its own timeouts the same code, but only after seconds. */
+function isElection(error: unknown): boolean {
+  return error instanceof EtcdError && error.code === GrpcCode.unavailable && !error.message.includes('timed out');
+}
+
+function isServerError(error: unknown): boolean {
+  return error instanceof KubeError && (error.status >= 500 || error.status === 429);
+}

@@ -1,0 +1,162 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { KubeObject } from '../../api/meta.js';
+import type { Resource } from '../../api/resource.js';
+import type { KubeClient } from './client.js';
+import { type Key, KubeError, type Selection } from './kube.js';
+import { type Limits, mebibytes, TooLarge } from './limits.js';
+
+const WATCH_SECONDS = { least: 45, spread: 30 };
+const BACKOFF_MS = { first: 250, most: 5_000, tooLarge: 60_000 };
+
+/**
+ * `before` is undefined for an object seen for the first time, and for one that changed while the watch was broken,
+ * since it may have been anything in between. `after` is undefined for one that has gone. `initial` marks one that was
+ * already there when the listener began, which is no news.
+ */
+export type Listener<T> = (change: {
+  object: T;
+  before: T | undefined;
+  after: T | undefined;
+  initial?: boolean;
+}) => void;
+
+export interface InformerOptions<T> {
+  selection?: Selection;
+  /** Leaves out what no listener reads. */
+  keep?(object: T): T;
+  signal: AbortSignal;
+  onError(error: unknown): void;
+}
+
+/** Follows a set of objects until aborted. After any failure it lists again, so no lasting change is missed. */
+export class Informer<T extends KubeObject> {
+  /** Why the objects may be out of date. */
+  lapse?: unknown = new Error('they have not been listed yet');
+  /** Resolves when the first attempt to list them has ended, well or not. */
+  readonly tried: Promise<void>;
+  private listed = false;
+  private readonly objects = new Map<string, T>();
+  private readonly sizes = new Map<string, number>();
+  private bytes = 0;
+  private readonly listeners: Listener<T>[] = [];
+
+  constructor(
+    private readonly connect: () => Promise<KubeClient>,
+    readonly resource: Resource<T>,
+    private readonly options: InformerOptions<T>,
+  ) {
+    this.tried = new Promise((resolve) => void this.run(resolve).finally(resolve));
+  }
+
+  get(key: Key): T | undefined {
+    return this.objects.get(keyOf(key));
+  }
+
+  all(): T[] {
+    return [...this.objects.values()];
+  }
+
+  /** The listener first hears of every object that is already known. */
+  onChange(listener: Listener<T>): void {
+    this.listeners.push(listener);
+    for (const object of this.all()) listener({ object, before: undefined, after: object, initial: true });
+  }
+
+  /** Calls the listener when an object comes or goes, and when what `relevant` takes from it changes. */
+  onRelevantChange(relevant: (object: T) => unknown, listener: (object: T, initial?: boolean) => void): void {
+    this.onChange(({ object, before, after, initial }) => {
+      if (before && after && isDeepStrictEqual(relevant(before), relevant(after))) return;
+      // A change of label or owner also concerns whoever the object belonged to.
+      if (before && after) listener(before);
+      listener(object, initial);
+    });
+  }
+
+  private async run(onTried: () => void): Promise<void> {
+    const { signal, onError, selection = {} } = this.options;
+    let backoffMs = BACKOFF_MS.first;
+    while (!signal.aborted) {
+      try {
+        const kube = await this.connect();
+        const limits = kube.limitsOn(selection);
+        let resourceVersion = await this.relist(kube, selection);
+        this.lapse = undefined;
+        onTried();
+        for (;;) {
+          const seconds = WATCH_SECONDS.least + Math.floor(Math.random() * WATCH_SECONDS.spread);
+          for await (const event of kube.watch(this.resource, selection, { resourceVersion, seconds, signal })) {
+            backoffMs = BACKOFF_MS.first;
+            resourceVersion = event.object.metadata.resourceVersion ?? resourceVersion;
+            if (event.type === 'DELETED') this.forget(event.object);
+            else if (event.type !== 'BOOKMARK') this.store(event.object);
+            this.checkSize(limits);
+          }
+          // A server that is shutting down ends every watch at once.
+          await sleep(BACKOFF_MS.first, undefined, { signal });
+        }
+      } catch (error) {
+        if (signal.aborted) return;
+        onTried();
+        const expired = error instanceof KubeError && error.status === 410;
+        if (!expired) {
+          this.lapse = error;
+          onError(error);
+        }
+        const asked = error instanceof KubeError ? (error.retryAfterMs ?? 0) : 0;
+        const pauseMs = asked + (error instanceof TooLarge ? BACKOFF_MS.tooLarge : backoffMs) * (0.5 + Math.random());
+        await sleep(pauseMs, undefined, { signal }).catch(() => {});
+        backoffMs = Math.min(backoffMs * 2, BACKOFF_MS.most);
+      }
+    }
+  }
+
+  private async relist(kube: KubeClient, selection: Selection): Promise<string> {
+    const { items, resourceVersion } = await kube.listing(this.resource, selection);
+    const present = new Set(items.map(({ metadata }) => keyOf(metadata)));
+    for (const [key, object] of this.objects) if (!present.has(key)) this.forget(object);
+    for (const object of items) this.store(object, 'afterGap');
+    this.listed = true;
+    return resourceVersion;
+  }
+
+  private store(served: T, seen: 'inOrder' | 'afterGap' = 'inOrder'): void {
+    const kept = this.options.keep?.(served) ?? served;
+    const after = { ...kept, metadata: { ...kept.metadata, managedFields: undefined } };
+    const known = this.get(after.metadata);
+    if (known && known.metadata.uid !== after.metadata.uid) this.forget(known);
+    const before = this.get(after.metadata);
+    if (before && before.metadata.resourceVersion === after.metadata.resourceVersion) return;
+    this.put(keyOf(after.metadata), after);
+    for (const listener of this.listeners)
+      listener({ object: after, before: seen === 'inOrder' ? before : undefined, after, initial: !this.listed });
+  }
+
+  private forget(object: T): void {
+    this.put(keyOf(object.metadata), undefined);
+    for (const listener of this.listeners) listener({ object, before: object, after: undefined });
+  }
+
+  private put(key: string, object: T | undefined): void {
+    const size = object ? JSON.stringify(object).length : 0;
+    this.bytes += size - (this.sizes.get(key) ?? 0);
+    if (object) {
+      this.objects.set(key, object);
+      this.sizes.set(key, size);
+    } else {
+      this.objects.delete(key);
+      this.sizes.delete(key);
+    }
+  }
+
+  /** Watch after watch could add up to more than a list may hold. */
+  private checkSize({ items, bytes }: Limits): void {
+    const what = `the watched ${this.resource.plural}`;
+    if (this.objects.size > items) throw new TooLarge(`${what} are more than ${items}`);
+    if (this.bytes > bytes) throw new TooLarge(`${what} are larger than ${mebibytes(bytes)}`);
+  }
+}
+
+function keyOf({ namespace, name }: Key): string {
+  return `${namespace ?? ''}/${name}`;
+}

@@ -1,0 +1,20 @@
+import type { Secret } from '../../api/core.js';
+import type { EntityRef } from '../../api/temporal/messages.js';
+import type { EtcdClient, MetricsPort } from '../etcd/client.js';
+import type { Kube } from '../kube/kube.js';
+
+/** A workload cluster, reached through its API server. */
+export interface Workload<K extends Kube = Kube> {
+  kube: K;
+  /** The stacked etcd member on a Node. Nothing is dialled before the first call. */
+  etcd(node: string, metricsPorts?: readonly MetricsPort[]): EtcdClient;
+  /** When the serving certificate of the API server on a Node expires, in milliseconds since the epoch. */
+  apiServerExpiry(node: string, port: number): Promise<number>;
+}
+
+export interface Workloads<K extends Kube = Kube> {
+  /** Uses the Cluster's Secrets as they are now, or as `known` has them. It fails when its kubeconfig is missing. */
+  connect(cluster: EntityRef, known?: (name: string) => Secret | undefined): Promise<Workload<K>>;
+  /** Whether a Kubernetes API answers at `host:port`. It takes no credentials, so a refusal counts as an answer. */
+  answers(endpoint: string): Promise<boolean>;
+}

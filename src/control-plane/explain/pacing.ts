@@ -1,0 +1,68 @@
+import type { PolicyStatus } from '../../api/rollout-policy.js';
+import type { Pacing } from '../../api/temporal/standing.js';
+import { listed, markdown, table } from '../../api/text.js';
+
+/** Temporal keeps 20,000 bytes of details. */
+const MOST_LINES = 12;
+
+export function pacingSentence({ policy, wave, phase, place, windowOpenUntil, nextWindow }: Pacing): string {
+  return [
+    `RolloutPolicy ${policy}, wave ${wave}`,
+    place ? `, place ${place} in the queue.` : phase === 'proving' ? ', soaking.' : '.',
+    windowOpenUntil && ` The window is open until ${windowOpenUntil}.`,
+    nextWindow && ` The next window opens at ${nextWindow}.`,
+  ]
+    .filter(Boolean)
+    .join('');
+}
+
+export function holdSentence(reason: string): string {
+  return `Held${reason && `: ${JSON.stringify(reason)}`}. No rollout goes on here or in later waves until quorate resume.`;
+}
+
+/** What the Temporal UI shows of a policy's workflow. */
+export function policyAsMarkdown({
+  waves = [],
+  grants = [],
+  queue = [],
+  nextWindow,
+  conditions = [],
+}: PolicyStatus): string {
+  const said = (label: string, text: string | undefined): string[] =>
+    text ? [`**${label}:** ${markdown(text)}`, ''] : [];
+  const rows = waves.map((wave) =>
+    [
+      wave.name,
+      wave.controlPlanes,
+      wave.queued,
+      wave.rolling,
+      wave.proving,
+      wave.stopped,
+      wave.failed?.length ?? 0,
+    ].map(String),
+  );
+  let last = 0;
+  const places = queue.slice(0, MOST_LINES).map(({ wave, message, controlPlanes }) => {
+    const first = last + 1;
+    last += controlPlanes.length;
+    const range = first === last ? `Place ${last}` : `Places ${first} to ${last}`;
+    return `- ${markdown(`${range}, wave ${wave}: ${listed(controlPlanes)}. ${message}`)}`;
+  });
+  const approvals = waves.flatMap(({ name, change }) =>
+    change ? `    ${JSON.stringify({ wave: name, change })}` : [],
+  );
+  return [
+    ...conditions.flatMap(({ reason, message }) => said(reason === 'NotHalted' ? 'Failures' : (reason ?? ''), message)),
+    ...said('Their turn', listed(grants.map(({ controlPlane }) => controlPlane))),
+    ...said('Held', listed(waves.flatMap(({ held = [] }) => held))),
+    ...said('Next window', nextWindow),
+    ...table([['WAVE', 'SIZE', 'QUEUED', 'ROLLING', 'PROVING', 'STOPPED', 'FAILED'], ...rows]).map(
+      (line) => `    ${line}`,
+    ),
+    '',
+    ...(approvals.length ? ['To approve a wave, send the update `approve` with its line:', '', ...approvals, ''] : []),
+    ...places,
+  ]
+    .join('\n')
+    .trimEnd();
+}

@@ -1,0 +1,69 @@
+import { listed, markdown, plain, table } from '../../api/text.js';
+import { toleranceSentence } from '../model/tolerance.js';
+import type { Explanation, Row } from './explanation.js';
+import { holdSentence, pacingSentence } from './pacing.js';
+
+// One explanation, for the terminal and for the Temporal UI.
+
+const HEADINGS = ['MACHINE', 'VERSION', 'NODE', 'ETCD MEMBER', 'NOTE'];
+/** Temporal keeps 20,000 bytes of details, and each look stores them in the history. */
+const MOST_ROWS = 15;
+
+/** Label and text. A label that is empty goes on from the line above. */
+function answersOf(explanation: Explanation, age = ''): [string, string][] {
+  const { serving, etcd, externalEtcd, state, reason, saga, cause, since, message, advice, warnings } = explanation;
+  const lines = (label: string, texts: string[]): [string, string][] =>
+    texts.map((text, at) => [at === 0 ? label : '', text]);
+  return [
+    ['Serving', serving === undefined ? 'unknown: the cluster could not be read' : serving ? 'yes' : 'no'],
+    ['Quorum', etcd ? toleranceSentence(etcd, serving) : externalEtcd ? 'etcd is external' : 'unknown'],
+    ...lines('Operation', saga ? [cause ? `${saga}: ${cause}` : saga] : []),
+    ...lines('Pacing', explanation.pacing ? [pacingSentence(explanation.pacing)] : []),
+    ...lines('Hold', explanation.hold === undefined ? [] : [holdSentence(explanation.hold)]),
+    ['State', `${state}${reason && reason !== state ? ` (${reason})` : ''}${since ? ` since ${since}${age}` : ''}.`],
+    ['', message],
+    ...lines('What is safe', advice),
+    ...lines('Attention', warnings),
+  ];
+}
+
+function cellsOf({ machine, version, node, nodeState, member, memberState, note }: Row): string[] {
+  // The three mostly share a name, and saying it once keeps the table narrow.
+  const named = (name: string | undefined, state: string | undefined, known: string | undefined): string =>
+    name && name !== known ? `${name}: ${state}` : (state ?? '-');
+  return [
+    machine ?? '-',
+    version ?? '-',
+    named(node, nodeState, machine),
+    named(member, memberState, node ?? machine),
+    note ?? '',
+  ];
+}
+
+export function asText(explanation: Explanation, age?: string): string[] {
+  const { kind, namespace, name, version, rows } = explanation;
+  return [
+    plain(`${kind} ${namespace}/${name}, ${version}`),
+    '',
+    ...table(answersOf(explanation, age && `, ${age} ago`).map(([label, text]) => [label && `${label}:`, text])),
+    '',
+    ...(rows.length > 0 ? table([HEADINGS, ...rows.map(cellsOf)]) : ['No Machines.']),
+  ];
+}
+
+/** The UI gives this half a page and pads no table cell, so the table is a block of code, with its notes below it. */
+export function asMarkdown(explanation: Explanation): string {
+  const { rows } = explanation;
+  const shown = rows.slice(0, MOST_ROWS);
+  const answers = answersOf(explanation).map(([label, text]) => `${label ? `\n**${label}:**` : ''} ${markdown(text)}`);
+  const grid = table([HEADINGS, ...shown.map(cellsOf)].map((cells) => cells.slice(0, -1)));
+  const notes = [...new Set(shown.flatMap(({ note }) => note ?? []))].map((note) => {
+    const names = shown
+      .filter((row) => row.note === note)
+      .map(({ machine, member, node }) => machine ?? member ?? node ?? '');
+    return `- ${markdown(`${listed(names)}: ${note}`)}`;
+  });
+  const more = rows.length > MOST_ROWS ? [`- And ${rows.length - MOST_ROWS} more.`] : [];
+  const block = rows.length > 0 ? grid.map((line) => `    ${line}`) : [];
+  return [answers.join('').trim(), '', ...block, '', ...notes, ...more].join('\n').trimEnd();
+}

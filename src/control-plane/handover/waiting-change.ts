@@ -1,0 +1,96 @@
+// Upstream heeds no hold and no policy, so a release lets go of whatever they keep waiting.
+import { Annotation, isPacedWait, PacedWait } from '../../api/names.js';
+import { hasAnnotation } from '../../api/objects.js';
+import type { RolloutPolicy } from '../../api/rollout-policy.js';
+import { listed } from '../../api/text.js';
+import { isTrue, waitOrBlock } from '../../objects/conditions.js';
+import { holdReasonOf } from '../../rollout-policy/hold.js';
+import { keyOf, lostWave, msOf, proofMs, waveOf, wavesOf } from '../../rollout-policy/rules.js';
+import { isGranted, placeOf, progressOf } from '../../rollout-policy/turn.js';
+import { scheduleAt } from '../../rollout-policy/windows.js';
+import { addOnChange, changeOf } from '../model/due-change.js';
+import type { Replica, Situation } from '../model/model.js';
+import { SETTLED } from '../model/settled.js';
+import { CERTIFICATE_FIELD, REQUEST_FIELD } from '../model/up-to-date.js';
+import { workerSkew } from '../model/worker-skew.js';
+import { gate, unusablePolicy } from '../operations/pacing/pacing.js';
+
+/** Upstream knows no stamps, so it takes drift for a reason to roll. It cannot read a request to replace a Machine. */
+export function outdatedForUpstream({ currency }: Situation, replica: Replica): string[] {
+  const { outdated = [], drift = [] } = currency.get(replica) ?? {};
+  return [...outdated, ...drift].filter((field) => field !== REQUEST_FIELD);
+}
+
+/** Why a release would start something that waits. Empty when it would not. */
+export function waitingChange(s: Situation): string[] {
+  const [change, anything] = [dueChange(s, [CERTIFICATE_FIELD]), dueChange(s, [])];
+  const hold = holdReasonOf(s.plane);
+  if (change && hold !== undefined) return [`Its rollout is held${hold && `: ${JSON.stringify(hold)}`}.`, change];
+  const obstacle = anything && (policyObstacle(s) ?? workerSkew(s)?.reason);
+  return obstacle ? [obstacle, anything] : awaitedSoak(s);
+}
+
+/** Without a read of the workload cluster, a change that needs no Machine can only be guessed at. */
+export function restsOnWorkload(s: Situation): boolean {
+  return !s.workload.known && toBeReplaced(s, []).length === 0;
+}
+
+/** A surplus goes in any case, since that finishes the Machine in hand. */
+function toBeReplaced(s: Situation, ignored: string[]): Replica[] {
+  const outdated = s.active.filter(
+    (replica) =>
+      s.unsure.includes(replica) || outdatedForUpstream(s, replica).some((field) => !ignored.includes(field)),
+  );
+  return outdated.length > Math.max(0, s.active.length - s.blueprint.replicas) ? outdated : [];
+}
+
+function dueChange(s: Situation, ignored: string[]): string | undefined {
+  const machines = toBeReplaced(s, ignored);
+  const would = machines.every((replica) => s.unsure.includes(replica)) ? 'may' : 'would';
+  if (machines.length > 0)
+    return `Upstream ${would} begin to replace ${listed(machines.map(({ name }) => name))} at once.`;
+  const addOn = addOnChange(s);
+  if (addOn) return 'Upstream would update CoreDNS at once.';
+  return addOn === undefined && mayHaveAddOnChange(s)
+    ? 'The workload cluster could not be read, so upstream may have a new CoreDNS image to roll out at once.'
+    : undefined;
+}
+
+/** A hold alone leaves no record, and the workflow may not have seen the latest spec. */
+function mayHaveAddOnChange({ plane }: Situation): boolean {
+  if (plane.status?.observedGeneration !== plane.metadata.generation || progressOf(plane)?.addOn) return true;
+  const reason = waitOrBlock(plane)?.reason;
+  const otherwiseBusy = !isTrue(plane, SETTLED) && !isPacedWait(reason) && hasAnnotation(plane, Annotation.hold);
+  return reason === PacedWait.held || otherwiseBusy;
+}
+
+function policyObstacle(s: Situation): string | undefined {
+  const [[policy], progress] = [s.policies, progressOf(s.plane)];
+  if (s.policiesUnread) return `A RolloutPolicy may pace it, and they could not be read: ${s.policiesUnread}.`;
+  if (!policy) return progress?.left ? 'Its rollout waits for a RolloutPolicy that has gone.' : undefined;
+  if (isFreeToFinish(s, policy)) return undefined;
+  const why = unusablePolicy(s) ? undefined : placeOf(policy, s.plane)?.message;
+  return `Its rollout is paced by RolloutPolicy ${policy.metadata.name}.${why ? ` ${why}` : ''}`;
+}
+
+/** It has its turn for the present spec, and no gate, window or soak is in its way. */
+function isFreeToFinish(s: Situation, policy: RolloutPolicy): boolean {
+  const progress = progressOf(s.plane);
+  const current =
+    progress?.change === changeOf(s) && s.plane.status?.observedGeneration === s.plane.metadata.generation;
+  if (!progress || !current || unusablePolicy(s) || lostWave(policy, s.plane, progress) || !isGranted(policy, progress))
+    return false;
+  return !gate(s, policy, progress) && scheduleAt(policy.spec.windows, s.now).open && msOf(policy.spec.soak) === 0;
+}
+
+/** A release drops the record that later waves wait on. A hold stays, and stops them all the same. */
+function awaitedSoak({ plane, policies: [policy] }: Situation): string[] {
+  const progress = progressOf(plane);
+  if (!policy || !progress || progress.renewal || hasAnnotation(plane, Annotation.hold)) return [];
+  const { index, name } = waveOf(policy, plane);
+  const later = wavesOf(policy).slice(index + 1);
+  const awaited = policy.status?.queue?.some(({ wave }) => later.some((one) => one.name === wave));
+  return awaited && proofMs(policy, plane, progress) > 0
+    ? [`Later waves wait for ${keyOf(plane)} to soak in wave ${name}, and would go on without that.`]
+    : [];
+}

@@ -1,0 +1,204 @@
+import { Machines } from '../../api/machine.js';
+import { Annotation } from '../../api/names.js';
+import { annotationOf, hasAnnotation, isDeleting, isOwnedBy, refersTo } from '../../api/objects.js';
+import { Remediation, recordOf } from '../../api/records.js';
+import { isA } from '../../api/resource.js';
+import { listed } from '../../api/text.js';
+import { isFuture } from '../../objects/clock.js';
+import { byRank } from '../../objects/compare.js';
+import { isChange, type Next } from '../../objects/step.js';
+import type { Write } from '../../objects/write.js';
+import { specFor } from '../model/allowed-spec.js';
+import { hostsOfLostMachines } from '../model/cascade.js';
+import { kubeconfigNeeds, secretsToCreate } from '../model/credentials.js';
+import { servesApi } from '../model/health.js';
+import { liveIntent } from '../model/intent.js';
+import { revokedAt } from '../model/join.js';
+import { hasOldKubelet, lowestVersion } from '../model/kubelets.js';
+import type { Chore, Occasion, Replica, Situation } from '../model/model.js';
+import { isAlive } from '../model/quorum.js';
+import { requestedOf } from '../model/up-to-date.js';
+import { nodeChores } from './leftover-nodes.js';
+import { propagationWrites } from './propagation.js';
+
+export function finalizerChore({ plane, distro, replicas }: Situation, next: Next): Chore | undefined {
+  const finalizers = plane.metadata.finalizers ?? [];
+  const set = (name: Chore['name'], summary: string, wanted: string[]): Chore => ({
+    name,
+    summary,
+    prerequisite: true,
+    writes: [{ verb: 'patch', object: plane, patch: { metadata: { finalizers: wanted } } }],
+  });
+  const [ours] = distro.finalizers;
+  if (!isDeleting(plane))
+    return finalizers.includes(ours) ? undefined : set('addFinalizer', 'Add the finalizer', [...finalizers, ours]);
+  const others = finalizers.filter((finalizer) => !distro.finalizers.includes(finalizer));
+  if (others.length === finalizers.length || replicas.length > 0 || next.action !== 'none') return undefined;
+  return set('removeFinalizer', 'Remove the finalizer', others);
+}
+
+export function credentialChores(s: Situation): Chore[] {
+  const secrets = secretsToCreate(s);
+  const summary = `Create the CAs${secrets.some(({ make }) => make === 'keyPair') ? ' and the service account key' : ''}`;
+  if (secrets.length > 0) return [{ name: 'createCertificates', summary, prerequisite: true }];
+  if (!kubeconfigNeeds(s).issue) return [];
+  const renewal = s.secret('kubeconfig') !== undefined;
+  return [
+    { name: 'issueKubeconfig', summary: `${renewal ? 'Renew' : 'Issue'} the kubeconfig`, prerequisite: !renewal },
+  ];
+}
+
+export function metadataChores(s: Situation, next: Next): Chore[] {
+  const writes = propagationWrites(s);
+  // Without our hook, a deleted Machine would lose its host before its member has left.
+  const unhooked = s.active.some(
+    ({ name, machine }) => name === next.machine && !hasAnnotation(machine, s.distro.hook),
+  );
+  const hosts = isDeleting(s.plane) ? [] : hostsOfLostMachines(s);
+  const litter = [...leftovers(s), ...hosts];
+  const halfMade = litter
+    .filter(({ verb }) => verb === 'delete')
+    .map(({ object }) => `${object.kind} ${object.metadata.name}`);
+  const chores: Chore[] = [
+    {
+      name: 'syncMetadata',
+      summary: `Bring labels, owners and timeouts up to date on ${listed([...new Set(writes.map(({ object }) => object.metadata.name))])}`,
+      prerequisite: unhooked && next.action === 'deleteMachine' && !isDeleting(s.plane),
+      writes,
+    },
+    {
+      name: 'clearLeftovers',
+      summary: halfMade.length
+        ? `Delete ${listed(halfMade)}, left by ${hosts.length > 0 ? 'a Machine that has gone' : 'a step that did not finish'}`
+        : 'Clear the markers of finished steps',
+      prerequisite: false,
+      writes: litter,
+    },
+  ];
+  return chores.filter((chore) => chore.writes?.length);
+}
+
+function leftovers(s: Situation): Write[] {
+  const { plane, management } = s;
+  const intent = liveIntent(s);
+  const machines = management.filter((object) => isA(Machines, object));
+  // Only what Quorate made is stamped, and it stays the control plane's until a Machine takes it.
+  const halfMade = management.filter(
+    (object) =>
+      !isA(Machines, object) &&
+      hasAnnotation(object, Annotation.stamp) &&
+      isOwnedBy(object, plane) &&
+      !isDeleting(object) &&
+      object.metadata.name !== intent?.machine &&
+      !machines.some(
+        ({ spec }) => refersTo(spec.infrastructureRef, object) || refersTo(spec.bootstrap.configRef, object),
+      ),
+  );
+  const repair = recordOf(plane, Annotation.remediationInProgress, Remediation);
+  // The times are from two clocks, so a Machine that carries the record counts too.
+  const replaced =
+    !repair ||
+    isFuture(Date.parse(repair.timestamp), s.now) ||
+    s.replicas.some(
+      ({ createdAt, machine, name }) =>
+        name !== repair.machine &&
+        (createdAt > Date.parse(repair.timestamp) ||
+          annotationOf(machine, Annotation.remediationFor) === annotationOf(plane, Annotation.remediationInProgress)),
+    );
+  const granted = !s.replicas.some(({ name }) => requestedOf(plane).includes(name));
+  const stale = [
+    ...(intent ? [] : [Annotation.intent]),
+    ...(replaced ? [Annotation.remediationInProgress] : []),
+    ...(granted ? [Annotation.replace] : []),
+    ...(s.outdated.length === 0 ? [Annotation.inPlaceAnswer] : []),
+    // It is for one change, and would let the same one through again after a revert.
+    ...(s.outdated.length === 0 || annotationOf(plane, Annotation.allowRepair) !== s.stamp
+      ? [Annotation.allowRepair]
+      : []),
+  ].filter((annotation) => hasAnnotation(plane, annotation));
+  const annotations = Object.fromEntries(stale.map((annotation) => [annotation, null]));
+  return [
+    ...(stale.length ? [{ verb: 'patch', object: plane, patch: { metadata: { annotations } } } as const] : []),
+    ...halfMade.map((object) => ({ verb: 'delete', object }) as const),
+  ];
+}
+
+/** A deleted Machine that is still joining loses its token at once. */
+function needsRevocation(s: Situation, replica: Replica): boolean {
+  const due = replica.deleting && !replica.node && s.joining.includes(replica) && revokedAt(s, replica) === undefined;
+  return due && s.distro.joinToken !== undefined && hasAnnotation(replica.machine, s.distro.hook);
+}
+
+export function occasionOf(s: Situation, next: Next): Occasion | undefined {
+  const { stamp, sibling } = specFor(s, next);
+  if (next.action === 'createMachine')
+    return {
+      moment: 'beforeJoin',
+      stamp,
+      changing: !sibling && s.replicas.some((one) => s.currency.get(one)?.changed.length),
+    };
+  // Under a live intent a Machine may still appear, and needs the configuration that was written for it.
+  if ((next.action !== 'none' && !next.idle) || liveIntent(s)) return undefined;
+  // Names and addresses alone may be those of another cluster.
+  if (s.active.every(({ node, unlinked }) => !node || unlinked)) return undefined;
+  return { moment: 'settled', stamp, changing: false, oldKubelet: lowestVersion(s.active.filter(hasOldKubelet)) };
+}
+
+export function workloadChores(s: Situation, next: Next): { chores: Chore[]; advice: string[] } {
+  if (!s.workload.known || !s.initialized) return { chores: [], advice: [] };
+  const occasion = occasionOf(s, next);
+  const { tasks = [], advice = [] } = occasion ? specFor(s, next).blueprint.upkeep(s.workload.value, occasion) : {};
+  // Only a cluster that is well has asked its hold and its policy about a new image.
+  const allowed = tasks.filter(({ name }) => name !== 'updateCoreDns' || next.action === 'none');
+
+  const forMachines = (name: Chore['name'], what: string, machines: Replica[]): Chore[] =>
+    machines.length
+      ? [{ name, summary: `${what} ${listed(machines.map((m) => m.name))}`, prerequisite: false, machines }]
+      : [];
+  // Not in front of a change, which should not wait for a tunnel to a server that may be about to leave.
+  const undated = s.active.filter(
+    (replica) =>
+      !isChange(next) &&
+      s.distro.apiServerPort &&
+      replica.config &&
+      !hasAnnotation(replica.config, Annotation.certificatesExpiry) &&
+      servesApi(s, replica),
+  );
+  const chores = [
+    ...allowed.map(({ name, summary }) => ({ name, summary, prerequisite: occasion?.moment === 'beforeJoin' })),
+    ...forMachines(
+      'revokeToken',
+      'Revoke the join token of',
+      s.replicas.filter((replica) => needsRevocation(s, replica)),
+    ),
+    ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
+    ...leaderMove(s, next),
+    ...nodeChores(s, next),
+  ];
+  return { chores, advice };
+}
+
+/** Removing the leader would cost an election. One that cannot be reached cannot be asked to step down. */
+function leaderMove(s: Situation, next: Next): Chore[] {
+  const leaderId = s.etcd?.known ? s.etcd.value.leaderId : undefined;
+  const leader = s.replicas.find(({ member }) => member && member.id === leaderId);
+  if (
+    next.action !== 'removeMember' ||
+    next.memberId !== leaderId ||
+    !leader?.node ||
+    leader.member?.health !== 'healthy'
+  )
+    return [];
+  const rank = (replica: Replica): number[] => [
+    Number(replica.member?.health === 'healthy'),
+    Number(!replica.deleting),
+    Number(!s.outdated.includes(replica)),
+    replica.createdAt,
+  ];
+  const [heir] = s.replicas
+    .filter((replica) => replica !== leader && replica.member && isAlive(replica.member) && !replica.member.isLearner)
+    .sort((a, b) => byRank(rank(b), rank(a)));
+  if (!heir) return [];
+  const summary = `Move etcd's leadership from ${leader.name} to ${heir.name}`;
+  return [{ name: 'moveLeader', summary, prerequisite: true, machines: [leader], heir }];
+}

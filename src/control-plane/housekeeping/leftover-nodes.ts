@@ -1,0 +1,68 @@
+// Core deletes no Node that it has not linked, none while every Machine is being deleted, and gives up on others.
+
+import { type Node, Nodes } from '../../api/core.js';
+import { isDeleting } from '../../api/objects.js';
+import { isA } from '../../api/resource.js';
+import { listed } from '../../api/text.js';
+import { isTrue } from '../../objects/conditions.js';
+import type { Next } from '../../objects/step.js';
+import { alarm } from '../model/alarms.js';
+import type { Chore, Replica, Situation } from '../model/model.js';
+import { abandonedNode, isSilent, unclaimedNodes } from '../model/unclaimed.js';
+
+/** On a reused host the old Node has the new Machine fail its health check. */
+export function nodeChores(s: Situation, { action, machine }: Next): Chore[] {
+  if (alarm(s)) return [];
+  const deletion = (node: Node, why: string, prerequisite: boolean): Chore[] => [
+    {
+      name: 'deleteNode',
+      summary: `Delete Node ${node.metadata.name}: ${why}`,
+      prerequisite,
+      workloadWrites: [{ verb: 'delete', object: node }],
+    },
+  ];
+  const leaver = s.replicas.find(({ name }) => name === machine && action === 'releaseMachine');
+  if (leaver?.node && leaver.joined && !isDeleting(leaver.node)) {
+    if (leaver.unlinked) return deletion(leaver.node, `core does not know it for that of ${leaver.name}`, true);
+    if (s.active.length === 0)
+      return deletion(leaver.node, 'core leaves it while every Machine is being deleted', true);
+  }
+  const spent = s.etcd?.known && spentNode(s);
+  if (spent) return deletion(spent, 'it would stop the next server of that name', action === 'createMachine');
+  // Where core has linked one Machine to an earlier Node, it would do the same to that Machine's successor.
+  const decoy = action === 'createMachine' && s.etcd?.known && s.replicas.some(isMislinked) && abandonedNode(s);
+  if (decoy) return deletion(decoy, 'core might link the next Machine to it', true);
+  // Only etcd's list shows that it is no restored Machine's own.
+  return s.active
+    .flatMap((replica) => {
+      const old = (s.etcd && !replica.member && replica.oldNode) || twinOf(s, replica);
+      return old && isSilent(old)
+        ? deletion(old, `an earlier Machine has left it on the host of ${replica.name}`, false)
+        : [];
+    })
+    .slice(0, 1);
+}
+
+function isMislinked({ node, nodeRef }: Replica): boolean {
+  return Boolean(node && nodeRef && nodeRef !== node.metadata.name);
+}
+
+/** Core links a Machine to neither of two Nodes that have its provider ID. */
+function twinOf(s: Situation, { node }: Replica): Node | undefined {
+  const id = isTrue(node, 'Ready') && node?.spec?.providerID;
+  return unclaimedNodes(s).find((one) => one.spec?.providerID === id);
+}
+
+/** Its server is gone, and it still carries the request to stop. */
+function spentNode({ workload, replicas, strayMembers, distro }: Situation): Node | undefined {
+  const inUse = [...replicas.filter(({ gone, member }) => !gone || member), ...strayMembers].map(({ node }) => node);
+  const nodes = workload.known ? workload.value.filter((object) => isA(Nodes, object)) : [];
+  return nodes.find((node) => distro.memberRemoval?.isStopping(node) && !isDeleting(node) && !inUse.includes(node));
+}
+
+/** They hold nothing up. */
+export function leftoverNodes({ strayNodes, strayMembers, etcd, joining }: Situation): string | undefined {
+  const left = strayNodes.filter((node) => !strayMembers.some((stray) => stray.node === node));
+  if (left.length === 0 || etcd?.known === false || joining.length > 0) return undefined;
+  return `Control plane Node ${listed(left.map(({ metadata }) => metadata.name))} has no Machine and no etcd member. Delete the Node, or its control plane label.`;
+}

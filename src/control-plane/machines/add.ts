@@ -1,0 +1,41 @@
+import { blocked, type Next, wait } from '../../objects/step.js';
+import { allowedSpec } from '../model/allowed-spec.js';
+import type { Situation } from '../model/model.js';
+import { domainForNewMachine } from './placement.js';
+import { cannotMake } from './replacement.js';
+
+/** The one place that asks for a Machine. The caller has seen to it that etcd can take a member. */
+export function addMachine(s: Situation, why: string, spec = allowedSpec(s)): Next {
+  const { blueprint, cluster } = s;
+  const obstacle = cannotMake(s, spec);
+  if (obstacle) return obstacle;
+
+  if (s.replicas.length >= blueprint.replicas + blueprint.maxSurge)
+    return blocked(
+      'NoRoom',
+      `A Machine is needed, but ${s.replicas.length} exist, which is all that spec.replicas and maxSurge allow. Raise one of them.`,
+    );
+
+  // A voter can answer for itself while another member has no connection to it.
+  const cutOff = s.replicas.find(({ member }) => member?.connected === false && !member.isLearner);
+  if (cutOff)
+    return wait(
+      'VoterDisconnected',
+      `etcd adds no member while it has no connection to that of ${cutOff.name}. Check the network between the hosts.`,
+      { poll: true },
+    );
+
+  // The bootstrap provider goes by the Cluster's status, and would render `init` a second time.
+  if (s.replicas.length > 0 && !cluster?.status?.initialization?.controlPlaneInitialized)
+    return wait(
+      'ClusterStatus',
+      `Waiting for Cluster ${cluster?.metadata.name} to report its control plane initialised. Check that its controller runs.`,
+    );
+
+  const failureDomain = domainForNewMachine(s);
+  const where = failureDomain ? ` in ${failureDomain}` : '';
+  const like = spec.sibling?.name;
+  const how = like ? ` It is made like ${like}, since the change of the spec has to wait.` : '';
+  const reason = `Create a ${spec.blueprint.version} Machine${where}: ${why}.${how}`;
+  return { action: 'createMachine', failureDomain, like, reason };
+}

@@ -1,0 +1,44 @@
+import { Annotation } from '../../api/names.js';
+import { Remediation, recordOf } from '../../api/records.js';
+import { isTrue } from '../../objects/conditions.js';
+import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
+import { allowCommand, allowedSpec } from '../model/allowed-spec.js';
+import { awaitsHost } from '../model/infrastructure.js';
+import { joinEndsAt, joinStage } from '../model/join.js';
+import type { Replica, Situation } from '../model/model.js';
+import { labelOf } from '../model/quorum.js';
+import { abandonedNode, memberThatMayBeItsOwn } from '../model/unclaimed.js';
+
+/** A health check ends each of these waits, but not the run of them. */
+const MOST_RETRIES = 3;
+
+export function awaitJoin(s: Situation, replica: Replica): Next {
+  const { name, machine, createdAt, node, member } = replica;
+  const obstacle = machine.spec.bootstrap.dataSecretName ? undefined : s.distro.joinObstacle?.(s);
+  const reason = `Waiting for ${name} to join: ${joinStage(replica)}. ${obstacle ?? joinAdvice(s, replica)}`;
+  // Every other stage ends with a change that is watched. An obstacle may end with time.
+  const poll = Boolean(obstacle ?? node ?? member) || isTrue(replica.oldNode, 'Ready');
+  const retries = recordOf(machine, Annotation.remediationFor, Remediation)?.retryCount ?? 0;
+  if (retries >= MOST_RETRIES)
+    return blocked('Join', `The last ${retries} replacements have failed. ${reason}`, { poll });
+  return wait('Join', reason, { since: createdAt, until: joinEndsAt(s, replica), poll });
+}
+
+export function joinAdvice(s: Situation, replica: Replica): string {
+  const { machine } = replica;
+  const stray = memberThatMayBeItsOwn(s, replica);
+  if (stray?.node)
+    return `Do not delete it: etcd member ${labelOf(stray.member)} may be its own, on Node ${stray.node.metadata.name}. Check that the Node and the Machine have the same provider ID.`;
+  const oldNode = replica.oldNode ?? (replica.node ? undefined : abandonedNode(s));
+  // With fewer voters, a deletion is held until this Machine has joined.
+  const freeing = s.outdated.length > 0 && s.active.length > 3 ? ', or delete an outdated Machine to free one' : '';
+  const hostless = awaitsHost(replica) && machine.spec.bootstrap.dataSecretName;
+  const sentences = [
+    hostless && `If its ${machine.spec.infrastructureRef.kind} finds no host, add a host${freeing}.`,
+    oldNode && `An earlier Machine's Node may be in its way, and goes with: ${kubectlDelete(oldNode)}.`,
+    allowedSpec(s).sibling &&
+      `It lacks a change of the spec that has to wait. If it needs that to join, run: ${allowCommand(s)}.`,
+    `If it never joins, read its boot log and run: ${kubectlDelete(machine)}`,
+  ];
+  return sentences.filter(Boolean).join(' ');
+}

@@ -1,0 +1,29 @@
+import { Label } from '../../api/names.js';
+import type { Heritage, InPlaceSpec } from '../../objects/metadata.js';
+import { handedDown } from '../../objects/metadata.js';
+import { asLabelValue } from '../../objects/naming.js';
+import { healthTypes } from '../model/health.js';
+import type { Situation } from '../model/model.js';
+
+export function inheritedMetadata({ plane, cluster }: Situation): Heritage {
+  return handedDown(plane.spec.machineTemplate.metadata, {
+    [Label.clusterName]: cluster?.metadata.name ?? '',
+    [Label.controlPlane]: '',
+    [Label.controlPlaneName]: asLabelValue(plane.metadata.name),
+  });
+}
+
+export function inheritedSpec(s: Situation): InPlaceSpec {
+  const { readinessGates = [], deletion, taints } = s.plane.spec.machineTemplate.spec;
+  const timeouts = { ...s.distro.deletionDefaults, ...deletion };
+  if (!s.distro.gatesReadiness) return { deletion: timeouts };
+  const own = healthTypes(s);
+  return {
+    readinessGates: [
+      ...own.map((conditionType) => ({ conditionType })),
+      ...readinessGates.filter(({ conditionType }) => !own.includes(conditionType)),
+    ],
+    deletion: timeouts,
+    taints,
+  };
+}

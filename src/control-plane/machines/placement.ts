@@ -1,0 +1,45 @@
+import { Annotation } from '../../api/names.js';
+import { hasAnnotation } from '../../api/objects.js';
+import { byRank } from '../../objects/compare.js';
+import { isBroken } from '../model/kubelet-restart.js';
+import type { Replica, Situation } from '../model/model.js';
+
+function domainsOf({ cluster }: Situation): string[] {
+  return (cluster?.status?.failureDomains ?? []).filter(({ controlPlane }) => controlPlane).map(({ name }) => name);
+}
+
+function countIn(domain: string | undefined, replicas: Replica[]): number {
+  return replicas.filter(({ machine }) => machine.spec.failureDomain === domain).length;
+}
+
+/** Outdated Machines are about to leave, so counting them first would empty a domain. */
+export function domainForNewMachine(s: Situation): string | undefined {
+  const staying = s.active.filter((replica) => !s.outdated.includes(replica));
+  const fewest = (a: string, b: string): number =>
+    countIn(a, staying) - countIn(b, staying) || countIn(a, s.active) - countIn(b, s.active) || a.localeCompare(b);
+  return domainsOf(s).sort(fewest)[0];
+}
+
+/** The Machine that a rollout or a scale-down removes next. */
+export function nextToLeave(s: Situation): Replica | undefined {
+  const isChosen = ({ machine }: Replica): boolean => hasAnnotation(machine, Annotation.deleteMachine);
+  const isAiling = (replica: Replica): boolean => isBroken(s, replica);
+  // Whoever is broken goes before whoever is only old, or it would hold up every later step.
+  const candidates = [
+    s.outdated.filter(isChosen),
+    s.active.filter(isChosen),
+    s.outdated.filter(isAiling),
+    s.outdated,
+    s.active.filter(isAiling),
+    s.active,
+  ].find((replicas) => replicas.length > 0);
+
+  const domains = domainsOf(s);
+  const rank = ({ machine: { spec } }: Replica): number[] => [
+    Number(domains.length > 0 && !domains.includes(spec.failureDomain ?? '')),
+    countIn(spec.failureDomain, candidates ?? []),
+    countIn(spec.failureDomain, s.active),
+  ];
+  // The sort is stable, and Machines come oldest first.
+  return candidates?.toSorted((a, b) => byRank(rank(b), rank(a)))[0];
+}

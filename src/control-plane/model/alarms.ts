@@ -1,0 +1,17 @@
+import { listed } from '../../api/text.js';
+import { blocked, type Next } from '../../objects/step.js';
+import type { Situation } from './model.js';
+import { isCorrupt, labelOf } from './quorum.js';
+
+/** Any alarm stops every write in the cluster, and with them drains, join tokens and health checks. */
+export function alarm({ etcd }: Situation): Next | undefined {
+  const alarmed = etcd?.known ? etcd.value.members.filter(({ alarms }) => alarms?.length) : [];
+  if (alarmed.length === 0) return undefined;
+  const kinds = [...new Set(alarmed.flatMap(({ alarms = [] }) => alarms))];
+  // A Machine cannot be drained while writes are refused.
+  const cure = alarmed.some(isCorrupt)
+    ? 'Take a snapshot of a sound member, remove the corrupt one with etcdctl, run etcdctl alarm disarm, then delete its Machine.'
+    : 'Mend its cause, then run etcdctl alarm disarm.';
+  const reason = `etcd takes no writes: it has the alarm ${kinds.join(', ')} on ${listed(alarmed.map(labelOf))}. ${cure}`;
+  return blocked('EtcdAlarm', reason, { poll: true });
+}

@@ -1,0 +1,105 @@
+// Until the first Machine of a change has been allowed, a repair or growth must not bring that change in either.
+import type { ControlPlane } from '../../api/control-plane.js';
+import type { ContractReference, KubeObject } from '../../api/meta.js';
+import { Annotation } from '../../api/names.js';
+import { annotationOf, hasAnnotation, refersTo } from '../../api/objects.js';
+import { argument } from '../../api/text.js';
+import type { Next } from '../../objects/step.js';
+import { progressOf } from '../../rollout-policy/turn.js';
+import { hasBegun } from './due-change.js';
+import type { Blueprint, Replica, Situation } from './model.js';
+import { stampOf, templateOf } from './up-to-date.js';
+import { workerSkew } from './worker-skew.js';
+
+/** What a new Machine is made from. */
+export interface MachineSpec {
+  blueprint: Blueprint;
+  templateRef: ContractReference;
+  template?: KubeObject;
+  stamp: string;
+  /** The Machine that it is taken from, if it is not the control plane's present spec. */
+  sibling?: Replica;
+}
+
+export function presentSpec({ plane, blueprint, template, stamp }: Situation): MachineSpec {
+  return { blueprint, templateRef: plane.spec.machineTemplate.spec.infrastructureRef, template, stamp };
+}
+
+/** For a Machine that is not the rollout's own. */
+export function allowedSpec(s: Situation): MachineSpec {
+  if (!changeWaits(s)) return presentSpec(s);
+  const made = s.replicas.filter((replica) => replica.config && (replica.host || !replica.deleting));
+  // The first Machine's config lacks a section, so it may match a spec that the others do not.
+  const mostTelling = (replicas: Replica[]): Replica[] =>
+    preferring(
+      preferring(replicas, ({ config }) => !(config && s.distro.isInitConfig?.(config))),
+      (replica) => showsTemplate(s, replica),
+    );
+  const isCurrent = (replica: Replica): boolean =>
+    !s.currency.get(replica)?.changed.length && !s.unsure.includes(replica);
+  if (mostTelling(made).some(isCurrent)) return presentSpec(s);
+  const proven = preferring(made, (replica) => !s.joining.includes(replica));
+  const sibling = preferring(mostTelling(proven), ({ deleting }) => !deleting).at(-1);
+  return sibling ? specOf(s, sibling) : presentSpec(s);
+}
+
+export function allowCommand({ plane: { kind, metadata }, stamp }: Situation): string {
+  return `kubectl annotate --overwrite -n ${argument(metadata.namespace)} ${kind.toLowerCase()} ${argument(metadata.name)} ${Annotation.allowRepair}=${stamp}`;
+}
+
+function preferring(replicas: Replica[], test: (replica: Replica) => boolean): Replica[] {
+  return replicas.some(test) ? replicas.filter(test) : replicas;
+}
+
+/** A Machine that does not show it passes for current, whatever the spec's template. */
+function showsTemplate({ stamp }: Situation, { machine, host }: Replica): boolean {
+  return annotationOf(machine, Annotation.stamp) === stamp || Boolean(host && templateOf(host));
+}
+
+export function specFor(s: Situation, { like }: Next): MachineSpec {
+  const sibling = s.replicas.find(({ name }) => name === like);
+  return sibling ? specOf(s, sibling) : presentSpec(s);
+}
+
+function changeWaits(s: Situation): boolean {
+  if (annotationOf(s.plane, Annotation.allowRepair) === s.stamp || !s.initialized) return false;
+  if (hasAnnotation(s.plane, Annotation.hold) || workerSkew(s)) return true;
+  const paced = s.policies.length > 0 || s.policiesUnread !== undefined || Boolean(progressOf(s.plane)?.left);
+  return paced && !hasBegun(s);
+}
+
+export function specOf(s: Situation, sibling: Replica): MachineSpec {
+  const plane = planeOf(s, sibling);
+  const templateRef = plane.spec.machineTemplate.spec.infrastructureRef;
+  const blueprint = s.distro.blueprint(plane);
+  return {
+    blueprint,
+    templateRef,
+    template: s.management.find((object) => refersTo(templateRef, object)),
+    // With its sibling's stamp, it is current after a revert whatever a webhook has done to the two.
+    stamp: annotationOf(sibling.machine, Annotation.stamp) ?? stampOf({ plane, blueprint }),
+    sibling,
+  };
+}
+
+export function isMadeFrom(s: Situation, replica: Replica, { sibling, stamp }: MachineSpec): boolean {
+  if (annotationOf(replica.machine, Annotation.stamp) === stamp) return true;
+  const [its, theirs] = [replica, sibling].map((one) => {
+    const plane = one ? planeOf(s, one) : s.plane;
+    return stampOf({ plane, blueprint: s.distro.blueprint(plane) });
+  });
+  return its === theirs;
+}
+
+function planeOf({ plane, distro }: Situation, { machine, config, host }: Replica): ControlPlane {
+  const made = config ? distro.asMadeFor(plane, machine, config) : plane;
+  const { machineTemplate } = made.spec;
+  const infrastructureRef = (host && templateOf(host)) ?? machineTemplate.spec.infrastructureRef;
+  return {
+    ...made,
+    spec: {
+      ...made.spec,
+      machineTemplate: { ...machineTemplate, spec: { ...machineTemplate.spec, infrastructureRef } },
+    },
+  };
+}

@@ -1,0 +1,17 @@
+import { hasAnnotation } from '../../api/objects.js';
+import { conditionOf } from '../../objects/conditions.js';
+import type { Observation, Replica } from './model.js';
+
+/** What the provider reports of a host that has run and no longer does. Its message is not passed on, since it may quote anything. */
+export function hostOutage({ distro }: Observation, { machine, deleting }: Replica): string | undefined {
+  // That of a Machine which has been released is meant to go.
+  if (deleting && !hasAnnotation(machine, distro.hook)) return undefined;
+  const { status, reason = 'NotReady' } = conditionOf(machine, 'InfrastructureReady') ?? {};
+  const hasRun = machine.spec.providerID !== undefined || machine.status?.nodeRef !== undefined;
+  return status === 'False' && hasRun ? reason : undefined;
+}
+
+/** Nothing shows that it has been given a host. Some providers say so late, so no rule takes this for proof. */
+export function awaitsHost({ machine, node, member }: Replica): boolean {
+  return !node && !member && !machine.spec.providerID && !machine.status?.addresses?.length;
+}

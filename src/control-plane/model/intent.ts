@@ -1,0 +1,68 @@
+import { Annotation } from '../../api/names.js';
+import { hasAnnotation, isDeleting } from '../../api/objects.js';
+import { Intent, recordOf } from '../../api/records.js';
+import { INTENT_LIFE_MS } from '../../api/temporal/decision.js';
+import { isFuture } from '../../objects/clock.js';
+import { timestamp } from '../../objects/conditions.js';
+import { blocked, isChange, type Next, sameStep, wait } from '../../objects/step.js';
+import { specFor } from './allowed-spec.js';
+import type { Situation } from './model.js';
+
+/** The intent whose holder may still write. */
+export function liveIntent(s: Situation): Intent | undefined {
+  const intent = recordOf(s.plane, Annotation.intent, Intent);
+  if (!intent || Date.parse(intent.expiresAt) <= s.now) return undefined;
+  return isSpent(s, intent) ? undefined : intent;
+}
+
+/** What to put in place of an intent from a wrong clock. Its holder may have claimed it just now, so it gets one whole life. */
+export function shortenedIntent(intent: Intent | undefined, now: number): string | undefined {
+  const latest = now + INTENT_LIFE_MS;
+  return intent && isFuture(Date.parse(intent.expiresAt), latest)
+    ? JSON.stringify({ ...intent, expiresAt: timestamp(latest) })
+    : undefined;
+}
+
+/** Its effect is there to see, and a late repeat of it could do nothing more. */
+function isSpent({ replicas, unowned, etcd, distro }: Situation, intent: Intent): boolean {
+  const replica = replicas.find(({ name }) => name === intent.machine);
+  switch (intent.action) {
+    case 'createMachine':
+      // Creating is the one change that can work twice, should the Machine come and go in between.
+      return replica !== undefined && !intent.shared;
+    case 'deleteMachine':
+      return replica?.deleting ?? true;
+    case 'releaseMachine':
+      return !replica || !hasAnnotation(replica.machine, distro.hook);
+    case 'removeMember':
+      return etcd?.known === true && !etcd.value.members.some(({ id }) => id === intent.memberId);
+    case 'adoptMachines':
+      return unowned.length === 0;
+    default:
+      return false;
+  }
+}
+
+/** A change goes on under the intent that claimed it, and waits for any other. */
+export function underIntent(s: Situation, next: Next): Next {
+  const intent = liveIntent(s);
+  // The finalizer stays too, since a Machine created after it has gone would keep our hook for ever.
+  const lastStep = isDeleting(s.plane) && next.action === 'none';
+  if (!intent || !(isChange(next) || lastStep)) return next;
+  if (sameStep(intent, next)) {
+    if (next.action !== 'createMachine') return next;
+    const made = s.replicas.some(({ name }) => name === intent.machine);
+    if (!made && intent.stamp === specFor(s, next).stamp) return { ...next, machine: intent.machine };
+  }
+  if (shortenedIntent(intent, s.now))
+    return blocked(
+      'ClockSkew',
+      `A step was claimed until ${intent.expiresAt}, so the clock of one of Quorate's hosts is wrong. Correct it. The claim is cut to ${INTENT_LIFE_MS / 1000} s.`,
+      { poll: true },
+    );
+  return wait(
+    'EarlierStep',
+    `An interrupted step (${[intent.action, intent.machine ?? intent.memberId].join(' ').trim()}) may still take effect until ${intent.expiresAt}.`,
+    { until: Date.parse(intent.expiresAt) },
+  );
+}

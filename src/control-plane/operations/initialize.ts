@@ -1,0 +1,76 @@
+import { endpointOf } from '../../api/cluster.js';
+import { hasAnnotation } from '../../api/objects.js';
+import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
+import { addMachine } from '../machines/add.js';
+import { joinAdvice } from '../machines/await-join.js';
+import { awaitHostDeletion, beforeOurHook } from '../machines/drain.js';
+import { whyItLeaves } from '../machines/preflight.js';
+import { withinRetries } from '../machines/retries.js';
+import { isOurOwn } from '../model/assess.js';
+import { isMarked } from '../model/health.js';
+import { joinStage } from '../model/join.js';
+import type { Replica, Situation } from '../model/model.js';
+import { invalidSpec, unsupported } from '../model/validity.js';
+
+export function awaitInfrastructure({ cluster }: Situation): Next | undefined {
+  if (!cluster) return undefined;
+  const { name } = cluster.metadata;
+  const provider = cluster.spec.infrastructureRef;
+  const advice = provider ? `See ${provider.kind} ${provider.name}.` : 'Set it in the spec.';
+  if (!endpointOf(cluster))
+    return wait('Endpoint', `Waiting for Cluster ${name} to have a control plane endpoint. ${advice}`);
+  if (provider && !cluster.status?.initialization?.infrastructureProvisioned)
+    return wait('Infrastructure', `Waiting for the infrastructure of Cluster ${name}. ${advice}`);
+  return undefined;
+}
+
+/** A cluster that has held data is never initialised again. */
+export function withoutMachines(s: Situation): Next {
+  if (s.initialized)
+    return blocked(
+      'NoMachines',
+      'The cluster was initialised, but has no Machines, and another init would replace its data. Restore the Machines from a backup, or delete the Cluster and create it again.',
+    );
+  if (s.holdsData)
+    return wait(
+      'EndpointInUse',
+      'A Kubernetes API already answers at the endpoint, so no cluster is initialised there. Restore its Machines, or use another endpoint.',
+      { poll: true },
+    );
+  return invalidSpec(s) ?? unsupported(s) ?? addMachine(s, 'it initialises the cluster');
+}
+
+/** The only Machine, before it has set the cluster up. There is no quorum to keep yet. */
+export function firstMachine(s: Situation, replica: Replica): Next {
+  const { name, machine } = replica;
+  if (replica.deleting) {
+    if (!hasAnnotation(machine, s.distro.hook)) return awaitHostDeletion(replica);
+    const release: Next = {
+      action: 'releaseMachine',
+      machine: name,
+      reason: `Release ${name}: it never initialised the cluster.`,
+    };
+    return beforeOurHook(s, replica) ?? release;
+  }
+
+  const deletion = (why: string): Next => ({
+    action: 'deleteMachine',
+    machine: name,
+    reason: `Delete ${name}: ${why}.`,
+  });
+  if (!s.holdsData && isMarked(replica)) return withinRetries(s, replica, deletion('its health check failed'));
+  if (!s.holdsData && isOurOwn(replica) && s.outdated.length > 0)
+    return invalidSpec(s) ?? unsupported(s) ?? deletion(whyItLeaves(s, replica));
+
+  const stage = s.answers ? 'its API server answers, but the setup has not finished' : joinStage(replica);
+  if (isMarked(replica))
+    return blocked(
+      'FirstMachine',
+      `${name} has failed its health check before it initialised the cluster: ${stage}. It may hold data, so it is not replaced. Read its boot log, then run: ${kubectlDelete(machine)}`,
+      { poll: true },
+    );
+  return wait('FirstMachine', `Waiting for ${name} to initialise the cluster: ${stage}. ${joinAdvice(s, replica)}`, {
+    since: replica.createdAt,
+    poll: true,
+  });
+}

@@ -1,0 +1,159 @@
+// Holds and policies decide when a rollout may begin its next Machine, and nothing else.
+
+import { Annotation, PacedWait, Prefix } from '../../../api/names.js';
+import { annotationOf } from '../../../api/objects.js';
+import { Progress } from '../../../api/records.js';
+import type { RolloutPolicy } from '../../../api/rollout-policy.js';
+import { argument, listed } from '../../../api/text.js';
+import { timestamp } from '../../../objects/conditions.js';
+import { blocked, isChange, type Next, NOTHING, wait } from '../../../objects/step.js';
+import { heartbeatOf, isSilent } from '../../../rollout-policy/heartbeat.js';
+import { holdReasonOf, resumeCommand } from '../../../rollout-policy/hold.js';
+import { faultOf, landsAt, lostWave, msOf, proofMs } from '../../../rollout-policy/rules.js';
+import { isGranted, placeOf, progressOf } from '../../../rollout-policy/turn.js';
+import { scheduleAt } from '../../../rollout-policy/windows.js';
+import { addOnChange, isHeld } from '../../model/due-change.js';
+import type { Situation } from '../../model/model.js';
+import { expiryOf } from '../../model/up-to-date.js';
+import { policyOf, progressNow } from './progress.js';
+import { isSound, soakDeadlines, soakedAt } from './soak.js';
+
+/** Longer than any wait for a window. */
+const EXPIRY_WATCH_MS = 16 * 86_400_000;
+
+/** The rollout's step, or what it waits for. Taking a surplus away finishes the Machine in hand, and never waits. */
+export function paced(s: Situation, step: Next | undefined): Next | undefined {
+  if (!step || !isChange(step) || s.active.length > s.blueprint.replicas) return step;
+  return whenAllowed(s, step);
+}
+
+/** A new image for an add-on waits as a last Machine would. */
+export function pacedAddOn(s: Situation): Next {
+  return addOnChange(s) ? whenAllowed(s, NOTHING) : NOTHING;
+}
+
+function whenAllowed(s: Situation, step: Next): Next {
+  if (isHeld(s)) return held(s);
+  if (s.policiesUnread)
+    return wait('PolicyUnread', `RolloutPolicies could not be read: ${s.policiesUnread}. Check Quorate's roles.`, {
+      poll: true,
+    });
+  const [[policy], progress] = [s.policies, progressNow(s, step)];
+  if (!progress) return step;
+  if (!policy) return missingPolicy(s, progress);
+  const obstacle =
+    unusablePolicy(s) ??
+    missingWave(s, policy, progress) ??
+    soak(s, policy, progress) ??
+    turn(s, policy, progress) ??
+    gate(s, policy, progress);
+  if (obstacle) return obstacle;
+  const begun = progress.begun ? progress : Progress.parse({ ...progress, begun: true, movingSince: timestamp(s.now) });
+  const stored = progressOf(s.plane);
+  return {
+    ...step,
+    annotations: { ...step.annotations, [Annotation.progress]: JSON.stringify(begun) },
+    unannounced: stored?.phase !== 'rolling' || stored.ticket !== progress.ticket,
+  };
+}
+
+function held({ plane }: Situation): Next {
+  const [why, command] = [holdReasonOf(plane), resumeCommand(plane)];
+  return wait(PacedWait.held, `The rollout is held${why && `: ${JSON.stringify(why)}`}. To go on, run: ${command}`);
+}
+
+/** A policy goes by accident as easily as on purpose: with its CRD, by a changed label, or in a move. */
+function missingPolicy({ plane }: Situation, { policy }: Progress): Next {
+  return blocked(
+    'PolicyMissing',
+    `This rollout was paced by ${policy ? `RolloutPolicy ${argument(policy)}` : 'a RolloutPolicy'}, and none selects the control plane now. Restore the policy or the labels. To roll out at once without one, run: ${resumeCommand(plane)} --without-policy`,
+  );
+}
+
+function missingWave({ plane }: Situation, policy: RolloutPolicy, progress: Progress): Next | undefined {
+  const wave = lostWave(policy, plane, progress);
+  if (!wave) return undefined;
+  return blocked(
+    'PolicyMissing',
+    `This rollout was in wave ${wave} of RolloutPolicy ${argument(policy.metadata.name)}, and no wave selects the control plane now. Restore the labels. To go on in the wave others, run: ${resumeCommand(plane)} --without-policy`,
+  );
+}
+
+export function unusablePolicy({ policies }: Pick<Situation, 'policies'>): Next | undefined {
+  const names = listed(policies.map(({ metadata }) => metadata.name).sort());
+  if (policies.length > 1)
+    return blocked(
+      'PolicyConflict',
+      `RolloutPolicies ${names} select this control plane, so no rollout goes on. Leave it to one of them.`,
+    );
+  const fault = policies[0] && faultOf(policies[0]);
+  return fault
+    ? blocked('PolicyInvalid', `No rollout goes on until RolloutPolicy ${names} is mended: ${fault}.`)
+    : undefined;
+}
+
+function soak(s: Situation, { spec }: RolloutPolicy, progress: Progress): Next | undefined {
+  const until = soakedAt(s, progress, msOf(spec.soak));
+  if (!progress.replaced || msOf(spec.soak) === 0 || until <= s.now) return undefined;
+  const ailing = listed(s.active.filter((replica) => !isSound(s, replica)).map(({ name }) => name));
+  return until === Infinity
+    ? wait(
+        'MachineHealth',
+        `Waiting for ${ailing || 'every Machine'} to be healthy, so that the soak can begin. If it stays so, correct the spec or delete that Machine.`,
+        { poll: true },
+      )
+    : wait(PacedWait.soak, `Soaking: the next Machine is begun once it has stayed healthy until ${timestamp(until)}.`, {
+        until,
+      });
+}
+
+function turn(s: Situation, policy: RolloutPolicy, progress: Progress): Next | undefined {
+  const { open, opensAt } = scheduleAt(policy.spec.windows, s.now);
+  const granted = isGranted(policy, progress);
+  const told = granted ? undefined : placeOf(policy, s.plane);
+  if (!granted && (!told || isSilent(policy, s.now))) return unattended(policy, progress);
+  if (told && (open || told.reason !== PacedWait.window)) return wait(told.reason, told.message);
+  const when = opensAt === undefined ? '' : ` that opens at ${timestamp(opensAt)}`;
+  // The policy wakes those that have no turn yet.
+  const until = told ? undefined : opensAt;
+  return open ? undefined : wait(PacedWait.window, `Waiting for a maintenance window${when}.`, { until });
+}
+
+/** A policy whose workflow has never run, or has stopped, gives no turn. */
+function unattended(policy: RolloutPolicy, progress: Progress): Next {
+  const { name, creationTimestamp = '' } = policy.metadata;
+  const since = Math.max(Date.parse(progress.since), Date.parse(creationTimestamp) || 0, heartbeatOf(policy) ?? 0);
+  const message = `Waiting for RolloutPolicy ${name} to look at it. If this lasts, check that a Quorate without --namespace runs.`;
+  return wait(PacedWait.turn, message, { since });
+}
+
+/** Asked last, so that what the job has done, such as a backup, is fresh. */
+export function gate({ plane }: Situation, { spec }: RolloutPolicy, { begun, ticket }: Progress): Next | undefined {
+  const shut = begun ? undefined : spec.gates?.find((name) => annotationOf(plane, Prefix.gate + name) !== ticket);
+  if (!shut) return undefined;
+  return wait(PacedWait.gate, `Waiting for gate ${shut}. The annotation ${Prefix.gate}${shut}=${ticket} opens it.`);
+}
+
+/** What should be seen to although no rollout may be due. */
+export function pacingAdvice(s: Situation): (string | undefined)[] {
+  const opensAt = scheduleAt(s.policies[0]?.spec.windows, s.now).opensAt ?? 0;
+  const expiring = s.active.filter((replica) => expiryOf(replica) < opensAt).map(({ name }) => name);
+  const warning = `The certificates of ${listed(expiring)} expire before the next maintenance window, at ${timestamp(opensAt)}. Add an earlier one.`;
+  return [unusablePolicy(s)?.reason, expiring.length ? warning : undefined];
+}
+
+/** When the record or the advice changes with time alone. */
+export function pacingDeadlines(s: Situation, next: Next): (number | undefined)[] {
+  const [policy, progress] = [policyOf(s), progressNow(s, next)];
+  if (!policy) return [];
+  const { closesAt, opensAt } = scheduleAt(policy.spec.windows, s.now);
+  const watchFrom = opensAt && Math.min(...s.active.map(expiryOf)) - EXPIRY_WATCH_MS;
+  return [
+    watchFrom && (watchFrom > s.now ? watchFrom : opensAt),
+    progress?.phase === 'rolling' ? closesAt : undefined,
+    progress?.supersedes ? landsAt(policy, progress) : undefined,
+    ...(progress ? soakDeadlines(s, progress) : []),
+    progress && soakedAt(s, progress, msOf(policy.spec.soak)),
+    progress && soakedAt(s, progress, proofMs(policy, s.plane, progress)),
+  ];
+}

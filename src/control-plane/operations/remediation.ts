@@ -1,0 +1,72 @@
+import { Annotation, JOINED } from '../../api/names.js';
+import { hasAnnotation } from '../../api/objects.js';
+import { byRank } from '../../objects/compare.js';
+import { conditionOf, isFalse } from '../../objects/conditions.js';
+import { blocked, isChange, kubectlDelete, type Next, wait } from '../../objects/step.js';
+import { deleteMachine } from '../machines/remove.js';
+import { withinRetries } from '../machines/retries.js';
+import { addressAdvice } from '../model/cloud-controller.js';
+import { componentProblem, hasDeadVoter, isHealthChecked, isMarked } from '../model/health.js';
+import { mayBeMarkedForRestart } from '../model/kubelet-restart.js';
+import type { Replica, Situation } from '../model/model.js';
+import { isUnheardOf } from '../model/quorum.js';
+
+/** Twice the time that a health check gives a Machine by default. */
+const STARTUP_MS = 20 * 60_000;
+const WHY = 'its health check failed';
+
+/** A health check judges the Node that core has linked, which on a reused host has long been down. */
+function isMarkedForOldNode({ now }: Situation, replica: Replica): boolean {
+  const { machine, oldNode, createdAt } = replica;
+  const check = conditionOf(machine, 'HealthCheckSucceeded');
+  // Also for the moment after it has joined, until the health check has looked again.
+  const joinedAt = Date.parse(conditionOf(machine, JOINED)?.lastTransitionTime ?? '') || now;
+  const justJoined =
+    replica.olderNode && !hasDeadVoter(replica) && Date.parse(check?.lastTransitionTime ?? '') < joinedAt;
+  const doubted = oldNode !== undefined || isFalse(machine, JOINED) || justJoined;
+  return doubted && now < createdAt + STARTUP_MS && !hasAnnotation(machine, Annotation.remediateMachine);
+}
+
+/** Replaces the worst of the candidates that a health check has marked, or says why none can go yet. */
+export function repair(s: Situation, candidates: Replica[]): Next | undefined {
+  const rank = (replica: Replica): number[] => [
+    Number(hasAnnotation(replica.machine, Annotation.remediateMachine)),
+    Number(!replica.node),
+    Number(Boolean(s.etcd) && replica.member?.health !== 'healthy'),
+    Number(replica.unlinked || componentProblem(s, replica) !== undefined),
+  ];
+  const steps = candidates
+    .filter(isMarked)
+    .filter((replica) => !isMarkedForOldNode(s, replica) && !mayBeMarkedForRestart(s, replica))
+    .sort((a, b) => byRank(rank(b), rank(a)))
+    .map((replica) => withinRetries(s, replica, deleteMachine(s, replica, WHY)));
+  return steps.find(isChange) ?? steps[0];
+}
+
+/** etcd adds nobody while a voter is disconnected, and only a health check or a person may say that it has to go. */
+export function awaitVerdict(s: Situation, replica: Replica): Next {
+  const { name, machine, member, node } = replica;
+  // A failed read may pass by itself, but not for ever, and not when the kubelet has fallen silent too.
+  const reporting = node !== undefined && conditionOf(node, 'Ready')?.status !== 'Unknown';
+  const passing = reporting && s.now - s.etcdUnreadSince < s.grace.conditionsMs;
+  const cure = reporting && member && isUnheardOf(member) ? addressAdvice([replica]) : undefined;
+  const unread = `The etcd member of ${name} is unreachable, and its peers report nothing about it. ${cure ?? 'Check its host.'}`;
+  if (member && isUnheardOf(member) && passing)
+    return { ...wait('EtcdUnread', unread, { poll: true }), quiet: s.now - s.etcdUnreadSince < s.grace.connectionMs };
+  // No health check marks it, and a replacement would have no address either.
+  if (cure) return blocked('DeadVoter', unread, { poll: true });
+  const command = kubectlDelete(machine);
+  const state = member && isUnheardOf(member) ? 'cannot be asked' : 'is down';
+  const awaited = isFalse(machine, 'HealthCheckSucceeded')
+    ? 'Its health check has failed, but asks for no repair: see its remediation.triggerIf and templateRef.'
+    : 'Waiting for it to recover, or for a health check to mark it.';
+  if (isHealthChecked(s, replica))
+    return wait('DeadVoter', `The etcd member of ${name} ${state}. ${awaited} To replace it now, run: ${command}`, {
+      poll: true,
+    });
+  return blocked(
+    'DeadVoter',
+    `The etcd member of ${name} ${state}, and no MachineHealthCheck covers it. Repair its host, or run: ${command}`,
+    { poll: true },
+  );
+}

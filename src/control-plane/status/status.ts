@@ -1,0 +1,239 @@
+import type { ControlPlaneStatus } from '../../api/control-plane.js';
+import { Annotation, Label } from '../../api/names.js';
+import { annotationOf, isDeleting } from '../../api/objects.js';
+import { Remediation, recordOf } from '../../api/records.js';
+import type { Errand, Setback } from '../../api/temporal/decision.js';
+import type { Saga } from '../../api/temporal/standing.js';
+import { listed } from '../../api/text.js';
+import { conditionOf, isTrue, timestamp, type Verdict, verdict, withVerdicts } from '../../objects/conditions.js';
+import { unknownAmong } from '../../objects/last-known.js';
+import { isChange, type Next } from '../../objects/step.js';
+import { byVersion } from '../../objects/versions.js';
+import { isMarked } from '../model/health.js';
+import { liveIntent, shortenedIntent } from '../model/intent.js';
+import { hasOldKubelet, runningVersion } from '../model/kubelets.js';
+import type { MachineReport, Replica, Situation } from '../model/model.js';
+import { etcdOutage } from '../model/outage.js';
+import { unlessOverdue } from '../model/overdue.js';
+import { HANDOVER_CONDITION, isHandedOver } from '../model/pause.js';
+import { settledVerdict } from '../model/settled.js';
+import { progressNow } from '../operations/pacing/progress.js';
+import { clusterNotice } from './cluster-notice.js';
+import { healthVerdicts } from './health.js';
+import { handoverVerdicts } from './lost-handover.js';
+import { machineReport } from './machine.js';
+import { failureNote } from './step-failures.js';
+import { legacyStatus } from './v1beta1.js';
+
+export interface Report {
+  status: ControlPlaneStatus;
+  machines: MachineReport[];
+  /** The control plane annotations that have to change. They hold what must outlive a restart or a restore. */
+  annotations: Record<string, string | null>;
+  /** What to tell the Cluster once the status is written. */
+  notice?: string;
+}
+
+interface Progress {
+  saga?: Saga;
+  next: Next;
+  chores: Errand[];
+  advice: string[];
+  setbacks: Setback[];
+  paused: boolean;
+}
+
+const TIMED_BY_REASON = ['Waiting', 'Blocked'];
+
+export function report(s: Situation, progress: Progress): Report {
+  const { plane, replicas, now } = s;
+  const pause = isHandedOver(plane)
+    ? []
+    : [verdict('Paused', progress.paused, progress.paused ? 'Paused' : 'NotPaused')];
+  const conditions = (verdicts: Verdict[]): ControlPlaneStatus['conditions'] =>
+    withVerdicts(
+      plane,
+      [...verdicts, ...pause, ...progressVerdicts(s, progress), ...handoverVerdicts(s, progress.next)],
+      now,
+      TIMED_BY_REASON,
+      // Where Quorate runs every control plane, there is no handover to lose.
+    ).filter(({ type }) => s.scope !== 'all' || type !== HANDOVER_CONDITION);
+  if (progress.paused)
+    return { status: { ...plane.status, conditions: conditions([]) }, machines: [], annotations: {} };
+
+  const machines = replicas.map((replica) => machineReport(s, replica));
+  // The Machine's own controller will draw the same conclusion from the Node and our verdicts, a moment later.
+  const counted = (type: string): MachineReport[] =>
+    machines.filter(
+      ({ replica, verdicts }) =>
+        isTrue(replica.machine, type) &&
+        (conditionOf(replica.node, 'Ready')?.status ?? 'True') === 'True' &&
+        !verdicts.some((found) => found.status === 'False' && found.type !== 'UpToDate'),
+    );
+  const ready = counted('Ready');
+  const running = replicas.flatMap((replica) => runningVersion(replica) ?? []);
+  const versions = [...new Set(running)]
+    .sort(byVersion)
+    .map((version) => ({ version, replicas: running.filter((other) => other === version).length }));
+
+  const status: ControlPlaneStatus = {
+    ...plane.status,
+    observedGeneration: plane.metadata.generation,
+    initialization: s.initialized ? { controlPlaneInitialized: true } : undefined,
+    selector: s.cluster && `${Label.clusterName}=${s.cluster.metadata.name},${Label.controlPlane}`,
+    replicas: replicas.length,
+    readyReplicas: ready.length,
+    availableReplicas: counted('Available').length,
+    upToDateReplicas: replicas.filter((replica) => isUpToDate(s, replica)).length,
+    version: versions[0]?.version,
+    versions: versions.length ? versions : undefined,
+    lastRemediation: lastRemediation(s) ?? plane.status?.lastRemediation,
+    // What cannot be told stands as it was, with the generation that it was told of.
+    ...(s.unsure.length > 0 && {
+      observedGeneration: plane.status?.observedGeneration,
+      upToDateReplicas: lastUpToDate(s),
+    }),
+    conditions: conditions([...healthVerdicts(s, machines), ...operationVerdicts(s, progress.next, ready)]),
+  };
+  // Upstream's core keeps old conditions on the Cluster for as long as it serves v1beta1.
+  if (s.cluster?.status?.deprecated) status.deprecated = legacyStatus(status, progress.next, now);
+  const shaped = s.distro.status?.(status, s, machines) ?? status;
+  return { status: shaped, machines, annotations: records(s, progress.next), notice: clusterNotice(s, shaped) };
+}
+
+function isUpToDate({ currency }: Situation, replica: Replica): boolean {
+  return !currency.get(replica)?.outdated.length && !hasOldKubelet(replica);
+}
+
+/** The Machines that have gone since may have been the current ones. */
+function lastUpToDate({ plane, replicas }: Situation): number | undefined {
+  const { replicas: total = 0, upToDateReplicas } = plane.status ?? {};
+  return upToDateReplicas && Math.max(0, upToDateReplicas - Math.max(0, total - replicas.length));
+}
+
+function records(s: Situation, next: Next): Report['annotations'] {
+  const { plane, workload } = s;
+  const etcd = etcdOutage(s);
+  const intent = shortenedIntent(liveIntent(s), s.now);
+  const uid = s.initialized && s.clusterUid;
+  const wanted = {
+    ...(uid && { [Annotation.clusterUid]: uid }),
+    [Annotation.initialized]: s.initialized ? 'true' : undefined,
+    [Annotation.standalone]: s.standalone ? 'true' : undefined,
+    [Annotation.progress]: JSON.stringify(progressNow(s, next)),
+    [Annotation.unreachableSince]: s.holdsData && !workload.known ? timestamp(workload.since) : undefined,
+    ...(workload.known && { [Annotation.etcdUnreachableSince]: etcd && timestamp(etcd.since) }),
+  };
+  const changed = Object.entries(wanted).filter(([name, value]) => annotationOf(plane, name) !== value);
+  const changes = isDeleting(plane) ? {} : Object.fromEntries(changed.map(([name, value]) => [name, value ?? null]));
+  return intent ? { ...changes, [Annotation.intent]: intent } : changes;
+}
+
+function lastRemediation({ plane, replicas }: Situation): ControlPlaneStatus['lastRemediation'] {
+  const [latest] = [
+    recordOf(plane, Annotation.remediationInProgress, Remediation),
+    ...replicas.map(({ machine }) => recordOf(machine, Annotation.remediationFor, Remediation)),
+  ]
+    .filter((record) => record !== undefined)
+    .sort((a, b) => Date.parse(b.timestamp) - Date.parse(a.timestamp));
+  return latest && { machine: latest.machine, time: latest.timestamp, retryCount: latest.retryCount };
+}
+
+function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Verdict[] {
+  const { replicas, plane } = s;
+  const wanted = isDeleting(plane) ? 0 : s.blueprint.replicas;
+  const names = (some: typeof replicas): string => listed(some.map(({ name }) => name));
+  const during = (type: string, on: boolean, message: string): Verdict =>
+    on ? verdict(type, true, type, message) : verdict(type, false, `Not${type}`);
+  const ofAll = (type: string, good: string, others: typeof replicas, complaint: string): Verdict =>
+    others.length
+      ? verdict(type, false, `Not${good}`, `${complaint}: ${names(others)}`)
+      : verdict(type, true, replicas.length ? good : 'NoReplicas');
+
+  const outdated = replicas.filter((replica) => s.currency.get(replica)?.outdated.length);
+  const fields = new Set(outdated.flatMap((replica) => s.currency.get(replica)?.outdated ?? []));
+  const unready = replicas.filter((replica) => !ready.some((one) => one.replica === replica));
+  const unknown =
+    unready.length > 0 && unready.every(({ machine }) => conditionOf(machine, 'Ready')?.status === 'Unknown');
+  const marked = replicas.filter(isMarked);
+  const scaling = `Scaling from ${replicas.length} to ${wanted} replicas`;
+  const deleting =
+    next.code === 'Workers'
+      ? 'WaitingForWorkersDeletion'
+      : replicas.length
+        ? 'WaitingForMachineDeletion'
+        : 'DeletionCompleted';
+  return [
+    verdict('Initialized', s.initialized, s.initialized ? 'Initialized' : 'NotInitialized'),
+    unknown
+      ? verdict(
+          'MachinesReady',
+          undefined,
+          'ReadyUnknown',
+          unknownAmong(replicas.map(({ machine }) => machine))?.sentence ?? `Readiness unknown: ${names(unready)}`,
+        )
+      : ofAll('MachinesReady', 'Ready', unready, 'Not ready'),
+    ...(s.unsure.length > 0
+      ? []
+      : [
+          ofAll(
+            'MachinesUpToDate',
+            'UpToDate',
+            replicas.filter((replica) => !isUpToDate(s, replica)),
+            'Outdated',
+          ),
+          during('RollingOut', outdated.length > 0, `${outdated.length} outdated in ${listed([...fields])}`),
+        ]),
+    during('ScalingUp', replicas.length < wanted, scaling),
+    during('ScalingDown', replicas.length > wanted, scaling),
+    during('Remediating', marked.length > 0, `A health check has failed ${names(marked)}`),
+    isDeleting(plane) ? verdict('Deleting', true, deleting, next.reason) : verdict('Deleting', false, 'NotDeleting'),
+  ];
+}
+
+/** Every wait says what it waits for, since when, and what a person can do. */
+function progressVerdicts(s: Situation, { saga, next, chores, advice, setbacks, paused }: Progress): Verdict[] {
+  if (next.quiet && conditionOf(s.plane, 'Waiting')) return [settledVerdict(s, saga, next, chores)];
+  const failing = (errand: { name: string; summary: string }): (Setback & { sentence: string })[] =>
+    setbacks
+      .filter(({ step }) => step === errand.name)
+      .map((setback) => ({
+        ...setback,
+        sentence: failureNote(errand.summary, setback.cause),
+      }));
+
+  const [obstacle] = [
+    ...chores.filter(({ prerequisite }) => prerequisite),
+    ...(isChange(next) ? [{ name: next.action, summary: next.reason }] : []),
+  ].flatMap(failing);
+  const now: Next = obstacle
+    ? unlessOverdue(s, {
+        action: obstacle.permanent ? 'blocked' : 'wait',
+        code: 'StepFailing',
+        reason: obstacle.sentence,
+      })
+    : next;
+  const state = (type: string, on: boolean): Verdict =>
+    on ? verdict(type, true, now.code ?? type, now.reason) : verdict(type, false, `Not${type}`);
+
+  const notes = [
+    ...advice,
+    ...chores
+      .filter(({ prerequisite }) => !prerequisite)
+      .flatMap(failing)
+      .map(({ sentence }) => sentence),
+  ];
+  const attention = verdict('NeedsAttention', notes.length > 0, notes.length ? 'Advice' : 'NoAdvice', notes.join('\n'));
+  return [
+    state('Waiting', now.action === 'wait'),
+    state('Blocked', now.action === 'blocked'),
+    ...(paused ? [] : [attention]),
+    // Housekeeping that keeps failing holds nothing up, so nobody should wait for it.
+    settledVerdict(
+      s,
+      saga,
+      now,
+      chores.filter((chore) => failing(chore).length === 0),
+    ),
+  ];
+}

@@ -1,0 +1,46 @@
+export interface Named {
+  blueprint: { nameTemplate: string; nameVariables: Record<string, string> };
+  cluster?: { metadata: { name: string } };
+}
+
+/** Kubernetes' alphabet for generated names, which spells no words. */
+export const NAME_ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';
+export const RANDOM_LENGTH = 5;
+
+/** Of a label's value, and of a Machine's name. */
+export const LONGEST = 63;
+const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+
+export function machineName({ blueprint, cluster }: Named, random: string): string {
+  const variables = new Map(
+    Object.entries({ ...blueprint.nameVariables, '.cluster.name': cluster?.metadata.name, '.random': random }),
+  );
+  const name = blueprint.nameTemplate.replace(
+    /\{\{-?\s*([\w.]+)\s*-?\}\}/g,
+    (action, variable: string) => variables.get(variable) ?? action,
+  );
+  return name.length > LONGEST && !name.includes('{{') ? name.slice(0, LONGEST - RANDOM_LENGTH) + random : name;
+}
+
+export function nameTemplateFault(o: Named): string | undefined {
+  const [one, other] = [machineName(o, 'bbbbb'), machineName(o, 'ccccc')];
+  const field = 'spec.machineNaming.template';
+  if (one.includes('{{'))
+    return `${field} may use only .cluster.name, ${Object.keys(o.blueprint.nameVariables).join(', ')} and .random`;
+  if (one === other) return `${field} must contain {{ .random }}`;
+  return DNS_SUBDOMAIN.test(one) ? undefined : `${field} gives ${JSON.stringify(one)}, which is not a DNS name`;
+}
+
+/** A name as a label value, hashed as upstream does where it is too long to be one. */
+export function asLabelValue(name: string): string {
+  if (name.length <= LONGEST) return name;
+  const fnv1a = [...Buffer.from(name)].reduce((hash, byte) => Math.imul(hash ^ byte, 16_777_619) >>> 0, 2_166_136_261);
+  return `hash_${Buffer.from(fnv1a.toString(16).padStart(8, '0'), 'hex').toString('base64url')}_z`;
+}
+
+/** Upstream's webhook refuses such a Cluster: all that belongs to one is found by a label with its name. */
+export function clusterNameFault(name: string): string | undefined {
+  return name.length > LONGEST
+    ? `has ${name.length} characters, but a Cluster's name becomes a label's value and may have ${LONGEST} at most`
+    : undefined;
+}

@@ -1,0 +1,144 @@
+import type { ControlPlane } from '../api/control-plane.js';
+import { PacedWait } from '../api/names.js';
+import type { Progress } from '../api/records.js';
+import type { PolicyStatus, RolloutPolicy, WaveStatus } from '../api/rollout-policy.js';
+import { listed } from '../api/text.js';
+import { byRank } from '../objects/compare.js';
+import { timestamp, verdict, withVerdicts } from '../objects/conditions.js';
+import { BUSY_RECHECK_MS, nextHeartbeat } from './heartbeat.js';
+import { changeOf, type Member, membersOf } from './members.js';
+import { type Applicant, type Obstacle, Order } from './order.js';
+import { faultOf, landsAt, wavesOf } from './rules.js';
+import { scheduleAt } from './windows.js';
+
+export interface FleetPlan {
+  status: PolicyStatus;
+  recheckAt?: number;
+}
+
+/** Whose turn it is under one policy, as a pure function. The control planes must have been read after the policy. */
+export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: number): FleetPlan {
+  const { spec, metadata } = policy;
+  const fault = faultOf(policy);
+  const members = membersOf(policy, planes);
+  const order = new Order(policy, members, now);
+  const schedule = scheduleAt(spec.windows, now);
+  const before = policy.status?.grants ?? [];
+  const applicants = members
+    .filter((member): member is Applicant => !fault && !member.stopped && isUnderway(member.progress))
+    .sort((a, b) => byRank(rankOf(a), rankOf(b)) || a.key.localeCompare(b.key));
+
+  // A grant may be in use until a pass that begins after its withdrawal finds its control plane at rest.
+  const holders = new Set(
+    members.filter((member) => phaseOf(member) === 'rolling' || before.some((g) => g.controlPlane === member.key)),
+  );
+  const sameLimits = policy.status?.observedGeneration === metadata.generation;
+  const closed = { reason: PacedWait.window, message: 'Waiting for a maintenance window.' };
+  function obstacleOf(applicant: Applicant): Obstacle | undefined {
+    const { progress } = applicant;
+    const granted = before.some(({ ticket }) => ticket === progress.ticket);
+    // A rollout that has begun keeps its turn overnight, so that few are ever half done.
+    if (granted && progress.begun) return order.halt(applicant) ?? order.earlierHold(applicant);
+    return (
+      order.halt(applicant) ??
+      order.earlierHold(applicant) ??
+      order.earlierWaves(applicant) ??
+      order.approval(applicant) ??
+      order.correction(applicant) ??
+      (schedule.open ? undefined : closed) ??
+      (granted && sameLimits ? undefined : noRoom(policy, applicant, holders))
+    );
+  }
+
+  const grants: PolicyStatus['grants'] = [];
+  const queue: PolicyStatus['queue'] = [];
+  const waves = wavesOf(policy);
+  for (const applicant of applicants) {
+    const obstacle = obstacleOf(applicant);
+    const [wave, last] = [waves[applicant.wave]?.name ?? '', queue.at(-1)];
+    if (!obstacle) {
+      grants.push({ controlPlane: applicant.key, ticket: applicant.progress.ticket });
+      holders.add(applicant);
+    } else if (last?.wave === wave && last.message === obstacle.message) last.controlPlanes.push(applicant.key);
+    else queue.push({ wave, ...obstacle, controlPlanes: [applicant.key] });
+  }
+
+  const failures = order.failed.length ? `Past the deadline: ${listed(order.failed.map(({ key }) => key))}` : '';
+  const halted = order.haltedAt !== Infinity;
+  const empty = order.emptyWaveBefore(Math.max(0, ...new Set(members.map(({ wave }) => wave))));
+  const busy = members.some(({ progress }) => progress);
+  const verdicts = [
+    verdict('Valid', !fault, fault ? 'Invalid' : 'Valid', fault),
+    verdict('Halted', halted, halted ? 'TooManyFailures' : 'NotHalted', failures),
+    verdict('EmptyWave', empty !== undefined, empty ? 'EmptyWave' : 'NoEmptyWave', empty),
+  ];
+  const withdrawn = before.some(({ controlPlane }) => !grants.some((grant) => grant.controlPlane === controlPlane));
+  const alarms = [
+    withdrawn ? now + 1 : undefined,
+    schedule.closesAt ?? schedule.opensAt,
+    busy ? now + BUSY_RECHECK_MS : undefined,
+    ...members.map(({ deadline }) => deadline),
+    ...members.map(({ progress }) => progress && landsAt(policy, progress)),
+  ].filter((at): at is number => Number.isFinite(at) && Number(at) > now);
+  return {
+    status: {
+      observedGeneration: metadata.generation,
+      grants: grants.length ? grants : undefined,
+      queue: queue.length ? queue : undefined,
+      waves: waves.map(({ name }, index) =>
+        waveStatus(
+          name,
+          members.filter(({ wave }) => wave === index),
+          now,
+        ),
+      ),
+      nextWindow: schedule.opensAt === undefined ? undefined : timestamp(schedule.opensAt),
+      lastHeartbeatTime: busy ? nextHeartbeat(policy, now) : undefined,
+      conditions: withVerdicts(policy, verdicts, now),
+    },
+    recheckAt: alarms.length ? Math.min(...alarms) : undefined,
+  };
+}
+
+/** A paused one cannot write its record. If it has begun, it may have a Machine in hand. */
+function phaseOf({ progress, stopped }: Member): Progress['phase'] | undefined {
+  return progress?.left && stopped && !(progress.begun && progress.phase === 'rolling') ? 'stopped' : progress?.phase;
+}
+
+function isUnderway(progress: Progress | undefined): boolean {
+  return progress?.phase === 'queued' || progress?.phase === 'rolling';
+}
+
+function rankOf({ wave, progress: { renewal, begun, since } }: Applicant): number[] {
+  return [Number(!renewal), wave, Number(!begun), Date.parse(since)];
+}
+
+/** Those without a label share one value of it. */
+function noRoom({ spec, metadata }: RolloutPolicy, applicant: Member, holders: Set<Member>): Obstacle | undefined {
+  const others = [...holders].filter((holder) => holder !== applicant);
+  const valueOn = ({ plane }: Member, label: string): string | undefined => plane.metadata.labels?.[label];
+  const full =
+    others.length >= (spec.maxConcurrent ?? 1) ||
+    Object.entries(spec.maxConcurrentPerLabel ?? {}).some(
+      ([label, most]) => others.filter((other) => valueOn(other, label) === valueOn(applicant, label)).length >= most,
+    );
+  const message = `Waiting for its turn, within the limits of RolloutPolicy ${metadata.name}.`;
+  return full ? { reason: PacedWait.turn, message } : undefined;
+}
+
+function waveStatus(name: string, members: Member[], now: number): WaveStatus {
+  const count = (phase: Progress['phase']): number => members.filter((member) => phaseOf(member) === phase).length;
+  const failed = members.filter(({ deadline }) => deadline <= now).map(({ key }) => key);
+  const held = members.filter((member) => member.held).map(({ key }) => key);
+  return {
+    name,
+    controlPlanes: members.length,
+    queued: count('queued'),
+    rolling: count('rolling'),
+    proving: count('proving'),
+    stopped: count('stopped'),
+    failed: failed.length ? failed : undefined,
+    held: held.length ? held.sort() : undefined,
+    change: changeOf(members),
+  };
+}

@@ -1,0 +1,248 @@
+import { isCollecting } from '../../api/deletion-guard.js';
+import { Machines } from '../../api/machine.js';
+import { Annotation, Finalizer } from '../../api/names.js';
+import { annotationOf, asController, hasAnnotation, isControlledBy, isDeleting } from '../../api/objects.js';
+import { MachineDeployments, type MachineSet, MachineSets } from '../../api/pool.js';
+import { listed } from '../../api/text.js';
+import { verdict } from '../../objects/conditions.js';
+import { machineName } from '../../objects/naming.js';
+import { type Next, wait } from '../../objects/step.js';
+import { asLastingOwner, claim, release, remove } from '../ownership.js';
+import { claimPart } from '../part.js';
+import { type Course, type Effect, pauseOf, type Step, step, timeOf } from '../plan.js';
+import { fieldChanges } from '../status-patch.js';
+import { awaitExpiry, claimFor, pendingOf } from './intent.js';
+import { inPlaceChanges, newMachine, newParts, taintChange } from './machines.js';
+import { removalOf, shortfallOf, standstillOf } from './moves.js';
+import { obstacleOf } from './preflight.js';
+import { currentSet, outdatedIn, revisionOf, sizeAnnotations } from './sets.js';
+import { namingOf, selectorOf } from './spec.js';
+import { type Census, censusOf, type Worker } from './state.js';
+import { poolStatus, reportsOf } from './status.js';
+import type { PoolView } from './view.js';
+
+/** The most Machines that one step changes, so that it ends well inside its deadline. */
+export const BATCH = 10;
+
+type PoolStep = Step<'pool'> | undefined;
+
+export function poolCourse(view: PoolView): Course<'pool'> {
+  const { pool, cluster } = view;
+  const pause = pauseOf(pool, cluster);
+  if (pause.status === 'True') {
+    const finalizer = claim(MachineDeployments, pool, { finalizer: Finalizer.machineDeployment });
+    return { verdicts: [pause], step: step('Claim', 'Add the finalizer', finalizer), state: pause.message };
+  }
+
+  const census = censusOf(view);
+  const leaving = isDeleting(pool);
+  const { due, held } = leaving ? tearDown(census) : keepUp(census);
+  const { status, verdicts } = poolStatus(census, held);
+  const deleting = leaving
+    ? verdict('Deleting', true, 'Deleting', held?.reason)
+    : verdict('Deleting', false, 'NotDeleting');
+  return {
+    status,
+    verdicts: [...verdicts, deleting, pause],
+    reports: reportsOf(census),
+    step: due,
+    state: held?.reason ?? `${status?.availableReplicas} of ${census.limits.replicas} Machines are available`,
+    deadlines: [
+      timeOf(pool.spec.rollout?.after),
+      timeOf(pendingOf(census)?.expiresAt),
+      ...census.live.map(({ fault }) => fault?.at ?? 0),
+    ],
+  };
+}
+
+function keepUp(census: Census): { due: PoolStep; held?: Next } {
+  const obstacle = obstacleOf(census);
+  const removal = removalOf(census, obstacle);
+  const shortfall = obstacle ? 0 : shortfallOf(census);
+  const deletion = removal && deleteMachines(census, removal.workers, removal.reason);
+  // A creation that keeps failing would renew its claim for ever, so it yields to a removal that is waiting.
+  const creation = removal ? undefined : createMachines(census, shortfall);
+  const pending = pendingOf(census);
+  const moving = removal !== undefined || shortfall > 0;
+  const interrupted = moving && !deletion && !creation && pending ? awaitExpiry(pending) : undefined;
+  // A step that keeps failing holds up those after it, so shrinking comes first. A Machine that needs replacing goes
+  // only once its set is in order, or a set that cannot be written would leave the pool with nothing.
+  const due =
+    join(census) ??
+    adopt(census) ??
+    (removal?.shrinks ? deletion : undefined) ??
+    createSet(census) ??
+    updateSets(census, shortfall) ??
+    deletion ??
+    step(
+      'UpdateMachines',
+      "Pass the template's labels and settings on",
+      ...census.workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH),
+    ) ??
+    (obstacle ? undefined : createParts(census)) ??
+    creation ??
+    tidy(census);
+  return { due, held: moving ? interrupted : standstillOf(census, obstacle) };
+}
+
+function join({ pool, cluster, limits, refusals }: Census): PoolStep {
+  const { clusterName, selector } = pool.spec;
+  const belonging = { clusterName, owner: asLastingOwner(cluster), finalizer: Finalizer.machineDeployment };
+  // The scale subresource needs `replicas`, and cluster-autoscaler would take an empty selector for the whole namespace.
+  const defaults = { replicas: limits.replicas, selector: refusals.length > 0 ? selector : selectorOf(pool) };
+  const spec = fieldChanges(pool.spec, defaults);
+  const filling: Effect | undefined = spec && {
+    verb: 'patch',
+    resource: MachineDeployments,
+    object: pool,
+    patch: { spec },
+  };
+  return (
+    step('Claim', `Join Cluster ${clusterName}, and add the finalizer`, claim(MachineDeployments, pool, belonging)) ??
+    step('Claim', `Fill in ${listed(Object.keys(spec ?? {}).map((field) => `spec.${field}`))}`, filling)
+  );
+}
+
+function adopt({ pool, sets, workers }: Census): PoolStep {
+  const effects = [
+    ...sets.map((set) => claim(MachineSets, set, { owner: asController(pool) })),
+    ...workers.map(({ machine, set }) =>
+      set && !isDeleting(set) ? claim(Machines, machine, { owner: asController(set) }) : undefined,
+    ),
+  ]
+    .filter((effect) => effect !== undefined)
+    .slice(0, BATCH);
+  return step(
+    'Adopt',
+    `Adopt ${listed(effects.map(({ object }) => `${object.kind} ${object.metadata.name}`))}`,
+    ...effects,
+  );
+}
+
+function deleteMachines(census: Census, workers: Worker[], reason: string): PoolStep {
+  const granted = claimFor(census, {
+    action: 'deleteMachines',
+    machines: workers.slice(0, BATCH).map(({ name }) => name),
+  });
+  if (!granted) return undefined;
+  const effects = workers
+    .filter(({ name }) => granted.machines.includes(name))
+    .map(({ machine }) => remove(Machines, machine));
+  return step('DeleteMachines', `Delete Machine ${listed(granted.machines)}: ${reason}`, granted.claim, ...effects);
+}
+
+function createMachines(census: Census, count: number): PoolStep {
+  const { target, suffixes, workers } = census;
+  if (!target) return undefined;
+  const set = target.metadata.name;
+  const names = suffixes.slice(0, count).map((suffix) => machineName(namingOf(target, set), suffix));
+  const granted = claimFor(census, { action: 'createMachines', machines: names, set });
+  if (!granted) return undefined;
+  const { length } = granted.machines;
+  const summary = `Create ${length === 1 ? 'a Machine' : `${length} Machines`} in MachineSet ${set}, making ${workers.length + length}`;
+  return step('CreateMachines', summary, granted.claim, ...granted.machines.map((name) => newMachine(target, name)));
+}
+
+function createParts(census: Census): PoolStep {
+  const bare = census.live.filter(({ set, lacks }) => set === census.target && lacks.length > 0).slice(0, BATCH);
+  const summary = `Create the host and the config of Machine ${listed(bare.map(({ name }) => name))}`;
+  return step('CreateParts', summary, ...bare.flatMap((worker) => newParts(census, worker)));
+}
+
+function createSet({ pool, cluster, sets, target, refusals, now }: Census): PoolStep {
+  if (target || pool.spec.paused || refusals.length > 0 || !cluster || isDeleting(cluster)) return undefined;
+  const object = currentSet(pool, sets, undefined, now);
+  const { name } = object.metadata;
+  if (sets.some(({ metadata }) => metadata.name === name)) return undefined;
+  return step('CreateSet', `Create MachineSet ${name}`, { verb: 'create', resource: MachineSets, object });
+}
+
+function updateSets(census: Census, shortfall: number): PoolStep {
+  const { pool, sets, target, live, limits, refusals, now } = census;
+  const update = (set: MachineSet): Effect | undefined => {
+    const isCurrent = set === target && refusals.length === 0 && outdatedIn(pool, set, now).length === 0;
+    const { metadata, spec } = isCurrent ? currentSet(pool, sets, set, now) : set;
+    // Old Machines take only the timeouts of their deletion: a new readiness gate might fail them all at once.
+    const template = { ...spec.template, spec: { ...spec.template.spec, deletion: pool.spec.template.spec.deletion } };
+    const replicas = live.filter((worker) => worker.set === set).length + (set === target ? shortfall : 0);
+    const labels = { ...set.metadata.labels, ...metadata.labels };
+    const annotations = { ...set.metadata.annotations, ...metadata.annotations, ...sizeAnnotations(limits) };
+    const patch = {
+      metadata: fieldChanges(set.metadata, { labels, annotations }),
+      spec: fieldChanges(set.spec, { ...spec, template, replicas }),
+    };
+    return (patch.metadata || patch.spec) && { verb: 'patch', resource: MachineSets, object: set, patch };
+  };
+  const effects = sets.filter((set) => !isDeleting(set)).flatMap((set) => update(set) ?? []);
+  const names = listed(effects.map(({ object }) => object.metadata.name));
+  return step('UpdateSets', `Update MachineSet ${names}`, ...effects);
+}
+
+function tidy(census: Census): PoolStep {
+  const { pool, cluster, sets, target, workers, live, templates } = census;
+  const pending = pendingOf(census);
+  const revision = target && String(revisionOf(target));
+  const annotations = {
+    ...(!pending && hasAnnotation(pool, Annotation.intent) && { [Annotation.intent]: null }),
+    ...(revision && annotationOf(pool, Annotation.revision) !== revision && { [Annotation.revision]: revision }),
+  };
+  const record: Effect = {
+    verb: 'patch',
+    resource: MachineDeployments,
+    object: pool,
+    patch: { metadata: { annotations } },
+  };
+  const empty =
+    target && !pending ? sets.filter((set) => set !== target && !workers.some((worker) => worker.set === set)) : [];
+  const owning = [templates.host, templates.config].map((part) => claimPart(part, { owner: asLastingOwner(cluster) }));
+  return (
+    step(
+      'Record',
+      'Record the revision, and drop the spent claim',
+      Object.keys(annotations).length > 0 ? record : undefined,
+    ) ??
+    deleteSets(empty) ??
+    step('OwnTemplates', 'Give the templates to the Cluster', ...owning) ??
+    step(
+      'TaintNodes',
+      'Steer new pods away from outdated Nodes',
+      ...live.flatMap((worker) => taintChange(worker) ?? []).slice(0, 3 * BATCH),
+    )
+  );
+}
+
+function deleteSets(sets: MachineSet[]): PoolStep {
+  const summary = `Delete the empty MachineSet ${listed(sets.map(({ metadata }) => metadata.name))}`;
+  return step('DeleteSets', summary, ...sets.map((set) => remove(MachineSets, set)));
+}
+
+function tearDown(census: Census): { due: PoolStep; held?: Next } {
+  const { pool, sets, workers, live } = census;
+  const releasing = step<'pool'>(
+    'Release',
+    'Remove the finalizer',
+    release(MachineDeployments, pool, Finalizer.machineDeployment),
+  );
+  // `kubectl delete --cascade=orphan` asks for the Machines to stay.
+  if (isCollecting(pool, 'orphan')) return { due: releasing };
+  const batch = live.slice(0, BATCH);
+  const names = (some: Worker[]): string => listed(some.map(({ name }) => name));
+  if (workers.length > 0)
+    return {
+      due:
+        step(
+          'DeleteMachines',
+          `Delete Machine ${names(batch)}: the pool is being deleted`,
+          ...batch.map(({ machine }) => remove(Machines, machine)),
+        ) ??
+        updateSets({ ...census, target: undefined }, 0) ??
+        step('UpdateMachines', 'Pass the timeouts on', ...workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH)),
+      held: wait(
+        'MachineDeletion',
+        `Waiting for Machine ${names(workers)} to go. If it lingers, its condition Deleting says why.`,
+      ),
+    };
+  const pending = pendingOf(census);
+  if (pending) return { due: undefined, held: awaitExpiry(pending) };
+  return { due: deleteSets(sets.filter((set) => isControlledBy(set, pool))) ?? releasing };
+}

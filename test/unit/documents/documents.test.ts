@@ -1,0 +1,100 @@
+import { describe, expect, it } from 'vitest';
+import { stringify } from 'yaml';
+import { Budget } from '../../../src/documents/limits.js';
+import { parseDocuments } from '../../../src/documents/parse.js';
+import { CORE } from '../../../src/documents/yaml-scalars.js';
+import { findingsOf, plane, quorate } from '../../support/check.js';
+
+const MIB = 2 ** 20;
+const valuesOf = (...args: Parameters<typeof parseDocuments>) => parseDocuments(...args).map(({ value }) => value);
+const doubling = (seed) =>
+  [`a0: &a0 ${seed}`, ...Array.from({ length: 45 }, (_, i) => `a${i + 1}: &a${i + 1} [*a${i}, *a${i}]`)].join('\n');
+const inSmallHeap = (args, input) => quorate(args, { input, env: { NODE_OPTIONS: '--max-old-space-size=400' } });
+
+it('takes a lone carriage return for a line break', () => {
+  expect(valuesOf('# note\ra: 1\r---\rb: 2')).toEqual([{ a: 1 }, { b: 2 }]);
+});
+
+it('gives each alias a copy, since conversion edits in place', () => {
+  const [{ a, b }] = valuesOf('a: &a {c: {d: 1}}\nb: *a');
+  expect(b).toEqual(a);
+  expect(b.c).not.toBe(a.c);
+});
+
+it("leaves a snapshot's unquoted words and digits as YAML 1.2 has them", () => {
+  expect(valuesOf('- no\n- 1_000\n- 010\n- true', new Budget(), CORE)).toEqual([['no', '1_000', 10, true]]);
+});
+
+it('lets no key reach a prototype', () => {
+  const [value] = valuesOf('<<: {__proto__: {a: 1}}');
+  expect([Object.keys(value), value.a]).toEqual([['__proto__'], undefined]);
+});
+
+describe('the limits on input', () => {
+  it.each([
+    ['nested JSON', '['.repeat(MIB), 'limit of 64 levels'],
+    ['nested YAML', '- '.repeat(MIB), 'limit of 64 levels'],
+    ['one level too many', `a: ${'['.repeat(64)}${']'.repeat(64)}`, 'limit of 64 levels'],
+    ['an alias of itself', 'a: &a [*a, *a]', 'inside its own anchor'],
+    ['aliases that double', doubling('[]'), 'limit of 10,000 values'],
+    ['aliases of a long text', `a: &a ${'x'.repeat(MIB)}\nb: [${'*a,'.repeat(50)}]`, 'limit of 48 MiB of text'],
+    ['flat YAML', '- a\n'.repeat(10_001), 'limit of 10,000 values'],
+    ['flat JSON', `[${'{},'.repeat(10_000)}1]`, 'limit of 10,000 values'],
+    ['one text of many lines', `a: |\n${' a\n'.repeat(2_500_000)}`, 'limit of 2,500,000 lines'],
+  ])('stop %s', (_, text, words) => {
+    expect(() => parseDocuments(text, new Budget(10_000))).toThrow(words);
+  });
+
+  const inManyOrders = (at) =>
+    `{${[...at.toString(36).padStart(4, '0')].map((sign, i) => `"${sign}-${i}":0`)},${'abcdefgh'.replace(/./g, '"$&":0,')}"z":0}`;
+  it.each([
+    ['numbers as keys, in YAML', '- 999: a\n'.repeat(50_000)],
+    ['numbers as keys, in JSON', `[${'{"999":0},'.repeat(50_000)}0]`],
+    ['aliases of those', `a: &a [${'{999: a},'.repeat(1000)}]\nb: [${'*a,'.repeat(50)}]`],
+    ['a few keys in many combinations', `[${Array.from({ length: 100_000 }, (_, at) => inManyOrders(at))}]`],
+  ])('stop what has few values but fills the memory: %s', (_, text) => {
+    expect(() => parseDocuments(text)).toThrow('limit of 272 MiB in memory');
+  });
+
+  it('stop what is within each of them, but not within all at once', () => {
+    const budget = new Budget();
+    budget.hold('→'.repeat(48 * MIB));
+    expect(() => parseDocuments(`[${'{},'.repeat(2_990_000)}0]`, budget)).toThrow('in memory');
+  });
+
+  it('let through what is just within them', () => {
+    expect(valuesOf(`${'['.repeat(64)}a${']'.repeat(64)}`)).toHaveLength(1);
+    expect(valuesOf(`${'- '.repeat(64)}a`)).toHaveLength(1);
+    expect(valuesOf('- a\n'.repeat(9_999), new Budget(10_000))[0]).toHaveLength(9_999);
+  });
+
+  it('keep one control plane from giving a finding for each of countless values', () => {
+    const findings = findingsOf(plane({ 'spec.kubeadmConfigSpec.bootCommands': Array(50_000).fill(1) }));
+    expect(findings).toMatchObject([{ message: expect.stringContaining('limit of 50,000 values') }]);
+  });
+
+  it.each([
+    [['check', '-'], 'a flat sequence', '- a\n'.repeat(MIB), 'was read no further'],
+    [['check', '-'], 'one byte too many', '#'.repeat(32 * MIB + 1), 'limit of 32 MiB'],
+    [['plan', '--snapshot', '-'], 'aliases that double', doubling('[x]'), 'values, with aliases expanded'],
+  ])('make %j exit 2 in a small heap on %s', (args, _, input, words) => {
+    const { status, stderr } = inSmallHeap(args, input);
+    expect([status, stderr]).toEqual([2, expect.stringContaining(words)]);
+  });
+
+  const files = [{ path: '/a', content: '→ a line of a script\n'.repeat(200) }];
+  const item = plane({ 'spec.kubeadmConfigSpec.files': files });
+  it.each([
+    [
+      'JSON',
+      '{"apiVersion":"v1","kind":"List","items":[{"apiVersion":"v1","kind":"Secret"}',
+      `,${JSON.stringify(item)}`,
+      ']}',
+    ],
+    ['YAML', 'apiVersion: v1\nkind: List\nitems:\n', stringify([item]), ''],
+  ])('let a List of 32 MiB in %s through in a small heap', (_, head, each, tail) => {
+    const planes = Math.floor((32 * MIB - head.length - tail.length) / Buffer.byteLength(each));
+    const { status, stdout } = inSmallHeap(['check', '-'], head + each.repeat(planes) + tail);
+    expect([status, stdout.match(/can manage/g)?.length]).toEqual([0, planes]);
+  });
+});

@@ -1,0 +1,15 @@
+import { readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { expect, test } from 'vitest';
+import { PACKAGE_ROOT } from '../../../src/package-root.js';
+
+// Helm reads nothing outside the chart, and npm packs no symbolic link.
+test.each([
+  ['monitoring/alerts.yaml', 'alerts.yaml'],
+  ['monitoring/pod-monitor.yaml', 'pod-monitor.yaml'],
+  ['policy/crd.yaml', 'rollout-policy-crd.yaml'],
+])('the chart has the present deploy/%s', async (source, copy) => {
+  const heading = `# Copied from deploy/${source} by: npx vitest run test/unit/${basename(import.meta.url)} -u\n`;
+  const text = readFileSync(join(PACKAGE_ROOT, 'deploy', source), 'utf8').replace(/^(#.*\n)+/, '');
+  await expect(heading + text).toMatchFileSnapshot(`../../../deploy/chart/generated/${copy}`);
+});

@@ -1,0 +1,31 @@
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { Entities } from '../../../workers/watcher/entities.js';
+
+/** Two workflows that have been woken once, of which `ended` has since failed. */
+async function fleet(listed: string[] | undefined) {
+  const stopping = new AbortController();
+  onTestFinished(() => stopping.abort());
+  const woken: string[] = [];
+  const queue = {
+    name: 'queue',
+    running: async () => listed?.map((name) => `pool/edge/${name}/uid@queue`),
+    isRunning: vi.fn(async (id: string) => !id.includes('ended')),
+    wakeOrStart: async (_id, _type, { name }) => void woken.push(name),
+  };
+  const backlog = { add: (_, job) => job(), hasten() {}, drop() {} };
+  const entities = new Entities(queue, backlog, undefined, stopping.signal);
+  for (const name of ['running', 'ended']) entities.wake('pool', { namespace: 'edge', name, uid: 'uid' });
+  await vi.waitFor(() => expect(woken).toHaveLength(2), 60_000);
+  return { entities, queue, woken };
+}
+
+test.each([
+  ['is right', ['running'], 1],
+  ['is behind', [], 2],
+  ['fails', undefined, 2],
+])('when the list of workflows %s, only the one that has ended is woken', async (_, listed, described) => {
+  const { entities, queue, woken } = await fleet(listed);
+  for (let pings = 0; pings < 15; pings++) await entities.keepRunning(false);
+  await vi.waitFor(() => expect(woken.slice(2)).toEqual(['ended']), 60_000);
+  expect(queue.isRunning).toHaveBeenCalledTimes(described);
+});

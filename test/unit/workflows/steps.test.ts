@@ -1,0 +1,30 @@
+import { expect, test } from 'vitest';
+import { INTENT_LIFE_MS } from '../../../src/api/temporal/decision.js';
+import { runOperation } from '../../../workflows/control-plane/run.js';
+import { STEP_POLICY } from '../../../workflows/engine/engine.js';
+
+/** How long an idle workflow first sleeps, after housekeeping that succeeded in so long a time. */
+async function sleepAfter(tookMs: number) {
+  const chores = [{ name: 'updateKubeadmConfig', summary: 'Write kubeadm-config', prerequisite: false }];
+  const sleeps = [];
+  let now = 0;
+  const engine = {
+    now: () => now,
+    historyIsLong: () => sleeps.length > 0,
+    clearWakeUps() {},
+    sleepUntilWoken: async (_, ms) => void sleeps.push(ms),
+    async run(name) {
+      if (name === 'observe')
+        return { ok: true, value: { next: { action: 'none', reason: '' }, chores: chores.splice(0), generation: 1 } };
+      now += tookMs;
+      return { ok: true, value: 'done' };
+    },
+  };
+  await runOperation(engine, { namespace: 'default', name: 'edge', uid: 'uid' }, { attempts: {} });
+  return sleeps;
+}
+
+test('an attempt that may have been given up is outwaited, even when its retry has succeeded', async () => {
+  expect(await sleepAfter(STEP_POLICY.heartbeatTimeout)).toEqual([INTENT_LIFE_MS]);
+  expect(await sleepAfter(100)).toEqual([undefined]);
+});
