@@ -8,50 +8,54 @@ import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
 import type * as authority from '../../src/clients/pki/authority.js';
 import { renderKubeconfig } from '../../src/clients/pki/kubeconfig.js';
 import { KUBECONFIG_LIFE_MS, secretsToCreate } from '../../src/control-plane/model/credentials.js';
-import type { Chore } from '../../src/control-plane/model/model.js';
+import type { Housekeeping } from '../../src/control-plane/model/model.js';
 import { timestamp } from '../../src/objects/conditions.js';
 import { Refusal } from '../failure.js';
-import { assertFresh, type Pass, unredacted, workloadOf } from './reconcile.js';
+import { assertFresh, type StepContext, unredacted, workloadOf } from './context.js';
 
 /** Keys take real time and real chance, so a simulation brings its own. */
 export type Pki = Pick<typeof authority, 'createAuthority' | 'createServiceAccountKey' | 'issueCertificate'>;
 
-export async function createCertificates(pass: Pass, pki: Pki): Promise<void> {
-  const { keyAlgorithm: algorithm, authorityDays: days } = pass.plan.situation.blueprint;
-  for (const { purpose, make } of secretsToCreate(pass.plan.situation)) {
+export async function createCertificates(context: StepContext, pki: Pki): Promise<void> {
+  const { keyAlgorithm: algorithm, authorityDays: days } = context.plan.state.desired;
+  for (const { purpose, make } of secretsToCreate(context.plan.state)) {
     const { cert, key } = await (make === 'keyPair'
       ? pki.createServiceAccountKey(algorithm)
       : pki.createAuthority({ commonName: 'kubernetes', algorithm, days }));
-    await createSecret(pass, purpose, { 'tls.crt': cert, 'tls.key': key });
+    await createSecret(context, purpose, { 'tls.crt': cert, 'tls.key': key });
   }
 }
 
-export async function issueKubeconfig(pass: Pass, pki: Pki): Promise<void> {
-  const { cluster, blueprint, distro, secret } = pass.plan.situation;
-  const signer = unredacted<Secret>(pass, secret(distro.clientAuthority));
+export async function issueKubeconfig(context: StepContext, pki: Pki): Promise<void> {
+  const { cluster, desired, distro, secret } = context.plan.state;
+  const signer = unredacted<Secret>(context, secret(distro.clientAuthority));
   const ca = { cert: secretText(signer, 'tls.crt') ?? '', key: secretText(signer, 'tls.key') ?? '' };
   const client = await pki.issueCertificate(ca, {
     commonName: 'kubernetes-admin',
     organization: 'system:masters',
     usages: ['client'],
     lifeMs: KUBECONFIG_LIFE_MS,
-    algorithm: blueprint.keyAlgorithm,
+    algorithm: desired.keyAlgorithm,
   });
-  const earlier = unredacted<Secret>(pass, secret('kubeconfig'));
+  const earlier = unredacted<Secret>(context, secret('kubeconfig'));
   const value = renderKubeconfig({
     cluster: cluster?.metadata.name ?? '',
     server: `https://${cluster && endpointOf(cluster)}`,
-    caCert: secretText(unredacted<Secret>(pass, secret('ca')), 'tls.crt') ?? '',
+    caCert: secretText(unredacted<Secret>(context, secret('ca')), 'tls.crt') ?? '',
     client,
     renews: secretText(earlier, 'value'),
   });
-  if (!earlier) return createSecret(pass, 'kubeconfig', { value });
+  if (!earlier) return createSecret(context, 'kubeconfig', { value });
   const options = { fieldManager: distro.fieldManager };
-  await pass.ports.management.patch(Secrets, earlier.metadata, { data: secretData({ value }) }, options);
+  await context.ports.management.patch(Secrets, earlier.metadata, { data: secretData({ value }) }, options);
 }
 
-async function createSecret(pass: Pass, purpose: SecretPurpose, texts: Record<string, string>): Promise<void> {
-  const { plane, cluster, distro } = pass.plan.situation;
+async function createSecret(
+  context: StepContext,
+  purpose: SecretPurpose,
+  texts: Record<string, string>,
+): Promise<void> {
+  const { plane, cluster, distro } = context.plan.state;
   const name = cluster?.metadata.name ?? '';
   const secret: Secret = {
     apiVersion: Secrets.apiVersion,
@@ -65,38 +69,38 @@ async function createSecret(pass: Pass, purpose: SecretPurpose, texts: Record<st
     type: CLUSTER_SECRET_TYPE,
     data: secretData(texts),
   };
-  assertFresh(pass);
-  await pass.ports.management
+  assertFresh(context);
+  await context.ports.management
     .create(Secrets, secret, { fieldManager: distro.fieldManager })
     .catch(ignoring('AlreadyExists'));
 }
 
-export async function recordCertificateExpiry(pass: Pass, { machines = [] }: Chore): Promise<void> {
-  const { distro } = pass.plan.situation;
+export async function recordCertificateExpiry(context: StepContext, { machines = [] }: Housekeeping): Promise<void> {
+  const { distro } = context.plan.state;
   const outcomes = await Promise.allSettled(
     machines.map(async ({ node, config }) => {
       if (!node || !config || !distro.apiServerPort) return;
-      const expiry = await workloadOf(pass).apiServerExpiry(node.metadata.name, distro.apiServerPort(config));
+      const expiry = await workloadOf(context).apiServerExpiry(node.metadata.name, distro.apiServerPort(config));
       const patch = { metadata: { annotations: { [Annotation.certificatesExpiry]: timestamp(expiry) } } };
       const options = { fieldManager: distro.fieldManager };
-      await pass.ports.management.patch(distro.bootstrapConfigs, config.metadata, patch, options);
+      await context.ports.management.patch(distro.bootstrapConfigs, config.metadata, patch, options);
     }),
   );
   for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason;
 }
 
-export async function revokeToken(pass: Pass, { machines = [] }: Chore): Promise<void> {
-  const { distro } = pass.plan.situation;
-  const fromSpec = { ...pass.plane, spec: distro.blueprint(pass.plane).bootstrapSpec('join') };
+export async function revokeToken(context: StepContext, { machines = [] }: Housekeeping): Promise<void> {
+  const { distro } = context.plan.state;
+  const fromSpec = { ...context.plane, spec: distro.resolveSpec(context.plane).bootstrapSpec('join') };
   for (const { machine, config } of machines) {
-    const plain = unredacted(pass, config);
+    const plain = unredacted(context, config);
     const token = plain && distro.joinToken?.(plain);
     if (token && token === distro.joinToken?.(fromSpec))
       throw new Refusal("the token is set in the control plane's spec, and later Machines need it");
     const secret = { namespace: 'kube-system', name: `bootstrap-token-${token?.split('.')[0]}` };
-    if (token) await workloadOf(pass).kube.delete(Secrets, secret);
-    const record = { at: timestamp(pass.ports.now()), token: config && distro.joinToken?.(config) };
+    if (token) await workloadOf(context).kube.delete(Secrets, secret);
+    const record = { at: timestamp(context.ports.now()), token: config && distro.joinToken?.(config) };
     const patch = { metadata: { annotations: { [Annotation.tokenRevoked]: JSON.stringify(record) } } };
-    await pass.ports.management.patch(Machines, machine.metadata, patch, { fieldManager: distro.fieldManager });
+    await context.ports.management.patch(Machines, machine.metadata, patch, { fieldManager: distro.fieldManager });
   }
 }

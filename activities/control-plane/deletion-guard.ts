@@ -16,7 +16,7 @@ import { ownersWith, withOwner } from '../../src/objects/metadata.js';
 import type { Write } from '../../src/objects/write.js';
 import { failureType, Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
-import { assertFresh, type Pass } from './reconcile.js';
+import { assertFresh, type StepContext } from './context.js';
 import { applyWrites } from './writes.js';
 
 const RETRY_MS = 60_000;
@@ -25,9 +25,9 @@ const RETRY_MS = 60_000;
  * Part of every look and no step of its own, so that a new Secret or host is guarded whatever else is due or failing.
  * No repair waits for that, since a provider's webhook may be down for long. Returns when to try again, if at all.
  */
-export async function tendGuard(pass: Pass): Promise<number | undefined> {
-  const { ports, plane } = pass;
-  const s = pass.plan.situation;
+export async function reconcileGuard(context: StepContext): Promise<number | undefined> {
+  const { ports, plane } = context;
+  const s = context.plan.state;
   if (paused(s)) return undefined;
   if (isCollecting(plane, 'foreground') && !isForegroundOnRecord(s)) {
     const patch = { metadata: { annotations: { [Annotation.deletedInForeground]: plane.metadata.uid } } };
@@ -42,14 +42,14 @@ export async function tendGuard(pass: Pass): Promise<number | undefined> {
     ports.announce?.(plane, { type: 'Warning', reason: 'DeletionGuardFailed', message });
   };
   const write = async (one: Write): Promise<void> => {
-    assertFresh(pass);
+    assertFresh(context);
     await applyWrites(ports.management, s.distro, [one]);
   };
 
   const objects = unguarded(s);
-  const guard = objects.length > 0 ? await ensureGuard(pass).catch(failed) : undefined;
+  const guard = objects.length > 0 ? await ensureGuard(context).catch(failed) : undefined;
   if (guard) {
-    await guardInfrastructure(pass, guard).catch(failed);
+    await guardInfrastructure(context, guard).catch(failed);
     for (const object of objects) {
       // The CAs wait for no provider. A host that is left is what brings the next attempt at the infrastructure.
       if (retryAt && !isA(Secrets, object)) continue;
@@ -60,11 +60,11 @@ export async function tendGuard(pass: Pass): Promise<number | undefined> {
   return retryAt;
 }
 
-async function ensureGuard(pass: Pass): Promise<KubeObject> {
-  const { management } = pass.ports;
-  const { resource, object: wanted } = controlPlaneGuard(pass.plane.metadata);
+async function ensureGuard(context: StepContext): Promise<KubeObject> {
+  const { management } = context.ports;
+  const { resource, object: wanted } = controlPlaneGuard(context.plane.metadata);
   const found = await management.get(resource, wanted.metadata);
-  assertFresh(pass);
+  assertFresh(context);
   const guard = found ?? (await management.create(resource, wanted));
   if (!isGuard(guard)) throw new Refusal(`Secret ${guard.metadata.name} is not Quorate's`);
   if (isDeleting(guard)) throw new KubeError(409, 'Conflict', 'an earlier deletion guard has yet to go');
@@ -75,8 +75,8 @@ async function ensureGuard(pass: Pass): Promise<KubeObject> {
  * Providers cannot delete a host whose infrastructure cluster has gone. No look reads that object, so it is guarded
  * first, whenever anything else has to be.
  */
-async function guardInfrastructure({ ports: { management }, plan }: Pass, guard: KubeObject): Promise<void> {
-  const { cluster, distro } = plan.situation;
+async function guardInfrastructure({ ports: { management }, plan }: StepContext, guard: KubeObject): Promise<void> {
+  const { cluster, distro } = plan.state;
   const reference = cluster?.spec.infrastructureRef;
   const resource = reference && (await management.resolve(reference));
   if (!cluster || isDeleting(cluster) || !reference || !resource) return;
@@ -90,8 +90,8 @@ async function guardInfrastructure({ ports: { management }, plan }: Pass, guard:
 }
 
 /** The last Machine is gone or orphaned, and the Secrets follow it. */
-export function endGuard({ ports, plane, plan }: Pass): Promise<void> {
-  const dependents = hasOrphanedAll(plan.situation) ? 'keep' : 'collect';
+export function endGuard({ ports, plane, plan }: StepContext): Promise<void> {
+  const dependents = hasOrphanedAll(plan.state) ? 'keep' : 'collect';
   return deleteGuard(ports.management, controlPlaneGuard(plane.metadata), dependents);
 }
 

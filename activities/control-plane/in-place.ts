@@ -8,9 +8,9 @@ import type { ProviderObject } from '../../src/api/provider.js';
 import type { InPlaceAnswer } from '../../src/api/records.js';
 import { callExtension } from '../../src/clients/kube/extension.js';
 import { inPlaceUpdaters, questionOf } from '../../src/control-plane/machines/in-place.js';
-import type { Chore, Replica } from '../../src/control-plane/model/model.js';
+import type { Housekeeping, Replica } from '../../src/control-plane/model/model.js';
 import { isRecord, same } from '../../src/objects/compare.js';
-import { type Pass, unredacted } from './reconcile.js';
+import { type StepContext, unredacted } from './context.js';
 
 type Shown = KubeObject & { spec?: unknown };
 type Objects = Record<'machine' | 'bootstrapConfig' | 'infrastructureMachine', Shown>;
@@ -25,12 +25,12 @@ const Offer = z.object({ machinePatch: Patch, bootstrapConfigPatch: Patch, infra
 const Operations = z.array(z.object({ path: z.string() }));
 
 /** Records on the control plane which extensions would make any part of the change in place. */
-export async function askExtensions(pass: Pass, { machines = [] }: Chore): Promise<void> {
-  const s = pass.plan.situation;
-  const changes = machines.map((replica) => changeOf(pass, replica));
+export async function askExtensions(context: StepContext, { machines = [] }: Housekeeping): Promise<void> {
+  const s = context.plan.state;
+  const changes = machines.map((replica) => changeOf(context, replica));
   const offeredBy: string[] = [];
   for (const seen of inPlaceUpdaters(s)) {
-    const extension = unredacted<ExtensionConfig>(pass, seen) ?? seen;
+    const extension = unredacted<ExtensionConfig>(context, seen) ?? seen;
     const { name } = extension.metadata;
     const offers = await Promise.all(changes.map((change) => isOffered(extension, change))).catch((error: unknown) => {
       throw new Error(`ExtensionConfig ${name} gave no answer: ${causeOf(error)}`);
@@ -40,7 +40,7 @@ export async function askExtensions(pass: Pass, { machines = [] }: Chore): Promi
   const answer: InPlaceAnswer = { ...questionOf(s), offeredBy };
   const patch = { metadata: { annotations: { [Annotation.inPlaceAnswer]: JSON.stringify(answer) } } };
   const { controlPlanes, fieldManager } = s.distro;
-  await pass.ports.management.patch(controlPlanes, refOf(pass.plane), patch, { fieldManager });
+  await context.ports.management.patch(controlPlanes, refOf(context.plane), patch, { fieldManager });
 }
 
 /**
@@ -69,14 +69,14 @@ function mayChangeSpec(encoded: string): boolean {
 }
 
 /** The two sides differ only where the control plane's spec asks for it. */
-function changeOf(pass: Pass, replica: Replica): Change {
-  const { distro, currency, template: seenTemplate } = pass.plan.situation;
+function changeOf(context: StepContext, replica: Replica): Change {
+  const { distro, upToDate, template: seenTemplate } = context.plan.state;
   const [config, host, template] = [replica.config, replica.host, seenTemplate].map((one) =>
-    unredacted<ProviderObject>(pass, one),
+    unredacted<ProviderObject>(context, one),
   );
   if (!config || !host || !template) throw new Error(`the host of ${replica.name}, or the template, was not read`);
   const { machine } = replica;
-  const blueprint = distro.blueprint(pass.plane);
+  const wanted = distro.resolveSpec(context.plane);
   const { shownToExtensions = (spec: object): unknown => spec } = distro;
   const current = {
     machine: shown(machine, machine.spec),
@@ -84,11 +84,11 @@ function changeOf(pass: Pass, replica: Replica): Change {
     infrastructureMachine: shown(host, host.spec),
   };
   const desired = { ...current };
-  if (blueprint.machineDifferences(machine).includes('spec.version'))
-    desired.machine = shown(machine, { ...machine.spec, version: blueprint.version });
-  if (blueprint.bootstrapDifferences(config).length > 0)
-    desired.bootstrapConfig = shown(config, shownToExtensions(blueprint.bootstrapSpec('join')));
-  if (currency.get(replica)?.changed.some((field) => field.startsWith('spec.machineTemplate.')))
+  if (wanted.machineDifferences(machine).includes('spec.version'))
+    desired.machine = shown(machine, { ...machine.spec, version: wanted.version });
+  if (wanted.bootstrapDifferences(config).length > 0)
+    desired.bootstrapConfig = shown(config, shownToExtensions(wanted.bootstrapSpec('join')));
+  if (upToDate.get(replica)?.changed.some((field) => field.startsWith('spec.machineTemplate.')))
     desired.infrastructureMachine = shown(host, overlaid(host.spec, template.spec?.template?.spec));
   return { current, desired };
 }

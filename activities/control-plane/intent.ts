@@ -6,34 +6,34 @@ import { specFor } from '../../src/control-plane/model/allowed-spec.js';
 import { liveIntent } from '../../src/control-plane/model/intent.js';
 import { timestamp } from '../../src/objects/conditions.js';
 import { machineName, NAME_ALPHABET, RANDOM_LENGTH } from '../../src/objects/naming.js';
-import { assertFresh, type Pass } from './reconcile.js';
+import { assertFresh, type StepContext } from './context.js';
 
 /** Makes the planned change as the only one in flight. The claim fails if the control plane changed since it was read. */
-export async function underClaim(pass: Pass, effect: (machine: string) => Promise<void>): Promise<void> {
-  const { plane } = pass;
-  const { next, situation } = pass.plan;
-  const { controlPlanes, fieldManager } = situation.distro;
+export async function underClaim(context: StepContext, effect: (machine: string) => Promise<void>): Promise<void> {
+  const { plane } = context;
+  const { next, state } = context.plan;
+  const { controlPlanes, fieldManager } = state.distro;
   const creating = next.action === 'createMachine';
   const intent: Intent = {
     action: next.action,
-    machine: next.machine ?? (creating ? unusedName(pass) : undefined),
+    machine: next.machine ?? (creating ? unusedName(context) : undefined),
     memberId: next.memberId,
     failureDomain: next.failureDomain,
-    stamp: creating ? specFor(situation, next).stamp : undefined,
-    shared: liveIntent(situation) ? true : undefined,
-    expiresAt: timestamp(situation.now + INTENT_LIFE_MS),
+    stamp: creating ? specFor(state, next).stamp : undefined,
+    shared: liveIntent(state) ? true : undefined,
+    expiresAt: timestamp(state.now + INTENT_LIFE_MS),
   };
 
-  assertFresh(pass);
+  assertFresh(context);
   const annotations = { ...next.annotations, [Annotation.intent]: JSON.stringify(intent) };
-  const { management } = pass.ports;
+  const { management } = context.ports;
   const claimed = await management.patch(
     controlPlanes,
     plane.metadata,
     { metadata: { annotations } },
     { fieldManager },
   );
-  assertFresh(pass);
+  assertFresh(context);
   await effect(intent.machine ?? '');
 
   // An earlier holder of a shared intent may still write. That one, and one whose object has moved on, are left to expire.
@@ -42,9 +42,9 @@ export async function underClaim(pass: Pass, effect: (machine: string) => Promis
   await management.patch(controlPlanes, claimed.metadata, cleared, { fieldManager }).catch(ignoring('Conflict'));
 }
 
-function unusedName({ ports, plan: { situation } }: Pass): string {
+function unusedName({ ports, plan: { state } }: StepContext): string {
   for (;;) {
-    const name = machineName(situation, ports.randomText(NAME_ALPHABET, RANDOM_LENGTH));
-    if (!situation.management.some(({ metadata }) => metadata.name === name)) return name;
+    const name = machineName(state, ports.randomText(NAME_ALPHABET, RANDOM_LENGTH));
+    if (!state.management.some(({ metadata }) => metadata.name === name)) return name;
   }
 }

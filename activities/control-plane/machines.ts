@@ -10,28 +10,28 @@ import { specFor } from '../../src/control-plane/model/allowed-spec.js';
 import type { Replica } from '../../src/control-plane/model/model.js';
 import { withOwner } from '../../src/objects/metadata.js';
 import { Refusal } from '../failure.js';
-import { assertFresh, type Pass, plainBlueprint, unredacted } from './reconcile.js';
+import { assertFresh, type StepContext, unredacted, unredactedSpec } from './context.js';
 import { resourceOf } from './writes.js';
 
-export async function createMachine(pass: Pass, name: string): Promise<void> {
-  const { management } = pass.ports;
-  const { situation, next } = pass.plan;
-  const { distro } = situation;
-  const spec = specFor(situation, next);
-  const template = unredacted<ProviderObject>(pass, spec.template);
+export async function createMachine(context: StepContext, name: string): Promise<void> {
+  const { management } = context.ports;
+  const { state, next } = context.plan;
+  const { distro } = state;
+  const spec = specFor(state, next);
+  const template = unredacted<ProviderObject>(context, spec.template);
   if (!template) throw new Error('the infrastructure template is missing');
   const order = {
     name,
     failureDomain: next.failureDomain,
     stamp: spec.stamp,
     template,
-    blueprint: plainBlueprint(pass),
+    desired: unredactedSpec(context),
   };
 
-  for (const object of newMachine(situation, order)) {
+  for (const object of newMachine(state, order)) {
     const resource = await resourceOf(management, distro, object);
     await assertOwnersStay(management, object.metadata.namespace, object.metadata.ownerReferences ?? []);
-    assertFresh(pass);
+    assertFresh(context);
     const options = { fieldManager: distro.fieldManager };
     if (await management.create(resource, object, options).catch(ignoring('AlreadyExists'))) continue;
     const earlier = await management.get(resource, object.metadata);
@@ -40,20 +40,20 @@ export async function createMachine(pass: Pass, name: string): Promise<void> {
   }
 }
 
-export async function deleteMachine(pass: Pass): Promise<void> {
-  await pass.ports.management.delete(Machines, subjectOf(pass).machine.metadata);
+export async function deleteMachine(context: StepContext): Promise<void> {
+  await context.ports.management.delete(Machines, subjectOf(context).machine.metadata);
 }
 
-export async function releaseMachine(pass: Pass): Promise<void> {
-  const { hook, onRelease, fieldManager } = pass.plan.situation.distro;
+export async function releaseMachine(context: StepContext): Promise<void> {
+  const { hook, onRelease, fieldManager } = context.plan.state.distro;
   const patch = { metadata: { annotations: { ...onRelease, [hook]: null } } };
-  await pass.ports.management.patch(Machines, subjectOf(pass).machine.metadata, patch, { fieldManager });
+  await context.ports.management.patch(Machines, subjectOf(context).machine.metadata, patch, { fieldManager });
 }
 
 /** The Secrets go first: once a Machine is adopted, nothing plans this step for it again. */
-export async function adoptMachines(pass: Pass): Promise<void> {
-  const { management } = pass.ports;
-  const { plane, cluster, distro, unowned, management: objects } = pass.plan.situation;
+export async function adoptMachines(context: StepContext): Promise<void> {
+  const { management } = context.ports;
+  const { plane, cluster, distro, unowned, management: objects } = context.plan.state;
   const { fieldManager } = distro;
   const labels = { [Label.clusterName]: cluster?.metadata.name ?? '' };
   const configs = objects.filter((object) => unowned.some(({ spec }) => refersTo(spec.bootstrap.configRef, object)));
@@ -72,13 +72,13 @@ export async function adoptMachines(pass: Pass): Promise<void> {
     // With the hook, since a Machine of ours that is deleted without it would lose its host before its member has left.
     const annotations = isDeleting(machine) ? undefined : { [distro.hook]: '' };
     const metadata = { ownerReferences: withOwner(machine, asController(plane)), annotations };
-    assertFresh(pass);
+    assertFresh(context);
     await management.patch(Machines, machine.metadata, { metadata }, { fieldManager });
   }
 }
 
-function subjectOf({ plan: { situation, next } }: Pass): Replica {
-  const replica = situation.replicas.find(({ name }) => name === next.machine);
+function subjectOf({ plan: { state, next } }: StepContext): Replica {
+  const replica = state.replicas.find(({ name }) => name === next.machine);
   if (!replica) throw new Error(`Machine ${next.machine} is not the control plane's`);
   return replica;
 }

@@ -5,7 +5,7 @@ import type { Settings } from '../../src/control-plane/model/model.js';
 import { isInScope } from '../../src/control-plane/model/pause.js';
 import { SETTLED } from '../../src/control-plane/model/settled.js';
 import { same } from '../../src/objects/compare.js';
-import { verdict, withVerdicts } from '../../src/objects/conditions.js';
+import { newCondition, withConditions } from '../../src/objects/conditions.js';
 import type { Ports } from '../ports.js';
 
 /** An observation that the API server refuses has no plan to report, so this says on the object that its status is stale. */
@@ -14,12 +14,12 @@ export async function reportRefusal(ports: Ports, { scope }: Settings, ref: Enti
   for (const { controlPlanes, fieldManager } of DISTROS) {
     const plane = await ports.management.get(controlPlanes, ref);
     if (plane?.metadata.uid !== ref.uid || !isInScope(plane, scope)) continue;
-    const verdicts = [
-      verdict('Blocked', true, 'ObservationRefused', message),
-      verdict('Waiting', false, 'NotWaiting'),
-      verdict(SETTLED, undefined, 'ObservationRefused', message),
+    const desiredConditions = [
+      newCondition('Blocked', true, 'ObservationRefused', message),
+      newCondition('Waiting', false, 'NotWaiting'),
+      newCondition(SETTLED, undefined, 'ObservationRefused', message),
     ];
-    const conditions = withVerdicts(plane, verdicts, ports.now(), ['Blocked']);
+    const conditions = withConditions(plane, desiredConditions, ports.now(), ['Blocked']);
     if (same(conditions, plane.status?.conditions)) continue;
     const options = { subresource: 'status', fieldManager } as const;
     await ports.management.patch(controlPlanes, plane.metadata, { status: { conditions } }, options);

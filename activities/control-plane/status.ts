@@ -3,40 +3,43 @@ import { ignoring } from '../../src/clients/kube/kube.js';
 import type { MachineReport } from '../../src/control-plane/model/model.js';
 import { legacyMachineConditions } from '../../src/control-plane/status/v1beta1.js';
 import { same } from '../../src/objects/compare.js';
-import { conditionOf, withVerdicts } from '../../src/objects/conditions.js';
+import { conditionOf, withConditions } from '../../src/objects/conditions.js';
 import { notifyCluster } from './cluster.js';
-import { assertFresh, type Pass } from './reconcile.js';
+import { assertFresh, type StepContext } from './context.js';
 
 const MOST_CONFLICTS = 3;
 
 /** Writes what differs, and nothing else. The Machines come first, so that no count is ahead of them. */
-export async function writeStatus(pass: Pass): Promise<void> {
-  const { management } = pass.ports;
-  const { machines, annotations, status, notice, situation } = pass.plan;
-  const { controlPlanes, fieldManager } = situation.distro;
-  await Promise.all(machines.map((report) => writeConditions(pass, report)));
+export async function writeStatus(context: StepContext): Promise<void> {
+  const { management } = context.ports;
+  const { machines, annotations, status, notice, state } = context.plan;
+  const { controlPlanes, fieldManager } = state.distro;
+  await Promise.all(machines.map((report) => writeConditions(context, report)));
 
-  let { plane } = pass;
+  let { plane } = context;
   if (Object.keys(annotations).length > 0) {
-    assertFresh(pass);
+    assertFresh(context);
     plane = await management.patch(controlPlanes, plane.metadata, { metadata: { annotations } }, { fieldManager });
   }
   if (!same(plane.status, status)) {
-    assertFresh(pass);
+    assertFresh(context);
     const fields = Object.entries(status).map(([field, value]) => [field, value ?? null]);
     const patch = { status: Object.fromEntries(fields) };
     await management.patch(controlPlanes, plane.metadata, patch, { subresource: 'status', fieldManager });
   }
-  if (notice) await notifyCluster(pass, notice);
+  if (notice) await notifyCluster(context, notice);
 }
 
 /** Three controllers share a Machine's conditions, so a conflict is ordinary and not worth another observation. */
-async function writeConditions(pass: Pass, { replica, verdicts, dropped }: MachineReport): Promise<void> {
-  const { ports, plan } = pass;
-  const { now, distro } = plan.situation;
-  const types = [...verdicts.map(({ type }) => type), ...dropped];
+async function writeConditions(
+  context: StepContext,
+  { replica, desiredConditions, dropped }: MachineReport,
+): Promise<void> {
+  const { ports, plan } = context;
+  const { now, distro } = plan.state;
+  const types = [...desiredConditions.map(({ type }) => type), ...dropped];
   const write = async (machine: Machine): Promise<unknown> => {
-    const conditions = withVerdicts(machine, verdicts, now).filter(({ type }) => !dropped.includes(type));
+    const conditions = withConditions(machine, desiredConditions, now).filter(({ type }) => !dropped.includes(type));
     const old = machine.status?.deprecated?.v1beta1?.conditions;
     // UpToDate has no old form.
     const restated =
@@ -49,7 +52,7 @@ async function writeConditions(pass: Pass, { replica, verdicts, dropped }: Machi
       );
     if (same(machine.status?.conditions, conditions) && same(old, restated)) return machine;
     const status = { conditions, deprecated: restated && { v1beta1: { conditions: restated } } };
-    assertFresh(pass);
+    assertFresh(context);
     const options = { subresource: 'status', fieldManager: distro.fieldManager } as const;
     return ports.management.patch(Machines, machine.metadata, { status }, options).catch(ignoring('NotFound'));
   };

@@ -4,7 +4,7 @@ import { refOf } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import { ignoring, type MergePatch, type WriteOptions } from '../../src/clients/kube/kube.js';
-import { verdict, withVerdicts } from '../../src/objects/conditions.js';
+import { newCondition, withConditions } from '../../src/objects/conditions.js';
 import { Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
 
@@ -55,8 +55,8 @@ export class LocalObject<T extends LocalCluster | LocalMachine> {
 
   /** Sets the Ready condition, which is true for the reason `Ready` alone, and other fields of the status. */
   async report(reason: string, message: string, fields: T['status'] = {}): Promise<LocalReport> {
-    const ready = verdict('Ready', reason === 'Ready', reason, message);
-    const status = { ...fields, conditions: withVerdicts(this.object, [ready], this.ports.now(), ['Ready']) };
+    const ready = newCondition('Ready', reason === 'Ready', reason, message);
+    const status = { ...fields, conditions: withConditions(this.object, [ready], this.ports.now(), ['Ready']) };
     if (changes(this.object.status, status))
       await this.patch({ status: clearingUnset(status) }, { subresource: 'status' });
     return { summary: message || reason };

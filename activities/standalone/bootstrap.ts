@@ -6,7 +6,7 @@ import { controllerOf, isControlledBy } from '../../src/api/objects.js';
 import type { GracePeriods } from '../../src/objects/last-known.js';
 import { secretsNeeded } from '../../src/standalone/bootstrap/cloud-config.js';
 import { lockName } from '../../src/standalone/bootstrap/init-lock.js';
-import { bootstrapCourse, idleCourse, isPublished } from '../../src/standalone/bootstrap/plan.js';
+import { isPublished, planBootstrap, planIdle } from '../../src/standalone/bootstrap/plan.js';
 import { tokenInCare } from '../../src/standalone/bootstrap/token.js';
 import type { BootstrapView, Sources } from '../../src/standalone/bootstrap/view.js';
 import { isControlPlaneMachine } from '../../src/standalone/ownership.js';
@@ -47,12 +47,12 @@ export function bootstrapActivities(ports: Ports, grace: GracePeriods, tokenTtlM
       const owner = controllerOf(config);
       const machine =
         owner?.kind === Machines.kind ? await management.get(Machines, beside(config, owner.name)) : undefined;
-      if (!machine || !isControlledBy(config, machine)) return idleCourse(config);
+      if (!machine || !isControlledBy(config, machine)) return planIdle(config);
       const [cluster, data] = await Promise.all([
         management.get(Clusters, beside(config, machine.spec.clusterName)),
         management.get(Secrets, beside(config, config.metadata.name)),
       ]);
-      if (!cluster || pauseOf(config, cluster).status === 'True') return idleCourse(config, machine, cluster);
+      if (!cluster || pauseOf(config, cluster).status === 'True') return planIdle(config, machine, cluster);
 
       const seen = { config, machine, cluster, data };
       const care = tokenInCare(config, machine);
@@ -60,7 +60,7 @@ export function bootstrapActivities(ports: Ports, grace: GracePeriods, tokenTtlM
         isPublished(seen) ? undefined : sourcesOf(seen),
         care && reader.workload(cluster, (kube) => kube.get(Secrets, care.key)),
       ]);
-      return bootstrapCourse({ ...seen, sources, token, tokenTtlMs, now: ports.now() });
+      return planBootstrap({ ...seen, sources, token, tokenTtlMs, now: ports.now() });
     },
   });
 }

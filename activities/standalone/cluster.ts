@@ -3,7 +3,7 @@ import { Namespaces } from '../../src/api/core.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { MachineDeployments } from '../../src/api/pool.js';
 import type { GracePeriods } from '../../src/objects/last-known.js';
-import { clusterCourse } from '../../src/standalone/cluster/plan.js';
+import { planCluster } from '../../src/standalone/cluster/plan.js';
 import { isInitialized } from '../../src/standalone/plan.js';
 import type { Ports } from '../ports.js';
 import { readCascade } from './cascade.js';
@@ -28,7 +28,7 @@ export function clusterActivities(ports: Ports, grace: GracePeriods): object {
           : undefined,
       ]);
       const pools = deployments.filter(({ spec }) => spec.clusterName === cluster.metadata.name);
-      return clusterCourse({
+      return planCluster({
         cluster,
         infrastructure,
         plane,

@@ -3,7 +3,7 @@ import { Nodes } from '../../src/api/core.js';
 import { MachineHealthChecks } from '../../src/api/health-check.js';
 import { isDeleting } from '../../src/api/objects.js';
 import type { GracePeriods } from '../../src/objects/last-known.js';
-import { healthCourse } from '../../src/standalone/health/plan.js';
+import { planHealth } from '../../src/standalone/health/plan.js';
 import { isInitialized } from '../../src/standalone/plan.js';
 import type { Ports } from '../ports.js';
 import { beside, lifecycleActivities } from './lifecycle.js';
@@ -28,7 +28,7 @@ export function healthActivities(ports: Ports, grace: GracePeriods): object {
           ? await reader.workload(cluster, (kube) => kube.list(Nodes))
           : { known: true as const, value: [] };
       const others = checks.filter(({ metadata }) => metadata.uid !== check.metadata.uid);
-      return healthCourse({ check, others, cluster, machines, nodes, grace, now: ports.now() });
+      return planHealth({ check, others, cluster, machines, nodes, grace, now: ports.now() });
     },
   });
 }

@@ -7,19 +7,19 @@ import { READS_LIFE_MS } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import {
   type Memory,
-  type Progress,
   ROLE_STEPS,
   type RoleName,
+  type RoleStatus,
   type StepActivity,
   type StepName,
 } from '../../src/api/temporal/standalone.js';
 import { type Kube, KubeError } from '../../src/clients/kube/kube.js';
 import { assertOwnersStay, ownersAddedBy } from '../../src/clients/kube/owners.js';
 import { readVerified } from '../../src/control-plane/read/verified-workload.js';
-import { verdict, withVerdicts } from '../../src/objects/conditions.js';
+import { newCondition, withConditions } from '../../src/objects/conditions.js';
 import { type GracePeriods, graceDeadlines, type Reading, type Unknown } from '../../src/objects/last-known.js';
 import { type Part, partOf } from '../../src/standalone/part.js';
-import { type Conditioned, type Course, type Effect, pollAt, STEP_FAILED } from '../../src/standalone/plan.js';
+import { type Conditioned, type Effect, pollAt, type RolePlan, STEP_FAILED } from '../../src/standalone/plan.js';
 import { statusPatch } from '../../src/standalone/status-patch.js';
 import type { Ports } from '../ports.js';
 import { apply } from './effects.js';
@@ -45,7 +45,7 @@ interface Lifecycle<Role extends RoleName, T extends Conditioned> {
   /** The steps that leave an Event, and its reason. */
   announced?: Partial<Record<StepName<Role>, string>>;
   /** Reads what bears on the object, and decides. It writes nothing. */
-  survey(object: T, reader: Reader): Promise<Course<Role>>;
+  survey(object: T, reader: Reader): Promise<RolePlan<Role>>;
 }
 
 /** The activities of one role: observe, complain, and one for each of its steps. */
@@ -60,13 +60,13 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     return object?.metadata.uid === ref.uid ? object : undefined;
   }
 
-  async function look(object: T, memory: Memory): Promise<{ course: Course<Role>; workload?: Kube; outage?: Unknown }> {
+  async function look(object: T, memory: Memory): Promise<{ plan: RolePlan<Role>; workload?: Kube; outage?: Unknown }> {
     const met: { workload?: Kube; outage?: Unknown } = {};
     async function read(reference: ContractReference, holder?: T): Promise<Part> {
       const kind = await management.resolve(reference);
       return partOf(holder, reference, kind, kind && (await management.get(kind, beside(object, reference.name))));
     }
-    const course = await survey(object, {
+    const plan = await survey(object, {
       memory,
       part: (reference) => read(reference, object),
       template: (reference) => read(reference),
@@ -85,19 +85,19 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
         }
       },
     });
-    return { course, ...met };
+    return { plan, ...met };
   }
 
-  async function observe(ref: EntityRef, memory: Memory, stepped = false): Promise<Progress> {
+  async function observe(ref: EntityRef, memory: Memory, stepped = false): Promise<RoleStatus> {
     const object = await fetch(ref);
     if (!object) return { gone: true, state: 'Gone', memory: {} };
     const began = ports.now();
-    const { course, outage } = await look(object, memory);
-    const { step, state, status, verdicts, reports = [], deadlines = [] } = course;
+    const { plan, outage } = await look(object, memory);
+    const { step, state, status, desiredConditions, reports = [], deadlines = [] } = plan;
     const now = ports.now();
 
     const recovered = stepped || !step;
-    const conditions = withVerdicts(object, verdicts, now, ['Deleting', 'Waiting', 'Blocked']).filter(
+    const conditions = withConditions(object, desiredConditions, now, ['Deleting', 'Waiting', 'Blocked']).filter(
       ({ type }) => !(recovered && type === STEP_FAILED),
     );
     const write = statusPatch(resource, object, { ...status, conditions });
@@ -133,8 +133,8 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     const isStale = (): boolean => ports.now() > began + READS_LIFE_MS;
     const object = await fetch(ref);
     if (!object) return memory;
-    const { course, workload, outage } = await look(object, memory);
-    const step = course.step?.name === name ? course.step : undefined;
+    const { plan, workload, outage } = await look(object, memory);
+    const step = plan.step?.name === name ? plan.step : undefined;
     const owners = (step?.effects ?? [])
       .flatMap((effect) => (effect.verb === 'patch' ? ownersAddedBy(effect.patch, effect.object) : []))
       // What was decided in the knowledge of its deletion stands.
@@ -152,14 +152,14 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
   async function complain(ref: EntityRef, cause: string): Promise<void> {
     const object = await fetch(ref);
     if (!object) return;
-    const conditions = withVerdicts(object, [verdict(STEP_FAILED, true, STEP_FAILED, cause)], ports.now());
+    const conditions = withConditions(object, [newCondition(STEP_FAILED, true, STEP_FAILED, cause)], ports.now());
     const write = statusPatch(resource, object, { conditions });
     if (write) await apply([write], management);
   }
 
   const steps = ROLE_STEPS[role].map((name) => [
     `${role}${name}`,
-    async (ref: EntityRef, memory: Memory): Promise<Progress> => {
+    async (ref: EntityRef, memory: Memory): Promise<RoleStatus> => {
       const after = await despiteConflicts(() => perform(name, ref, memory));
       return despiteConflicts(() => observe(ref, after, true));
     },

@@ -6,8 +6,8 @@ import { isDeleting } from '../../src/api/objects.js';
 import { PersistentVolumes, VolumeAttachments } from '../../src/api/storage.js';
 import type { Kube } from '../../src/clients/kube/kube.js';
 import type { GracePeriods } from '../../src/objects/last-known.js';
-import { machineCourse } from '../../src/standalone/machine/plan.js';
-import { type MachineView, nodesOf, type Tenants } from '../../src/standalone/machine/view.js';
+import { planMachine } from '../../src/standalone/machine/plan.js';
+import { type DrainTargets, type MachineView, nodesOf } from '../../src/standalone/machine/view.js';
 import { isControlPlaneMachine } from '../../src/standalone/ownership.js';
 import { isInitialized } from '../../src/standalone/plan.js';
 import type { Ports } from '../ports.js';
@@ -61,7 +61,7 @@ export function machineActivities(ports: Ports, grace: GracePeriods): object {
         cluster && !cluster.spec.paused && mayHaveNode && departure?.clusterStays !== false
           ? await reader.workload(cluster, (kube) => readNode(kube, machine))
           : undefined;
-      return machineCourse({
+      return planMachine({
         machine,
         cluster,
         config,
@@ -76,7 +76,7 @@ export function machineActivities(ports: Ports, grace: GracePeriods): object {
   });
 }
 
-async function readNode(kube: Kube, machine: Machine): Promise<{ nodes: Node[]; tenants?: Tenants }> {
+async function readNode(kube: Kube, machine: Machine): Promise<{ nodes: Node[]; drainTargets?: DrainTargets }> {
   const name = machine.status?.nodeRef?.name;
   const nodes = nodesOf(machine, await kube.list(Nodes, name ? { fields: { 'metadata.name': name } } : {}));
   const [node] = nodes;
@@ -90,5 +90,5 @@ async function readNode(kube: Kube, machine: Machine): Promise<{ nodes: Node[]; 
   const attached =
     node.status?.volumesAttached?.length || attachments.some(({ spec }) => spec.nodeName === node.metadata.name);
   const volumes = attached ? await kube.list(PersistentVolumes) : [];
-  return { nodes, tenants: { pods, daemonSets, namespaces, attachments, volumes } };
+  return { nodes, drainTargets: { pods, daemonSets, namespaces, attachments, volumes } };
 }

@@ -8,7 +8,7 @@ import type { Selection } from '../../src/clients/kube/kube.js';
 import type { GracePeriods } from '../../src/objects/last-known.js';
 import { NAME_ALPHABET, RANDOM_LENGTH } from '../../src/objects/naming.js';
 import { isInitialized, pauseOf } from '../../src/standalone/plan.js';
-import { BATCH, poolCourse } from '../../src/standalone/pool/plan.js';
+import { BATCH, planPool } from '../../src/standalone/pool/plan.js';
 import { setsOf, targetOf } from '../../src/standalone/pool/sets.js';
 import { membersOf } from '../../src/standalone/pool/state.js';
 import type { PoolView } from '../../src/standalone/pool/view.js';
@@ -64,7 +64,7 @@ export function poolActivities(ports: Ports, grace: GracePeriods): object {
       const unread = members.some(({ spec }) => spec.providerID)
         ? { known: false as const, cause: 'the Cluster is not initialised', since: now }
         : { known: true as const, value: [] };
-      return poolCourse({
+      return planPool({
         pool,
         cluster,
         plane,

@@ -6,7 +6,7 @@ import { holdOf } from '../control-plane/explain/standing.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
 import { plan } from '../control-plane/plan.js';
 import { isHandoverLost, lossSentence } from '../control-plane/status/lost-handover.js';
-import { writtenSetbacks } from '../control-plane/status/step-failures.js';
+import { writtenFailures } from '../control-plane/status/step-failures.js';
 import { conditionOf, isTrue } from '../objects/conditions.js';
 import { ageOf } from './duration.js';
 import { findPlane, freshPlan } from './fleet.js';
@@ -30,7 +30,7 @@ export async function explainCommand(
     const written = holdOf(plane);
     const fresh = await freshPlan(kube, plane);
     const explanation = explanationOf(
-      plan(fresh.situation, writtenSetbacks(fresh.situation.plane, fresh.chores)),
+      plan(fresh.state, writtenFailures(fresh.state.plane, fresh.housekeeping)),
       FROM_WORKFLOW.includes(written?.reason ?? '') ? written : undefined,
       quorateHasBegun(plane),
     );

@@ -9,7 +9,7 @@ import { WorkloadPool } from '../clients/workload/pool.js';
 import { observe } from '../control-plane/observe/observation.js';
 import { type Plan, plan } from '../control-plane/plan.js';
 import { ofEachKind } from '../control-plane/read/kinds.js';
-import { survey } from '../control-plane/read/read.js';
+import { readControlPlane } from '../control-plane/read/read.js';
 import { InputError } from './input-error.js';
 import { print, printLines, printWarning } from './output.js';
 
@@ -59,7 +59,7 @@ export async function freshPlan(management: Kube, plane: ControlPlane): Promise<
   const workloads = new WorkloadPool(management);
   try {
     const sources = { management, workloads, now: Date.now, sleep };
-    const found = await survey(sources, refOf(plane), ({ metadata }) => metadata.uid === plane.metadata.uid);
+    const found = await readControlPlane(sources, refOf(plane), ({ metadata }) => metadata.uid === plane.metadata.uid);
     if (!found) throw new Error('it no longer exists');
     return plan(observe(found.snapshot));
   } finally {

@@ -11,7 +11,7 @@ import type { Manifest } from '../control-plane/check/objects.js';
 import { creating, inManagement } from '../control-plane/forecast/edits.js';
 import { type Proposal, planeAmong, planeIn, unborn } from '../control-plane/forecast/proposal.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
-import { survey } from '../control-plane/read/read.js';
+import { readControlPlane } from '../control-plane/read/read.js';
 import { findPlane } from './fleet.js';
 import { InputError } from './input-error.js';
 import { connectManagement, type KubeOptions } from './management.js';
@@ -21,7 +21,7 @@ export async function presentOf(management: Kube, plane: ControlPlane): Promise<
   const workloads = new WorkloadPool(management);
   try {
     const sources = { management, workloads, now: Date.now, sleep };
-    const found = await survey(sources, refOf(plane), ({ metadata }) => metadata.uid === plane.metadata.uid);
+    const found = await readControlPlane(sources, refOf(plane), ({ metadata }) => metadata.uid === plane.metadata.uid);
     if (!found) throw new Error(`control plane ${plane.metadata.name} no longer exists`);
     return found.snapshot;
   } finally {

@@ -5,7 +5,7 @@ import { VERSION } from '../package-root.js';
 import { addChangeCommands } from './commands/change.js';
 import { addCompletionCommands } from './commands/completion.js';
 import { addFollowCommands } from './commands/follow.js';
-import { addLookCommands } from './commands/inspect.js';
+import { addInspectCommands } from './commands/inspect.js';
 import { addLocalCommands } from './commands/local.js';
 import { addMigrateCommands } from './commands/migrate.js';
 import { addPaceCommands } from './commands/pace.js';
@@ -26,7 +26,7 @@ const program = new Command(name)
   // Or `wait NAME --version v1.34.3` would print the version, and succeed.
   .enablePositionalOptions()
   .exitOverride();
-addLookCommands(program);
+addInspectCommands(program);
 addFollowCommands(program);
 addChangeCommands(program);
 addPaceCommands(program);

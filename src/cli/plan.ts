@@ -17,7 +17,7 @@ const MOST_FAULTS = 10;
 export async function planCommand(options: { snapshot: string; output: 'text' | 'json' | 'yaml' }): Promise<void> {
   const planned = plan(observe(await readSnapshot(options.snapshot)));
   if (options.output === 'text') return printLines(describe(planned));
-  const hold = holdReasonOf(planned.situation.plane);
+  const hold = holdReasonOf(planned.state.plane);
   print({ ...summaryOf(planned), pacing: pacingIn(planned), hold, status: planned.status }, options.output);
 }
 
@@ -28,15 +28,14 @@ export interface PlanSummary extends Pick<Plan, 'saga' | 'outdated'> {
   droppedByRollout: string[];
 }
 
-export function summaryOf({ situation, saga, next, outdated, chores }: Plan): PlanSummary {
+export function summaryOf({ state, saga, next, outdated, housekeeping }: Plan): PlanSummary {
   const { action, machine, memberId, failureDomain, reason } = next;
-  const housekeeping = chores.map(({ name, summary }) => ({ name, summary }));
   return {
     saga,
     next: { action, machine, memberId, failureDomain, reason },
     outdated,
-    housekeeping,
-    droppedByRollout: droppedByRollout(situation),
+    housekeeping: housekeeping.map(({ name, summary }) => ({ name, summary })),
+    droppedByRollout: droppedByRollout(state),
   };
 }
 
@@ -55,21 +54,21 @@ export async function readSnapshot(file: string): Promise<Snapshot> {
 }
 
 function describe(planned: Plan): string[] {
-  const { situation, saga, next, outdated, chores, status } = planned;
-  const [{ plane, blueprint }, pacing] = [situation, pacingIn(planned)];
+  const { state, saga, next, outdated, housekeeping, status } = planned;
+  const [{ plane, desired }, pacing] = [state, pacingIn(planned)];
   const hold = holdReasonOf(plane);
   const rows = [
     [plane.kind, plane.metadata.name],
-    ['Machines', `${status.replicas ?? 0} of ${blueprint.replicas}, ${status.readyReplicas ?? 0} ready`],
+    ['Machines', `${status.replicas ?? 0} of ${desired.replicas}, ${status.readyReplicas ?? 0} ready`],
     ['Operation', saga ?? 'none'],
     ...outdated.map(({ machine, fields }) => ['Outdated', `${machine}: ${fields.join(', ')}`]),
-    ...chores.map(({ summary }) => ['Housekeeping', summary]),
+    ...housekeeping.map(({ summary }) => ['Housekeeping', summary]),
     ...(pacing ? [['Pacing', pacingSentence(pacing)]] : []),
     ...(hold === undefined ? [] : [['Hold', holdSentence(hold)]]),
     ['Next', `${next.action}: ${next.reason}`],
   ];
   return [
     ...rows.map(([label, text]) => `${`${label}:`.padEnd(21)}${text}`),
-    ...droppedWarning(droppedByRollout(situation)),
+    ...droppedWarning(droppedByRollout(state)),
   ];
 }

@@ -25,7 +25,7 @@ export async function shadowCommand(
 async function examine(kube: Kube, plane: ControlPlane): Promise<Finding> {
   try {
     const planned = await freshPlan(kube, plane);
-    const controller = controllerFor(planned.situation.plane);
+    const controller = controllerFor(planned.state.plane);
     return { controller, ...summaryOf(planned), differences: differences(planned) };
   } catch (error) {
     return { controller: controllerFor(plane), error: causeOf(error) };

@@ -1,21 +1,21 @@
 import { Annotation, isPacedWait } from '../api/names.js';
 import { hasAnnotation, isDeleting } from '../api/objects.js';
-import { INTENT_LIFE_MS, type Setback } from '../api/temporal/decision.js';
+import { INTENT_LIFE_MS, type StepFailure } from '../api/temporal/decision.js';
 import type { Saga } from '../api/temporal/standing.js';
 import { listed } from '../api/text.js';
 import { conditionOf, isTrue } from '../objects/conditions.js';
 import { graceDeadlines } from '../objects/last-known.js';
 import { type Next, wait } from '../objects/step.js';
-import { credentialChores, finalizerChore, metadataChores, workloadChores } from './housekeeping/housekeeping.js';
+import { credentialTasks, finalizerTask, metadataTasks, workloadTasks } from './housekeeping/housekeeping.js';
 import { leftoverNodes } from './housekeeping/leftover-nodes.js';
 import { deletedAt } from './machines/drain.js';
-import { inPlaceChores } from './machines/in-place.js';
+import { inPlaceTasks } from './machines/in-place.js';
 import { assess, isOurOwn } from './model/assess.js';
 import { kubeconfigNeeds, kubeconfigRenewalAt, missingCredentials } from './model/credentials.js';
-import { hasDeadVoter, isMarked } from './model/health.js';
+import { hasDeadVoter, needsRemediation } from './model/health.js';
 import { liveIntent, underIntent } from './model/intent.js';
 import { mayBeMarkedForRestart, mayBeRestarting, restartDeadlines, unlessRestarting } from './model/kubelet-restart.js';
-import type { Chore, Observation, Replica, Situation } from './model/model.js';
+import type { ControlPlaneState, Housekeeping, Observation, Replica } from './model/model.js';
 import { etcdOutage } from './model/outage.js';
 import { unlessOverdue } from './model/overdue.js';
 import { paused } from './model/pause.js';
@@ -41,11 +41,11 @@ const UNSETTLED_RECHECK_MS = 10 * 60_000;
 const PACED_RECHECK_MS = 60 * 60_000;
 
 export interface Plan extends Report {
-  situation: Situation;
+  state: ControlPlaneState;
   saga?: Saga;
   next: Next;
   /** Housekeeping, in order. It comes before the next change. */
-  chores: Chore[];
+  housekeeping: Housekeeping[];
   outdated: { machine: string; fields: string[] }[];
   /** The next time at which the answer may differ although nothing that is watched has changed. */
   recheckAt?: number;
@@ -54,41 +54,43 @@ export interface Plan extends Report {
 interface Course {
   saga?: Saga;
   next: Next;
-  chores?: Chore[];
+  housekeeping?: Housekeeping[];
   advice?: string[];
 }
 
 /** Every decision about a control plane, as a pure function of what was observed and when. */
-export function plan(observation: Observation, setbacks: Setback[] = []): Plan {
+export function plan(observation: Observation, stepFailures: StepFailure[] = []): Plan {
   const s = assess(observation);
   const pause = paused(s);
-  const { saga, next: step, chores = [], advice = [] }: Course = pause ? { next: pause } : courseOf(s);
+  const { saga, next: step, housekeeping = [], advice = [] }: Course = pause ? { next: pause } : courseOf(s);
   const next = unlessOverdue(s, unlessRestarting(s, step));
-  const finalizer = next.code === 'Handover' ? undefined : finalizerChore(s, next);
-  const due = finalizer ? [finalizer, ...chores] : chores;
-  const reported = report(s, { saga, next, chores: due, advice, setbacks, paused: pause !== undefined });
+  const finalizer = next.code === 'Handover' ? undefined : finalizerTask(s, next);
+  const due = finalizer ? [finalizer, ...housekeeping] : housekeeping;
+  const reported = report(s, { saga, next, housekeeping: due, advice, stepFailures, paused: pause !== undefined });
   return {
     status: reported.status,
     machines: reported.machines,
     annotations: reported.annotations,
     notice: reported.notice,
-    situation: s,
+    state: s,
     saga,
     next,
-    chores: due,
-    outdated: s.outdated.map((replica) => ({ machine: replica.name, fields: s.currency.get(replica)?.outdated ?? [] })),
+    housekeeping: due,
+    outdated: s.outdated.map((replica) => ({ machine: replica.name, fields: s.upToDate.get(replica)?.outdated ?? [] })),
     recheckAt: pause ? (next.until ?? next.overdueAt) : recheckAt(s, next, reported),
   };
 }
 
-function courseOf(s: Situation): Course {
+function courseOf(s: ControlPlaneState): Course {
   const { plane, cluster } = s;
   if (isDeleting(plane)) {
     const next = underIntent(s, tearDown(s));
     // Timeouts still reach Machines that are going.
     const going = s.active.length === 0 && next.action === 'wait';
-    const chores = going ? [...(cluster ? metadataChores(s, next) : []), ...(s.distro.chores?.(s) ?? [])] : [];
-    return { saga: 'deletion', next, chores };
+    const housekeeping = going
+      ? [...(cluster ? metadataTasks(s, next) : []), ...(s.distro.housekeeping?.(s) ?? [])]
+      : [];
+    return { saga: 'deletion', next, housekeeping };
   }
   if (!cluster)
     return {
@@ -110,16 +112,16 @@ function courseOf(s: Situation): Course {
   if (infrastructure) return { saga, next: infrastructure };
 
   const next = underIntent(s, nextStep(s));
-  const workload = workloadChores(s, next);
+  const workload = workloadTasks(s, next);
   return {
     saga,
     next,
-    chores: [
-      ...credentialChores(s),
-      ...metadataChores(s, next),
-      ...(s.distro.chores?.(s) ?? []),
-      ...workload.chores,
-      ...inPlaceChores(s, saga, next),
+    housekeeping: [
+      ...credentialTasks(s),
+      ...metadataTasks(s, next),
+      ...(s.distro.housekeeping?.(s) ?? []),
+      ...workload.housekeeping,
+      ...inPlaceTasks(s, saga, next),
     ],
     advice: [
       ...workload.advice,
@@ -136,7 +138,7 @@ function courseOf(s: Situation): Course {
   };
 }
 
-function nextStep(s: Situation): Next {
+function nextStep(s: ControlPlaneState): Next {
   const [first, second] = s.replicas;
   if (!first) return missingCredentials(s) ?? withoutMachines(s);
   // A sole Machine that has had a Node holds data, and is under every rule of a running cluster.
@@ -146,14 +148,14 @@ function nextStep(s: Situation): Next {
 }
 
 /** Goes by the management cluster where it can, so that a failed read does not end an operation. */
-function sagaOf(s: Situation): Saga | undefined {
-  const { replicas, active, blueprint } = s;
+function sagaOf(s: ControlPlaneState): Saga | undefined {
+  const { replicas, active, desired } = s;
   if (!s.initialized) return 'initialize';
   if (replicas.some((replica) => needsRepair(s, replica))) return 'remediation';
-  if (replicas.some((replica) => s.currency.get(replica)?.outdated.length)) return 'rollout';
+  if (replicas.some((replica) => s.upToDate.get(replica)?.outdated.length)) return 'rollout';
   if (s.unsure.length > 0 && isTrue(s.plane, 'RollingOut')) return 'rollout';
-  const succeeded = replicas.some((leaver) => active.some(({ createdAt }) => createdAt >= deletedAt(leaver)));
-  if (replicas.length > blueprint.replicas && !succeeded) return 'scaleDown';
+  const succeeded = replicas.some((departing) => active.some(({ createdAt }) => createdAt >= deletedAt(departing)));
+  if (replicas.length > desired.replicas && !succeeded) return 'scaleDown';
   if (active.length < replicas.length) return 'remediation';
   // While etcd cannot be read, every young Machine lacks a member.
   const joining = s.joining.filter(({ pods }) => s.etcd?.known !== false || !pods.etcd);
@@ -162,25 +164,26 @@ function sagaOf(s: Situation): Saga | undefined {
     joining.some(({ machine }) => hasAnnotation(machine, Annotation.remediationFor));
   // The first Machine serves a moment before its Node shows.
   if (replicas.length === 1 && joining.length === 1) return 'initialize';
-  if (active.length < blueprint.replicas || joining.length > 0) return replacing ? 'remediation' : 'scaleUp';
-  return s.strayMembers.length > 0 ? 'remediation' : undefined;
+  if (active.length < desired.replicas || joining.length > 0) return replacing ? 'remediation' : 'scaleUp';
+  return s.unmatchedMembers.length > 0 ? 'remediation' : undefined;
 }
 
-function needsRepair(s: Situation, replica: Replica): boolean {
-  if (replica.deleting) return isMarked(replica);
+function needsRepair(s: ControlPlaneState, replica: Replica): boolean {
+  if (replica.deleting) return needsRemediation(replica);
   return (
-    (isMarked(replica) && !mayBeMarkedForRestart(s, replica)) || (hasDeadVoter(replica) && !mayBeRestarting(s, replica))
+    (needsRemediation(replica) && !mayBeMarkedForRestart(s, replica)) ||
+    (hasDeadVoter(replica) && !mayBeRestarting(s, replica))
   );
 }
 
-function drift(s: Situation): string | undefined {
-  const drifted = s.active.filter((replica) => s.currency.get(replica)?.drift.length);
+function drift(s: ControlPlaneState): string | undefined {
+  const drifted = s.active.filter((replica) => s.upToDate.get(replica)?.drift.length);
   if (drifted.length === 0) return undefined;
-  const fields = new Set(drifted.flatMap((replica) => s.currency.get(replica)?.drift ?? []));
+  const fields = new Set(drifted.flatMap((replica) => s.upToDate.get(replica)?.drift ?? []));
   return `${listed(drifted.map(({ name }) => name))} was made from this spec, but something has altered it in ${listed([...fields])}. A replacement would be altered too, so none is made.`;
 }
 
-function recheckAt(s: Situation, next: Next, { status, notice }: Report): number | undefined {
+function recheckAt(s: ControlPlaneState, next: Next, { status, notice }: Report): number | undefined {
   const { now, workload } = s;
   const outage = (s.initialized && !workload.known ? workload : undefined) ?? etcdOutage(s);
   const waiting = conditionOf({ status }, next.action === 'blocked' ? 'Blocked' : 'Waiting');
@@ -202,7 +205,7 @@ function recheckAt(s: Situation, next: Next, { status, notice }: Report): number
     s.unread.length > 0 ? now + POLL_MS.most : undefined,
     // One that expires later than it can is shortened by this pass.
     Math.min(Date.parse(liveIntent(s)?.expiresAt ?? ''), now + 2 * INTENT_LIFE_MS),
-    s.blueprint.rolloutAfter,
+    s.desired.rolloutAfter,
     kubeconfigRenewalAt(s.secret('kubeconfig')),
     ...s.replicas.flatMap((replica) => [renewalAt(s, replica), ...restartDeadlines(s, replica)]),
   ].filter((deadline): deadline is number => Number.isFinite(deadline) && Number(deadline) > now);

@@ -2,7 +2,7 @@ import { KubeOneAnnotation } from '../api/kubeone.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../api/objects.js';
 import { REVIVED_FOR } from '../api/temporal/join-guard.js';
 import { timestamp } from '../objects/conditions.js';
-import { type Answer, type Finding, plainly, type Verdict } from './answer.js';
+import { type Answer, type DesiredCondition, type Finding, plainly } from './answer.js';
 import { obstaclesTo, outdated, unrendered } from './osm.js';
 import { type Pool, waitingIn } from './pool.js';
 import { holds, standingOf } from './token.js';
@@ -44,7 +44,7 @@ export function diagnose(pool: Pool, now: number): Diagnosis {
 
   const said = token ? `Token ${token.id} ${standing?.text}.` : "The kubelet's kubeconfig holds no token.";
   const expires = standing?.expiresAt === undefined ? undefined : timestamp(standing.expiresAt);
-  const answer = (verdict: Verdict, summary: string): Answer => ({
+  const answer = (verdict: DesiredCondition, summary: string): Answer => ({
     verdict,
     summary,
     token: token && { id: token.id, source, expires },

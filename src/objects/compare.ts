@@ -53,7 +53,7 @@ export function digest(text: string): string {
 }
 
 /** Remembers a pure function's result for as long as its argument lives. Observed objects are never changed. */
-export function remembered<A extends object, R>(compute: (argument: A) => R): (argument: A) => R {
+export function memoize<A extends object, R>(compute: (argument: A) => R): (argument: A) => R {
   const results = new WeakMap<A, R>();
   return (argument) => {
     const known = results.get(argument);

@@ -2,7 +2,7 @@ import type { Condition, ConditionStatus } from '../api/meta.js';
 import { isFuture } from './clock.js';
 
 /** A condition before it has a time. */
-export interface Verdict {
+export interface DesiredCondition {
   type: string;
   status: ConditionStatus;
   reason: string;
@@ -13,7 +13,12 @@ interface Conditioned {
   status?: { conditions?: Condition[] };
 }
 
-export function verdict(type: string, status: boolean | undefined, reason: string, message = ''): Verdict {
+export function newCondition(
+  type: string,
+  status: boolean | undefined,
+  reason: string,
+  message = '',
+): DesiredCondition {
   return { type, status: status === undefined ? 'Unknown' : status ? 'True' : 'False', reason, message };
 }
 
@@ -43,14 +48,14 @@ export function timestamp(ms: number): string {
  * Sets the verdicts in a list that other writers share, and keeps the rest. The time moves with the status, and for
  * the types in `timedByReason` also with the reason, so that it says since when the present wait has lasted.
  */
-export function withVerdicts(
+export function withConditions(
   object: Conditioned & { metadata: { generation?: number } },
-  verdicts: Verdict[],
+  desiredConditions: DesiredCondition[],
   now: number,
   timedByReason: readonly string[] = [],
 ): Condition[] {
   const conditions = [...(object.status?.conditions ?? [])];
-  for (const next of verdicts) {
+  for (const next of desiredConditions) {
     const index = conditions.findIndex(({ type }) => type === next.type);
     const last = conditions[index];
     const stands = last?.status === next.status && (last.reason === next.reason || !timedByReason.includes(next.type));

@@ -1,6 +1,6 @@
 import type { Machine } from '../api/machine.js';
 import type { Condition } from '../api/meta.js';
-import { timestamp, type Verdict, verdict } from './conditions.js';
+import { type DesiredCondition, newCondition, timestamp } from './conditions.js';
 
 /** A read that failed says nothing about what is there. `since` is when such reads began to fail. */
 export type Reading<T> = { known: true; value: T } | Unknown;
@@ -26,10 +26,10 @@ export function lastKnown(
   last: Condition | undefined,
   { since }: Unknown,
   { now, grace }: { now: number; grace: GracePeriods },
-): Verdict {
+): DesiredCondition {
   if (now - since >= grace.conditionsMs)
-    return verdict(type, undefined, 'ConnectionDown', `Not observed since ${timestamp(since)}`);
-  if (!last) return verdict(type, undefined, 'InspectionFailed', 'Not observed yet');
+    return newCondition(type, undefined, 'ConnectionDown', `Not observed since ${timestamp(since)}`);
+  if (!last) return newCondition(type, undefined, 'InspectionFailed', 'Not observed yet');
   return { type, status: last.status, reason: last.reason ?? 'Unknown', message: last.message ?? '' };
 }
 

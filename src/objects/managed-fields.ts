@@ -36,7 +36,7 @@ export function annotatedBy(object: KubeObject, annotation: string): number | un
 }
 
 /** The object's new `managedFields`, or undefined when it holds nothing that Quorate copied from the machine template. */
-export function cededFields(object: KubeObject, fieldManager: string): Entry[] | undefined {
+export function transferredFields(object: KubeObject, fieldManager: string): Entry[] | undefined {
   const entries = entriesOf(object);
   const entryOf = (manager: string, operation: Entry['operation']): Entry | undefined =>
     entries.find((entry) => entry.manager === manager && entry.operation === operation && !entry.subresource);

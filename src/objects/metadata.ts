@@ -14,7 +14,7 @@ type Texts = Record<string, string>;
 
 type Patch = Write & { verb: 'patch' };
 
-export interface Heritage {
+export interface InheritedMetadata {
   labels: Texts;
   annotations: Texts;
 }
@@ -22,7 +22,7 @@ export interface Heritage {
 export type InPlaceSpec = Pick<Machine['spec'], 'readinessGates' | 'deletion' | 'taints' | 'minReadySeconds'>;
 
 /** A template's metadata with its owner's own labels, and a record of the keys that came from the template. */
-export function handedDown({ labels = {}, annotations = {} }: TemplateMetadata = {}, own: Texts): Heritage {
+export function handedDown({ labels = {}, annotations = {} }: TemplateMetadata = {}, own: Texts): InheritedMetadata {
   const keys = { labels: Object.keys(labels).sort(), annotations: Object.keys(annotations).sort() };
   const any = keys.labels.length + keys.annotations.length > 0;
   return {
@@ -48,8 +48,12 @@ export function withOwner({ metadata }: KubeObject, owner: OwnerReference): Owne
 }
 
 /** The patch that gives an object this metadata and, if it is a Machine, this spec. Undefined when it has them. */
-export function changesTo(object: KubeObject, heritage?: Heritage, spec?: InPlaceSpec): Patch['patch'] | undefined {
-  const metadata = heritage ? metadataChanges(object, heritage.labels, heritage.annotations) : {};
+export function changesTo(
+  object: KubeObject,
+  inherited?: InheritedMetadata,
+  spec?: InPlaceSpec,
+): Patch['patch'] | undefined {
+  const metadata = inherited ? metadataChanges(object, inherited.labels, inherited.annotations) : {};
   return patch(object, metadata, spec && isA(Machines, object) ? specChanges(object, spec) : {})?.patch;
 }
 

@@ -1,5 +1,5 @@
 export interface Named {
-  blueprint: { nameTemplate: string; nameVariables: Record<string, string> };
+  desired: { nameTemplate: string; nameVariables: Record<string, string> };
   cluster?: { metadata: { name: string } };
 }
 
@@ -11,11 +11,11 @@ export const RANDOM_LENGTH = 5;
 export const LONGEST = 63;
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
-export function machineName({ blueprint, cluster }: Named, random: string): string {
+export function machineName({ desired, cluster }: Named, random: string): string {
   const variables = new Map(
-    Object.entries({ ...blueprint.nameVariables, '.cluster.name': cluster?.metadata.name, '.random': random }),
+    Object.entries({ ...desired.nameVariables, '.cluster.name': cluster?.metadata.name, '.random': random }),
   );
-  const name = blueprint.nameTemplate.replace(
+  const name = desired.nameTemplate.replace(
     /\{\{-?\s*([\w.]+)\s*-?\}\}/g,
     (action, variable: string) => variables.get(variable) ?? action,
   );
@@ -26,7 +26,7 @@ export function nameTemplateFault(o: Named): string | undefined {
   const [one, other] = [machineName(o, 'bbbbb'), machineName(o, 'ccccc')];
   const field = 'spec.machineNaming.template';
   if (one.includes('{{'))
-    return `${field} may use only .cluster.name, ${Object.keys(o.blueprint.nameVariables).join(', ')} and .random`;
+    return `${field} may use only .cluster.name, ${Object.keys(o.desired.nameVariables).join(', ')} and .random`;
   if (one === other) return `${field} must contain {{ .random }}`;
   return DNS_SUBDOMAIN.test(one) ? undefined : `${field} gives ${JSON.stringify(one)}, which is not a DNS name`;
 }

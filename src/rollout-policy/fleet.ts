@@ -4,9 +4,9 @@ import type { Progress } from '../api/records.js';
 import type { PolicyStatus, RolloutPolicy, WaveStatus } from '../api/rollout-policy.js';
 import { listed } from '../api/text.js';
 import { byRank } from '../objects/compare.js';
-import { timestamp, verdict, withVerdicts } from '../objects/conditions.js';
+import { newCondition, timestamp, withConditions } from '../objects/conditions.js';
 import { BUSY_RECHECK_MS, nextHeartbeat } from './heartbeat.js';
-import { changeOf, type Member, membersOf } from './members.js';
+import { changeOf, membersOf, type PolicyMember } from './members.js';
 import { type Applicant, type Obstacle, Order } from './order.js';
 import { faultOf, landsAt, wavesOf } from './rules.js';
 import { scheduleAt } from './windows.js';
@@ -67,10 +67,10 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
   const halted = order.haltedAt !== Infinity;
   const empty = order.emptyWaveBefore(Math.max(0, ...new Set(members.map(({ wave }) => wave))));
   const busy = members.some(({ progress }) => progress);
-  const verdicts = [
-    verdict('Valid', !fault, fault ? 'Invalid' : 'Valid', fault),
-    verdict('Halted', halted, halted ? 'TooManyFailures' : 'NotHalted', failures),
-    verdict('EmptyWave', empty !== undefined, empty ? 'EmptyWave' : 'NoEmptyWave', empty),
+  const desiredConditions = [
+    newCondition('Valid', !fault, fault ? 'Invalid' : 'Valid', fault),
+    newCondition('Halted', halted, halted ? 'TooManyFailures' : 'NotHalted', failures),
+    newCondition('EmptyWave', empty !== undefined, empty ? 'EmptyWave' : 'NoEmptyWave', empty),
   ];
   const withdrawn = before.some(({ controlPlane }) => !grants.some((grant) => grant.controlPlane === controlPlane));
   const alarms = [
@@ -94,14 +94,14 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
       ),
       nextWindow: schedule.opensAt === undefined ? undefined : timestamp(schedule.opensAt),
       lastHeartbeatTime: busy ? nextHeartbeat(policy, now) : undefined,
-      conditions: withVerdicts(policy, verdicts, now),
+      conditions: withConditions(policy, desiredConditions, now),
     },
     recheckAt: alarms.length ? Math.min(...alarms) : undefined,
   };
 }
 
 /** A paused one cannot write its record. If it has begun, it may have a Machine in hand. */
-function phaseOf({ progress, stopped }: Member): Progress['phase'] | undefined {
+function phaseOf({ progress, stopped }: PolicyMember): Progress['phase'] | undefined {
   return progress?.left && stopped && !(progress.begun && progress.phase === 'rolling') ? 'stopped' : progress?.phase;
 }
 
@@ -114,9 +114,13 @@ function rankOf({ wave, progress: { renewal, begun, since } }: Applicant): numbe
 }
 
 /** Those without a label share one value of it. */
-function noRoom({ spec, metadata }: RolloutPolicy, applicant: Member, holders: Set<Member>): Obstacle | undefined {
+function noRoom(
+  { spec, metadata }: RolloutPolicy,
+  applicant: PolicyMember,
+  holders: Set<PolicyMember>,
+): Obstacle | undefined {
   const others = [...holders].filter((holder) => holder !== applicant);
-  const valueOn = ({ plane }: Member, label: string): string | undefined => plane.metadata.labels?.[label];
+  const valueOn = ({ plane }: PolicyMember, label: string): string | undefined => plane.metadata.labels?.[label];
   const full =
     others.length >= (spec.maxConcurrent ?? 1) ||
     Object.entries(spec.maxConcurrentPerLabel ?? {}).some(
@@ -126,7 +130,7 @@ function noRoom({ spec, metadata }: RolloutPolicy, applicant: Member, holders: S
   return full ? { reason: PacedWait.turn, message } : undefined;
 }
 
-function waveStatus(name: string, members: Member[], now: number): WaveStatus {
+function waveStatus(name: string, members: PolicyMember[], now: number): WaveStatus {
   const count = (phase: Progress['phase']): number => members.filter((member) => phaseOf(member) === phase).length;
   const failed = members.filter(({ deadline }) => deadline <= now).map(({ key }) => key);
   const held = members.filter((member) => member.held).map(({ key }) => key);

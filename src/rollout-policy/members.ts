@@ -10,7 +10,7 @@ import { deadlineOf, keyOf, waveOf, wavesOf } from './rules.js';
 import { progressOf } from './turn.js';
 
 /** A control plane as its policy sees it. */
-export interface Member {
+export interface PolicyMember {
   key: string;
   plane: ControlPlane;
   wave: number;
@@ -25,7 +25,7 @@ export interface Member {
   approved: boolean;
 }
 
-export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): Member[] {
+export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): PolicyMember[] {
   const approvals = wavesOf(policy).map(
     ({ name }) => new Set(annotationOf(policy, Prefix.approved + name)?.split(',')),
   );
@@ -53,12 +53,12 @@ export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): Member
 }
 
 /** A paused one may never get to look at its change, and must not keep the others from their approval. */
-function awaitsApproval({ approved, unseen, stopped }: Member): boolean {
+function awaitsApproval({ approved, unseen, stopped }: PolicyMember): boolean {
   return !approved && !(unseen && stopped);
 }
 
 /** A short name for the rollouts among these that wait for approval. */
-export function changeOf(members: Member[]): string | undefined {
+export function changeOf(members: PolicyMember[]): string | undefined {
   const tickets = members.filter(awaitsApproval).flatMap(({ progress }) => progress?.ticket ?? []);
   return tickets.length > 0 ? digest(tickets.sort().join()).slice(7, 15) : undefined;
 }

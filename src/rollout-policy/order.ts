@@ -6,7 +6,7 @@ import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { isTrue } from '../objects/conditions.js';
 import { byVersion, withPrefix } from '../objects/versions.js';
 import { resumeCommand } from './hold.js';
-import type { Member } from './members.js';
+import type { PolicyMember } from './members.js';
 import { landsAt, wavesOf } from './rules.js';
 
 /** A message has no count and no time in it, since each new one costs every control plane in the wave a look. */
@@ -15,20 +15,20 @@ export interface Obstacle {
   message: string;
 }
 
-export type Applicant = Member & { progress: Progress };
+export type Applicant = PolicyMember & { progress: Progress };
 
 interface Wave {
   name: string;
   pending: boolean;
   /** It has no member, and the policy does not say that it may have none. */
   empty: boolean;
-  held?: Member;
+  held?: PolicyMember;
   /** For each kind of control plane that it has, the versions that have passed. */
   versions: Map<string, Set<string>>;
 }
 
 export class Order {
-  readonly failed: Member[];
+  readonly failed: PolicyMember[];
   /** The first wave with a failure, once there are enough of them. */
   readonly haltedAt: number;
   /** The changes that have cut a rollout short, and may still be on their way to others. */
@@ -37,7 +37,7 @@ export class Order {
 
   constructor(
     private readonly policy: RolloutPolicy,
-    members: Member[],
+    members: PolicyMember[],
     private readonly now: number,
   ) {
     this.failed = members.filter(({ deadline }) => deadline <= now);
@@ -48,7 +48,8 @@ export class Order {
     );
     this.waves = wavesOf(policy).map(({ name, optional }, index) => {
       const own = members.filter(({ wave }) => wave === index);
-      const isDone = ({ unseen, progress }: Member): boolean => !unseen && (!progress || Boolean(progress.renewal));
+      const isDone = ({ unseen, progress }: PolicyMember): boolean =>
+        !unseen && (!progress || Boolean(progress.renewal));
       const versions: Wave['versions'] = new Map(own.map(({ plane }) => [plane.kind, new Set()]));
       for (const { plane } of own.filter(isDone))
         if (plane.status?.version && isTrue(plane, 'Available')) versions.get(plane.kind)?.add(plane.status.version);

@@ -6,7 +6,7 @@ import { selects } from '../api/objects.js';
 import { Progress, recordOf } from '../api/records.js';
 import type { RolloutPolicy } from '../api/rollout-policy.js';
 import type { Pacing } from '../api/temporal/standing.js';
-import { remembered, same } from '../objects/compare.js';
+import { memoize, same } from '../objects/compare.js';
 import { timestamp } from '../objects/conditions.js';
 import { heartbeatOf, isSilent } from './heartbeat.js';
 import { keyOf, waveOf } from './rules.js';
@@ -26,7 +26,7 @@ interface Place {
   message: string;
 }
 
-const placesIn = remembered((policy: RolloutPolicy): Map<string, Place> => {
+const placesIn = memoize((policy: RolloutPolicy): Map<string, Place> => {
   const queue = (policy.status?.queue ?? []).flatMap(({ controlPlanes, reason, message }) =>
     controlPlanes.map((key) => ({ key, reason, message })),
   );

@@ -1,7 +1,7 @@
 import type { ContractReference, KubeObject } from '../api/meta.js';
 import type { ProviderObject } from '../api/provider.js';
 import type { ProviderResource } from '../clients/kube/kube.js';
-import { conditionOf, type Verdict, verdict } from '../objects/conditions.js';
+import { conditionOf, type DesiredCondition, newCondition } from '../objects/conditions.js';
 import { type Belonging, claim, remove } from './ownership.js';
 import type { Effect } from './plan.js';
 
@@ -36,8 +36,8 @@ export function isDone(part: Part | undefined, flag: 'provisioned' | 'dataSecret
 }
 
 /** Repeats the part's own condition, and goes by `done` where it has none. */
-export function mirror(type: string, part: Part, done: boolean, source = 'Ready'): Verdict {
-  if (!part.object) return verdict(type, false, done ? 'Deleted' : 'DoesNotExist', part.absence);
+export function mirror(type: string, part: Part, done: boolean, source = 'Ready'): DesiredCondition {
+  if (!part.object) return newCondition(type, false, done ? 'Deleted' : 'DoesNotExist', part.absence);
   const own = conditionOf(part.object, source);
   const good = own ? own.status === 'True' : done;
   const reason = own?.reason || (good ? source : `Not${source}`);

@@ -6,7 +6,7 @@ import { hasAnnotation } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
 import type { RoleName, StepName } from '../api/temporal/standalone.js';
 import type { MergePatch } from '../clients/kube/kube.js';
-import { type Verdict, verdict } from '../objects/conditions.js';
+import { type DesiredCondition, newCondition } from '../objects/conditions.js';
 import type { GracePeriods } from '../objects/last-known.js';
 
 // What every standalone role decides: the status to show, the one step that is due, and when to look again.
@@ -25,19 +25,19 @@ export type Effect = { inWorkload?: boolean } & (
   | { verb: 'evict'; object: Pod; gracePeriodSeconds?: number }
 );
 
-export interface Step<Role extends RoleName> {
+export interface RoleStep<Role extends RoleName> {
   name: StepName<Role>;
   summary: string;
   effects: Effect[];
 }
 
-export interface Course<Role extends RoleName> {
+export interface RolePlan<Role extends RoleName> {
   /** Fields of the status that the role owns. An undefined one is removed, and one that is left out stays. */
   status?: object;
-  verdicts: Verdict[];
+  desiredConditions: DesiredCondition[];
   /** Writes to the status of the objects that it owns. They need no step, so a failing one holds up none of them. */
   reports?: Effect[];
-  step?: Step<Role>;
+  step?: RoleStep<Role>;
   state: string;
   /** Moments at which the answer may change with no event. Those that have passed are ignored. */
   deadlines?: number[];
@@ -47,7 +47,7 @@ export function step<Role extends RoleName>(
   name: StepName<Role>,
   summary: string,
   ...candidates: (Effect | undefined)[]
-): Step<Role> | undefined {
+): RoleStep<Role> | undefined {
   const effects = candidates.filter((effect) => effect !== undefined);
   return effects.length > 0 ? { name, summary, effects } : undefined;
 }
@@ -62,12 +62,12 @@ export function timeOf(time: string | undefined): number {
   return Date.parse(time ?? '') || 0;
 }
 
-export function pauseOf(object: KubeObject, cluster: Cluster | undefined): Verdict {
-  const paused = (message: string): Verdict => verdict('Paused', true, 'Paused', message);
+export function pauseOf(object: KubeObject, cluster: Cluster | undefined): DesiredCondition {
+  const paused = (message: string): DesiredCondition => newCondition('Paused', true, 'Paused', message);
   if (cluster?.spec.paused)
     return paused(`Cluster ${cluster.metadata.name} is paused. Set its spec.paused to false to go on.`);
   if (hasAnnotation(object, Annotation.paused)) return paused(`Remove the annotation ${Annotation.paused} to go on.`);
-  return verdict('Paused', false, 'NotPaused');
+  return newCondition('Paused', false, 'NotPaused');
 }
 
 export function isInitialized(cluster: Cluster | undefined): boolean {

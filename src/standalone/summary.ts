@@ -1,16 +1,16 @@
 import type { Condition, ConditionGate } from '../api/meta.js';
-import { type Verdict, verdict } from '../objects/conditions.js';
+import { type DesiredCondition, newCondition } from '../objects/conditions.js';
 
 /** True when every gate is passed, False when one is failed, and otherwise Unknown. The message names those in the way. */
-export function summarize(type: string, gates: ConditionGate[], conditions: Condition[]): Verdict {
+export function summarize(type: string, gates: ConditionGate[], conditions: Condition[]): DesiredCondition {
   const obstacles = gates.flatMap(({ conditionType, polarity }) => {
     const { status = 'Unknown', message, reason } = conditions.find((one) => one.type === conditionType) ?? {};
     if (status === (polarity === 'Negative' ? 'False' : 'True')) return [];
     return [{ status, line: `* ${conditionType}: ${message || reason || 'Not reported yet'}` }];
   });
-  if (obstacles.length === 0) return verdict(type, true, type);
+  if (obstacles.length === 0) return newCondition(type, true, type);
   const message = obstacles.map(({ line }) => line).join('\n');
   return obstacles.some(({ status }) => status !== 'Unknown')
-    ? verdict(type, false, `Not${type}`, message)
-    : verdict(type, undefined, `${type}Unknown`, message);
+    ? newCondition(type, false, `Not${type}`, message)
+    : newCondition(type, undefined, `${type}Unknown`, message);
 }

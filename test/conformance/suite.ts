@@ -102,9 +102,9 @@ export function conformance(found: () => Promise<Subject>): void {
     await the.enrol('d');
     await the.lead('b');
     await the.says(async () => (await the.probe()).leaderId, the.id('b'));
-    const asking = (leader: string, asked: string, heir: string) => async () => {
+    const asking = (leader: string, asked: string, transferee: string) => async () => {
       await the.lead(leader);
-      await on(asked).moveLeader(the.id(heir));
+      await on(asked).moveLeader(the.id(transferee));
     };
     await the.refuses(asking('b', 'a', 'c'), 'etcdserver: not leader', failedPrecondition);
     await the.refuses(asking('b', 'b', 'x'), 'bad leader transferee', failedPrecondition);

@@ -88,9 +88,9 @@ test("no counter or condition moves while etcd's leader changes", () =>
     });
     do {
       const leader = await etcd.leader();
-      const heir = [...hosts.values()].find(({ member }) => member !== leader)?.member;
-      await etcd.moveLeader(leader, heir ?? leader);
-      expect(await etcd.leader()).toBe(heir);
+      const transferee = [...hosts.values()].find(({ member }) => member !== leader)?.member;
+      await etcd.moveLeader(leader, transferee ?? leader);
+      expect(await etcd.leader()).toBe(transferee);
     } while (observing);
     await observed;
     await observeAll();
@@ -110,8 +110,11 @@ test('in a 40 s outage of the workload API only Settled moves, to Unknown and ba
 
   const written = (await edge.versions(KubeadmControlPlanes)).slice(earlier);
   expect(written.filter((plane) => annotationOf(plane, Annotation.unreachableSince))).not.toEqual([]);
-  const verdicts = written.map((plane) => conditionOf(plane, 'Settled')?.status);
-  expect(verdicts.filter((verdict, index) => verdict !== (verdicts[index - 1] ?? 'True'))).toEqual(['Unknown', 'True']);
+  const desiredConditions = written.map((plane) => conditionOf(plane, 'Settled')?.status);
+  expect(desiredConditions.filter((verdict, index) => verdict !== (desiredConditions[index - 1] ?? 'True'))).toEqual([
+    'Unknown',
+    'True',
+  ]);
 });
 
 test('a Node that is really unready shows with no grace period', async () => {

@@ -10,7 +10,7 @@ import { Annotation } from '../../src/api/names.js';
 import { annotationOf } from '../../src/api/objects.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import { OWN_CONDITIONS } from '../../src/control-plane/model/pause.js';
-import { conditionOf, timestamp, verdict, withVerdicts } from '../../src/objects/conditions.js';
+import { conditionOf, newCondition, timestamp, withConditions } from '../../src/objects/conditions.js';
 import { annotatedBy } from '../../src/objects/managed-fields.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { installCrds } from '../../src/standalone/crds/install.js';
@@ -79,7 +79,7 @@ function setStatus(change) {
 
 function upstreamReports(paused: boolean) {
   return setStatus((_, plane) => ({
-    conditions: withVerdicts(plane, [verdict('Paused', paused, 'Reported')], Date.now()),
+    conditions: withConditions(plane, [newCondition('Paused', paused, 'Reported')], Date.now()),
     ...(!paused && { observedGeneration: plane.metadata.generation }),
   }));
 }

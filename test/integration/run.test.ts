@@ -107,10 +107,10 @@ test('without Temporal both are alive but unready, and afterwards the worker has
 
 test('another watcher takes back what the one before it said of the outage', async () => {
   expect(await outage()).toBeDefined();
-  const heir = await site.run(['--only=watcher', '--namespace=ours']);
+  const transferee = await site.run(['--only=watcher', '--namespace=ours']);
   await until(async () => expect(await outage()).toBeUndefined());
   expect(conditionOf(await plane('ours'), 'Waiting')?.status).toBe('True');
-  expect(await heir.stop()).toBe(0);
+  expect(await transferee.stop()).toBe(0);
 });
 
 test('the worker stops on SIGTERM, and no log holds the key', async () => {

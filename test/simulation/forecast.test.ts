@@ -10,7 +10,7 @@ import { type Forecast, forecast } from '../../src/control-plane/forecast/foreca
 import { propose } from '../../src/control-plane/forecast/proposal.js';
 import { replaceRequest, restartRequest } from '../../src/control-plane/forecast/request.js';
 import { redact } from '../../src/control-plane/observe/redact.js';
-import { survey } from '../../src/control-plane/read/read.js';
+import { readControlPlane } from '../../src/control-plane/read/read.js';
 import { conditionOf, isFalse } from '../../src/objects/conditions.js';
 import { MINUTE, SECOND } from './clock.js';
 import { checkQuiet, isAtRest, shortfall } from './ending.js';
@@ -40,8 +40,8 @@ async function snapshotOf({ world, quorate }) {
     () => undefined,
     () => {},
   );
-  let found: Awaited<ReturnType<typeof survey>>;
-  void survey(ports, world.plane.metadata).then((result) => {
+  let found: Awaited<ReturnType<typeof readControlPlane>>;
+  void readControlPlane(ports, world.plane.metadata).then((result) => {
     found = result;
   });
   await world.clock.advance(50 * SECOND, () => found !== undefined);

@@ -12,7 +12,7 @@ import { conditionOf, isFalse, isTrue } from '../../src/objects/conditions.js';
 import type { Outcome } from '../../workflows/engine/engine.js';
 import { noReplacement, revisionOfMachine, unallowedMachine, unallowedWrite } from './allowed-changes.js';
 import { MINUTE } from './clock.js';
-import { joinReliance, wrongAddress } from './join-addresses.js';
+import { joinAddressInUse, wrongAddress } from './join-addresses.js';
 import type { Attempt } from './quorate/attempt.js';
 import { untruth } from './truth.js';
 import type { ModelMember } from './world/etcd.js';
@@ -217,7 +217,7 @@ export class Invariants {
   }
 
   private needsNoJoiner(host: Host, what: string): void {
-    const joiner = this.harmed.has(host.name) ? undefined : joinReliance(this.world, host);
+    const joiner = this.harmed.has(host.name) ? undefined : joinAddressInUse(this.world, host);
     if (joiner) this.fail('join addresses', `${what} while ${joiner} joins through it`);
   }
 

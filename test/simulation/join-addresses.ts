@@ -7,7 +7,7 @@ import type { Host } from './world/host.js';
 import type { World } from './world/world.js';
 
 /** A host that was given this server's address, and has not used it yet. The server is waited on for so long only. */
-export function joinReliance(world: World, server: Host): string | undefined {
+export function joinAddressInUse(world: World, server: Host): string | undefined {
   const deletedAt = Date.parse(world.management.get(Machines, server.name)?.metadata.deletionTimestamp);
   if (!server.servesApi || world.clock.now - deletedAt > 19 * MINUTE) return undefined;
   const dialling = [...world.hosts.values()].filter(({ stage }) => stage === 'boot' || stage === 'discovery');

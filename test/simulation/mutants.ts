@@ -26,7 +26,7 @@ const PACING = 'src/control-plane/operations/pacing/pacing.ts';
 const DRAIN = 'src/control-plane/machines/drain.ts';
 const ROLLOUT = 'src/control-plane/operations/rollout.ts';
 const SETTLED = 'src/control-plane/model/settled.ts';
-const UPKEEP = 'src/control-plane/distros/kubeadm/upkeep.ts';
+const UPKEEP = 'src/control-plane/distros/kubeadm/workload-updates.ts';
 const RUNNING = 'src/control-plane/order.ts';
 
 export const MUTANTS: Mutant[] = [
@@ -41,8 +41,8 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('Only a marked Machine is repaired', [
     'src/control-plane/operations/remediation.ts',
-    '.filter(isMarked)',
-    '.filter((replica) => isMarked(replica) || hasDeadVoter(replica))',
+    '.filter(needsRemediation)',
+    '.filter((replica) => needsRemediation(replica) || hasDeadVoter(replica))',
   ]),
   mutant('Last-known status stands for the grace period', [
     'src/objects/last-known.ts',
@@ -67,7 +67,7 @@ export const MUTANTS: Mutant[] = [
     "!node && disconnected && member.health !== 'healthy' && ",
     '',
   ]),
-  mutant('Nothing changes beside a member that is unaccounted for', [RUNNING, 'if (stray) return stray;', '']),
+  mutant('Nothing changes beside a member that is unaccounted for', [RUNNING, 'if (unmatched) return unmatched;', '']),
   mutant('The drain comes before the member', [
     DRAIN,
     "if (deleting?.status !== 'True' || deleting.reason !== 'WaitingForPreTerminateHook')",
@@ -83,7 +83,7 @@ export const MUTANTS: Mutant[] = [
   mutant('A Machine that may still join is held', [REMOVE, 'if (joining) return {', 'if (false) return {']),
   mutant('No more than replicas + maxSurge', [
     'src/control-plane/machines/add.ts',
-    'if (s.replicas.length >= blueprint.replicas + blueprint.maxSurge)',
+    'if (s.replicas.length >= desired.replicas + desired.maxSurge)',
     'if (false)',
   ]),
   mutant('A claim is made by resource version', [
@@ -101,10 +101,10 @@ export const MUTANTS: Mutant[] = [
     'return { ...next, machine: intent.machine };',
     'return next;',
   ]),
-  mutant('A write needs fresh reads', ['activities/control-plane/reconcile.ts', 'if (ports.now() >', 'if (0 >']),
+  mutant('A write needs fresh reads', ['activities/control-plane/context.ts', 'if (ports.now() >', 'if (0 >']),
   mutant('A step acts only if it is planned again', [
     'activities/control-plane/control-plane.ts',
-    'if (!pass || !sameStep({ ...step, action }, pass.plan.next))',
+    'if (!context || !sameStep({ ...step, action }, context.plan.next))',
     'if (pass) pass.plan.next = { ...step, action };\n      if (!pass)',
   ]),
   mutant('A matching stamp means current', [
@@ -160,7 +160,11 @@ export const MUTANTS: Mutant[] = [
     'const since = false &&',
   ]),
   mutant('A pause stops every change', ['src/control-plane/model/pause.ts', 'if (cluster?.spec.paused)', 'if (false)']),
-  mutant('A rollout waits for the Machines that stay to be healthy', [ROLLOUT, ' ?? unhealthyStayer(s, leaver)', '']),
+  mutant('A rollout waits for the Machines that stay to be healthy', [
+    ROLLOUT,
+    ' ?? awaitRemainingHealth(s, departing)',
+    '',
+  ]),
   mutant('A lost quorum blocks', [RUNNING, 'if (lost) return lost;', '']),
   mutant('A Node needs no provider ID to be found', [
     'src/control-plane/observe/nodes.ts',
@@ -262,9 +266,9 @@ export const MUTANTS: Mutant[] = [
   ofPool('a Machine that is being deleted counts against the surge', [
     MOVES,
     'surge - workers.length',
-    'surge - census.live.length',
+    'surge - poolState.live.length',
   ]),
-  ofPool('nothing is deleted unseen', [MOVES, '!census.nodes.known && census.limits.replicas > 0', 'false']),
+  ofPool('nothing is deleted unseen', [MOVES, '!poolState.nodes.known && poolState.limits.replicas > 0', 'false']),
   ofPool('status stands for the grace period', [
     'src/objects/last-known.ts',
     'if (now - since >= grace.conditionsMs)',

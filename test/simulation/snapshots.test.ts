@@ -22,8 +22,8 @@ vi.mock('../../src/control-plane/observe/observation.js', async (original) => {
 const HASH = /(?<![\w-])(?:[0-9a-f]{64}|[0-9a-f]{32}|[0-9a-f]{12}|[0-9a-f]{8})(?![\w-])/g;
 
 function planned(snapshot: Snapshot) {
-  const { situation, ...rest } = plan(observe(snapshot));
-  return JSON.stringify([rest, [...situation.currency.values()], situation.stamp]);
+  const { state, ...rest } = plan(observe(snapshot));
+  return JSON.stringify([rest, [...state.upToDate.values()], state.stamp]);
 }
 
 /** Hashes go by their first appearance, so one that is stored still has to equal one that is worked out. */

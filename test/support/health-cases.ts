@@ -2,28 +2,28 @@
 import { Annotation, HANDED_OVER } from '../../src/api/names.js';
 import { groupOf } from '../../src/api/resource.js';
 import { OWN_CONDITIONS } from '../../src/control-plane/model/pause.js';
-import { verdict, withVerdicts } from '../../src/objects/conditions.js';
-import { poolCourse } from '../../src/standalone/pool/plan.js';
+import { newCondition, withConditions } from '../../src/objects/conditions.js';
+import { planPool } from '../../src/standalone/pool/plan.js';
 import { now, viewOf } from './pool.js';
 import { rke2Site } from './rke2/snapshot.js';
 import { afterKubeletRestart, ago, booting, dead, drained, find, site, times } from './snapshot.js';
 import { writtenStatus } from './written-status.js';
 
-const saying = (object, ...verdicts) => ({
+const saying = (object, ...desiredConditions) => ({
   ...object,
-  status: { ...object.status, conditions: withVerdicts(object, verdicts, now) },
+  status: { ...object.status, conditions: withConditions(object, desiredConditions, now) },
 });
 const edited = (object) => ({
   ...object,
   metadata: { ...object.metadata, generation: object.metadata.generation + 1 },
 });
-const withoutTemporal = (object) => saying(object, verdict('TemporalUnavailable', true, 'TemporalUnavailable'));
+const withoutTemporal = (object) => saying(object, newCondition('TemporalUnavailable', true, 'TemporalUnavailable'));
 
 /** Handed over, and so with upstream's `Paused`. */
 function plane(snapshot, { paused = false } = {}) {
   const object = find(snapshot, 'KubeadmControlPlane') ?? find(snapshot, 'RKE2ControlPlane');
   object.metadata.annotations[Annotation.paused] = HANDED_OVER;
-  object.status = saying(object, verdict('Paused', true, 'Paused')).status;
+  object.status = saying(object, newCondition('Paused', true, 'Paused')).status;
   find(snapshot, 'Cluster').spec.paused = paused;
   return { ...object, status: writtenStatus(snapshot) };
 }
@@ -36,8 +36,8 @@ function held(snapshot) {
 function pool(workers, options = {}) {
   const view = viewOf(workers, options);
   view.pool.metadata.generation = 1;
-  const { status, verdicts } = poolCourse(view);
-  return saying({ ...view.pool, status }, ...verdicts);
+  const { status, desiredConditions } = planPool(view);
+  return saying({ ...view.pool, status }, ...desiredConditions);
 }
 
 /** As it stands in the first seconds of an outage, when no other condition has moved. */
@@ -96,7 +96,7 @@ export const CASES = [
   ['held in a rollout', pool('o1 o2 n1', { spec: { paused: true } }), 'Suspended'],
   ['paused', pool('n1 n2 n3', { annotations: { [Annotation.paused]: '' } }), 'Suspended'],
   ['blocked', pool('n1', { plane: { wanted: 'v1.33.4' } }), 'Degraded'],
-  ['failing a step', saying(pool('n1'), verdict('StepFailed', true, 'StepFailed')), 'Degraded'],
+  ['failing a step', saying(pool('n1'), newCondition('StepFailed', true, 'StepFailed')), 'Degraded'],
 ].map(([name, object, health]) => ({ name, kind: object.kind, object: JSON.parse(JSON.stringify(object)), health }));
 
 /** With the conditions and counters where upstream's conversion puts them. test/upstream compares it with the real one. */

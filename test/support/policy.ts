@@ -1,4 +1,4 @@
-import { afterPass } from '../../src/control-plane/forecast/effects.js';
+import { afterObservation } from '../../src/control-plane/forecast/effects.js';
 import { planFleet } from '../../src/rollout-policy/fleet.js';
 import { ago, find, planOf, site } from './snapshot.js';
 
@@ -38,7 +38,7 @@ export class Paced {
   look(seconds = 0) {
     this.snapshot.takenAt = ago(-seconds);
     const plan = planOf(this.present);
-    this.snapshot = afterPass(this.snapshot, plan);
+    this.snapshot = afterObservation(this.snapshot, plan);
     return plan;
   }
 

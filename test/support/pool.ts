@@ -6,11 +6,11 @@ import { asController, asOwner } from '../../src/api/objects.js';
 import { timestamp } from '../../src/objects/conditions.js';
 import { DEFAULT_GRACE } from '../../src/objects/last-known.js';
 import { removalOf, shortfallOf } from '../../src/standalone/pool/moves.js';
-import { poolCourse } from '../../src/standalone/pool/plan.js';
+import { planPool } from '../../src/standalone/pool/plan.js';
 import { obstacleOf } from '../../src/standalone/pool/preflight.js';
 import { currentSet } from '../../src/standalone/pool/sets.js';
 import { selectorOf } from '../../src/standalone/pool/spec.js';
-import { censusOf } from '../../src/standalone/pool/state.js';
+import { poolStateOf } from '../../src/standalone/pool/state.js';
 import { machineOf, nodeFor, objectOf, poolOf, runningCluster } from './standalone.js';
 
 export const now = Date.parse('2026-12-01T12:00:00Z');
@@ -83,10 +83,10 @@ export function viewOf(workers: string, { spec = {}, template = {}, annotations 
 
 /** As in `-o1 -o2 +1`. */
 export function movesOf(view) {
-  const census = censusOf(view);
-  const obstacle = obstacleOf(census);
-  const leaving = removalOf(census, obstacle)?.workers.map(({ name }) => `-${name}`) ?? [];
-  return [...leaving, ...(!obstacle && shortfallOf(census) ? [`+${shortfallOf(census)}`] : [])].join(' ');
+  const poolState = poolStateOf(view);
+  const obstacle = obstacleOf(poolState);
+  const leaving = removalOf(poolState, obstacle)?.workers.map(({ name }) => `-${name}`) ?? [];
+  return [...leaving, ...(!obstacle && shortfallOf(poolState) ? [`+${shortfallOf(poolState)}`] : [])].join(' ');
 }
 
-export const saidOf = (view, type) => poolCourse(view).verdicts.find((verdict) => verdict.type === type);
+export const saidOf = (view, type) => planPool(view).desiredConditions.find((verdict) => verdict.type === type);

@@ -3,9 +3,9 @@ import { planOf } from './snapshot.js';
 
 /** The status once no housekeeping is awaited. A fixture has some due, which counts here as failing for good. */
 export function writtenStatus(snapshot) {
-  const { situation, chores } = planOf(snapshot);
-  const setbacks = chores
+  const { state, housekeeping } = planOf(snapshot);
+  const stepFailures = housekeeping
     .filter(({ prerequisite }) => !prerequisite)
     .map(({ name }) => ({ step: name, cause: 'forbidden', permanent: true }));
-  return plan(situation, setbacks).status;
+  return plan(state, stepFailures).status;
 }

@@ -6,7 +6,7 @@ import { secretText } from '../../src/clients/kube/secret-data.js';
 import { expiryOf } from '../../src/clients/pki/inspect.js';
 import { readKubeconfig } from '../../src/clients/pki/kubeconfig.js';
 import type { Group } from '../../src/control-plane/explain/summary.js';
-import { remembered } from '../../src/objects/compare.js';
+import { memoize } from '../../src/objects/compare.js';
 import type { Fleet } from '../watcher/fleet.js';
 
 export const CERTIFICATES = {
@@ -44,7 +44,7 @@ export function expiriesOf(group: Group, machines: Machine[], { secrets, polledE
   );
 }
 
-export const expiryIn = remembered((secret: Secret): { notAfter: number } => {
+export const expiryIn = memoize((secret: Secret): { notAfter: number } => {
   const kubeconfig = secretText(secret, 'value');
   try {
     return {

@@ -49,8 +49,8 @@ export function pollExpiries(
     const { namespace } = plane.metadata;
     const cluster = clusters.get({ namespace, name: clusterNameOf(plane) ?? '' });
     if (!cluster) return [];
-    const blueprint = distro.blueprint(plane);
-    const purposes = [...blueprint.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
+    const desired = distro.resolveSpec(plane);
+    const purposes = [...desired.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
     const unwatched = purposes.flatMap((purpose): Source[] => {
       const key = { namespace, name: secretName(cluster.metadata.name, purpose) };
       if (purpose === 'sa' || secrets.get(key)) return [];
@@ -61,7 +61,7 @@ export function pollExpiries(
       return [{ certificate: CERTIFICATES[purpose], object: key.name, read }];
     });
     const port =
-      distro.renewingPort ?? distro.apiServerPort?.({ ...plane, spec: blueprint.bootstrapSpec('join') } as KubeObject);
+      distro.renewingPort ?? distro.apiServerPort?.({ ...plane, spec: desired.bootstrapSpec('join') } as KubeObject);
     const hosts = machines.flatMap(({ metadata, status }): Source[] => {
       const node = status?.nodeRef?.name;
       const recorded = Date.parse(status?.certificatesExpiryDate ?? '');

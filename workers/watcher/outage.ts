@@ -5,7 +5,7 @@ import { refOf } from '../../src/api/objects.js';
 import { type Kube, KubeError } from '../../src/clients/kube/kube.js';
 import type { Group } from '../../src/control-plane/explain/summary.js';
 import { SETTLED } from '../../src/control-plane/model/settled.js';
-import { conditionOf, timestamp, verdict, withVerdicts } from '../../src/objects/conditions.js';
+import { conditionOf, newCondition, timestamp, withConditions } from '../../src/objects/conditions.js';
 import type { TaskQueue } from '../temporal.js';
 import { type Fleet, servedIn } from './fleet.js';
 
@@ -59,10 +59,14 @@ export class OutageNotices {
     const since = downSince ?? this.now();
     const message = `Temporal has not answered since ${timestamp(since)}, so nothing is being repaired or rolled out, and the rest of this status is stale. The cluster itself does not depend on it. Quorate's log has the cause.`;
     // The workflow writes it again, since the watcher takes this for a change.
-    const stale = conditionOf(group, SETTLED) ? [verdict(SETTLED, undefined, TEMPORAL_UNAVAILABLE, message)] : [];
+    const stale = conditionOf(group, SETTLED) ? [newCondition(SETTLED, undefined, TEMPORAL_UNAVAILABLE, message)] : [];
     const conditions = said
       ? group.status?.conditions?.filter(({ type }) => type !== TEMPORAL_UNAVAILABLE)
-      : withVerdicts(group, [verdict(TEMPORAL_UNAVAILABLE, true, TEMPORAL_UNAVAILABLE, message), ...stale], since);
+      : withConditions(
+          group,
+          [newCondition(TEMPORAL_UNAVAILABLE, true, TEMPORAL_UNAVAILABLE, message), ...stale],
+          since,
+        );
     try {
       const options = { subresource: 'status', fieldManager } as const;
       await management.patch(groups.resource, group.metadata, { status: { conditions } }, options);

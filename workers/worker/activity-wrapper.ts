@@ -11,7 +11,7 @@ const HEARTBEAT_MS = 2_000;
 type Activity = (...args: unknown[]) => Promise<unknown>;
 
 /** Makes plain functions into activities that heartbeat, are logged and timed, and fail with a sorted, secret-free error. */
-export function durable(
+export function wrapActivities(
   activities: object,
   { namespace, log, metrics }: { namespace?: string; log: Logger; metrics: Metrics },
 ): Record<string, Activity> {

@@ -8,7 +8,7 @@ import { PACKAGE_ROOT } from '../../src/package-root.js';
 import type { Metrics } from '../metrics/metrics.js';
 import { Reminder } from '../reminder.js';
 import type { TemporalTarget } from '../temporal.js';
-import { durable } from './activity-wrapper.js';
+import { wrapActivities } from './activity-wrapper.js';
 import type { OperationSinks } from './operation-interceptor.js';
 import type { ActivitySlots } from './slots.js';
 
@@ -104,7 +104,7 @@ export class RenewableWorker {
       namespace: temporal.namespace,
       taskQueue,
       workflowBundle: { codePath: WORKFLOW_BUNDLE },
-      activities: { ...durable(activities, this.options), ...local },
+      activities: { ...wrapActivities(activities, this.options), ...local },
       sinks,
       tuner: {
         activityTaskSlotSupplier: slots,

@@ -1,14 +1,14 @@
-import type { Decision, Setback } from '../../src/api/temporal/decision.js';
+import type { Decision, StepFailure } from '../../src/api/temporal/decision.js';
 import { backoffMs, type Outcome } from '../engine/engine.js';
 
 /** A step may be due again this often right after it was done, because something else changed meanwhile. */
 const FREE_REPEATS = 2;
 
 interface Attempt {
-  step: Setback['step'];
+  step: StepFailure['step'];
   count: number;
   retryAt: number;
-  failure?: Omit<Setback, 'step'>;
+  failure?: Omit<StepFailure, 'step'>;
 }
 
 /** Plain JSON, since it is carried across continue-as-new. */
@@ -25,7 +25,7 @@ export class Attempts {
     return this.log.attempts[key]?.retryAt ?? 0;
   }
 
-  record(key: string, step: Setback['step'], outcome: Outcome<unknown>, now: number): void {
+  record(key: string, step: StepFailure['step'], outcome: Outcome<unknown>, now: number): void {
     const count = (this.log.attempts[key]?.count ?? 0) + 1;
     const attempt: Attempt = { step, count, retryAt: now };
     if (!outcome.ok) {
@@ -49,7 +49,7 @@ export class Attempts {
     this.log.generation = generation;
   }
 
-  setbacks(): Setback[] {
+  stepFailures(): StepFailure[] {
     return Object.values(this.log.attempts).flatMap(({ step, failure }) => (failure ? { step, ...failure } : []));
   }
 

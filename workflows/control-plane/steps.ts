@@ -1,5 +1,11 @@
 import type { ControlPlaneActivities } from '../../activities/control-plane/control-plane.js';
-import { type Change, type Decision, type Errand, INTENT_LIFE_MS, type Step } from '../../src/api/temporal/decision.js';
+import {
+  type Change,
+  type Decision,
+  type HousekeepingTask,
+  INTENT_LIFE_MS,
+  type Step,
+} from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Saga } from '../../src/api/temporal/standing.js';
 import { backoffMs, type Engine, STEP_POLICY } from '../engine/engine.js';
@@ -30,7 +36,7 @@ export class Steps {
     for (let failures = 1; !engine.historyIsLong(); failures++) {
       engine.clearWakeUps();
       const began = engine.now();
-      const outcome = await engine.run('observe', 'Observe, plan and write status', this.ref, attempts.setbacks());
+      const outcome = await engine.run('observe', 'Observe, plan and write status', this.ref, attempts.stepFailures());
       if (this.confirmAt && this.confirmAt <= began) this.confirmAt = undefined;
       else if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
       if (outcome.ok) return this.accept(outcome.value);
@@ -52,8 +58,8 @@ export class Steps {
   }
 
   async take(action: Change): Promise<void> {
-    const { next, chores = [] } = this.current() ?? {};
-    if (next?.action !== action || chores.some(({ prerequisite }) => prerequisite)) return;
+    const { next, housekeeping = [] } = this.current() ?? {};
+    if (next?.action !== action || housekeeping.some(({ prerequisite }) => prerequisite)) return;
     const { reason, ...step } = next;
     if (this.attempts.retryAt(changeKey(next)) > this.engine.now()) return;
     const outcome = await this.engine.run(action, reason, this.ref, step);
@@ -63,14 +69,14 @@ export class Steps {
 
   private async keepHouse(): Promise<void> {
     const { engine, attempts } = this;
-    const due = this.current()?.chores.filter((chore) => attempts.retryAt(choreKey(chore)) <= engine.now()) ?? [];
-    for (const chore of due) {
+    const due = this.current()?.housekeeping.filter((task) => attempts.retryAt(taskKey(task)) <= engine.now()) ?? [];
+    for (const task of due) {
       const began = engine.now();
-      const outcome = await engine.run(chore.name, chore.summary, this.ref);
+      const outcome = await engine.run(task.name, task.summary, this.ref);
       // An attempt that was given up may still write what is no longer wanted, to an object that nobody watches.
       // A retry that succeeds does not rule that out: the first may read the object's version only afterwards.
       if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
-      attempts.record(choreKey(chore), chore.name, outcome, engine.now());
+      attempts.record(taskKey(task), task.name, outcome, engine.now());
       // It has used up a step's time, and status must not wait for more.
       if (!outcome.ok) break;
     }
@@ -99,9 +105,9 @@ export class Steps {
     this.gone = !decision;
     if (!decision) return;
     this.decision = decision;
-    const { next, chores, recheckMs = Infinity } = decision;
+    const { next, housekeeping, recheckMs = Infinity } = decision;
     this.recheckAt = this.engine.now() + recheckMs;
-    this.attempts.keepOnly([changeKey(next), ...chores.map(choreKey)], decision);
+    this.attempts.keepOnly([changeKey(next), ...housekeeping.map(taskKey)], decision);
     await this.engine.present?.(decision, this.saga);
   }
 }
@@ -111,6 +117,6 @@ function changeKey({ action, machine, memberId }: Step): string {
   return action === 'createMachine' ? action : `${action} ${machine} ${memberId}`;
 }
 
-function choreKey({ name, summary }: Errand): string {
+function taskKey({ name, summary }: HousekeepingTask): string {
   return `${name} ${summary}`;
 }

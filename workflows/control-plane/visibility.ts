@@ -7,7 +7,7 @@ import type { Engine } from '../engine/engine.js';
 import { index, isIndexed } from './search-attributes.js';
 
 /** Shows a control plane's decisions through Temporal: in a query, current details, search attributes and a memo. */
-export function showcase(): Pick<Engine<unknown>, 'present' | 'presentRefusal'> {
+export function visibility(): Pick<Engine<unknown>, 'present' | 'presentRefusal'> {
   let latest: Standing | null = null;
   let memo: RunMemo = {};
   setHandler(defineQuery(STANDING), () => latest, {

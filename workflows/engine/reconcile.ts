@@ -1,5 +1,5 @@
 import type { EntityRef } from '../../src/api/temporal/messages.js';
-import type { Memory, Progress, RoleActivities, RoleName } from '../../src/api/temporal/standalone.js';
+import type { Memory, RoleActivities, RoleName, RoleStatus } from '../../src/api/temporal/standalone.js';
 import { backoffMs, type Engine } from './engine.js';
 
 /** A step that is due again as soon as it has run, such as a refused eviction, is repeated at least this often. */
@@ -16,7 +16,7 @@ export async function live(
   ref: EntityRef,
   carried: Memory = {},
 ): Promise<Memory | undefined> {
-  let last: Progress = { gone: false, state: `Look at ${ref.name}`, memory: carried };
+  let last: RoleStatus = { gone: false, state: `Look at ${ref.name}`, memory: carried };
   let failures = 0;
   let repeats = 0;
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Machine } from '../../../src/api/machine.js';
-import { remembered } from '../../../src/objects/compare.js';
+import { memoize } from '../../../src/objects/compare.js';
 import { type Spread, spreadOf } from '../../meter.js';
 import type { PlaneKey } from '../planes.js';
 import type { Site } from '../site.js';
@@ -9,7 +9,7 @@ import type { Site } from '../site.js';
 const BETWEEN_SAMPLES_MS = 300;
 
 /** When the watch showed each Machine for the first time. */
-const births = remembered((site: Site) => {
+const births = memoize((site: Site) => {
   const times = new Map<string, number>();
   site.machines.onChange(({ object: { metadata } }) => {
     if (!times.has(metadata.name)) times.set(metadata.name, performance.now());

@@ -8,7 +8,7 @@ import { namespaced } from '../../../src/api/resource.js';
 import type { Informer } from '../../../src/clients/kube/informer.js';
 import { ignoring, type Kube } from '../../../src/clients/kube/kube.js';
 import { same } from '../../../src/objects/compare.js';
-import { isTrue, type Verdict, verdict, withVerdicts } from '../../../src/objects/conditions.js';
+import { type DesiredCondition, isTrue, newCondition, withConditions } from '../../../src/objects/conditions.js';
 import type { Network } from './network.js';
 
 const API_VERSION = 'infrastructure.cluster.x-k8s.io/v1beta2';
@@ -21,10 +21,10 @@ export function playCore(management: Kube, machines: Informer<Machine>, network:
   const failures: unknown[] = [];
   const queues = new Map<string, Promise<unknown>>();
 
-  async function judge(machine: Machine, verdicts: Verdict[]): Promise<void> {
+  async function judge(machine: Machine, desiredConditions: DesiredCondition[]): Promise<void> {
     const status = {
       nodeRef: { name: machine.metadata.name },
-      conditions: withVerdicts(machine, verdicts, Date.now()),
+      conditions: withConditions(machine, desiredConditions, Date.now()),
     };
     if (!same(status.conditions, machine.status?.conditions))
       await management.patch(Machines, machine.metadata, { status }, STATUS);
@@ -39,7 +39,7 @@ export function playCore(management: Kube, machines: Informer<Machine>, network:
       const ready = (spec.readinessGates ?? []).every(({ conditionType }) => isTrue(machine, conditionType));
       return judge(
         machine,
-        ['Ready', 'Available'].map((type) => verdict(type, ready, type)),
+        ['Ready', 'Available'].map((type) => newCondition(type, ready, type)),
       );
     }
     const owned = { metadata: { ownerReferences: [asController(machine)] } };
@@ -60,7 +60,7 @@ export function playCore(management: Kube, machines: Informer<Machine>, network:
   async function takeDown(machine: Machine): Promise<void> {
     const { namespace, name, annotations = {} } = machine.metadata;
     if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preTerminate)))
-      return judge(machine, [verdict('Deleting', true, 'WaitingForPreTerminateHook')]);
+      return judge(machine, [newCondition('Deleting', true, 'WaitingForPreTerminateHook')]);
     network.cluster(machine.spec.clusterName).removeHost(name);
     await Promise.all([Hosts, KubeadmConfigs].map((parts) => management.delete(parts, { namespace, name })));
     await management.patch(Machines, machine.metadata, { metadata: { finalizers: null } });

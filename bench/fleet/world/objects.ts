@@ -2,7 +2,7 @@
 import { stringify } from 'yaml';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { Label } from '../../../src/api/names.js';
-import { ROLE_BINDINGS } from '../../../src/control-plane/distros/kubeadm/upkeep.js';
+import { ROLE_BINDINGS } from '../../../src/control-plane/distros/kubeadm/workload-updates.js';
 import { timestamp } from '../../../src/objects/conditions.js';
 
 const namespace = 'kube-system';

@@ -11,7 +11,7 @@ export const READS_LIFE_MS = INTENT_LIFE_MS - 10_000;
 /** A change to Machines or to etcd's membership. */
 export type Change = 'createMachine' | 'deleteMachine' | 'removeMember' | 'releaseMachine' | 'adoptMachines';
 
-export type ChoreName =
+export type HousekeepingName =
   | 'addFinalizer'
   | 'removeFinalizer'
   | 'createCertificates'
@@ -44,8 +44,8 @@ export interface Step extends StepId {
   reason: string;
 }
 
-export interface Errand {
-  name: ChoreName;
+export interface HousekeepingTask {
+  name: HousekeepingName;
   summary: string;
   /** The next change waits for it. Other housekeeping may fail without holding anything up. */
   prerequisite: boolean;
@@ -55,7 +55,7 @@ export interface Decision {
   /** Absent when no operation is due. */
   saga?: Saga;
   next: Step;
-  chores: Errand[];
+  housekeeping: HousekeepingTask[];
   generation: number;
   /** When to look again although nothing has changed. */
   recheckMs?: number;
@@ -72,8 +72,8 @@ export interface Display {
 }
 
 /** A step that failed for all of its retries, so that status can say so. */
-export interface Setback {
-  step: Change | ChoreName;
+export interface StepFailure {
+  step: Change | HousekeepingName;
   cause: string;
   permanent: boolean;
 }

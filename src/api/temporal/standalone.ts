@@ -56,7 +56,7 @@ export interface Memory {
   refusals?: string[];
 }
 
-export interface Progress {
+export interface RoleStatus {
   gone: boolean;
   step?: { activity: StepActivity; summary: string };
   /** How things stand, or what is being waited for. */
@@ -71,6 +71,6 @@ export type StepActivity = { [Role in RoleName]: `${Role}${StepName<Role>}` }[Ro
 /** A step looks afresh, acts only if it is still the step that is due, and then observes. */
 export type RoleActivities = Record<
   `${RoleName}Observe` | StepActivity,
-  (ref: EntityRef, memory: Memory) => Promise<Progress>
+  (ref: EntityRef, memory: Memory) => Promise<RoleStatus>
 > &
   Record<`${RoleName}Complain`, (ref: EntityRef, cause: string) => Promise<void>>;

@@ -2,7 +2,7 @@ import type { Command } from 'commander';
 import { allNamespaces, namespace, output, selector, withCluster } from './flags.js';
 
 /** The commands that read the present from Kubernetes. */
-export function addLookCommands(program: Command): void {
+export function addInspectCommands(program: Command): void {
   withCluster(program, 'status', 'list control planes and worker pools: whether each serves, and what it is doing', [
     'status -A',
     'status -l site=edge -o json',

@@ -28,7 +28,7 @@ import { readManagement } from '../../control-plane/read/management.js';
 import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
 import { InputError } from '../input-error.js';
 import { connectToChange, type KubeOptions } from '../management.js';
-import { cedeFields } from './managed-fields.js';
+import { transferFields } from './managed-fields.js';
 import { carryOut, type Outcome, type Procedure } from './procedure.js';
 
 interface Options extends KubeOptions {
@@ -96,12 +96,12 @@ function takeover(kube: Kube): Procedure {
       const plain = takeoverMove(plane, pausedAt && Date.now() - pausedAt);
       if (plain) return { move: plain };
       const planned = await freshPlan(kube, plane);
-      const unread = extensionsUnread(planned.situation);
+      const unread = extensionsUnread(planned.state);
       const notes = unread ? [`Check that no extension updates its Machines in place: ${unread}`] : [];
       const move = checkedTakeoverMove(planned);
       if (move.action === 'write')
-        notes.push(...planned.chores.map(({ summary }) => `Housekeeping is due: ${summary}`));
-      return { move, notes, droppedByRollout: droppedByRollout(planned.situation) };
+        notes.push(...planned.housekeeping.map(({ summary }) => `Housekeeping is due: ${summary}`));
+      return { move, notes, droppedByRollout: droppedByRollout(planned.state) };
     },
     successor: {
       hasBegun: quorateHasBegun,
@@ -120,7 +120,7 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
       const doubtful = waiting.length > 0 && restsOnWorkload(s);
       return {
         notes: releaseNotes(s),
-        waiting: doubtful ? waitingChange((await freshPlan(kube, plane)).situation) : waiting,
+        waiting: doubtful ? waitingChange((await freshPlan(kube, plane)).state) : waiting,
       };
     } catch (error) {
       const failure = `Its Machines could not be compared: ${causeOf(error)}`;
@@ -153,7 +153,7 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
           ];
       }
       if (dryRun || move.action !== 'write' || !isHandedOver(plane)) return { move, notes };
-      const failure = await cedeFields(kube, distro, plane).catch(causeOf);
+      const failure = await transferFields(kube, distro, plane).catch(causeOf);
       if (failure)
         notes = [...new Set(notes).add(`Upstream cannot take off labels and timeouts that Quorate put on: ${failure}`)];
       return { move, notes };

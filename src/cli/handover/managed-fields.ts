@@ -6,18 +6,18 @@ import { isA, type Resource } from '../../api/resource.js';
 import { ignoring, type Kube } from '../../clients/kube/kube.js';
 import type { Distro } from '../../control-plane/model/model.js';
 import { readManagement } from '../../control-plane/read/management.js';
-import { cededFields } from '../../objects/managed-fields.js';
+import { transferredFields } from '../../objects/managed-fields.js';
 
 const ATTEMPTS = 5;
 
 /** Leaves to upstream what Quorate copied from the machine template to Machines, bootstrap configs and hosts. */
-export async function cedeFields(kube: Kube, distro: Distro, plane: ControlPlane): Promise<void> {
-  async function cede(first: KubeObject): Promise<void> {
+export async function transferFields(kube: Kube, distro: Distro, plane: ControlPlane): Promise<void> {
+  async function transfer(first: KubeObject): Promise<void> {
     const known: Resource[] = [Machines, distro.bootstrapConfigs];
     const resource = known.find((kind) => isA(kind, first)) ?? (await kube.resolve(referenceTo(first)));
     let object: KubeObject | undefined = first;
     for (let attempt = 0; resource && object; attempt++) {
-      const managedFields = cededFields(object, distro.fieldManager);
+      const managedFields = transferredFields(object, distro.fieldManager);
       if (!managedFields) return;
       if (attempt === ATTEMPTS) throw new Error(`${first.kind} ${first.metadata.name} kept changing`);
       const patch = kube.patch(resource, object.metadata, { metadata: { managedFields } });
@@ -26,5 +26,5 @@ export async function cedeFields(kube: Kube, distro: Distro, plane: ControlPlane
     }
   }
   const { objects } = await readManagement(kube, distro, plane);
-  await Promise.all(objects.filter((object) => cededFields(object, distro.fieldManager)).map(cede));
+  await Promise.all(objects.filter((object) => transferredFields(object, distro.fieldManager)).map(transfer));
 }

@@ -1,11 +1,11 @@
 import { WorkloadPool } from '../../clients/workload/pool.js';
-import type { Verdict } from '../../join-guard/answer.js';
+import type { DesiredCondition } from '../../join-guard/answer.js';
 import { connectManagement, type KubeOptions } from '../management.js';
 import { print } from '../output.js';
 import { type Item, survey } from './read.js';
 import { checkNamespace } from './scope.js';
 
-const WORDS: Record<Verdict, string> = {
+const WORDS: Record<DesiredCondition, string> = {
   canJoin: 'can join',
   idle: 'idle',
   cannotJoin: 'cannot join',

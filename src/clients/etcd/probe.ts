@@ -16,7 +16,7 @@ interface Clock {
 interface Answer {
   node: string;
   client: EtcdClient;
-  verdict: 'healthy' | 'unproven' | 'learner' | 'unhealthy' | 'unknown';
+  outcome: 'healthy' | 'unproven' | 'learner' | 'unhealthy' | 'unknown';
   memberId?: string;
   leaderId?: string | null;
   members?: ListedMember[];
@@ -38,11 +38,11 @@ export async function probeEtcd(
   const witnesses = witnessesOf(answers);
   if (!agree(witnesses, idsOf))
     throw new Error(`the etcd members on ${witnesses.map(({ node }) => node).join(', ')} list different members`);
-  const quorate = witnesses.some(({ verdict }) => verdict === 'healthy') || agree(witnesses, leaderOf);
+  const quorate = witnesses.some(({ outcome }) => outcome === 'healthy') || agree(witnesses, leaderOf);
   const leaderId = (quorate && witnesses.find(leaderOf)?.leaderId) || null;
 
   // A member that is cut off finds everybody else disconnected, so its word counts only when there is no better.
-  const speakers = witnesses.length > 0 ? witnesses : answers.filter(({ verdict }) => verdict === 'unhealthy');
+  const speakers = witnesses.length > 0 ? witnesses : answers.filter(({ outcome }) => outcome === 'unhealthy');
   const listed = witnesses[0]?.members ?? (await lastKnownMembers(speakers, answers));
   const isListed = (memberId?: string): boolean => listed.some(({ id }) => id === memberId);
   const healthOfListed = ({ id, name }: ListedMember): Member['health'] =>
@@ -94,7 +94,7 @@ async function survey(
   if (!coverEveryMember(answers, nodeOfMember))
     answers.push(...(await askAll(nodes.filter((node) => departed.includes(node)))));
   // An API server that is itself waiting for an election opens no tunnel.
-  if (answers.every(({ verdict }) => verdict === 'unknown') && answers.some(({ error }) => isServerError(error))) {
+  if (answers.every(({ outcome }) => outcome === 'unknown') && answers.some(({ error }) => isServerError(error))) {
     await clock.sleep(ELECTION.pauseMs);
     answers = await Promise.all(answers.map(({ node, client }) => askPatiently(node, client, clock)));
   }
@@ -115,7 +115,7 @@ async function askPatiently(node: string, client: EtcdClient, clock: Clock): Pro
   const retries = { election: ELECTION.retries, other: 1, newLeader: 1 };
   for (let earlier: Answer | undefined; ; ) {
     const answer = await ask(node, client);
-    const reached = answer.verdict === 'unhealthy' || (answer.verdict === 'unknown' && answer.memberId);
+    const reached = answer.outcome === 'unhealthy' || (answer.outcome === 'unknown' && answer.memberId);
     // etcd 3.4 may lose a read in an election, and then serves no other for 7 s, which is almost two deadlines.
     const elected = earlier && earlier.leaderId !== answer.leaderId && retries.newLeader > 0;
     if (!reached || retries[isElection(answer.error) ? 'election' : elected ? 'newLeader' : 'other']-- === 0)
@@ -129,7 +129,7 @@ async function ask(node: string, client: EtcdClient): Promise<Answer> {
   let status: Awaited<ReturnType<EtcdClient['status']>> | undefined;
   try {
     status = await client.status();
-    const verdict = await client.read().then(
+    const outcome = await client.read().then(
       () => 'healthy' as const,
       (error: unknown) => {
         if (error instanceof EtcdError && error.code === GrpcCode.unimplemented) return 'unproven' as const;
@@ -138,23 +138,23 @@ async function ask(node: string, client: EtcdClient): Promise<Answer> {
     );
     // Only after the read has this member applied every change that came before it.
     const [members, fresh] = await Promise.all([client.members(), client.status()]);
-    return { node, client, verdict, members, ...fresh };
+    return { node, client, outcome, members, ...fresh };
   } catch (error) {
     const refused = error instanceof EtcdError;
     if (refused && error.message.includes('not supported for learner'))
-      return { node, client, verdict: 'learner', ...status };
+      return { node, client, outcome: 'learner', ...status };
     // A tunnel that breaks half way says nothing about the member behind it.
     const failed = refused || (status && error instanceof Overdue);
-    return { node, client, verdict: failed ? 'unhealthy' : 'unknown', ...status, error };
+    return { node, client, outcome: failed ? 'unhealthy' : 'unknown', ...status, error };
   }
 }
 
 function healthOf(answer: Answer | undefined, leaderId: string | null): Member['health'] {
   if (!answer) return 'unknown';
   // With no read of its own to show, a member is as healthy as the leader that it follows.
-  if (answer.verdict === 'learner' || answer.verdict === 'unproven')
+  if (answer.outcome === 'learner' || answer.outcome === 'unproven')
     return leaderId && answer.leaderId ? 'healthy' : 'unhealthy';
-  return answer.verdict;
+  return answer.outcome;
 }
 
 /** Any alarm stops every member's writes, so one that is no listed member's is shown on them all. */
@@ -202,8 +202,8 @@ function whyNot(answers: Answer[]): string {
 }
 
 function witnessesOf(answers: Answer[]): Answer[] {
-  const proven = answers.filter(({ verdict }) => verdict === 'healthy');
-  return proven.length > 0 ? proven : answers.filter(({ verdict }) => verdict === 'unproven');
+  const proven = answers.filter(({ outcome }) => outcome === 'healthy');
+  return proven.length > 0 ? proven : answers.filter(({ outcome }) => outcome === 'unproven');
 }
 
 function coverEveryMember(answers: Answer[], nodeOfMember: (name: string) => string): boolean {

@@ -1,7 +1,7 @@
 import { Clusters } from '../../api/cluster.js';
 import { groupOf } from '../../api/resource.js';
 import { count } from '../../documents/limits.js';
-import { remembered } from '../../objects/compare.js';
+import { memoize } from '../../objects/compare.js';
 import { clusterNameFault } from '../../objects/naming.js';
 import { error, type Remark, valueAt, warning } from '../model/fields.js';
 import { distroFor, isTemplate, judge, notServed, pausesMachines } from './control-plane.js';
@@ -118,7 +118,7 @@ function judgeClass(clusterClass: Manifest, find: Find): Remark[] {
 }
 
 /** What a Cluster's version and replicas add to a template's own faults. A fleet has few of either. */
-const faultsAdded = remembered((template: Manifest) => {
+const faultsAdded = memoize((template: Manifest) => {
   const own = new Set(judge(template).map((remark) => JSON.stringify(remark)));
   const known = new Map<string, Remark[]>();
   return (topology: { version: unknown; replicas: unknown }): Remark[] => {

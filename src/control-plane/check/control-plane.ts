@@ -3,7 +3,7 @@ import { TemplateMetadata } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { groupOf } from '../../api/resource.js';
 import { count } from '../../documents/limits.js';
-import { isRecord, remembered } from '../../objects/compare.js';
+import { isRecord, memoize } from '../../objects/compare.js';
 import { nameTemplateFault } from '../../objects/naming.js';
 import { isVersion, minorOf } from '../../objects/versions.js';
 import { DISTROS } from '../distros/distros.js';
@@ -111,7 +111,7 @@ function valuesIn(value: unknown): number {
   return (Array.isArray(value) ? value : Object.values(value)).reduce((sum: number, item) => sum + valuesIn(item), 1);
 }
 
-const conversionsOf = remembered((distro: Distro) => Object.values(distro.olderVersions).map((convert) => convert({})));
+const conversionsOf = memoize((distro: Distro) => Object.values(distro.olderVersions).map((convert) => convert({})));
 
 /** Says what became of a field that an object kept when its `apiVersion` was raised. */
 function outdated(distro: Distro, remark: Remark): Remark {
@@ -165,18 +165,18 @@ function judgeSpec(distro: Distro, object: Record<string, unknown>): Remark[] {
   }
 
   const plane = object as ControlPlane;
-  const blueprint = distro.blueprint(plane);
-  const naming = nameTemplateFault({ blueprint, cluster: { metadata: { name: 'cluster' } } });
-  const unsupported = blueprint.unsupported.map(fromSentence);
+  const desired = distro.resolveSpec(plane);
+  const naming = nameTemplateFault({ desired, cluster: { metadata: { name: 'cluster' } } });
+  const unsupported = desired.unsupported.map(fromSentence);
   const isOfVersion = ({ field }: Remark): boolean => field === 'spec.version';
   const remarks = [
     ...unknown,
-    ...[...blueprint.invalid, ...(naming ? [naming] : [])].map(fromSentence),
+    ...[...desired.invalid, ...(naming ? [naming] : [])].map(fromSentence),
     ...unsupported
       .filter((remark) => !isOfVersion(remark) && !unknown.some(({ field }) => isWithin(remark.field, field)))
       .map(({ field, message }) => error(field, `${message} is not supported`.trim())),
     ...pausesMachines(plane, 'spec.machineTemplate.metadata'),
-    ...untested(blueprint.version, unsupported.find(isOfVersion)?.message),
+    ...untested(desired.version, unsupported.find(isOfVersion)?.message),
     ...distro.admission(plane),
   ];
   // The type of an unknown field is unknown too.

@@ -5,8 +5,8 @@ import { listed } from '../../api/text.js';
 import { isChange } from '../../objects/step.js';
 import { hasDeadVoter, servesApi } from '../model/health.js';
 import { hostOutage } from '../model/infrastructure.js';
-import type { Situation } from '../model/model.js';
-import { hasQuorum, isAlive, isCorrupt, isUnheardOf, labelOf, votersOf } from '../model/quorum.js';
+import type { ControlPlaneState } from '../model/model.js';
+import { hasQuorum, isAlive, isCorrupt, isStateUnknown, labelOf, votersOf } from '../model/quorum.js';
 import { toleranceOf } from '../model/tolerance.js';
 import type { Plan } from '../plan.js';
 
@@ -17,7 +17,7 @@ export function adviceOf(plan: Plan, { state, reason }: Standing, ours: boolean)
 }
 
 function hostAdvice(plan: Plan, ours: boolean): string[] {
-  const { situation: s } = plan;
+  const { state: s } = plan;
   if (!s.initialized && !s.holdsData)
     return ['The cluster holds no data yet, so deleting its Machine only starts it again.'];
   const off = s.replicas.filter((replica) => hostOutage(s, replica));
@@ -62,13 +62,13 @@ function hostAdvice(plan: Plan, ours: boolean): string[] {
   ];
 }
 
-function rebootAdvice({ situation: s, next }: Plan, etcd: EtcdReport, servers: string[]): string {
+function rebootAdvice({ state: s, next }: Plan, etcd: EtcdReport, servers: string[]): string {
   const voters = votersOf(etcd);
   const sound = voters.filter((voter) => isAlive(voter) && voter.connected !== false);
   const spare = Math.min(toleranceOf({ alive: sound.length, voters: voters.length }).canLose, servers.length - 1);
   if (spare <= 0) {
     // A corrupt member is no survivor, but quorum may rest on its vote.
-    const isDown = (voter: Member): boolean => !isAlive(voter) && !isCorrupt(voter) && !isUnheardOf(voter);
+    const isDown = (voter: Member): boolean => !isAlive(voter) && !isCorrupt(voter) && !isStateUnknown(voter);
     const [down, needed] = [voters.filter(isDown), voters.filter((voter) => !isDown(voter))];
     return `Do not reboot or power off ${namesOf(s, needed)}.${down.length > 0 ? ` Rebooting ${namesOf(s, down)} costs nothing.` : ''}`;
   }
@@ -77,7 +77,7 @@ function rebootAdvice({ situation: s, next }: Plan, etcd: EtcdReport, servers: s
   return `Any ${spare === 1 ? 'one host' : `${spare} hosts`} may be rebooted.`;
 }
 
-function namesOf({ replicas }: Situation, members: Member[]): string {
+function namesOf({ replicas }: ControlPlaneState, members: Member[]): string {
   return listed(
     members.map((member) => replicas.find((replica) => replica.member === member)?.name ?? labelOf(member)),
   );

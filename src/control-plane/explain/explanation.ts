@@ -5,11 +5,11 @@ import type { Standing } from '../../api/temporal/standing.js';
 import { listed } from '../../api/text.js';
 import { conditionOf, isTrue, timestamp } from '../../objects/conditions.js';
 import { awaitsAddress } from '../model/cloud-controller.js';
-import { isMarked } from '../model/health.js';
+import { needsRemediation } from '../model/health.js';
 import { hostOutage } from '../model/infrastructure.js';
 import { joinStage } from '../model/join.js';
 import { runningVersion } from '../model/kubelets.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 import { labelOf } from '../model/quorum.js';
 import { REQUEST_FIELD } from '../model/up-to-date.js';
 import type { Plan } from '../plan.js';
@@ -45,7 +45,7 @@ export interface Explanation extends Standing {
 
 /** `ours` is false where another controller runs it, or may. */
 export function explanationOf(plan: Plan, hold?: Condition, ours = true): Explanation {
-  const { situation: s } = plan;
+  const { state: s } = plan;
   const standing = standingOf(plan, hold);
   const attention = isTrue(plan, 'NeedsAttention') ? conditionOf(plan, 'NeedsAttention')?.message : undefined;
   return {
@@ -63,20 +63,20 @@ export function explanationOf(plan: Plan, hold?: Condition, ours = true): Explan
         version: spec.version,
         note: 'not adopted',
       })),
-      ...s.strayMembers.map(({ member, node }) => ({
+      ...s.unmatchedMembers.map(({ member, node }) => ({
         ...ofNode(node),
         ...ofMember(s, member),
         note: 'has no Machine',
       })),
-      ...s.strayNodes
-        .filter((node) => !s.strayMembers.some((stray) => stray.node === node))
+      ...s.unmatchedNodes
+        .filter((node) => !s.unmatchedMembers.some((unmatched) => unmatched.node === node))
         .map((node) => ({ ...ofNode(node), note: 'has no Machine' })),
     ],
   };
 }
 
 function rowOf(plan: Plan, replica: Replica): Row {
-  const { situation: s } = plan;
+  const { state: s } = plan;
   const { name, machine, node, member } = replica;
   return {
     machine: name,
@@ -93,7 +93,7 @@ function ofNode(node: Node | undefined): Row {
   return { node: node.metadata.name, nodeState: states[conditionOf(node, 'Ready')?.status ?? 'Unknown'] };
 }
 
-function ofMember({ etcd }: Situation, member: Member | undefined): Row {
+function ofMember({ etcd }: ControlPlaneState, member: Member | undefined): Row {
   if (!member) return {};
   const role = member.isLearner ? 'learner' : etcd?.known && etcd.value.leaderId === member.id ? 'leader' : 'voter';
   const unasked = member.connected === undefined ? 'unheard of' : member.connected ? 'connected' : 'disconnected';
@@ -106,17 +106,17 @@ type Note = string | false | undefined;
 function notesOf(plan: Plan, replica: Replica): Note[] {
   const { oldNode, unlinked } = replica;
   // It comes from the management cluster, and so is known in an outage too.
-  const outage = hostOutage(plan.situation, replica);
+  const outage = hostOutage(plan.state, replica);
   return [
     outage && `its host is down (${outage})`,
     ...stageNotes(plan, replica),
     oldNode && `Node ${oldNode.metadata.name} was left on its host by an earlier Machine`,
     unlinked && 'its Node has no matching provider ID',
-    plan.situation.etcd && awaitsAddress(replica) && 'its Node has no IP address',
+    plan.state.etcd && awaitsAddress(replica) && 'its Node has no IP address',
   ];
 }
 
-function stageNotes({ situation: s, machines }: Plan, replica: Replica): Note[] {
+function stageNotes({ state: s, machines }: Plan, replica: Replica): Note[] {
   const { machine, deleting, createdAt } = replica;
   if (deleting)
     return [
@@ -124,12 +124,12 @@ function stageNotes({ situation: s, machines }: Plan, replica: Replica): Note[] 
     ];
   if (s.joining.includes(replica) || (!s.initialized && !s.workload.known))
     return [`joining since ${timestamp(createdAt)}: ${joinStage(replica)}`];
-  const verdicts = machines.find((report) => report.replica === replica)?.verdicts ?? [];
-  const failing = verdicts.filter(({ type, status }) => status === 'False' && type.endsWith('PodHealthy'));
-  const outdated = s.currency.get(replica)?.outdated ?? [];
+  const desiredConditions = machines.find((report) => report.replica === replica)?.desiredConditions ?? [];
+  const failing = desiredConditions.filter(({ type, status }) => status === 'False' && type.endsWith('PodHealthy'));
+  const outdated = s.upToDate.get(replica)?.outdated ?? [];
   const fields = outdated.filter((field) => field !== REQUEST_FIELD);
   return [
-    isMarked(replica) && 'failed its health check',
+    needsRemediation(replica) && 'failed its health check',
     failing.length > 0 && `unhealthy: ${listed(failing.map(({ type }) => type.replace('PodHealthy', '')))}`,
     outdated.includes(REQUEST_FIELD) && 'its replacement was asked for',
     fields.length > 0 && `outdated in ${listed(fields)}`,

@@ -6,7 +6,7 @@ import { listed } from '../../api/text.js';
 import { conditionOf } from '../../objects/conditions.js';
 import { holdReasonOf } from '../../rollout-policy/hold.js';
 import { pacingOf } from '../../rollout-policy/turn.js';
-import { hasDeadVoter, isMarked } from '../model/health.js';
+import { hasDeadVoter, needsRemediation } from '../model/health.js';
 import { hasQuorum, isCorrupt, tally } from '../model/quorum.js';
 import { SETTLED } from '../model/settled.js';
 import { toleranceOf } from '../model/tolerance.js';
@@ -34,15 +34,15 @@ export function stateOf(hold: Pick<Condition, 'type' | 'reason'>): State {
 
 /** `hold` is the plan's own, unless the caller knows of a step that keeps failing. */
 export function standingOf(plan: Plan, hold = holdOf(plan)): Standing {
-  const { situation: s, saga, next } = plan;
+  const { state: s, saga, next } = plan;
   const settled = conditionOf(plan, SETTLED);
   // A read that has only just failed moves no other condition.
   const held = settled?.status === 'Unknown' ? { ...settled, type: 'Waiting' } : hold;
   const activity = conditionOf(plan, (saga && TYPE_OF_SAGA[saga]) ?? '');
-  const prerequisite = plan.chores.find((chore) => chore.prerequisite);
+  const prerequisite = plan.housekeeping.find((task) => task.prerequisite);
   return {
     cluster: clusterNameOf(s.plane),
-    version: s.blueprint.version,
+    version: s.desired.version,
     generation: s.plane.metadata.generation ?? 0,
     state: held ? stateOf(held) : settled?.status === 'True' ? 'Settled' : 'Working',
     saga,
@@ -57,27 +57,27 @@ export function standingOf(plan: Plan, hold = holdOf(plan)): Standing {
   };
 }
 
-export function pacingIn({ situation: s, next }: Plan): Pacing | undefined {
+export function pacingIn({ state: s, next }: Plan): Pacing | undefined {
   return pacingOf(s.policies, s.plane, progressNow(s, next), s.now);
 }
 
 /** The API server has just answered a list, which it cannot without etcd. */
-function servingOf({ situation: s }: Plan): boolean | undefined {
+function servingOf({ state: s }: Plan): boolean | undefined {
   if (!s.workload.known) return s.holdsData ? undefined : false;
   return !s.etcd?.known || hasQuorum(s.etcd.value);
 }
 
-function causeOfSaga({ saga, situation: s, next }: Plan): string | undefined {
+function causeOfSaga({ saga, state: s, next }: Plan): string | undefined {
   const names = (some: { name: string }[]): string => listed(some.map(({ name }) => name));
-  const fields = [...new Set([...s.currency.values()].flatMap(({ outdated }) => outdated))];
+  const fields = [...new Set([...s.upToDate.values()].flatMap(({ outdated }) => outdated))];
   const reasons: Record<string, string> = {
-    'spec.version': `spec.version is now ${s.blueprint.version}`,
+    'spec.version': `spec.version is now ${s.desired.version}`,
     'spec.rollout.after': 'spec.rollout.after has passed',
     [CERTIFICATE_FIELD]: 'certificates are due for renewal',
     [REQUEST_FIELD]: 'a replacement was asked for',
   };
   const [marked, dead, deleted] = [
-    s.replicas.filter(isMarked),
+    s.replicas.filter(needsRemediation),
     s.active.filter(hasDeadVoter),
     s.replicas.filter(({ deleting }) => deleting),
   ];
@@ -85,12 +85,12 @@ function causeOfSaga({ saga, situation: s, next }: Plan): string | undefined {
     case undefined:
       return undefined;
     case 'initialize':
-      return `a new cluster of ${s.blueprint.version}`;
+      return `a new cluster of ${s.desired.version}`;
     case 'rollout':
       return listed(fields.map((field) => reasons[field] ?? `${field} changed`)) || undefined;
     case 'scaleUp':
     case 'scaleDown':
-      return `spec.replicas is ${s.blueprint.replicas}`;
+      return `spec.replicas is ${s.desired.replicas}`;
     case 'remediation':
       if (marked.length > 0) return `a health check failed ${names(marked)}`;
       if (dead.length > 0)

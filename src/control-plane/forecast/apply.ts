@@ -5,7 +5,7 @@ import type { KubeObject } from '../../api/meta.js';
 import { recordOf } from '../../api/records.js';
 import { SNAPSHOT } from '../../api/snapshot.js';
 import { differences, isRecord } from '../../objects/compare.js';
-import { STAMPED_DIGEST } from '../distros/kubeadm/blueprint.js';
+import { STAMPED_DIGEST } from '../distros/kubeadm/resolved-spec.js';
 import { valueAt } from '../model/fields.js';
 import type { Distro } from '../model/model.js';
 import { withoutSecrets } from '../observe/export.js';

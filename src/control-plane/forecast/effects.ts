@@ -10,25 +10,25 @@ import type { Next } from '../../objects/step.js';
 import { newMachine } from '../machines/create.js';
 import { specFor } from '../model/allowed-spec.js';
 import { secretsToCreate } from '../model/credentials.js';
-import type { Chore, Situation } from '../model/model.js';
+import type { ControlPlaneState, Housekeeping } from '../model/model.js';
 import type { Plan } from '../plan.js';
 import { creating, inEtcd, inManagement, inWorkload, merged, patching, withoutMember } from './edits.js';
 
 /** Writes the status and does the housekeeping, as far as a later decision can depend on them. */
-export function afterPass(snapshot: Snapshot, { situation: s, status, annotations, chores }: Plan): Snapshot {
+export function afterObservation(snapshot: Snapshot, { state: s, status, annotations, housekeeping }: Plan): Snapshot {
   const reported = inManagement(snapshot, [
     patching(s.plane, { status: null }),
     patching(s.plane, { status, metadata: { annotations } }),
   ]);
-  return chores.reduce((before, chore) => afterChore(before, s, chore), reported);
+  return housekeeping.reduce((before, task) => afterTask(before, s, task), reported);
 }
 
-function afterChore(
+function afterTask(
   snapshot: Snapshot,
-  s: Situation,
-  { name, heir, writes = [], workloadWrites = [] }: Chore,
+  s: ControlPlaneState,
+  { name, transferee, writes = [], workloadWrites = [] }: Housekeeping,
 ): Snapshot {
-  if (heir) return inEtcd(snapshot, () => ({ leaderId: heir.member?.id }));
+  if (transferee) return inEtcd(snapshot, () => ({ leaderId: transferee.member?.id }));
   if (name !== 'createCertificates') return inManagement(inWorkload(snapshot, workloadWrites), writes);
   const secrets = secretsToCreate(s).map(
     ({ purpose }): Secret => ({
@@ -42,7 +42,7 @@ function afterChore(
 }
 
 /** `next.machine` is the name that a new Machine gets. */
-export function afterChange(before: Snapshot, s: Situation, next: Next): Snapshot {
+export function afterChange(before: Snapshot, s: ControlPlaneState, next: Next): Snapshot {
   const snapshot = inManagement(before, [patching(s.plane, { metadata: { annotations: next.annotations } })]);
   const edit = (objects: KubeObject[], metadata: (object: KubeObject) => object): Snapshot =>
     inManagement(
@@ -68,11 +68,11 @@ export function afterChange(before: Snapshot, s: Situation, next: Next): Snapsho
   }
 }
 
-function made(s: Situation, next: Next): KubeObject[] {
+function made(s: ControlPlaneState, next: Next): KubeObject[] {
   const [{ replicas, now }, { machine: name = '', failureDomain }] = [s, next];
-  const { template, blueprint, stamp } = specFor(s, next);
+  const { template, desired, stamp } = specFor(s, next);
   // It is the youngest, even where this computer's clock is behind the API server's.
   const creationTimestamp = timestamp(Math.max(now, ...replicas.map(({ createdAt }) => createdAt + 1_000)));
-  const objects = template ? newMachine(s, { name, failureDomain, stamp, template, blueprint }) : [];
+  const objects = template ? newMachine(s, { name, failureDomain, stamp, template, desired }) : [];
   return objects.map((object) => merged(object, { metadata: { creationTimestamp } }));
 }

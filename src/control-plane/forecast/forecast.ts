@@ -2,7 +2,7 @@ import { Annotation } from '../../api/names.js';
 import { isA } from '../../api/resource.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import type { Snapshot } from '../../api/snapshot.js';
-import type { Change, ChoreName, Errand, Step } from '../../api/temporal/decision.js';
+import type { Change, HousekeepingName, HousekeepingTask, Step } from '../../api/temporal/decision.js';
 import type { Pacing, Saga, Tolerance } from '../../api/temporal/standing.js';
 import { timestamp } from '../../objects/conditions.js';
 import { isChange } from '../../objects/step.js';
@@ -14,7 +14,7 @@ import { observe } from '../observe/observation.js';
 import { unusablePolicy } from '../operations/pacing/pacing.js';
 import { type Plan, plan } from '../plan.js';
 import { inManagement, patching } from './edits.js';
-import { afterChange, afterPass } from './effects.js';
+import { afterChange, afterObservation } from './effects.js';
 import { meanwhile } from './healthy-world.js';
 
 /** Replacing a Machine takes four steps, in about eight passes. */
@@ -22,7 +22,7 @@ const MOST_STEPS = 100;
 const MOST_PASSES = 5 * MOST_STEPS;
 
 /** Bookkeeping that comes with any Machine. */
-const ROUTINE: ChoreName[] = [
+const ROUTINE: HousekeepingName[] = [
   'addFinalizer',
   'annotateMachines',
   'annotateNodes',
@@ -50,7 +50,7 @@ export interface Forecast {
   /** The reason of a hold, which is not taken to end. */
   hold?: string;
   steps: ForecastStep[];
-  housekeeping: Pick<Errand, 'name' | 'summary'>[];
+  housekeeping: Pick<HousekeepingTask, 'name' | 'summary'>[];
   /** `waiting` is for something that may never come, such as a recovery. `unfinished` is a forecast that was cut short. */
   end: { state: 'settled' | 'waiting' | 'blocked' | 'unfinished'; reason?: string; message: string };
 }
@@ -58,7 +58,7 @@ export interface Forecast {
 /** Asks the production planner again and again, in a world where each step succeeds. It knows no rule of its own. */
 export function forecast(present: Snapshot): Forecast {
   const steps: ForecastStep[] = [];
-  const chores = new Map<string, ChoreName>();
+  const housekeeping = new Map<string, HousekeepingName>();
   const first = plan(observe(present));
   let snapshot = unpaced(present, first);
   let planned = plan(observe(snapshot));
@@ -66,18 +66,18 @@ export function forecast(present: Snapshot): Forecast {
   const ending = (end: Forecast['end']): Forecast => ({
     etcd,
     pacing: pacingIn(first),
-    hold: holdReasonOf(first.situation.plane),
+    hold: holdReasonOf(first.state.plane),
     steps,
-    housekeeping: [...chores].map(([summary, name]) => ({ name, summary })),
+    housekeeping: [...housekeeping].map(([summary, name]) => ({ name, summary })),
     end,
   });
 
   let notBefore: string | undefined;
   let stalled = false;
   for (let pass = 0; pass < MOST_PASSES; pass++) {
-    const { situation: s, saga, next } = planned;
-    for (const { name, summary } of planned.chores) if (!ROUTINE.includes(name)) chores.set(summary, name);
-    snapshot = afterPass(snapshot, planned);
+    const { state: s, saga, next } = planned;
+    for (const { name, summary } of planned.housekeeping) if (!ROUTINE.includes(name)) housekeeping.set(summary, name);
+    snapshot = afterObservation(snapshot, planned);
     let now = s.now + 1_000;
 
     if (isChange(next)) {
@@ -107,7 +107,7 @@ export function forecast(present: Snapshot): Forecast {
 }
 
 /** When its turn comes depends on other clusters and on people. Without a usable policy, none comes. */
-function unpaced(present: Snapshot, { situation: s }: Plan): Snapshot {
+function unpaced(present: Snapshot, { state: s }: Plan): Snapshot {
   if (s.policies.length === 0 || unusablePolicy(s)) return present;
   const management = present.management.filter((object) => !isA(RolloutPolicies, object));
   const forgotten = patching(s.plane, { metadata: { annotations: { [Annotation.progress]: null } } });
@@ -115,8 +115,8 @@ function unpaced(present: Snapshot, { situation: s }: Plan): Snapshot {
 }
 
 /** The time that a wait ends at, or that the spec asks for a rollout at. A blocked plan needs a person, not patience. */
-function alarmOf({ next, situation: { now, blueprint } }: Plan): number | undefined {
-  const at = next.action === 'none' ? blueprint.rolloutAfter : next.action === 'wait' ? next.until : undefined;
+function alarmOf({ next, state: { now, desired } }: Plan): number | undefined {
+  const at = next.action === 'none' ? desired.rolloutAfter : next.action === 'wait' ? next.until : undefined;
   return at !== undefined && Number.isFinite(at) && at > now ? at : undefined;
 }
 
@@ -126,7 +126,7 @@ function endOf({ next: { action, code, reason } }: Plan): Forecast['end'] {
   return { state, reason: code, message: reason };
 }
 
-function toleranceAt({ situation: { etcd } }: Plan): Tolerance | undefined {
+function toleranceAt({ state: { etcd } }: Plan): Tolerance | undefined {
   return etcd?.known ? toleranceOf(tally(etcd.value)) : undefined;
 }
 

@@ -10,13 +10,13 @@ import type { Snapshot } from '../../api/snapshot.js';
 import { timestamp } from '../../objects/conditions.js';
 import { beforeOurHook } from '../machines/drain.js';
 import { isReleased } from '../model/assess.js';
-import { isMarked } from '../model/health.js';
-import type { Replica, Situation } from '../model/model.js';
+import { needsRemediation } from '../model/health.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 import { awaitInfrastructure } from '../operations/initialize.js';
 import type { Plan } from '../plan.js';
 import { creating, deleting, inEtcd, inManagement, inWorkload, patching, withoutMember } from './edits.js';
 
-type Event = (snapshot: Snapshot, s: Situation, plan: Plan) => Snapshot | undefined;
+type Event = (snapshot: Snapshot, s: ControlPlaneState, plan: Plan) => Snapshot | undefined;
 
 const READY = [{ type: 'Ready', status: 'True' as const }];
 
@@ -25,7 +25,7 @@ export function meanwhile(snapshot: Snapshot, plan: Plan): Snapshot | undefined 
   if (plan.next.code === 'Paused') return undefined;
   // The quickest first.
   for (const event of [provision, reportInitialized, answerRemoval, destroy, drain, joinServer, joinWorkers]) {
-    const after = event(snapshot, plan.situation, plan);
+    const after = event(snapshot, plan.state, plan);
     if (after) return after;
   }
   return undefined;
@@ -41,7 +41,7 @@ const provision: Event = (snapshot, s) => {
 const reportInitialized: Event = (snapshot, s) =>
   s.initialized && !s.cluster?.status?.initialization?.controlPlaneInitialized ? initialized(snapshot, s) : undefined;
 
-function initialized(snapshot: Snapshot, { cluster }: Situation): Snapshot | undefined {
+function initialized(snapshot: Snapshot, { cluster }: ControlPlaneState): Snapshot | undefined {
   const status = { initialization: { controlPlaneInitialized: true } };
   return cluster && inManagement(snapshot, [patching(cluster, { status })]);
 }
@@ -61,9 +61,11 @@ const destroy: Event = (snapshot, s) => {
 
 /** Other parties let go of their hooks too. */
 const drain: Event = (snapshot, s) => {
-  const leaver = s.replicas.find((replica) => replica.deleting && !isReleased(s, replica) && beforeOurHook(s, replica));
-  if (!leaver) return undefined;
-  const { metadata, status } = leaver.machine;
+  const departing = s.replicas.find(
+    (replica) => replica.deleting && !isReleased(s, replica) && beforeOurHook(s, replica),
+  );
+  if (!departing) return undefined;
+  const { metadata, status } = departing.machine;
   const hooks = Object.keys(metadata.annotations ?? {}).filter(
     (name) => name.startsWith(HookPrefix.preTerminate) && name !== s.distro.hook,
   );
@@ -72,19 +74,19 @@ const drain: Event = (snapshot, s) => {
     { type: 'Deleting', status: 'True', reason: 'WaitingForPreTerminateHook' },
   ];
   const annotations = Object.fromEntries(hooks.map((name) => [name, null]));
-  return inManagement(snapshot, [patching(leaver.machine, { metadata: { annotations }, status: { conditions } })]);
+  return inManagement(snapshot, [patching(departing.machine, { metadata: { annotations }, status: { conditions } })]);
 };
 
 const joinServer: Event = (snapshot, s, { next }) => {
   const founding = next.code === 'FirstMachine';
-  const joiner = (founding ? s.replicas : s.joining).find((replica) => !isMarked(replica));
+  const joiner = (founding ? s.replicas : s.joining).find((replica) => !needsRemediation(replica));
   if (!joiner) return undefined;
   if (!founding) return s.etcd?.known === false ? undefined : joined(snapshot, s, joiner);
   const workload = { objects: [], etcd: s.etcd && { members: [] } };
   return initialized(joined({ ...snapshot, workload }, s, joiner), s);
 };
 
-function joined(snapshot: Snapshot, s: Situation, replica: Replica): Snapshot {
+function joined(snapshot: Snapshot, s: ControlPlaneState, replica: Replica): Snapshot {
   const name = (replica.node ?? replica.oldNode)?.metadata.name ?? replica.name;
   const node: Node = {
     apiVersion: Nodes.apiVersion,
@@ -112,7 +114,7 @@ function joined(snapshot: Snapshot, s: Situation, replica: Replica): Snapshot {
     status: { nodeRef: { name }, nodeInfo: null, addresses, conditions: [...READY, ...deletionOf(replica)] },
   };
   // A learner has no name until it has started, and without an address it matches no Machine.
-  const learner = replica.member ?? s.strayMembers.find(({ member }) => member.isLearner && !member.name)?.member;
+  const learner = replica.member ?? s.unmatchedMembers.find(({ member }) => member.isLearner && !member.name)?.member;
   const member: Member = { id: learner?.id ?? name, name, health: 'healthy', connected: true };
   return inEtcd(
     inWorkload(inManagement(snapshot, [patching(replica.machine, patch)]), [node, ...pods].map(creating)),

@@ -65,7 +65,7 @@ export function refusalsOf(manifest: Manifest, stored: ControlPlane | undefined)
   // These are the planner's own, and it says what they would hold up.
   const distro = distroFor(manifest.kind);
   const plane = distro?.controlPlanes.schema.safeParse(inCurrentVersion(distro, manifest.body)).data;
-  const invalid = (plane && distro?.blueprint(plane).invalid) ?? [];
+  const invalid = (plane && distro?.resolveSpec(plane).invalid) ?? [];
   return about(
     manifest,
     errors.filter((remark) => ![...known, ...invalid].includes(sentence(remark))),

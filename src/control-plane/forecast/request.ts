@@ -9,9 +9,9 @@ import { quorateHasBegun } from '../handover/takeover.js';
 import { deleteMachine } from '../machines/remove.js';
 import { assess } from '../model/assess.js';
 import { hasDeadVoter } from '../model/health.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 import { isPausedByOthers } from '../model/pause.js';
-import { hasQuorum, isUnheardOf } from '../model/quorum.js';
+import { hasQuorum, isStateUnknown } from '../model/quorum.js';
 import { requestedOf } from '../model/up-to-date.js';
 import { observe } from '../observe/observation.js';
 import { deleting, inManagement, patching } from './edits.js';
@@ -43,11 +43,11 @@ export function replaceRequest(present: Snapshot, name: string): Request {
   if (replica.deleting)
     return { machines: [name], message: `${name} is being deleted already.`, forecast: forecast(present) };
   // A member that merely could not be asked may well be voting.
-  const isDown = hasDeadVoter(replica) && !(replica.member && isUnheardOf(replica.member));
+  const isDown = hasDeadVoter(replica) && !(replica.member && isStateUnknown(replica.member));
   return isDown ? burying(present, s, replica) : rolling(present, s, [replica]);
 }
 
-function notOurs({ plane, cluster }: Situation): string | undefined {
+function notOurs({ plane, cluster }: ControlPlaneState): string | undefined {
   const { name } = plane.metadata;
   if (isDeleting(plane)) return `${name} is being deleted`;
   if (isPausedByOthers(plane)) return `${name} is paused. Remove its annotation ${Annotation.paused} first`;
@@ -57,7 +57,7 @@ function notOurs({ plane, cluster }: Situation): string | undefined {
 }
 
 /** The planner takes the named Machines for outdated, so they get all the care of a rollout. */
-function rolling(present: Snapshot, s: Situation, replicas: Replica[]): Request {
+function rolling(present: Snapshot, s: ControlPlaneState, replicas: Replica[]): Request {
   const machines = replicas.map(({ name }) => name);
   const earlier = requestedOf(s.plane);
   const all = s.replicas.map(({ name }) => name).filter((name) => earlier.includes(name) || machines.includes(name));
@@ -74,7 +74,7 @@ function rolling(present: Snapshot, s: Situation, replicas: Replica[]): Request 
 }
 
 /** etcd adds nobody while a voter is down, so there is no surge, and a person's word stands in for a health check's. */
-function burying(present: Snapshot, s: Situation, replica: Replica): Request {
+function burying(present: Snapshot, s: ControlPlaneState, replica: Replica): Request {
   const { name, machine } = replica;
   const step = deleteMachine(s, replica, 'its etcd member is down');
   if (s.etcd?.known && !hasQuorum(s.etcd.value)) return { refusal: forecast(present).end.message };

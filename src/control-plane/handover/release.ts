@@ -4,7 +4,7 @@ import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { shortenedIntent } from '../model/intent.js';
-import type { Situation } from '../model/model.js';
+import type { ControlPlaneState } from '../model/model.js';
 import { HANDOVER_CONDITION, isHandedOver, isPausedByOthers } from '../model/pause.js';
 import { annotating, conditionsCleared, foreignPause, type Move, templatePauses, unexpiredIntent } from './handover.js';
 import { quorateHasBegun } from './takeover.js';
@@ -42,9 +42,9 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
   }
 
   // For as long as the condition says that it was handed over, the annotation tells a release from a lost handover.
-  const remembered = conditionOf(plane, HANDOVER_CONDITION) !== undefined;
+  const recorded = conditionOf(plane, HANDOVER_CONDITION) !== undefined;
   const edit = conditionsCleared(plane);
-  if (remembered && edit) return { action: 'write', edit };
+  if (recorded && edit) return { action: 'write', edit };
 
   // A claim and this write are conditional on the same resource version, so only one of them lands.
   const present = PASSING.filter((name) => hasAnnotation(plane, name));
@@ -52,7 +52,7 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
   if (present.length > 0)
     return {
       action: 'write',
-      edit: annotating(remembered ? { ...dropped, [Annotation.handover]: 'release' } : dropped),
+      edit: annotating(recorded ? { ...dropped, [Annotation.handover]: 'release' } : dropped),
     };
 
   // Last, since Quorate writes them for as long as the control plane is its own.
@@ -87,8 +87,8 @@ export function upstreamHasResumed(plane: ControlPlane): boolean {
 }
 
 /** What upstream is in for. */
-export function releaseNotes(s: Situation): string[] {
-  const { active, replicas, blueprint, cluster, plane, policies } = s;
+export function releaseNotes(s: ControlPlaneState): string[] {
+  const { active, replicas, desired, cluster, plane, policies } = s;
   const replaced = active.flatMap((replica) => {
     const known = outdatedForUpstream(s, replica);
     if (known.length) return [`Upstream will replace ${replica.name}, which differs in ${listed(known)}.`];
@@ -96,7 +96,7 @@ export function releaseNotes(s: Situation): string[] {
       ? [`The request to replace ${replica.name} is dropped, since upstream cannot read it.`]
       : [];
   });
-  const steady = active.length === replicas.length && replicas.length === blueprint.replicas;
+  const steady = active.length === replicas.length && replicas.length === desired.replicas;
   return [
     ...replaced,
     ...(hasAnnotation(plane, Annotation.hold) || policies.length

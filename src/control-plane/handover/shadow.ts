@@ -1,7 +1,7 @@
 import type { ControlPlane, ControlPlaneStatus } from '../../api/control-plane.js';
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
-import { conditionOf, type Verdict } from '../../objects/conditions.js';
+import { conditionOf, type DesiredCondition } from '../../objects/conditions.js';
 import { isHandedOver, isPausedByOthers, OWN_CONDITIONS } from '../model/pause.js';
 import type { Plan } from '../plan.js';
 
@@ -23,7 +23,7 @@ export function controllerFor(plane: ControlPlane): 'upstream' | 'quorate' | 'pa
 }
 
 /** Conditions are compared by status alone, since each side has its own words. */
-export function differences({ situation: { plane }, status, machines }: Plan): Difference[] {
+export function differences({ state: { plane }, status, machines }: Plan): Difference[] {
   const object = `${plane.kind}/${plane.metadata.name}`;
   const reported = factsOf(plane.status);
   const fields = Object.entries(factsOf(status))
@@ -33,7 +33,7 @@ export function differences({ situation: { plane }, status, machines }: Plan): D
   return [
     ...fields,
     ...conditionDifferences(plane, shared),
-    ...machines.flatMap(({ replica, verdicts }) => conditionDifferences(replica.machine, verdicts)),
+    ...machines.flatMap(({ replica, desiredConditions }) => conditionDifferences(replica.machine, desiredConditions)),
   ];
 }
 
@@ -50,7 +50,7 @@ function factsOf(status: ControlPlaneStatus = {}): Record<string, Difference['re
 
 function conditionDifferences(
   owner: Pick<ControlPlane, 'kind' | 'metadata'> & Parameters<typeof conditionOf>[0],
-  ours: (Pick<Verdict, 'type' | 'status'> & { message?: string })[],
+  ours: (Pick<DesiredCondition, 'type' | 'status'> & { message?: string })[],
 ): Difference[] {
   const object = `${owner.kind}/${owner.metadata.name}`;
   return ours.flatMap(({ type, status, message }) => {

@@ -6,8 +6,8 @@ import { listed } from '../../api/text.js';
 import { isTrue, waitOrBlock } from '../../objects/conditions.js';
 import { distroOf } from '../distros/distros.js';
 import { inPlaceUpdaters } from '../machines/in-place.js';
-import { ailment } from '../model/health.js';
-import type { Situation } from '../model/model.js';
+import { unhealthyReason } from '../model/health.js';
+import type { ControlPlaneState } from '../model/model.js';
 import { isHandedOver, isPausedByOthers, upstreamReportsPause } from '../model/pause.js';
 import { invalidSpec, unsupported } from '../model/validity.js';
 import type { Plan } from '../plan.js';
@@ -52,10 +52,10 @@ export function takeoverMove(plane: ControlPlane, pausedForMs = 0): Move | undef
  * Quorate, and a second one, with both standing still, decides who goes on.
  */
 export function checkedTakeoverMove(plan: Plan): Move {
-  const { plane } = plan.situation;
+  const { plane } = plan.state;
   const reasons = [
     ...obstacles(plan),
-    ...inPlaceUpdaters(plan.situation).map((extension) =>
+    ...inPlaceUpdaters(plan.state).map((extension) =>
       isUndiscovered(extension)
         ? `ExtensionConfig ${extension.metadata.name} has not been discovered, and may update its Machines in place. See its Discovered condition.`
         : `ExtensionConfig ${extension.metadata.name} updates its Machines in place, and Quorate would replace them instead.`,
@@ -77,12 +77,12 @@ export function quorateHasBegun(plane: ControlPlane): boolean {
   return waiting !== undefined && waiting.reason !== 'Handover';
 }
 
-function obstacles({ situation: s, next, outdated }: Plan): string[] {
+function obstacles({ state: s, next, outdated }: Plan): string[] {
   if (isDeleting(s.plane) || (s.cluster && isDeleting(s.cluster))) return ['It is being deleted.'];
   const found = [
     ...pauses(s),
     ...changes(s),
-    ...(s.initialized ? ailments(s) : ['It is not initialised yet.']),
+    ...(s.initialized ? unhealthyReasons(s) : ['It is not initialised yet.']),
     ...outdated.map(({ machine, fields }) => `Quorate would replace ${machine}, which differs in ${listed(fields)}.`),
     // The worker asks again, with its own rights, before any rollout.
     ...s.unread
@@ -95,7 +95,7 @@ function obstacles({ situation: s, next, outdated }: Plan): string[] {
   return found.length > 0 || next.action === 'none' ? found : [`Quorate would not leave it as it is: ${next.reason}`];
 }
 
-function pauses({ plane, cluster, replicas }: Situation): (string | undefined)[] {
+function pauses({ plane, cluster, replicas }: ControlPlaneState): (string | undefined)[] {
   const machines = replicas.filter(({ machine }) => hasAnnotation(machine, Annotation.paused)).map(({ name }) => name);
   const own = (): string | undefined => {
     if (isPausedByOthers(plane)) return foreignPause(plane);
@@ -114,12 +114,12 @@ function pauses({ plane, cluster, replicas }: Situation): (string | undefined)[]
   ];
 }
 
-function changes({ plane, cluster, replicas, blueprint, joining, now }: Situation): string[] {
+function changes({ plane, cluster, replicas, desired, joining, now }: ControlPlaneState): string[] {
   const { generation } = plane.metadata;
   const signs = [
     ...(plane.status?.observedGeneration === generation ? [] : [`its status is behind generation ${generation}`]),
     ...OPERATIONS.filter((type) => isTrue(plane, type)).map((type) => `its condition ${type} is True`),
-    ...(replicas.length === blueprint.replicas ? [] : [`it has ${replicas.length} of ${blueprint.replicas} Machines`]),
+    ...(replicas.length === desired.replicas ? [] : [`it has ${replicas.length} of ${desired.replicas} Machines`]),
     ...replicas.filter(({ deleting }) => deleting).map(({ name }) => `${name} is being deleted`),
     ...joining.map(({ name }) => `${name} is joining`),
     ...(hasAnnotation(plane, Annotation.remediationInProgress) ? ['a remediation is in progress'] : []),
@@ -129,13 +129,14 @@ function changes({ plane, cluster, replicas, blueprint, joining, now }: Situatio
   return signs.length ? [`It is changing: ${signs.join('; ')}.`] : [];
 }
 
-function ailments(s: Situation): string[] {
+function unhealthyReasons(s: ControlPlaneState): string[] {
   if (!s.workload.known) return [`The workload cluster could not be read: ${s.workload.cause}.`];
   if (s.etcd && !s.etcd.known) return [`etcd could not be read: ${s.etcd.cause}.`];
   return s.active
     .filter((replica) => !s.joining.includes(replica))
     .flatMap((replica) => {
-      const found = ailment(s, replica) ?? (isTrue(replica.node, 'Ready') ? undefined : 'its Node is not ready');
+      const found =
+        unhealthyReason(s, replica) ?? (isTrue(replica.node, 'Ready') ? undefined : 'its Node is not ready');
       return found ? [`${replica.name} is unhealthy: ${found}.`] : [];
     });
 }

@@ -9,20 +9,20 @@ import { keyOf, lostWave, msOf, proofMs, waveOf, wavesOf } from '../../rollout-p
 import { isGranted, placeOf, progressOf } from '../../rollout-policy/turn.js';
 import { scheduleAt } from '../../rollout-policy/windows.js';
 import { addOnChange, changeOf } from '../model/due-change.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 import { SETTLED } from '../model/settled.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from '../model/up-to-date.js';
 import { workerSkew } from '../model/worker-skew.js';
 import { gate, unusablePolicy } from '../operations/pacing/pacing.js';
 
 /** Upstream knows no stamps, so it takes drift for a reason to roll. It cannot read a request to replace a Machine. */
-export function outdatedForUpstream({ currency }: Situation, replica: Replica): string[] {
-  const { outdated = [], drift = [] } = currency.get(replica) ?? {};
+export function outdatedForUpstream({ upToDate }: ControlPlaneState, replica: Replica): string[] {
+  const { outdated = [], drift = [] } = upToDate.get(replica) ?? {};
   return [...outdated, ...drift].filter((field) => field !== REQUEST_FIELD);
 }
 
 /** Why a release would start something that waits. Empty when it would not. */
-export function waitingChange(s: Situation): string[] {
+export function waitingChange(s: ControlPlaneState): string[] {
   const [change, anything] = [dueChange(s, [CERTIFICATE_FIELD]), dueChange(s, [])];
   const hold = holdReasonOf(s.plane);
   if (change && hold !== undefined) return [`Its rollout is held${hold && `: ${JSON.stringify(hold)}`}.`, change];
@@ -31,20 +31,20 @@ export function waitingChange(s: Situation): string[] {
 }
 
 /** Without a read of the workload cluster, a change that needs no Machine can only be guessed at. */
-export function restsOnWorkload(s: Situation): boolean {
+export function restsOnWorkload(s: ControlPlaneState): boolean {
   return !s.workload.known && toBeReplaced(s, []).length === 0;
 }
 
 /** A surplus goes in any case, since that finishes the Machine in hand. */
-function toBeReplaced(s: Situation, ignored: string[]): Replica[] {
+function toBeReplaced(s: ControlPlaneState, ignored: string[]): Replica[] {
   const outdated = s.active.filter(
     (replica) =>
       s.unsure.includes(replica) || outdatedForUpstream(s, replica).some((field) => !ignored.includes(field)),
   );
-  return outdated.length > Math.max(0, s.active.length - s.blueprint.replicas) ? outdated : [];
+  return outdated.length > Math.max(0, s.active.length - s.desired.replicas) ? outdated : [];
 }
 
-function dueChange(s: Situation, ignored: string[]): string | undefined {
+function dueChange(s: ControlPlaneState, ignored: string[]): string | undefined {
   const machines = toBeReplaced(s, ignored);
   const would = machines.every((replica) => s.unsure.includes(replica)) ? 'may' : 'would';
   if (machines.length > 0)
@@ -57,14 +57,14 @@ function dueChange(s: Situation, ignored: string[]): string | undefined {
 }
 
 /** A hold alone leaves no record, and the workflow may not have seen the latest spec. */
-function mayHaveAddOnChange({ plane }: Situation): boolean {
+function mayHaveAddOnChange({ plane }: ControlPlaneState): boolean {
   if (plane.status?.observedGeneration !== plane.metadata.generation || progressOf(plane)?.addOn) return true;
   const reason = waitOrBlock(plane)?.reason;
   const otherwiseBusy = !isTrue(plane, SETTLED) && !isPacedWait(reason) && hasAnnotation(plane, Annotation.hold);
   return reason === PacedWait.held || otherwiseBusy;
 }
 
-function policyObstacle(s: Situation): string | undefined {
+function policyObstacle(s: ControlPlaneState): string | undefined {
   const [[policy], progress] = [s.policies, progressOf(s.plane)];
   if (s.policiesUnread) return `A RolloutPolicy may pace it, and they could not be read: ${s.policiesUnread}.`;
   if (!policy) return progress?.left ? 'Its rollout waits for a RolloutPolicy that has gone.' : undefined;
@@ -74,7 +74,7 @@ function policyObstacle(s: Situation): string | undefined {
 }
 
 /** It has its turn for the present spec, and no gate, window or soak is in its way. */
-function isFreeToFinish(s: Situation, policy: RolloutPolicy): boolean {
+function isFreeToFinish(s: ControlPlaneState, policy: RolloutPolicy): boolean {
   const progress = progressOf(s.plane);
   const current =
     progress?.change === changeOf(s) && s.plane.status?.observedGeneration === s.plane.metadata.generation;
@@ -84,7 +84,7 @@ function isFreeToFinish(s: Situation, policy: RolloutPolicy): boolean {
 }
 
 /** A release drops the record that later waves wait on. A hold stays, and stops them all the same. */
-function awaitedSoak({ plane, policies: [policy] }: Situation): string[] {
+function awaitedSoak({ plane, policies: [policy] }: ControlPlaneState): string[] {
   const progress = progressOf(plane);
   if (!policy || !progress || progress.renewal || hasAnnotation(plane, Annotation.hold)) return [];
   const { index, name } = waveOf(policy, plane);

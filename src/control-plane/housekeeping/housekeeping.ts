@@ -15,15 +15,15 @@ import { servesApi } from '../model/health.js';
 import { liveIntent } from '../model/intent.js';
 import { revokedAt } from '../model/join.js';
 import { hasOldKubelet, lowestVersion } from '../model/kubelets.js';
-import type { Chore, Occasion, Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Housekeeping, Occasion, Replica } from '../model/model.js';
 import { isAlive } from '../model/quorum.js';
 import { requestedOf } from '../model/up-to-date.js';
-import { nodeChores } from './leftover-nodes.js';
+import { nodeTasks } from './leftover-nodes.js';
 import { propagationWrites } from './propagation.js';
 
-export function finalizerChore({ plane, distro, replicas }: Situation, next: Next): Chore | undefined {
+export function finalizerTask({ plane, distro, replicas }: ControlPlaneState, next: Next): Housekeeping | undefined {
   const finalizers = plane.metadata.finalizers ?? [];
-  const set = (name: Chore['name'], summary: string, wanted: string[]): Chore => ({
+  const set = (name: Housekeeping['name'], summary: string, wanted: string[]): Housekeeping => ({
     name,
     summary,
     prerequisite: true,
@@ -37,7 +37,7 @@ export function finalizerChore({ plane, distro, replicas }: Situation, next: Nex
   return set('removeFinalizer', 'Remove the finalizer', others);
 }
 
-export function credentialChores(s: Situation): Chore[] {
+export function credentialTasks(s: ControlPlaneState): Housekeeping[] {
   const secrets = secretsToCreate(s);
   const summary = `Create the CAs${secrets.some(({ make }) => make === 'keyPair') ? ' and the service account key' : ''}`;
   if (secrets.length > 0) return [{ name: 'createCertificates', summary, prerequisite: true }];
@@ -48,18 +48,18 @@ export function credentialChores(s: Situation): Chore[] {
   ];
 }
 
-export function metadataChores(s: Situation, next: Next): Chore[] {
+export function metadataTasks(s: ControlPlaneState, next: Next): Housekeeping[] {
   const writes = propagationWrites(s);
   // Without our hook, a deleted Machine would lose its host before its member has left.
   const unhooked = s.active.some(
     ({ name, machine }) => name === next.machine && !hasAnnotation(machine, s.distro.hook),
   );
   const hosts = isDeleting(s.plane) ? [] : hostsOfLostMachines(s);
-  const litter = [...leftovers(s), ...hosts];
-  const halfMade = litter
+  const garbage = [...leftovers(s), ...hosts];
+  const halfMade = garbage
     .filter(({ verb }) => verb === 'delete')
     .map(({ object }) => `${object.kind} ${object.metadata.name}`);
-  const chores: Chore[] = [
+  const housekeeping: Housekeeping[] = [
     {
       name: 'syncMetadata',
       summary: `Bring labels, owners and timeouts up to date on ${listed([...new Set(writes.map(({ object }) => object.metadata.name))])}`,
@@ -72,13 +72,13 @@ export function metadataChores(s: Situation, next: Next): Chore[] {
         ? `Delete ${listed(halfMade)}, left by ${hosts.length > 0 ? 'a Machine that has gone' : 'a step that did not finish'}`
         : 'Clear the markers of finished steps',
       prerequisite: false,
-      writes: litter,
+      writes: garbage,
     },
   ];
-  return chores.filter((chore) => chore.writes?.length);
+  return housekeeping.filter((task) => task.writes?.length);
 }
 
-function leftovers(s: Situation): Write[] {
+function leftovers(s: ControlPlaneState): Write[] {
   const { plane, management } = s;
   const intent = liveIntent(s);
   const machines = management.filter((object) => isA(Machines, object));
@@ -124,18 +124,18 @@ function leftovers(s: Situation): Write[] {
 }
 
 /** A deleted Machine that is still joining loses its token at once. */
-function needsRevocation(s: Situation, replica: Replica): boolean {
+function needsRevocation(s: ControlPlaneState, replica: Replica): boolean {
   const due = replica.deleting && !replica.node && s.joining.includes(replica) && revokedAt(s, replica) === undefined;
   return due && s.distro.joinToken !== undefined && hasAnnotation(replica.machine, s.distro.hook);
 }
 
-export function occasionOf(s: Situation, next: Next): Occasion | undefined {
+export function occasionOf(s: ControlPlaneState, next: Next): Occasion | undefined {
   const { stamp, sibling } = specFor(s, next);
   if (next.action === 'createMachine')
     return {
       moment: 'beforeJoin',
       stamp,
-      changing: !sibling && s.replicas.some((one) => s.currency.get(one)?.changed.length),
+      changing: !sibling && s.replicas.some((one) => s.upToDate.get(one)?.changed.length),
     };
   // Under a live intent a Machine may still appear, and needs the configuration that was written for it.
   if ((next.action !== 'none' && !next.idle) || liveIntent(s)) return undefined;
@@ -144,14 +144,16 @@ export function occasionOf(s: Situation, next: Next): Occasion | undefined {
   return { moment: 'settled', stamp, changing: false, oldKubelet: lowestVersion(s.active.filter(hasOldKubelet)) };
 }
 
-export function workloadChores(s: Situation, next: Next): { chores: Chore[]; advice: string[] } {
-  if (!s.workload.known || !s.initialized) return { chores: [], advice: [] };
+export function workloadTasks(s: ControlPlaneState, next: Next): { housekeeping: Housekeeping[]; advice: string[] } {
+  if (!s.workload.known || !s.initialized) return { housekeeping: [], advice: [] };
   const occasion = occasionOf(s, next);
-  const { tasks = [], advice = [] } = occasion ? specFor(s, next).blueprint.upkeep(s.workload.value, occasion) : {};
+  const { tasks = [], advice = [] } = occasion
+    ? specFor(s, next).desired.workloadUpdates(s.workload.value, occasion)
+    : {};
   // Only a cluster that is well has asked its hold and its policy about a new image.
   const allowed = tasks.filter(({ name }) => name !== 'updateCoreDns' || next.action === 'none');
 
-  const forMachines = (name: Chore['name'], what: string, machines: Replica[]): Chore[] =>
+  const forMachines = (name: Housekeeping['name'], what: string, machines: Replica[]): Housekeeping[] =>
     machines.length
       ? [{ name, summary: `${what} ${listed(machines.map((m) => m.name))}`, prerequisite: false, machines }]
       : [];
@@ -164,7 +166,7 @@ export function workloadChores(s: Situation, next: Next): { chores: Chore[]; adv
       !hasAnnotation(replica.config, Annotation.certificatesExpiry) &&
       servesApi(s, replica),
   );
-  const chores = [
+  const housekeeping = [
     ...allowed.map(({ name, summary }) => ({ name, summary, prerequisite: occasion?.moment === 'beforeJoin' })),
     ...forMachines(
       'revokeToken',
@@ -173,13 +175,13 @@ export function workloadChores(s: Situation, next: Next): { chores: Chore[]; adv
     ),
     ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
     ...leaderMove(s, next),
-    ...nodeChores(s, next),
+    ...nodeTasks(s, next),
   ];
-  return { chores, advice };
+  return { housekeeping, advice };
 }
 
 /** Removing the leader would cost an election. One that cannot be reached cannot be asked to step down. */
-function leaderMove(s: Situation, next: Next): Chore[] {
+function leaderMove(s: ControlPlaneState, next: Next): Housekeeping[] {
   const leaderId = s.etcd?.known ? s.etcd.value.leaderId : undefined;
   const leader = s.replicas.find(({ member }) => member && member.id === leaderId);
   if (
@@ -195,10 +197,10 @@ function leaderMove(s: Situation, next: Next): Chore[] {
     Number(!s.outdated.includes(replica)),
     replica.createdAt,
   ];
-  const [heir] = s.replicas
+  const [transferee] = s.replicas
     .filter((replica) => replica !== leader && replica.member && isAlive(replica.member) && !replica.member.isLearner)
     .sort((a, b) => byRank(rank(b), rank(a)));
-  if (!heir) return [];
-  const summary = `Move etcd's leadership from ${leader.name} to ${heir.name}`;
-  return [{ name: 'moveLeader', summary, prerequisite: true, machines: [leader], heir }];
+  if (!transferee) return [];
+  const summary = `Move etcd's leadership from ${leader.name} to ${transferee.name}`;
+  return [{ name: 'moveLeader', summary, prerequisite: true, machines: [leader], transferee }];
 }

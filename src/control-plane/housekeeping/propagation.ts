@@ -3,11 +3,11 @@ import { metadataChanges, ownersWith, patch, specChanges } from '../../objects/m
 import type { Write } from '../../objects/write.js';
 import { inheritedMetadata, inheritedSpec } from '../machines/inherited.js';
 import { isGenerated } from '../model/credentials.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 
 // What reaches existing objects without a rollout. New objects are made from the same functions.
 
-export function propagationWrites(s: Situation): Write[] {
+export function propagationWrites(s: ControlPlaneState): Write[] {
   const { labels, annotations } = inheritedMetadata(s);
   const spec = inheritedSpec(s);
   const { readinessGates: _, ...whileDeleting } = spec;
@@ -30,11 +30,11 @@ export function propagationWrites(s: Situation): Write[] {
 }
 
 /** A CA that belonged to a Machine's config would be collected with that Machine. */
-function ownership(s: Situation): (Write | undefined)[] {
+function ownership(s: ControlPlaneState): (Write | undefined)[] {
   const { plane, cluster, template } = s;
   // An orphaning deletion has taken these owners off on purpose.
   if (isDeleting(plane) || (cluster && isDeleting(cluster))) return [];
-  const secrets = [...s.blueprint.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const].map(s.secret);
+  const secrets = [...s.desired.secrets.map(({ purpose }) => purpose), 'kubeconfig' as const].map(s.secret);
   const taken = secrets.map((secret) => {
     if (!secret || !isGenerated(s, secret)) return undefined;
     return patch(secret, { ownerReferences: ownersWith(secret, asController(plane)) });

@@ -1,16 +1,16 @@
 import { blocked, type Next, wait } from '../../objects/step.js';
 import { allowedSpec } from '../model/allowed-spec.js';
-import type { Situation } from '../model/model.js';
+import type { ControlPlaneState } from '../model/model.js';
 import { domainForNewMachine } from './placement.js';
 import { cannotMake } from './replacement.js';
 
 /** The one place that asks for a Machine. The caller has seen to it that etcd can take a member. */
-export function addMachine(s: Situation, why: string, spec = allowedSpec(s)): Next {
-  const { blueprint, cluster } = s;
+export function addMachine(s: ControlPlaneState, why: string, spec = allowedSpec(s)): Next {
+  const { desired, cluster } = s;
   const obstacle = cannotMake(s, spec);
   if (obstacle) return obstacle;
 
-  if (s.replicas.length >= blueprint.replicas + blueprint.maxSurge)
+  if (s.replicas.length >= desired.replicas + desired.maxSurge)
     return blocked(
       'NoRoom',
       `A Machine is needed, but ${s.replicas.length} exist, which is all that spec.replicas and maxSurge allow. Raise one of them.`,
@@ -36,6 +36,6 @@ export function addMachine(s: Situation, why: string, spec = allowedSpec(s)): Ne
   const where = failureDomain ? ` in ${failureDomain}` : '';
   const like = spec.sibling?.name;
   const how = like ? ` It is made like ${like}, since the change of the spec has to wait.` : '';
-  const reason = `Create a ${spec.blueprint.version} Machine${where}: ${why}.${how}`;
+  const reason = `Create a ${spec.desired.version} Machine${where}: ${why}.${how}`;
   return { action: 'createMachine', failureDomain, like, reason };
 }

@@ -5,14 +5,14 @@ import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
 import { allowCommand, allowedSpec } from '../model/allowed-spec.js';
 import { awaitsHost } from '../model/infrastructure.js';
 import { joinEndsAt, joinStage } from '../model/join.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 import { labelOf } from '../model/quorum.js';
 import { abandonedNode, memberThatMayBeItsOwn } from '../model/unclaimed.js';
 
 /** A health check ends each of these waits, but not the run of them. */
 const MOST_RETRIES = 3;
 
-export function awaitJoin(s: Situation, replica: Replica): Next {
+export function awaitJoin(s: ControlPlaneState, replica: Replica): Next {
   const { name, machine, createdAt, node, member } = replica;
   const obstacle = machine.spec.bootstrap.dataSecretName ? undefined : s.distro.joinObstacle?.(s);
   const reason = `Waiting for ${name} to join: ${joinStage(replica)}. ${obstacle ?? joinAdvice(s, replica)}`;
@@ -24,11 +24,11 @@ export function awaitJoin(s: Situation, replica: Replica): Next {
   return wait('Join', reason, { since: createdAt, until: joinEndsAt(s, replica), poll });
 }
 
-export function joinAdvice(s: Situation, replica: Replica): string {
+export function joinAdvice(s: ControlPlaneState, replica: Replica): string {
   const { machine } = replica;
-  const stray = memberThatMayBeItsOwn(s, replica);
-  if (stray?.node)
-    return `Do not delete it: etcd member ${labelOf(stray.member)} may be its own, on Node ${stray.node.metadata.name}. Check that the Node and the Machine have the same provider ID.`;
+  const unmatched = memberThatMayBeItsOwn(s, replica);
+  if (unmatched?.node)
+    return `Do not delete it: etcd member ${labelOf(unmatched.member)} may be its own, on Node ${unmatched.node.metadata.name}. Check that the Node and the Machine have the same provider ID.`;
   const oldNode = replica.oldNode ?? (replica.node ? undefined : abandonedNode(s));
   // With fewer voters, a deletion is held until this Machine has joined.
   const freeing = s.outdated.length > 0 && s.active.length > 3 ? ', or delete an outdated Machine to free one' : '';

@@ -4,7 +4,7 @@ import { Annotation } from '../../api/names.js';
 import { annotationOf, asController, asOwner, referenceTo } from '../../api/objects.js';
 import type { ProviderObject } from '../../api/provider.js';
 import { cloneOf } from '../../objects/metadata.js';
-import type { Blueprint, Situation } from '../model/model.js';
+import type { ControlPlaneState, ResolvedSpec } from '../model/model.js';
 import { inheritedMetadata, inheritedSpec } from './inherited.js';
 
 interface Order {
@@ -13,11 +13,14 @@ interface Order {
   stamp: string;
   /** These two as they were read: a host needs the values that the planner sees only as digests. */
   template: ProviderObject;
-  blueprint: Blueprint;
+  desired: ResolvedSpec;
 }
 
 /** The objects of a new Machine, in the order of creation. The Machine is last, since it sets the others to work. */
-export function newMachine(s: Situation, { name, failureDomain, stamp, template, blueprint }: Order): KubeObject[] {
+export function newMachine(
+  s: ControlPlaneState,
+  { name, failureDomain, stamp, template, desired }: Order,
+): KubeObject[] {
   const { plane, distro } = s;
   const inherited = inheritedMetadata(s);
   const metadata = (more: Pick<Metadata, 'annotations' | 'ownerReferences'>): Metadata => ({
@@ -33,7 +36,7 @@ export function newMachine(s: Situation, { name, failureDomain, stamp, template,
     apiVersion: distro.bootstrapConfigs.apiVersion,
     kind: distro.bootstrapConfigs.kind,
     metadata: metadata({}),
-    spec: blueprint.bootstrapSpec(s.replicas.length === 0 ? 'init' : 'join'),
+    spec: desired.bootstrapSpec(s.replicas.length === 0 ? 'init' : 'join'),
   };
   const repair = annotationOf(plane, Annotation.remediationInProgress);
   const machine: Machine = {
@@ -41,7 +44,7 @@ export function newMachine(s: Situation, { name, failureDomain, stamp, template,
     kind: Machines.kind,
     metadata: metadata({
       annotations: {
-        ...blueprint.machineAnnotations,
+        ...desired.machineAnnotations,
         [distro.hook]: '',
         ...(repair && { [Annotation.remediationFor]: repair }),
       },
@@ -49,7 +52,7 @@ export function newMachine(s: Situation, { name, failureDomain, stamp, template,
     }),
     spec: {
       clusterName: s.cluster?.metadata.name ?? '',
-      version: blueprint.version,
+      version: desired.version,
       failureDomain,
       bootstrap: { configRef: referenceTo(config) },
       infrastructureRef: referenceTo(host),

@@ -3,14 +3,14 @@ import { HookPrefix } from '../../api/names.js';
 import { listed } from '../../api/text.js';
 import { conditionOf } from '../../objects/conditions.js';
 import { type Next, wait } from '../../objects/step.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 
 export function deletedAt({ machine }: Replica): number {
   return Date.parse(machine.metadata.deletionTimestamp ?? '');
 }
 
 /** A kubelet loses its API server when its member leaves, so the drain and other parties' hooks come first. */
-export function beforeOurHook({ distro }: Situation, replica: Replica): Next | undefined {
+export function beforeOurHook({ distro }: ControlPlaneState, replica: Replica): Next | undefined {
   const { name, machine } = replica;
   const deleting = conditionOf(machine, 'Deleting');
   if (deleting?.status !== 'True' || deleting.reason !== 'WaitingForPreTerminateHook') {

@@ -10,44 +10,44 @@ import type { Saga } from '../../api/temporal/standing.js';
 import { listed } from '../../api/text.js';
 import { blocked, isChange, type Next, wait } from '../../objects/step.js';
 import { isHostUnread } from '../model/join.js';
-import type { Chore, Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Housekeeping, Replica } from '../model/model.js';
 
-export function inPlaceUpdaters({ management }: Situation): ExtensionConfig[] {
+export function inPlaceUpdaters({ management }: ControlPlaneState): ExtensionConfig[] {
   return management.filter((object) => isA(ExtensionConfigs, object));
 }
 
-export function extensionsUnread({ unread }: Situation): string | undefined {
+export function extensionsUnread({ unread }: ControlPlaneState): string | undefined {
   return unread.find(({ kind }) => kind === ExtensionConfigs.kind)?.error;
 }
 
 /** An answer holds for this spec, and for these ExtensionConfigs as they are now. */
-export function questionOf(s: Situation): Omit<InPlaceAnswer, 'offeredBy'> {
+export function questionOf(s: ControlPlaneState): Omit<InPlaceAnswer, 'offeredBy'> {
   const asked = inPlaceUpdaters(s).map(({ metadata }) => `${metadata.uid}/${metadata.generation}`);
   return { stamp: s.stamp, asked: asked.sort().join() };
 }
 
-function answerOf(s: Situation): InPlaceAnswer | undefined {
+function answerOf(s: ControlPlaneState): InPlaceAnswer | undefined {
   const answer = recordOf(s.plane, Annotation.inPlaceAnswer, InPlaceAnswer);
   const { stamp, asked } = questionOf(s);
   return answer?.stamp === stamp && answer.asked === asked ? answer : undefined;
 }
 
 /** Made from another spec, and with all the objects that an extension is shown. */
-function changedMachines(s: Situation): Replica[] {
+function changedMachines(s: ControlPlaneState): Replica[] {
   return s.outdated.filter(
     (replica) =>
-      s.currency.get(replica)?.changed.length && replica.config && (replica.host || isHostUnread(s, replica)),
+      s.upToDate.get(replica)?.changed.length && replica.config && (replica.host || isHostUnread(s, replica)),
   );
 }
 
 /** Upstream, too, replaces a Machine for its age, for its certificates or on request, whatever else has changed. */
-function isEligible(s: Situation, replica: Replica): boolean {
-  const { outdated = [], changed = [] } = s.currency.get(replica) ?? {};
+function isEligible(s: ControlPlaneState, replica: Replica): boolean {
+  const { outdated = [], changed = [] } = s.upToDate.get(replica) ?? {};
   const marks = [Annotation.deleteMachine, Annotation.remediateMachine];
   return outdated.length === changed.length && !marks.some((mark) => hasAnnotation(replica.machine, mark));
 }
 
-function hasEligible(s: Situation): boolean {
+function hasEligible(s: ControlPlaneState): boolean {
   return changedMachines(s).some((replica) => isEligible(s, replica));
 }
 
@@ -55,7 +55,7 @@ function namesOf(extensions: KubeObject[]): string {
   return listed(extensions.map(({ metadata }) => metadata.name));
 }
 
-export function inPlaceChores(s: Situation, saga: Saga | undefined, next: Next): Chore[] {
+export function inPlaceTasks(s: ControlPlaneState, saga: Saga | undefined, next: Next): Housekeeping[] {
   // Housekeeping runs first, and the extension may have been on the very host that has died.
   if (isChange(next) || (saga === 'remediation' && next.code !== 'ExtensionAnswer')) return [];
   const extensions = inPlaceUpdaters(s);
@@ -65,7 +65,7 @@ export function inPlaceChores(s: Situation, saga: Saga | undefined, next: Next):
 }
 
 /** That an extension has the hook says little: it may decline every change. Only its answer lets a rollout go on. */
-export function expectsInPlace(s: Situation): Next | undefined {
+export function expectsInPlace(s: ControlPlaneState): Next | undefined {
   if (!hasEligible(s)) return undefined;
   const [extensions, error] = [inPlaceUpdaters(s), extensionsUnread(s)];
   if (error)

@@ -1,11 +1,11 @@
 import { Label } from '../../api/names.js';
-import type { Heritage, InPlaceSpec } from '../../objects/metadata.js';
+import type { InheritedMetadata, InPlaceSpec } from '../../objects/metadata.js';
 import { handedDown } from '../../objects/metadata.js';
 import { asLabelValue } from '../../objects/naming.js';
 import { healthTypes } from '../model/health.js';
-import type { Situation } from '../model/model.js';
+import type { ControlPlaneState } from '../model/model.js';
 
-export function inheritedMetadata({ plane, cluster }: Situation): Heritage {
+export function inheritedMetadata({ plane, cluster }: ControlPlaneState): InheritedMetadata {
   return handedDown(plane.spec.machineTemplate.metadata, {
     [Label.clusterName]: cluster?.metadata.name ?? '',
     [Label.controlPlane]: '',
@@ -13,7 +13,7 @@ export function inheritedMetadata({ plane, cluster }: Situation): Heritage {
   });
 }
 
-export function inheritedSpec(s: Situation): InPlaceSpec {
+export function inheritedSpec(s: ControlPlaneState): InPlaceSpec {
   const { readinessGates = [], deletion, taints } = s.plane.spec.machineTemplate.spec;
   const timeouts = { ...s.distro.deletionDefaults, ...deletion };
   if (!s.distro.gatesReadiness) return { deletion: timeouts };

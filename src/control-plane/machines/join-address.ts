@@ -6,7 +6,7 @@ import { conditionOf, timestamp } from '../../objects/conditions.js';
 import { type Next, wait } from '../../objects/step.js';
 import { componentTypes } from '../model/health.js';
 import { mayServeApi } from '../model/kubelet-restart.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 
 /** From when its address was withdrawn. A host that never joins must not hold a server for ever. */
 const PATIENCE_MS = 20 * 60_000;
@@ -15,8 +15,8 @@ const PATIENCE_MS = 20 * 60_000;
  * A server stays while a host that may have been given its address has not joined. Boot data is secret and is not
  * read, so every host that is on its way counts.
  */
-export function reliedOn(s: Situation, replica: Replica): Next | undefined {
-  if (!s.blueprint.joinsThroughServers || !mayServeApi(s, replica) || (s.etcd && !replica.member)) return undefined;
+export function joinAddressInUse(s: ControlPlaneState, replica: Replica): Next | undefined {
+  if (!s.desired.joinsThroughServers || !mayServeApi(s, replica) || (s.etcd && !replica.member)) return undefined;
   const { name, machine } = replica;
   if (s.distro.isOffered?.(s, replica))
     return wait('JoinAddress', `${name} stays until status no longer gives its address to new hosts.`, { poll: true });

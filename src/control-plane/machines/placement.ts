@@ -2,9 +2,9 @@ import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { byRank } from '../../objects/compare.js';
 import { isBroken } from '../model/kubelet-restart.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 
-function domainsOf({ cluster }: Situation): string[] {
+function domainsOf({ cluster }: ControlPlaneState): string[] {
   return (cluster?.status?.failureDomains ?? []).filter(({ controlPlane }) => controlPlane).map(({ name }) => name);
 }
 
@@ -13,7 +13,7 @@ function countIn(domain: string | undefined, replicas: Replica[]): number {
 }
 
 /** Outdated Machines are about to leave, so counting them first would empty a domain. */
-export function domainForNewMachine(s: Situation): string | undefined {
+export function domainForNewMachine(s: ControlPlaneState): string | undefined {
   const staying = s.active.filter((replica) => !s.outdated.includes(replica));
   const fewest = (a: string, b: string): number =>
     countIn(a, staying) - countIn(b, staying) || countIn(a, s.active) - countIn(b, s.active) || a.localeCompare(b);
@@ -21,16 +21,16 @@ export function domainForNewMachine(s: Situation): string | undefined {
 }
 
 /** The Machine that a rollout or a scale-down removes next. */
-export function nextToLeave(s: Situation): Replica | undefined {
+export function nextToLeave(s: ControlPlaneState): Replica | undefined {
   const isChosen = ({ machine }: Replica): boolean => hasAnnotation(machine, Annotation.deleteMachine);
-  const isAiling = (replica: Replica): boolean => isBroken(s, replica);
+  const isUnhealthy = (replica: Replica): boolean => isBroken(s, replica);
   // Whoever is broken goes before whoever is only old, or it would hold up every later step.
   const candidates = [
     s.outdated.filter(isChosen),
     s.active.filter(isChosen),
-    s.outdated.filter(isAiling),
+    s.outdated.filter(isUnhealthy),
     s.outdated,
-    s.active.filter(isAiling),
+    s.active.filter(isUnhealthy),
     s.active,
   ].find((replicas) => replicas.length > 0);
 

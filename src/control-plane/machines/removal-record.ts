@@ -8,24 +8,24 @@ import { conditionOf, isFalse, timestamp } from '../../objects/conditions.js';
 import type { Unknown } from '../../objects/last-known.js';
 import { blocked, type Next } from '../../objects/step.js';
 import { isReleased } from '../model/assess.js';
-import { isMarked, MEMBER_HEALTHY } from '../model/health.js';
+import { MEMBER_HEALTHY, needsRemediation } from '../model/health.js';
 import { hostOutage } from '../model/infrastructure.js';
-import type { Replica, Situation } from '../model/model.js';
-import { isAlive, isRunning, isUnheardOf, tally } from '../model/quorum.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
+import { isAlive, isRunning, isStateUnknown, tally } from '../model/quorum.js';
 
 /** An outage that begins later than this has another cause, and the count of survivors is good for no longer. */
 const RECENT_MS = 2 * 60_000;
 
 /** The joins that may still add a voter, which may then die. */
-export function pendingVoters(s: Situation, except: Replica): number {
+export function pendingVoters(s: ControlPlaneState, except: Replica): number {
   return s.joining.filter((other) => other !== except && (other.member?.isLearner ?? true)).length;
 }
 
 /** Undefined where the removal would not end the Machine's join: for a learner, and for a dead member that may be its host's earlier one. */
-export function removalOf(s: Situation, etcd: EtcdReport, replica: Replica): Removal | undefined {
+export function removalOf(s: ControlPlaneState, etcd: EtcdReport, replica: Replica): Removal | undefined {
   const { member, joined, olderNode } = replica;
   if (!member || member.isLearner) return undefined;
-  if (!isRunning(member) && !isUnheardOf(member) && !joined && olderNode) return undefined;
+  if (!isRunning(member) && !isStateUnknown(member) && !joined && olderNode) return undefined;
   const survivors = s.replicas
     .filter((other) => other !== replica && other.member && !other.member.isLearner && isAlive(other.member))
     .map(({ name }) => name);
@@ -34,12 +34,12 @@ export function removalOf(s: Situation, etcd: EtcdReport, replica: Replica): Rem
 }
 
 /** 0 without a record. */
-export function removedAt({ now }: Situation, { machine }: Replica): number {
+export function removedAt({ now }: ControlPlaneState, { machine }: Replica): number {
   const at = Date.parse(recordOf(machine, Annotation.memberRemoval, Removal)?.at ?? '');
   return isFuture(at, now) ? 0 : at || 0;
 }
 
-function heldRemovals(s: Situation): [Replica, Removal][] {
+function heldRemovals(s: ControlPlaneState): [Replica, Removal][] {
   return s.replicas.flatMap((replica): [Replica, Removal][] => {
     const removal =
       replica.deleting && !isReleased(s, replica) && recordOf(replica.machine, Annotation.memberRemoval, Removal);
@@ -52,13 +52,13 @@ function release({ name }: Replica, why: string): Next {
 }
 
 /** It needs no read. An etcd that has been restored may list the member again, though. */
-export function releaseRemoved(s: Situation): Next | undefined {
+export function releaseRemoved(s: ControlPlaneState): Next | undefined {
   const [replica] = heldRemovals(s).find(([{ member }, { confirmed }]) => confirmed && !member) ?? [];
   return replica && release(replica, 'it has no etcd member');
 }
 
 /** The reply was lost, or RKE2's servers were asked, and then the cluster fell silent. The member may still have its vote. */
-export function afterLostReply(s: Situation, { since }: Unknown): Next | undefined {
+export function afterLostReply(s: ControlPlaneState, { since }: Unknown): Next | undefined {
   // An endpoint that answers is not stuck on the Machine that leaves.
   if (s.workload.known || s.now - since < s.grace.connectionMs || s.otherCluster) return undefined;
   const [replica, removal] = heldRemovals(s).find(([, { at }]) => Math.abs(since - Date.parse(at)) < RECENT_MS) ?? [];
@@ -70,7 +70,7 @@ export function afterLostReply(s: Situation, { since }: Unknown): Next | undefin
       removal.survivors.includes(other.name) &&
       !failed &&
       !isFalse(other.machine, 'NodeReady') &&
-      !isMarked(other) &&
+      !needsRemediation(other) &&
       !hostOutage(s, other) &&
       !isReleased(s, other)
     );

@@ -10,12 +10,12 @@ import { servesApi } from '../model/health.js';
 import { awaitsHost } from '../model/infrastructure.js';
 import { JOIN_SETTLES_MS, joinEndsAt, joinStage } from '../model/join.js';
 import { mayServeApi } from '../model/kubelet-restart.js';
-import type { Replica, Situation } from '../model/model.js';
-import { isAlive, isUnheardOf, labelOf, tally, votersOf } from '../model/quorum.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
+import { isAlive, isStateUnknown, labelOf, tally, votersOf } from '../model/quorum.js';
 import { memberThatMayBeItsOwn } from '../model/unclaimed.js';
 import { joinAdvice } from './await-join.js';
 import { awaitHostDeletion, beforeOurHook, deletedAt } from './drain.js';
-import { reliedOn } from './join-address.js';
+import { joinAddressInUse } from './join-address.js';
 import { pendingVoters, removalOf, removedAt } from './removal-record.js';
 import { cannotMake } from './replacement.js';
 
@@ -26,7 +26,7 @@ const SLOW_MS = 2 * 60_000;
 const ANSWER_MS = 10_000;
 
 /** What the cluster would lose with this Machine, or undefined when it can be spared. */
-export function costOfLosing(s: Situation, replica: Replica, member = replica.member): string | undefined {
+export function costOfLosing(s: ControlPlaneState, replica: Replica, member = replica.member): string | undefined {
   const others = s.replicas.filter((other) => other !== replica && !isReleased(s, other));
   if (s.etcd?.known && member && !member.isLearner) {
     const deadJoiners = pendingVoters(s, replica);
@@ -42,14 +42,14 @@ export function costOfLosing(s: Situation, replica: Replica, member = replica.me
 }
 
 /** A live voter is given up only if it is surplus, or its replacement can be made. */
-function irreplaceable(s: Situation, replica: Replica, member?: Member, spec?: MachineSpec): Next | undefined {
+function irreplaceable(s: ControlPlaneState, replica: Replica, member?: Member, spec?: MachineSpec): Next | undefined {
   const { node, name } = replica;
   // Without metrics, a member that cannot be asked is as good as its Node.
   const serves = s.etcd
-    ? member && !member.isLearner && (isAlive(member) || (isUnheardOf(member) && isTrue(node, 'Ready')))
+    ? member && !member.isLearner && (isAlive(member) || (isStateUnknown(member) && isTrue(node, 'Ready')))
     : mayServeApi(s, replica);
   const others = s.active.filter((other) => other !== replica);
-  const suffice = (some: Replica[]): boolean => some.length >= s.blueprint.replicas;
+  const suffice = (some: Replica[]): boolean => some.length >= s.desired.replicas;
   if (!serves || suffice(others.filter((other) => !s.joining.includes(other)))) return undefined;
   // A replacement that has been made still has to join.
   const obstacle = suffice(others) ? (missingCredentials(s) ?? alarm(s)) : cannotMake(s, spec ?? allowedSpec(s));
@@ -57,7 +57,7 @@ function irreplaceable(s: Situation, replica: Replica, member?: Member, spec?: M
 }
 
 /** The one place that asks for a Machine of a running cluster to be deleted. `spec` is its replacement's, in a rollout. */
-export function deleteMachine(s: Situation, replica: Replica, why: string, spec?: MachineSpec): Next {
+export function deleteMachine(s: ControlPlaneState, replica: Replica, why: string, spec?: MachineSpec): Next {
   // A join may have ended before anything ties its member to the Machine.
   const member = replica.member ?? memberThatMayBeItsOwn(s, replica)?.member;
   const cost = costOfLosing(s, replica, member);
@@ -85,7 +85,7 @@ export interface Departure {
 }
 
 /** Takes deleted Machines out one at a time: drain, others' hooks, the member, our hook, the host. */
-export function finishDeletions(s: Situation): Departure | undefined {
+export function finishDeletions(s: ControlPlaneState): Departure | undefined {
   const leaving = s.replicas.filter(({ deleting }) => deleting).sort((a, b) => deletedAt(a) - deletedAt(b));
   const released = leaving.filter((replica) => isReleased(s, replica));
   // A host that is slow to go must not keep another Machine's dead voter in etcd.
@@ -101,11 +101,11 @@ export function finishDeletions(s: Situation): Departure | undefined {
 }
 
 /** A deletion that was held has its time again once its member has left. */
-function slowAt(s: Situation, replica: Replica): number {
+function slowAt(s: ControlPlaneState, replica: Replica): number {
   return Math.max(deletedAt(replica), removedAt(s, replica)) + SLOW_MS;
 }
 
-function departure(s: Situation, replica: Replica): Departure {
+function departure(s: ControlPlaneState, replica: Replica): Departure {
   const { name, member } = replica;
   const going = (next: Next): Departure => ({ next, held: false });
   const released = isReleased(s, replica);
@@ -114,7 +114,7 @@ function departure(s: Situation, replica: Replica): Departure {
 
   const hold = holdOn(s, replica);
   if (hold) return { next: hold, held: true };
-  const needed = released ? undefined : reliedOn(s, replica);
+  const needed = released ? undefined : joinAddressInUse(s, replica);
   if (needed) return { next: needed, held: true };
 
   const joining = mayStillJoin(s, replica);
@@ -133,7 +133,7 @@ function departure(s: Situation, replica: Replica): Departure {
 }
 
 /** Why a deleted Machine has to stay until something else has changed. */
-function holdOn(s: Situation, replica: Replica): Next | undefined {
+function holdOn(s: ControlPlaneState, replica: Replica): Next | undefined {
   const { name, member } = replica;
   const cost = costOfLosing(s, replica);
   if (cost) {
@@ -157,15 +157,15 @@ function holdOn(s: Situation, replica: Replica): Next | undefined {
   });
 }
 
-export function isShortOfVoters({ etcd, blueprint }: Situation): boolean {
-  return etcd?.known === true && votersOf(etcd.value).length < blueprint.replicas;
+export function isShortOfVoters({ etcd, desired }: ControlPlaneState): boolean {
+  return etcd?.known === true && votersOf(etcd.value).length < desired.replicas;
 }
 
 /**
  * Where the servers remove members themselves, they are asked first, and only etcd's own list says that it is done.
  * The request stops the leaver's etcd at once, perhaps before its member is removed, so the others need quorum without it.
  */
-function throughNode(s: Situation, etcd: EtcdReport, { name, node, member }: Replica, removal: Next): Next {
+function throughNode(s: ControlPlaneState, etcd: EtcdReport, { name, node, member }: Replica, removal: Next): Next {
   const { memberRemoval } = s.distro;
   // A Node names its member only once that votes.
   if (!memberRemoval || !node || member?.isLearner) return removal;
@@ -183,7 +183,7 @@ function throughNode(s: Situation, etcd: EtcdReport, { name, node, member }: Rep
 }
 
 /** A join may add and promote a member after our last read. Destroying its host then leaves a dead voter. */
-function mayStillJoin(s: Situation, replica: Replica): Next | undefined {
+function mayStillJoin(s: ControlPlaneState, replica: Replica): Next | undefined {
   if (!s.etcd?.known) return undefined;
   const unexplained = memberThatMayBeItsOwn(s, replica);
   if (unexplained)

@@ -3,15 +3,15 @@ import { blocked, type Next, wait } from '../../objects/step.js';
 import { alarm } from '../model/alarms.js';
 import { allowCommand, type MachineSpec } from '../model/allowed-spec.js';
 import { missingCredentials } from '../model/credentials.js';
-import type { Situation } from '../model/model.js';
+import type { ControlPlaneState } from '../model/model.js';
 import { invalidSpec, unbootable } from '../model/validity.js';
 
 /** Why no Machine can be made and join. No live voter is given up meanwhile, unless it is surplus. */
-export function cannotMake(s: Situation, spec: MachineSpec): Next | undefined {
+export function cannotMake(s: ControlPlaneState, spec: MachineSpec): Next | undefined {
   return (
     missingCredentials(s) ??
     invalidSpec(s) ??
-    unbootable(s, spec.blueprint) ??
+    unbootable(s, spec.desired) ??
     unreadTemplate(s, spec) ??
     unlikeSibling(s, spec) ??
     missingTemplate(spec) ??
@@ -20,7 +20,7 @@ export function cannotMake(s: Situation, spec: MachineSpec): Next | undefined {
 }
 
 function unreadTemplate(
-  { unread }: Situation,
+  { unread }: ControlPlaneState,
   { templateRef: { kind, name }, sibling }: MachineSpec,
 ): Next | undefined {
   // Only a sibling's host says which template it came from.
@@ -41,8 +41,8 @@ function missingTemplate({ template, templateRef: { kind, name } }: MachineSpec)
   return blocked('TemplateMissing', `${kind} ${name} does not exist. Create it, or refer to another.`, { poll: true });
 }
 
-function unlikeSibling(s: Situation, { sibling, template, templateRef }: MachineSpec): Next | undefined {
-  const changed = (sibling && s.currency.get(sibling)?.changed) ?? [];
+function unlikeSibling(s: ControlPlaneState, { sibling, template, templateRef }: MachineSpec): Next | undefined {
+  const changed = (sibling && s.upToDate.get(sibling)?.changed) ?? [];
   const live = changed.filter((field) => s.distro.fieldsReadLive?.some((prefix) => field.startsWith(prefix)));
   // Letting the change through would not help where it has the same template.
   const gone = sibling && !template && templateRef.name !== s.plane.spec.machineTemplate.spec.infrastructureRef.name;

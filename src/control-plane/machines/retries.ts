@@ -4,12 +4,12 @@ import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
 import type { Next } from '../../objects/step.js';
 import { blocked, isChange, kubectlDelete, wait } from '../../objects/step.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 
 /** The count lives in upstream's annotations, so it survives a restart and a handover. */
-export function withinRetries(s: Situation, { name, machine, createdAt }: Replica, deletion: Next): Next {
+export function withinRetries(s: ControlPlaneState, { name, machine, createdAt }: Replica, deletion: Next): Next {
   if (!isChange(deletion)) return deletion;
-  const { maxRetry = Infinity, retryPeriodMs, minHealthyPeriodMs } = s.blueprint.remediation;
+  const { maxRetry = Infinity, retryPeriodMs, minHealthyPeriodMs } = s.desired.remediation;
   const earlier = recordOf(machine, Annotation.remediationFor, Remediation);
   const recordedAt = earlier ? Date.parse(earlier.timestamp) : -Infinity;
   const repairedAt = isFuture(recordedAt, s.now) ? createdAt : recordedAt;

@@ -8,12 +8,12 @@ import { alarm } from '../model/alarms.js';
 import { addressAdvice } from '../model/cloud-controller.js';
 import { missingCredentials } from '../model/credentials.js';
 import { hostOutage } from '../model/infrastructure.js';
-import type { Situation } from '../model/model.js';
+import type { ControlPlaneState } from '../model/model.js';
 import { hasQuorum, isCorrupt, tally } from '../model/quorum.js';
 import { afterLostReply } from './removal-record.js';
 
 /** Why there is no fresh view of a quorum. */
-export function withoutQuorum(s: Situation): Next | undefined {
+export function withoutQuorum(s: ControlPlaneState): Next | undefined {
   const { workload, etcd } = s;
   if (!workload.known) return wrongCluster(s) ?? unreachable(s, 'The workload cluster', workload);
   if (etcd && !etcd.known) return unreachable(s, 'etcd', etcd, addressAdvice(s.active));
@@ -24,13 +24,13 @@ export function withoutQuorum(s: Situation): Next | undefined {
   return blocked('NoQuorum', reason, { poll: true });
 }
 
-function bringBack(s: Situation): string {
+function bringBack(s: ControlPlaneState): string {
   const off = s.replicas.filter((replica) => hostOutage(s, replica)).map(({ name }) => name);
   const hosts = off.length > 0 ? `${listed(off)}, which the infrastructure reports as down` : 'any host that is down';
   return `Bring back ${hosts}, or restore etcd from a backup.`;
 }
 
-function unreachable(s: Situation, what: string, outage: Unknown, cure?: string): Next {
+function unreachable(s: ControlPlaneState, what: string, outage: Unknown, cure?: string): Next {
   const { cause, since } = outage;
   const explained = afterLostReply(s, outage) ?? missingCredentials(s);
   if (explained) return explained;
@@ -45,7 +45,7 @@ function unreachable(s: Situation, what: string, outage: Unknown, cure?: string)
   };
 }
 
-function wrongCluster({ otherCluster, plane }: Situation): Next | undefined {
+function wrongCluster({ otherCluster, plane }: ControlPlaneState): Next | undefined {
   if (!otherCluster) return undefined;
   const { kind, metadata } = plane;
   const sign = hasAnnotation(plane, Annotation.clusterUid)

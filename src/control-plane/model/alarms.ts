@@ -1,10 +1,10 @@
 import { listed } from '../../api/text.js';
 import { blocked, type Next } from '../../objects/step.js';
-import type { Situation } from './model.js';
+import type { ControlPlaneState } from './model.js';
 import { isCorrupt, labelOf } from './quorum.js';
 
 /** Any alarm stops every write in the cluster, and with them drains, join tokens and health checks. */
-export function alarm({ etcd }: Situation): Next | undefined {
+export function alarm({ etcd }: ControlPlaneState): Next | undefined {
   const alarmed = etcd?.known ? etcd.value.members.filter(({ alarms }) => alarms?.length) : [];
   if (alarmed.length === 0) return undefined;
   const kinds = [...new Set(alarmed.flatMap(({ alarms = [] }) => alarms))];

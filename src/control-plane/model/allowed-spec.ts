@@ -7,13 +7,13 @@ import { argument } from '../../api/text.js';
 import type { Next } from '../../objects/step.js';
 import { progressOf } from '../../rollout-policy/turn.js';
 import { hasBegun } from './due-change.js';
-import type { Blueprint, Replica, Situation } from './model.js';
+import type { ControlPlaneState, Replica, ResolvedSpec } from './model.js';
 import { stampOf, templateOf } from './up-to-date.js';
 import { workerSkew } from './worker-skew.js';
 
 /** What a new Machine is made from. */
 export interface MachineSpec {
-  blueprint: Blueprint;
+  desired: ResolvedSpec;
   templateRef: ContractReference;
   template?: KubeObject;
   stamp: string;
@@ -21,12 +21,12 @@ export interface MachineSpec {
   sibling?: Replica;
 }
 
-export function presentSpec({ plane, blueprint, template, stamp }: Situation): MachineSpec {
-  return { blueprint, templateRef: plane.spec.machineTemplate.spec.infrastructureRef, template, stamp };
+export function presentSpec({ plane, desired, template, stamp }: ControlPlaneState): MachineSpec {
+  return { desired, templateRef: plane.spec.machineTemplate.spec.infrastructureRef, template, stamp };
 }
 
 /** For a Machine that is not the rollout's own. */
-export function allowedSpec(s: Situation): MachineSpec {
+export function allowedSpec(s: ControlPlaneState): MachineSpec {
   if (!changeWaits(s)) return presentSpec(s);
   const made = s.replicas.filter((replica) => replica.config && (replica.host || !replica.deleting));
   // The first Machine's config lacks a section, so it may match a spec that the others do not.
@@ -36,14 +36,14 @@ export function allowedSpec(s: Situation): MachineSpec {
       (replica) => showsTemplate(s, replica),
     );
   const isCurrent = (replica: Replica): boolean =>
-    !s.currency.get(replica)?.changed.length && !s.unsure.includes(replica);
+    !s.upToDate.get(replica)?.changed.length && !s.unsure.includes(replica);
   if (mostTelling(made).some(isCurrent)) return presentSpec(s);
   const proven = preferring(made, (replica) => !s.joining.includes(replica));
   const sibling = preferring(mostTelling(proven), ({ deleting }) => !deleting).at(-1);
   return sibling ? specOf(s, sibling) : presentSpec(s);
 }
 
-export function allowCommand({ plane: { kind, metadata }, stamp }: Situation): string {
+export function allowCommand({ plane: { kind, metadata }, stamp }: ControlPlaneState): string {
   return `kubectl annotate --overwrite -n ${argument(metadata.namespace)} ${kind.toLowerCase()} ${argument(metadata.name)} ${Annotation.allowRepair}=${stamp}`;
 }
 
@@ -52,46 +52,46 @@ function preferring(replicas: Replica[], test: (replica: Replica) => boolean): R
 }
 
 /** A Machine that does not show it passes for current, whatever the spec's template. */
-function showsTemplate({ stamp }: Situation, { machine, host }: Replica): boolean {
+function showsTemplate({ stamp }: ControlPlaneState, { machine, host }: Replica): boolean {
   return annotationOf(machine, Annotation.stamp) === stamp || Boolean(host && templateOf(host));
 }
 
-export function specFor(s: Situation, { like }: Next): MachineSpec {
+export function specFor(s: ControlPlaneState, { like }: Next): MachineSpec {
   const sibling = s.replicas.find(({ name }) => name === like);
   return sibling ? specOf(s, sibling) : presentSpec(s);
 }
 
-function changeWaits(s: Situation): boolean {
+function changeWaits(s: ControlPlaneState): boolean {
   if (annotationOf(s.plane, Annotation.allowRepair) === s.stamp || !s.initialized) return false;
   if (hasAnnotation(s.plane, Annotation.hold) || workerSkew(s)) return true;
   const paced = s.policies.length > 0 || s.policiesUnread !== undefined || Boolean(progressOf(s.plane)?.left);
   return paced && !hasBegun(s);
 }
 
-export function specOf(s: Situation, sibling: Replica): MachineSpec {
+export function specOf(s: ControlPlaneState, sibling: Replica): MachineSpec {
   const plane = planeOf(s, sibling);
   const templateRef = plane.spec.machineTemplate.spec.infrastructureRef;
-  const blueprint = s.distro.blueprint(plane);
+  const desired = s.distro.resolveSpec(plane);
   return {
-    blueprint,
+    desired,
     templateRef,
     template: s.management.find((object) => refersTo(templateRef, object)),
     // With its sibling's stamp, it is current after a revert whatever a webhook has done to the two.
-    stamp: annotationOf(sibling.machine, Annotation.stamp) ?? stampOf({ plane, blueprint }),
+    stamp: annotationOf(sibling.machine, Annotation.stamp) ?? stampOf({ plane, desired }),
     sibling,
   };
 }
 
-export function isMadeFrom(s: Situation, replica: Replica, { sibling, stamp }: MachineSpec): boolean {
+export function isMadeFrom(s: ControlPlaneState, replica: Replica, { sibling, stamp }: MachineSpec): boolean {
   if (annotationOf(replica.machine, Annotation.stamp) === stamp) return true;
   const [its, theirs] = [replica, sibling].map((one) => {
     const plane = one ? planeOf(s, one) : s.plane;
-    return stampOf({ plane, blueprint: s.distro.blueprint(plane) });
+    return stampOf({ plane, desired: s.distro.resolveSpec(plane) });
   });
   return its === theirs;
 }
 
-function planeOf({ plane, distro }: Situation, { machine, config, host }: Replica): ControlPlane {
+function planeOf({ plane, distro }: ControlPlaneState, { machine, config, host }: Replica): ControlPlane {
   const made = config ? distro.asMadeFor(plane, machine, config) : plane;
   const { machineTemplate } = made.spec;
   const infrastructureRef = (host && templateOf(host)) ?? machineTemplate.spec.infrastructureRef;

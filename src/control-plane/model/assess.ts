@@ -1,8 +1,8 @@
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { isJoining } from './join.js';
-import type { Observation, Replica, Situation } from './model.js';
-import { currencyOf, stampOf } from './up-to-date.js';
+import type { ControlPlaneState, Observation, Replica } from './model.js';
+import { checkUpToDate, stampOf } from './up-to-date.js';
 
 /** Being deleted, with nothing of ours to hold it. */
 export function isReleased({ distro }: Observation, { deleting, machine }: Replica): boolean {
@@ -14,10 +14,10 @@ export function isOurOwn({ machine }: Replica): boolean {
   return hasAnnotation(machine, Annotation.stamp);
 }
 
-export function assess(o: Observation): Situation {
+export function assess(o: Observation): ControlPlaneState {
   const { plane, cluster, replicas, workload } = o;
   const stamp = stampOf(o);
-  const currency = new Map(replicas.map((replica) => [replica, currencyOf(o, replica, stamp)]));
+  const upToDate = new Map(replicas.map((replica) => [replica, checkUpToDate(o, replica, stamp)]));
   const active = replicas.filter(({ deleting }) => !deleting);
   // A first Machine that was given up may still come up for the moment until its host is destroyed.
   const abandoned = replicas.length === 1 && replicas.every((first) => isReleased(o, first) && isOurOwn(first));
@@ -34,10 +34,10 @@ export function assess(o: Observation): Situation {
   // Spreading into a literal with further keys is several times slower, and this runs on every pass.
   return Object.assign({}, o, {
     stamp,
-    currency,
+    upToDate,
     active,
-    outdated: active.filter((replica) => currency.get(replica)?.outdated.length),
-    unsure: replicas.filter((replica) => currency.get(replica)?.unsure),
+    outdated: active.filter((replica) => upToDate.get(replica)?.outdated.length),
+    unsure: replicas.filter((replica) => upToDate.get(replica)?.unsure),
     joining: workload.known ? replicas.filter((replica) => isJoining(o, replica)) : [],
     initialized,
     holdsData:

@@ -4,22 +4,22 @@ import { annotationOf, controllerOf, hasAnnotation } from '../../api/objects.js'
 import { listed } from '../../api/text.js';
 import { timestamp } from '../../objects/conditions.js';
 import { blocked, type Next } from '../../objects/step.js';
-import type { Blueprint, Situation } from './model.js';
+import type { ControlPlaneState, ResolvedSpec } from './model.js';
 
 export const KUBECONFIG_LIFE_MS = 365 * 86_400_000;
 
-export function missingSecrets(s: Situation): Blueprint['secrets'] {
-  return s.blueprint.secrets.filter(({ purpose }) => s.secret(purpose)?.data?.['tls.crt'] === undefined);
+export function missingSecrets(s: ControlPlaneState): ResolvedSpec['secrets'] {
+  return s.desired.secrets.filter(({ purpose }) => s.secret(purpose)?.data?.['tls.crt'] === undefined);
 }
 
 /** CAs are made once, before any Machine has been given them. */
-export function secretsToCreate(s: Situation): Blueprint['secrets'] {
+export function secretsToCreate(s: ControlPlaneState): ResolvedSpec['secrets'] {
   if (s.holdsData || s.replicas.length + s.unowned.length > 0) return [];
   return missingSecrets(s).filter(({ purpose, make }) => make !== 'supplied' && !s.secret(purpose));
 }
 
 /** A controller made it, and not a person. Not every upstream controller gives its Secrets the type, and a restore drops owners. */
-export function isGenerated({ plane, distro }: Situation, secret: Secret): boolean {
+export function isGenerated({ plane, distro }: ControlPlaneState, secret: Secret): boolean {
   const controller = controllerOf(secret);
   return (
     secret.type === CLUSTER_SECRET_TYPE ||
@@ -28,20 +28,20 @@ export function isGenerated({ plane, distro }: Situation, secret: Secret): boole
   );
 }
 
-function canSign(s: Situation): boolean {
+function canSign(s: ControlPlaneState): boolean {
   const signer = s.secret(s.distro.clientAuthority);
   return signer?.data?.['tls.key'] !== undefined && !faultOf(s, signer);
 }
 
-function faultOf({ now }: Situation, secret: Secret): string | undefined {
+function faultOf({ now }: ControlPlaneState, secret: Secret): string | undefined {
   const notAfter = annotationOf(secret, Annotation.notAfter);
   const expired = Date.parse(notAfter ?? '') <= now ? `its certificate expired at ${notAfter}` : undefined;
   return annotationOf(secret, Annotation.unusable) ?? expired;
 }
 
 /** A host that is given one of these never joins. */
-export function unusableSecrets(s: Situation): string[] {
-  return s.blueprint.secrets.flatMap(({ purpose, make }) => {
+export function unusableSecrets(s: ControlPlaneState): string[] {
+  return s.desired.secrets.flatMap(({ purpose, make }) => {
     const secret = s.secret(purpose);
     if (!secret) return [];
     // A CA may be supplied without its key, and nothing tells that from one that has lost it.
@@ -51,7 +51,7 @@ export function unusableSecrets(s: Situation): string[] {
   });
 }
 
-export function missingCredentials(s: Situation): Next | undefined {
+export function missingCredentials(s: ControlPlaneState): Next | undefined {
   const cluster = s.cluster?.metadata.name ?? '';
   const creatable = secretsToCreate(s);
   const missing = missingSecrets(s).filter(({ purpose }) => !creatable.some((made) => made.purpose === purpose));
@@ -81,7 +81,7 @@ export function kubeconfigRenewalAt(kubeconfig: Secret | undefined): number {
 }
 
 /** What to do about the kubeconfig: issue it, or say why a person has to. */
-export function kubeconfigNeeds(s: Situation): { issue: boolean; advice?: string } {
+export function kubeconfigNeeds(s: ControlPlaneState): { issue: boolean; advice?: string } {
   const kubeconfig = s.secret('kubeconfig');
   if (!kubeconfig) return { issue: canSign(s) };
   const renewalAt = kubeconfigRenewalAt(kubeconfig);

@@ -3,41 +3,41 @@ import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { digest } from '../../objects/compare.js';
 import { progressOf } from '../../rollout-policy/turn.js';
-import type { Situation } from './model.js';
+import type { ControlPlaneState } from './model.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from './up-to-date.js';
 
 export const shortDigest = (...parts: unknown[]): string => digest(parts.join('\n')).slice(7, 19);
 
-function isOutdatedOnlyIn(s: Situation, fields: string[]): boolean {
-  return s.outdated.every((replica) => s.currency.get(replica)?.outdated.every((field) => fields.includes(field)));
+function isOutdatedOnlyIn(s: ControlPlaneState, fields: string[]): boolean {
+  return s.outdated.every((replica) => s.upToDate.get(replica)?.outdated.every((field) => fields.includes(field)));
 }
 
-export function isRenewal(s: Situation): boolean {
+export function isRenewal(s: ControlPlaneState): boolean {
   return s.outdated.length > 0 && isOutdatedOnlyIn(s, [CERTIFICATE_FIELD, REQUEST_FIELD]);
 }
 
 /** A digest of the image that CoreDNS is to get, which needs no Machine. Empty when none is due, and undefined when that is not known. */
-export function addOnChange(s: Situation): string | undefined {
+export function addOnChange(s: ControlPlaneState): string | undefined {
   if (!s.workload.known) return undefined;
   // It would ride along with a rollout that needs no approval.
   if (isRenewal(s)) return '';
-  const { tasks } = s.blueprint.upkeep(s.workload.value, { moment: 'settled', stamp: s.stamp, changing: false });
+  const { tasks } = s.desired.workloadUpdates(s.workload.value, { moment: 'settled', stamp: s.stamp, changing: false });
   const task = tasks.find(({ name }) => name === 'updateCoreDns');
   return task ? shortDigest(task.summary) : '';
 }
 
 /** Certificates are renewed under a hold. */
-export function isHeld(s: Situation): boolean {
+export function isHeld(s: ControlPlaneState): boolean {
   if (!hasAnnotation(s.plane, Annotation.hold)) return false;
   return s.outdated.length > 0 ? !isOutdatedOnlyIn(s, [CERTIFICATE_FIELD]) : Boolean(addOnChange(s));
 }
 
 /** The policy has allowed the first Machine of the present change. */
-export function hasBegun(s: Situation): boolean {
+export function hasBegun(s: ControlPlaneState): boolean {
   const stored = progressOf(s.plane);
   return Boolean(stored?.begun && stored.change === changeOf(s));
 }
 
-export function changeOf({ blueprint: { rolloutAfter = Infinity }, stamp, now }: Situation): string {
+export function changeOf({ desired: { rolloutAfter = Infinity }, stamp, now }: ControlPlaneState): string {
   return shortDigest(stamp, rolloutAfter <= now && rolloutAfter);
 }

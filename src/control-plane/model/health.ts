@@ -2,9 +2,9 @@ import type { Member } from '../../api/etcd.js';
 import type { MachineHealthCheck } from '../../api/health-check.js';
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation, selects } from '../../api/objects.js';
-import { conditionOf, isFalse, isTrue, type Verdict, verdict } from '../../objects/conditions.js';
+import { conditionOf, type DesiredCondition, isFalse, isTrue, newCondition } from '../../objects/conditions.js';
 import type { Observation, Replica } from './model.js';
-import { isAlive, isUnheardOf } from './quorum.js';
+import { isAlive, isStateUnknown } from './quorum.js';
 
 export const MEMBER_HEALTHY = 'EtcdMemberHealthy';
 
@@ -16,10 +16,10 @@ export function componentTypes(o: Observation): string[] {
   return [...new Set(staticPodsOf(o).map(({ condition }) => condition))];
 }
 
-export function componentVerdicts(o: Observation, replica: Replica): Verdict[] {
+export function componentConditions(o: Observation, replica: Replica): DesiredCondition[] {
   return o.distro.componentHealth(
     replica,
-    staticPodsOf(o).map((pod) => [pod.component, podVerdict(replica, pod)]),
+    staticPodsOf(o).map((pod) => [pod.component, podCondition(replica, pod)]),
   );
 }
 
@@ -28,37 +28,38 @@ export function healthTypes(o: Observation): string[] {
   return [...componentTypes(o), ...(o.etcd ? [MEMBER_HEALTHY] : []), o.distro.nodeSetup.condition];
 }
 
-function podVerdict(
+function podCondition(
   { node, nodeRef: lost, pods, stopping }: Replica,
   { component, condition }: { component: string; condition: string },
-): Verdict {
-  if (!node && lost) return verdict(condition, false, 'DoesNotExist', `Node ${lost} is gone`);
-  if (!node) return verdict(condition, undefined, 'InspectionFailed', 'The Machine has no Node yet');
-  if (stopping) return verdict(condition, false, 'Failed', `Node ${node.metadata.name} has told its server to stop`);
+): DesiredCondition {
+  if (!node && lost) return newCondition(condition, false, 'DoesNotExist', `Node ${lost} is gone`);
+  if (!node) return newCondition(condition, undefined, 'InspectionFailed', 'The Machine has no Node yet');
+  if (stopping)
+    return newCondition(condition, false, 'Failed', `Node ${node.metadata.name} has told its server to stop`);
   // A kubelet that has stopped reporting leaves its pods' status as it was.
   if (conditionOf(node, 'Ready')?.status === 'Unknown')
-    return verdict(condition, undefined, 'InspectionFailed', `Node ${node.metadata.name} is unreachable`);
+    return newCondition(condition, undefined, 'InspectionFailed', `Node ${node.metadata.name} is unreachable`);
   const pod = pods[component];
-  if (!pod) return verdict(condition, false, 'DoesNotExist', `The ${component} pod does not exist`);
+  if (!pod) return newCondition(condition, false, 'DoesNotExist', `The ${component} pod does not exist`);
   const phase = pod.status?.phase ?? 'Pending';
-  if (phase === 'Running' && isTrue(pod, 'Ready')) return verdict(condition, true, 'Running');
+  if (phase === 'Running' && isTrue(pod, 'Ready')) return newCondition(condition, true, 'Running');
   const starting = phase === 'Pending' || phase === 'Running';
-  return verdict(condition, false, starting ? 'Provisioning' : 'Failed', `The ${component} pod is not ready`);
+  return newCondition(condition, false, starting ? 'Provisioning' : 'Failed', `The ${component} pod is not ready`);
 }
 
 /** Undefined when the member could not be asked and nobody says that it is disconnected. */
-export function memberVerdict(member: Member | undefined): Verdict | undefined {
-  const unhealthy = (message: string): Verdict => verdict(MEMBER_HEALTHY, false, 'NotHealthy', message);
+export function memberCondition(member: Member | undefined): DesiredCondition | undefined {
+  const unhealthy = (message: string): DesiredCondition => newCondition(MEMBER_HEALTHY, false, 'NotHealthy', message);
   if (!member) return unhealthy('The Machine has no etcd member');
   if (member.isLearner) return unhealthy('The etcd member is still a learner');
   if (member.alarms?.length) return unhealthy(`The etcd member has the alarm ${member.alarms.join(', ')}`);
-  if (member.health === 'healthy') return verdict(MEMBER_HEALTHY, true, 'Healthy');
+  if (member.health === 'healthy') return newCondition(MEMBER_HEALTHY, true, 'Healthy');
   if (member.health === 'unhealthy') return unhealthy('The etcd member fails its health check');
   return member.connected === false ? unhealthy('The other etcd members have no connection to it') : undefined;
 }
 
 /** A health check has failed it, and has left the repair to the control plane. */
-export function isMarked({ machine }: Replica): boolean {
+export function needsRemediation({ machine }: Replica): boolean {
   return isFalse(machine, 'HealthCheckSucceeded') && isFalse(machine, 'OwnerRemediated');
 }
 
@@ -70,7 +71,7 @@ export function isHealthChecked({ healthChecks }: Observation, { machine }: Repl
 }
 
 /** Why a Machine is not seen to be healthy right now. Last-known status never stands in here. */
-export function ailment(o: Observation, replica: Replica): string | undefined {
+export function unhealthyReason(o: Observation, replica: Replica): string | undefined {
   // Core can neither drain nor check an unlinked Node, so a rollout must not fill the cluster with them.
   const problem = componentProblem(o, replica) ?? (replica.unlinked ? unlinkedNode(replica) : undefined);
   return problem ?? (isFalse(replica.machine, 'HealthCheckSucceeded') ? 'its health check failed' : undefined);
@@ -79,8 +80,8 @@ export function ailment(o: Observation, replica: Replica): string | undefined {
 /** What is wrong with its static pods or its etcd member. */
 export function componentProblem(o: Observation, replica: Replica): string | undefined {
   if (o.etcd?.known && replica.node && !replica.member) return 'the Machine has no etcd member';
-  const verdicts = [...componentVerdicts(o, replica), ...(o.etcd ? [memberVerdict(replica.member)] : [])];
-  for (const found of verdicts) {
+  const desiredConditions = [...componentConditions(o, replica), ...(o.etcd ? [memberCondition(replica.member)] : [])];
+  for (const found of desiredConditions) {
     if (!found) return 'its etcd member could not be asked';
     if (found.status !== 'True') return found.message.replace(/^The /, 'the ');
   }
@@ -98,11 +99,11 @@ function unlinkedNode({ node, machine }: Replica): string {
 
 export function servesApi(o: Observation, replica: Replica): boolean {
   const [apiServer] = o.distro.staticPods;
-  return apiServer !== undefined && podVerdict(replica, apiServer).status === 'True';
+  return apiServer !== undefined && podCondition(replica, apiServer).status === 'True';
 }
 
 export function hasDeadVoter({ member, node, nodeRef, deleting }: Replica): boolean {
   if (!member || member.isLearner || isAlive(member)) return false;
   // A joiner votes before it has a Node to be asked through, and without metrics nobody speaks for it.
-  return !isUnheardOf(member) || Boolean(node || nodeRef || deleting);
+  return !isStateUnknown(member) || Boolean(node || nodeRef || deleting);
 }

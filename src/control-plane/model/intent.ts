@@ -6,10 +6,10 @@ import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
 import { blocked, isChange, type Next, sameStep, wait } from '../../objects/step.js';
 import { specFor } from './allowed-spec.js';
-import type { Situation } from './model.js';
+import type { ControlPlaneState } from './model.js';
 
 /** The intent whose holder may still write. */
-export function liveIntent(s: Situation): Intent | undefined {
+export function liveIntent(s: ControlPlaneState): Intent | undefined {
   const intent = recordOf(s.plane, Annotation.intent, Intent);
   if (!intent || Date.parse(intent.expiresAt) <= s.now) return undefined;
   return isSpent(s, intent) ? undefined : intent;
@@ -24,7 +24,7 @@ export function shortenedIntent(intent: Intent | undefined, now: number): string
 }
 
 /** Its effect is there to see, and a late repeat of it could do nothing more. */
-function isSpent({ replicas, unowned, etcd, distro }: Situation, intent: Intent): boolean {
+function isSpent({ replicas, unowned, etcd, distro }: ControlPlaneState, intent: Intent): boolean {
   const replica = replicas.find(({ name }) => name === intent.machine);
   switch (intent.action) {
     case 'createMachine':
@@ -44,7 +44,7 @@ function isSpent({ replicas, unowned, etcd, distro }: Situation, intent: Intent)
 }
 
 /** A change goes on under the intent that claimed it, and waits for any other. */
-export function underIntent(s: Situation, next: Next): Next {
+export function underIntent(s: ControlPlaneState, next: Next): Next {
   const intent = liveIntent(s);
   // The finalizer stays too, since a Machine created after it has gone would keep our hook for ever.
   const lastStep = isDeleting(s.plane) && next.action === 'none';

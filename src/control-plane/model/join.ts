@@ -32,7 +32,8 @@ export function joinEndsAt(o: Observation, replica: Replica): number {
     if (deleting) return hostIsGone ? 0 : Infinity;
     // kubeadm labels the Node last, so that label outlasts a member and a pod that were removed afterwards.
     const labelled = node.metadata.labels?.[Label.controlPlaneNode] !== undefined;
-    const wasAdded = replica.pods.etcd || (labelled && !o.strayMembers.some((stray) => stray.member.isLearner));
+    const wasAdded =
+      replica.pods.etcd || (labelled && !o.unmatchedMembers.some((unmatched) => unmatched.member.isLearner));
     return wasAdded && !member ? registered + settlesMs : Infinity;
   }
   if (!deleting) return Infinity;

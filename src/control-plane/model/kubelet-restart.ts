@@ -8,8 +8,8 @@ import { hasAnnotation, selects } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { type Next, wait } from '../../objects/step.js';
-import { ailment, componentTypes, componentVerdicts, memberVerdict, servesApi } from './health.js';
-import type { Observation, Replica, Situation } from './model.js';
+import { componentConditions, componentTypes, memberCondition, servesApi, unhealthyReason } from './health.js';
+import type { ControlPlaneState, Observation, Replica } from './model.js';
 
 /** kubeadm's startup probes run every 10 s. The rest is for a busy host, and for a package upgrade that stops the kubelet first. */
 export const KUBELET_RESTART_MS = 60_000;
@@ -48,10 +48,10 @@ function symptomsOf(o: Observation, replica: Replica): number[] | undefined {
   const { node, member, unlinked } = replica;
   const since = runningSince(replica);
   if (since === Infinity || unlinked || conditionOf(node, 'Ready')?.status === 'Unknown') return undefined;
-  const ofMember = o.etcd && memberVerdict(member);
+  const ofMember = o.etcd && memberCondition(member);
   if (ofMember?.status === 'False') return undefined;
   const unready = reportedBy(replica).filter((object) => !isTrue(object, 'Ready'));
-  const failing = componentVerdicts(o, replica).filter(({ status }) => status !== 'True');
+  const failing = componentConditions(o, replica).filter(({ status }) => status !== 'True');
   if (replica.stopping || failing.some(({ reason }) => reason === 'DoesNotExist')) return undefined;
   const symptoms = [...unready.map(readyChangedAt), ...(o.etcd && !ofMember ? [o.etcdUnreadSince] : [])];
   return symptoms.every((at) => at > since && isRecent(o, at)) ? symptoms : undefined;
@@ -68,7 +68,7 @@ export function mayBeRestarting(o: Observation, replica: Replica): boolean {
 
 /** Unhealthy, and not for a kubelet restart. */
 export function isBroken(o: Observation, replica: Replica): boolean {
-  return ailment(o, replica) !== undefined && !mayBeRestarting(o, replica);
+  return unhealthyReason(o, replica) !== undefined && !mayBeRestarting(o, replica);
 }
 
 /** For the Machine that is to go, which a restart must not make look useless. Those that stay count only by `servesApi`. */
@@ -122,7 +122,7 @@ export function restartDeadlines(o: Observation, replica: Replica): number[] {
 }
 
 /** No person is called for what may pass in seconds. A block that is already shown stays. */
-export function unlessRestarting(s: Situation, next: Next): Next {
+export function unlessRestarting(s: ControlPlaneState, next: Next): Next {
   if (next.action !== 'blocked' || !BLOCKS_ON_HEALTH.includes(next.code ?? '')) return next;
   const shown = isTrue(s.plane, 'Blocked') && conditionOf(s.plane, 'Blocked')?.reason === next.code;
   const names = s.active.filter((replica) => mayBeRestarting(s, replica)).map(({ name }) => name);

@@ -9,8 +9,8 @@ import type { KubeObject } from '../../api/meta.js';
 import type { SecretPurpose } from '../../api/names.js';
 import type { Resource } from '../../api/resource.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
-import type { ChoreName, Errand } from '../../api/temporal/decision.js';
-import type { Verdict } from '../../objects/conditions.js';
+import type { HousekeepingName, HousekeepingTask } from '../../api/temporal/decision.js';
+import type { DesiredCondition } from '../../objects/conditions.js';
 import type { GracePeriods, Reading } from '../../objects/last-known.js';
 import type { Write } from '../../objects/write.js';
 import type { Remark } from './fields.js';
@@ -39,12 +39,12 @@ export interface Distro {
   /** The static pods of a control plane Node, each with the Machine condition that reports it. */
   staticPods: { component: string; condition: string }[];
   /** One verdict for each of those conditions, from the verdict on each pod. */
-  componentHealth(replica: Replica, pods: [component: string, Verdict][]): Verdict[];
+  componentHealth(replica: Replica, pods: [component: string, DesiredCondition][]): DesiredCondition[];
   /** What housekeeping reads in the workload cluster, beside Nodes and static pods. */
   workloadObjects: { resource: Resource; key: { namespace?: string; name: string } }[];
   /** Replaces what may be secret in one of this distribution's objects by digests. */
   redact(object: KubeObject): KubeObject;
-  blueprint(plane: ControlPlane): Blueprint;
+  resolveSpec(plane: ControlPlane): ResolvedSpec;
   /** The control plane with the version and the bootstrap spec that this Machine was made from. */
   asMadeFor(plane: ControlPlane, machine: Machine, config: KubeObject): ControlPlane;
   /** Absent where the first Machine's bootstrap config is like the others'. */
@@ -87,15 +87,15 @@ export interface Distro {
   /** The API server's port, where a host renews its certificates as it restarts and no record of their expiry would hold. */
   renewingPort?: number;
   /** The Machine condition on whether its Node is set up as the distribution should have left it. */
-  nodeSetup: { condition: string; judge(node: Node, config: KubeObject | undefined): Verdict };
+  nodeSetup: { condition: string; judge(node: Node, config: KubeObject | undefined): DesiredCondition };
   /** Housekeeping that only this distribution has. */
-  chores?(s: Situation): Chore[];
+  housekeeping?(s: ControlPlaneState): Housekeeping[];
   /** What the bootstrap provider lacks to render a join, and what a person can do, as a sentence. */
-  joinObstacle?(s: Situation): string | undefined;
+  joinObstacle?(s: ControlPlaneState): string | undefined;
   /** Whether the stored status still gives a leaving Machine's address to new hosts. */
-  isOffered?(s: Situation, replica: Replica): boolean;
+  isOffered?(s: ControlPlaneState, replica: Replica): boolean;
   /** The status in this kind's shape, where that differs from the common one. */
-  status?(common: ControlPlaneStatus, s: Situation, machines: MachineReport[]): ControlPlaneStatus;
+  status?(common: ControlPlaneStatus, s: ControlPlaneState, machines: MachineReport[]): ControlPlaneStatus;
 }
 
 /** How a distribution's own servers are asked to remove a member, through its Node. */
@@ -124,7 +124,7 @@ export interface Conversion {
 }
 
 /** One control plane's spec, with its defaults, in words that all distributions share. */
-export interface Blueprint {
+export interface ResolvedSpec {
   version: string;
   replicas: number;
   maxSurge: number;
@@ -160,7 +160,7 @@ export interface Blueprint {
   /** Why the spec does not fit the running cluster, as sentences. */
   conflicts(workload: KubeObject[]): string[];
   /** What the workload cluster needs written before a Machine joins, or once all Machines are current. */
-  upkeep(workload: KubeObject[], occasion: Occasion): { tasks: Upkeep[]; advice: string[] };
+  workloadUpdates(workload: KubeObject[], occasion: Occasion): { tasks: WorkloadUpdate[]; advice: string[] };
   /** The fields of the cluster's stored configuration that a rollout to this spec would drop or overwrite. */
   overwrites?(workload: KubeObject[]): string[];
 }
@@ -175,8 +175,8 @@ export interface Occasion {
   oldKubelet?: string;
 }
 
-export interface Upkeep {
-  name: ChoreName;
+export interface WorkloadUpdate {
+  name: HousekeepingName;
   summary: string;
   writes: Write[];
 }
@@ -221,7 +221,7 @@ export interface Replica {
 export interface Observation extends Settings {
   now: number;
   distro: Distro;
-  blueprint: Blueprint;
+  desired: ResolvedSpec;
   plane: ControlPlane;
   /** The latest time at which the control plane can have been paused, where the API server has a record of that. */
   pausedSince?: number;
@@ -254,15 +254,15 @@ export interface Observation extends Settings {
   /** Since when some member could not be asked. */
   etcdUnreadSince: number;
   /** Control plane Nodes that belong to no Machine. */
-  strayNodes: Node[];
+  unmatchedNodes: Node[];
   /** Members that belong to no Machine, each with the stray Node that it runs on. */
-  strayMembers: { member: Member; node?: Node }[];
+  unmatchedMembers: { member: Member; node?: Node }[];
 }
 
 /** An observation with the conclusions that several rules share. */
-export interface Situation extends Observation {
+export interface ControlPlaneState extends Observation {
   stamp: string;
-  currency: Map<Replica, Currency>;
+  upToDate: Map<Replica, UpToDateResult>;
   /** The Machines that are not being deleted. */
   active: Replica[];
   /** Of the active ones. */
@@ -277,7 +277,7 @@ export interface Situation extends Observation {
   holdsData: boolean;
 }
 
-export interface Currency {
+export interface UpToDateResult {
   /** The fields of the control plane that call for a new Machine. */
   outdated: string[];
   /** Of those, the ones that would make a different Machine, and not just a newer one. */
@@ -288,19 +288,19 @@ export interface Currency {
   unsure: boolean;
 }
 
-export interface Chore extends Errand {
+export interface Housekeeping extends HousekeepingTask {
   /** In the workload cluster, before the others. */
   workloadWrites?: Write[];
   /** In the management cluster. */
   writes?: Write[];
   machines?: Replica[];
   /** For a leader move: the Machine that takes over. */
-  heir?: Replica;
+  transferee?: Replica;
 }
 
 export interface MachineReport {
   replica: Replica;
-  verdicts: Verdict[];
+  desiredConditions: DesiredCondition[];
   /** Condition types to take off the Machine. */
   dropped: string[];
 }

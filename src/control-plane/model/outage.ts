@@ -1,9 +1,9 @@
 import type { Unknown } from '../../objects/last-known.js';
-import type { Situation } from './model.js';
+import type { ControlPlaneState } from './model.js';
 import { votersOf } from './quorum.js';
 
 /** The API server answers, but etcd or one of its voters cannot be asked. */
-export function etcdOutage({ etcd, workload, initialized, etcdUnreadSince }: Situation): Unknown | undefined {
+export function etcdOutage({ etcd, workload, initialized, etcdUnreadSince }: ControlPlaneState): Unknown | undefined {
   if (!etcd || !workload.known || !initialized) return undefined;
   if (!etcd.known) return etcd;
   const unasked = votersOf(etcd.value).some(({ health, connected }) => health === 'unknown' && connected !== false);

@@ -1,7 +1,7 @@
 import { PacedWait } from '../../api/names.js';
 import { waitOrBlock } from '../../objects/conditions.js';
 import type { Next } from '../../objects/step.js';
-import type { Situation } from './model.js';
+import type { ControlPlaneState } from './model.js';
 
 const [SHORT, LONG] = [30 * 60_000, 60 * 60_000];
 
@@ -45,7 +45,7 @@ export const PATIENCE_MS: Record<string, number> = {
 };
 
 /** A wait becomes a block, with the same reason and advice. Quorate still goes on by itself as soon as it can. */
-export function unlessOverdue({ plane, now }: Situation, next: Next): Next {
+export function unlessOverdue({ plane, now }: ControlPlaneState, next: Next): Next {
   const patience = PATIENCE_MS[next.code ?? ''];
   // A place in a queue is no fault, however long it is kept.
   if (next.action !== 'wait' || !patience || (next.code === PacedWait.turn && !next.since)) return next;

@@ -19,7 +19,7 @@ export function isAlive(member: Member): boolean {
 }
 
 /** Nobody could ask it, and nobody has a word on it. */
-export function isUnheardOf({ health, connected }: Member): boolean {
+export function isStateUnknown({ health, connected }: Member): boolean {
   return health === 'unknown' && connected === undefined;
 }
 

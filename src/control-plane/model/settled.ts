@@ -1,24 +1,24 @@
 // The one definition of `Settled`. Everything that shows it reads the condition that is made here.
-import type { Errand } from '../../api/temporal/decision.js';
+import type { HousekeepingTask } from '../../api/temporal/decision.js';
 import type { Saga } from '../../api/temporal/standing.js';
 import { listed } from '../../api/text.js';
-import { conditionOf, isFalse, isTrue, type Verdict, verdict } from '../../objects/conditions.js';
+import { conditionOf, type DesiredCondition, isFalse, isTrue, newCondition } from '../../objects/conditions.js';
 import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
 import { alarm } from './alarms.js';
 import { addressAdvice } from './cloud-controller.js';
-import { ailment, componentProblem } from './health.js';
+import { componentProblem, unhealthyReason } from './health.js';
 import { liveIntent } from './intent.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
-import type { Replica, Situation } from './model.js';
+import type { ControlPlaneState, Replica } from './model.js';
 
 export const SETTLED = 'Settled';
 
 /** Why a cluster in which no Machine is due to come or go is still not settled. */
-export function unsettled(s: Situation): Next | undefined {
+export function unsettled(s: ControlPlaneState): Next | undefined {
   const full = alarm(s);
   if (full) return full;
   for (const replica of s.active) {
-    const problem = ailment(s, replica) ?? unready(s, replica);
+    const problem = unhealthyReason(s, replica) ?? unready(s, replica);
     if (problem) return { ...awaitHealth(s, replica, problem), idle: true };
   }
   // Core follows a moment after Quorate's own conditions, and a readiness gate may be anybody's.
@@ -29,11 +29,11 @@ export function unsettled(s: Situation): Next | undefined {
       idle: true,
     };
   const old = oldKubelets(s);
-  const reason = `${old} Refer to a template whose image has the kubelet of ${s.blueprint.version}.`;
+  const reason = `${old} Refer to a template whose image has the kubelet of ${s.desired.version}.`;
   return old ? { ...blocked('KubeletVersion', reason), idle: true } : undefined;
 }
 
-function unready({ distro }: Situation, { node, config }: Replica): string | undefined {
+function unready({ distro }: ControlPlaneState, { node, config }: Replica): string | undefined {
   if (!node || !isTrue(node, 'Ready')) return 'its Node is not ready';
   const setup = distro.nodeSetup.judge(node, config);
   return setup.status === 'False' ? setup.message.replace(/^The /, 'the ') : undefined;
@@ -47,7 +47,7 @@ function nodeAdvice({ node }: Replica): string {
     : "Its Node's condition Ready has the kubelet's reason. ";
 }
 
-export function awaitHealth(s: Situation, replica: Replica, problem: string): Next {
+export function awaitHealth(s: ControlPlaneState, replica: Replica, problem: string): Next {
   const { name, machine, node, member } = replica;
   const unlinked = replica.unlinked && !componentProblem(s, replica);
   const replace = `correct the spec, or run: ${kubectlDelete(machine)}`;
@@ -63,17 +63,24 @@ export function awaitHealth(s: Situation, replica: Replica, problem: string): Ne
 }
 
 /** Of the Machines that no rollout is going to replace. */
-export function oldKubelets(s: Situation): string | undefined {
+export function oldKubelets(s: ControlPlaneState): string | undefined {
   const old = s.active.filter((replica) => hasOldKubelet(replica) && !s.outdated.includes(replica));
   if (old.length === 0) return undefined;
-  return `The kubelet of ${listed(old.map(({ name }) => name))} is ${lowestVersion(old)}, not ${s.blueprint.version}. A replacement would have the same, so none is made.`;
+  return `The kubelet of ${listed(old.map(({ name }) => name))} is ${lowestVersion(old)}, not ${s.desired.version}. A replacement would have the same, so none is made.`;
 }
 
 /** `chores` are those that can still be expected to succeed. */
-export function settledVerdict(s: Situation, saga: Saga | undefined, next: Next, chores: Errand[]): Verdict {
+export function settledCondition(
+  s: ControlPlaneState,
+  saga: Saga | undefined,
+  next: Next,
+  housekeeping: HousekeepingTask[],
+): DesiredCondition {
   if (next.action === 'wait' || next.action === 'blocked')
-    return verdict(SETTLED, next.quiet ? undefined : false, next.code ?? 'Waiting', next.reason);
-  if (next.action !== 'none' || saga) return verdict(SETTLED, false, 'Working', next.reason);
-  if (liveIntent(s)) return verdict(SETTLED, false, 'Working', 'An earlier step may still take effect.');
-  return chores[0] ? verdict(SETTLED, false, 'Working', chores[0].summary) : verdict(SETTLED, true, SETTLED);
+    return newCondition(SETTLED, next.quiet ? undefined : false, next.code ?? 'Waiting', next.reason);
+  if (next.action !== 'none' || saga) return newCondition(SETTLED, false, 'Working', next.reason);
+  if (liveIntent(s)) return newCondition(SETTLED, false, 'Working', 'An earlier step may still take effect.');
+  return housekeeping[0]
+    ? newCondition(SETTLED, false, 'Working', housekeeping[0].summary)
+    : newCondition(SETTLED, true, SETTLED);
 }

@@ -1,6 +1,6 @@
 import type { Condition } from '../../api/meta.js';
 import type { Tolerance } from '../../api/temporal/standing.js';
-import { type Verdict, verdict } from '../../objects/conditions.js';
+import { type DesiredCondition, newCondition } from '../../objects/conditions.js';
 
 export const FAULT_TOLERANT = 'FaultTolerant';
 
@@ -19,9 +19,9 @@ export function toleranceSentence({ alive, voters, canLose }: Tolerance, quorate
   return `${alive} of ${voters} etcd voters alive: ${margin}`;
 }
 
-export function toleranceVerdict(tolerance: Tolerance, quorate: boolean): Verdict {
+export function toleranceCondition(tolerance: Tolerance, quorate: boolean): DesiredCondition {
   const tolerant = tolerance.canLose > 0;
-  return verdict(
+  return newCondition(
     FAULT_TOLERANT,
     tolerant,
     tolerant ? FAULT_TOLERANT : 'NoMargin',

@@ -5,7 +5,7 @@ import { annotationOf } from '../../api/objects.js';
 import { digest } from '../../objects/compare.js';
 import { isFalse } from '../../objects/conditions.js';
 import { isHostUnread } from './join.js';
-import type { Currency, Observation, Replica } from './model.js';
+import type { Observation, Replica, UpToDateResult } from './model.js';
 
 export const CERTIFICATE_FIELD = 'spec.rollout.before.certificatesExpiryDays';
 
@@ -29,20 +29,20 @@ export function templateOf(host: KubeObject): ContractReference | undefined {
 }
 
 /** A hash of everything that a new Machine is made from. */
-export function stampOf({ plane, blueprint }: Pick<Observation, 'plane' | 'blueprint'>): string {
+export function stampOf({ plane, desired }: Pick<Observation, 'plane' | 'desired'>): string {
   const template = plane.spec.machineTemplate.spec.infrastructureRef.name;
-  return digest([blueprint.version, groupKindOf(plane), template, blueprint.bootstrapDigest].join('\n')).slice(7, 39);
+  return digest([desired.version, groupKindOf(plane), template, desired.bootstrapDigest].join('\n')).slice(7, 39);
 }
 
-export function currencyOf(o: Observation, replica: Replica, stamp: string): Currency {
-  const { blueprint, now } = o;
+export function checkUpToDate(o: Observation, replica: Replica, stamp: string): UpToDateResult {
+  const { desired, now } = o;
   const different = specDifferences(o, replica);
   // A replacement would be altered in the same way, so a matching stamp is what ends a rollout.
   const stamped = [replica.machine, replica.config, replica.host].some(
     (object) => object && annotationOf(object, Annotation.stamp) === stamp,
   );
   const outdated = stamped ? [] : [...different];
-  const { rolloutAfter = Infinity } = blueprint;
+  const { rolloutAfter = Infinity } = desired;
   if (replica.createdAt < rolloutAfter && rolloutAfter <= now) outdated.push('spec.rollout.after');
   if (renewalAt(o, replica) <= now) outdated.push(CERTIFICATE_FIELD);
   if (requestedOf(o.plane).includes(replica.name)) outdated.push(REQUEST_FIELD);
@@ -54,16 +54,16 @@ export function currencyOf(o: Observation, replica: Replica, stamp: string): Cur
 }
 
 /** Upstream's comparison, in which an object or an annotation that is missing counts as a match. */
-function specDifferences({ plane, blueprint }: Observation, { machine, config, host }: Replica): string[] {
+function specDifferences({ plane, desired }: Observation, { machine, config, host }: Replica): string[] {
   const reference = 'spec.machineTemplate.spec.infrastructureRef';
   const name = host && annotationOf(host, Annotation.clonedFromName);
   const groupKind = host && annotationOf(host, Annotation.clonedFromGroupKind);
   const cloned = name !== undefined && groupKind !== undefined;
   return [
-    ...blueprint.machineDifferences(machine),
+    ...desired.machineDifferences(machine),
     ...(cloned && name !== plane.spec.machineTemplate.spec.infrastructureRef.name ? [`${reference}.name`] : []),
     ...(cloned && groupKind !== groupKindOf(plane) ? [`${reference}.kind`] : []),
-    ...(config ? blueprint.bootstrapDifferences(config) : []),
+    ...(config ? desired.bootstrapDifferences(config) : []),
   ];
 }
 
@@ -72,7 +72,7 @@ export function expiryOf({ machine }: Replica): number {
 }
 
 /** Infinity while no renewal is asked for, or the expiry is not known. */
-export function renewalAt({ blueprint: { renewalWindowMs } }: Observation, replica: Replica): number {
+export function renewalAt({ desired: { renewalWindowMs } }: Observation, replica: Replica): number {
   return renewalWindowMs === undefined ? Infinity : expiryOf(replica) - renewalWindowMs;
 }
 

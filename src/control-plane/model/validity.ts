@@ -5,22 +5,22 @@ import { clusterNameFault, nameTemplateFault } from '../../objects/naming.js';
 import { blocked, type Next } from '../../objects/step.js';
 import { minorOf } from '../../objects/versions.js';
 import { lowestVersion } from './kubelets.js';
-import type { Situation } from './model.js';
+import type { ControlPlaneState } from './model.js';
 
 /** Standalone has no webhook, so the planner is where a spec that cannot be carried out stops. */
-export function invalidSpec(s: Situation): Next | undefined {
-  const { blueprint, workload } = s;
+export function invalidSpec(s: ControlPlaneState): Next | undefined {
+  const { desired, workload } = s;
   const faults = [
-    ...blueprint.invalid,
+    ...desired.invalid,
     nameTemplateFault(s),
     versionSkew(s),
-    ...(workload.known ? blueprint.conflicts(workload.value) : []),
+    ...(workload.known ? desired.conflicts(workload.value) : []),
   ].filter((fault) => fault !== undefined);
   return faults.length ? blocked('InvalidSpec', `${faults.join('; ')}. Correct the spec to go on.`) : undefined;
 }
 
 /** A Machine that would get no boot data is not made. */
-export function unbootable({ standalone, initialized, blueprint }: Situation, from = blueprint): Next | undefined {
+export function unbootable({ standalone, initialized, desired }: ControlPlaneState, from = desired): Next | undefined {
   const refusals = (standalone && from.standaloneRefusals?.(initialized ? 'join' : 'init')) || [];
   if (refusals.length === 0) return undefined;
   return blocked(
@@ -30,14 +30,14 @@ export function unbootable({ standalone, initialized, blueprint }: Situation, fr
 }
 
 /** No Machine and no Secret could be made for it. */
-export function misnamed({ cluster }: Situation): Next | undefined {
+export function misnamed({ cluster }: ControlPlaneState): Next | undefined {
   const fault = cluster && clusterNameFault(cluster.metadata.name);
   return fault
     ? blocked('InvalidSpec', `The Cluster's metadata.name ${fault}. Delete it, and create it with a shorter name.`)
     : undefined;
 }
 
-function versionSkew({ blueprint: { version }, replicas }: Situation): string | undefined {
+function versionSkew({ desired: { version }, replicas }: ControlPlaneState): string | undefined {
   // A Machine that was made for this version is not upgraded to it, whatever its image runs.
   const from = lowestVersion(replicas.filter(({ machine }) => minorOf(machine.spec.version ?? '') < minorOf(version)));
   if (from && minorOf(version) > minorOf(from) + 1)
@@ -51,9 +51,9 @@ function versionSkew({ blueprint: { version }, replicas }: Situation): string | 
 }
 
 /** Stops rollouts and the first Machine, and never status, repair or deletion. */
-export function unsupported({ blueprint, replicas }: Situation): Next | undefined {
+export function unsupported({ desired, replicas }: ControlPlaneState): Next | undefined {
   const inPlace = replicas.filter(({ machine }) => hasAnnotation(machine, Annotation.updateInProgress));
-  const names = [...blueprint.unsupported, ...inPlace.map(({ name }) => `the in-place update of ${name}`)];
+  const names = [...desired.unsupported, ...inPlace.map(({ name }) => `the in-place update of ${name}`)];
   if (names.length === 0) return undefined;
   return blocked('Unsupported', `Quorate does not support ${listed(names)}, and starts no rollout until that is gone.`);
 }

@@ -6,7 +6,7 @@ import { isA } from '../../api/resource.js';
 import { listed } from '../../api/text.js';
 import { blocked, type Next, wait } from '../../objects/step.js';
 import { minorOf } from '../../objects/versions.js';
-import type { Situation } from './model.js';
+import type { ControlPlaneState } from './model.js';
 
 /** A kubelet may be this many minor versions older than the API server. */
 const MOST_BEHIND = 3;
@@ -29,7 +29,7 @@ export function oldestOfEachPool(workers: Machine[]): Machine[] {
 }
 
 /** Why an upgrade must not begin another Machine. */
-export function workerSkew({ blueprint: { version }, replicas, workers, unread }: Situation): Next | undefined {
+export function workerSkew({ desired: { version }, replicas, workers, unread }: ControlPlaneState): Next | undefined {
   if (!replicas.some(({ machine }) => minorOf(machine.spec.version ?? '') < minorOf(version))) return undefined;
   const behind = workers
     .filter((worker) => !isDeleting(worker) && minorOf(version) - minorOf(versionOf(worker)) > MOST_BEHIND)

@@ -4,7 +4,7 @@ import type { KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { Progress, recordOf } from '../../api/records.js';
 import type { Snapshot } from '../../api/snapshot.js';
-import { STAMPED_DIGEST } from '../distros/kubeadm/blueprint.js';
+import { STAMPED_DIGEST } from '../distros/kubeadm/resolved-spec.js';
 import { specOf } from '../model/allowed-spec.js';
 import { assess } from '../model/assess.js';
 import { changeOf } from '../model/due-change.js';
@@ -49,10 +49,10 @@ function stampsIn(snapshot: Snapshot): string[] {
   const s = assess(observe(snapshot));
   const { spec } = s.plane;
   const earlier = s.replicas.flatMap((replica) => {
-    const { blueprint, templateRef: infrastructureRef } = specOf(s, replica);
+    const { desired, templateRef: infrastructureRef } = specOf(s, replica);
     const machineTemplate = { ...spec.machineTemplate, spec: { ...spec.machineTemplate.spec, infrastructureRef } };
     const plane: ControlPlane = { ...s.plane, spec: { ...spec, machineTemplate } };
-    return [blueprint, { ...s.blueprint, version: blueprint.version }].map((one) => stampOf({ plane, blueprint: one }));
+    return [desired, { ...s.desired, version: desired.version }].map((one) => stampOf({ plane, desired: one }));
   });
   // A change has one name before `rollout.after`, and another from then on.
   const changes = (stamp: string): string[] => [-Infinity, Infinity].map((now) => changeOf({ ...s, stamp, now }));

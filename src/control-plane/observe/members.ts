@@ -58,21 +58,21 @@ function mayHave({ gone, machine }: Host, { id }: Member): boolean {
 export function matchMembers(
   members: Member[],
   machines: Host[],
-  strayNodes: Node[],
+  unmatchedNodes: Node[],
   nodeOfMember: (name: string) => string,
 ): { member: Member; node?: Node }[] {
-  const strays: Host[] = strayNodes.map((node) => ({ node }));
-  const hosts = [...machines, ...strays];
+  const unmatched: Host[] = unmatchedNodes.map((node) => ({ node }));
+  const hosts = [...machines, ...unmatched];
   for (const test of SIGNS) {
     const sign = (member: Member, host: Host): boolean =>
       mayHave(host, member) && test(member, host, nodeOfMember(member.name ?? ''));
     const free = hosts.filter((host) => !host.member);
-    const unmatched = members.filter((member) => !hosts.some((host) => host.member === member));
-    for (const [member, host] of pairs(unmatched, free, sign)) host.member = member;
+    const unpaired = members.filter((member) => !hosts.some((host) => host.member === member));
+    for (const [member, host] of pairs(unpaired, free, sign)) host.member = member;
   }
   return members
     .filter((member) => !machines.some((host) => host.member === member))
-    .map((member) => ({ member, node: strays.find((host) => host.member === member)?.node }));
+    .map((member) => ({ member, node: unmatched.find((host) => host.member === member)?.node }));
 }
 
 /** Counts the members of servers that are about to stop as dead, on their hosts and in the report. */

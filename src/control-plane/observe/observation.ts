@@ -28,7 +28,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
   const plane = management.find(distroOf) as ControlPlane | undefined;
   const distro = plane && distroOf(plane);
   if (!distro) throw new Error('the snapshot holds no control plane');
-  const blueprint = distro.blueprint(plane);
+  const desired = distro.resolveSpec(plane);
 
   const owner = plane.metadata.ownerReferences?.find(({ kind }) => kind === Clusters.kind);
   const cluster = all(Clusters, management).find(({ metadata }) => metadata.name === owner?.name);
@@ -61,12 +61,12 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
   const report = objects && answered?.etcd;
   const etcdOf = (): Reading<EtcdReport> | undefined => {
     if (report && 'members' in report) return { known: true, value: report };
-    if (blueprint.externalEtcd && !report) return undefined;
+    if (desired.externalEtcd && !report) return undefined;
     if (!reading.known) return reading;
     return failed(report ?? { error: 'etcd was not read' }, Annotation.etcdUnreachableSince);
   };
   const reported = etcdOf();
-  const { replicas, strayNodes, strayMembers } = replicasOf({
+  const { replicas, unmatchedNodes, unmatchedMembers } = replicasOf({
     now,
     distro,
     machines: all(Machines, management).filter(isOurs),
@@ -86,7 +86,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     standalone: settings.standalone ?? hasAnnotation(plane, Annotation.standalone),
     now,
     distro,
-    blueprint,
+    desired,
     plane,
     pausedSince: annotatedBy(plain.management.find(distroOf) ?? plane, Annotation.paused),
     cluster,
@@ -112,8 +112,8 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
     answers: answered !== undefined || Boolean(workload && 'answers' in workload && workload.answers),
     etcd,
     etcdUnreadSince: since(Annotation.etcdUnreachableSince),
-    strayNodes,
-    strayMembers,
+    unmatchedNodes,
+    unmatchedMembers,
   };
 }
 

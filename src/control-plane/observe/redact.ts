@@ -7,7 +7,7 @@ import type { KubeObject } from '../../api/meta.js';
 import { isA, type Resource } from '../../api/resource.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import type { Snapshot } from '../../api/snapshot.js';
-import { remembered } from '../../objects/compare.js';
+import { memoize } from '../../objects/compare.js';
 import { DISTROS } from '../distros/distros.js';
 
 /** These hold a copy of the object's spec. */
@@ -49,7 +49,7 @@ function contentOf(object: KubeObject): object {
   return {};
 }
 
-const redactObject = remembered((object: KubeObject): KubeObject => {
+const redactObject = memoize((object: KubeObject): KubeObject => {
   const { managedFields: _, ...metadata } = object.metadata as KubeObject['metadata'] & { managedFields?: unknown };
   if (metadata.annotations)
     metadata.annotations = Object.fromEntries(

@@ -27,7 +27,7 @@ interface Sets {
   members: Member[] | 'unknown' | 'external';
 }
 
-type Matched = Pick<Observation, 'replicas' | 'strayNodes' | 'strayMembers'>;
+type Matched = Pick<Observation, 'replicas' | 'unmatchedNodes' | 'unmatchedMembers'>;
 
 export function replicasOf(sets: Sets): Matched {
   const first = match(sets, new Map());
@@ -91,10 +91,12 @@ function match(sets: Sets, earlier: Map<Machine, Node | undefined>): Matched {
       };
     })
     .sort((a, b) => a.createdAt - b.createdAt || a.name.localeCompare(b.name));
-  const strayNodes = nodes.filter(
+  const unmatchedNodes = nodes.filter(
     (node) =>
       node.metadata.labels?.[Label.controlPlaneNode] !== undefined && !replicas.some((one) => one.node === node),
   );
-  const strayMembers = Array.isArray(members) ? matchMembers(members, replicas, strayNodes, distro.nodeOfMember) : [];
-  return { replicas, strayNodes, strayMembers };
+  const unmatchedMembers = Array.isArray(members)
+    ? matchMembers(members, replicas, unmatchedNodes, distro.nodeOfMember)
+    : [];
+  return { replicas, unmatchedNodes, unmatchedMembers };
 }

@@ -3,10 +3,10 @@ import { controllerOf } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { blocked, type Next } from '../../objects/step.js';
 import { minorOf } from '../../objects/versions.js';
-import type { Situation } from '../model/model.js';
+import type { ControlPlaneState } from '../model/model.js';
 
 /** All or none: a control plane that owns only some of its Machines would miscount. */
-export function adopt(s: Situation): Next | undefined {
+export function adopt(s: ControlPlaneState): Next | undefined {
   if (s.unowned.length === 0) return undefined;
   for (const machine of s.unowned) {
     const obstacle = obstacleTo(s, machine);
@@ -16,7 +16,7 @@ export function adopt(s: Situation): Next | undefined {
   return { action: 'adoptMachines', reason: `Adopt ${names}: no control plane owns them.` };
 }
 
-function obstacleTo({ plane, distro, blueprint }: Situation, machine: Machine): string | undefined {
+function obstacleTo({ plane, distro, desired }: ControlPlaneState, machine: Machine): string | undefined {
   const controller = controllerOf(machine);
   // A restore gives the control plane a new UID, and may leave the old one in its Machines.
   if (controller && (controller.kind !== plane.kind || controller.name !== plane.metadata.name))
@@ -24,7 +24,7 @@ function obstacleTo({ plane, distro, blueprint }: Situation, machine: Machine): 
   const { bootstrap, version } = machine.spec;
   if (bootstrap.configRef?.kind !== distro.bootstrapConfigs.kind)
     return `it was not bootstrapped from a ${distro.bootstrapConfigs.kind}`;
-  if (version && Math.abs(minorOf(version) - minorOf(blueprint.version)) > 1)
-    return `it runs ${version}, more than one minor version from ${blueprint.version}. Set spec.version closer to it`;
+  if (version && Math.abs(minorOf(version) - minorOf(desired.version)) > 1)
+    return `it runs ${version}, more than one minor version from ${desired.version}. Set spec.version closer to it`;
   return undefined;
 }

@@ -3,10 +3,10 @@ import { hasAnnotation } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { type Next, wait } from '../../objects/step.js';
 import { hasOrphanedAll } from '../model/cascade.js';
-import type { Situation } from '../model/model.js';
+import type { ControlPlaneState } from '../model/model.js';
 
 /** The whole cluster goes, so etcd is not asked anything: it may be gone already. */
-export function tearDown(s: Situation): Next {
+export function tearDown(s: ControlPlaneState): Next {
   const { plane, workers, replicas, distro } = s;
   if (isCollecting(plane, 'orphan'))
     return wait('Orphaning', 'Waiting for the garbage collector to orphan the Machines, which are to be kept.');

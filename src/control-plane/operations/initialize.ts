@@ -7,12 +7,12 @@ import { awaitHostDeletion, beforeOurHook } from '../machines/drain.js';
 import { whyItLeaves } from '../machines/preflight.js';
 import { withinRetries } from '../machines/retries.js';
 import { isOurOwn } from '../model/assess.js';
-import { isMarked } from '../model/health.js';
+import { needsRemediation } from '../model/health.js';
 import { joinStage } from '../model/join.js';
-import type { Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
 import { invalidSpec, unsupported } from '../model/validity.js';
 
-export function awaitInfrastructure({ cluster }: Situation): Next | undefined {
+export function awaitInfrastructure({ cluster }: ControlPlaneState): Next | undefined {
   if (!cluster) return undefined;
   const { name } = cluster.metadata;
   const provider = cluster.spec.infrastructureRef;
@@ -25,7 +25,7 @@ export function awaitInfrastructure({ cluster }: Situation): Next | undefined {
 }
 
 /** A cluster that has held data is never initialised again. */
-export function withoutMachines(s: Situation): Next {
+export function withoutMachines(s: ControlPlaneState): Next {
   if (s.initialized)
     return blocked(
       'NoMachines',
@@ -41,7 +41,7 @@ export function withoutMachines(s: Situation): Next {
 }
 
 /** The only Machine, before it has set the cluster up. There is no quorum to keep yet. */
-export function firstMachine(s: Situation, replica: Replica): Next {
+export function firstMachine(s: ControlPlaneState, replica: Replica): Next {
   const { name, machine } = replica;
   if (replica.deleting) {
     if (!hasAnnotation(machine, s.distro.hook)) return awaitHostDeletion(replica);
@@ -58,12 +58,12 @@ export function firstMachine(s: Situation, replica: Replica): Next {
     machine: name,
     reason: `Delete ${name}: ${why}.`,
   });
-  if (!s.holdsData && isMarked(replica)) return withinRetries(s, replica, deletion('its health check failed'));
+  if (!s.holdsData && needsRemediation(replica)) return withinRetries(s, replica, deletion('its health check failed'));
   if (!s.holdsData && isOurOwn(replica) && s.outdated.length > 0)
     return invalidSpec(s) ?? unsupported(s) ?? deletion(whyItLeaves(s, replica));
 
   const stage = s.answers ? 'its API server answers, but the setup has not finished' : joinStage(replica);
-  if (isMarked(replica))
+  if (needsRemediation(replica))
     return blocked(
       'FirstMachine',
       `${name} has failed its health check before it initialised the cluster: ${stage}. It may hold data, so it is not replaced. Read its boot log, then run: ${kubectlDelete(machine)}`,

@@ -6,17 +6,17 @@ import { blocked, isChange, kubectlDelete, type Next, wait } from '../../objects
 import { deleteMachine } from '../machines/remove.js';
 import { withinRetries } from '../machines/retries.js';
 import { addressAdvice } from '../model/cloud-controller.js';
-import { componentProblem, hasDeadVoter, isHealthChecked, isMarked } from '../model/health.js';
+import { componentProblem, hasDeadVoter, isHealthChecked, needsRemediation } from '../model/health.js';
 import { mayBeMarkedForRestart } from '../model/kubelet-restart.js';
-import type { Replica, Situation } from '../model/model.js';
-import { isUnheardOf } from '../model/quorum.js';
+import type { ControlPlaneState, Replica } from '../model/model.js';
+import { isStateUnknown } from '../model/quorum.js';
 
 /** Twice the time that a health check gives a Machine by default. */
 const STARTUP_MS = 20 * 60_000;
 const WHY = 'its health check failed';
 
 /** A health check judges the Node that core has linked, which on a reused host has long been down. */
-function isMarkedForOldNode({ now }: Situation, replica: Replica): boolean {
+function isMarkedForOldNode({ now }: ControlPlaneState, replica: Replica): boolean {
   const { machine, oldNode, createdAt } = replica;
   const check = conditionOf(machine, 'HealthCheckSucceeded');
   // Also for the moment after it has joined, until the health check has looked again.
@@ -28,7 +28,7 @@ function isMarkedForOldNode({ now }: Situation, replica: Replica): boolean {
 }
 
 /** Replaces the worst of the candidates that a health check has marked, or says why none can go yet. */
-export function repair(s: Situation, candidates: Replica[]): Next | undefined {
+export function repair(s: ControlPlaneState, candidates: Replica[]): Next | undefined {
   const rank = (replica: Replica): number[] => [
     Number(hasAnnotation(replica.machine, Annotation.remediateMachine)),
     Number(!replica.node),
@@ -36,7 +36,7 @@ export function repair(s: Situation, candidates: Replica[]): Next | undefined {
     Number(replica.unlinked || componentProblem(s, replica) !== undefined),
   ];
   const steps = candidates
-    .filter(isMarked)
+    .filter(needsRemediation)
     .filter((replica) => !isMarkedForOldNode(s, replica) && !mayBeMarkedForRestart(s, replica))
     .sort((a, b) => byRank(rank(b), rank(a)))
     .map((replica) => withinRetries(s, replica, deleteMachine(s, replica, WHY)));
@@ -44,19 +44,19 @@ export function repair(s: Situation, candidates: Replica[]): Next | undefined {
 }
 
 /** etcd adds nobody while a voter is disconnected, and only a health check or a person may say that it has to go. */
-export function awaitVerdict(s: Situation, replica: Replica): Next {
+export function awaitHealthCheck(s: ControlPlaneState, replica: Replica): Next {
   const { name, machine, member, node } = replica;
   // A failed read may pass by itself, but not for ever, and not when the kubelet has fallen silent too.
   const reporting = node !== undefined && conditionOf(node, 'Ready')?.status !== 'Unknown';
   const passing = reporting && s.now - s.etcdUnreadSince < s.grace.conditionsMs;
-  const cure = reporting && member && isUnheardOf(member) ? addressAdvice([replica]) : undefined;
+  const cure = reporting && member && isStateUnknown(member) ? addressAdvice([replica]) : undefined;
   const unread = `The etcd member of ${name} is unreachable, and its peers report nothing about it. ${cure ?? 'Check its host.'}`;
-  if (member && isUnheardOf(member) && passing)
+  if (member && isStateUnknown(member) && passing)
     return { ...wait('EtcdUnread', unread, { poll: true }), quiet: s.now - s.etcdUnreadSince < s.grace.connectionMs };
   // No health check marks it, and a replacement would have no address either.
   if (cure) return blocked('DeadVoter', unread, { poll: true });
   const command = kubectlDelete(machine);
-  const state = member && isUnheardOf(member) ? 'cannot be asked' : 'is down';
+  const state = member && isStateUnknown(member) ? 'cannot be asked' : 'is down';
   const awaited = isFalse(machine, 'HealthCheckSucceeded')
     ? 'Its health check has failed, but asks for no repair: see its remediation.triggerIf and templateRef.'
     : 'Waiting for it to recover, or for a health check to mark it.';

@@ -1,29 +1,29 @@
 import { isChange, type Next } from '../../objects/step.js';
 import { nextToLeave } from '../machines/placement.js';
-import { rolloutRefusal, unhealthyStayer, whyItLeaves } from '../machines/preflight.js';
+import { awaitRemainingHealth, rolloutRefusal, whyItLeaves } from '../machines/preflight.js';
 import { deleteMachine } from '../machines/remove.js';
 import { allowedSpec, isMadeFrom } from '../model/allowed-spec.js';
 import { hasDeadVoter } from '../model/health.js';
 import { isBroken } from '../model/kubelet-restart.js';
-import type { Situation } from '../model/model.js';
-import { isUnheardOf } from '../model/quorum.js';
+import type { ControlPlaneState } from '../model/model.js';
+import { isStateUnknown } from '../model/quorum.js';
 import { invalidSpec } from '../model/validity.js';
 
-export function scaleDown(s: Situation): Next | undefined {
-  const leaver = nextToLeave(s);
-  if (s.active.length <= s.blueprint.replicas || !leaver) return undefined;
+export function scaleDown(s: ControlPlaneState): Next | undefined {
+  const departing = nextToLeave(s);
+  if (s.active.length <= s.desired.replicas || !departing) return undefined;
   // Losing a Machine that is unhealthy anyway does not need the others to be healthy, only quorum.
-  const refusal = invalidSpec(s) ?? (isBroken(s, leaver) ? undefined : unhealthyStayer(s, leaver));
-  return refusal ?? deleteMachine(s, leaver, whyItLeaves(s, leaver));
+  const refusal = invalidSpec(s) ?? (isBroken(s, departing) ? undefined : awaitRemainingHealth(s, departing));
+  return refusal ?? deleteMachine(s, departing, whyItLeaves(s, departing));
 }
 
 /**
  * A Machine that the spec no longer wants is not waited for, whether it is still joining or has died.
  * Otherwise a bad change would hold up its own correction.
  */
-export function dropUnwanted(s: Situation): Next | undefined {
+export function dropUnwanted(s: ControlPlaneState): Next | undefined {
   if (s.unsure.length > 0) return undefined;
-  const surplus = s.active.length > s.blueprint.replicas;
+  const surplus = s.active.length > s.desired.replicas;
   const unwanted = s.active.filter((replica) => {
     const outdated = s.outdated.includes(replica);
     if (s.joining.includes(replica) && outdated) {
@@ -32,7 +32,7 @@ export function dropUnwanted(s: Situation): Next | undefined {
       return !rolloutRefusal(s) && (surplus || !spec.sibling || !isMadeFrom(s, replica, spec));
     }
     // A failed read alone must not bring a deletion forward.
-    const died = hasDeadVoter(replica) && !(replica.member && isUnheardOf(replica.member));
+    const died = hasDeadVoter(replica) && !(replica.member && isStateUnknown(replica.member));
     const stuck = s.joining.includes(replica) || died;
     return (
       stuck && surplus && (outdated || s.outdated.length === 0) && replica === nextToLeave(s) && !rolloutRefusal(s)

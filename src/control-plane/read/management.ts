@@ -40,7 +40,7 @@ export async function readManagement(kube: Kube, distro: Distro, plane: ControlP
   }
   const ofCluster = { namespace, labels: { [Label.clusterName]: name } };
   const ofServers = { namespace, labels: { ...ofCluster.labels, [Label.controlPlane]: true as const } };
-  const { secrets: wantedSecrets, joinsThroughServers } = distro.blueprint(plane);
+  const { secrets: wantedSecrets, joinsThroughServers } = distro.resolveSpec(plane);
   const purposes = [...wantedSecrets.map(({ purpose }) => purpose), 'kubeconfig' as const];
 
   const unread: Management['unread'] = [];

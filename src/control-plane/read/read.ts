@@ -40,7 +40,7 @@ interface Sources {
 }
 
 /** Fresh reads of one control plane. Nothing in it has been redacted. */
-export interface Survey {
+export interface Reads {
   plane: ControlPlane;
   snapshot: Snapshot;
   /** The connection that the workload cluster was read through. */
@@ -48,11 +48,11 @@ export interface Survey {
 }
 
 /** Undefined when there is no such control plane, or when `wanted` turns it down. */
-export async function survey(
+export async function readControlPlane(
   sources: Sources,
   { namespace, name }: Key,
   wanted: (plane: ControlPlane) => boolean = () => true,
-): Promise<Survey | undefined> {
+): Promise<Reads | undefined> {
   // The time comes first, so that whatever had to happen by then is in the reads. The control plane comes second,
   // so that a claim on its resource version fails if another change was claimed during them.
   const takenAt = new Date(sources.now()).toISOString();
@@ -123,7 +123,7 @@ async function readObjects(
     ),
   );
   const objects = [system, ...labelled, ...unlabelled, ...pods, ...others].filter((object) => object !== undefined);
-  if (distro.blueprint(plane).externalEtcd && etcdNodes(pods).length === 0) return { objects };
+  if (distro.resolveSpec(plane).externalEtcd && etcdNodes(pods).length === 0) return { objects };
   // A static pod outlives its host, and its Node too.
   const released = machines.filter((machine) => isDeleting(machine) && !hasAnnotation(machine, distro.hook));
   const departed = etcdNodes(pods).filter((name) => {

@@ -4,7 +4,7 @@ import { controllerOf } from '../../api/objects.js';
 import { secretText } from '../../clients/kube/secret-data.js';
 import { inspectKeyPair } from '../../clients/pki/inspect.js';
 import { isAdminKubeconfig, readKubeconfig } from '../../clients/pki/kubeconfig.js';
-import { digest, remembered } from '../../objects/compare.js';
+import { digest, memoize } from '../../objects/compare.js';
 import { timestamp } from '../../objects/conditions.js';
 
 type Findings = ReturnType<typeof inspectKeyPair>;
@@ -28,7 +28,7 @@ export function inspectSecrets(cluster: string, secrets: Secret[]): Secret[] {
   });
 }
 
-const withFindings = remembered((secret: Secret): Secret => {
+const withFindings = memoize((secret: Secret): Secret => {
   const { notAfter, fault } = findingsOn(secret);
   const annotations = {
     ...secret.metadata.annotations,

@@ -6,7 +6,7 @@ import { Annotation } from '../../api/names.js';
 import { annotationOf } from '../../api/objects.js';
 import { digest } from '../../objects/compare.js';
 import { conditionOf } from '../../objects/conditions.js';
-import type { Situation } from '../model/model.js';
+import type { ControlPlaneState } from '../model/model.js';
 import { isHandedOver } from '../model/pause.js';
 
 /** Core may read the control plane from a cache that is behind the notice, so one that did not take is repeated. */
@@ -17,7 +17,7 @@ const COUNTERS = ['replicas', 'readyReplicas', 'availableReplicas', 'upToDateRep
 const READ_BY_CORE = ['Available', 'RollingOut', 'ScalingUp', 'ScalingDown', 'Remediating', 'Deleting'];
 
 /** The annotation's new value, when core has to hear of this status. */
-export function clusterNotice({ plane, cluster }: Situation, status: ControlPlaneStatus): string | undefined {
+export function clusterNotice({ plane, cluster }: ControlPlaneState, status: ControlPlaneStatus): string | undefined {
   if (!cluster || !isHandedOver(plane)) return undefined;
   const facts = [
     plane.metadata.generation,

@@ -2,64 +2,64 @@ import type { Member } from '../../api/etcd.js';
 import { secretName } from '../../api/names.js';
 import { isDeleting } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
-import { conditionOf, type Verdict, verdict } from '../../objects/conditions.js';
+import { conditionOf, type DesiredCondition, newCondition } from '../../objects/conditions.js';
 import { lastKnown, type Unknown } from '../../objects/last-known.js';
 import { missingSecrets, unusableSecrets } from '../model/credentials.js';
 import { componentTypes, MEMBER_HEALTHY } from '../model/health.js';
-import type { MachineReport, Situation } from '../model/model.js';
-import { hasQuorum, isAlive, isUnheardOf, labelOf, votersOf } from '../model/quorum.js';
-import { FAULT_TOLERANT, toleranceOf, toleranceVerdict } from '../model/tolerance.js';
+import type { ControlPlaneState, MachineReport } from '../model/model.js';
+import { hasQuorum, isAlive, isStateUnknown, labelOf, votersOf } from '../model/quorum.js';
+import { FAULT_TOLERANT, toleranceCondition, toleranceOf } from '../model/tolerance.js';
 
 const ETCD = 'EtcdClusterHealthy';
 const COMPONENTS = 'ControlPlaneComponentsHealthy';
 
 /** The control plane's conditions on whether it is serving. A failed read moves none of them for the grace period. */
-export function healthVerdicts(s: Situation, machines: MachineReport[]): Verdict[] {
+export function healthConditions(s: ControlPlaneState, machines: MachineReport[]): DesiredCondition[] {
   const missing = missingSecrets(s).map(({ purpose }) => secretName(s.cluster?.metadata.name ?? '', purpose));
   const certificates = missing.length
-    ? verdict('CertificatesAvailable', false, 'NotAvailable', `Missing: ${listed(missing)}`)
-    : verdict('CertificatesAvailable', true, 'Available');
+    ? newCondition('CertificatesAvailable', false, 'NotAvailable', `Missing: ${listed(missing)}`)
+    : newCondition('CertificatesAvailable', true, 'Available');
   // A damaged copy takes nothing from the servers that run, so `Available` does not go by it.
   const [unusable] = missing.length ? [] : unusableSecrets(s);
   // A Machine on its way in or out says nothing about the cluster's health.
   const serving = machines.filter(({ replica }) => !replica.deleting && (replica.node || replica.nodeRef));
   return [
-    unusable ? verdict('CertificatesAvailable', false, 'NotUsable', unusable) : certificates,
+    unusable ? newCondition('CertificatesAvailable', false, 'NotUsable', unusable) : certificates,
     components(s, serving),
     ...(s.etcd ? [etcd(s, serving), tolerance(s, serving)] : []),
     available(s, serving, certificates),
   ];
 }
 
-function stands(s: Situation, type: string, failure: Unknown): Verdict {
+function stands(s: ControlPlaneState, type: string, failure: Unknown): DesiredCondition {
   return lastKnown(type, conditionOf(s.plane, type), failure, s);
 }
 
-function early(type: string): Verdict {
-  return verdict(type, undefined, 'InspectionFailed', 'The cluster is not initialised yet');
+function early(type: string): DesiredCondition {
+  return newCondition(type, undefined, 'InspectionFailed', 'The cluster is not initialised yet');
 }
 
-function summary(type: string, machines: MachineReport[], types: string[], faults: string[] = []): Verdict {
+function summary(type: string, machines: MachineReport[], types: string[], faults: string[] = []): DesiredCondition {
   const having = (status: string): string[] =>
-    machines.flatMap(({ replica, verdicts }) => {
-      const found = verdicts.find((one) => types.includes(one.type) && one.status === status);
+    machines.flatMap(({ replica, desiredConditions }) => {
+      const found = desiredConditions.find((one) => types.includes(one.type) && one.status === status);
       return found ? [`${replica.name}: ${found.message}`] : [];
     });
   const [bad, unknown] = [[...faults, ...having('False')], having('Unknown')];
-  if (bad.length) return verdict(type, false, 'NotHealthy', bad.join('\n'));
-  if (unknown.length || !machines.length) return verdict(type, undefined, 'HealthUnknown', unknown.join('\n'));
-  return verdict(type, true, 'Healthy');
+  if (bad.length) return newCondition(type, false, 'NotHealthy', bad.join('\n'));
+  if (unknown.length || !machines.length) return newCondition(type, undefined, 'HealthUnknown', unknown.join('\n'));
+  return newCondition(type, true, 'Healthy');
 }
 
-function components(s: Situation, machines: MachineReport[]): Verdict {
+function components(s: ControlPlaneState, machines: MachineReport[]): DesiredCondition {
   if (!s.initialized) return early(COMPONENTS);
   return s.workload.known ? summary(COMPONENTS, machines, componentTypes(s)) : stands(s, COMPONENTS, s.workload);
 }
 
-function etcd(s: Situation, machines: MachineReport[]): Verdict {
+function etcd(s: ControlPlaneState, machines: MachineReport[]): DesiredCondition {
   if (!s.initialized || !s.etcd) return early(ETCD);
   if (!s.etcd.known) return stands(s, ETCD, s.etcd);
-  const strays = s.joining.length ? [] : s.strayMembers;
+  const unmatched = s.joining.length ? [] : s.unmatchedMembers;
   return summary(
     ETCD,
     machines,
@@ -72,28 +72,29 @@ function etcd(s: Situation, machines: MachineReport[]): Verdict {
           ? `Member ${labelOf(member)} has the alarm ${member.alarms.join(', ')}`
           : [],
       ),
-      ...strays.map(({ member }) => `Member ${labelOf(member)} belongs to no Machine`),
+      ...unmatched.map(({ member }) => `Member ${labelOf(member)} belongs to no Machine`),
     ],
   );
 }
 
-function tolerance(s: Situation, machines: MachineReport[]): Verdict {
+function tolerance(s: ControlPlaneState, machines: MachineReport[]): DesiredCondition {
   if (!s.initialized || !s.etcd) return early(FAULT_TOLERANT);
   if (!s.etcd.known) return stands(s, FAULT_TOLERANT, s.etcd);
   const voters = votersOf(s.etcd.value);
   // This is status, so a member that cannot be asked is as it was last known. No step rests on it.
   const standing = (member: Member): boolean =>
-    isUnheardOf(member) &&
+    isStateUnknown(member) &&
     machines.some(
-      ({ replica, verdicts }) =>
-        replica.member === member && verdicts.some(({ type, status }) => type === MEMBER_HEALTHY && status === 'True'),
+      ({ replica, desiredConditions }) =>
+        replica.member === member &&
+        desiredConditions.some(({ type, status }) => type === MEMBER_HEALTHY && status === 'True'),
     );
   const alive = voters.filter((voter) => isAlive(voter) || standing(voter)).length;
-  return toleranceVerdict(toleranceOf({ alive, voters: voters.length }), hasQuorum(s.etcd.value));
+  return toleranceCondition(toleranceOf({ alive, voters: voters.length }), hasQuorum(s.etcd.value));
 }
 
-function available(s: Situation, machines: MachineReport[], certificates: Verdict): Verdict {
-  const not = (message: string): Verdict => verdict('Available', false, 'NotAvailable', message);
+function available(s: ControlPlaneState, machines: MachineReport[], certificates: DesiredCondition): DesiredCondition {
+  const not = (message: string): DesiredCondition => newCondition('Available', false, 'NotAvailable', message);
   if (isDeleting(s.plane)) return not('The control plane is being deleted');
   if (!s.initialized) return not('The cluster is not initialised yet');
   if (certificates.status !== 'True') return not(`Certificates: ${certificates.message}`);
@@ -101,8 +102,8 @@ function available(s: Situation, machines: MachineReport[], certificates: Verdic
   if (s.etcd && !s.etcd.known) return stands(s, 'Available', s.etcd);
   if (s.etcd && !hasQuorum(s.etcd.value)) return not('etcd has no quorum');
   const types = componentTypes(s);
-  const whole = machines.some(({ verdicts }) =>
-    verdicts.every(({ type, status }) => !types.includes(type) || status === 'True'),
+  const whole = machines.some(({ desiredConditions }) =>
+    desiredConditions.every(({ type, status }) => !types.includes(type) || status === 'True'),
   );
-  return whole ? verdict('Available', true, 'Available') : not('No Machine has all of its static pods healthy');
+  return whole ? newCondition('Available', true, 'Available') : not('No Machine has all of its static pods healthy');
 }

@@ -5,7 +5,7 @@ import type { Condition } from '../../api/meta.js';
 import { Annotation, HANDED_OVER } from '../../api/names.js';
 import { hasAnnotation, isDeleting } from '../../api/objects.js';
 import { argument } from '../../api/text.js';
-import { conditionOf, type Verdict, verdict, withVerdicts } from '../../objects/conditions.js';
+import { conditionOf, type DesiredCondition, newCondition, withConditions } from '../../objects/conditions.js';
 import type { Next } from '../../objects/step.js';
 import type { Observation } from '../model/model.js';
 import { HANDOVER_CONDITION, isHandedOver, isPausedByOthers, OWN_CONDITIONS } from '../model/pause.js';
@@ -13,10 +13,10 @@ import { HANDOVER_CONDITION, isHandedOver, isPausedByOthers, OWN_CONDITIONS } fr
 export const HANDOVER_LOST = 'HandoverLost';
 
 /** Once Quorate has begun to run a control plane that it runs only for as long as the annotation stays. */
-export function handoverVerdicts({ plane, scope }: Observation, next: Next): Verdict[] {
+export function handoverConditions({ plane, scope }: Observation, next: Next): DesiredCondition[] {
   const halfWay = next.code === 'Handover' || hasAnnotation(plane, Annotation.handover);
   const begun = scope === 'handedOver' && isHandedOver(plane) && !halfWay;
-  return begun ? [verdict(HANDOVER_CONDITION, true, HANDOVER_CONDITION)] : [];
+  return begun ? [newCondition(HANDOVER_CONDITION, true, HANDOVER_CONDITION)] : [];
 }
 
 export function isHandoverLost(plane: ControlPlane): boolean {
@@ -34,7 +34,9 @@ export function lossSentence(plane: ControlPlane): string {
 
 /** Quorate's other conditions go, since nothing keeps them true any more. */
 export function conditionsAfterLoss(plane: ControlPlane, now: number): Condition[] {
-  return withVerdicts(plane, [verdict(HANDOVER_CONDITION, false, HANDOVER_LOST, lossSentence(plane))], now).filter(
-    ({ type }) => type === HANDOVER_CONDITION || !OWN_CONDITIONS.includes(type),
-  );
+  return withConditions(
+    plane,
+    [newCondition(HANDOVER_CONDITION, false, HANDOVER_LOST, lossSentence(plane))],
+    now,
+  ).filter(({ type }) => type === HANDOVER_CONDITION || !OWN_CONDITIONS.includes(type));
 }

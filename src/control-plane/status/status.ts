@@ -2,25 +2,32 @@ import type { ControlPlaneStatus } from '../../api/control-plane.js';
 import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, isDeleting } from '../../api/objects.js';
 import { Remediation, recordOf } from '../../api/records.js';
-import type { Errand, Setback } from '../../api/temporal/decision.js';
+import type { HousekeepingTask, StepFailure } from '../../api/temporal/decision.js';
 import type { Saga } from '../../api/temporal/standing.js';
 import { listed } from '../../api/text.js';
-import { conditionOf, isTrue, timestamp, type Verdict, verdict, withVerdicts } from '../../objects/conditions.js';
+import {
+  conditionOf,
+  type DesiredCondition,
+  isTrue,
+  newCondition,
+  timestamp,
+  withConditions,
+} from '../../objects/conditions.js';
 import { unknownAmong } from '../../objects/last-known.js';
 import { isChange, type Next } from '../../objects/step.js';
 import { byVersion } from '../../objects/versions.js';
-import { isMarked } from '../model/health.js';
+import { needsRemediation } from '../model/health.js';
 import { liveIntent, shortenedIntent } from '../model/intent.js';
 import { hasOldKubelet, runningVersion } from '../model/kubelets.js';
-import type { MachineReport, Replica, Situation } from '../model/model.js';
+import type { ControlPlaneState, MachineReport, Replica } from '../model/model.js';
 import { etcdOutage } from '../model/outage.js';
 import { unlessOverdue } from '../model/overdue.js';
 import { HANDOVER_CONDITION, isHandedOver } from '../model/pause.js';
-import { settledVerdict } from '../model/settled.js';
+import { settledCondition } from '../model/settled.js';
 import { progressNow } from '../operations/pacing/progress.js';
 import { clusterNotice } from './cluster-notice.js';
-import { healthVerdicts } from './health.js';
-import { handoverVerdicts } from './lost-handover.js';
+import { healthConditions } from './health.js';
+import { handoverConditions } from './lost-handover.js';
 import { machineReport } from './machine.js';
 import { failureNote } from './step-failures.js';
 import { legacyStatus } from './v1beta1.js';
@@ -37,23 +44,23 @@ export interface Report {
 interface Progress {
   saga?: Saga;
   next: Next;
-  chores: Errand[];
+  housekeeping: HousekeepingTask[];
   advice: string[];
-  setbacks: Setback[];
+  stepFailures: StepFailure[];
   paused: boolean;
 }
 
 const TIMED_BY_REASON = ['Waiting', 'Blocked'];
 
-export function report(s: Situation, progress: Progress): Report {
+export function report(s: ControlPlaneState, progress: Progress): Report {
   const { plane, replicas, now } = s;
   const pause = isHandedOver(plane)
     ? []
-    : [verdict('Paused', progress.paused, progress.paused ? 'Paused' : 'NotPaused')];
-  const conditions = (verdicts: Verdict[]): ControlPlaneStatus['conditions'] =>
-    withVerdicts(
+    : [newCondition('Paused', progress.paused, progress.paused ? 'Paused' : 'NotPaused')];
+  const conditions = (desiredConditions: DesiredCondition[]): ControlPlaneStatus['conditions'] =>
+    withConditions(
       plane,
-      [...verdicts, ...pause, ...progressVerdicts(s, progress), ...handoverVerdicts(s, progress.next)],
+      [...desiredConditions, ...pause, ...progressConditions(s, progress), ...handoverConditions(s, progress.next)],
       now,
       TIMED_BY_REASON,
       // Where Quorate runs every control plane, there is no handover to lose.
@@ -65,10 +72,10 @@ export function report(s: Situation, progress: Progress): Report {
   // The Machine's own controller will draw the same conclusion from the Node and our verdicts, a moment later.
   const counted = (type: string): MachineReport[] =>
     machines.filter(
-      ({ replica, verdicts }) =>
+      ({ replica, desiredConditions }) =>
         isTrue(replica.machine, type) &&
         (conditionOf(replica.node, 'Ready')?.status ?? 'True') === 'True' &&
-        !verdicts.some((found) => found.status === 'False' && found.type !== 'UpToDate'),
+        !desiredConditions.some((found) => found.status === 'False' && found.type !== 'UpToDate'),
     );
   const ready = counted('Ready');
   const running = replicas.flatMap((replica) => runningVersion(replica) ?? []);
@@ -93,7 +100,7 @@ export function report(s: Situation, progress: Progress): Report {
       observedGeneration: plane.status?.observedGeneration,
       upToDateReplicas: lastUpToDate(s),
     }),
-    conditions: conditions([...healthVerdicts(s, machines), ...operationVerdicts(s, progress.next, ready)]),
+    conditions: conditions([...healthConditions(s, machines), ...operationConditions(s, progress.next, ready)]),
   };
   // Upstream's core keeps old conditions on the Cluster for as long as it serves v1beta1.
   if (s.cluster?.status?.deprecated) status.deprecated = legacyStatus(status, progress.next, now);
@@ -101,17 +108,17 @@ export function report(s: Situation, progress: Progress): Report {
   return { status: shaped, machines, annotations: records(s, progress.next), notice: clusterNotice(s, shaped) };
 }
 
-function isUpToDate({ currency }: Situation, replica: Replica): boolean {
-  return !currency.get(replica)?.outdated.length && !hasOldKubelet(replica);
+function isUpToDate({ upToDate }: ControlPlaneState, replica: Replica): boolean {
+  return !upToDate.get(replica)?.outdated.length && !hasOldKubelet(replica);
 }
 
 /** The Machines that have gone since may have been the current ones. */
-function lastUpToDate({ plane, replicas }: Situation): number | undefined {
+function lastUpToDate({ plane, replicas }: ControlPlaneState): number | undefined {
   const { replicas: total = 0, upToDateReplicas } = plane.status ?? {};
   return upToDateReplicas && Math.max(0, upToDateReplicas - Math.max(0, total - replicas.length));
 }
 
-function records(s: Situation, next: Next): Report['annotations'] {
+function records(s: ControlPlaneState, next: Next): Report['annotations'] {
   const { plane, workload } = s;
   const etcd = etcdOutage(s);
   const intent = shortenedIntent(liveIntent(s), s.now);
@@ -129,7 +136,7 @@ function records(s: Situation, next: Next): Report['annotations'] {
   return intent ? { ...changes, [Annotation.intent]: intent } : changes;
 }
 
-function lastRemediation({ plane, replicas }: Situation): ControlPlaneStatus['lastRemediation'] {
+function lastRemediation({ plane, replicas }: ControlPlaneState): ControlPlaneStatus['lastRemediation'] {
   const [latest] = [
     recordOf(plane, Annotation.remediationInProgress, Remediation),
     ...replicas.map(({ machine }) => recordOf(machine, Annotation.remediationFor, Remediation)),
@@ -139,23 +146,23 @@ function lastRemediation({ plane, replicas }: Situation): ControlPlaneStatus['la
   return latest && { machine: latest.machine, time: latest.timestamp, retryCount: latest.retryCount };
 }
 
-function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Verdict[] {
+function operationConditions(s: ControlPlaneState, next: Next, ready: MachineReport[]): DesiredCondition[] {
   const { replicas, plane } = s;
-  const wanted = isDeleting(plane) ? 0 : s.blueprint.replicas;
+  const wanted = isDeleting(plane) ? 0 : s.desired.replicas;
   const names = (some: typeof replicas): string => listed(some.map(({ name }) => name));
-  const during = (type: string, on: boolean, message: string): Verdict =>
-    on ? verdict(type, true, type, message) : verdict(type, false, `Not${type}`);
-  const ofAll = (type: string, good: string, others: typeof replicas, complaint: string): Verdict =>
+  const during = (type: string, on: boolean, message: string): DesiredCondition =>
+    on ? newCondition(type, true, type, message) : newCondition(type, false, `Not${type}`);
+  const ofAll = (type: string, good: string, others: typeof replicas, complaint: string): DesiredCondition =>
     others.length
-      ? verdict(type, false, `Not${good}`, `${complaint}: ${names(others)}`)
-      : verdict(type, true, replicas.length ? good : 'NoReplicas');
+      ? newCondition(type, false, `Not${good}`, `${complaint}: ${names(others)}`)
+      : newCondition(type, true, replicas.length ? good : 'NoReplicas');
 
-  const outdated = replicas.filter((replica) => s.currency.get(replica)?.outdated.length);
-  const fields = new Set(outdated.flatMap((replica) => s.currency.get(replica)?.outdated ?? []));
+  const outdated = replicas.filter((replica) => s.upToDate.get(replica)?.outdated.length);
+  const fields = new Set(outdated.flatMap((replica) => s.upToDate.get(replica)?.outdated ?? []));
   const unready = replicas.filter((replica) => !ready.some((one) => one.replica === replica));
   const unknown =
     unready.length > 0 && unready.every(({ machine }) => conditionOf(machine, 'Ready')?.status === 'Unknown');
-  const marked = replicas.filter(isMarked);
+  const marked = replicas.filter(needsRemediation);
   const scaling = `Scaling from ${replicas.length} to ${wanted} replicas`;
   const deleting =
     next.code === 'Workers'
@@ -164,9 +171,9 @@ function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Ve
         ? 'WaitingForMachineDeletion'
         : 'DeletionCompleted';
   return [
-    verdict('Initialized', s.initialized, s.initialized ? 'Initialized' : 'NotInitialized'),
+    newCondition('Initialized', s.initialized, s.initialized ? 'Initialized' : 'NotInitialized'),
     unknown
-      ? verdict(
+      ? newCondition(
           'MachinesReady',
           undefined,
           'ReadyUnknown',
@@ -187,23 +194,28 @@ function operationVerdicts(s: Situation, next: Next, ready: MachineReport[]): Ve
     during('ScalingUp', replicas.length < wanted, scaling),
     during('ScalingDown', replicas.length > wanted, scaling),
     during('Remediating', marked.length > 0, `A health check has failed ${names(marked)}`),
-    isDeleting(plane) ? verdict('Deleting', true, deleting, next.reason) : verdict('Deleting', false, 'NotDeleting'),
+    isDeleting(plane)
+      ? newCondition('Deleting', true, deleting, next.reason)
+      : newCondition('Deleting', false, 'NotDeleting'),
   ];
 }
 
 /** Every wait says what it waits for, since when, and what a person can do. */
-function progressVerdicts(s: Situation, { saga, next, chores, advice, setbacks, paused }: Progress): Verdict[] {
-  if (next.quiet && conditionOf(s.plane, 'Waiting')) return [settledVerdict(s, saga, next, chores)];
-  const failing = (errand: { name: string; summary: string }): (Setback & { sentence: string })[] =>
-    setbacks
-      .filter(({ step }) => step === errand.name)
-      .map((setback) => ({
-        ...setback,
-        sentence: failureNote(errand.summary, setback.cause),
+function progressConditions(
+  s: ControlPlaneState,
+  { saga, next, housekeeping, advice, stepFailures, paused }: Progress,
+): DesiredCondition[] {
+  if (next.quiet && conditionOf(s.plane, 'Waiting')) return [settledCondition(s, saga, next, housekeeping)];
+  const failing = (task: { name: string; summary: string }): (StepFailure & { sentence: string })[] =>
+    stepFailures
+      .filter(({ step }) => step === task.name)
+      .map((stepFailure) => ({
+        ...stepFailure,
+        sentence: failureNote(task.summary, stepFailure.cause),
       }));
 
   const [obstacle] = [
-    ...chores.filter(({ prerequisite }) => prerequisite),
+    ...housekeeping.filter(({ prerequisite }) => prerequisite),
     ...(isChange(next) ? [{ name: next.action, summary: next.reason }] : []),
   ].flatMap(failing);
   const now: Next = obstacle
@@ -213,27 +225,32 @@ function progressVerdicts(s: Situation, { saga, next, chores, advice, setbacks, 
         reason: obstacle.sentence,
       })
     : next;
-  const state = (type: string, on: boolean): Verdict =>
-    on ? verdict(type, true, now.code ?? type, now.reason) : verdict(type, false, `Not${type}`);
+  const state = (type: string, on: boolean): DesiredCondition =>
+    on ? newCondition(type, true, now.code ?? type, now.reason) : newCondition(type, false, `Not${type}`);
 
   const notes = [
     ...advice,
-    ...chores
+    ...housekeeping
       .filter(({ prerequisite }) => !prerequisite)
       .flatMap(failing)
       .map(({ sentence }) => sentence),
   ];
-  const attention = verdict('NeedsAttention', notes.length > 0, notes.length ? 'Advice' : 'NoAdvice', notes.join('\n'));
+  const attention = newCondition(
+    'NeedsAttention',
+    notes.length > 0,
+    notes.length ? 'Advice' : 'NoAdvice',
+    notes.join('\n'),
+  );
   return [
     state('Waiting', now.action === 'wait'),
     state('Blocked', now.action === 'blocked'),
     ...(paused ? [] : [attention]),
     // Housekeeping that keeps failing holds nothing up, so nobody should wait for it.
-    settledVerdict(
+    settledCondition(
       s,
       saga,
       now,
-      chores.filter((chore) => failing(chore).length === 0),
+      housekeeping.filter((task) => failing(task).length === 0),
     ),
   ];
 }

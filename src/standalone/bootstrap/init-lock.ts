@@ -2,7 +2,7 @@ import { type ConfigMap, ConfigMaps } from '../../api/core.js';
 import { Label } from '../../api/names.js';
 import { asOwner } from '../../api/objects.js';
 import { isControlPlaneMachine } from '../ownership.js';
-import { type Step, step } from '../plan.js';
+import { type RoleStep, step } from '../plan.js';
 import type { BootstrapView, Sources } from './view.js';
 
 const KEY = 'lock-information';
@@ -15,7 +15,7 @@ export function lockName(clusterName: string): string {
 export function awaitInitLock(
   { config, machine, cluster }: BootstrapView,
   { lock, machines }: Sources,
-): { message: string; step?: Step<'bootstrap'> } | undefined {
+): { message: string; step?: RoleStep<'bootstrap'> } | undefined {
   const { namespace, name: clusterName } = cluster.metadata;
   const { name } = machine.metadata;
   const { initConfiguration, joinConfiguration } = config.spec ?? {};

@@ -7,11 +7,20 @@ import { asController, controllerOf, hasAnnotation, isControlledBy, isDeleting }
 import { listed } from '../../api/text.js';
 import { secretData, secretText } from '../../clients/kube/secret-data.js';
 import { publicKeyPin } from '../../clients/pki/inspect.js';
-import { verdict } from '../../objects/conditions.js';
+import { newCondition } from '../../objects/conditions.js';
 import { type HostSpec, refusalsOf } from '../../objects/host-spec.js';
 import { isAtLeast, isVersion } from '../../objects/versions.js';
 import { claim, isControlPlaneMachine, remove } from '../ownership.js';
-import { type Course, hasInfrastructure, isInitialized, pauseOf, pollAt, type Step, step, timeOf } from '../plan.js';
+import {
+  hasInfrastructure,
+  isInitialized,
+  pauseOf,
+  pollAt,
+  type RolePlan,
+  type RoleStep,
+  step,
+  timeOf,
+} from '../plan.js';
 import { cloudConfig, type SecretKey, secretsNeeded } from './cloud-config.js';
 import { awaitInitLock, holderOf } from './init-lock.js';
 import { initDocuments, joinDocument } from './kubeadm-documents.js';
@@ -22,20 +31,20 @@ import type { BootstrapView, Sources } from './view.js';
 interface Pending {
   message: string;
   reason?: string;
-  step?: Step<'bootstrap'>;
+  step?: RoleStep<'bootstrap'>;
   /** Secrets are not watched. */
   poll?: boolean;
 }
 
 /** For a config that is paused, or whose Machine or Cluster is not there. */
-export function idleCourse(config: KubeadmConfig, machine?: Machine, cluster?: Cluster): Course<'bootstrap'> {
+export function planIdle(config: KubeadmConfig, machine?: Machine, cluster?: Cluster): RolePlan<'bootstrap'> {
   const pause = pauseOf(config, cluster);
   const state = machine
     ? `Cluster ${machine.spec.clusterName} does not exist.`
     : 'Waiting for a Machine to name this config in spec.bootstrap.configRef.';
-  if (pause.status === 'True') return { verdicts: [pause], state: pause.message };
-  const waiting = config.status?.dataSecretName ? [] : [verdict('Ready', false, 'NotReady', state)];
-  return { verdicts: [...waiting, pause], state };
+  if (pause.status === 'True') return { desiredConditions: [pause], state: pause.message };
+  const waiting = config.status?.dataSecretName ? [] : [newCondition('Ready', false, 'NotReady', state)];
+  return { desiredConditions: [...waiting, pause], state };
 }
 
 /** Boot data is rendered once: a host may have read it. */
@@ -51,7 +60,7 @@ function holdsTokenOf(data: Secret, config: KubeadmConfig): boolean {
   return secretText(data, 'value')?.includes(token) ?? false;
 }
 
-export function bootstrapCourse(view: BootstrapView): Course<'bootstrap'> {
+export function planBootstrap(view: BootstrapView): RolePlan<'bootstrap'> {
   const { config, machine, cluster, data, sources, now } = view;
   const observedGeneration = config.metadata.generation;
   const pause = pauseOf(config, cluster);
@@ -60,9 +69,9 @@ export function bootstrapCourse(view: BootstrapView): Course<'bootstrap'> {
     const { message, reason = 'NotAvailable', step, poll } = towardsData(view, sources);
     return {
       status: { observedGeneration },
-      verdicts: [
-        verdict('Ready', false, 'NotReady', message),
-        verdict('DataSecretAvailable', false, reason, message),
+      desiredConditions: [
+        newCondition('Ready', false, 'NotReady', message),
+        newCondition('DataSecretAvailable', false, reason, message),
         pause,
       ],
       step,
@@ -83,10 +92,10 @@ export function bootstrapCourse(view: BootstrapView): Course<'bootstrap'> {
       initialization: { dataSecretCreated: true },
       dataSecretName: machine.spec.bootstrap.dataSecretName ?? config.metadata.name,
     },
-    verdicts: [
-      care.gone ? verdict('Ready', false, TOKEN_GONE, care.obstacle) : verdict('Ready', true, 'Ready'),
-      verdict('DataSecretAvailable', true, 'Available', care.obstacle),
-      verdict('CertificatesAvailable', true, 'Available'),
+    desiredConditions: [
+      care.gone ? newCondition('Ready', false, TOKEN_GONE, care.obstacle) : newCondition('Ready', true, 'Ready'),
+      newCondition('DataSecretAvailable', true, 'Available', care.obstacle),
+      newCondition('CertificatesAvailable', true, 'Available'),
       pause,
     ],
     step: step('OwnData', 'Own the boot data', owning) ?? care.step,
@@ -148,7 +157,7 @@ function stored({ secrets }: Sources, { name, key }: SecretKey): Buffer | undefi
 }
 
 /** The token is written down before it exists, so that no retry can leave a valid one that nobody knows of. */
-function completeDiscovery({ config, cluster }: BootstrapView, sources: Sources): Step<'bootstrap'> | undefined {
+function completeDiscovery({ config, cluster }: BootstrapView, sources: Sources): RoleStep<'bootstrap'> | undefined {
   const { file, bootstrapToken: given = {} } = config.spec?.joinConfiguration?.discovery ?? {};
   const trusts = given.caCertHashes?.length || given.unsafeSkipCAVerification;
   if (file || (given.token && given.apiServerEndpoint && trusts)) return undefined;

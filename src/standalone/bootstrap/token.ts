@@ -7,7 +7,7 @@ import { MachineSets } from '../../api/pool.js';
 import type { Key } from '../../clients/kube/kube.js';
 import { secretData, secretText } from '../../clients/kube/secret-data.js';
 import { conditionOf, timestamp } from '../../objects/conditions.js';
-import { type Step, step, timeOf } from '../plan.js';
+import { type RoleStep, step, timeOf } from '../plan.js';
 import type { BootstrapView } from './view.js';
 
 const TOKEN = /^([a-z0-9]{6})\.([a-z0-9]{16})$/;
@@ -35,7 +35,7 @@ export function tokenInCare(config: KubeadmConfig, machine: Machine): Token | un
 export const TOKEN_GONE = 'TokenGone';
 
 interface TokenCare {
-  step?: Step<'bootstrap'>;
+  step?: RoleStep<'bootstrap'>;
   /** Why the token cannot be counted on. */
   obstacle?: string;
   /** The token that the host was given is no more, and stays so. */

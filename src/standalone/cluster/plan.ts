@@ -5,33 +5,33 @@ import { ControlPlaneHook, Finalizer } from '../../api/names.js';
 import { asOwner, hasAnnotation, isDeleting, isOwnedBy } from '../../api/objects.js';
 import { MachineDeployments } from '../../api/pool.js';
 import { listed } from '../../api/text.js';
-import { verdict } from '../../objects/conditions.js';
+import { newCondition } from '../../objects/conditions.js';
 import { dropGuard, guardParts, isOrphaning, keepMarker, releaseOrphaning, unguard } from '../cascade.js';
 import { claim, isControlPlaneMachine, release, remove } from '../ownership.js';
 import { claimPart, isDone, removePart } from '../part.js';
-import { type Course, type Effect, pauseOf, type Step, step } from '../plan.js';
+import { type Effect, pauseOf, type RolePlan, type RoleStep, step } from '../plan.js';
 import { clusterStatus } from './status.js';
 import type { ClusterView } from './view.js';
 
-export function clusterCourse(view: ClusterView): Course<'cluster'> {
+export function planCluster(view: ClusterView): RolePlan<'cluster'> {
   const { cluster } = view;
   const finalizer = claim(Clusters, cluster, { finalizer: Finalizer.cluster });
   const claiming = step<'cluster'>('Claim', 'Add the finalizer', keepMarker(cluster, view), finalizer);
   const pause = pauseOf(cluster, cluster);
-  if (pause.status === 'True') return { verdicts: [pause], step: claiming, state: pause.message };
+  if (pause.status === 'True') return { desiredConditions: [pause], step: claiming, state: pause.message };
 
   const leaving = isDeleting(cluster) ? (leaveBehind(view) ?? tearDown(view)) : undefined;
-  const deleting = verdict('Deleting', leaving !== undefined, leaving?.reason ?? 'NotDeleting', leaving?.message);
-  const { status, verdicts, available } = clusterStatus(view, deleting);
+  const deleting = newCondition('Deleting', leaving !== undefined, leaving?.reason ?? 'NotDeleting', leaving?.message);
+  const { status, desiredConditions, available } = clusterStatus(view, deleting);
   return {
     status,
-    verdicts: [available, ...verdicts, pause],
+    desiredConditions: [available, ...desiredConditions, pause],
     step: leaving ? leaving.step : (claiming ?? buildUp(view)),
     state: leaving?.message ?? (available.message || 'Available'),
   };
 }
 
-function buildUp(view: ClusterView): Step<'cluster'> | undefined {
+function buildUp(view: ClusterView): RoleStep<'cluster'> | undefined {
   const { cluster, infrastructure, plane } = view;
   const owning = [infrastructure, plane].map((part) =>
     claimPart(part, { clusterName: cluster.metadata.name, owner: asOwner(cluster) }),
@@ -47,7 +47,7 @@ function buildUp(view: ClusterView): Step<'cluster'> | undefined {
   );
 }
 
-function takeEndpoint({ cluster, infrastructure, plane }: ClusterView): Step<'cluster'> | undefined {
+function takeEndpoint({ cluster, infrastructure, plane }: ClusterView): RoleStep<'cluster'> | undefined {
   if (endpointOf(cluster)) return undefined;
   const offered = [isDone(infrastructure, 'provisioned') ? infrastructure : undefined, plane]
     .map((part) => part?.object?.spec?.controlPlaneEndpoint)
@@ -62,7 +62,7 @@ function takeEndpoint({ cluster, infrastructure, plane }: ClusterView): Step<'cl
 interface Leaving {
   reason: string;
   message: string;
-  step?: Step<'cluster'>;
+  step?: RoleStep<'cluster'>;
 }
 
 function leaveBehind(view: ClusterView): Leaving | undefined {

@@ -7,12 +7,12 @@ import type { MachineDeployment } from '../../api/pool.js';
 import { listed } from '../../api/text.js';
 import {
   conditionOf,
+  type DesiredCondition,
   isFalse,
   isTrue,
+  newCondition,
   timestamp,
-  type Verdict,
-  verdict,
-  withVerdicts,
+  withConditions,
 } from '../../objects/conditions.js';
 import { isControlPlaneMachine } from '../ownership.js';
 import { isDone, mirror, type Part } from '../part.js';
@@ -33,8 +33,8 @@ const PROBE = 'RemoteConnectionProbe';
 
 export function clusterStatus(
   view: ClusterView,
-  deleting: Verdict,
-): { status: Status; verdicts: Verdict[]; available: Verdict } {
+  deleting: DesiredCondition,
+): { status: Status; desiredConditions: DesiredCondition[]; available: DesiredCondition } {
   const { cluster, infrastructure, plane, machines, pools, now } = view;
   const reported = plane?.object && planeStatus(plane);
   // Both flags latch: the bootstrap role would run `kubeadm init` again for a cluster that forgot.
@@ -43,23 +43,25 @@ export function clusterStatus(
   const workers = machines.filter((machine) => !isControlPlaneMachine(machine));
   const members = machines.filter(isControlPlaneMachine);
 
-  const verdicts = [
+  const desiredConditions = [
     infrastructure
       ? mirror('InfrastructureReady', infrastructure, provisioned)
-      : verdict('InfrastructureReady', true, 'Ready'),
+      : newCondition('InfrastructureReady', true, 'Ready'),
     initialized
-      ? verdict('ControlPlaneInitialized', true, 'Initialized')
-      : verdict('ControlPlaneInitialized', false, 'NotInitialized', beforeInitialization(view, provisioned)),
+      ? newCondition('ControlPlaneInitialized', true, 'Initialized')
+      : newCondition('ControlPlaneInitialized', false, 'NotInitialized', beforeInitialization(view, provisioned)),
     plane
       ? mirror('ControlPlaneAvailable', plane, initialized, 'Available')
-      : verdict('ControlPlaneAvailable', false, 'DoesNotExist', beforeInitialization(view, provisioned)),
+      : newCondition('ControlPlaneAvailable', false, 'DoesNotExist', beforeInitialization(view, provisioned)),
     probe(view),
     ...['RollingOut', 'ScalingUp', 'ScalingDown'].map((type) => {
       const lines = [
         ...(isTrue({ status: reported }, type) ? [conditionOf({ status: reported }, type)?.message] : []),
         ...pools.filter((pool) => isTrue(pool, type)).map((pool) => lineOf(pool, type)),
       ];
-      return lines.length > 0 ? verdict(type, true, type, lines.join('\n')) : verdict(type, false, `Not${type}`);
+      return lines.length > 0
+        ? newCondition(type, true, type, lines.join('\n'))
+        : newCondition(type, false, `Not${type}`);
     }),
     workersAvailable(pools),
     remediating(machines),
@@ -78,8 +80,8 @@ export function clusterStatus(
   const alone = workers.filter((worker) => !isDeleting(worker) && !worker.metadata.labels?.[Label.deploymentName]);
   const count = (type: string): number => workers.filter((worker) => isTrue(worker, type)).length;
   return {
-    verdicts,
-    available: summarize('Available', gates, withVerdicts(cluster, verdicts, now)),
+    desiredConditions,
+    available: summarize('Available', gates, withConditions(cluster, desiredConditions, now)),
     status: {
       observedGeneration: cluster.metadata.generation,
       phase: isDeleting(cluster) ? 'Deleting' : provisioned && endpointOf(cluster) ? 'Provisioned' : 'Provisioning',
@@ -124,10 +126,10 @@ function beforeInitialization({ cluster, plane, infrastructure }: ClusterView, p
   return `Waiting for ${plane.title} to bring up its first Machine.`;
 }
 
-function probe({ cluster, connection, now, grace }: ClusterView): Verdict {
+function probe({ cluster, connection, now, grace }: ClusterView): DesiredCondition {
   const last = conditionOf(cluster, PROBE);
-  const failed = (message: string): Verdict => verdict(PROBE, false, 'ProbeFailed', message);
-  const up = verdict(PROBE, true, 'ProbeSucceeded');
+  const failed = (message: string): DesiredCondition => newCondition(PROBE, false, 'ProbeFailed', message);
+  const up = newCondition(PROBE, true, 'ProbeSucceeded');
   if (!connection) return failed(isDeleting(cluster) ? 'The Cluster is being deleted.' : 'There is no API server yet.');
   if (connection.known) return up;
   if (now - connection.since >= grace.connectionMs)
@@ -146,32 +148,32 @@ function namesOf(machines: Machine[]): string {
   return listed(machines.map(({ metadata }) => metadata.name));
 }
 
-function ofAll(group: string, type: string, machines: Machine[]): Verdict {
+function ofAll(group: string, type: string, machines: Machine[]): DesiredCondition {
   const others = machines.filter((machine) => !isTrue(machine, type));
-  if (others.length === 0) return verdict(group + type, true, machines.length > 0 ? type : 'NoReplicas');
+  if (others.length === 0) return newCondition(group + type, true, machines.length > 0 ? type : 'NoReplicas');
   const message = `Not ${type}: ${namesOf(others)}`;
   return others.some((machine) => isFalse(machine, type))
-    ? verdict(group + type, false, `Not${type}`, message)
-    : verdict(group + type, undefined, `${type}Unknown`, message);
+    ? newCondition(group + type, false, `Not${type}`, message)
+    : newCondition(group + type, undefined, `${type}Unknown`, message);
 }
 
 function lineOf(pool: MachineDeployment, type: string): string {
   return `MachineDeployment ${pool.metadata.name}: ${conditionOf(pool, type)?.message || 'Not reported yet'}`;
 }
 
-function workersAvailable(pools: MachineDeployment[]): Verdict {
+function workersAvailable(pools: MachineDeployment[]): DesiredCondition {
   const type = 'WorkersAvailable';
   const others = pools.filter((pool) => !isTrue(pool, 'Available'));
-  if (others.length === 0) return verdict(type, true, pools.length > 0 ? 'Available' : 'NoWorkers');
+  if (others.length === 0) return newCondition(type, true, pools.length > 0 ? 'Available' : 'NoWorkers');
   const message = others.map((pool) => lineOf(pool, 'Available')).join('\n');
   return others.some((pool) => isFalse(pool, 'Available'))
-    ? verdict(type, false, 'NotAvailable', message)
-    : verdict(type, undefined, 'AvailableUnknown', message);
+    ? newCondition(type, false, 'NotAvailable', message)
+    : newCondition(type, undefined, 'AvailableUnknown', message);
 }
 
-function remediating(machines: Machine[]): Verdict {
+function remediating(machines: Machine[]): DesiredCondition {
   const marked = machines.filter((one) => isFalse(one, 'HealthCheckSucceeded') && isFalse(one, 'OwnerRemediated'));
   return marked.length > 0
-    ? verdict('Remediating', true, 'Remediating', `Marked for repair: ${namesOf(marked)}`)
-    : verdict('Remediating', false, 'NotRemediating');
+    ? newCondition('Remediating', true, 'Remediating', `Marked for repair: ${namesOf(marked)}`)
+    : newCondition('Remediating', false, 'NotRemediating');
 }

@@ -3,10 +3,17 @@ import type { Node } from '../../api/core.js';
 import { type MachineHealthCheck, MachineHealthChecks } from '../../api/health-check.js';
 import { type Machine, Machines } from '../../api/machine.js';
 import { listed } from '../../api/text.js';
-import { conditionOf, isFalse, timestamp, type Verdict, verdict, withVerdicts } from '../../objects/conditions.js';
+import {
+  conditionOf,
+  type DesiredCondition,
+  isFalse,
+  newCondition,
+  timestamp,
+  withConditions,
+} from '../../objects/conditions.js';
 import type { Reading } from '../../objects/last-known.js';
 import { asLastingOwner, claim } from '../ownership.js';
-import { type Course, type Moment, pauseOf, step } from '../plan.js';
+import { type Moment, pauseOf, type RolePlan, step } from '../plan.js';
 import { statusPatch } from '../status-patch.js';
 import { covers, symptomsOf } from './diagnosis.js';
 
@@ -26,33 +33,33 @@ const REMEDIATED = 'OwnerRemediated';
 /** A mark changes these, so a check on them would keep its own mark in place. */
 const CIRCULAR = ['Ready', 'Available', SUCCEEDED, REMEDIATED, 'ExternallyRemediated'];
 
-export function healthCourse(view: HealthView): Course<'health'> {
+export function planHealth(view: HealthView): RolePlan<'health'> {
   const { check, cluster, nodes, now, grace } = view;
   const { clusterName } = check.spec;
   const pause = pauseOf(check, cluster);
-  if (pause.status === 'True') return { verdicts: [pause], state: pause.message };
+  if (pause.status === 'True') return { desiredConditions: [pause], state: pause.message };
   const owning = claim(MachineHealthChecks, check, { clusterName, owner: asLastingOwner(cluster) });
   const claiming = step<'health'>('Claim', `Join Cluster ${clusterName}`, owning);
-  const idle = (state: string, ...verdicts: Verdict[]): Course<'health'> => ({
-    verdicts: [...verdicts, pause],
+  const idle = (state: string, ...desiredConditions: DesiredCondition[]): RolePlan<'health'> => ({
+    desiredConditions: [...desiredConditions, pause],
     step: claiming,
     state,
   });
 
   const refusal = refusalOf(check);
-  if (refusal) return idle(refusal, verdict(ALLOWED, false, 'InvalidSpec', refusal));
+  if (refusal) return idle(refusal, newCondition(ALLOWED, false, 'InvalidSpec', refusal));
   const alone = `Cluster ${clusterName} does not exist.`;
-  if (!cluster) return idle(alone, verdict(ALLOWED, false, 'WaitingForCluster', alone));
+  if (!cluster) return idle(alone, newCondition(ALLOWED, false, 'WaitingForCluster', alone));
   if (!nodes.known) {
     const state = `No Machine is marked until the cluster answers. It has not since ${timestamp(nodes.since)}.`;
     const shown = now - nodes.since >= grace.connectionMs || !conditionOf(check, ALLOWED);
-    return shown ? idle(state, verdict(ALLOWED, false, 'ConnectionDown', state)) : idle(state);
+    return shown ? idle(state, newCondition(ALLOWED, false, 'ConnectionDown', state)) : idle(state);
   }
-  const course = examine(view, cluster, nodes.value);
-  return { ...course, verdicts: [...course.verdicts, pause], step: claiming ?? course.step };
+  const plan = examine(view, cluster, nodes.value);
+  return { ...plan, desiredConditions: [...plan.desiredConditions, pause], step: claiming ?? plan.step };
 }
 
-function examine({ check, others, machines, now }: HealthView, cluster: Cluster, nodes: Node[]): Course<'health'> {
+function examine({ check, others, machines, now }: HealthView, cluster: Cluster, nodes: Node[]): RolePlan<'health'> {
   const targets = machines
     .filter((machine) => covers(check, machine))
     .map((machine) => ({ machine, name: machine.metadata.name, worst: symptomsOf(check, machine, cluster, nodes)[0] }));
@@ -74,17 +81,17 @@ function examine({ check, others, machines, now }: HealthView, cluster: Cluster,
           !refusalOf(other) &&
           symptomsOf(other, machine, cluster, nodes).some(({ failsAt }) => failsAt <= now),
       );
-    const result = verdict(SUCCEEDED, !worst, worst?.reason ?? SUCCEEDED, worst?.message);
+    const result = newCondition(SUCCEEDED, !worst, worst?.reason ?? SUCCEEDED, worst?.message);
     // Once it is False, the condition belongs to the Machine's owner.
     const asks = worst && allowed && !isFalse(machine, REMEDIATED);
-    const verdicts = [
+    const desiredConditions = [
       ...(overruled ? [] : [result]),
-      ...(asks ? [verdict(REMEDIATED, false, 'WaitingForRemediation', "Waiting for the Machine's owner.")] : []),
+      ...(asks ? [newCondition(REMEDIATED, false, 'WaitingForRemediation', "Waiting for the Machine's owner.")] : []),
     ].filter((next) => {
       const last = conditionOf(machine, next.type);
       return last?.status !== next.status || last.reason !== next.reason;
     });
-    const effect = statusPatch(Machines, machine, { conditions: withVerdicts(machine, verdicts, now) });
+    const effect = statusPatch(Machines, machine, { conditions: withConditions(machine, desiredConditions, now) });
     return effect ? [{ effect, words: `${name} ${worst ? `unhealthy (${worst.reason})` : 'healthy'}` }] : [];
   });
 
@@ -96,7 +103,9 @@ function examine({ check, others, machines, now }: HealthView, cluster: Cluster,
       remediationsAllowed: allowed ? most - unhealthy : 0,
       targets: targets.map(({ name }) => name).sort(),
     },
-    verdicts: [allowed ? verdict(ALLOWED, true, ALLOWED) : verdict(ALLOWED, false, 'TooManyUnhealthy', stopped)],
+    desiredConditions: [
+      allowed ? newCondition(ALLOWED, true, ALLOWED) : newCondition(ALLOWED, false, 'TooManyUnhealthy', stopped),
+    ],
     step: step('MarkMachines', `Mark ${listed(marks.map(({ words }) => words))}`, ...marks.map(({ effect }) => effect)),
     state: allowed ? tally : stopped,
     deadlines: targets.flatMap(({ worst }) => worst?.failsAt ?? []),

@@ -6,7 +6,7 @@ import { listed } from '../../api/text.js';
 import { conditionOf, isTrue, timestamp } from '../../objects/conditions.js';
 import { release, remove } from '../ownership.js';
 import { type Part, removePart } from '../part.js';
-import { type Effect, pollAt, STEP_FAILED, type Step, step, timeOf } from '../plan.js';
+import { type Effect, pollAt, type RoleStep, STEP_FAILED, step, timeOf } from '../plan.js';
 import { attachedVolumes, isUnreachable, nameOf, nextBatch } from './drain.js';
 import { type MachineView, nodeOf } from './view.js';
 
@@ -14,7 +14,7 @@ type StartTimes = NonNullable<NonNullable<Machine['status']>['deletion']>;
 
 interface Hold {
   message: string;
-  step?: Step<'machine'>;
+  step?: RoleStep<'machine'>;
   deadlines?: number[];
 }
 
@@ -125,7 +125,7 @@ function unread({ workload }: MachineView): Hold | undefined {
 function drain(view: MachineView): Hold | undefined {
   const { workload, departure } = view;
   const node = nodeOf(view);
-  if (!node || !workload?.known || !workload.value.tenants) return unread(view);
+  if (!node || !workload?.known || !workload.value.drainTargets) return unread(view);
   const { name } = node.metadata;
   if (!node.spec?.unschedulable) {
     const patch = { spec: { unschedulable: true } };
@@ -133,7 +133,7 @@ function drain(view: MachineView): Hold | undefined {
     return { message: `Draining Node ${name}.`, step: step('CordonNode', `Cordon Node ${name}`, cordon) };
   }
 
-  const { awaited, evict } = nextBatch(view, node, workload.value.tenants);
+  const { awaited, evict } = nextBatch(view, node, workload.value.drainTargets);
   if (awaited.length === 0) return undefined;
   const gracePeriodSeconds = isUnreachable(node) ? 1 : undefined;
   const refusals = (departure?.refusals ?? []).map((refusal) => ` Not evicted: ${refusal}`).join('');
@@ -150,8 +150,8 @@ function drain(view: MachineView): Hold | undefined {
 function detach(view: MachineView): Hold | undefined {
   const { workload } = view;
   const node = nodeOf(view);
-  if (!node || !workload?.known || !workload.value.tenants) return unread(view);
-  const volumes = isUnreachable(node) ? [] : attachedVolumes(view, node, workload.value.tenants);
+  if (!node || !workload?.known || !workload.value.drainTargets) return unread(view);
+  const volumes = isUnreachable(node) ? [] : attachedVolumes(view, node, workload.value.drainTargets);
   if (volumes.length === 0) return undefined;
   return { message: `Waiting for volume ${listed(volumes)} to detach from Node ${node.metadata.name}.` };
 }

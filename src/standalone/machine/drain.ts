@@ -4,7 +4,7 @@ import type { KubeObject, LabelSelector } from '../../api/meta.js';
 import { Label } from '../../api/names.js';
 import { controllerOf, hasAnnotation, isDeleting, selects } from '../../api/objects.js';
 import { conditionOf } from '../../objects/conditions.js';
-import type { MachineView, Tenants } from './view.js';
+import type { DrainTargets, MachineView } from './view.js';
 
 type Treatment = MachineDrainRule['spec']['drain'];
 
@@ -17,9 +17,9 @@ export function nameOf({ metadata }: KubeObject): string {
 }
 
 /** The pods of the lowest order that are still on the Node, and those among them to evict now. */
-export function nextBatch(view: MachineView, node: Node, tenants: Tenants): { awaited: Pod[]; evict: Pod[] } {
-  const remaining = tenants.pods
-    .map((pod) => ({ pod, order: 0, ...treatmentOf(view, tenants, pod) }))
+export function nextBatch(view: MachineView, node: Node, drainTargets: DrainTargets): { awaited: Pod[]; evict: Pod[] } {
+  const remaining = drainTargets.pods
+    .map((pod) => ({ pod, order: 0, ...treatmentOf(view, drainTargets, pod) }))
     .filter(({ pod, behavior }) => {
       if (behavior === 'Skip') return false;
       // No kubelet will ever report that such a pod has stopped or finished.
@@ -34,17 +34,18 @@ export function nextBatch(view: MachineView, node: Node, tenants: Tenants): { aw
   };
 }
 
-function treatmentOf({ machine, cluster, departure }: MachineView, tenants: Tenants, pod: Pod): Treatment {
+function treatmentOf({ machine, cluster, departure }: MachineView, drainTargets: DrainTargets, pod: Pod): Treatment {
   const { namespace, labels } = pod.metadata;
   const owner = controllerOf(pod);
   const comesBack =
     hasAnnotation(pod, 'kubernetes.io/config.mirror') ||
-    (owner?.kind === 'DaemonSet' && tenants.daemonSets.some((set) => nameOf(set) === `${namespace}/${owner.name}`));
+    (owner?.kind === 'DaemonSet' &&
+      drainTargets.daemonSets.some((set) => nameOf(set) === `${namespace}/${owner.name}`));
   const asked = labels?.[Label.drain]?.toLowerCase();
   if (comesBack || asked === 'skip') return { behavior: 'Skip' };
   if (asked === 'wait-completed') return { behavior: 'WaitCompleted' };
 
-  const home = tenants.namespaces.find(({ metadata }) => metadata.name === namespace);
+  const home = drainTargets.namespaces.find(({ metadata }) => metadata.name === namespace);
   const fits = (selector: LabelSelector | undefined, object: KubeObject | undefined): boolean =>
     !selector || (object !== undefined && selects(selector, object));
   const anyOrNone = <T>(terms: T[] = [], test: (term: T) => boolean): boolean => terms.length === 0 || terms.some(test);
@@ -59,22 +60,22 @@ function treatmentOf({ machine, cluster, departure }: MachineView, tenants: Tena
 }
 
 /** The volumes still attached to a Node, but for those of pods that stay on it. */
-export function attachedVolumes(view: MachineView, node: Node, tenants: Tenants): string[] {
-  const staying = tenants.pods
-    .filter((pod) => treatmentOf(view, tenants, pod).behavior === 'Skip')
+export function attachedVolumes(view: MachineView, node: Node, drainTargets: DrainTargets): string[] {
+  const staying = drainTargets.pods
+    .filter((pod) => treatmentOf(view, drainTargets, pod).behavior === 'Skip')
     .flatMap(({ metadata, spec }) =>
       (spec?.volumes ?? []).map((volume) => `${metadata.namespace}/${volume.persistentVolumeClaim?.claimName}`),
     );
   const byHandle = (handle: string): string =>
-    tenants.volumes.find(({ spec: { csi } }) => handle === `kubernetes.io/csi/${csi?.driver}^${csi?.volumeHandle}`)
+    drainTargets.volumes.find(({ spec: { csi } }) => handle === `kubernetes.io/csi/${csi?.driver}^${csi?.volumeHandle}`)
       ?.metadata.name ?? handle;
   const names = new Set([
     ...(node.status?.volumesAttached ?? []).map(({ name }) => byHandle(name)),
-    ...tenants.attachments
+    ...drainTargets.attachments
       .filter(({ spec }) => spec.nodeName === node.metadata.name)
       .map(({ metadata, spec }) => spec.source.persistentVolumeName ?? metadata.name),
   ]);
-  for (const { metadata, spec } of tenants.volumes)
+  for (const { metadata, spec } of drainTargets.volumes)
     if (spec.claimRef && staying.includes(`${spec.claimRef.namespace}/${spec.claimRef.name}`))
       names.delete(metadata.name);
   return [...names].sort();

@@ -1,32 +1,37 @@
 import { Machines } from '../../api/machine.js';
 import { Finalizer, Label } from '../../api/names.js';
 import { asController, controllerOf, isDeleting } from '../../api/objects.js';
-import { verdict } from '../../objects/conditions.js';
+import { newCondition } from '../../objects/conditions.js';
 import { guardParts, isOrphaning, keepMarker, releaseOrphaning, unguard } from '../cascade.js';
 import { asLastingOwner, claim } from '../ownership.js';
 import { claimPart, isDone } from '../part.js';
-import { type Course, type Effect, pauseOf, type Step, step } from '../plan.js';
+import { type Effect, pauseOf, type RolePlan, type RoleStep, step } from '../plan.js';
 import { departureOf } from './departure.js';
 import { nodeSetup } from './node-setup.js';
 import { machineStatus } from './status.js';
 import { type MachineView, nodeOf } from './view.js';
 
-export function machineCourse(view: MachineView): Course<'machine'> {
+export function planMachine(view: MachineView): RolePlan<'machine'> {
   const { machine, cluster } = view;
   const pause = pauseOf(machine, cluster);
   if (pause.status === 'True') {
     const finalizer = claim(Machines, machine, { finalizer: Finalizer.machine });
     const claiming = step<'machine'>('Claim', 'Add the finalizer', keepMarker(machine, view), finalizer);
-    return { verdicts: [pause], step: claiming, state: pause.message };
+    return { desiredConditions: [pause], step: claiming, state: pause.message };
   }
   if (isOrphaning(machine, Finalizer.machine, view)) return leaveBehind(view);
 
   const departure = isDeleting(machine) ? departureOf(view) : undefined;
-  const deleting = verdict('Deleting', departure !== undefined, departure?.reason ?? 'NotDeleting', departure?.message);
-  const { status, verdicts, state, deadlines } = machineStatus(view, deleting);
+  const deleting = newCondition(
+    'Deleting',
+    departure !== undefined,
+    departure?.reason ?? 'NotDeleting',
+    departure?.message,
+  );
+  const { status, desiredConditions, state, deadlines } = machineStatus(view, deleting);
   return {
     status: { ...status, ...(departure && { deletion: departure.startTimes }) },
-    verdicts: [...verdicts, pause],
+    desiredConditions: [...desiredConditions, pause],
     // A host that is already booting may still bring a Node, which only its provider ID can find.
     step: departure ? (takeHost(view) ?? ownConfig(view) ?? departure.step) : arrival(view),
     state: departure?.message ?? state,
@@ -35,18 +40,18 @@ export function machineCourse(view: MachineView): Course<'machine'> {
 }
 
 /** No drain and no hook: the host keeps running, with its Node and any etcd member. */
-function leaveBehind(view: MachineView): Course<'machine'> {
+function leaveBehind(view: MachineView): RolePlan<'machine'> {
   const { machine, config, host } = view;
   const state = 'Nothing more is deleted with the Machine.';
   const effects = [unguard(host), unguard(config), ...releaseOrphaning(Machines, machine, Finalizer.machine, view)];
   return {
-    verdicts: [verdict('Deleting', true, 'Orphaning', state)],
+    desiredConditions: [newCondition('Deleting', true, 'Orphaning', state)],
     step: step('Release', 'Remove the finalizer', ...effects),
     state,
   };
 }
 
-function arrival(view: MachineView): Step<'machine'> | undefined {
+function arrival(view: MachineView): RoleStep<'machine'> | undefined {
   const { machine, cluster, config, host } = view;
   const { clusterName } = machine.spec;
   // After a restore, a Machine that names its control plane or its set is about to be adopted by it.
@@ -84,12 +89,12 @@ function arrival(view: MachineView): Step<'machine'> | undefined {
 }
 
 /** After a restore, only a config that has its Machine again owns its boot data, and takes that with it. */
-function ownConfig({ machine, config }: MachineView): Step<'machine'> | undefined {
+function ownConfig({ machine, config }: MachineView): RoleStep<'machine'> | undefined {
   if (!machine.spec.bootstrap.dataSecretName || !config?.object || controllerOf(config.object)) return undefined;
   return step('OwnParts', `Own ${config.title}`, claimPart(config, { owner: asController(machine) }));
 }
 
-function takeBootData(view: MachineView): Step<'machine'> | undefined {
+function takeBootData(view: MachineView): RoleStep<'machine'> | undefined {
   const { machine, config } = view;
   const dataSecretName = config?.object?.status?.dataSecretName;
   if (machine.spec.bootstrap.dataSecretName || !dataSecretName || !isDone(config, 'dataSecretCreated'))
@@ -98,7 +103,7 @@ function takeBootData(view: MachineView): Step<'machine'> | undefined {
   return step('TakeBootData', summary, setSpec(view, { bootstrap: { dataSecretName } }));
 }
 
-function takeHost(view: MachineView): Step<'machine'> | undefined {
+function takeHost(view: MachineView): RoleStep<'machine'> | undefined {
   const { machine, host } = view;
   const providerID = host.object?.spec?.providerID;
   if (machine.spec.providerID || !providerID || !isDone(host, 'provisioned')) return undefined;

@@ -4,7 +4,13 @@ import type { ConditionGate } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { annotationOf, isDeleting } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
-import { conditionOf, timestamp, type Verdict, verdict, withVerdicts } from '../../objects/conditions.js';
+import {
+  conditionOf,
+  type DesiredCondition,
+  newCondition,
+  timestamp,
+  withConditions,
+} from '../../objects/conditions.js';
 import { lastKnown, lastSeenIn } from '../../objects/last-known.js';
 import { isDone, mirror } from '../part.js';
 import { timeOf } from '../plan.js';
@@ -16,12 +22,12 @@ const PRESSURES = ['MemoryPressure', 'DiskPressure', 'PIDPressure'];
 
 interface Report {
   status: NonNullable<Machine['status']>;
-  verdicts: Verdict[];
+  desiredConditions: DesiredCondition[];
   state: string;
   deadlines: number[];
 }
 
-export function machineStatus(view: MachineView, deleting: Verdict): Report {
+export function machineStatus(view: MachineView, deleting: DesiredCondition): Report {
   const { machine, config, host, now } = view;
   const { spec, status: last = {} } = machine;
   const node = nodeOf(view);
@@ -33,8 +39,8 @@ export function machineStatus(view: MachineView, deleting: Verdict): Report {
   const inputs = [
     bootData(view),
     mirror('InfrastructureReady', host, provisioned),
-    ...nodeVerdicts(view),
-    verdict('Updating', false, 'NotUpdating'),
+    ...nodeConditions(view),
+    newCondition('Updating', false, 'NotUpdating'),
     deleting,
   ];
   const gates: ConditionGate[] = [
@@ -43,8 +49,8 @@ export function machineStatus(view: MachineView, deleting: Verdict): Report {
     ...(conditionOf(machine, 'HealthCheckSucceeded') ? [{ conditionType: 'HealthCheckSucceeded' }] : []),
     ...(spec.readinessGates ?? []),
   ];
-  const ready = summarize('Ready', gates, withVerdicts(machine, inputs, now));
-  const readySince = conditionOf({ status: { conditions: withVerdicts(machine, [ready], now) } }, 'Ready');
+  const ready = summarize('Ready', gates, withConditions(machine, inputs, now));
+  const readySince = conditionOf({ status: { conditions: withConditions(machine, [ready], now) } }, 'Ready');
   const availableAt = timeOf(readySince?.lastTransitionTime) + (spec.minReadySeconds ?? 0) * 1000;
   const available = availability(ready, spec.minReadySeconds ? availableAt : 0, now);
   const expiry = [machine, config?.object]
@@ -63,33 +69,33 @@ export function machineStatus(view: MachineView, deleting: Verdict): Report {
       failureDomain: host.object?.status?.failureDomain ?? last.failureDomain,
       certificatesExpiryDate: expiry ? timestamp(expiry) : undefined,
     },
-    verdicts: [available, ready, ...inputs],
+    desiredConditions: [available, ready, ...inputs],
     state: ready.message.split('\n')[0]?.slice(2) || available.message || 'Running and available',
     deadlines: available.reason === 'WaitingForMinReadySeconds' ? [availableAt] : [],
   };
 }
 
-function bootData({ machine, cluster, config }: MachineView): Verdict {
+function bootData({ machine, cluster, config }: MachineView): DesiredCondition {
   const type = 'BootstrapConfigReady';
   const { clusterName, bootstrap } = machine.spec;
-  if (!cluster) return verdict(type, false, 'WaitingForCluster', `Cluster ${clusterName} does not exist.`);
+  if (!cluster) return newCondition(type, false, 'WaitingForCluster', `Cluster ${clusterName} does not exist.`);
   if (config) return mirror(type, config, bootstrap.dataSecretName !== undefined);
-  if (bootstrap.dataSecretName) return verdict(type, true, 'DataSecretProvided');
-  return verdict(type, false, 'InvalidConfig', 'Set spec.bootstrap.configRef or spec.bootstrap.dataSecretName.');
+  if (bootstrap.dataSecretName) return newCondition(type, true, 'DataSecretProvided');
+  return newCondition(type, false, 'InvalidConfig', 'Set spec.bootstrap.configRef or spec.bootstrap.dataSecretName.');
 }
 
-function availability(ready: Verdict, availableAt: number, now: number): Verdict {
-  if (ready.status !== 'True') return verdict('Available', false, 'NotReady', 'The Machine is not ready.');
-  if (now >= availableAt) return verdict('Available', true, 'Available');
-  return verdict('Available', false, 'WaitingForMinReadySeconds', `Available from ${timestamp(availableAt)}.`);
+function availability(ready: DesiredCondition, availableAt: number, now: number): DesiredCondition {
+  if (ready.status !== 'True') return newCondition('Available', false, 'NotReady', 'The Machine is not ready.');
+  if (now >= availableAt) return newCondition('Available', true, 'Available');
+  return newCondition('Available', false, 'WaitingForMinReadySeconds', `Available from ${timestamp(availableAt)}.`);
 }
 
-function nodeVerdicts(view: MachineView): Verdict[] {
+function nodeConditions(view: MachineView): DesiredCondition[] {
   const { machine, host, workload } = view;
   const { providerID } = machine.spec;
-  const both = (status: false | undefined, reason: string, message: string): Verdict[] =>
-    NODE_TYPES.map((type) => verdict(type, status, reason, message));
-  const unseen = (message: string): Verdict[] => both(undefined, 'InspectionFailed', message);
+  const both = (status: false | undefined, reason: string, message: string): DesiredCondition[] =>
+    NODE_TYPES.map((type) => newCondition(type, status, reason, message));
+  const unseen = (message: string): DesiredCondition[] => both(undefined, 'InspectionFailed', message);
 
   if (!workload) {
     if (isDeleting(machine)) return unseen('The Machine is being deleted.');
@@ -112,9 +118,9 @@ function nodeVerdicts(view: MachineView): Verdict[] {
   return unseen(`Waiting for a Node with the provider ID ${providerID}. If none comes, read the host's boot log.`);
 }
 
-function judge(node: Node): Verdict[] {
+function judge(node: Node): DesiredCondition[] {
   const conditions = node.status?.conditions ?? [];
-  const named = (type: string, word: string, gates: ConditionGate[]): Verdict => {
+  const named = (type: string, word: string, gates: ConditionGate[]): DesiredCondition => {
     const summary = summarize(word, gates, conditions);
     return { ...summary, type, reason: `Node${summary.reason}`, message: summary.message.replaceAll('* ', 'Node.') };
   };

@@ -10,7 +10,7 @@ import type { Part } from '../part.js';
 import type { Moment } from '../plan.js';
 
 /** What is on a Node that is to be drained. */
-export interface Tenants {
+export interface DrainTargets {
   pods: Pod[];
   daemonSets: PodController[];
   namespaces: KubeObject[];
@@ -24,7 +24,7 @@ export interface MachineView extends Moment, Cascade {
   config?: Part;
   host: Part;
   /** The Nodes that may be the Machine's. Absent while it can have none, and when its cluster is going too. */
-  workload?: Reading<{ nodes: Node[]; tenants?: Tenants }>;
+  workload?: Reading<{ nodes: Node[]; drainTargets?: DrainTargets }>;
   /** Only for a Machine that is being deleted. */
   departure?: { clusterStays: boolean; rules: MachineDrainRule[]; refusals: string[] };
 }

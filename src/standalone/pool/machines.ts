@@ -8,7 +8,7 @@ import { changesTo, cloneOf, handedDown } from '../../objects/metadata.js';
 import { asLabelValue } from '../../objects/naming.js';
 import { withPrefix } from '../../objects/versions.js';
 import type { Effect } from '../plan.js';
-import type { Census, Worker } from './state.js';
+import type { PoolState, Worker } from './state.js';
 
 // What a pool writes to its Machines, to their hosts and configs, and to their Nodes.
 
@@ -49,7 +49,7 @@ export function newMachine(set: MachineSet, name: string): Effect {
 }
 
 /** Cloned from the templates as they are now, however old the pool is. */
-export function newParts({ templates, parts }: Census, { machine, set, lacks }: Worker): Effect[] {
+export function newParts({ templates, parts }: PoolState, { machine, set, lacks }: Worker): Effect[] {
   const references = { host: machine.spec.infrastructureRef, config: machine.spec.bootstrap.configRef };
   return lacks.flatMap((which): Effect[] => {
     const [template, reference] = [templates[which]?.object, references[which]];

@@ -6,7 +6,7 @@ import { type Next, wait } from '../../objects/step.js';
 import { timeOf } from '../plan.js';
 import { revisionOf } from './sets.js';
 import { isOnDelete } from './spec.js';
-import type { Census, Worker } from './state.js';
+import type { PoolState, Worker } from './state.js';
 
 // Which Machines go, and how many come. Every rule that bounds a pool's size or availability is here.
 
@@ -18,22 +18,22 @@ export interface Removal {
 }
 
 /** With an obstacle to making Machines, the pool only shrinks to its size. */
-export function removalOf(census: Census, obstacle: Next | undefined): Removal | undefined {
+export function removalOf(poolState: PoolState, obstacle: Next | undefined): Removal | undefined {
   // Whatever cannot be seen may be all that serves.
-  if (!census.nodes.known && census.limits.replicas > 0) return undefined;
-  const candidates = obstacle ? [excess(census)] : [repair(census), rollout(census), excess(census)];
+  if (!poolState.nodes.known && poolState.limits.replicas > 0) return undefined;
+  const candidates = obstacle ? [excess(poolState)] : [repair(poolState), rollout(poolState), excess(poolState)];
   return candidates.find((removal) => removal && removal.workers.length > 0);
 }
 
 /** A Machine that is being deleted still has a host, so it counts. */
-export function shortfallOf(census: Census): number {
-  const { workers, limits, target } = census;
-  const surge = isRolling(census) ? limits.surge : 0;
+export function shortfallOf(poolState: PoolState): number {
+  const { workers, limits, target } = poolState;
+  const surge = isRolling(poolState) ? limits.surge : 0;
   const current = workers.filter(({ set }) => set === target).length;
   return Math.max(0, Math.min(limits.replicas - current, limits.replicas + surge - workers.length));
 }
 
-function isRolling({ pool }: Census): boolean {
+function isRolling({ pool }: PoolState): boolean {
   return !pool.spec.paused && !isOnDelete(pool);
 }
 
@@ -41,8 +41,8 @@ function isChosen({ machine }: Worker): boolean {
   return hasAnnotation(machine, Annotation.deleteMachine);
 }
 
-function repair(census: Census): Removal | undefined {
-  const { workers, live, limits, now } = census;
+function repair(poolState: PoolState): Removal | undefined {
+  const { workers, live, limits, now } = poolState;
   const room = limits.repairsAtOnce - workers.filter(({ deleting, fault }) => deleting && fault).length;
   const asked = ({ machine }: Worker): number => Number(hasAnnotation(machine, Annotation.remediateMachine));
   const due = live
@@ -53,15 +53,15 @@ function repair(census: Census): Removal | undefined {
   return { workers: due.filter(({ fault }) => fault?.reason === reason).slice(0, Math.max(0, room)), reason };
 }
 
-function rollout(census: Census): Removal | undefined {
-  const { live, limits, target } = census;
+function rollout(poolState: PoolState): Removal | undefined {
+  const { live, limits, target } = poolState;
   const old = live.filter(({ set }) => set !== target);
-  if (!isRolling(census) || old.length === 0) return undefined;
+  if (!isRolling(poolState) || old.length === 0) return undefined;
   const leaving = live.filter((worker) => worker.set !== target || isChosen(worker));
   // An old Machine that is down may come back, so even those go only as new ones prove themselves.
   const unproven = live.filter((worker) => !leaving.includes(worker) && !worker.serves).length;
   const room = live.length - unproven - limits.floor;
-  const workers = sparing(census, inOrderOfLeaving(census, leaving));
+  const workers = sparing(poolState, inOrderOfLeaving(poolState, leaving));
   const fields = new Set(old.flatMap(({ outdated }) => outdated));
   return {
     workers: workers.slice(0, Math.max(0, room)),
@@ -70,13 +70,17 @@ function rollout(census: Census): Removal | undefined {
 }
 
 /** A Node that is ready carries pods before its Machine counts as available, so the floor holds for both. */
-function sparing(census: Census, candidates: Worker[]): Worker[] {
-  const available = keepingFloor(census, ({ serves }) => serves, candidates);
-  return keepingFloor(census, isUp, available);
+function sparing(poolState: PoolState, candidates: Worker[]): Worker[] {
+  const available = keepingFloor(poolState, ({ serves }) => serves, candidates);
+  return keepingFloor(poolState, isUp, available);
 }
 
 /** Passes over the candidates whose loss would leave too few that count. */
-function keepingFloor({ live, limits }: Census, counts: (worker: Worker) => boolean, candidates: Worker[]): Worker[] {
+function keepingFloor(
+  { live, limits }: PoolState,
+  counts: (worker: Worker) => boolean,
+  candidates: Worker[],
+): Worker[] {
   let spare = live.filter(counts).length - limits.floor;
   return candidates.filter((worker) => !counts(worker) || spare-- > 0);
 }
@@ -85,14 +89,14 @@ function isUp({ node }: Worker): boolean {
   return isTrue(node, 'Ready');
 }
 
-function excess(census: Census): Removal {
-  const { live, limits, target } = census;
+function excess(poolState: PoolState): Removal {
+  const { live, limits, target } = poolState;
   // A rollout that stands still keeps its surge.
   const midway = live.some(({ set }) => set === target) && live.some(({ set }) => set !== target);
   const count = live.length - limits.replicas - (midway ? limits.surge : 0);
-  const candidates = inOrderOfLeaving(census, live);
+  const candidates = inOrderOfLeaving(poolState, live);
   // But not one that cluster-autoscaler has emptied and given back.
-  const chosen = sparing(census, candidates.filter(isChosen)).slice(0, Math.max(0, live.length - limits.replicas));
+  const chosen = sparing(poolState, candidates.filter(isChosen)).slice(0, Math.max(0, live.length - limits.replicas));
   return {
     workers: count > 0 ? candidates.slice(0, count) : chosen,
     shrinks: true,
@@ -101,7 +105,7 @@ function excess(census: Census): Removal {
 }
 
 /** Those that a person or cluster-autoscaler chose, then the least useful, the oldest revision, and `deletion.order`. */
-function inOrderOfLeaving({ pool, target }: Census, workers: Worker[]): Worker[] {
+function inOrderOfLeaving({ pool, target }: PoolState, workers: Worker[]): Worker[] {
   const direction = { Oldest: 1, Newest: -1, Random: 0 }[pool.spec.deletion?.order ?? 'Random'];
   const keys: ((worker: Worker) => number)[] = [
     (worker) => Number(!isChosen(worker)),
@@ -121,8 +125,8 @@ function bornAt({ machine }: Worker): number {
 }
 
 /** What a pool that can make no move is waiting for. A failed read alone gives no reason, so that it moves no condition. */
-export function standstillOf(census: Census, obstacle: Next | undefined): Next | undefined {
-  const { pool, workers, live, limits, target, nodes } = census;
+export function standstillOf(poolState: PoolState, obstacle: Next | undefined): Next | undefined {
+  const { pool, workers, live, limits, target, nodes } = poolState;
   const names = (some: Worker[]): string => `Machine ${listed(some.map(({ name }) => name))}`;
   const old = live.filter(({ set, outdated }) => set !== target || outdated.length > 0);
   const faulty = live.filter(({ fault }) => fault);
@@ -130,7 +134,7 @@ export function standstillOf(census: Census, obstacle: Next | undefined): Next |
   const unavailable = live.filter(({ machine }) => !isTrue(machine, 'Available'));
   const incomplete = live.length < limits.replicas || live.some(({ lacks }) => lacks.length > 0);
 
-  const replacing = (old.length > 0 && isRolling(census)) || faulty.length > 0;
+  const replacing = (old.length > 0 && isRolling(poolState)) || faulty.length > 0;
   if (obstacle && (incomplete || replacing || obstacle.code === 'InvalidSpec')) return obstacle;
   if (!nodes.known && (replacing || live.length > limits.replicas))
     return wait(

@@ -4,12 +4,12 @@ import { Annotation, Finalizer } from '../../api/names.js';
 import { annotationOf, asController, hasAnnotation, isControlledBy, isDeleting } from '../../api/objects.js';
 import { MachineDeployments, type MachineSet, MachineSets } from '../../api/pool.js';
 import { listed } from '../../api/text.js';
-import { verdict } from '../../objects/conditions.js';
+import { newCondition } from '../../objects/conditions.js';
 import { machineName } from '../../objects/naming.js';
 import { type Next, wait } from '../../objects/step.js';
 import { asLastingOwner, claim, release, remove } from '../ownership.js';
 import { claimPart } from '../part.js';
-import { type Course, type Effect, pauseOf, type Step, step, timeOf } from '../plan.js';
+import { type Effect, pauseOf, type RolePlan, type RoleStep, step, timeOf } from '../plan.js';
 import { fieldChanges } from '../status-patch.js';
 import { awaitExpiry, claimFor, pendingOf } from './intent.js';
 import { inPlaceChanges, newMachine, newParts, taintChange } from './machines.js';
@@ -17,75 +17,75 @@ import { removalOf, shortfallOf, standstillOf } from './moves.js';
 import { obstacleOf } from './preflight.js';
 import { currentSet, outdatedIn, revisionOf, sizeAnnotations } from './sets.js';
 import { namingOf, selectorOf } from './spec.js';
-import { type Census, censusOf, type Worker } from './state.js';
+import { type PoolState, poolStateOf, type Worker } from './state.js';
 import { poolStatus, reportsOf } from './status.js';
 import type { PoolView } from './view.js';
 
 /** The most Machines that one step changes, so that it ends well inside its deadline. */
 export const BATCH = 10;
 
-type PoolStep = Step<'pool'> | undefined;
+type PoolStep = RoleStep<'pool'> | undefined;
 
-export function poolCourse(view: PoolView): Course<'pool'> {
+export function planPool(view: PoolView): RolePlan<'pool'> {
   const { pool, cluster } = view;
   const pause = pauseOf(pool, cluster);
   if (pause.status === 'True') {
     const finalizer = claim(MachineDeployments, pool, { finalizer: Finalizer.machineDeployment });
-    return { verdicts: [pause], step: step('Claim', 'Add the finalizer', finalizer), state: pause.message };
+    return { desiredConditions: [pause], step: step('Claim', 'Add the finalizer', finalizer), state: pause.message };
   }
 
-  const census = censusOf(view);
+  const poolState = poolStateOf(view);
   const leaving = isDeleting(pool);
-  const { due, held } = leaving ? tearDown(census) : keepUp(census);
-  const { status, verdicts } = poolStatus(census, held);
+  const { due, held } = leaving ? tearDown(poolState) : keepUp(poolState);
+  const { status, desiredConditions } = poolStatus(poolState, held);
   const deleting = leaving
-    ? verdict('Deleting', true, 'Deleting', held?.reason)
-    : verdict('Deleting', false, 'NotDeleting');
+    ? newCondition('Deleting', true, 'Deleting', held?.reason)
+    : newCondition('Deleting', false, 'NotDeleting');
   return {
     status,
-    verdicts: [...verdicts, deleting, pause],
-    reports: reportsOf(census),
+    desiredConditions: [...desiredConditions, deleting, pause],
+    reports: reportsOf(poolState),
     step: due,
-    state: held?.reason ?? `${status?.availableReplicas} of ${census.limits.replicas} Machines are available`,
+    state: held?.reason ?? `${status?.availableReplicas} of ${poolState.limits.replicas} Machines are available`,
     deadlines: [
       timeOf(pool.spec.rollout?.after),
-      timeOf(pendingOf(census)?.expiresAt),
-      ...census.live.map(({ fault }) => fault?.at ?? 0),
+      timeOf(pendingOf(poolState)?.expiresAt),
+      ...poolState.live.map(({ fault }) => fault?.at ?? 0),
     ],
   };
 }
 
-function keepUp(census: Census): { due: PoolStep; held?: Next } {
-  const obstacle = obstacleOf(census);
-  const removal = removalOf(census, obstacle);
-  const shortfall = obstacle ? 0 : shortfallOf(census);
-  const deletion = removal && deleteMachines(census, removal.workers, removal.reason);
+function keepUp(poolState: PoolState): { due: PoolStep; held?: Next } {
+  const obstacle = obstacleOf(poolState);
+  const removal = removalOf(poolState, obstacle);
+  const shortfall = obstacle ? 0 : shortfallOf(poolState);
+  const deletion = removal && deleteMachines(poolState, removal.workers, removal.reason);
   // A creation that keeps failing would renew its claim for ever, so it yields to a removal that is waiting.
-  const creation = removal ? undefined : createMachines(census, shortfall);
-  const pending = pendingOf(census);
+  const creation = removal ? undefined : createMachines(poolState, shortfall);
+  const pending = pendingOf(poolState);
   const moving = removal !== undefined || shortfall > 0;
   const interrupted = moving && !deletion && !creation && pending ? awaitExpiry(pending) : undefined;
   // A step that keeps failing holds up those after it, so shrinking comes first. A Machine that needs replacing goes
   // only once its set is in order, or a set that cannot be written would leave the pool with nothing.
   const due =
-    join(census) ??
-    adopt(census) ??
+    join(poolState) ??
+    adopt(poolState) ??
     (removal?.shrinks ? deletion : undefined) ??
-    createSet(census) ??
-    updateSets(census, shortfall) ??
+    createSet(poolState) ??
+    updateSets(poolState, shortfall) ??
     deletion ??
     step(
       'UpdateMachines',
       "Pass the template's labels and settings on",
-      ...census.workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH),
+      ...poolState.workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH),
     ) ??
-    (obstacle ? undefined : createParts(census)) ??
+    (obstacle ? undefined : createParts(poolState)) ??
     creation ??
-    tidy(census);
-  return { due, held: moving ? interrupted : standstillOf(census, obstacle) };
+    tidy(poolState);
+  return { due, held: moving ? interrupted : standstillOf(poolState, obstacle) };
 }
 
-function join({ pool, cluster, limits, refusals }: Census): PoolStep {
+function join({ pool, cluster, limits, refusals }: PoolState): PoolStep {
   const { clusterName, selector } = pool.spec;
   const belonging = { clusterName, owner: asLastingOwner(cluster), finalizer: Finalizer.machineDeployment };
   // The scale subresource needs `replicas`, and cluster-autoscaler would take an empty selector for the whole namespace.
@@ -103,7 +103,7 @@ function join({ pool, cluster, limits, refusals }: Census): PoolStep {
   );
 }
 
-function adopt({ pool, sets, workers }: Census): PoolStep {
+function adopt({ pool, sets, workers }: PoolState): PoolStep {
   const effects = [
     ...sets.map((set) => claim(MachineSets, set, { owner: asController(pool) })),
     ...workers.map(({ machine, set }) =>
@@ -119,8 +119,8 @@ function adopt({ pool, sets, workers }: Census): PoolStep {
   );
 }
 
-function deleteMachines(census: Census, workers: Worker[], reason: string): PoolStep {
-  const granted = claimFor(census, {
+function deleteMachines(poolState: PoolState, workers: Worker[], reason: string): PoolStep {
+  const granted = claimFor(poolState, {
     action: 'deleteMachines',
     machines: workers.slice(0, BATCH).map(({ name }) => name),
   });
@@ -131,25 +131,25 @@ function deleteMachines(census: Census, workers: Worker[], reason: string): Pool
   return step('DeleteMachines', `Delete Machine ${listed(granted.machines)}: ${reason}`, granted.claim, ...effects);
 }
 
-function createMachines(census: Census, count: number): PoolStep {
-  const { target, suffixes, workers } = census;
+function createMachines(poolState: PoolState, count: number): PoolStep {
+  const { target, suffixes, workers } = poolState;
   if (!target) return undefined;
   const set = target.metadata.name;
   const names = suffixes.slice(0, count).map((suffix) => machineName(namingOf(target, set), suffix));
-  const granted = claimFor(census, { action: 'createMachines', machines: names, set });
+  const granted = claimFor(poolState, { action: 'createMachines', machines: names, set });
   if (!granted) return undefined;
   const { length } = granted.machines;
   const summary = `Create ${length === 1 ? 'a Machine' : `${length} Machines`} in MachineSet ${set}, making ${workers.length + length}`;
   return step('CreateMachines', summary, granted.claim, ...granted.machines.map((name) => newMachine(target, name)));
 }
 
-function createParts(census: Census): PoolStep {
-  const bare = census.live.filter(({ set, lacks }) => set === census.target && lacks.length > 0).slice(0, BATCH);
+function createParts(poolState: PoolState): PoolStep {
+  const bare = poolState.live.filter(({ set, lacks }) => set === poolState.target && lacks.length > 0).slice(0, BATCH);
   const summary = `Create the host and the config of Machine ${listed(bare.map(({ name }) => name))}`;
-  return step('CreateParts', summary, ...bare.flatMap((worker) => newParts(census, worker)));
+  return step('CreateParts', summary, ...bare.flatMap((worker) => newParts(poolState, worker)));
 }
 
-function createSet({ pool, cluster, sets, target, refusals, now }: Census): PoolStep {
+function createSet({ pool, cluster, sets, target, refusals, now }: PoolState): PoolStep {
   if (target || pool.spec.paused || refusals.length > 0 || !cluster || isDeleting(cluster)) return undefined;
   const object = currentSet(pool, sets, undefined, now);
   const { name } = object.metadata;
@@ -157,8 +157,8 @@ function createSet({ pool, cluster, sets, target, refusals, now }: Census): Pool
   return step('CreateSet', `Create MachineSet ${name}`, { verb: 'create', resource: MachineSets, object });
 }
 
-function updateSets(census: Census, shortfall: number): PoolStep {
-  const { pool, sets, target, live, limits, refusals, now } = census;
+function updateSets(poolState: PoolState, shortfall: number): PoolStep {
+  const { pool, sets, target, live, limits, refusals, now } = poolState;
   const update = (set: MachineSet): Effect | undefined => {
     const isCurrent = set === target && refusals.length === 0 && outdatedIn(pool, set, now).length === 0;
     const { metadata, spec } = isCurrent ? currentSet(pool, sets, set, now) : set;
@@ -178,9 +178,9 @@ function updateSets(census: Census, shortfall: number): PoolStep {
   return step('UpdateSets', `Update MachineSet ${names}`, ...effects);
 }
 
-function tidy(census: Census): PoolStep {
-  const { pool, cluster, sets, target, workers, live, templates } = census;
-  const pending = pendingOf(census);
+function tidy(poolState: PoolState): PoolStep {
+  const { pool, cluster, sets, target, workers, live, templates } = poolState;
+  const pending = pendingOf(poolState);
   const revision = target && String(revisionOf(target));
   const annotations = {
     ...(!pending && hasAnnotation(pool, Annotation.intent) && { [Annotation.intent]: null }),
@@ -216,8 +216,8 @@ function deleteSets(sets: MachineSet[]): PoolStep {
   return step('DeleteSets', summary, ...sets.map((set) => remove(MachineSets, set)));
 }
 
-function tearDown(census: Census): { due: PoolStep; held?: Next } {
-  const { pool, sets, workers, live } = census;
+function tearDown(poolState: PoolState): { due: PoolStep; held?: Next } {
+  const { pool, sets, workers, live } = poolState;
   const releasing = step<'pool'>(
     'Release',
     'Remove the finalizer',
@@ -235,14 +235,14 @@ function tearDown(census: Census): { due: PoolStep; held?: Next } {
           `Delete Machine ${names(batch)}: the pool is being deleted`,
           ...batch.map(({ machine }) => remove(Machines, machine)),
         ) ??
-        updateSets({ ...census, target: undefined }, 0) ??
+        updateSets({ ...poolState, target: undefined }, 0) ??
         step('UpdateMachines', 'Pass the timeouts on', ...workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH)),
       held: wait(
         'MachineDeletion',
         `Waiting for Machine ${names(workers)} to go. If it lingers, its condition Deleting says why.`,
       ),
     };
-  const pending = pendingOf(census);
+  const pending = pendingOf(poolState);
   if (pending) return { due: undefined, held: awaitExpiry(pending) };
   return { due: deleteSets(sets.filter((set) => isControlledBy(set, pool))) ?? releasing };
 }

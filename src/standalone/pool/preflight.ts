@@ -8,26 +8,26 @@ import { refusalsOf } from '../../objects/host-spec.js';
 import { blocked, type Next, wait } from '../../objects/step.js';
 import { byVersion, isAtLeast, isVersion, minorOf } from '../../objects/versions.js';
 import { outdatedIn } from './sets.js';
-import type { Census } from './state.js';
+import type { PoolState } from './state.js';
 
 const MOST_MINORS_BEHIND = 3;
 
 /** Why no Machine can be made just now. Nothing is then taken away that would need replacing. */
-export function obstacleOf(census: Census): Next | undefined {
-  const { pool, cluster, templates, refusals, target } = census;
+export function obstacleOf(poolState: PoolState): Next | undefined {
+  const { pool, cluster, templates, refusals, target } = poolState;
   if (refusals.length > 0) return blocked('InvalidSpec', `${listed(refusals)}.`);
   if (!cluster) return wait('WaitingForCluster', `Cluster ${pool.spec.clusterName} does not exist.`);
   if (isDeleting(cluster)) return wait('WaitingForCluster', `Cluster ${pool.spec.clusterName} is being deleted.`);
   for (const template of [templates.host, templates.config])
-    if (template && !template.object) return blocked('TemplateMissing', template.absence + heldBackBy(census));
-  const unbootable = bootRefusals(census);
-  if (unbootable.length > 0) return blocked('InvalidSpec', `${listed(unbootable)}.${heldBackBy(census)}`);
+    if (template && !template.object) return blocked('TemplateMissing', template.absence + heldBackBy(poolState));
+  const unbootable = bootRefusals(poolState);
+  if (unbootable.length > 0) return blocked('InvalidSpec', `${listed(unbootable)}.${heldBackBy(poolState)}`);
   if (!target && pool.spec.paused) return wait('RolloutPaused', 'Set spec.paused to false to make the first Machines.');
-  return failedCheck(census) ?? (target ? undefined : wait('MachineSet', 'Waiting for the MachineSet to be made.'));
+  return failedCheck(poolState) ?? (target ? undefined : wait('MachineSet', 'Waiting for the MachineSet to be made.'));
 }
 
 /** Why the bootstrap role would give a new Machine no boot data. */
-function bootRefusals({ pool, target, templates: { config } }: Census): string[] {
+function bootRefusals({ pool, target, templates: { config } }: PoolState): string[] {
   if (!config?.object || !isA(KubeadmConfigTemplates, config.object)) return [];
   const { version = '' } = (target ?? pool).spec.template.spec;
   return [
@@ -41,14 +41,14 @@ function bootRefusals({ pool, target, templates: { config } }: Census): string[]
 }
 
 /** A paused pool goes by an earlier template, so no edit of the present one helps. */
-function heldBackBy({ pool, target, now }: Census): string {
+function heldBackBy({ pool, target, now }: PoolState): string {
   if (!target || outdatedIn(pool, target, now).length === 0) return '';
   return ` The pool still goes by MachineSet ${target.metadata.name}: set spec.paused to false to have it use the present template.`;
 }
 
 /** Upstream's preflight checks, under its names. */
-function failedCheck(census: Census): Next | undefined {
-  const { pool, plane, target, templates } = census;
+function failedCheck(poolState: PoolState): Next | undefined {
+  const { pool, plane, target, templates } = poolState;
   if (!plane) return undefined;
   if (!plane.object) return wait('ControlPlaneIsStable', plane.absence);
   const { version, bootstrap } = (target ?? pool).spec.template.spec;
@@ -66,13 +66,13 @@ function failedCheck(census: Census): Next | undefined {
     (behind < 0 || behind > MOST_MINORS_BEHIND) &&
       blocked(
         'KubernetesVersionSkew',
-        `The pool has ${against}. A kubelet may be up to ${MOST_MINORS_BEHIND} minor versions older, and never newer. Change one of them.${heldBackBy(census)}`,
+        `The pool has ${against}. A kubelet may be up to ${MOST_MINORS_BEHIND} minor versions older, and never newer. Change one of them.${heldBackBy(poolState)}`,
       ),
     behind !== 0 &&
       bootstrap.configRef?.kind === KubeadmConfigTemplates.kind &&
       blocked(
         'KubeadmVersionSkew',
-        `The pool has ${against}. kubeadm joins only its own minor version. Change one of them.${heldBackBy(census)}`,
+        `The pool has ${against}. kubeadm joins only its own minor version. Change one of them.${heldBackBy(poolState)}`,
       ),
   ];
   const skipped = [pool, templates.config?.object].flatMap(

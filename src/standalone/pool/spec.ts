@@ -66,7 +66,7 @@ export function selectorOf(pool: MachineDeployment): LabelSelector {
 export function namingOf({ spec }: Pick<MachineSet, 'spec'>, setName: string): Named {
   const nameTemplate = spec.machineNaming?.template || '{{ .machineSet.name }}-{{ .random }}';
   return {
-    blueprint: { nameTemplate, nameVariables: { '.machineSet.name': setName } },
+    desired: { nameTemplate, nameVariables: { '.machineSet.name': setName } },
     cluster: { metadata: { name: spec.clusterName } },
   };
 }

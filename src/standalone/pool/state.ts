@@ -36,7 +36,7 @@ export interface Worker {
   fault?: { reason: string; at: number };
 }
 
-export interface Census extends PoolView {
+export interface PoolState extends PoolView {
   limits: Limits;
   refusals: string[];
   /** The set that new Machines join. */
@@ -70,7 +70,7 @@ function isEmpty({ matchLabels = {}, matchExpressions = [] }: MachineSet['spec']
   return Object.keys(matchLabels).length + matchExpressions.length === 0;
 }
 
-export function censusOf(view: PoolView): Census {
+export function poolStateOf(view: PoolView): PoolState {
   const { pool, sets, nodes, now } = view;
   const target = targetOf(pool, sets, now);
   const outdated = new Map(sets.map((set) => [set, outdatedIn(pool, set, now)]));

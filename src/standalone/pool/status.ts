@@ -3,30 +3,39 @@ import type { LabelSelector } from '../../api/meta.js';
 import { isDeleting } from '../../api/objects.js';
 import { type MachineDeployment, type MachineSet, MachineSets } from '../../api/pool.js';
 import { listed } from '../../api/text.js';
-import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../objects/conditions.js';
+import {
+  conditionOf,
+  type DesiredCondition,
+  isFalse,
+  isTrue,
+  newCondition,
+  withConditions,
+} from '../../objects/conditions.js';
 import { unknownAmong } from '../../objects/last-known.js';
 import type { Next } from '../../objects/step.js';
 import { byVersion } from '../../objects/versions.js';
 import type { Effect } from '../plan.js';
 import { statusPatch } from '../status-patch.js';
 import { selectorOf } from './spec.js';
-import type { Census, Worker } from './state.js';
+import type { PoolState, Worker } from './state.js';
 
 // Readiness is taken from the Machines, whose conditions stand through an outage. Being up to date is worked out from
 // the spec that was just read, so a new generation never appears beside the old one's count.
 
 export function poolStatus(
-  census: Census,
+  poolState: PoolState,
   held: Next | undefined,
-): { status: MachineDeployment['status']; verdicts: Verdict[] } {
-  const { pool, workers, limits } = census;
+): { status: MachineDeployment['status']; desiredConditions: DesiredCondition[] } {
+  const { pool, workers, limits } = poolState;
   const wanted = isDeleting(pool) ? 0 : limits.replicas;
   const counts = countsOf(workers);
   const outdated = workers.filter((worker) => worker.outdated.length > 0);
   const fields = new Set(outdated.flatMap((worker) => worker.outdated));
   const faulty = workers.filter(({ fault }) => fault).map(({ name, fault }) => `${name} (${fault?.reason})`);
-  const standing = (type: string, action: Next['action']): Verdict =>
-    held?.action === action ? verdict(type, true, held.code ?? type, held.reason) : verdict(type, false, `Not${type}`);
+  const standing = (type: string, action: Next['action']): DesiredCondition =>
+    held?.action === action
+      ? newCondition(type, true, held.code ?? type, held.reason)
+      : newCondition(type, false, `Not${type}`);
   return {
     status: {
       ...counts,
@@ -34,9 +43,9 @@ export function poolStatus(
       selector: selectorText(selectorOf(pool)),
       phase: workers.length < wanted ? 'ScalingUp' : workers.length > wanted ? 'ScalingDown' : 'Running',
     },
-    verdicts: [
-      availability(census, counts.availableReplicas),
-      ...groupVerdicts(workers, wanted),
+    desiredConditions: [
+      availability(poolState, counts.availableReplicas),
+      ...groupConditions(workers, wanted),
       during('RollingOut', outdated.length > 0, `${outdated.length} outdated in ${listed([...fields])}`),
       during('Remediating', faulty.length > 0, `To be replaced: ${listed(faulty)}`),
       standing('Waiting', 'wait'),
@@ -46,26 +55,26 @@ export function poolStatus(
 }
 
 /** The status writes for the pool's sets and Machines. */
-export function reportsOf({ sets, workers, now }: Census): Effect[] {
+export function reportsOf({ sets, workers, now }: PoolState): Effect[] {
   const ofSet = (set: MachineSet): Effect | undefined => {
     const own = workers.filter((worker) => worker.set === set);
     return statusPatch(MachineSets, set, {
       ...countsOf(own),
       observedGeneration: set.metadata.generation,
       selector: selectorText(set.spec.selector),
-      conditions: withVerdicts(set, groupVerdicts(own, set.spec.replicas ?? 0), now),
+      conditions: withConditions(set, groupConditions(own, set.spec.replicas ?? 0), now),
     });
   };
   const ofMachine = ({ machine, outdated, deleting }: Worker): Effect | undefined => {
     const upToDate =
       outdated.length > 0
-        ? verdict('UpToDate', false, 'NotUpToDate', `Outdated in ${listed(outdated)}`)
-        : verdict('UpToDate', true, 'UpToDate');
+        ? newCondition('UpToDate', false, 'NotUpToDate', `Outdated in ${listed(outdated)}`)
+        : newCondition('UpToDate', true, 'UpToDate');
     const recovered = isTrue(machine, 'HealthCheckSucceeded') && isFalse(machine, 'OwnerRemediated');
     const last = conditionOf(machine, 'UpToDate');
     if (deleting || (!recovered && last?.status === upToDate.status && (last.message ?? '') === upToDate.message))
       return undefined;
-    const conditions = withVerdicts(machine, [upToDate], now);
+    const conditions = withConditions(machine, [upToDate], now);
     return statusPatch(Machines, machine, {
       conditions: conditions.filter(({ type }) => !(recovered && type === 'OwnerRemediated')),
     });
@@ -91,26 +100,26 @@ function countsOf(workers: Worker[]): MachineSet['status'] & { availableReplicas
   };
 }
 
-function availability({ pool, live, limits: { floor } }: Census, available: number): Verdict {
-  if (isDeleting(pool)) return verdict('Available', false, 'NotAvailable', 'The pool is being deleted');
-  if (available >= floor) return verdict('Available', true, 'Available');
+function availability({ pool, live, limits: { floor } }: PoolState, available: number): DesiredCondition {
+  if (isDeleting(pool)) return newCondition('Available', false, 'NotAvailable', 'The pool is being deleted');
+  if (available >= floor) return newCondition('Available', true, 'Available');
   const unknown = unknownAmong(live.map(({ machine }) => machine));
   if (unknown && available + unknown.replicas >= floor)
-    return verdict('Available', undefined, 'ConnectionDown', unknown.sentence);
-  return verdict('Available', false, 'NotAvailable', `${available} available, and at least ${floor} should be`);
+    return newCondition('Available', undefined, 'ConnectionDown', unknown.sentence);
+  return newCondition('Available', false, 'NotAvailable', `${available} available, and at least ${floor} should be`);
 }
 
-function groupVerdicts(workers: Worker[], wanted: number): Verdict[] {
+function groupConditions(workers: Worker[], wanted: number): DesiredCondition[] {
   const names = (some: Worker[]): string => listed(some.map(({ name }) => name));
-  const ofAll = (type: string, good: string, others: Worker[], complaint: string): Verdict =>
+  const ofAll = (type: string, good: string, others: Worker[], complaint: string): DesiredCondition =>
     others.length > 0
-      ? verdict(type, false, `Not${good}`, `${complaint}: ${names(others)}`)
-      : verdict(type, true, workers.length > 0 ? good : 'NoReplicas');
+      ? newCondition(type, false, `Not${good}`, `${complaint}: ${names(others)}`)
+      : newCondition(type, true, workers.length > 0 ? good : 'NoReplicas');
   const unknown = unknownAmong(workers.map(({ machine }) => machine));
   const scaling = `Scaling from ${workers.length} to ${wanted} replicas`;
   return [
     unknown
-      ? verdict('MachinesReady', undefined, 'ReadyUnknown', unknown.sentence)
+      ? newCondition('MachinesReady', undefined, 'ReadyUnknown', unknown.sentence)
       : ofAll(
           'MachinesReady',
           'Ready',
@@ -128,8 +137,8 @@ function groupVerdicts(workers: Worker[], wanted: number): Verdict[] {
   ];
 }
 
-function during(type: string, on: boolean, message: string): Verdict {
-  return on ? verdict(type, true, type, message) : verdict(type, false, `Not${type}`);
+function during(type: string, on: boolean, message: string): DesiredCondition {
+  return on ? newCondition(type, true, type, message) : newCondition(type, false, `Not${type}`);
 }
 
 /** As the scale subresource shows it. */

@@ -7,7 +7,7 @@ import { CLOUD_TAINT, Label } from '../../../src/api/names.js';
 import { asOwner } from '../../../src/api/objects.js';
 import { conditionOf, timestamp } from '../../../src/objects/conditions.js';
 import { DEFAULT_GRACE } from '../../../src/objects/last-known.js';
-import { healthCourse } from '../../../src/standalone/health/plan.js';
+import { planHealth } from '../../../src/standalone/health/plan.js';
 import { MINUTE, SECOND } from '../clock.js';
 import { CLUSTER, OF_CLUSTER, objectOf } from '../world/manifests.js';
 import { blow, duration, type Event, type Stage } from './stage.js';
@@ -76,7 +76,7 @@ function checkCondition(stage: Stage, type: string, timeout: string): void {
   const check = management.create(objectOf(MachineHealthChecks, metadata, { spec }));
   const until = clock.now + 30 * MINUTE;
   const look = (): void => {
-    const { step } = healthCourse({
+    const { step } = planHealth({
       check,
       cluster,
       others: [],

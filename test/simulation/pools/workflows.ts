@@ -1,6 +1,6 @@
 import type { KubeObject } from '../../../src/api/meta.js';
 import { refOf } from '../../../src/api/objects.js';
-import type { Memory, Progress, RoleActivities, RoleName } from '../../../src/api/temporal/standalone.js';
+import type { Memory, RoleActivities, RoleName, RoleStatus } from '../../../src/api/temporal/standalone.js';
 import { DEFAULT_GRACE } from '../../../src/objects/last-known.js';
 import { watchClusters } from '../../../workers/roles/standalone/cluster.js';
 import { standaloneRoles } from '../../../workers/roles/standalone.js';
@@ -153,7 +153,7 @@ class RoleEngine extends VirtualEngine<RoleActivities> {
     if (!outcome.ok) this.tell(`failed: ${summary} (${outcome.cause})`);
     else if (stepped && role === 'pool') world.note(role, summary);
     else if (TOLD.test(name)) world.note(role, `${object.metadata.name}: ${summary}`);
-    const progress = outcome.ok ? (outcome.value as Progress | undefined) : undefined;
+    const progress = outcome.ok ? (outcome.value as RoleStatus | undefined) : undefined;
     if (role === 'pool' && progress && !progress.step) this.tell(`... ${progress.state}`);
   }
 

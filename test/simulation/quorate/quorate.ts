@@ -152,7 +152,7 @@ export class Quorate {
       .find((found) => found?.status === 'True');
     if (!decision) return;
     if (held) this.show(decision.saga ?? 'upkeep', `${held.type.toLowerCase()}: ${held.message}`, held.reason);
-    else if (decision.next.action === 'none' && decision.chores.length === 0) this.show('idle', 'settled');
+    else if (decision.next.action === 'none' && decision.housekeeping.length === 0) this.show('idle', 'settled');
   }
 
   private show(who: string, line: string, key = line): void {

@@ -12,7 +12,14 @@ import {
   isDeleting,
   isOwnedBy,
 } from '../../../src/api/objects.js';
-import { conditionOf, isFalse, isTrue, type Verdict, verdict, withVerdicts } from '../../../src/objects/conditions.js';
+import {
+  conditionOf,
+  type DesiredCondition,
+  isFalse,
+  isTrue,
+  newCondition,
+  withConditions,
+} from '../../../src/objects/conditions.js';
 import { MINUTE } from '../clock.js';
 import { sweepGarbage } from './garbage.js';
 import type { Host } from './host.js';
@@ -85,14 +92,14 @@ export class Core {
     const checked = nodeRef && world.workload.get(Nodes, nodeRef.name);
     // Before the cluster is initialised, a health check needs no connection to see a host that is late.
     const early = !management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized;
-    const verdicts = [
+    const desiredConditions = [
       // Hardware reports its power, but not its network.
-      verdict('InfrastructureReady', host.on, host.on ? 'Ready' : 'PoweredOff', host.on ? '' : 'The host is off'),
-      ...(world.apiIsUp ? [verdict('NodeReady', isTrue(node, 'Ready'), 'Node')] : []),
+      newCondition('InfrastructureReady', host.on, host.on ? 'Ready' : 'PoweredOff', host.on ? '' : 'The host is off'),
+      ...(world.apiIsUp ? [newCondition('NodeReady', isTrue(node, 'Ready'), 'Node')] : []),
       ...(!isDeleting(machine) && (world.apiIsUp || (early && !host.joined)) ? this.check(machine, host, checked) : []),
     ];
     const judged = {
-      status: { conditions: withVerdicts(machine, verdicts, world.clock.now) },
+      status: { conditions: withConditions(machine, desiredConditions, world.clock.now) },
       metadata: machine.metadata,
     };
     const gates = ['NodeReady', ...(machine.spec.readinessGates ?? []).map(({ conditionType }) => conditionType)];
@@ -105,9 +112,9 @@ export class Core {
         nodeRef,
         nodeInfo: node?.status?.nodeInfo,
         certificatesExpiryDate: annotationOf(parts[0], Annotation.certificatesExpiry),
-        conditions: withVerdicts(
+        conditions: withConditions(
           judged,
-          ['Ready', 'Available'].map((type) => verdict(type, ready, isDeleting(machine) ? 'Deleting' : 'Ready')),
+          ['Ready', 'Available'].map((type) => newCondition(type, ready, isDeleting(machine) ? 'Deleting' : 'Ready')),
           world.clock.now,
         ),
       },
@@ -136,11 +143,11 @@ export class Core {
   }
 
   /** The MachineHealthCheck. */
-  private check(machine: Machine, host: Host, node: Node | undefined): Verdict[] {
+  private check(machine: Machine, host: Host, node: Node | undefined): DesiredCondition[] {
     const { management, clock, setup } = this.world;
     if (!management.get(MachineHealthChecks, CLUSTER)) return [];
     const asked = hasAnnotation(machine, Annotation.remediateMachine);
-    if (isTrue(node, 'Ready') && !asked) return [verdict('HealthCheckSucceeded', true, 'HealthCheckSucceeded')];
+    if (isTrue(node, 'Ready') && !asked) return [newCondition('HealthCheckSucceeded', true, 'HealthCheckSucceeded')];
     const failsAt = node
       ? Date.parse(conditionOf(node, 'Ready')?.lastTransitionTime ?? '') - setup.skewMs.workload + UNHEALTHY_AFTER_MS
       : host.bornAt + (machine.status?.nodeRef ? 0 : STARTUP_TIMEOUT_MS);
@@ -150,20 +157,20 @@ export class Core {
     }
     if (isFalse(machine, 'HealthCheckSucceeded') && isFalse(machine, 'OwnerRemediated')) return [];
     return [
-      verdict('HealthCheckSucceeded', false, 'UnhealthyNode'),
-      verdict('OwnerRemediated', false, 'WaitingForRemediation'),
+      newCondition('HealthCheckSucceeded', false, 'UnhealthyNode'),
+      newCondition('OwnerRemediated', false, 'WaitingForRemediation'),
     ];
   }
 
   private takeDown(machine: Machine): void {
     const reason = this.goOnDeleting(machine);
     if (!reason) return;
-    const verdicts = [
-      verdict('Deleting', true, reason),
-      verdict('Ready', false, 'Deleting'),
-      verdict('Available', false, 'Deleting'),
+    const desiredConditions = [
+      newCondition('Deleting', true, reason),
+      newCondition('Ready', false, 'Deleting'),
+      newCondition('Available', false, 'Deleting'),
     ];
-    const conditions = withVerdicts(machine, verdicts, this.world.clock.now);
+    const conditions = withConditions(machine, desiredConditions, this.world.clock.now);
     this.world.management.update(Machines, machine.metadata.name, { status: { conditions } });
   }
 

@@ -160,10 +160,10 @@ export class ModelEtcd {
       moveLeader: (id) => {
         led();
         if (this.leader !== self) throw new EtcdError(GrpcCode.failedPrecondition, 'etcdserver: not leader');
-        const heir = this.voters.find((voter) => voter.id === id);
-        if (!heir) throw new EtcdError(GrpcCode.failedPrecondition, 'etcdserver: bad leader transferee');
-        if (!this.isConnected(heir)) throw new Error('etcd did not answer within 10 s');
-        this.leader = heir;
+        const transferee = this.voters.find((voter) => voter.id === id);
+        if (!transferee) throw new EtcdError(GrpcCode.failedPrecondition, 'etcdserver: bad leader transferee');
+        if (!this.isConnected(transferee)) throw new Error('etcd did not answer within 10 s');
+        this.leader = transferee;
         this.caughtUp.clear();
       },
       removeMember: (id) => {

@@ -61,7 +61,7 @@ export function addRunningMachines(world: World, plane: ControlPlane): void {
     const name = `${flavour.machinePrefix}${world.nextNumber()}`;
     const expiry = serverConfig ? {} : { [Annotation.certificatesExpiry]: timestamp(EPOCH + 365 * DAY) };
     const spec = distroOf(plane)
-      .blueprint(plane)
+      .resolveSpec(plane)
       .bootstrapSpec(index === 0 ? 'init' : 'join');
     const config = management.create(objectOf(flavour.configs, { name, labels, annotations: expiry }, { spec }));
     const clonedFrom = {

@@ -36,7 +36,7 @@ export class Rke2Cluster extends TestCluster {
     };
   }
 
-  protected override async expectUpkeepDone() {
+  protected override async expectHousekeepingDone() {
     const machines = await this.machines();
     expect(machines.filter((machine) => !isTrue(machine, 'NodeMetadataUpToDate'))).toEqual([]);
     expect(await this.members()).toEqual(machines.map(({ metadata }) => metadata.name).sort());

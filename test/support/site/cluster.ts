@@ -139,7 +139,7 @@ export class TestCluster {
         upToDateReplicas: replicas,
       });
       expect(metadata.annotations?.[Annotation.intent]).toBeUndefined();
-      await this.expectUpkeepDone(replicas);
+      await this.expectHousekeepingDone(replicas);
       expect(conditionOf((await this.management.get(Clusters, this.key)) ?? {}, 'Available')?.status).toBe('True');
     });
   }
@@ -163,7 +163,7 @@ export class TestCluster {
     return { version: VERSION, kubeadmConfigSpec: { clusterConfiguration: QUICK_KEYS } };
   }
 
-  protected async expectUpkeepDone(replicas: number) {
+  protected async expectHousekeepingDone(replicas: number) {
     const dated = (await this.machines()).map((machine) => Boolean(machine.status?.certificatesExpiryDate));
     expect(dated).toEqual(Array(replicas).fill(true));
   }

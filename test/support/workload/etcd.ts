@@ -126,8 +126,8 @@ export class EtcdMembers {
     });
   }
 
-  async moveLeader(leader: EtcdMember, heir: EtcdMember): Promise<void> {
-    await this.http(leader, '/v3/maintenance/transfer-leadership', { targetID: heir.id });
+  async moveLeader(leader: EtcdMember, transferee: EtcdMember): Promise<void> {
+    await this.http(leader, '/v3/maintenance/transfer-leadership', { targetID: transferee.id });
   }
 
   /** As a full disk or a failed hash check would. etcdctl can only list and disarm. */

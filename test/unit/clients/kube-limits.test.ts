@@ -13,7 +13,7 @@ import { Informer } from '../../../src/clients/kube/informer.js';
 import { LIMITS } from '../../../src/clients/kube/limits.js';
 import { portForward } from '../../../src/clients/kube/port-forward.js';
 import { frameDecoder } from '../../../src/clients/kube/tunnel/spdy-frames.js';
-import { CONTROL_PLANE_NODES, etcdNodes, STATIC_PODS, survey } from '../../../src/control-plane/read/read.js';
+import { CONTROL_PLANE_NODES, etcdNodes, readControlPlane, STATIC_PODS } from '../../../src/control-plane/read/read.js';
 import { type Script, scriptedApi } from '../../support/scripted-api.js';
 import { site } from '../../support/snapshot.js';
 
@@ -79,7 +79,7 @@ describe('a list', () => {
       resolve: async () => undefined,
     };
     const sources = { management, workloads: { connect: async () => ({ kube }) }, now: Date.now };
-    const found = await survey(sources, ofKind({ kind: 'KubeadmControlPlane' })[0].metadata);
+    const found = await readControlPlane(sources, ofKind({ kind: 'KubeadmControlPlane' })[0].metadata);
     expect(found?.snapshot.workload).toMatchObject({ error: expect.stringContaining('has more than 500 items') });
     expect(STATIC_PODS.few).toBe(true);
   });

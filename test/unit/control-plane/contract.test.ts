@@ -48,7 +48,7 @@ describe('a version that has yet to arrive from the topology', () => {
   });
 
   it('is all that the planner sees of the topology', () => {
-    expect(planOf(pending({})).situation.cluster.spec.topology).toEqual({ version: 'v1.35.0' });
+    expect(planOf(pending({})).state.cluster.spec.topology).toEqual({ version: 'v1.35.0' });
   });
 });
 
@@ -141,9 +141,9 @@ describe('a bare metal provider', () => {
   });
 
   it("finds the control plane and the template from a new Machine, to reuse its predecessor's host", () => {
-    const { situation } = planOf(site({ machines: times(2), spec: noSpare }));
-    const { template, blueprint, plane } = situation;
-    const [host, , machine] = newMachine(situation, { name: 'm3', template, blueprint });
+    const { state } = planOf(site({ machines: times(2), spec: noSpare }));
+    const { template, desired, plane } = state;
+    const [host, , machine] = newMachine(state, { name: 'm3', template, desired });
     expect(machine.metadata.ownerReferences).toMatchObject([
       { apiVersion: 'controlplane.cluster.x-k8s.io/v1beta2', kind: 'KubeadmControlPlane', name: plane.metadata.name },
     ]);

@@ -205,10 +205,10 @@ describe('a deleted Machine', () => {
   ]);
 
   it('hands leadership to a current Machine before its member goes', () => {
-    const { chores } = planOf(site({ machines: [drained, current, {}, {}], spec: upgrade }));
-    expect(chores.find(({ name }) => name === 'moveLeader')).toMatchObject({
+    const { housekeeping } = planOf(site({ machines: [drained, current, {}, {}], spec: upgrade }));
+    expect(housekeeping.find(({ name }) => name === 'moveLeader')).toMatchObject({
       prerequisite: true,
-      heir: { name: 'm2' },
+      transferee: { name: 'm2' },
     });
   });
 });

@@ -76,7 +76,7 @@ describe('takeover', () => {
   it.each(['takeover', 'release'])('leaves the worker standing still during a %s', (command) => {
     const due = { spec: { version: 'v1.33.5' } };
     expect(worker(ours({}, due)).next.action).toBe('createMachine');
-    expect(worker(ours({ [handover]: command }, due))).toMatchObject({ next: { code: 'Handover' }, chores: [] });
+    expect(worker(ours({ [handover]: command }, due))).toMatchObject({ next: { code: 'Handover' }, housekeeping: [] });
   });
 
   const third = (traits) => upstreams({ machines: [{}, {}, traits] });
@@ -159,13 +159,11 @@ describe('release', () => {
   });
 
   it('warns of a Machine that only its stamp keeps current', () => {
-    const { stamp } = planOf(site()).situation;
+    const { stamp } = planOf(site()).state;
     const altered = site({ machines: [{ version: 'v1.33.3', annotations: { [Annotation.stamp]: stamp } }, {}, {}] });
     expect(planOf(altered).outdated).toEqual([]);
-    expect(releaseNotes(planOf(altered).situation)).toEqual([
-      'Upstream will replace m1, which differs in spec.version.',
-    ]);
-    expect(releaseNotes(planOf(site()).situation)).toEqual([]);
+    expect(releaseNotes(planOf(altered).state)).toEqual(['Upstream will replace m1, which differs in spec.version.']);
+    expect(releaseNotes(planOf(site()).state)).toEqual([]);
   });
 });
 

@@ -17,7 +17,7 @@ import {
 } from '../../support/snapshot.js';
 
 const CLUSTER = 'kubeadmConfigSpec.clusterConfiguration';
-const choreOf = (snapshot, name) => planOf(snapshot).chores.find((chore) => chore.name === name);
+const taskOf = (snapshot, name) => planOf(snapshot).housekeeping.find((task) => task.name === name);
 const adviceOf = (snapshot) => planOf(snapshot).status.conditions.find(({ type }) => type === 'NeedsAttention').message;
 const annotate = (snapshot, annotations) => set(snapshot, 'management.1.metadata.annotations', annotations);
 
@@ -31,8 +31,8 @@ function running(kind, name, image, options) {
 
 function writesOf(snapshot, moment, name) {
   // As the activity does, from the plain objects.
-  const blueprint = planOf(snapshot).situation.distro.blueprint(structuredClone(find(snapshot, 'KubeadmControlPlane')));
-  const { tasks } = blueprint.upkeep(snapshot.workload.objects, {
+  const desired = planOf(snapshot).state.distro.resolveSpec(structuredClone(find(snapshot, 'KubeadmControlPlane')));
+  const { tasks } = desired.workloadUpdates(snapshot.workload.objects, {
     moment,
     stamp: 'new',
     changing: moment === 'beforeJoin',
@@ -43,13 +43,13 @@ function writesOf(snapshot, moment, name) {
 describe('credentials', () => {
   it('makes the CAs of a new cluster before its first Machine', () => {
     const snapshot = without(site({ machines: [], initialized: false }), 'site-ca', 'site-sa', 'site-kubeconfig');
-    expect(choreOf(snapshot, 'createCertificates')).toMatchObject({ prerequisite: true });
+    expect(taskOf(snapshot, 'createCertificates')).toMatchObject({ prerequisite: true });
   });
 
   it.each(['site-ca', 'site-etcd', 'site-proxy', 'site-sa'])('halts when a running cluster loses %s', (name) => {
     const snapshot = without(site(), name);
     expect(planOf(snapshot).next).toMatchObject({ action: 'blocked', reason: expect.stringContaining(name) });
-    expect(choreOf(snapshot, 'createCertificates')).toBeUndefined();
+    expect(taskOf(snapshot, 'createCertificates')).toBeUndefined();
   });
 
   const expiring = (days) => {
@@ -59,7 +59,7 @@ describe('credentials', () => {
   };
 
   it('renews the kubeconfig from half way through its life', () => {
-    expect([183, 182, -1].map((days) => Boolean(choreOf(expiring(days), 'issueKubeconfig')))).toEqual([
+    expect([183, 182, -1].map((days) => Boolean(taskOf(expiring(days), 'issueKubeconfig')))).toEqual([
       false,
       true,
       true,
@@ -71,7 +71,7 @@ describe('credentials', () => {
     const secret = find(snapshot, 'Secret', 'site-kubeconfig');
     secret.type = 'Opaque';
     secret.metadata.ownerReferences = [];
-    expect(choreOf(snapshot, 'issueKubeconfig')).toBeUndefined();
+    expect(taskOf(snapshot, 'issueKubeconfig')).toBeUndefined();
     expect(adviceOf(snapshot)).toContain(`site-kubeconfig expires at ${ago(-10 * DAY)}`);
   });
 
@@ -82,14 +82,14 @@ describe('credentials', () => {
       name: 'm1',
       uid: 'uid-m1',
     });
-    const { patch } = choreOf(snapshot, 'syncMetadata').writes.find((write) => write.object.kind === 'Secret');
+    const { patch } = taskOf(snapshot, 'syncMetadata').writes.find((write) => write.object.kind === 'Secret');
     expect(patch.metadata.ownerReferences).toMatchObject([{ name: 'cp', controller: true }]);
   });
 });
 
 describe('before a change', () => {
   it('stores the finalizer', () => {
-    expect(planOf(set(site(), 'management.1.metadata.finalizers', [])).chores[0]).toMatchObject({
+    expect(planOf(set(site(), 'management.1.metadata.finalizers', [])).housekeeping[0]).toMatchObject({
       name: 'addFinalizer',
       prerequisite: true,
     });
@@ -97,7 +97,7 @@ describe('before a change', () => {
 
   it('hooks a Machine that is about to be deleted', () => {
     const snapshot = site({ machines: times(3, { annotations: { [HOOK]: undefined } }), spec: { replicas: 1 } });
-    expect(choreOf(snapshot, 'syncMetadata').prerequisite).toBe(true);
+    expect(taskOf(snapshot, 'syncMetadata').prerequisite).toBe(true);
   });
 
   it("writes kubeadm's configuration and roles for a join, once", () => {
@@ -106,7 +106,7 @@ describe('before a change', () => {
     const stored = find(snapshot, 'ConfigMap');
     stored.data.ClusterConfiguration += '\nclusterName: site';
     const names = ['updateKubeadmConfig', 'grantKubeadmRoles'];
-    expect(names.map((name) => choreOf(snapshot, name).prerequisite)).toEqual([true, true]);
+    expect(names.map((name) => taskOf(snapshot, name).prerequisite)).toEqual([true, true]);
 
     const [[{ patch }], bindings] = names.map((name) => writesOf(snapshot, 'beforeJoin', name));
     expect(parse(patch.data.ClusterConfiguration, { version: '1.1' })).toMatchObject({
@@ -118,12 +118,12 @@ describe('before a change', () => {
 
     stored.data = patch.data;
     snapshot.workload.objects.push(...bindings.map((write) => write.object));
-    expect(names.map((name) => choreOf(snapshot, name))).toEqual([undefined, undefined]);
+    expect(names.map((name) => taskOf(snapshot, name))).toEqual([undefined, undefined]);
   });
 
   it('revokes the token of a joiner as soon as it is deleted', () => {
     const revokes = (joiner) =>
-      Boolean(choreOf(site({ machines: [{}, { ...booting, ...joiner }], spec: { replicas: 2 } }), 'revokeToken'));
+      Boolean(taskOf(site({ machines: [{}, { ...booting, ...joiner }], spec: { replicas: 2 } }), 'revokeToken'));
     expect([revokes({}), revokes({ ...drained, deletedFor: 1 })]).toEqual([false, true]);
   });
 });
@@ -132,13 +132,13 @@ describe('kube-proxy', () => {
   const proxy = (options) => running('DaemonSet', 'kube-proxy', 'registry.k8s.io/kube-proxy:v1.33.1', options);
 
   it('follows the version once the control plane has settled', () => {
-    expect(choreOf(proxy(), 'updateKubeProxy').summary).toContain('registry.k8s.io/kube-proxy:v1.33.4');
-    expect(choreOf(proxy({ spec: { version: 'v1.34.3' } }), 'updateKubeProxy')).toBeUndefined();
+    expect(taskOf(proxy(), 'updateKubeProxy').summary).toContain('registry.k8s.io/kube-proxy:v1.33.4');
+    expect(taskOf(proxy({ spec: { version: 'v1.34.3' } }), 'updateKubeProxy')).toBeUndefined();
   });
 
   it('is left alone on request', () => {
     expect(
-      choreOf(annotate(proxy(), { 'controlplane.cluster.x-k8s.io/skip-kube-proxy': '' }), 'updateKubeProxy'),
+      taskOf(annotate(proxy(), { 'controlplane.cluster.x-k8s.io/skip-kube-proxy': '' }), 'updateKubeProxy'),
     ).toBeUndefined();
   });
 });
@@ -154,7 +154,7 @@ describe('CoreDNS', () => {
   ])('takes %j', (dns, image) => {
     const writes = writesOf(coreDns(':v1.11.3', dns), 'settled', 'updateCoreDns');
     expect(writes.at(-1).patch.spec.template.spec.containers).toEqual([{ name: 'coredns', image }]);
-    expect(choreOf(coreDns(':v1.11.3', dns), 'updateCoreDns')).toBeDefined();
+    expect(taskOf(coreDns(':v1.11.3', dns), 'updateCoreDns')).toBeDefined();
   });
 
   it.each([
@@ -165,7 +165,7 @@ describe('CoreDNS', () => {
     [':v1.11.3', { imageTag: 'nightly' }, /migration/],
     ['@sha256:0a1b', { imageRepository: 'mirror.example' }, /no tag/],
   ])('stays at %s given %j', (suffix, dns, advice) => {
-    expect(choreOf(coreDns(suffix, dns), 'updateCoreDns')).toBeUndefined();
+    expect(taskOf(coreDns(suffix, dns), 'updateCoreDns')).toBeUndefined();
     expect(adviceOf(coreDns(suffix, dns))).toMatch(advice);
   });
 
@@ -173,7 +173,7 @@ describe('CoreDNS', () => {
     const snapshot = annotate(coreDns(':v1.11.3', { imageTag: 'v1.12.1' }), {
       'controlplane.cluster.x-k8s.io/skip-coredns': '',
     });
-    expect(choreOf(snapshot, 'updateCoreDns')).toBeUndefined();
+    expect(taskOf(snapshot, 'updateCoreDns')).toBeUndefined();
   });
 });
 
@@ -181,7 +181,7 @@ it('drops a label that the template has dropped, and no other', () => {
   const annotations = { 'quorate.dev/propagated': JSON.stringify({ labels: ['tier'], annotations: [] }) };
   const snapshot = site({ machines: times(3, { annotations }) });
   Object.assign(find(snapshot, 'Machine').metadata.labels, { tier: 'gold', rack: '7' });
-  const { labels } = choreOf(snapshot, 'syncMetadata').writes[0].patch.metadata;
+  const { labels } = taskOf(snapshot, 'syncMetadata').writes[0].patch.metadata;
   expect([labels.tier, labels.rack]).toEqual([null, undefined]);
 });
 
@@ -190,19 +190,19 @@ it('clears the host of a Machine that was never made, unless its creation may st
   const { ownerReferences } = find(snapshot, 'Machine').metadata;
   const metadata = { ownerReferences, annotations: { 'quorate.dev/stamp': 'any' } };
   snapshot.management.push(object('infrastructure.cluster.x-k8s.io/v1beta2', 'Host', 'half', { metadata }));
-  expect(choreOf(snapshot, 'clearLeftovers').writes).toMatchObject([
+  expect(taskOf(snapshot, 'clearLeftovers').writes).toMatchObject([
     { verb: 'delete', object: { metadata: { name: 'half' } } },
   ]);
   annotate(snapshot, {
     'quorate.dev/intent': JSON.stringify({ action: 'createMachine', machine: 'half', expiresAt: ago(-MINUTE) }),
   });
-  expect(choreOf(snapshot, 'clearLeftovers')).toBeUndefined();
+  expect(taskOf(snapshot, 'clearLeftovers')).toBeUndefined();
 });
 
 it('leaves readiness gates alone that differ only in their order', () => {
   const snapshot = site();
   const writesToMachines = () =>
-    choreOf(snapshot, 'syncMetadata')?.writes.filter(({ object }) => object.kind === 'Machine') ?? [];
+    taskOf(snapshot, 'syncMetadata')?.writes.filter(({ object }) => object.kind === 'Machine') ?? [];
   for (const { object, patch } of writesToMachines())
     Object.assign(find(snapshot, 'Machine', object.metadata.name).spec, patch.spec);
   const { spec } = find(snapshot, 'Machine');

@@ -56,16 +56,16 @@ async function served(snapshot, answer, statusCode = 200) {
   return { requests, snapshot: extended(snapshot, `https://127.0.0.1:${(server.address() as AddressInfo).port}/base`) };
 }
 
-const choreOf = (snapshot) => planOf(snapshot).chores.find(({ name }) => name === 'askExtensions');
+const taskOf = (snapshot) => planOf(snapshot).housekeeping.find(({ name }) => name === 'askExtensions');
 
 async function ask(snapshot) {
   const plan = planOf(snapshot);
-  const plane = find(snapshot, plan.situation.plane.kind);
+  const plane = find(snapshot, plan.state.plane.kind);
   const patch = async (_, __, { metadata }) => {
     plane.metadata.annotations = { ...plane.metadata.annotations, ...metadata.annotations };
   };
-  const chore = plan.chores.find(({ name }) => name === 'askExtensions');
-  await askExtensions({ ports: { management: { patch } }, plane, plan, snapshot }, chore);
+  const task = plan.housekeeping.find(({ name }) => name === 'askExtensions');
+  await askExtensions({ ports: { management: { patch } }, plane, plan, snapshot }, task);
   return snapshot;
 }
 
@@ -78,7 +78,7 @@ describe.each([
     expect(stepOf(snapshot)).toBe('wait ExtensionAnswer');
     const reason = expect.stringContaining('ExtensionConfig metal');
     expect(planOf(await ask(snapshot)).next).toMatchObject({ action: 'blocked', code: 'Unsupported', reason });
-    expect(choreOf(snapshot)).toBeUndefined();
+    expect(taskOf(snapshot)).toBeUndefined();
   });
 
   test('goes on when the extension declines, also in an exported snapshot', async () => {
@@ -156,13 +156,13 @@ test.each([
 ])('the extension is asked again when %s changes', async (_, change) => {
   const snapshot = await ask((await served(site({ spec: UPGRADE }), SUCCESS)).snapshot);
   change(snapshot);
-  expect([stepOf(snapshot), choreOf(snapshot)?.name]).toEqual(['wait ExtensionAnswer', 'askExtensions']);
+  expect([stepOf(snapshot), taskOf(snapshot)?.name]).toEqual(['wait ExtensionAnswer', 'askExtensions']);
 });
 
 test('the answer is cleared once nothing is outdated', async () => {
   const snapshot = await ask((await served(site({ spec: UPGRADE }), OFFER)).snapshot);
   find(snapshot, 'KubeadmControlPlane').spec.version = 'v1.33.4';
-  const { writes } = planOf(snapshot).chores.find(({ name }) => name === 'clearLeftovers');
+  const { writes } = planOf(snapshot).housekeeping.find(({ name }) => name === 'clearLeftovers');
   expect(writes).toMatchObject([{ patch: { metadata: { annotations: { [Annotation.inPlaceAnswer]: null } } } }]);
 });
 
@@ -181,10 +181,10 @@ test('what upstream would replace too goes on unasked, and nothing else changes'
     [{ spec: UPGRADE, machines: toDelete }, 'createMachine'],
   ] as const) {
     const snapshot = extended(site(options));
-    expect([stepOf(snapshot), choreOf(snapshot)]).toEqual([step, undefined]);
+    expect([stepOf(snapshot), taskOf(snapshot)]).toEqual([step, undefined]);
   }
   const broken = site({ spec: UPGRADE, machines: [{}, {}, { ...dead, ...marked }] });
-  expect([stepOf(extended(broken)), choreOf(broken)]).toEqual(['deleteMachine m3', undefined]);
+  expect([stepOf(extended(broken)), taskOf(broken)]).toEqual(['deleteMachine m3', undefined]);
 });
 
 test('a failed read of the extensions is not taken for none', () => {
@@ -207,6 +207,6 @@ test('an extension whose hooks are not known is not taken for none', async () =>
     extension.status = status;
     expect(await inPlaceUpdaters(kube, 'sites')).toHaveLength(count);
   }
-  expect([stepOf(snapshot), choreOf(snapshot)]).toEqual(['wait ExtensionAnswer', undefined]);
+  expect([stepOf(snapshot), taskOf(snapshot)]).toEqual(['wait ExtensionAnswer', undefined]);
   expect(planOf(snapshot).next.reason).toContain('Discovered condition');
 });

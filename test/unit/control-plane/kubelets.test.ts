@@ -28,7 +28,9 @@ describe.each([
     for (const type of ['Settled', 'MachinesUpToDate', 'RollingOut'])
       expect(conditionOf(plan, type).status, type).toBe('False');
     expect(conditionOf(plan, 'NeedsAttention').message).toContain(`The kubelet of m1 is ${old}`);
-    const upToDate = plan.machines.map(({ verdicts }) => verdicts.find(({ type }) => type === 'UpToDate').status);
+    const upToDate = plan.machines.map(
+      ({ desiredConditions }) => desiredConditions.find(({ type }) => type === 'UpToDate').status,
+    );
     expect(upToDate).toEqual(['False', 'True', 'True']);
   });
 
@@ -59,7 +61,7 @@ it.each([
   snapshot.workload.objects.push(
     object('apps/v1', 'DaemonSet', 'kube-proxy', { spec: { template: { spec: { containers } } } }),
   );
-  expect(planOf(snapshot).chores.find(({ name }) => name === 'updateKubeProxy').summary).toBe(summary);
+  expect(planOf(snapshot).housekeeping.find(({ name }) => name === 'updateKubeProxy').summary).toBe(summary);
 });
 
 // The messages are real kubelets'.

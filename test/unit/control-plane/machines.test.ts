@@ -64,7 +64,7 @@ describe('naming', () => {
     ['{{.cluster.name}}-{{ .kubeadmControlPlane.name }}-{{- .random -}}', 'site-cp-x2x2x'],
     [`{{ .random }}${'a'.repeat(70)}`, `x2x2x${'a'.repeat(53)}x2x2x`],
   ])('renders %s', (template, name) => {
-    expect(machineName(planOf(site({ spec: { 'machineNaming.template': template } })).situation, 'x2x2x')).toBe(name);
+    expect(machineName(planOf(site({ spec: { 'machineNaming.template': template } })).state, 'x2x2x')).toBe(name);
   });
 
   it('hashes only a name that is too long for a label', () => {
@@ -166,9 +166,9 @@ describe('the first Machine', () => {
     ['an API at the endpoint', (s) => set(s, 'workload', { error: 'Unauthorized', answers: true })],
   ])('is not made again, nor its CA, given %s', (_, restore) => {
     expect(stepOf(restore(fresh([])))).toMatch(/NoMachines|EndpointInUse/);
-    const { next, chores } = planOf(without(restore(fresh([])), 'site-ca'));
+    const { next, housekeeping } = planOf(without(restore(fresh([])), 'site-ca'));
     expect(next).toMatchObject({ action: 'blocked', reason: expect.stringContaining('site-ca') });
-    expect(chores.map(({ name }) => name)).not.toContain('createCertificates');
+    expect(housekeeping.map(({ name }) => name)).not.toContain('createCertificates');
   });
 });
 

@@ -28,8 +28,8 @@ describe.each([
 
   it('is not recorded while an init may still fail, although its API server answers', () => {
     const snapshot = { ...make({ machines: [booting], initialized: false }), workload: { objects: [] } };
-    const { annotations, situation } = planOf(answering(snapshot));
-    expect(situation).toMatchObject({ answers: true, initialized: false });
+    const { annotations, state } = planOf(answering(snapshot));
+    expect(state).toMatchObject({ answers: true, initialized: false });
     expect(annotations).toEqual({});
   });
 
@@ -90,7 +90,7 @@ describe('a time from a clock that was ahead', () => {
 // It recorded no UID, wrote neither Settled nor ControlPlaneJoined, and put no stamp on kubeadm-config.
 describe('a cluster as the first release left it', () => {
   const STAMP = '865850c3c7a915b3de73518f22ec682c';
-  const choresOf = (snapshot) => planOf(snapshot).chores.map(({ name }) => name);
+  const tasksOf = (snapshot) => planOf(snapshot).housekeeping.map(({ name }) => name);
 
   function left(options = {}) {
     const snapshot = annotate(answering(site(options)), { [Annotation.initialized]: 'true' });
@@ -108,7 +108,7 @@ describe('a cluster as the first release left it', () => {
   it('has no Machine replaced, and only its UID recorded', () => {
     const { next, outdated, annotations } = planOf(left());
     expect([next.action, outdated, annotations]).toEqual(['none', [], { [Annotation.clusterUid]: 'ours' }]);
-    expect(choresOf(left())).not.toContain('updateKubeadmConfig');
+    expect(tasksOf(left())).not.toContain('updateKubeadmConfig');
   });
 
   it('keeps Nodes that are older than their Machines, as after a move', () => {
@@ -116,7 +116,7 @@ describe('a cluster as the first release left it', () => {
     for (const { kind, metadata } of snapshot.management)
       if (kind === 'Machine') metadata.creationTimestamp = ago(MINUTE);
     expect(stepOf(snapshot)).toBe('none');
-    expect(choresOf(snapshot)).not.toContain('deleteNode');
+    expect(tasksOf(snapshot)).not.toContain('deleteNode');
   });
 
   it.each([
@@ -124,11 +124,11 @@ describe('a cluster as the first release left it', () => {
     ['lacks a Machine', { machines: times(2) }],
   ])('keeps its kubeadm-config when it %s', (_, options) => {
     expect(stepOf(left(options))).toBe('createMachine');
-    expect(choresOf(left(options))).not.toContain('updateKubeadmConfig');
+    expect(tasksOf(left(options))).not.toContain('updateKubeadmConfig');
   });
 
   it('has its kubeadm-config written for a change of the spec', () => {
-    expect(choresOf(left({ spec: { version: 'v1.34.3' } }))).toContain('updateKubeadmConfig');
+    expect(tasksOf(left({ spec: { version: 'v1.34.3' } }))).toContain('updateKubeadmConfig');
   });
 
   it('has no RKE2 server replaced either', () => {

@@ -11,7 +11,7 @@ const labels = { 'cluster.x-k8s.io/cluster-name': 'site' };
 const [ca, other] = await Promise.all([1, 2].map(() => createAuthority({ commonName: 'kubernetes', algorithm })));
 
 /** The chores for a cluster whose kubeconfig Secret has no type and no owner, and a day left. */
-async function choresFor(snapshot, { commonName = 'kubernetes-admin', metadata = { labels }, ...admin } = {}) {
+async function tasksFor(snapshot, { commonName = 'kubernetes-admin', metadata = { labels }, ...admin } = {}) {
   const request = { commonName, organization: 'system:masters', usages: ['client'], lifeMs: DAY * 1000, algorithm };
   const client = await issueCertificate(ca, request);
   const value = renderKubeconfig({ cluster: 'site', server: 'https://api.example', caCert: ca.cert, client, ...admin });
@@ -21,12 +21,12 @@ async function choresFor(snapshot, { commonName = 'kubernetes-admin', metadata =
   ]);
   const rest = without(snapshot, 'site-kubeconfig');
   kubeconfig.metadata.annotations['quorate.dev/not-after'] = snapshot.takenAt;
-  return planOf({ ...rest, management: [...rest.management, kubeconfig] }).chores.map(({ name }) => name);
+  return planOf({ ...rest, management: [...rest.management, kubeconfig] }).housekeeping.map(({ name }) => name);
 }
 
 describe('a kubeconfig that has lost its owner', () => {
   it("is taken back and renewed when it is as RKE2's controller makes it", async () => {
-    expect(await choresFor(rke2Site())).toEqual(expect.arrayContaining(['issueKubeconfig', 'syncMetadata']));
+    expect(await tasksFor(rke2Site())).toEqual(expect.arrayContaining(['issueKubeconfig', 'syncMetadata']));
   });
 
   it.each([
@@ -35,10 +35,10 @@ describe('a kubeconfig that has lost its owner', () => {
     ["a proxy's CA as well", () => ({ caCert: `${ca.cert}\n${other.cert}` })],
     ['no label', () => ({ metadata: {} })],
   ])("is a person's when it has %s", async (_, traits) => {
-    expect(await choresFor(rke2Site(), traits())).not.toContain('issueKubeconfig');
+    expect(await tasksFor(rke2Site(), traits())).not.toContain('issueKubeconfig');
   });
 
   it("is a person's under kubeadm, whose controller gives its own a type", async () => {
-    expect(await choresFor(site())).not.toContain('issueKubeconfig');
+    expect(await tasksFor(site())).not.toContain('issueKubeconfig');
   });
 });

@@ -81,8 +81,8 @@ describe('a spec field, changed alone', () => {
   );
 
   it.each(fieldsThat('propagates'))('%s reaches every Machine in place', (path, value) => {
-    const { next, chores } = changed(path, value);
-    const writes = chores.flatMap((chore) => chore.writes ?? []).filter(({ object }) => object.kind === 'Machine');
+    const { next, housekeeping } = changed(path, value);
+    const writes = housekeeping.flatMap((task) => task.writes ?? []).filter(({ object }) => object.kind === 'Machine');
     const expected = set(
       {},
       path.replace('machineTemplate.', ''),
@@ -129,7 +129,7 @@ describe('rollout triggers', () => {
   });
 
   it('reports a stamped Machine that was altered, and replaces it only for a new reason', () => {
-    const annotations = { 'quorate.dev/stamp': planOf(site()).situation.stamp };
+    const annotations = { 'quorate.dev/stamp': planOf(site()).state.stamp };
     const snapshot = site({ machines: times(3, { annotations }) });
     find(snapshot, 'KubeadmConfig', 'm2').spec.verbosity = 5;
     const { next, status } = planOf(snapshot);

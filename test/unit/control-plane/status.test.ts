@@ -84,7 +84,8 @@ describe('status', () => {
 
 describe.each(['workload', 'workload.etcd'])('when %s cannot be read', (part) => {
   const downFor = (seconds) => set(settled(), part, { error: 'timeout', unreachableSince: ago(seconds) });
-  const memberOf = (snapshot) => planOf(snapshot).machines[0].verdicts.find(({ type }) => type === 'EtcdMemberHealthy');
+  const memberOf = (snapshot) =>
+    planOf(snapshot).machines[0].desiredConditions.find(({ type }) => type === 'EtcdMemberHealthy');
 
   it('moves nothing but Settled within the connection grace period', () => {
     const [before, during] = [settled(), downFor(49)].map((snapshot) => planOf(snapshot).status);

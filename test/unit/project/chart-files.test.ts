@@ -9,7 +9,7 @@ test.each([
   ['monitoring/pod-monitor.yaml', 'pod-monitor.yaml'],
   ['policy/crd.yaml', 'rollout-policy-crd.yaml'],
 ])('the chart has the present deploy/%s', async (source, copy) => {
-  const heading = `# Copied from deploy/${source} by: npx vitest run test/unit/${basename(import.meta.url)} -u\n`;
+  const heading = `# Copied from deploy/${source} by: npx vitest run test/unit/project/${basename(import.meta.url)} -u\n`;
   const text = readFileSync(join(PACKAGE_ROOT, 'deploy', source), 'utf8').replace(/^(#.*\n)+/, '');
   await expect(heading + text).toMatchFileSnapshot(`../../../deploy/chart/generated/${copy}`);
 });

@@ -33,7 +33,7 @@ const { rules } = parse(read('deploy/monitoring/alerts.yaml')).groups[0];
 /** The planners' helper, a condition that is written directly, one that is shown as a block, and a failing step. */
 const WAYS_TO_BLOCK = [
   /(?<!function )\bblocked\(\s*([^,]+),/g,
-  /verdict\('Blocked', true, ([^,]+),/g,
+  /newCondition\('Blocked', true, ([^,]+),/g,
   /\bas\('Blocked', ([^)]+)\)/g,
   /'blocked'[^{}]*?,\s+code: ([^,]+),/g,
 ];

@@ -55,7 +55,7 @@ it("a rollout that loses its wave's label does not slip past that wave's approva
   paced.plane.metadata.labels = {};
   for (const seconds of [HOUR, DAY])
     expect(turn(seconds)).toMatchObject({ code: 'PolicyMissing', reason: expect.stringContaining('wave first') });
-  expect(waitingChange(planOf(paced.present).situation)).not.toEqual([]);
+  expect(waitingChange(planOf(paced.present).state)).not.toEqual([]);
 
   paced.plane.metadata.labels = { first: '' };
   turn(DAY + 1);
@@ -256,7 +256,7 @@ describe("a policy's workflow that stops", () => {
 
 describe('a release', () => {
   /** The command goes by the management cluster. */
-  const reasons = (snapshot) => waitingChange(planOf({ ...snapshot, workload: undefined }).situation).join(' ');
+  const reasons = (snapshot) => waitingChange(planOf({ ...snapshot, workload: undefined }).state).join(' ');
   const held = (options) => {
     const paced = new Paced(ELSEWHERE, options);
     paced.plane.metadata.annotations[HOLD] = 'audit';
@@ -272,7 +272,7 @@ describe('a release', () => {
     paced.plane.spec = { ...paced.plane.spec, version: 'v1.33.6' };
     return paced.present;
   };
-  const drifted = () => [{ version: 'v1.33.3', annotations: { 'quorate.dev/stamp': planOf(site()).situation.stamp } }];
+  const drifted = () => [{ version: 'v1.33.3', annotations: { 'quorate.dev/stamp': planOf(site()).state.stamp } }];
 
   it.each([
     ['a hold', 'held: "audit". Upstream would begin to replace m1, m2 and m3', () => held({})],
@@ -303,7 +303,7 @@ describe('a release', () => {
       () => held({ spec: { 'rollout.before.certificatesExpiryDays': 30 }, machines: [{ expiresIn: DAY }, {}, {}] }),
     ],
   ])('is not refused for %s', (_, snapshot) => {
-    expect(waitingChange(planOf(snapshot()).situation)).toEqual([]);
+    expect(waitingChange(planOf(snapshot()).state)).toEqual([]);
   });
 
   it('takes a hold that waits with no outdated Machine for a new CoreDNS image, until the cluster says otherwise', () => {
@@ -312,7 +312,7 @@ describe('a release', () => {
       status: 'True',
       reason: 'RolloutHeld',
     });
-    expect([reasons(snapshot), waitingChange(planOf(snapshot).situation)]).toEqual([
+    expect([reasons(snapshot), waitingChange(planOf(snapshot).state)]).toEqual([
       expect.stringContaining('CoreDNS'),
       [],
     ]);

@@ -32,7 +32,7 @@ import {
 
 const HOUR = 60 * MINUTE;
 const fresh = { version: NEW, age: 0 };
-const ailing = { failing: 'kube-scheduler' };
+const unhealthy = { failing: 'kube-scheduler' };
 /** Stories begin at 08:00 UTC. */
 const windows = (start, end) => [{ start, end, timeZone: 'UTC' }];
 const surgeless = { version: NEW, 'rollout.strategy.rollingUpdate.maxSurge': 0 };
@@ -84,7 +84,7 @@ describe('a hold', () => {
 
 describe('a policy', () => {
   it('in the example is valid', () => {
-    const example = parse(readFileSync(new URL('../../examples/rollout-policy.yaml', import.meta.url), 'utf8'));
+    const example = parse(readFileSync(new URL('../../../examples/rollout-policy.yaml', import.meta.url), 'utf8'));
     expect([RolloutPolicy.parse(example), faultOf(example)]).toEqual([example, undefined]);
   });
 
@@ -132,9 +132,7 @@ describe('a policy', () => {
   });
 
   it('is named in the notes of a release', () => {
-    expect(releaseNotes(new Paced(policyOf()).look().situation)).toContain(
-      'Upstream heeds no hold and no RolloutPolicy.',
-    );
+    expect(releaseNotes(new Paced(policyOf()).look().state)).toContain('Upstream heeds no hold and no RolloutPolicy.');
   });
 
   it('is told of a step before it is taken', () => {
@@ -209,7 +207,7 @@ describe('a soak', () => {
   ])('of %s decides whether an ailing Machine that is to leave is waited for', (soak, next) => {
     const [paced] = fleetOf({ soak }, 1);
     paced.begin();
-    paced.become([ailing, {}, fresh]);
+    paced.become([unhealthy, {}, fresh]);
     expect(paced.look(100).next).toMatchObject(next);
   });
 
@@ -247,7 +245,7 @@ describe("a wave's soak", () => {
 
   it.each([
     ['healthy', fresh, ['b']],
-    ['broken', { ...fresh, ...ailing }, []],
+    ['broken', { ...fresh, ...unhealthy }, []],
   ])('of a %s canary starts again when a revert is taken back', (_, last, after) => {
     const fleet = proving();
     fleet[0].become([fresh, fresh, last]);
@@ -288,7 +286,7 @@ describe('turns', () => {
     ['a repair is stuck', { machines: [{}, {}, { ...booting, version: NEW }] }],
     ['a voter is dead', { machines: [{}, {}, dead] }],
     ['a member is unknown', { strays: [{}] }],
-    ['two Machines are unhealthy', { machines: [ailing, ailing, {}] }],
+    ['two Machines are unhealthy', { machines: [unhealthy, unhealthy, {}] }],
   ])('do not go to one where %s, until that is mended', (_, options) => {
     const fleet = fleetOf({}, 2, (at) => (at ? {} : options));
     expect(granted(giveTurns(fleet))).toEqual(['b']);

@@ -9,7 +9,7 @@ import { MachineSets } from '../../../src/api/pool.js';
 import { secretData, secretText } from '../../../src/clients/kube/secret-data.js';
 import { createAuthority } from '../../../src/clients/pki/authority.js';
 import { timestamp } from '../../../src/objects/conditions.js';
-import { bootstrapCourse } from '../../../src/standalone/bootstrap/plan.js';
+import { planBootstrap } from '../../../src/standalone/bootstrap/plan.js';
 import { machineOf, objectOf, runningCluster } from '../../support/standalone.js';
 
 const now = Date.parse('2026-12-01T12:00:00Z');
@@ -22,7 +22,7 @@ const lockOf = (machineName) =>
   objectOf(ConfigMaps, 'edge-lock', { data: { 'lock-information': JSON.stringify({ machineName }) } });
 
 function first(spec, { sources = {}, ...view } = {}) {
-  return bootstrapCourse({
+  return planBootstrap({
     now,
     tokenTtlMs: 15 * minutes,
     config: objectOf(KubeadmConfigs, 'one', { metadata: { uid: 'config' }, spec }),
@@ -32,20 +32,20 @@ function first(spec, { sources = {}, ...view } = {}) {
     ...view,
   });
 }
-const textOf = (course) => secretText(course.step.effects.at(-1).object, 'value');
-const dataOf = (course) => parse(textOf(course), { version: '1.1' });
-const fileOf = (course, path) => dataOf(course).write_files.find((file) => file.path === path);
+const textOf = (plan) => secretText(plan.step.effects.at(-1).object, 'value');
+const dataOf = (plan) => parse(textOf(plan), { version: '1.1' });
+const fileOf = (plan, path) => dataOf(plan).write_files.find((file) => file.path === path);
 
 describe('boot data', () => {
   test('runs kubeadm between the commands, and marks success only if it succeeds', () => {
-    const course = first({ preKubeadmCommands: ['before'], postKubeadmCommands: ['after'], verbosity: 5 });
-    expect(textOf(course)).toMatch(/^## template: jinja\n#cloud-config\nwrite_files:/);
-    expect(dataOf(course).runcmd).toEqual([
+    const plan = first({ preKubeadmCommands: ['before'], postKubeadmCommands: ['after'], verbosity: 5 });
+    expect(textOf(plan)).toMatch(/^## template: jinja\n#cloud-config\nwrite_files:/);
+    expect(dataOf(plan).runcmd).toEqual([
       'before',
       'kubeadm init --config /run/kubeadm/kubeadm.yaml --v 5 && echo success > /run/cluster-api/bootstrap-success.complete',
       'after',
     ]);
-    expect(fileOf(course, '/etc/kubernetes/pki/etcd/ca.key')).toMatchObject({
+    expect(fileOf(plan, '/etc/kubernetes/pki/etcd/ca.key')).toMatchObject({
       content: 'etcd key',
       permissions: '0600',
     });
@@ -65,9 +65,9 @@ describe('boot data', () => {
     ' {{ x }} \n',
     'é😀',
   ])('keeps %j as text', (text) => {
-    const course = first({ bootCommands: [text], users: [{ name: text }], files: [{ path: '/f', content: text }] });
-    const { content, encoding } = fileOf(course, '/f');
-    expect(dataOf(course)).toMatchObject({ bootcmd: [text], users: [{ name: text }] });
+    const plan = first({ bootCommands: [text], users: [{ name: text }], files: [{ path: '/f', content: text }] });
+    const { content, encoding } = fileOf(plan, '/f');
+    expect(dataOf(plan)).toMatchObject({ bootcmd: [text], users: [{ name: text }] });
     expect(Buffer.from(content, encoding).toString()).toBe(text);
   });
 
@@ -95,11 +95,11 @@ describe('boot data', () => {
       users: [{ name: 'ops', passwdFrom: from('hash'), lockPassword: false, sshAuthorizedKeys: ['key'] }],
     };
     expect(first(spec).state).toBe('Waiting for the key raw of Secret extra.');
-    const course = first(spec, { sources: { secrets: [...pairs, objectOf(Secrets, 'extra', { data })] } });
-    expect(fileOf(course, '/raw')).toEqual({ path: '/raw', encoding: 'base64', content: data.raw });
-    expect(fileOf(course, '/zip').encoding).toBe('gzip+base64');
-    expect(gunzipSync(Buffer.from(fileOf(course, '/zip').content, 'base64'))).toEqual(bytes);
-    expect(dataOf(course).users).toEqual([
+    const plan = first(spec, { sources: { secrets: [...pairs, objectOf(Secrets, 'extra', { data })] } });
+    expect(fileOf(plan, '/raw')).toEqual({ path: '/raw', encoding: 'base64', content: data.raw });
+    expect(fileOf(plan, '/zip').encoding).toBe('gzip+base64');
+    expect(gunzipSync(Buffer.from(fileOf(plan, '/zip').content, 'base64'))).toEqual(bytes);
+    expect(dataOf(plan).users).toEqual([
       { name: 'ops', passwd: '$6$x', lock_passwd: false, ssh_authorized_keys: ['key'] },
     ]);
   });
@@ -120,9 +120,9 @@ describe('boot data', () => {
 
   test('carries a client certificate, and no CA key, for external etcd', () => {
     const external = { endpoints: ['https://etcd.example'], caFile: '/e/ca', certFile: '/e/crt', keyFile: '/e/key' };
-    const course = first({ clusterConfiguration: { etcd: { external } } });
-    expect(fileOf(course, '/e/key').content).toBe('apiserver-etcd-client key');
-    expect(textOf(course)).not.toContain('etcd key');
+    const plan = first({ clusterConfiguration: { etcd: { external } } });
+    expect(fileOf(plan, '/e/key').content).toBe('apiserver-etcd-client key');
+    expect(textOf(plan)).not.toContain('etcd key');
   });
 
   test.each([
@@ -202,7 +202,7 @@ describe('a join token', () => {
     ...view,
   });
   const joining = (...args) => first({}, viewOf(...args));
-  const booting = (...args) => bootstrapCourse({ now, tokenTtlMs: 15 * minutes, ...viewOf(...args) });
+  const booting = (...args) => planBootstrap({ now, tokenTtlMs: 15 * minutes, ...viewOf(...args) });
 
   test('is valid before the data is published', () => {
     expect(joining(undefined).step.name).toBe('IssueToken');
@@ -221,9 +221,11 @@ describe('a join token', () => {
   test('is not brought back for a Machine that its pool can replace, once a host may have it', () => {
     const machine = { metadata: { ownerReferences: [asController(objectOf(MachineSets, 'set'))] } };
     for (const token of [undefined, stored(-minutes), stored(minutes, 'another')]) {
-      const { step, verdicts } = booting(token, { machine });
+      const { step, desiredConditions } = booting(token, { machine });
       expect(step).toBeUndefined();
-      expect(verdicts).toContainEqual(expect.objectContaining({ type: 'Ready', status: 'False', reason: 'TokenGone' }));
+      expect(desiredConditions).toContainEqual(
+        expect.objectContaining({ type: 'Ready', status: 'False', reason: 'TokenGone' }),
+      );
     }
     expect(booting(stored(minutes), { machine }).step.name).toBe('RenewToken');
     expect(joining(undefined, { machine }).step.name).toBe('IssueToken');
@@ -234,8 +236,8 @@ describe('a join token', () => {
     (metadata) => {
       const machine = { metadata };
       for (const token of [undefined, stored(minutes)])
-        for (const course of [joining(token, { machine }), booting(token, { machine })])
-          expect(course.step).toBeUndefined();
+        for (const plan of [joining(token, { machine }), booting(token, { machine })])
+          expect(plan.step).toBeUndefined();
       expect(first({}, { machine: machineOf('one', machine), cluster: runningCluster() }).step).toBeUndefined();
     },
   );

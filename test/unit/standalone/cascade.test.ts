@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { tendGuard } from '../../../activities/control-plane/deletion-guard.js';
+import { reconcileGuard } from '../../../activities/control-plane/deletion-guard.js';
 import { Clusters } from '../../../src/api/cluster.js';
 import { ConfigMaps } from '../../../src/api/core.js';
 import { clusterGuard, controlPlaneGuard } from '../../../src/api/deletion-guard.js';
@@ -11,8 +11,8 @@ import { KubeError } from '../../../src/clients/kube/kube.js';
 import { assertOwnersStay, deleteGuard } from '../../../src/clients/kube/owners.js';
 import { hasOrphanedAll, unguarded } from '../../../src/control-plane/model/cascade.js';
 import { DEFAULT_GRACE as grace } from '../../../src/objects/last-known.js';
-import { clusterCourse } from '../../../src/standalone/cluster/plan.js';
-import { machineCourse } from '../../../src/standalone/machine/plan.js';
+import { planCluster } from '../../../src/standalone/cluster/plan.js';
+import { planMachine } from '../../../src/standalone/machine/plan.js';
 import { Store } from '../../simulation/world/store.js';
 import { ago, drained, find, object, planOf, site, stepOf, times } from '../../support/snapshot.js';
 import { machineOf, objectOf, runningCluster } from '../../support/standalone.js';
@@ -34,7 +34,7 @@ describe('a control plane', () => {
     const snapshot = deleted(times(3));
     own(snapshot, 'Machine', undefined);
     expect(stepOf(snapshot)).toBe('none');
-    expect(planOf(snapshot).chores.map(({ name }) => name)).toEqual(['removeFinalizer']);
+    expect(planOf(snapshot).housekeeping.map(({ name }) => name)).toEqual(['removeFinalizer']);
   });
 
   test('has orphaned its CAs also when the collector has missed a kubeconfig that was just issued', () => {
@@ -42,7 +42,7 @@ describe('a control plane', () => {
     own(snapshot, 'Machine', undefined);
     const controller = asController(find(snapshot, 'KubeadmControlPlane'));
     find(snapshot, 'Secret', 'site-kubeconfig').metadata.ownerReferences = [controller];
-    expect([hasOrphanedAll(planOf(snapshot).situation), stepOf(snapshot)]).toEqual([true, 'none']);
+    expect([hasOrphanedAll(planOf(snapshot).state), stepOf(snapshot)]).toEqual([true, 'none']);
     own(snapshot, 'Secret', [controller, guard]);
     expect(stepOf(snapshot)).toBe('wait Workers');
   });
@@ -59,7 +59,7 @@ describe('a control plane', () => {
     ];
     own(snapshot, 'Host', [asController(find(snapshot, 'Machine')), stale]);
     const plan = planOf(snapshot);
-    const { plane, now } = plan.situation;
+    const { plane, now } = plan.state;
     const stored = {
       Secret: { ...controlPlaneGuard(plane.metadata).object },
       Cluster: cluster,
@@ -72,7 +72,7 @@ describe('a control plane', () => {
       get: async ({ kind }) => stored[kind],
       patch: async (_, { name }, { metadata }) => patched.push([name, metadata.ownerReferences.slice(1)]),
     };
-    await tendGuard({ ports: { management, now: () => now }, plane, plan, snapshot });
+    await reconcileGuard({ ports: { management, now: () => now }, plane, plan, snapshot });
     expect(patched).toEqual(['x', 'site-ca', 'm1'].map((name) => [name, [guard]]));
   });
 
@@ -83,7 +83,7 @@ describe('a control plane', () => {
   ])('guards its CAs and is not held up by a provider when %s', async (_, error, retryMs, warns) => {
     const snapshot = site({ machines: times(1) });
     const plan = planOf(snapshot);
-    const { cluster, plane, now } = plan.situation;
+    const { cluster, plane, now } = plan.state;
     cluster.spec.infrastructureRef = { apiGroup: 'infrastructure.cluster.x-k8s.io', kind: 'LocalCluster', name: 'x' };
     const stored = {
       Secret: { ...controlPlaneGuard(plane.metadata).object },
@@ -101,7 +101,7 @@ describe('a control plane', () => {
       },
     };
     const ports = { management, now: () => now, announce: (_, { reason }) => events.push(reason) };
-    expect(await tendGuard({ ports, plane, plan, snapshot })).toBe(retryMs && now + retryMs);
+    expect(await reconcileGuard({ ports, plane, plan, snapshot })).toBe(retryMs && now + retryMs);
     expect(guarded).toEqual(['site-ca', 'site-etcd', 'site-proxy', 'site-sa', 'site-kubeconfig']);
     expect(events.includes('DeletionGuardFailed')).toBe(warns);
   });
@@ -110,7 +110,7 @@ describe('a control plane', () => {
     const snapshot = deleted(times(3, drained));
     find(snapshot, 'KubeadmControlPlane').metadata.finalizers.push('orphan');
     expect(stepOf(snapshot)).toBe('wait Orphaning');
-    const written = planOf(snapshot).chores.flatMap(({ writes = [] }) => writes.map(({ object }) => object.kind));
+    const written = planOf(snapshot).housekeeping.flatMap(({ writes = [] }) => writes.map(({ object }) => object.kind));
     expect(written).not.toContain('Secret');
   });
 
@@ -120,14 +120,14 @@ describe('a control plane', () => {
       { [Annotation.deletedInForeground]: 'uid-earlier' },
       { [Annotation.deletedInForeground]: 'uid-cp' },
     ];
-    expect(records.map((record) => hasOrphanedAll(planOf(deleted([], record)).situation))).toEqual([true, true, false]);
+    expect(records.map((record) => hasOrphanedAll(planOf(deleted([], record)).state))).toEqual([true, true, false]);
   });
 
   test('has its own Secrets and its hosts guarded, and not a Secret that a person supplied', () => {
     const snapshot = site({ machines: times(1) });
     find(snapshot, 'Secret', 'site-ca').metadata.ownerReferences = undefined;
     find(snapshot, 'Secret', 'site-sa').metadata.ownerReferences.push(guard);
-    const names = unguarded(planOf(snapshot).situation).map(({ metadata }) => metadata.name);
+    const names = unguarded(planOf(snapshot).state).map(({ metadata }) => metadata.name);
     expect(names).toEqual(['site-etcd', 'site-proxy', 'site-kubeconfig', 'm1']);
   });
 
@@ -137,8 +137,8 @@ describe('a control plane', () => {
       own(snapshot, find(snapshot, 'Machine').spec.infrastructureRef.kind, [guard]);
       own(snapshot, 'KubeadmConfig', undefined);
       snapshot.management = snapshot.management.filter(({ kind }) => !lost.includes(kind));
-      const chore = planOf(snapshot).chores.find(({ name }) => name === 'clearLeftovers');
-      return (chore?.writes ?? []).map(({ verb }) => verb);
+      const task = planOf(snapshot).housekeeping.find(({ name }) => name === 'clearLeftovers');
+      return (task?.writes ?? []).map(({ verb }) => verb);
     };
     expect([verbs('KubeadmConfig'), verbs('Machine'), verbs('Machine', 'KubeadmConfig')]).toEqual([
       [],
@@ -170,24 +170,24 @@ describe('standalone', () => {
   test.each(cases)('a Cluster, when %s', (_, finalizers, markerOf, outcome) => {
     const cluster = runningCluster({ metadata: metadata(Finalizer.cluster, ...finalizers) });
     const view = { now, grace, cluster, machines: [], pools: [], infrastructure: part(LocalClusters), guard };
-    const { step } = clusterCourse({ ...view, marker: markerOf(cluster) });
+    const { step } = planCluster({ ...view, marker: markerOf(cluster) });
     expect(step.name).toBe(outcome === 'orphans' ? 'Release' : 'DeleteInfrastructure');
   });
 
   test.each(cases)('a Machine, when %s', (_, finalizers, markerOf, outcome) => {
     const machine = machineOf('one', { metadata: metadata(Finalizer.machine, ...finalizers) });
-    const { step } = machineCourse({ now, grace, machine, host: part(LocalMachines), marker: markerOf(machine) });
+    const { step } = planMachine({ now, grace, machine, host: part(LocalMachines), marker: markerOf(machine) });
     expect(step.name).toBe(outcome === 'orphans' ? 'Release' : 'DeleteHost');
   });
 
   test("an orphaning Machine that another party's finalizer keeps deletes nothing after its marker has gone", () => {
     const machine = machineOf('one', { metadata: metadata('example.com/held') });
-    expect(machineCourse({ now, grace, machine, host: part(LocalMachines, []) }).step).toBeUndefined();
+    expect(planMachine({ now, grace, machine, host: part(LocalMachines, []) }).step).toBeUndefined();
   });
 
   test('a Cluster without a marker leaves a control plane that it does not own', () => {
     const cluster = runningCluster({ metadata: metadata(Finalizer.cluster) });
-    const stepWith = (plane) => clusterCourse({ now, grace, cluster, machines: [], pools: [], plane }).step.name;
+    const stepWith = (plane) => planCluster({ now, grace, cluster, machines: [], pools: [], plane }).step.name;
     const owners = [[], [asOwner(cluster)], [asOwner(guard)]];
     expect(owners.map((some) => stepWith(part(KubeadmControlPlanes, some)))).toEqual([
       'Release',

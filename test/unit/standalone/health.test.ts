@@ -3,7 +3,7 @@ import { Annotation, Label } from '../../../src/api/names.js';
 import { asOwner } from '../../../src/api/objects.js';
 import { timestamp } from '../../../src/objects/conditions.js';
 import { DEFAULT_GRACE as grace } from '../../../src/objects/last-known.js';
-import { healthCourse } from '../../../src/standalone/health/plan.js';
+import { planHealth } from '../../../src/standalone/health/plan.js';
 import { checkOf, machineOf, nodeFor, runningCluster } from '../../support/standalone.js';
 
 const now = Date.parse('2026-12-01T12:00:00Z');
@@ -36,14 +36,14 @@ function examine(machines, nodes, { spec = {}, cluster = runningCluster(), other
   const check = checkOf('check', { checks, ...spec });
   Object.assign(check.metadata, { labels: { [Label.clusterName]: 'edge' }, ownerReferences: [asOwner(cluster)] });
   const reading = Array.isArray(nodes) ? { known: true, value: nodes } : nodes;
-  const course = healthCourse({ now, grace, check, others, cluster, machines, nodes: reading });
-  const marks = (course.step?.effects ?? []).map(({ patch }) =>
+  const plan = planHealth({ now, grace, check, others, cluster, machines, nodes: reading });
+  const marks = (plan.step?.effects ?? []).map(({ patch }) =>
     patch.status.conditions
       .filter(({ type }) => /^(HealthCheck|Owner)/.test(type))
       .map(({ reason }) => reason)
       .join(' '),
   );
-  return { ...course, marks };
+  return { ...plan, marks };
 }
 
 const MARKED = 'WaitingForRemediation';
@@ -105,10 +105,10 @@ test.each([
   [{ unhealthyInRange: '[3-5]' }, false],
 ])('with one Machine failed and one of three in doubt, %j allows repair: %s', (triggerIf, allowed) => {
   const machines = ['a', 'b', 'c'].map((name) => machine(name));
-  const course = examine(machines, [down('a', 300), down('b', 1), up('c')], { spec: { remediation: { triggerIf } } });
-  expect(course.marks[0]).toBe(allowed ? `UnhealthyNode ${MARKED}` : 'UnhealthyNode');
-  expect(course.verdicts[0].reason).toBe(allowed ? 'RemediationAllowed' : 'TooManyUnhealthy');
-  expect(course.status).toMatchObject({ expectedMachines: 3, currentHealthy: 1 });
+  const plan = examine(machines, [down('a', 300), down('b', 1), up('c')], { spec: { remediation: { triggerIf } } });
+  expect(plan.marks[0]).toBe(allowed ? `UnhealthyNode ${MARKED}` : 'UnhealthyNode');
+  expect(plan.desiredConditions[0].reason).toBe(allowed ? 'RemediationAllowed' : 'TooManyUnhealthy');
+  expect(plan.status).toMatchObject({ expectedMachines: 3, currentHealthy: 1 });
 });
 
 test('it contradicts neither the Machine’s owner nor another check', () => {

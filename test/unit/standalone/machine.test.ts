@@ -7,11 +7,11 @@ import { LocalClusters, LocalMachines } from '../../../src/api/local.js';
 import { Annotation, Finalizer, HookPrefix, Label } from '../../../src/api/names.js';
 import { asController, asOwner } from '../../../src/api/objects.js';
 import { PersistentVolumes, VolumeAttachments } from '../../../src/api/storage.js';
-import { timestamp, withVerdicts } from '../../../src/objects/conditions.js';
+import { timestamp, withConditions } from '../../../src/objects/conditions.js';
 import { DEFAULT_GRACE as grace } from '../../../src/objects/last-known.js';
-import { clusterCourse } from '../../../src/standalone/cluster/plan.js';
+import { planCluster } from '../../../src/standalone/cluster/plan.js';
 import { nodeSetup } from '../../../src/standalone/machine/node-setup.js';
-import { machineCourse } from '../../../src/standalone/machine/plan.js';
+import { planMachine } from '../../../src/standalone/machine/plan.js';
 import { nodesOf } from '../../../src/standalone/machine/view.js';
 import { partOf } from '../../../src/standalone/part.js';
 import { machineOf, nodeFor, objectOf, reference, runningCluster } from '../../support/standalone.js';
@@ -19,7 +19,7 @@ import { machineOf, nodeFor, objectOf, reference, runningCluster } from '../../s
 const now = Date.parse('2026-12-01T12:00:00Z');
 const ago = (seconds) => timestamp(now - seconds * 1000);
 const outage = (seconds) => ({ known: false, cause: 'refused', since: now - seconds * 1000 });
-const said = ({ verdicts }, type) => verdicts.find((verdict) => verdict.type === type);
+const said = ({ desiredConditions }, type) => desiredConditions.find((verdict) => verdict.type === type);
 const part = (resource, fields, contract = 'v1beta2') => ({
   title: resource.kind,
   resource: { ...resource, contract },
@@ -38,15 +38,15 @@ function running({ metadata = {}, spec = {}, status = {}, ...view } = {}) {
     status: { nodeRef: { name: 'one' }, ...status },
   });
   const workload = { known: true, value: { nodes: [nodeFor('one', ready('True'))] } };
-  return machineCourse({ now, grace, machine, cluster: runningCluster(), host, workload, ...view });
+  return planMachine({ now, grace, machine, cluster: runningCluster(), host, workload, ...view });
 }
 
 describe('a Machine', () => {
   test('keeps every condition through failed reads for the grace period, and then does not know', () => {
     const before = running();
-    const status = { conditions: withVerdicts({ metadata: {} }, before.verdicts, now - 1e6) };
+    const status = { conditions: withConditions({ metadata: {} }, before.desiredConditions, now - 1e6) };
     expect(said(before, 'Available').status).toBe('True');
-    expect(running({ status, workload: outage(299) }).verdicts).toEqual(before.verdicts);
+    expect(running({ status, workload: outage(299) }).desiredConditions).toEqual(before.desiredConditions);
     const after = running({ status, workload: outage(300) });
     expect(said(after, 'NodeReady')).toMatchObject({ status: 'Unknown', message: `Not observed since ${ago(300)}` });
     expect(said(after, 'Ready').status).toBe('Unknown');
@@ -57,8 +57,8 @@ describe('a Machine', () => {
     [[nodeFor('one', [...ready('True'), { type: 'DiskPressure', status: 'True' }])], 'NodeNotHealthy'],
     [[], 'NodeDeleted'],
   ])('shows a real fault at once: %j', (nodes, reason) => {
-    const course = running({ workload: { known: true, value: { nodes } } });
-    expect([said(course, 'NodeHealthy').reason, said(course, 'Ready').status]).toEqual([reason, 'False']);
+    const plan = running({ workload: { known: true, value: { nodes } } });
+    expect([said(plan, 'NodeHealthy').reason, said(plan, 'Ready').status]).toEqual([reason, 'False']);
   });
 
   test('becomes available after minReadySeconds, and obeys a negative gate', () => {
@@ -74,8 +74,8 @@ describe('a Machine', () => {
 
   test('takes neither of two Nodes with its provider ID, nor another host’s Node of its name', () => {
     const nodes = [nodeFor('a', []), nodeFor('b', [])];
-    const course = running({ status: { nodeRef: undefined }, workload: { known: true, value: { nodes } } });
-    expect(course.status.nodeRef).toBeUndefined();
+    const plan = running({ status: { nodeRef: undefined }, workload: { known: true, value: { nodes } } });
+    expect(plan.status.nodeRef).toBeUndefined();
     const machine = machineOf('one', { spec: { providerID: 'test://old' }, status: { nodeRef: { name: 'one' } } });
     expect(nodesOf(machine, [nodeFor('one', [])])).toEqual([]);
   });
@@ -128,22 +128,29 @@ describe('a deleted Machine', () => {
   const hook = { [`${HookPrefix.preTerminate}x`]: '' };
   const at = (reason, seconds = 0) => [{ type: 'Deleting', status: 'True', reason, lastTransitionTime: ago(seconds) }];
 
-  function leaving({ node = 'True', tenants = {}, rules = [], clusterStays = true, annotations = hook, ...rest } = {}) {
+  function leaving({
+    node = 'True',
+    drainTargets = {},
+    rules = [],
+    clusterStays = true,
+    annotations = hook,
+    ...rest
+  } = {}) {
     const namespaces = [objectOf(Namespaces, 'default', { metadata: { labels: { tier: 'a' } } })];
     const value = {
       nodes: [nodeFor('one', ready(node), { unschedulable: true })],
-      tenants: { pods: [], daemonSets: [], attachments: [], volumes: [], namespaces, ...tenants },
+      drainTargets: { pods: [], daemonSets: [], attachments: [], volumes: [], namespaces, ...drainTargets },
     };
-    const course = running({
+    const plan = running({
       metadata: { deletionTimestamp: ago(3600), annotations },
       workload: { known: true, value },
       departure: { clusterStays, rules, refusals: [] },
       ...rest,
     });
-    const evicted = course.step?.effects.filter(({ verb }) => verb === 'evict');
+    const evicted = plan.step?.effects.filter(({ verb }) => verb === 'evict');
     return {
-      ...course,
-      reason: said(course, 'Deleting')?.reason,
+      ...plan,
+      reason: said(plan, 'Deleting')?.reason,
       evicted: evicted?.map(({ object }) => object.metadata.name),
     };
   }
@@ -158,9 +165,9 @@ describe('a deleted Machine', () => {
       pod('job', { labels: { [Label.drain]: 'wait-completed' } }),
       pod('bare'),
     ];
-    const course = leaving({ tenants: { pods, daemonSets: [objectOf(DaemonSets, 'agent')] } });
-    expect(course.evicted).toEqual(['orphan', 'bare']);
-    expect(course.state).toContain('default/job');
+    const plan = leaving({ drainTargets: { pods, daemonSets: [objectOf(DaemonSets, 'agent')] } });
+    expect(plan.evicted).toEqual(['orphan', 'bare']);
+    expect(plan.state).toContain('default/job');
   });
 
   test('follows the first rule by name that selects both the Machine and the pod', () => {
@@ -173,9 +180,9 @@ describe('a deleted Machine', () => {
       rule('b', 'Skip', { pods: [{ namespaceSelector: other }] }),
       rule('c', 'Drain', { pods: [{ selector: { matchLabels: { app: 'web' } } }] }),
     ];
-    expect(leaving({ rules, tenants: { pods: [pod('web', { labels: { app: 'web' } }), pod('db')] } }).evicted).toEqual([
-      'web',
-    ]);
+    expect(
+      leaving({ rules, drainTargets: { pods: [pod('web', { labels: { app: 'web' } }), pod('db')] } }).evicted,
+    ).toEqual(['web']);
   });
 
   const stopping = { pods: [pod('web', { deletionTimestamp: ago(-3600) })] };
@@ -197,7 +204,7 @@ describe('a deleted Machine', () => {
     volumes: [objectOf(PersistentVolumes, 'v', { spec: { claimRef: { namespace: 'default', name: 'c' } } })],
   };
   const draining = (seconds) => ({
-    tenants: stopping,
+    drainTargets: stopping,
     status: { deletion: { nodeDrainStartTime: ago(60) } },
     spec: { deletion: { nodeDrainTimeoutSeconds: seconds } },
   });
@@ -209,26 +216,26 @@ describe('a deleted Machine', () => {
   const HOOK = 'WaitingForPreTerminateHook';
 
   test.each([
-    ['waits for a pod that is stopping', { tenants: stopping }, 'DrainingNode'],
-    ['does not wait for it on an unreachable Node', { tenants: stopping, node: 'Unknown' }, HOOK],
-    ['waits for a job', { tenants: job('Running') }, 'DrainingNode'],
-    ['does not wait for a job that has ended', { tenants: job('Failed') }, HOOK],
-    ['does not wait for a job on an unreachable Node', { tenants: job('Running'), node: 'Unknown' }, HOOK],
+    ['waits for a pod that is stopping', { drainTargets: stopping }, 'DrainingNode'],
+    ['does not wait for it on an unreachable Node', { drainTargets: stopping, node: 'Unknown' }, HOOK],
+    ['waits for a job', { drainTargets: job('Running') }, 'DrainingNode'],
+    ['does not wait for a job that has ended', { drainTargets: job('Failed') }, HOOK],
+    ['does not wait for a job on an unreachable Node', { drainTargets: job('Running'), node: 'Unknown' }, HOOK],
     ['drains until the timeout', draining(61), 'DrainingNode'],
     ['gives up at the timeout', draining(60), HOOK],
     ['takes a timeout of zero as none', draining(0), 'DrainingNode'],
     [
       'can be excused from the drain',
-      { tenants: stopping, annotations: { ...hook, [Annotation.excludeDrain]: '' } },
+      { drainTargets: stopping, annotations: { ...hook, [Annotation.excludeDrain]: '' } },
       HOOK,
     ],
-    ['is not drained when its cluster goes too', { tenants: stopping, clusterStays: false }, HOOK],
+    ['is not drained when its cluster goes too', { drainTargets: stopping, clusterStays: false }, HOOK],
     ['does not take a failed read for an empty Node', { workload: outage(1) }, 'DrainingNode'],
     ['stays drained through a failed read', { workload: outage(1), status: drained }, HOOK],
-    ['drains a Node that came late', { tenants: stopping, status: { conditions: at(HOOK) } }, 'DrainingNode'],
-    ['waits for a volume', { tenants: { attachments } }, 'WaitingForVolumeDetach'],
-    ['does not wait for the volume of a pod that stays', { tenants: kept }, HOOK],
-    ['does not wait for the volume of an unreachable Node', { tenants: { attachments }, node: 'Unknown' }, HOOK],
+    ['drains a Node that came late', { drainTargets: stopping, status: { conditions: at(HOOK) } }, 'DrainingNode'],
+    ['waits for a volume', { drainTargets: { attachments } }, 'WaitingForVolumeDetach'],
+    ['does not wait for the volume of a pod that stays', { drainTargets: kept }, HOOK],
+    ['does not wait for the volume of an unreachable Node', { drainTargets: { attachments }, node: 'Unknown' }, HOOK],
     [
       'tries to delete its Node however long that took to reach',
       { ...hostless, status: { conditions: at('DeletingNode', 99) } },
@@ -257,8 +264,8 @@ describe('a deleted Machine', () => {
 describe('a Cluster', () => {
   test('reads providers of the v1beta1 contract', () => {
     const status = { ready: true, failureDomains: { b: { controlPlane: true }, a: {} } };
-    const course = (contract) =>
-      clusterCourse({
+    const plan = (contract) =>
+      planCluster({
         pools: [],
         now,
         grace,
@@ -267,19 +274,19 @@ describe('a Cluster', () => {
         plane: part(KubeadmControlPlanes, { status: { initialized: true, updatedReplicas: 2 } }, contract),
         machines: [],
       });
-    expect(course('v1beta1').status).toMatchObject({
+    expect(plan('v1beta1').status).toMatchObject({
       initialization: { infrastructureProvisioned: true, controlPlaneInitialized: true },
       failureDomains: [{ name: 'a' }, { name: 'b', controlPlane: true }],
       controlPlane: { upToDateReplicas: 2 },
     });
-    expect(Object.values(course('v1beta2').status.initialization)).toEqual([false, false]);
+    expect(Object.values(plan('v1beta2').status.initialization)).toEqual([false, false]);
   });
 
   test('shows the connection as down only after the grace period', () => {
     const cluster = runningCluster();
     cluster.status.conditions = [{ type: 'RemoteConnectionProbe', status: 'True' }];
     const probe = (connection) =>
-      said(clusterCourse({ now, grace, cluster, machines: [], pools: [], connection }), 'RemoteConnectionProbe');
+      said(planCluster({ now, grace, cluster, machines: [], pools: [], connection }), 'RemoteConnectionProbe');
     expect(probe(outage(49)).status).toBe('True');
     expect(probe(outage(50))).toMatchObject({ status: 'False', message: `No answer since ${ago(50)}: refused` });
   });

@@ -7,8 +7,8 @@ import { asController } from '../../../src/api/objects.js';
 import { secretData } from '../../../src/clients/kube/secret-data.js';
 import { timestamp } from '../../../src/objects/conditions.js';
 import { DEFAULT_GRACE } from '../../../src/objects/last-known.js';
-import { bootstrapCourse, isPublished } from '../../../src/standalone/bootstrap/plan.js';
-import { machineCourse } from '../../../src/standalone/machine/plan.js';
+import { isPublished, planBootstrap } from '../../../src/standalone/bootstrap/plan.js';
+import { planMachine } from '../../../src/standalone/machine/plan.js';
 import { movesOf, now, saidOf, viewOf } from '../../support/pool.js';
 import { machineOf, objectOf, runningCluster } from '../../support/standalone.js';
 
@@ -48,7 +48,7 @@ describe('after a restore that drops owners', () => {
     spec: { joinConfiguration: { discovery: { bootstrapToken: { token: 'abcdef.0123456789abcdef' } } } },
   });
   const booting = (machineLabels, view) =>
-    bootstrapCourse({
+    planBootstrap({
       now,
       tokenTtlMs: 900_000,
       config,
@@ -87,7 +87,7 @@ describe('after a restore that drops owners', () => {
       metadata: { uid: 'machine', deletionTimestamp: timestamp(now), finalizers: [Finalizer.machine] },
       spec: { bootstrap: { dataSecretName: 'one' } },
     });
-    const { step } = machineCourse({
+    const { step } = planMachine({
       now,
       grace: DEFAULT_GRACE,
       machine,
@@ -100,9 +100,9 @@ describe('after a restore that drops owners', () => {
 
   test('a token that has gone stays gone while the Machine waits for its set to adopt it', () => {
     const token = { known: true, value: undefined };
-    const { step, verdicts } = booting({ [Label.setName]: 'web' }, { token });
+    const { step, desiredConditions } = booting({ [Label.setName]: 'web' }, { token });
     expect(step).toBeUndefined();
-    expect(verdicts).toContainEqual(expect.objectContaining({ type: 'Ready', reason: 'TokenGone' }));
+    expect(desiredConditions).toContainEqual(expect.objectContaining({ type: 'Ready', reason: 'TokenGone' }));
     expect(booting({}, { token }).step.name).toBe('IssueToken');
   });
 });

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { Annotation, Label } from '../../../src/api/names.js';
 import { timestamp } from '../../../src/objects/conditions.js';
 import { claimFor } from '../../../src/standalone/pool/intent.js';
-import { poolCourse } from '../../../src/standalone/pool/plan.js';
+import { planPool } from '../../../src/standalone/pool/plan.js';
 import { targetOf } from '../../../src/standalone/pool/sets.js';
 import { limitsOf } from '../../../src/standalone/pool/spec.js';
 import { movesOf, now, saidOf, viewOf } from '../../support/pool.js';
@@ -74,7 +74,9 @@ describe('a pool', () => {
     const nodes = { known: false, cause: 'refused', since: now };
     expect(movesOf(viewOf('o1 o2:marked o3 n1 n2', { nodes }))).toBe('');
     expect(movesOf(viewOf('n1 n2', { nodes, spec: { replicas: 0 } }))).toBe('-n1 -n2');
-    expect(poolCourse(viewOf('n1 n2 n3', { nodes })).verdicts).toEqual(poolCourse(viewOf('n1 n2 n3')).verdicts);
+    expect(planPool(viewOf('n1 n2 n3', { nodes })).desiredConditions).toEqual(
+      planPool(viewOf('n1 n2 n3')).desiredConditions,
+    );
   });
 
   test('leaves alone the Machines of another set, whatever their labels', () => {
@@ -86,8 +88,8 @@ describe('a pool', () => {
   });
 
   test('writes its sets before it deletes a Machine that needs replacing, but shrinks at once', () => {
-    expect(poolCourse(viewOf('n1:marked n2 n3')).step.name).toBe('UpdateSets');
-    expect(poolCourse(viewOf('n1 n2 n3 n4')).step.name).toBe('DeleteMachines');
+    expect(planPool(viewOf('n1:marked n2 n3')).step.name).toBe('UpdateSets');
+    expect(planPool(viewOf('n1 n2 n3 n4')).step.name).toBe('DeleteMachines');
   });
 
   test('starts one new set when rollout.after passes, whatever the API server’s clock says', () => {
@@ -95,7 +97,7 @@ describe('a pool', () => {
     pool.spec.rollout = { after: timestamp(now + 1_000) };
     expect(targetOf(pool, sets, now)).toBe(sets[0]);
     expect(targetOf(pool, sets, now + 1_000)).toBeUndefined();
-    const { step } = poolCourse({ ...viewOf(''), pool, now: now + 1_000 });
+    const { step } = planPool({ ...viewOf(''), pool, now: now + 1_000 });
     const made = step.effects[0].object;
     made.metadata.creationTimestamp = timestamp(now - 60_000);
     expect(targetOf(pool, [made, ...sets], now + 2_000)).toBe(made);

@@ -48,10 +48,10 @@ describe('a handover', () => {
   it('is not remembered before Quorate has begun, nor where it runs every control plane', () => {
     const begun = rke2Site();
     planeOf(begun).metadata.annotations[Annotation.paused] = 'quorate';
-    const remembered = [look(begun), look(running(), 'all'), look(running())].map(
+    const recorded = [look(begun), look(running(), 'all'), look(running())].map(
       (planned) => conditionOf(planned, 'HandedOver')?.status,
     );
-    expect(remembered).toEqual([undefined, undefined, 'True']);
+    expect(recorded).toEqual([undefined, undefined, 'True']);
   });
 
   it('that is lost leaves no stale Settled, and stays lost', () => {
@@ -73,7 +73,7 @@ describe("RKE2's quiet period", () => {
   it('follows a pause that went and came back unseen', () => {
     expect(look(pausedBy(running(), 10))).toMatchObject({
       next: { code: 'Handover' },
-      chores: [],
+      housekeeping: [],
       recheckAt: Date.parse(ago(-21)),
     });
     expect(look(pausedBy(running(), 31)).next.action).toBe('none');

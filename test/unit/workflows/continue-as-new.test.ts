@@ -16,7 +16,7 @@ vi.mock('../../../workflows/control-plane/search-attributes.js', () => ({
 }));
 vi.mock('../../../workflows/control-plane/run.js', () => ({ runOperation: async () => ({}) }));
 vi.mock('../../../workflows/engine/temporal.js', () => ({ temporalEngine: () => ({}) }));
-vi.mock('../../../workflows/control-plane/visibility.js', () => ({ showcase: () => ({}) }));
+vi.mock('../../../workflows/control-plane/visibility.js', () => ({ visibility: () => ({}) }));
 vi.mock('../../../workflows/updates.js', () => ({ acceptHolds() {} }));
 
 test('a hold that arrives while the search attributes are checked ends before the run does', async () => {

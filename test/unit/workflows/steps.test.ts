@@ -5,7 +5,7 @@ import { STEP_POLICY } from '../../../workflows/engine/engine.js';
 
 /** How long an idle workflow first sleeps, after housekeeping that succeeded in so long a time. */
 async function sleepAfter(tookMs: number) {
-  const chores = [{ name: 'updateKubeadmConfig', summary: 'Write kubeadm-config', prerequisite: false }];
+  const housekeeping = [{ name: 'updateKubeadmConfig', summary: 'Write kubeadm-config', prerequisite: false }];
   const sleeps = [];
   let now = 0;
   const engine = {
@@ -15,7 +15,10 @@ async function sleepAfter(tookMs: number) {
     sleepUntilWoken: async (_, ms) => void sleeps.push(ms),
     async run(name) {
       if (name === 'observe')
-        return { ok: true, value: { next: { action: 'none', reason: '' }, chores: chores.splice(0), generation: 1 } };
+        return {
+          ok: true,
+          value: { next: { action: 'none', reason: '' }, housekeeping: housekeeping.splice(0), generation: 1 },
+        };
       now += tookMs;
       return { ok: true, value: 'done' };
     },

@@ -4,7 +4,7 @@ import { Namespaces, type Node, Nodes } from '../../../src/api/core.js';
 import { isDeleting, refOf } from '../../../src/api/objects.js';
 import type { KubeClient } from '../../../src/clients/kube/client.js';
 import { Informer } from '../../../src/clients/kube/informer.js';
-import { remembered } from '../../../src/objects/compare.js';
+import { memoize } from '../../../src/objects/compare.js';
 import { isInitialized } from '../../../src/standalone/plan.js';
 import type { Watching } from '../../role.js';
 import { probe } from '../../watcher/probe.js';
@@ -17,7 +17,7 @@ interface WorkloadListener {
 }
 
 /** One probe and one watch of Nodes for each running cluster, shared by the roles. Push a listener to hear them. */
-export const workloadListeners = remembered((watching: Watching): WorkloadListener[] => {
+export const workloadListeners = memoize((watching: Watching): WorkloadListener[] => {
   const listeners: WorkloadListener[] = [];
   const followed = new Map<string, AbortController>();
 

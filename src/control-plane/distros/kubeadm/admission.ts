@@ -2,7 +2,7 @@ import { contradictions, KubeadmConfigSpec } from '../../../api/kubeadm-config.j
 import type { KubeadmControlPlane } from '../../../api/kubeadm-control-plane.js';
 import { error, type Remark, unknownKeys, warning } from '../../model/fields.js';
 import { surgeRemarks } from '../surge.js';
-import { blueprintOf } from './blueprint.js';
+import { resolveSpec } from './resolved-spec.js';
 import { webhookRefusals } from './webhook-rules.js';
 
 const BOOTSTRAP = 'spec.kubeadmConfigSpec';
@@ -55,7 +55,7 @@ export function admission(plane: KubeadmControlPlane): Remark[] {
     certificateLifeMs = Infinity,
     renewalWindowMs = 0,
     authorityDays = 3650,
-  } = blueprintOf(plane);
+  } = resolveSpec(plane);
   const nameTemplate = plane.spec.machineNaming?.template ?? '';
   const bootstrap = plane.spec.kubeadmConfigSpec ?? {};
   const rules: [broken: boolean, field: string, message: string][] = [

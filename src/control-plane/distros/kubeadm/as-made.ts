@@ -1,14 +1,14 @@
 import type { KubeadmConfig } from '../../../api/kubeadm-config.js';
 import type { KubeadmControlPlane } from '../../../api/kubeadm-control-plane.js';
 import type { Machine } from '../../../api/machine.js';
-import { blueprintOf } from './blueprint.js';
 import { isInitConfig } from './bootstrap-spec.js';
+import { resolveSpec } from './resolved-spec.js';
 
 export function asMadeFor(plane: KubeadmControlPlane, machine: Machine, config: KubeadmConfig): KubeadmControlPlane {
   const { initConfiguration: init, joinConfiguration: join, ...rest } = config.spec ?? {};
   const { initConfiguration, joinConfiguration: present } = plane.spec.kubeadmConfigSpec ?? {};
   // The first Machine keeps no record of how others were to join. An edit of its own section was made to both.
-  const edited = blueprintOf(plane)
+  const edited = resolveSpec(plane)
     .bootstrapDifferences(config)
     .some((field) => field.includes('.initConfiguration'));
   const ofFirst = edited ? { ...present, nodeRegistration: init?.nodeRegistration, patches: init?.patches } : present;

@@ -4,7 +4,7 @@ import type {
   KubeadmConfig,
   KubeadmConfigSpec,
 } from '../../../api/kubeadm-config.js';
-import { canonical, differences, remembered } from '../../../objects/compare.js';
+import { canonical, differences, memoize } from '../../../objects/compare.js';
 import { isAtLeast } from '../../../objects/versions.js';
 
 const LOCAL_MODE = 'ControlPlaneKubeletLocalMode';
@@ -52,7 +52,7 @@ export function comparable(spec: KubeadmConfigSpec): unknown {
 }
 
 /** The readings of a stored config. The first Machine is also read as if it had joined, and either match is enough. */
-const readings = remembered((spec: KubeadmConfigSpec): { join: unknown; init?: unknown } => {
+const readings = memoize((spec: KubeadmConfigSpec): { join: unknown; init?: unknown } => {
   const { initConfiguration, joinConfiguration, ...rest } = spec;
   if (!isInitConfig(spec)) return { join: comparable({ ...rest, joinConfiguration }) };
   const { timeouts, patches, skipPhases, nodeRegistration, localAPIEndpoint } = initConfiguration ?? {};

@@ -3,7 +3,7 @@ import { type ConfigMap, ConfigMaps, Pods } from '../../../api/core.js';
 import type { ClusterConfiguration } from '../../../api/kubeadm-config.js';
 import type { KubeObject } from '../../../api/meta.js';
 import { isA } from '../../../api/resource.js';
-import { canonical, isRecord, remembered, same } from '../../../objects/compare.js';
+import { canonical, isRecord, memoize, same } from '../../../objects/compare.js';
 import type { Write } from '../../../objects/write.js';
 
 // kube-system/kubeadm-config, from which `kubeadm join` takes the cluster's configuration.
@@ -20,7 +20,7 @@ export function kubeadmConfigMap(workload: KubeObject[]): ConfigMap | undefined 
 }
 
 /** Undefined when the text is not a YAML map. No text at all is an empty configuration. */
-export const storedConfiguration = remembered(({ data }: ConfigMap): ClusterConfiguration | undefined => {
+export const storedConfiguration = memoize(({ data }: ConfigMap): ClusterConfiguration | undefined => {
   try {
     // Through JSON, which refuses an alias that contains itself.
     const value: unknown = JSON.parse(JSON.stringify(parse(data?.ClusterConfiguration || '{}', { logLevel: 'error' })));

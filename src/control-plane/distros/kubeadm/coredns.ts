@@ -5,7 +5,7 @@ import type { ClusterConfiguration } from '../../../api/kubeadm-config.js';
 import type { KubeObject } from '../../../api/meta.js';
 import { Annotation } from '../../../api/names.js';
 import { isA } from '../../../api/resource.js';
-import type { Upkeep } from '../../model/model.js';
+import type { WorkloadUpdate } from '../../model/model.js';
 import { kubeadmConfigMap, rewrite, storedConfiguration } from './config-map.js';
 import { imageOf, printImage, setImage } from './image.js';
 
@@ -16,7 +16,7 @@ import { imageOf, printImage, setImage } from './image.js';
 const SAME_COREFILE = '>=1.8.3 <1.15.0';
 
 /** The image change that the spec asks for, or a sentence on why it is left to a person. */
-export function coreDnsUpkeep(spec: ClusterConfiguration, workload: KubeObject[]): Upkeep | string | undefined {
+export function coreDnsUpdate(spec: ClusterConfiguration, workload: KubeObject[]): WorkloadUpdate | string | undefined {
   const deployment = workload.find((object) => isA(Deployments, object));
   const image = deployment && imageOf(deployment, 'coredns');
   if (!image) return undefined;

@@ -5,17 +5,17 @@ import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../api/kub
 import type { KubeObject } from '../../../api/meta.js';
 import { ControlPlaneHook, Label } from '../../../api/names.js';
 import { isA } from '../../../api/resource.js';
-import { type Verdict, verdict } from '../../../objects/conditions.js';
+import { type DesiredCondition, newCondition } from '../../../objects/conditions.js';
 import type { Distro } from '../../model/model.js';
 import { admission } from './admission.js';
 import { asMadeFor } from './as-made.js';
-import { blueprintOf } from './blueprint.js';
 import { asJoined, isInitConfig } from './bootstrap-spec.js';
 import { kubeadmConfigMap } from './config-map.js';
 import { meaning, respell } from './defaults.js';
 import { redact } from './redact.js';
-import { ROLE_BINDINGS } from './upkeep.js';
+import { resolveSpec } from './resolved-spec.js';
 import { fromV1beta1 } from './v1beta1.js';
+import { ROLE_BINDINGS } from './workload-updates.js';
 
 const NODE_SETUP = 'NodeKubeadmLabelsAndTaintsSet';
 
@@ -42,7 +42,7 @@ export const kubeadm: Distro = {
     ...ROLE_BINDINGS.map(({ metadata }) => ({ resource: ClusterRoleBindings, key: { name: metadata.name } })),
   ],
   redact,
-  blueprint: (plane) => blueprintOf(plane as KubeadmControlPlane),
+  resolveSpec: (plane) => resolveSpec(plane as KubeadmControlPlane),
   asMadeFor: (plane, machine, config) => asMadeFor(plane as KubeadmControlPlane, machine, config),
   isInitConfig: ({ spec = {} }: KubeadmConfig) => isInitConfig(spec),
   shownToExtensions: asJoined,
@@ -74,7 +74,7 @@ function isLateInInit(object: KubeObject): boolean {
 }
 
 /** kubeadm marks its Node last, so a missing mark shows a join that stopped short. */
-function labelsAndTaints(node: Node, config: KubeObject | undefined): Verdict {
+function labelsAndTaints(node: Node, config: KubeObject | undefined): DesiredCondition {
   const spec = (config as KubeadmConfig | undefined)?.spec;
   const taints = (spec && (isInitConfig(spec) ? spec.initConfiguration : spec.joinConfiguration))?.nodeRegistration
     ?.taints;
@@ -86,6 +86,11 @@ function labelsAndTaints(node: Node, config: KubeObject | undefined): Verdict {
     ...(wantsTaint && !node.spec?.taints?.some(isMark) ? ['taint'] : []),
   ];
   return missing.length === 0
-    ? verdict(NODE_SETUP, true, 'Set')
-    : verdict(NODE_SETUP, false, 'NotSet', `The Node lacks the ${missing.join(' and ')} ${Label.controlPlaneNode}`);
+    ? newCondition(NODE_SETUP, true, 'Set')
+    : newCondition(
+        NODE_SETUP,
+        false,
+        'NotSet',
+        `The Node lacks the ${missing.join(' and ')} ${Label.controlPlaneNode}`,
+      );
 }

@@ -3,9 +3,9 @@ import { KubeadmConfigs } from '../../../api/kubeadm-config.js';
 import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../api/kubeadm-control-plane.js';
 import type { KubeObject } from '../../../api/meta.js';
 import { isA } from '../../../api/resource.js';
-import { digest, isRecord, remembered } from '../../../objects/compare.js';
-import { bootstrapDigestOf, STAMPED_DIGEST } from './blueprint.js';
+import { digest, isRecord, memoize } from '../../../objects/compare.js';
 import { storedConfiguration } from './config-map.js';
+import { bootstrapDigestOf, STAMPED_DIGEST } from './resolved-spec.js';
 
 /** Every text under one of these keys may be secret. Machines' stamps rest on these two rules, so they never change. */
 const SECRET_KEYS = new Set([
@@ -53,7 +53,7 @@ function redactPlane(plane: KubeadmControlPlane): KubeObject {
   return withFields(plane, { metadata: { ...plane.metadata, annotations }, spec });
 }
 
-const hideInPlane = remembered((spec: Spec): { stamped: Spec; spec: Spec } => {
+const hideInPlane = memoize((spec: Spec): { stamped: Spec; spec: Spec } => {
   if (!spec.kubeadmConfigSpec) return { stamped: spec, spec };
   const stamped = hide(spec.kubeadmConfigSpec);
   const holding = (kubeadmConfigSpec: unknown): Spec => ({ ...spec, kubeadmConfigSpec }) as Spec;

@@ -2,8 +2,8 @@ import { RKE2ControlPlane } from '../../../api/rke2-control-plane.js';
 import { isRecord } from '../../../objects/compare.js';
 import { error, type Remark, unknownKeys, warning } from '../../model/fields.js';
 import { surgeRemarks } from '../surge.js';
-import { BOOTSTRAP_FIELDS, blueprintOf } from './blueprint.js';
 import { comparable } from './compare.js';
+import { BOOTSTRAP_FIELDS, resolveSpec } from './resolved-spec.js';
 
 const COMPONENT = 'extraArgs extraEnv extraMounts overrideImage';
 const REFERENCE = 'apiVersion kind name namespace uid resourceVersion fieldPath';
@@ -44,7 +44,7 @@ const UNREAD = new Map(
 /** What the planner would take, but upstream would stop at the door, and what is allowed but unwise. */
 export function admission(plane: RKE2ControlPlane): Remark[] {
   const { spec } = plane;
-  const { replicas, maxSurge, externalEtcd } = blueprintOf(plane);
+  const { replicas, maxSurge, externalEtcd } = resolveSpec(plane);
   const bootstrap = Object.fromEntries(Object.entries(spec).filter(([key]) => BOOTSTRAP_FIELDS.includes(key)));
   const ignition = spec.agentConfig?.format === 'ignition';
   const rules: [broken: unknown, remark: Remark][] = [

@@ -3,7 +3,7 @@ import { annotationOf, hasAnnotation } from '../../../api/objects.js';
 import { recordOf } from '../../../api/records.js';
 import { type RKE2Config, RKE2ConfigSpec } from '../../../api/rke2-config.js';
 import { type RKE2ControlPlane, ServerConfig } from '../../../api/rke2-control-plane.js';
-import { canonical, differences, digest, isRecord, remembered } from '../../../objects/compare.js';
+import { canonical, differences, digest, isRecord, memoize } from '../../../objects/compare.js';
 import { withPrefix } from '../../../objects/versions.js';
 import { Rke2Annotation } from './names.js';
 
@@ -41,7 +41,7 @@ function withoutZeroes(value: unknown, key: string): unknown {
   return Object.fromEntries(Object.keys(value).map((name) => [name, entry(name)]));
 }
 
-export const comparableConfig = remembered((spec: RKE2ConfigSpec): { value: unknown } => {
+export const comparableConfig = memoize((spec: RKE2ConfigSpec): { value: unknown } => {
   const format = spec.agentConfig?.format === 'cloud-config' ? undefined : spec.agentConfig?.format;
   return { value: comparable({ ...spec, agentConfig: { ...spec.agentConfig, format } }) };
 });
@@ -62,7 +62,7 @@ export function configDifferences(wanted: RKE2ConfigSpec, config: RKE2Config): s
 }
 
 /** Undefined when the Machine has no record, or one that cannot be read. */
-export const serverConfigOf = remembered((machine: Machine): ServerConfig | undefined => {
+export const serverConfigOf = memoize((machine: Machine): ServerConfig | undefined => {
   const recorded = recordOf(machine, Rke2Annotation.serverConfig, ServerConfig.nullable());
   return recorded === null ? {} : recorded;
 });

@@ -6,8 +6,8 @@ import { durationMs } from '../../../api/duration.js';
 import type { RKE2ControlPlane } from '../../../api/rke2-control-plane.js';
 import { canonical, isRecord } from '../../../objects/compare.js';
 import { setAt, takeAt, valueAt } from '../../model/fields.js';
-import { BOOTSTRAP_FIELDS } from './blueprint.js';
 import { comparable } from './compare.js';
+import { BOOTSTRAP_FIELDS } from './resolved-spec.js';
 
 export const DELETION_DEFAULTS = {
   nodeDrainTimeoutSeconds: 120,

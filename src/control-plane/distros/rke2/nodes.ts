@@ -4,10 +4,10 @@ import type { KubeObject } from '../../../api/meta.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../../../api/objects.js';
 import type { RKE2Config } from '../../../api/rke2-config.js';
 import { listed } from '../../../api/text.js';
-import { conditionOf, isFalse, timestamp, type Verdict, verdict } from '../../../objects/conditions.js';
+import { conditionOf, type DesiredCondition, isFalse, newCondition, timestamp } from '../../../objects/conditions.js';
 import type { Write } from '../../../objects/write.js';
 import { servesApi } from '../../model/health.js';
-import type { Chore, MemberRemoval, Replica, Situation } from '../../model/model.js';
+import type { ControlPlaneState, Housekeeping, MemberRemoval, Replica } from '../../model/model.js';
 import { manifestsOf, serverConfigOf } from './compare.js';
 import { Rke2Annotation, Rke2Hook } from './names.js';
 
@@ -21,14 +21,17 @@ function annotating(object: KubeObject, annotations: Record<string, string | nul
 }
 
 /** Upstream has one condition for a server, so the static pods are reported in it. */
-export function agentHealth({ machine, node }: Replica, pods: [component: string, Verdict][]): Verdict[] {
+export function agentHealth(
+  { machine, node }: Replica,
+  pods: [component: string, DesiredCondition][],
+): DesiredCondition[] {
   // By the Machine's own record: while a rollout turns the scheduler on, the old servers have none.
   const unscheduled = serverConfigOf(machine)?.disableComponents?.kubernetesComponents?.includes('scheduler');
   const [, failing] =
     pods.find(([component, { status }]) => status !== 'True' && !(unscheduled && component === 'kube-scheduler')) ?? [];
   if (failing) return [failing];
-  if (isFalse(node, 'Ready')) return [verdict(AGENT_HEALTHY, false, 'Failed', 'The Node is not ready')];
-  return [verdict(AGENT_HEALTHY, true, 'Healthy')];
+  if (isFalse(node, 'Ready')) return [newCondition(AGENT_HEALTHY, false, 'Failed', 'The Node is not ready')];
+  return [newCondition(AGENT_HEALTHY, true, 'Healthy')];
 }
 
 function missingAnnotations(node: Node, config: KubeObject | undefined): [name: string, value: string][] {
@@ -37,11 +40,11 @@ function missingAnnotations(node: Node, config: KubeObject | undefined): [name: 
 }
 
 /** Never False, as upstream has it: a missing annotation takes nothing from a server's readiness. */
-export function nodeMetadata(node: Node, config: KubeObject | undefined): Verdict {
+export function nodeMetadata(node: Node, config: KubeObject | undefined): DesiredCondition {
   const missing = missingAnnotations(node, config).map(([name]) => name);
   return missing.length === 0
-    ? verdict(NODE_METADATA, true, 'UpToDate')
-    : verdict(NODE_METADATA, undefined, 'NodePatchFailed', `The Node lacks the annotation ${listed(missing)}`);
+    ? newCondition(NODE_METADATA, true, 'UpToDate')
+    : newCondition(NODE_METADATA, undefined, 'NodePatchFailed', `The Node lacks the annotation ${listed(missing)}`);
 }
 
 export const memberRemoval: MemberRemoval = {
@@ -60,14 +63,14 @@ export function excludesFromLoadBalancer(plane: KubeObject): boolean {
   return annotationOf(plane, Rke2Annotation.loadBalancerExclusion) === 'true' && !isDeleting(plane);
 }
 
-export function chores(s: Situation): Chore[] {
+export function housekeeping(s: ControlPlaneState): Housekeeping[] {
   const names = (writes: Write[]): string => listed(writes.map(({ object }) => object.metadata.name));
   const annotations = s.active.flatMap(({ node, config }) => {
     const missing = node ? missingAnnotations(node, config) : [];
     return node && missing.length > 0 ? [annotating(node, Object.fromEntries(missing))] : [];
   });
   const records = s.replicas.flatMap((replica) => recordChanges(s, replica));
-  const all: Chore[] = [
+  const all: Housekeeping[] = [
     {
       name: 'annotateMachines',
       summary: `Bring the annotations up to date on ${names(records)}`,
@@ -85,7 +88,7 @@ export function chores(s: Situation): Chore[] {
   return all.filter(({ writes, workloadWrites }) => writes?.length || workloadWrites?.length);
 }
 
-function recordChanges({ plane }: Situation, { machine, deleting }: Replica): Write[] {
+function recordChanges({ plane }: ControlPlaneState, { machine, deleting }: Replica): Write[] {
   const [hooked, wanted] = [hasAnnotation(machine, Rke2Hook.loadBalancer), excludesFromLoadBalancer(plane)];
   const changes = {
     ...(hooked && !wanted && { [Rke2Hook.loadBalancer]: null }),
@@ -98,14 +101,14 @@ function recordChanges({ plane }: Situation, { machine, deleting }: Replica): Wr
 }
 
 /** Before its drain, a server's Node is marked for load balancers to drop, unless they would have no server left. */
-function leaveLoadBalancer(s: Situation): Chore[] {
-  const leaver = s.replicas.find(
+function leaveLoadBalancer(s: ControlPlaneState): Housekeeping[] {
+  const departing = s.replicas.find(
     ({ machine }) =>
       hasAnnotation(machine, Rke2Hook.loadBalancer) &&
       conditionOf(machine, 'Deleting')?.reason === 'WaitingForPreDrainHook',
   );
-  if (!leaver || !excludesFromLoadBalancer(s.plane)) return [];
-  const { name, node, machine } = leaver;
+  if (!departing || !excludesFromLoadBalancer(s.plane)) return [];
+  const { name, node, machine } = departing;
   if (machine.status?.nodeRef && s.active.length > 0 && !s.workload.known) return [];
   const marked = node && s.active.some((other) => servesApi(s, other));
   return [

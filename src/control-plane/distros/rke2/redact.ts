@@ -5,10 +5,10 @@ import { annotationOf } from '../../../api/objects.js';
 import { isA } from '../../../api/resource.js';
 import { RKE2Configs } from '../../../api/rke2-config.js';
 import { type RKE2ControlPlane, RKE2ControlPlanes } from '../../../api/rke2-control-plane.js';
-import { digest, isRecord, remembered } from '../../../objects/compare.js';
-import { BOOTSTRAP_FIELDS } from './blueprint.js';
+import { digest, isRecord, memoize } from '../../../objects/compare.js';
 import { serverConfigOf } from './compare.js';
 import { Rke2Annotation } from './names.js';
+import { BOOTSTRAP_FIELDS } from './resolved-spec.js';
 
 /** Every text under one of these keys may be secret. An endpoint is a URL, which may hold a password. */
 const SECRET_KEYS = new Set([
@@ -44,7 +44,7 @@ function rewritten(object: KubeObject, annotation: string, rewrite: (text: strin
   return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
-const hideInPlane = remembered((spec: RKE2ControlPlane['spec']): object =>
+const hideInPlane = memoize((spec: RKE2ControlPlane['spec']): object =>
   Object.fromEntries(
     Object.entries(spec).map(([key, value]) => [
       key,

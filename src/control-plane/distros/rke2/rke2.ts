@@ -5,13 +5,13 @@ import { RKE2Configs } from '../../../api/rke2-config.js';
 import { type RKE2ControlPlane, RKE2ControlPlanes } from '../../../api/rke2-control-plane.js';
 import type { Distro } from '../../model/model.js';
 import { admission } from './admission.js';
-import { BOOTSTRAP_FIELDS, blueprintOf } from './blueprint.js';
 import { asMadeFor } from './compare.js';
 import { DELETION_DEFAULTS, meaning, respell } from './defaults.js';
 import { Rke2Hook } from './names.js';
-import { AGENT_HEALTHY, agentHealth, chores, memberRemoval, NODE_METADATA, nodeMetadata } from './nodes.js';
+import { AGENT_HEALTHY, agentHealth, housekeeping, memberRemoval, NODE_METADATA, nodeMetadata } from './nodes.js';
 import { redact } from './redact.js';
 import { availableServerIPs, isOffered, joinObstacle } from './registration.js';
+import { BOOTSTRAP_FIELDS, resolveSpec } from './resolved-spec.js';
 import { fromV1beta1 } from './v1beta1.js';
 
 export const rke2: Distro = {
@@ -36,7 +36,7 @@ export const rke2: Distro = {
   componentHealth: agentHealth,
   workloadObjects: [],
   redact,
-  blueprint: (plane) => blueprintOf(plane as RKE2ControlPlane),
+  resolveSpec: (plane) => resolveSpec(plane as RKE2ControlPlane),
   asMadeFor: (plane, machine, config) => asMadeFor(plane as RKE2ControlPlane, machine, config),
   fieldsReadLive: ['spec.serverConfig', 'spec.manifestsConfigMapReference'],
   bootstrapFields: BOOTSTRAP_FIELDS,
@@ -57,7 +57,7 @@ export const rke2: Distro = {
   ],
   memberRemoval,
   nodeSetup: { condition: NODE_METADATA, judge: nodeMetadata },
-  chores,
+  housekeeping,
   joinObstacle,
   isOffered,
   status(

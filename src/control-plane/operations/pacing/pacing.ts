@@ -13,7 +13,7 @@ import { faultOf, landsAt, lostWave, msOf, proofMs } from '../../../rollout-poli
 import { isGranted, placeOf, progressOf } from '../../../rollout-policy/turn.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
 import { addOnChange, isHeld } from '../../model/due-change.js';
-import type { Situation } from '../../model/model.js';
+import type { ControlPlaneState } from '../../model/model.js';
 import { expiryOf } from '../../model/up-to-date.js';
 import { policyOf, progressNow } from './progress.js';
 import { isSound, soakDeadlines, soakedAt } from './soak.js';
@@ -22,17 +22,17 @@ import { isSound, soakDeadlines, soakedAt } from './soak.js';
 const EXPIRY_WATCH_MS = 16 * 86_400_000;
 
 /** The rollout's step, or what it waits for. Taking a surplus away finishes the Machine in hand, and never waits. */
-export function paced(s: Situation, step: Next | undefined): Next | undefined {
-  if (!step || !isChange(step) || s.active.length > s.blueprint.replicas) return step;
+export function paced(s: ControlPlaneState, step: Next | undefined): Next | undefined {
+  if (!step || !isChange(step) || s.active.length > s.desired.replicas) return step;
   return whenAllowed(s, step);
 }
 
 /** A new image for an add-on waits as a last Machine would. */
-export function pacedAddOn(s: Situation): Next {
+export function pacedAddOn(s: ControlPlaneState): Next {
   return addOnChange(s) ? whenAllowed(s, NOTHING) : NOTHING;
 }
 
-function whenAllowed(s: Situation, step: Next): Next {
+function whenAllowed(s: ControlPlaneState, step: Next): Next {
   if (isHeld(s)) return held(s);
   if (s.policiesUnread)
     return wait('PolicyUnread', `RolloutPolicies could not be read: ${s.policiesUnread}. Check Quorate's roles.`, {
@@ -57,20 +57,20 @@ function whenAllowed(s: Situation, step: Next): Next {
   };
 }
 
-function held({ plane }: Situation): Next {
+function held({ plane }: ControlPlaneState): Next {
   const [why, command] = [holdReasonOf(plane), resumeCommand(plane)];
   return wait(PacedWait.held, `The rollout is held${why && `: ${JSON.stringify(why)}`}. To go on, run: ${command}`);
 }
 
 /** A policy goes by accident as easily as on purpose: with its CRD, by a changed label, or in a move. */
-function missingPolicy({ plane }: Situation, { policy }: Progress): Next {
+function missingPolicy({ plane }: ControlPlaneState, { policy }: Progress): Next {
   return blocked(
     'PolicyMissing',
     `This rollout was paced by ${policy ? `RolloutPolicy ${argument(policy)}` : 'a RolloutPolicy'}, and none selects the control plane now. Restore the policy or the labels. To roll out at once without one, run: ${resumeCommand(plane)} --without-policy`,
   );
 }
 
-function missingWave({ plane }: Situation, policy: RolloutPolicy, progress: Progress): Next | undefined {
+function missingWave({ plane }: ControlPlaneState, policy: RolloutPolicy, progress: Progress): Next | undefined {
   const wave = lostWave(policy, plane, progress);
   if (!wave) return undefined;
   return blocked(
@@ -79,7 +79,7 @@ function missingWave({ plane }: Situation, policy: RolloutPolicy, progress: Prog
   );
 }
 
-export function unusablePolicy({ policies }: Pick<Situation, 'policies'>): Next | undefined {
+export function unusablePolicy({ policies }: Pick<ControlPlaneState, 'policies'>): Next | undefined {
   const names = listed(policies.map(({ metadata }) => metadata.name).sort());
   if (policies.length > 1)
     return blocked(
@@ -92,14 +92,14 @@ export function unusablePolicy({ policies }: Pick<Situation, 'policies'>): Next 
     : undefined;
 }
 
-function soak(s: Situation, { spec }: RolloutPolicy, progress: Progress): Next | undefined {
+function soak(s: ControlPlaneState, { spec }: RolloutPolicy, progress: Progress): Next | undefined {
   const until = soakedAt(s, progress, msOf(spec.soak));
   if (!progress.replaced || msOf(spec.soak) === 0 || until <= s.now) return undefined;
-  const ailing = listed(s.active.filter((replica) => !isSound(s, replica)).map(({ name }) => name));
+  const unhealthy = listed(s.active.filter((replica) => !isSound(s, replica)).map(({ name }) => name));
   return until === Infinity
     ? wait(
         'MachineHealth',
-        `Waiting for ${ailing || 'every Machine'} to be healthy, so that the soak can begin. If it stays so, correct the spec or delete that Machine.`,
+        `Waiting for ${unhealthy || 'every Machine'} to be healthy, so that the soak can begin. If it stays so, correct the spec or delete that Machine.`,
         { poll: true },
       )
     : wait(PacedWait.soak, `Soaking: the next Machine is begun once it has stayed healthy until ${timestamp(until)}.`, {
@@ -107,7 +107,7 @@ function soak(s: Situation, { spec }: RolloutPolicy, progress: Progress): Next |
       });
 }
 
-function turn(s: Situation, policy: RolloutPolicy, progress: Progress): Next | undefined {
+function turn(s: ControlPlaneState, policy: RolloutPolicy, progress: Progress): Next | undefined {
   const { open, opensAt } = scheduleAt(policy.spec.windows, s.now);
   const granted = isGranted(policy, progress);
   const told = granted ? undefined : placeOf(policy, s.plane);
@@ -128,14 +128,18 @@ function unattended(policy: RolloutPolicy, progress: Progress): Next {
 }
 
 /** Asked last, so that what the job has done, such as a backup, is fresh. */
-export function gate({ plane }: Situation, { spec }: RolloutPolicy, { begun, ticket }: Progress): Next | undefined {
+export function gate(
+  { plane }: ControlPlaneState,
+  { spec }: RolloutPolicy,
+  { begun, ticket }: Progress,
+): Next | undefined {
   const shut = begun ? undefined : spec.gates?.find((name) => annotationOf(plane, Prefix.gate + name) !== ticket);
   if (!shut) return undefined;
   return wait(PacedWait.gate, `Waiting for gate ${shut}. The annotation ${Prefix.gate}${shut}=${ticket} opens it.`);
 }
 
 /** What should be seen to although no rollout may be due. */
-export function pacingAdvice(s: Situation): (string | undefined)[] {
+export function pacingAdvice(s: ControlPlaneState): (string | undefined)[] {
   const opensAt = scheduleAt(s.policies[0]?.spec.windows, s.now).opensAt ?? 0;
   const expiring = s.active.filter((replica) => expiryOf(replica) < opensAt).map(({ name }) => name);
   const warning = `The certificates of ${listed(expiring)} expire before the next maintenance window, at ${timestamp(opensAt)}. Add an earlier one.`;
@@ -143,7 +147,7 @@ export function pacingAdvice(s: Situation): (string | undefined)[] {
 }
 
 /** When the record or the advice changes with time alone. */
-export function pacingDeadlines(s: Situation, next: Next): (number | undefined)[] {
+export function pacingDeadlines(s: ControlPlaneState, next: Next): (number | undefined)[] {
   const [policy, progress] = [policyOf(s), progressNow(s, next)];
   if (!policy) return [];
   const { closesAt, opensAt } = scheduleAt(policy.spec.windows, s.now);

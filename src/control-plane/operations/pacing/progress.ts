@@ -23,30 +23,30 @@ import { scheduleAt } from '../../../rollout-policy/windows.js';
 import { addOnChange, changeOf, isHeld, isRenewal, shortDigest } from '../../model/due-change.js';
 import { liveIntent } from '../../model/intent.js';
 import { mayBeRestarting } from '../../model/kubelet-restart.js';
-import type { Situation } from '../../model/model.js';
+import type { ControlPlaneState } from '../../model/model.js';
 import { etcdOutage } from '../../model/outage.js';
 import { isSound, type Soak, soakAfter, soakedAt } from './soak.js';
 
 const NO_SOAK: Soak = {};
 
 /** A brief outage does not start a soak again, but none ends on a failed read. */
-function hasSoaked(s: Situation, progress: Progress, ms: number): boolean {
+function hasSoaked(s: ControlPlaneState, progress: Progress, ms: number): boolean {
   return soakedAt(s, progress, ms) <= s.now && !outageOf(s);
 }
 
 /** Several block a rollout, and none of them may cut short the soak that another asks for. */
-export function policyOf({ policies, plane }: Situation): RolloutPolicy | undefined {
+export function policyOf({ policies, plane }: ControlPlaneState): RolloutPolicy | undefined {
   return [...policies].sort((a, b) => proofMs(b, plane) - proofMs(a, plane))[0];
 }
 
 /** What the record has to say while `next` is due. Undefined with no rollout to account for. */
-export function progressNow(s: Situation, next: Next): Progress | undefined {
+export function progressNow(s: ControlPlaneState, next: Next): Progress | undefined {
   const stored = progressOf(s.plane);
   if (s.policiesUnread || s.unsure.length > 0) return stored;
   const policy = policyOf(s);
   if (!(policy || stored) || !s.initialized || isDeleting(s.plane)) return undefined;
   const addOn = addOnChange(s) ?? stored?.addOn;
-  const seen = s.replicas.filter((replica) => s.currency.get(replica)?.outdated.length).length + (addOn ? 1 : 0);
+  const seen = s.replicas.filter((replica) => s.upToDate.get(replica)?.outdated.length).length + (addOn ? 1 : 0);
   const left = mayLackMachines(s) ? Math.max(seen, stored?.left ?? 0) : seen;
   if (!policy) return stored && withoutPolicy(s, stored, left);
   const rollout = rolloutOf(s, stored && withoutFuture(stored, s.now), left, addOn);
@@ -75,16 +75,23 @@ export function progressNow(s: Situation, next: Next): Progress | undefined {
 }
 
 /** A move or a restore brings the objects back one by one, and the Machines that are still to come may be the outdated ones. */
-function mayLackMachines({ replicas, unowned, blueprint, workload, strayMembers, strayNodes }: Situation): boolean {
-  if (replicas.length === 0 || unowned.length > 0 || strayMembers.length > 0) return true;
-  return replicas.length < blueprint.replicas && (!workload.known || strayNodes.length > 0);
+function mayLackMachines({
+  replicas,
+  unowned,
+  desired,
+  workload,
+  unmatchedMembers,
+  unmatchedNodes,
+}: ControlPlaneState): boolean {
+  if (replicas.length === 0 || unowned.length > 0 || unmatchedMembers.length > 0) return true;
+  return replicas.length < desired.replicas && (!workload.known || unmatchedNodes.length > 0);
 }
 
 /**
  * The record outlives its policy: it keeps a rollout waiting, and a soak for when the policy is back.
  * A change that comes after the last paced one has ended is not paced.
  */
-function withoutPolicy(s: Situation, stored: Progress, left: number): Progress | undefined {
+function withoutPolicy(s: ControlPlaneState, stored: Progress, left: number): Progress | undefined {
   // Only a Machine that is late or ailing keeps the deadline running.
   const sound = !isChanging(s) && !outageOf(s) && s.active.every((replica) => isSound(s, replica));
   const kept = { ...stored, movingSince: stored.begun && !sound ? stored.movingSince : undefined };
@@ -105,7 +112,12 @@ function withoutFuture(stored: Progress, now: number): Progress {
 }
 
 /** The stored one goes on for as long as the same change is wanted. */
-function rolloutOf(s: Situation, stored: Progress | undefined, left: number, addOn?: string): Progress | undefined {
+function rolloutOf(
+  s: ControlPlaneState,
+  stored: Progress | undefined,
+  left: number,
+  addOn?: string,
+): Progress | undefined {
   const [change, renewal] = [changeOf(s), isRenewal(s)];
   const otherAddOn = addOn && addOn !== (stored?.addOn ?? addOn);
   const again = s.outdated.length > 0 && (stored?.left === 0 || (stored?.renewal && !renewal));
@@ -120,21 +132,21 @@ function rolloutOf(s: Situation, stored: Progress | undefined, left: number, add
   const proven = stored?.change !== change || stored.renewal;
   const fresh = { change, ticket, since, supersedes, renewal: (renewal && proven) || undefined, left };
   if (stored || !isMidMachine(s)) return { ...fresh, phase: 'queued' };
-  return { ...fresh, phase: 'rolling', replaced: s.blueprint.maxSurge === 0 || undefined };
+  return { ...fresh, phase: 'rolling', replaced: s.desired.maxSurge === 0 || undefined };
 }
 
 /** A policy may come in the middle of a rollout. A repair is none. */
-function isMidMachine({ replicas, joining, currency, blueprint }: Situation): boolean {
+function isMidMachine({ replicas, joining, upToDate, desired }: ControlPlaneState): boolean {
   const newcomers = replicas.filter(
-    (replica) => !currency.get(replica)?.outdated.length && !hasAnnotation(replica.machine, Annotation.remediationFor),
+    (replica) => !upToDate.get(replica)?.outdated.length && !hasAnnotation(replica.machine, Annotation.remediationFor),
   );
-  return blueprint.maxSurge === 0
+  return desired.maxSurge === 0
     ? newcomers.some((replica) => joining.includes(replica))
-    : newcomers.length > 0 && replicas.length > blueprint.replicas;
+    : newcomers.length > 0 && replicas.length > desired.replicas;
 }
 
 function phaseOf(
-  s: Situation,
+  s: ControlPlaneState,
   next: Next,
   policy: RolloutPolicy,
   progress: Progress,
@@ -154,22 +166,22 @@ function phaseOf(
 }
 
 /** It would only sit on its turn, and then fail with no Machine touched. */
-function isUnfit(s: Situation, next: Next, stored: Progress | undefined): boolean {
+function isUnfit(s: ControlPlaneState, next: Next, stored: Progress | undefined): boolean {
   const restarting = next.code === 'MachineHealth' && s.active.some((replica) => mayBeRestarting(s, replica));
   return next.quiet || restarting
     ? stored?.phase === 'stopped'
     : next.action !== 'none' && !isChange(next) && !isPacedWait(next.code);
 }
 
-function outageOf(s: Situation): Unknown | undefined {
+function outageOf(s: ControlPlaneState): Unknown | undefined {
   return s.workload.known ? etcdOutage(s) : s.workload;
 }
 
-function isChanging({ replicas, active, joining, blueprint }: Situation): boolean {
-  return replicas.length !== blueprint.replicas || active.length < replicas.length || joining.length > 0;
+function isChanging({ replicas, active, joining, desired }: ControlPlaneState): boolean {
+  return replicas.length !== desired.replicas || active.length < replicas.length || joining.length > 0;
 }
 
-function soakNow(s: Situation, { healthySince, kubeletRestarts }: Soak): Soak {
+function soakNow(s: ControlPlaneState, { healthySince, kubeletRestarts }: Soak): Soak {
   if (isChanging(s)) return {};
   const outage = outageOf(s);
   if (!outage) return soakAfter(s, { healthySince, kubeletRestarts });

@@ -1,7 +1,7 @@
 // How long a control plane has stayed healthy.
 import type { Progress } from '../../../api/records.js';
 import { isFalse, isTrue, timestamp } from '../../../objects/conditions.js';
-import { ailment } from '../../model/health.js';
+import { unhealthyReason } from '../../model/health.js';
 import {
   isIntact,
   isRecent,
@@ -12,7 +12,7 @@ import {
   restartDeadlines,
   runningSince,
 } from '../../model/kubelet-restart.js';
-import type { Replica, Situation } from '../../model/model.js';
+import type { ControlPlaneState, Replica } from '../../model/model.js';
 
 export type Soak = Pick<Progress, 'healthySince' | 'kubeletRestarts'>;
 
@@ -22,12 +22,12 @@ const MOST_RESTARTS = 2;
 /** It has no readiness probe, so while its container runs and its Node is ready, only a kubelet restart changes its readiness. */
 const TELLTALE = 'kube-controller-manager';
 
-export function isSound(s: Situation, replica: Replica): boolean {
-  return !ailment(s, replica) && isTrue(replica.node, 'Ready');
+export function isSound(s: ControlPlaneState, replica: Replica): boolean {
+  return !unhealthyReason(s, replica) && isTrue(replica.node, 'Ready');
 }
 
 /** Its containers have run all through the soak, and nothing is wrong that a kubelet restart would not explain. */
-function hasKeptRunning(s: Situation, replica: Replica, since: number): boolean {
+function hasKeptRunning(s: ControlPlaneState, replica: Replica, since: number): boolean {
   const failed = isFalse(replica.machine, 'HealthCheckSucceeded') && !mayBeMarkedForRestart(s, replica);
   return runningSince(replica) <= since && isIntact(s, replica) && !failed;
 }
@@ -41,21 +41,21 @@ function unexplained(replica: Replica, since: number): number[] {
     .filter((at) => at > explainedUntil);
 }
 
-function restartsOf(s: Situation, { name, pods }: Replica, since: number, { kubeletRestarts }: Soak): string[] {
+function restartsOf(s: ControlPlaneState, { name, pods }: Replica, since: number, { kubeletRestarts }: Soak): string[] {
   const at = readyChangedAt(pods[TELLTALE]);
   const latest = isTrue(pods[TELLTALE], 'Ready') && at > since && at <= s.now ? [timestamp(at)] : [];
   return [...new Set([...(kubeletRestarts?.[name] ?? []), ...latest])];
 }
 
 /** Every pod of a Node that falls silent is marked not ready. So afterwards an outage of any length looks like a restart. */
-function unseenOutage(s: Situation, { name, node }: Replica, { kubeletRestarts }: Soak): number[] {
+function unseenOutage(s: ControlPlaneState, { name, node }: Replica, { kubeletRestarts }: Soak): number[] {
   const at = readyChangedAt(node);
   const seen = kubeletRestarts?.[name]?.some((restart) => Math.abs(Date.parse(restart) - at) < KUBELET_RESTART_MS);
   return seen || isRecent(s, at) ? [] : [at];
 }
 
 /** The record after a fresh view of the cluster. It is empty while a Machine is unhealthy. */
-export function soakAfter(s: Situation, stored: Soak): Soak {
+export function soakAfter(s: ControlPlaneState, stored: Soak): Soak {
   const since = Date.parse(stored.healthySince ?? '') || s.now;
   const steady = stored.healthySince ? s.active.filter((replica) => hasKeptRunning(s, replica, since)) : [];
   const others = s.active.filter((replica) => !steady.includes(replica));
@@ -80,7 +80,7 @@ export function soakAfter(s: Situation, stored: Soak): Soak {
 }
 
 /** When it will be known whether each recent change of readiness was a kubelet restart. No soak ends before. */
-export function soakDeadlines(s: Situation, { healthySince }: Soak): number[] {
+export function soakDeadlines(s: ControlPlaneState, { healthySince }: Soak): number[] {
   const since = Date.parse(healthySince ?? '');
   return s.active
     .filter((replica) => hasKeptRunning(s, replica, since))
@@ -93,6 +93,6 @@ export function soakDeadlines(s: Situation, { healthySince }: Soak): number[] {
 }
 
 /** When its health will have lasted so long. Infinity while it is not healthy. */
-export function soakedAt(s: Situation, soak: Soak, ms: number): number {
+export function soakedAt(s: ControlPlaneState, soak: Soak, ms: number): number {
   return soak.healthySince ? Math.max(Date.parse(soak.healthySince) + ms, ...soakDeadlines(s, soak)) : Infinity;
 }

@@ -22,7 +22,7 @@ import {
 
 const planeOf = (snapshot) => find(snapshot, 'RKE2ControlPlane');
 const offered = (snapshot) => planOf(snapshot).status.availableServerIPs;
-const choresOf = (snapshot) => planOf(snapshot).chores.map(({ name }) => name);
+const tasksOf = (snapshot) => planOf(snapshot).housekeeping.map(({ name }) => name);
 const byIp = { registrationMethod: 'internal-only-ips' };
 
 describe('availableServerIPs', () => {
@@ -161,17 +161,17 @@ describe('AgentHealthy', () => {
   it("is one of upstream's conditions, and no Machine gets a readiness gate", () => {
     const {
       machines: [report],
-      chores,
+      housekeeping,
       status,
     } = planOf(rke2Site({ machines: [{ failing: 'kube-scheduler' }, {}, {}] }));
-    expect(report.verdicts.map(({ type, status }) => `${type}=${status}`)).toEqual([
+    expect(report.desiredConditions.map(({ type, status }) => `${type}=${status}`)).toEqual([
       'AgentHealthy=False',
       'EtcdMemberHealthy=True',
       'NodeMetadataUpToDate=True',
       'UpToDate=True',
       'ControlPlaneJoined=True',
     ]);
-    expect(JSON.stringify(chores.flatMap(({ writes = [] }) => writes.map(({ patch }) => patch)))).not.toContain(
+    expect(JSON.stringify(housekeeping.flatMap(({ writes = [] }) => writes.map(({ patch }) => patch)))).not.toContain(
       'readinessGates',
     );
     expect(status).toMatchObject({ readyReplicas: 2 });
@@ -190,13 +190,13 @@ describe('the kubeconfig', () => {
   }
 
   it('is renewed when the control plane, or an earlier one of its name, controls it', () => {
-    expect(choresOf(expiring((owner) => [owner]))).toContain('issueKubeconfig');
-    expect(choresOf(expiring((owner) => [{ ...owner, uid: 'earlier' }]))).toContain('issueKubeconfig');
+    expect(tasksOf(expiring((owner) => [owner]))).toContain('issueKubeconfig');
+    expect(tasksOf(expiring((owner) => [{ ...owner, uid: 'earlier' }]))).toContain('issueKubeconfig');
   });
 
   it('is left alone, with a warning, when a person has supplied it', () => {
     const snapshot = expiring(() => []);
-    expect(choresOf(snapshot)).not.toContain('issueKubeconfig');
+    expect(tasksOf(snapshot)).not.toContain('issueKubeconfig');
     expect(conditionOf(planOf(snapshot), 'NeedsAttention').message).toContain('site-kubeconfig expires');
   });
 });
@@ -211,7 +211,7 @@ describe('the load balancer hook', () => {
   }
   const writes = (snapshot) =>
     planOf(snapshot)
-      .chores.filter(({ name }) => name !== 'syncMetadata')
+      .housekeeping.filter(({ name }) => name !== 'syncMetadata')
       .flatMap(({ workloadWrites = [], writes = [] }) => [...workloadWrites, ...writes])
       .filter(({ object }) => object.metadata.name === 'm1')
       .map(({ object, patch: { metadata } }) => [object.kind, metadata.labels ?? metadata.annotations[HOOK]]);
@@ -252,7 +252,7 @@ describe("a handover from RKE2's controller, which acknowledges nothing", () => 
 
   it('has the worker wait 30 s from its first look, and only once', () => {
     const first = asWorker(handedOver());
-    expect(first).toMatchObject({ next: { code: 'Handover' }, chores: [], recheckAt: Date.parse(ago(-30)) });
+    expect(first).toMatchObject({ next: { code: 'Handover' }, housekeeping: [], recheckAt: Date.parse(ago(-30)) });
     const since = (reason, seconds) => asWorker(handedOver({ reason, lastTransitionTime: ago(seconds) })).next.action;
     expect([since('Handover', 29), since('Handover', 30), since('Drain', 1)]).toEqual(['wait', 'none', 'none']);
   });
@@ -260,6 +260,6 @@ describe("a handover from RKE2's controller, which acknowledges nothing", () => 
   it('does not delay a control plane that upstream has never begun on', () => {
     const snapshot = handedOver();
     planeOf(snapshot).metadata.finalizers = [];
-    expect(asWorker(snapshot).chores[0].name).toBe('addFinalizer');
+    expect(asWorker(snapshot).housekeeping[0].name).toBe('addFinalizer');
   });
 });

@@ -5,7 +5,7 @@ import { explanationOf } from '../../../../src/control-plane/explain/explanation
 import { asMarkdown, asText } from '../../../../src/control-plane/explain/render.js';
 import { summaryOf } from '../../../../src/control-plane/explain/summary.js';
 import { plan } from '../../../../src/control-plane/plan.js';
-import { writtenSetbacks } from '../../../../src/control-plane/status/step-failures.js';
+import { writtenFailures } from '../../../../src/control-plane/status/step-failures.js';
 import { conditionOf } from '../../../../src/objects/conditions.js';
 import {
   ago,
@@ -254,7 +254,7 @@ describe('the status', () => {
     const plane = Object.assign(find(snapshot, 'KubeadmControlPlane'), written(snapshot));
     const again = planOf(snapshot);
     expect(summaryOf(plane, []).state).toBe('Settled');
-    expect(explanationOf(plan(again.situation, writtenSetbacks(again.situation.plane, again.chores)))).toMatchObject({
+    expect(explanationOf(plan(again.state, writtenFailures(again.state.plane, again.housekeeping)))).toMatchObject({
       state: 'Settled',
       warnings: expect.arrayContaining([expect.stringContaining('Cause: forbidden')]),
     });

@@ -250,8 +250,8 @@ describe('a forecast', () => {
   });
 
   it('does not count on a recovery', () => {
-    const ailing = site({ machines: times(3, { failing: 'kube-scheduler' }), spec: { version: 'v1.34.3' } });
-    expect(forecast(ailing)).toMatchObject({ steps: [], end: { state: 'waiting', reason: 'MachineHealth' } });
+    const unhealthy = site({ machines: times(3, { failing: 'kube-scheduler' }), spec: { version: 'v1.34.3' } });
+    expect(forecast(unhealthy)).toMatchObject({ steps: [], end: { state: 'waiting', reason: 'MachineHealth' } });
     const unreachable = { ...site({ spec: { replicas: 5 } }), workload: { error: 'refused' } };
     expect(forecast(unreachable)).toMatchObject({ steps: [], end: { state: 'waiting', reason: 'Unreachable' } });
   });

@@ -48,9 +48,7 @@ describe('a restart', () => {
   it('is dropped by a release, which says so', () => {
     const snapshot = asking('m2');
     expect(releaseMove(planeOf(snapshot), 0).edit.metadata.annotations).toEqual({ [Annotation.replace]: null });
-    expect(releaseNotes(planOf(snapshot).situation)).toEqual([
-      expect.stringContaining('request to replace m2 is dropped'),
-    ]);
+    expect(releaseNotes(planOf(snapshot).state)).toEqual([expect.stringContaining('request to replace m2 is dropped')]);
   });
 
   it('stops a takeover, which never sets a rollout off', () => {
@@ -61,7 +59,7 @@ describe('a restart', () => {
 
   it('means nothing once its Machines are gone, and is cleared', () => {
     expect(stepOf(asking('m0, m10'))).toBe('none');
-    const clears = (snapshot) => planOf(snapshot).chores.some(({ name }) => name === 'clearLeftovers');
+    const clears = (snapshot) => planOf(snapshot).housekeeping.some(({ name }) => name === 'clearLeftovers');
     expect([clears(asking('m0, m10')), clears(asking('m0, m1'))]).toEqual([true, false]);
   });
 });

@@ -30,7 +30,7 @@ function stamped(make) {
   const snapshot = make();
   for (const { kind, metadata } of snapshot.management)
     if (kind === 'Machine')
-      metadata.annotations = { ...metadata.annotations, [Annotation.stamp]: planOf(make()).situation.stamp };
+      metadata.annotations = { ...metadata.annotations, [Annotation.stamp]: planOf(make()).state.stamp };
   return snapshot;
 }
 
@@ -52,14 +52,14 @@ describe.each([
   test('shares no digest and no stamp with the cluster, nor with another export', () => {
     const plain = stamped(make);
     const [live, one, other] = [withoutSecrets(plain), shared(plain), shared(plain)].map(hashesOf);
-    expect(live).toContain(planOf(plain).situation.stamp);
+    expect(live).toContain(planOf(plain).state.stamp);
     expect(one.length).toBeGreaterThan(20);
     expect(one.filter((hash) => live.includes(hash) || other.includes(hash))).toEqual([]);
   });
 
   test('has stamps that match its spec, also when it is exported again', () => {
     for (const snapshot of [shared(stamped(make)), shared(shared(stamped(make)))])
-      expect(find(snapshot, 'Machine').metadata.annotations[Annotation.stamp]).toBe(planOf(snapshot).situation.stamp);
+      expect(find(snapshot, 'Machine').metadata.annotations[Annotation.stamp]).toBe(planOf(snapshot).state.stamp);
   });
 
   test('finds no change in its own manifest, and says what it could not compare', () => {
@@ -101,7 +101,7 @@ describe('a manifest against a keyed snapshot', () => {
     const plain = make();
     const extraArgs = [...CONFIG.clusterConfiguration.apiServer.extraArgs, arg('by-hand', 'yes')];
     find(plain, 'ConfigMap').data.ClusterConfiguration = JSON.stringify({ apiServer: { extraArgs } });
-    const dropped = (edit) => droppedByRollout(planOf(edited(edit, shared(plain)).after).situation);
+    const dropped = (edit) => droppedByRollout(planOf(edited(edit, shared(plain)).after).state);
     expect(dropped(() => {})).toEqual(['apiServer.extraArgs.by-hand']);
     expect(dropped((spec) => spec.clusterConfiguration.apiServer.extraArgs.unshift(arg('by-hand', 'yes')))).toEqual([]);
   });

@@ -25,7 +25,7 @@ describe.each([
 ])('%s control plane', (_, make, stamp) => {
   test('keeps its stamp, however often it is redacted', () => {
     const snapshots = [make(), unkeyed(make()), unkeyed(unkeyed(make()))];
-    expect(snapshots.map((snapshot) => planOf(snapshot).situation.stamp)).toEqual([stamp, stamp, stamp]);
+    expect(snapshots.map((snapshot) => planOf(snapshot).state.stamp)).toEqual([stamp, stamp, stamp]);
   });
 
   test('has no secret in its snapshot, which gives the same plan', () => {
@@ -34,8 +34,8 @@ describe.each([
       metadata.annotations = { ...metadata.annotations, ...copies() };
     plain.management[1].spec.machineTemplate.metadata = { annotations: { note: marked('handeddown') } };
     const outcome = (snapshot) => {
-      const { next, outdated, status, chores } = planOf(snapshot);
-      return { next, outdated, status, chores: chores.map(({ summary }) => summary) };
+      const { next, outdated, status, housekeeping } = planOf(snapshot);
+      return { next, outdated, status, housekeeping: housekeeping.map(({ summary }) => summary) };
     };
     expect(leaksIn(JSON.stringify(plain))).not.toEqual([]);
     expect(leaksIn(JSON.stringify([shared(plain), outcome(plain)]))).toEqual([]);
@@ -44,7 +44,7 @@ describe.each([
 });
 
 test('an edit to a hidden argument in a snapshot outdates the Machines', () => {
-  const annotations = { [Annotation.stamp]: planOf(site({ config: kubeadmSecrets() })).situation.stamp };
+  const annotations = { [Annotation.stamp]: planOf(site({ config: kubeadmSecrets() })).state.stamp };
   const snapshot = shared(site({ config: kubeadmSecrets(), machines: [{ annotations }] }));
   expect(planOf(snapshot).outdated).toEqual([]);
   find(snapshot, 'KubeadmControlPlane').spec.kubeadmConfigSpec.clusterConfiguration.scheduler.extraArgs[1].value = 'x';
@@ -59,7 +59,7 @@ test('plan -f on a snapshot with plain digests names the one secret that changed
   stored.metadata.annotations = { note: marked('note') };
   const snapshot = unkeyed(plain);
   const manifest = structuredClone(stored);
-  const { distro } = planOf(snapshot).situation;
+  const { distro } = planOf(snapshot).state;
   const changes = () => apply(distro, find(snapshot, 'KubeadmControlPlane'), manifest).changes;
   expect(changes()).toEqual([]);
   manifest.spec.kubeadmConfigSpec.clusterConfiguration.scheduler.extraArgs[1].value = marked('edited');

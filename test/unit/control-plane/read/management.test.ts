@@ -134,11 +134,11 @@ test.each(DISTROS)('a %s control plane is blocked by a Cluster name that fits no
   find(snapshot, 'Cluster').metadata.name = name;
   snapshot.management.find(distroOf).metadata.ownerReferences[0].name = name;
   // The API server refuses a selector with such a value.
-  const { next, chores } = planOf(await read(snapshot, 'Machine'));
+  const { next, housekeeping } = planOf(await read(snapshot, 'Machine'));
   expect(next).toMatchObject({
     action: 'blocked',
     code: 'InvalidSpec',
     reason: expect.stringContaining('64 characters'),
   });
-  expect(chores.filter(({ name }) => name !== 'addFinalizer')).toEqual([]);
+  expect(housekeeping.filter(({ name }) => name !== 'addFinalizer')).toEqual([]);
 });

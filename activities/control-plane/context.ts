@@ -1,56 +1,63 @@
 import type { Machine } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
-import { READS_LIFE_MS, type Setback } from '../../src/api/temporal/decision.js';
+import { READS_LIFE_MS, type StepFailure } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Workload } from '../../src/clients/workload/workload.js';
 import { specFor } from '../../src/control-plane/model/allowed-spec.js';
-import type { Blueprint, Settings } from '../../src/control-plane/model/model.js';
+import type { ResolvedSpec, Settings } from '../../src/control-plane/model/model.js';
 import { isInScope } from '../../src/control-plane/model/pause.js';
 import { observe } from '../../src/control-plane/observe/observation.js';
 import { type Plan, plan } from '../../src/control-plane/plan.js';
-import { type Survey, survey } from '../../src/control-plane/read/read.js';
+import { type Reads, readControlPlane } from '../../src/control-plane/read/read.js';
 import type { Ports } from '../ports.js';
 
 /** Fresh reads and the plan that follows from them. Every activity begins with one. */
-export interface Pass extends Survey {
+export interface StepContext extends Reads {
   ports: Ports;
   plan: Plan;
 }
 
 /** Undefined when the control plane is gone, or is not ours to act on. */
-export async function freshPass(
+export async function readAndPlan(
   ports: Ports,
   settings: Settings,
   ref: EntityRef,
-  setbacks: Setback[] = [],
-): Promise<Pass | undefined> {
-  const found = await survey(ports, ref, (plane) => plane.metadata.uid === ref.uid && isInScope(plane, settings.scope));
+  stepFailures: StepFailure[] = [],
+): Promise<StepContext | undefined> {
+  const found = await readControlPlane(
+    ports,
+    ref,
+    (plane) => plane.metadata.uid === ref.uid && isInScope(plane, settings.scope),
+  );
   if (!found) return undefined;
   const { plane, snapshot, workload } = found;
-  return { plane, snapshot, workload, ports, plan: plan(observe(snapshot, settings), setbacks) };
+  return { plane, snapshot, workload, ports, plan: plan(observe(snapshot, settings), stepFailures) };
 }
 
 /** Call right before a write whose preconditions do not cover all that it rests on. An activity may have stood still since its reads. */
-export function assertFresh({ ports, plan }: Pass): void {
-  if (ports.now() > plan.situation.now + READS_LIFE_MS)
+export function assertFresh({ ports, plan }: StepContext): void {
+  if (ports.now() > plan.state.now + READS_LIFE_MS)
     throw new Error('the reads that this step was planned on have grown too old');
 }
 
 /** The object as it was read. The planner has it only with its secrets replaced. */
-export function unredacted<T extends KubeObject>({ snapshot }: Pass, seen: KubeObject | undefined): T | undefined {
+export function unredacted<T extends KubeObject>(
+  { snapshot }: StepContext,
+  seen: KubeObject | undefined,
+): T | undefined {
   return snapshot.management.find(({ metadata }) => seen && metadata.uid === seen.metadata.uid) as T | undefined;
 }
 
 /** What the planned Machine is made from, with the values that the planner sees only as digests. */
-export function plainBlueprint(pass: Pass): Blueprint {
-  const { situation, next } = pass.plan;
-  const { sibling } = specFor(situation, next);
-  const [machine, config] = [unredacted<Machine>(pass, sibling?.machine), unredacted(pass, sibling?.config)];
-  const { distro } = situation;
-  return distro.blueprint(machine && config ? distro.asMadeFor(pass.plane, machine, config) : pass.plane);
+export function unredactedSpec(context: StepContext): ResolvedSpec {
+  const { state, next } = context.plan;
+  const { sibling } = specFor(state, next);
+  const [machine, config] = [unredacted<Machine>(context, sibling?.machine), unredacted(context, sibling?.config)];
+  const { distro } = state;
+  return distro.resolveSpec(machine && config ? distro.asMadeFor(context.plane, machine, config) : context.plane);
 }
 
-export function workloadOf({ workload }: Pass): Workload {
+export function workloadOf({ workload }: StepContext): Workload {
   if (!workload) throw new Error('the workload cluster cannot be reached');
   return workload;
 }

@@ -5,9 +5,9 @@ import { Annotation } from '../../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../../api/objects.js';
 import { isA } from '../../../api/resource.js';
 import { isAtLeast } from '../../../objects/versions.js';
-import type { Blueprint, Occasion, Upkeep } from '../../model/model.js';
+import type { Occasion, ResolvedSpec, WorkloadUpdate } from '../../model/model.js';
 import { forJoin, kubeadmConfigMap, rewrite, storedConfiguration } from './config-map.js';
-import { coreDnsUpkeep } from './coredns.js';
+import { coreDnsUpdate } from './coredns.js';
 import { imageOf, printImage, setImage } from './image.js';
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -31,13 +31,13 @@ export const ROLE_BINDINGS: readonly ClusterRoleBinding[] = [
   }),
 ];
 
-export function upkeep(
+export function workloadUpdates(
   plane: KubeObject,
   spec: ClusterConfiguration,
   version: string,
   workload: KubeObject[],
   occasion: Occasion,
-): ReturnType<Blueprint['upkeep']> {
+): ReturnType<ResolvedSpec['workloadUpdates']> {
   const { moment, oldKubelet } = occasion;
   const tasks = [configuration(spec, version, workload, occasion)];
   const advice: string[] = [];
@@ -45,11 +45,11 @@ export function upkeep(
   if (moment === 'settled' && !hasAnnotation(plane, Annotation.skipKubeProxy))
     tasks.push(kubeProxy(spec, oldKubelet ?? version, workload));
   if (moment === 'settled' && !hasAnnotation(plane, Annotation.skipCoreDns)) {
-    const outcome = coreDnsUpkeep(spec, workload);
+    const outcome = coreDnsUpdate(spec, workload);
     if (typeof outcome === 'string') advice.push(outcome);
     else tasks.push(outcome);
   }
-  return { tasks: tasks.filter((task): task is Upkeep => Boolean(task?.writes.length)), advice };
+  return { tasks: tasks.filter((task): task is WorkloadUpdate => Boolean(task?.writes.length)), advice };
 }
 
 /**
@@ -61,7 +61,7 @@ function configuration(
   version: string,
   workload: KubeObject[],
   { moment, stamp, changing }: Occasion,
-): Upkeep | undefined {
+): WorkloadUpdate | undefined {
   const configMap = kubeadmConfigMap(workload);
   const stored = configMap && storedConfiguration(configMap);
   if (!stored || !isAtLeast(version, '1.31')) return undefined;
@@ -80,7 +80,7 @@ function configuration(
   };
 }
 
-function roles(version: string, workload: KubeObject[]): Upkeep | undefined {
+function roles(version: string, workload: KubeObject[]): WorkloadUpdate | undefined {
   if (isAtLeast(version, '1.38')) return undefined;
   const exists = ({ metadata }: KubeObject): boolean =>
     workload.some((object) => isA(ClusterRoleBindings, object) && object.metadata.name === metadata.name);
@@ -91,7 +91,7 @@ function roles(version: string, workload: KubeObject[]): Upkeep | undefined {
   };
 }
 
-function kubeProxy(spec: ClusterConfiguration, version: string, workload: KubeObject[]): Upkeep | undefined {
+function kubeProxy(spec: ClusterConfiguration, version: string, workload: KubeObject[]): WorkloadUpdate | undefined {
   const daemonSet = workload.find((object) => isA(DaemonSets, object));
   const image = daemonSet && imageOf(daemonSet, 'kube-proxy');
   if (!image) return undefined;

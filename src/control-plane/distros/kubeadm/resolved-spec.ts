@@ -1,15 +1,15 @@
 import type { ClusterConfiguration } from '../../../api/kubeadm-config.js';
 import { KubeadmControlPlane } from '../../../api/kubeadm-control-plane.js';
-import { digest, remembered } from '../../../objects/compare.js';
+import { digest, memoize } from '../../../objects/compare.js';
 import { refusalsOf } from '../../../objects/host-spec.js';
 import { isAtLeast, isVersion, withPrefix } from '../../../objects/versions.js';
 import { unknownFields } from '../../model/fields.js';
-import type { Blueprint } from '../../model/model.js';
+import type { ResolvedSpec } from '../../model/model.js';
 import { surgeOf } from '../surge.js';
 import { bootstrapDifferences, bootstrapSpec, comparable } from './bootstrap-spec.js';
 import { conflicts } from './config-map.js';
 import { overwrites } from './overwrites.js';
-import { upkeep } from './upkeep.js';
+import { workloadUpdates } from './workload-updates.js';
 
 const DAY_MS = 86_400_000;
 
@@ -20,23 +20,23 @@ export function bootstrapDigestOf(spec: KubeadmControlPlane['spec']): string {
   return ofSpec(spec).bootstrapDigest;
 }
 
-export const blueprintOf = remembered((plane: KubeadmControlPlane): Blueprint => {
-  const { joining, ...blueprint } = ofSpec(plane.spec);
+export const resolveSpec = memoize((plane: KubeadmControlPlane): ResolvedSpec => {
+  const { joining, ...desired } = ofSpec(plane.spec);
   const [visible, stamped = ''] = plane.metadata.annotations?.[STAMPED_DIGEST]?.split(' ') ?? [];
   return {
-    ...blueprint,
+    ...desired,
     // The record lapses when somebody edits the spec in a snapshot.
-    bootstrapDigest: visible === blueprint.bootstrapDigest ? stamped : blueprint.bootstrapDigest,
+    bootstrapDigest: visible === desired.bootstrapDigest ? stamped : desired.bootstrapDigest,
     nameVariables: { '.kubeadmControlPlane.name': plane.metadata.name },
-    upkeep: (workload, occasion) => upkeep(plane, joining, blueprint.version, workload, occasion),
-    overwrites: (workload) => overwrites(joining, blueprint.version, workload),
+    workloadUpdates: (workload, occasion) => workloadUpdates(plane, joining, desired.version, workload, occasion),
+    overwrites: (workload) => overwrites(joining, desired.version, workload),
   };
 });
 
-type OfSpec = Omit<Blueprint, 'nameVariables' | 'upkeep'> & { joining: ClusterConfiguration };
+type OfSpec = Omit<ResolvedSpec, 'nameVariables' | 'workloadUpdates'> & { joining: ClusterConfiguration };
 
 /** Upstream's defaults are applied by a webhook that may not be there, so they are applied here too. */
-const ofSpec = remembered((spec: KubeadmControlPlane['spec']): OfSpec => {
+const ofSpec = memoize((spec: KubeadmControlPlane['spec']): OfSpec => {
   const version = withPrefix(spec.version);
   const cluster = spec.kubeadmConfigSpec?.clusterConfiguration;
   const externalEtcd = Boolean(cluster?.etcd?.external);
@@ -93,7 +93,7 @@ const ofSpec = remembered((spec: KubeadmControlPlane['spec']): OfSpec => {
     bootstrapDigest: digest(JSON.stringify(wanted)),
     bootstrapSpec: (role) => specs[role],
     standaloneRefusals: (role) => refusalsOf(specs[role], role, 'spec.kubeadmConfigSpec'),
-    bootstrapDifferences: remembered((config) => bootstrapDifferences(wanted, config)),
+    bootstrapDifferences: memoize((config) => bootstrapDifferences(wanted, config)),
     machineDifferences: (machine) => (withPrefix(machine.spec.version ?? '') === version ? [] : ['spec.version']),
     conflicts: (workload) => conflicts(cluster ?? {}, workload),
     joining: specs.join.clusterConfiguration ?? {},

@@ -4,9 +4,9 @@ import type { KubeObject } from '../../../api/meta.js';
 import { hasAnnotation } from '../../../api/objects.js';
 import { isA } from '../../../api/resource.js';
 import { RKE2ControlPlane } from '../../../api/rke2-control-plane.js';
-import { digest, remembered } from '../../../objects/compare.js';
+import { digest, memoize } from '../../../objects/compare.js';
 import { unknownFields } from '../../model/fields.js';
-import type { Blueprint } from '../../model/model.js';
+import type { ResolvedSpec } from '../../model/model.js';
 import { surgeOf } from '../surge.js';
 import {
   CONFIG_FIELDS,
@@ -27,23 +27,23 @@ const VERSION = /^v\d+\.\d+\.\d+\+rke2r\d+$/;
 const CLUSTER_AUTHORITIES = ['ca', 'cca'] as const;
 const ETCD_AUTHORITIES = ['etcd', 'peer-etcd'] as const;
 
-export const blueprintOf = remembered((plane: RKE2ControlPlane): Blueprint => {
-  const blueprint = ofSpec(plane.spec);
+export const resolveSpec = memoize((plane: RKE2ControlPlane): ResolvedSpec => {
+  const desired = ofSpec(plane.spec);
   const legacy = hasAnnotation(plane, Rke2Annotation.legacy);
   const purposes = [...CLUSTER_AUTHORITIES, ...(legacy ? [] : ETCD_AUTHORITIES)];
   const hook: Record<string, string> = excludesFromLoadBalancer(plane) ? { [Rke2Hook.loadBalancer]: '' } : {};
   return {
-    ...blueprint,
+    ...desired,
     nameVariables: { '.controlPlane.name': plane.metadata.name },
     secrets: purposes.map((purpose) => ({ purpose, make: 'authority' })),
     // Such a cluster made its own etcd CAs, so its members cannot be asked anything.
-    unsupported: [...blueprint.unsupported, ...(legacy ? [`the annotation ${Rke2Annotation.legacy}`] : [])],
-    machineAnnotations: { ...blueprint.machineAnnotations, ...hook },
+    unsupported: [...desired.unsupported, ...(legacy ? [`the annotation ${Rke2Annotation.legacy}`] : [])],
+    machineAnnotations: { ...desired.machineAnnotations, ...hook },
   };
 });
 
 /** Upstream's defaults are applied by a webhook that may not be there, so they are applied here too. */
-const ofSpec = remembered((spec: RKE2ControlPlane['spec']): Omit<Blueprint, 'nameVariables' | 'secrets'> => {
+const ofSpec = memoize((spec: RKE2ControlPlane['spec']): Omit<ResolvedSpec, 'nameVariables' | 'secrets'> => {
   const { version, replicas = 1, serverConfig = {}, remediationStrategy = {} } = spec;
   const maxSurge = surgeOf(spec.rolloutStrategy?.rollingUpdate?.maxSurge);
   const externalEtcd = Boolean(serverConfig.externalDatastoreSecret);
@@ -80,18 +80,18 @@ const ofSpec = remembered((spec: RKE2ControlPlane['spec']): Omit<Blueprint, 'nam
       JSON.stringify([comparableConfig(config).value, comparable(serverConfig), manifestsOf(spec)]),
     ),
     bootstrapSpec: () => config,
-    bootstrapDifferences: remembered((stored) => configDifferences(config, stored)),
+    bootstrapDifferences: memoize((stored) => configDifferences(config, stored)),
     machineAnnotations: {
       [Rke2Annotation.serverConfig]: JSON.stringify(serverConfig),
       [Rke2Annotation.manifests]: manifestsOf(spec),
     },
-    machineDifferences: remembered((machine) => machineDifferences(spec, machine)),
+    machineDifferences: memoize((machine) => machineDifferences(spec, machine)),
     conflicts: (workload) =>
       externalEtcd && workload.some(isEtcdPod)
         ? ['spec.serverConfig.externalDatastoreSecret is set, but the cluster keeps its data in its own etcd']
         : [],
     // RKE2 upgrades its own add-ons.
-    upkeep: () => ({ tasks: [], advice: [] }),
+    workloadUpdates: () => ({ tasks: [], advice: [] }),
   };
 });
 
