@@ -19,15 +19,17 @@ const entries = new Map(
   [...runbook.matchAll(/^### (.+)\n([\s\S]*?)(?=^##|$(?![\s\S]))/gm)].map(([, name, text]) => [name, text]),
 );
 
-/** Each reason in the first column of the table under a heading, with the last cell of its row. */
-function rowsUnder(page: string, heading: string): [string, string][] {
-  const [section] = page.split(`\n## ${heading}\n`)[1].split('\n## ');
-  return [...section.matchAll(/^\| (`[^|]+)\|(?:.*\|)?([^|]+)\|$/gm)].flatMap(([, names, last]) =>
-    names.match(/\w+/g).map((name): [string, string] => [name, last.trim()]),
+/** Each reason that begins a line under a heading, with the text that `line` captures second. */
+function reasonsUnder(heading: string, line: RegExp): Map<string, string> {
+  const [section] = runbook.split(`\n## ${heading}\n`)[1].split('\n## ');
+  return new Map(
+    [...section.matchAll(line)].flatMap(([, names, text]) =>
+      names.match(/\w+/g).map((name): [string, string] => [name, text.trim()]),
+    ),
   );
 }
-const overdue = new Map(rowsUnder(runbook, 'Blocked by a wait that has lasted'));
-const limits = new Map(rowsUnder(read('docs/status.md'), 'Reasons of `Waiting`'));
+const overdue = reasonsUnder('Blocked by a wait that has lasted', /^- (`[^:]+):(.*)$/gm);
+const limits = reasonsUnder('Reasons of `Waiting`', /^\| (`[^|]+)\|.*\|([^|]+)\|$/gm);
 const { rules } = parse(read('deploy/monitoring/alerts.yaml')).groups[0];
 
 /** The planners' helper, a condition that is written directly, one that is shown as a block, and a failing step. */
@@ -38,7 +40,7 @@ const WAYS_TO_BLOCK = [
   /'blocked'[^{}]*?,\s+code: ([^,]+),/g,
 ];
 
-/** Waits that block only once they are overdue, and need more than a row. */
+/** Waits that block only once they are overdue, and need more than a line. */
 const LONG_ENTRIES = ['MachineHealth'];
 
 test.each(WAYS_TO_BLOCK)('the source still blocks by %s', (way) => {
@@ -53,14 +55,14 @@ test('the runbook has an entry for each reason to be blocked and each alert, and
   expect(new Set(entries.keys())).toEqual(new Set([...reasons, ...LONG_ENTRIES, ...rules.map(({ alert }) => alert)]));
 });
 
-test('each wait that turns into a block has an entry or else a row, and no other has a row', () => {
+test('each wait that turns into a block has an entry or else a line, and no other has a line', () => {
   const waits = Object.keys(PATIENCE_MS);
   expect(waits).toEqual(expect.arrayContaining(LONG_ENTRIES));
   expect([...overdue.keys()].sort()).toEqual(waits.filter((reason) => !entries.has(reason)).sort());
   for (const [reason, advice] of overdue) expect(advice, reason).not.toBe('');
 });
 
-test("the status page lists each of a control plane's waits, with its limit", () => {
+test("the runbook lists each of a control plane's waits, with its limit", () => {
   const literal = [...sourceIn('src/plan').matchAll(/\bwait\(\s*'(\w+)'/g)].map(([, reason]) => reason);
   const waits = new Set([...literal, ...Object.values(PacedWait), ...Object.keys(PATIENCE_MS)]);
   expect(new Set(limits.keys())).toEqual(waits);
@@ -80,6 +82,8 @@ test('no entry touches a workflow, a finalizer or a hook', () => {
 test('every alert and every link leads to its entry', () => {
   for (const { alert, annotations } of rules)
     expect(annotations.runbook_url).toBe(`docs/runbook.md#${alert.toLowerCase()}`);
-  const anchors = [...runbook.matchAll(/^##+ (.+)/gm)].map(([, name]) => name.toLowerCase().replaceAll(' ', '-'));
+  const anchors = [...runbook.matchAll(/^##+ (.+)/gm)].map(([, name]) =>
+    name.toLowerCase().replaceAll('`', '').replaceAll(' ', '-'),
+  );
   for (const [, anchor] of runbook.matchAll(/\]\(#(.+?)\)/g)) expect(anchors).toContain(anchor);
 });
