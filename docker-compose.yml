@@ -1,4 +1,4 @@
-# Temporal on PostgreSQL, its UI, and Quorate beside a management cluster that you already have. See docs/deploying.md.
+# Temporal on PostgreSQL, its UI, and Quorate beside a management cluster that you already have. See docs/install.md.
 name: quorate
 
 x-quorate: &quorate

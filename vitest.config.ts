@@ -13,7 +13,7 @@ const integration = {
   hookTimeout: 10 * minutes,
 };
 
-// One subfolder for each further release of etcd. See docs/etcd.md.
+// One subfolder for each further release of etcd. See docs/testing.md.
 const releases = process.env.QUORATE_ETCD_BIN ?? '';
 const otherEtcds = (releases ? readdirSync(releases) : []).map((release) => ({
   test: {

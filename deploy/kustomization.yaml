@@ -1,4 +1,4 @@
-# Quorate for a whole management cluster. See docs/deploying.md.
+# Quorate for a whole management cluster. See docs/install.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: quorate-system

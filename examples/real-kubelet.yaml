@@ -1,5 +1,5 @@
 # Three control plane machines with real kubelets, behind keepalived. Apply it in place of cluster.yaml.
-# To roll them, change `version` to v1.34.3. See docs/real-kubelets.md.
+# To roll them, change `version` to v1.34.3. See docs/getting-started.md.
 apiVersion: cluster.x-k8s.io/v1beta2
 kind: Cluster
 metadata:

@@ -1,4 +1,4 @@
-# Paces every control plane with the label fleet=edge. See docs/pacing.md.
+# Paces every control plane with the label fleet=edge. See docs/rollout-policy.md.
 apiVersion: quorate.dev/v1alpha1
 kind: RolloutPolicy
 metadata:

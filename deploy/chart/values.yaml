@@ -1,4 +1,4 @@
-# See docs/deploying.md. No value is run as a template.
+# See docs/install.md. No value is run as a template.
 
 image:
   # No image is published: build one, and name it here.

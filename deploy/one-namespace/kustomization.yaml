@@ -1,4 +1,4 @@
-# Quorate for the namespace that it runs in. Set `namespace` and `nameSuffix` in an overlay; see docs/deploying.md.
+# Quorate for the namespace that it runs in. Set `namespace` and `nameSuffix` in an overlay; see docs/install.md.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: default

@@ -1,4 +1,4 @@
-# This Temporal asks for no credentials, so only its own pods and Quorate's may reach it. See docs/getting-started.md.
+# This Temporal asks for no credentials, so only its own pods and Quorate's may reach it. See docs/install.md.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:

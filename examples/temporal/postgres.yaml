@@ -1,4 +1,4 @@
-# One PostgreSQL for Temporal, with its password in the Secret `postgres`. See docs/getting-started.md.
+# One PostgreSQL for Temporal, with its password in the Secret `postgres`. See docs/install.md.
 apiVersion: v1
 kind: Service
 metadata:

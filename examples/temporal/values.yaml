@@ -1,4 +1,4 @@
-# For version 1.6.0 of Temporal's Helm chart. See docs/getting-started.md.
+# For version 1.6.0 of Temporal's Helm chart. See docs/install.md.
 server:
   replicaCount: 1
   versionCheckDisabled: true

@@ -1,4 +1,4 @@
-// What keeps any input within a heap of 400 MB and a few seconds. docs/check.md lists them.
+// What keeps any input within a heap of 400 MB and a few seconds. docs/cli.md lists them.
 
 export const MOST_BYTES = 32 * 2 ** 20;
 export const DEEPEST = 64;

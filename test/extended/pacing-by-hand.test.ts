@@ -1,4 +1,4 @@
-// What an operator does with docs/pacing.md, on real Temporal and a real API server. The steps follow each other on one fleet.
+// What an operator does with docs/rollout-policy.md, on real Temporal and a real API server. The steps follow each other on one fleet.
 import { readFileSync } from 'node:fs';
 import { rm, symlink, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -18,7 +18,7 @@ import { scratchDir } from '../support/stack.js';
 const SOON = { timeout: 120_000, interval: 250 };
 const MINUTE = 60_000;
 const HOOK = `${HookPrefix.preTerminate}slow`;
-const EXAMPLES = [...readFileSync('docs/pacing.md', 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(([, script]) => script);
+const EXAMPLES = [...readFileSync('docs/rollout-policy.md', 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(([, script]) => script);
 
 const dir = scratchDir();
 let site: Site;

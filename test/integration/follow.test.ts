@@ -19,7 +19,7 @@ import { until } from '../support/workload.js';
 
 // One control plane's life, in order, as the client, the temporal CLI, `wait` and `history` see it.
 
-const manual = await readFile(join(PACKAGE_ROOT, 'docs', 'client.md'), 'utf8');
+const manual = await readFile(join(PACKAGE_ROOT, 'docs', 'cli.md'), 'utf8');
 const [prelude, start, query, find] = [
   ...manual.split('## With the `temporal` CLI')[1].matchAll(/```sh\n(.*?)```/gs),
 ].map(([, commands]) => commands);

@@ -1,4 +1,4 @@
-// clusterctl's variable syntax. It looks like a shell's and differs in places, which docs/check.md lists.
+// clusterctl's variable syntax. It looks like a shell's and differs in places, which docs/cli.md lists.
 import { count } from '../../documents/limits.js';
 
 interface Variable {

@@ -1,5 +1,5 @@
 // The Dockerfile's base images, made from Debian's and conda-forge's packages so that no registry is needed.
-// docs/deploying.md says how they differ from the official ones.
+// docs/testing.md says how they differ from the official ones.
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { copyFile, cp, mkdir, mkdtemp, readdir, readFile, realpath, rename, rm, writeFile } from 'node:fs/promises';

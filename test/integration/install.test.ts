@@ -31,7 +31,7 @@ test('an API server admits the manifests at the restricted level, and the values
 });
 
 test("the page's helm command makes pods that the NetworkPolicy admits, for the namespace that the values create", async () => {
-  const page = readFileSync(join(PACKAGE_ROOT, 'docs', 'getting-started.md'), 'utf8').replaceAll('\\\n', '');
+  const page = readFileSync(join(PACKAGE_ROOT, 'docs', 'install.md'), 'utf8').replaceAll('\\\n', '');
   const [, flags = ''] = page.match(/^helm install quorate deploy\/chart (.*)$/m) ?? [];
   const rendered = objectsIn(await helm(['template', 'quorate', CHART, ...wordsOf(flags).map(String)]));
   const { metadata, spec } = rendered.find((object) => object?.kind === 'Deployment');
