@@ -62,13 +62,8 @@ test('each wait that turns into a block has an entry or else a line, and no othe
   for (const [reason, advice] of overdue) expect(advice, reason).not.toBe('');
 });
 
-<<<<<<< HEAD:test/unit/project/runbook.test.ts
-test("the status page lists each of a control plane's waits, with its limit", () => {
-  const literal = [...sourceIn('src/control-plane').matchAll(/\bwait\(\s*'(\w+)'/g)].map(([, reason]) => reason);
-=======
 test("the runbook lists each of a control plane's waits, with its limit", () => {
-  const literal = [...sourceIn('src/plan').matchAll(/\bwait\(\s*'(\w+)'/g)].map(([, reason]) => reason);
->>>>>>> docs:test/unit/runbook.test.ts
+  const literal = [...sourceIn('src/control-plane').matchAll(/\bwait\(\s*'(\w+)'/g)].map(([, reason]) => reason);
   const waits = new Set([...literal, ...Object.values(PacedWait), ...Object.keys(PATIENCE_MS)]);
   expect(new Set(limits.keys())).toEqual(waits);
   for (const [reason, limit] of limits)
