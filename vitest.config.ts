@@ -1,8 +1,15 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
+import { globSync } from 'tinyglobby';
 import { defineConfig } from 'vitest/config';
 
 const minutes = 60_000;
+
+const inProcess = { maxWorkers: 2, sequence: { groupOrder: 2 }, testTimeout: 2 * minutes };
+
+// Unit tests share the modules that a worker has loaded, except those that replace one.
+const unit = globSync('test/unit/**/*.test.ts');
+const mocking = unit.filter((file) => readFileSync(file, 'utf8').includes('vi.mock('));
 
 const integration = {
   globalSetup: 'test/support/install-tools.ts',
@@ -27,16 +34,16 @@ const otherEtcds = (releases ? readdirSync(releases) : []).map((release) => ({
 export default defineConfig({
   test: {
     projects: [
+      { test: { ...inProcess, name: 'unit', include: ['test/unit/**/*.test.ts'], exclude: mocking, isolate: false } },
+      { test: { ...inProcess, name: 'unit-mocked', include: mocking } },
       {
         test: {
-          name: 'unit',
-          include: ['test/{unit,scenarios,simulation}/**/*.test.ts', 'test/conformance/model.test.ts'],
-          // They fill the time that the end-to-end stories spend waiting.
-          maxWorkers: 2,
-          sequence: { groupOrder: 2 },
-          testTimeout: 2 * minutes,
+          ...inProcess,
+          name: 'simulation',
+          include: ['test/{scenarios,simulation}/**/*.test.ts', 'test/conformance/model.test.ts'],
         },
       },
+      { test: { ...inProcess, name: 'cli', include: ['test/{cli,toolchain}/**/*.test.ts'] } },
       {
         test: {
           ...integration,

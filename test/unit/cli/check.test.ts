@@ -7,52 +7,7 @@ import { stringify } from 'yaml';
 import { readManifests } from '../../../src/cli/manifests.js';
 import { check } from '../../../src/control-plane/check/check.js';
 import { sentenceOf } from '../../../src/control-plane/check/objects.js';
-import { plane, quorate } from '../../support/check.js';
-
-const run = (input, flags = [], env = {}) => quorate(['check', '-', ...flags], { input, env });
-
-describe('quorate check', () => {
-  it('accepts the example', () => {
-    const { status, stdout, stderr } = quorate(['check', 'examples/cluster.yaml']);
-    expect([status, stderr]).toEqual([0, '']);
-    expect(stdout).toBe('examples/cluster.yaml: KubeadmControlPlane demo-control-plane: Quorate can manage it\n');
-  });
-
-  it('names file, object and field inside a JSON List, and goes on past a missing file', () => {
-    const items = [{ apiVersion: 'v1', kind: 'Secret' }, plane({ 'spec.replicas': 4, 'metadata.namespace': 'edge' })];
-    const { status, stderr } = run(JSON.stringify({ apiVersion: 'v1', kind: 'List', items }), ['absent.yaml']);
-    expect(status).toBe(2);
-    expect(stderr).toContain('error: absent.yaml: no such file');
-    expect(stderr).toContain('error: standard input: KubeadmControlPlane edge/cp: spec.replicas: is 4');
-  });
-
-  it('exits 0 on a warning, with a variable from the environment and a YAML 1.1 boolean', () => {
-    const files = [{ path: '/a', append: 'yes' }];
-    const text = stringify(plane({ 'spec.version': '${V}', 'spec.kubeadmConfigSpec.files': files }));
-    const { status, stdout } = run(text, ['-o', 'json'], { V: 'v1.35.1' });
-    expect([status, JSON.parse(stdout)]).toMatchObject([
-      0,
-      { ok: true, controlPlanes: [{ manageable: true }], findings: [{ severity: 'warning', field: 'spec.version' }] },
-    ]);
-  });
-
-  it('names every unset variable, unless told that there are none', () => {
-    const text = stringify(plane({ 'spec.kubeadmConfigSpec.bootCommands': ['echo ${B}', 'echo ${A}'] }));
-    const { status, stdout } = run(text, ['-o', 'json']);
-    expect([status, JSON.parse(stdout).unsetVariables]).toEqual([2, ['A', 'B']]);
-    expect(run(text, ['--no-variables']).status).toBe(0);
-  });
-
-  it.each([
-    ['no control plane', 'apiVersion: v1\nkind: Secret\n---\n', 'found no control plane'],
-    ['a document without a kind', stringify(plane({ kind: undefined })), 'document 1: kind: is missing'],
-    ['broken YAML', 'a: 1\npassword: "hunter2\n', 'at line 3'],
-  ])('fails on %s, and quotes no value', (_, text, words) => {
-    const { status, stderr } = run(text);
-    expect([status, stderr]).toEqual([2, expect.stringContaining(words)]);
-    expect(stderr).not.toContain('hunter2');
-  });
-});
+import { plane } from '../../support/check.js';
 
 describe('a message names the object, the field and the edit', () => {
   const BOOTSTRAP = 'spec.kubeadmConfigSpec';
@@ -139,19 +94,6 @@ describe('a message names the object, the field and the edit', () => {
     ]);
   });
 
-  it('for a key used twice in a List, whose verdict it decides', () => {
-    const items = [plane({ 'metadata.name': 'one' }), plane({ 'metadata.name': 'two', 'spec.TWICE': 3 })];
-    const list = { apiVersion: 'v1', kind: 'List', items };
-    for (const text of [JSON.stringify(list, null, 1), stringify(list)]) {
-      const { status, stdout, stderr } = run(text.replace('TWICE', 'replicas'));
-      expect([status, stderr]).toEqual([
-        2,
-        expect.stringContaining('KubeadmControlPlane two: spec.replicas: is used twice'),
-      ]);
-      expect(stdout).toMatch(/one: Quorate can manage it\n.*two: Quorate cannot/);
-    }
-  });
-
   it.each([
     [`\`\`\`yaml\n${stringify(plane())}\`\`\`\n`, 'Markdown'],
     [stringify(plane()).replace('apiVersion: ', 'apiVersion:\u00A0'), 'no-break space'],
@@ -177,6 +119,5 @@ describe('a message names the object, the field and the edit', () => {
     expect(await said(`{{- if .Values.on }}\n${stringify(plane())}`)).toEqual([
       expect.stringContaining('line 1 is an unrendered Helm'),
     ]);
-    expect(quorate(['check', join(dir, 'kustomization.yaml')]).status).toBe(2);
   });
 });

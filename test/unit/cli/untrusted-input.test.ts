@@ -1,4 +1,5 @@
-import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
@@ -13,12 +14,12 @@ import { selfContainedConfig, selfContainedDocument } from '../../../src/clients
 import { explanationOf } from '../../../src/control-plane/explain/explanation.js';
 import { asMarkdown } from '../../../src/control-plane/explain/render.js';
 import { refusalsOf } from '../../../src/objects/host-spec.js';
-import { findingsOf, plane, quorate } from '../../support/check.js';
+import { findingsOf } from '../../support/check.js';
+import { OBEYED, STEERING } from '../../support/hostile-text.js';
 import { rke2Site } from '../../support/rke2/snapshot.js';
 import { dead, find, planOf, site } from '../../support/snapshot.js';
-import { scratchDir } from '../../support/stack.js';
 
-const dir = scratchDir();
+const dir = mkdtempSync(join(tmpdir(), 'quorate-'));
 afterAll(() => rmSync(dir, { recursive: true }));
 afterEach(() => {
   vi.restoreAllMocks();
@@ -138,9 +139,6 @@ describe('a reference', () => {
 });
 
 describe('text', () => {
-  const STEERING = 'a\u001b[2J\u009b1m\u202e\u007f\r\u2028\u{e0041}b';
-  const OBEYED = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}]/u;
-
   test.each(['json', 'yaml'] as const)('in %s steers no terminal, and reads back the same', (format) => {
     const value = Object.fromEntries([...STEERING].map((character) => [`a${character}`, `one\n${character}\ntwo`]));
     const write = vi.spyOn(process.stdout, 'write').mockReturnValue(true);
@@ -148,18 +146,6 @@ describe('text', () => {
     const [[printed]] = write.mock.calls;
     expect(printed).not.toMatch(OBEYED);
     expect((format === 'json' ? JSON.parse : parse)(printed)).toEqual(value);
-  });
-
-  const snapshot = site();
-  find(snapshot, 'KubeadmControlPlane').spec.version = STEERING;
-  test.each([
-    [['check', '-'], plane({ 'metadata.name': STEERING, [`spec.${STEERING}`]: 1 })],
-    [['plan', '--snapshot', '-'], snapshot],
-    [['plan', '--snapshot', '-'], { kind: STEERING }],
-  ])('from a file steers no terminal through %j (%#)', (args, input) => {
-    const { stdout, stderr } = quorate(args, { input: JSON.stringify(input) });
-    expect(stdout + stderr).toContain('[2J');
-    expect(stdout + stderr).not.toMatch(OBEYED);
   });
 
   test("makes no link, image or tag in a workflow's details", () => {

@@ -1,7 +1,6 @@
-import { existsSync, readdirSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
-import { findingsOf, plane, quorate, template } from '../../../support/check.js';
+import { findingsOf, plane, template } from '../../../support/check.js';
 import { filled, specSchema, UPSTREAM as upstream } from '../../../support/crd-values.js';
 
 function pathsTo(key, value, path) {
@@ -59,24 +58,5 @@ describe.skipIf(!existsSync(upstream))("the RKE2 provider's CRDs", () => {
       // A reference that has no effect is dropped whole.
       expect(unnamed.filter((path) => !/^spec\.(template.*\.)?infrastructureRef\.stray$/.test(path))).toEqual([]);
     });
-  });
-});
-
-describe.skipIf(!existsSync(upstream))("other projects' manifests", () => {
-  it('are read once the variables that the first run names are set', () => {
-    const files = readdirSync(join(upstream, 'manifests')).map((name) => join(upstream, 'manifests', name));
-    const run = (env) => JSON.parse(quorate(['check', '-o', 'json', ...files], { env }).stdout);
-    const { unsetVariables } = run({});
-    expect(unsetVariables).toEqual(expect.arrayContaining(['CLUSTER_NAME', 'AWS_REGION', 'IMAGE_URL']));
-    expect(unsetVariables.join()).not.toMatch(/COREOS|POD_CIDR/);
-
-    const valueFor = (name) => (name.endsWith('_COUNT') ? '3' : name.endsWith('_EXTRA_CONFIG') ? '' : 'site');
-    const env = Object.fromEntries(unsetVariables.map((name) => [name, valueFor(name)]));
-    const { controlPlanes, findings } = run({ ...env, KUBERNETES_VERSION: 'v1.34.3' });
-    expect(controlPlanes.map(({ file }) => file)).toEqual(files);
-    for (const { file, manageable } of controlPlanes) {
-      const faults = findings.filter((finding) => finding.file === file && finding.field !== 'spec.version');
-      expect([manageable, faults.map(({ field }) => field)], file).toEqual([true, []]);
-    }
   });
 });

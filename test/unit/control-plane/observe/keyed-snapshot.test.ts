@@ -1,8 +1,5 @@
 import { createHash } from 'node:crypto';
-import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { afterAll, describe, expect, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { Annotation } from '../../../../src/api/names.js';
 import { objectsIn } from '../../../../src/control-plane/check/objects.js';
 import { Rke2Annotation } from '../../../../src/control-plane/distros/rke2/names.js';
@@ -10,7 +7,6 @@ import { forecast } from '../../../../src/control-plane/forecast/forecast.js';
 import { planeIn, propose } from '../../../../src/control-plane/forecast/proposal.js';
 import { droppedByRollout } from '../../../../src/control-plane/handover/dropped.js';
 import { shareable, withoutSecrets } from '../../../../src/control-plane/observe/export.js';
-import { quorate } from '../../../support/check.js';
 import { kubeadmSecrets, rke2Secrets } from '../../../support/planted.js';
 import { rke2Site } from '../../../support/rke2/snapshot.js';
 import { find, planOf, site, times } from '../../../support/snapshot.js';
@@ -127,20 +123,6 @@ describe('a manifest against a keyed snapshot', () => {
     expect(proposal(snapshot, manifest)).toMatchObject({ changes: [], steps: [], notComparable });
     manifest.spec.kubeadmConfigSpec.users[0].passwdFrom.secret.name = 'other-8mbdf7882g';
     expect(proposal(snapshot, manifest).changes).toEqual([name]);
-  });
-
-  const dir = mkdtempSync(join(tmpdir(), 'quorate-'));
-  afterAll(() => rmSync(dir, { recursive: true }));
-
-  test('is told by the command which fields were not comparable', () => {
-    const [snapshot, manifest] = [shared(make()), manifestOf(make())].map((content, index) => {
-      writeFileSync(join(dir, `${index}.json`), JSON.stringify(content));
-      return join(dir, `${index}.json`);
-    });
-    const { status, stdout } = quorate(['plan', '--snapshot', snapshot, '-f', manifest, '--detailed-exitcode']);
-    expect(stdout).toContain(`Not comparable: ${BOOTSTRAP}.preKubeadmCommands[0]\n`);
-    expect(stdout).not.toMatch(/^Changes|^No field changes/m);
-    expect(status).toBe(0);
   });
 });
 

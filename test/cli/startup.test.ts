@@ -4,13 +4,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import getPort from 'get-port';
-import { pino } from 'pino';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { PACKAGE_ROOT, QUORATE_BIN } from '../../../src/package-root.js';
-import { Reminder } from '../../../workers/reminder.js';
-import { startRun } from '../../support/deployed/run-process.js';
-import { certificateFor, type Script, scriptedApi } from '../../support/scripted-api.js';
-import { until } from '../../support/workload.js';
+import { PACKAGE_ROOT, QUORATE_BIN } from '../../src/package-root.js';
+import { startRun } from '../support/deployed/run-process.js';
+import { certificateFor, type Script, scriptedApi } from '../support/scripted-api.js';
+import { until } from '../support/workload.js';
 
 const { version } = JSON.parse(readFileSync(join(PACKAGE_ROOT, 'package.json'), 'utf8'));
 const dir = await mkdtemp(join(tmpdir(), 'quorate-'));
@@ -119,18 +117,4 @@ test.each([
   const wrong = await run(await envFor({ server }, user));
   expect(await wrong.exitCode()).toBe(exitCode);
   expect(wrong.log()).toMatch(new RegExp(`^quorate: .*${cause}`, 'm'));
-});
-
-test('a wait is logged when it begins, and every 30 s with its present cause', () => {
-  const causes: string[] = [];
-  let now = 0;
-  const reminder = new Reminder(
-    pino({}, { write: (line) => causes.push(JSON.parse(line).cause) }),
-    'waiting',
-    () => now,
-  );
-  for (; now <= 60_000; now += 10_000) reminder.warn(`at ${now / 1000}`);
-  reminder.reset();
-  reminder.warn('anew');
-  expect(causes).toEqual(['at 0', 'at 30', 'at 60', 'anew']);
 });

@@ -4,9 +4,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { dead, find, marked, set, site } from '../../support/snapshot.js';
+import { dead, find, marked, set, site } from '../support/snapshot.js';
 
-const root = join(import.meta.dirname, '../../..');
+const root = join(import.meta.dirname, '../..');
 const cli = join(root, JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).bin.quorate);
 const folder = mkdtempSync(join(tmpdir(), 'quorate-plan-'));
 afterAll(() => rmSync(folder, { recursive: true }));

@@ -2,10 +2,10 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../../src/package-root.js';
-import { WORKFLOW_BUNDLE } from '../../../workers/worker/worker.js';
-import { SAGAS } from '../../../workflows/control-plane/sagas.js';
-import * as workflows from '../../../workflows/index.js';
+import { PACKAGE_ROOT } from '../../src/package-root.js';
+import { WORKFLOW_BUNDLE } from '../../workers/worker/worker.js';
+import { SAGAS } from '../../workflows/control-plane/sagas.js';
+import * as workflows from '../../workflows/index.js';
 
 const dir = join(PACKAGE_ROOT, 'test', 'histories');
 const files = readdirSync(dir).filter((file) => file.endsWith('.json'));

@@ -2,8 +2,8 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { expect, test } from 'vitest';
-import { NODE_VERSIONS } from '../../../src/local/tools.js';
-import { PACKAGE_ROOT } from '../../../src/package-root.js';
+import { NODE_VERSIONS } from '../../src/local/tools.js';
+import { PACKAGE_ROOT } from '../../src/package-root.js';
 
 const read = (path: string) => readFileSync(join(PACKAGE_ROOT, path), 'utf8');
 const manifest = JSON.parse(read('package.json'));

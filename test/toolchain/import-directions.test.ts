@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { PACKAGE_ROOT } from '../../../src/package-root.js';
+import { PACKAGE_ROOT } from '../../src/package-root.js';
 
 const value = (from: string) => `import { x } from '${from}';\nexport const y = x;\n`;
 const type = (from: string) => `import type { X } from '${from}';\nexport type Y = X;\n`;
@@ -28,7 +28,7 @@ const cases = [
   ['refuses', `${CP}/operations`, value('./rollout.js')],
   ['refuses', `${CP}/operations`, value('../order.js')],
   ['refuses', `${CP}/machines`, value('../distros/distros.js')],
-  ['refuses', `${CP}/model`, "import type {\n  X,\n} from '../observe/observation.js';\nexport type Y = X;\n"],
+  ['refuses', `${CP}/model`, "import type {\n  X,\n} from '../unit/observe/observation.js';\nexport type Y = X;\n"],
   ['refuses', `${CP}/model`, "export const y = await import('../plan.js');\n"],
   ['allows', `${CP}/model`, 'export const at = (now: number) => new Date(now);\n'],
   ['refuses', `${CP}/model`, value('../../clients/kube/client.js')],
