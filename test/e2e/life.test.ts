@@ -4,6 +4,7 @@ import { Annotation } from '../../src/api/names.js';
 import { namesIn } from '../../src/local/files.js';
 import { conditionOf } from '../../src/objects/conditions.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
+import { namesOf } from '../support/cluster.js';
 import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdLeader } from '../support/live/etcdctl.js';
 import { LivePool, POOL } from '../support/live/pool.js';
@@ -16,7 +17,7 @@ story('the demo: three machines come up, and are upgraded through the death of t
   objectsAtFirst = await objectsIn(live);
   await live.demo.tell();
 
-  const names = await live.settled({ replicas: 3, created: 6 });
+  const names = namesOf(await live.settled({ replicas: 3, created: 6 }));
   const { created, released, marked } = live.witness.machines;
   expect(released).toEqual(created.slice(0, 3));
   expect(names).toEqual(created.slice(3).sort());

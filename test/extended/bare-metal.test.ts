@@ -10,6 +10,7 @@ import { isObserved } from '../../src/cli/demo/progress.js';
 import type { Explanation } from '../../src/control-plane/explain/explanation.js';
 import { conditionOf, isTrue, timestamp } from '../../src/objects/conditions.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
+import { namesOf } from '../support/cluster.js';
 import { CLUSTER, hostNameOf, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdMembers } from '../support/live/etcdctl.js';
 
@@ -88,7 +89,7 @@ story('a marked live voter stays while the template is missing or a CA is unusab
 
 story('under a hold with a new version, a repair makes a Machine of the old one', async (live) => {
   await live.dev.run('quorate', 'hold', CLUSTER);
-  await live.patch('kcp', PLANE, { version: 'v1.34.3' });
+  await live.edit({ version: 'v1.34.3' });
   await live.demo.follow('the new version to be seen', isObserved);
   const marked = await markOne(live);
   const { machines } = live.witness;
@@ -104,7 +105,7 @@ story('under a hold with a new version, a repair makes a Machine of the old one'
     'v1.34.3',
   );
 
-  await live.patch('kcp', PLANE, { version: 'v1.33.4' });
+  await live.edit({ version: 'v1.33.4' });
   await live.dev.run('quorate', 'resume', CLUSTER);
   await live.settled({ replicas: 3, created: 1 });
   expect(machines.deleted).toEqual([marked]);
@@ -130,7 +131,7 @@ story('a rollout has no spare host, and ends once an old Machine is deleted to f
   const [oldest] = (await live.machines()).sort((a, b) => createdAt(a) - createdAt(b));
   await live.patch('localcluster', CLUSTER, { hosts: 3 });
   // This outdates the oldest Machine alone.
-  await live.patch('kcp', PLANE, { rollout: { after: timestamp(createdAt(oldest) + 1_000) } });
+  await live.edit({ rollout: { after: timestamp(createdAt(oldest) + 1_000) } });
   const { machines } = live.witness;
   const surge = await live.until('the surge Machine', async () => machines.created[0]);
   await expect
@@ -138,7 +139,7 @@ story('a rollout has no spare host, and ends once an old Machine is deleted to f
     .toBe('WaitingForHost');
   await live.kubectl('delete', 'machine', oldest.metadata.name, '--wait=false');
 
-  expect(await live.settled({ replicas: 3, created: 1 })).toContain(surge);
+  expect(namesOf(await live.settled({ replicas: 3, created: 1 }))).toContain(surge);
   expect(machines.deleted).toEqual([oldest.metadata.name]);
   expect(await machineNamed(live, surge)).toMatchObject({
     spec: { providerID: oldest.spec.providerID },
@@ -148,7 +149,7 @@ story('a rollout has no spare host, and ends once an old Machine is deleted to f
 });
 
 story('all three Machines are deleted, and there are never fewer than two voters', async (live) => {
-  const old = await live.names();
+  const old = await live.machineNames();
   await live.patch('localcluster', CLUSTER, { hosts: null });
   const counts = new Set<number>();
   await live.kubectl('delete', 'machine', ...old, '--wait=false');
@@ -156,11 +157,11 @@ story('all three Machines are deleted, and there are never fewer than two voters
   await live.until('the old Machines to go', async () => {
     counts.add((await voters(live)).length);
     await sleep(1_000);
-    return counts.has(1) || !(await live.names()).some((name) => old.includes(name));
+    return counts.has(1) || !(await live.machineNames()).some((name) => old.includes(name));
   });
   expect(Math.min(...counts)).toBeGreaterThanOrEqual(2);
 
-  expect(await live.settled({ replicas: 3, created: 3 })).toEqual(live.witness.machines.created.toSorted());
+  expect(namesOf(await live.settled({ replicas: 3, created: 3 }))).toEqual(live.witness.machines.created.toSorted());
   await live.keptEveryWrite();
 });
 
@@ -209,7 +210,7 @@ function applyTemplate(live: LiveCluster, nodeProviderID: NodeProviderID): Promi
 
 /** Has the health check mark a Machine that is well. */
 async function markOne(live: LiveCluster): Promise<string> {
-  const [name] = await live.names();
+  const [name] = await live.machineNames();
   await live.kubectl('annotate', 'machine', name, `${Annotation.remediateMachine}=`);
   await expect.poll(() => live.witness.machines.marked, SOON).toEqual([name]);
   return name;

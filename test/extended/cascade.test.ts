@@ -9,6 +9,7 @@ import { Machines } from '../../src/api/machine.js';
 import { HookPrefix, Label } from '../../src/api/names.js';
 import { controllerOf, isDeleting } from '../../src/api/objects.js';
 import { MachineDeployments, MachineSets } from '../../src/api/pool.js';
+import { namesOf } from '../support/cluster.js';
 import { isCredential, standing, watchDeletions } from '../support/deletions.js';
 import type { TestCluster } from '../support/site/cluster.js';
 import { MetalMachines, MetalMachineTemplates } from '../support/site/metal.js';
@@ -45,7 +46,7 @@ const kubectl = ({ name }: TestCluster, ...args: string[]) => site.kubectl(['--n
 const list = ({ name }: TestCluster, resource) => site.management.list(resource, { namespace: name });
 const objectsOf = ({ name }: TestCluster, test = (_) => true) =>
   standing(site.management, name, KINDS, (object) => !isGuard(object) && test(object));
-const workerOf = async (cluster: TestCluster) => (await cluster.machines()).find(isWorker);
+const workerOf = async (cluster: TestCluster) => (await cluster.allMachines()).find(isWorker);
 const gone = (cluster: TestCluster, resource) => until(async () => expect(await list(cluster, resource)).toEqual([]));
 const nothingLeft = (cluster: TestCluster) => Promise.all([...KINDS, ConfigMaps].map((kind) => gone(cluster, kind)));
 
@@ -104,7 +105,7 @@ async function expectKept(cluster: TestCluster, before: string[], test = (_) => 
 test('an orphaning deletion takes nothing else, and what it leaves is adopted again', async () => {
   const cluster = await running('kept');
   const owners = async () =>
-    [...(await list(cluster, Secrets)).filter(isCredential), ...(await cluster.machines()).filter(isServer)].map(
+    [...(await list(cluster, Secrets)).filter(isCredential), ...(await cluster.machines())].map(
       ({ metadata }) => metadata.ownerReferences?.length ?? 0,
     );
 
@@ -136,7 +137,7 @@ test('an orphaning deletion takes nothing else, and what it leaves is adopted ag
 
   const withoutWorker = await objectsOf(cluster, (object) => !isWorker(object));
   await deleteUnseen(cluster, 'orphan', `machine/${metadata.name}`);
-  await until(async () => expect(await cluster.machineNames()).not.toContain(metadata.name));
+  await until(async () => expect(namesOf(await cluster.allMachines())).not.toContain(metadata.name));
   await workerHasBootData(cluster);
   await expectKept(cluster, withoutWorker);
 
@@ -178,7 +179,7 @@ test('a control plane that is deleted in the foreground keeps its hosts and Secr
   const deletions = await watchDeletions(site.management, 'waiting', KINDS);
   const before = await objectsOf(cluster, (object) => isCredential(object) || object.kind === MetalMachines.kind);
   await kubectl(cluster, 'delete', 'kcp', 'waiting', '--cascade=foreground', '--wait=false');
-  await until(async () => expect((await cluster.machines()).filter(isServer).map(isDeleting)).toEqual([true]));
+  await until(async () => expect((await cluster.machines()).map(isDeleting)).toEqual([true]));
   await until(async () => expect(await cluster.condition('Waiting')).toMatchObject({ reason: 'Workers' }));
   await expectKept(cluster, before);
 

@@ -108,11 +108,11 @@ story('with two of three unhealthy and a quorum, the one that is deleted is repl
 });
 
 story('a join that dies as a learner is cleared away, and the rollout ends on a good image', async (live) => {
-  const old = await live.names();
+  const old = await live.machineNames();
   await live.checkHealth({ unknownSeconds: 600 });
   // kubeadm adds the member, and the kubelet that would run it is never started.
   await setImage(live, 'mkdir /tmp/bin; ln -s /bin/true /tmp/bin/systemctl; PATH=/tmp/bin:$PATH');
-  await live.patch('kcp', PLANE, {
+  await live.edit({
     kubeadmConfigSpec: {
       files: [{ path: '/etc/image.sh', contentFrom: { secret: { name: 'image', key: 'script' } } }],
       preKubeadmCommands: ['. /etc/image.sh'],

@@ -1,4 +1,5 @@
 // plan, restart and replace against a real API server, Temporal and etcd. The steps follow each other on one cluster.
+
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
@@ -7,6 +8,7 @@ import { Annotation, Label } from '../../src/api/names.js';
 import { asController } from '../../src/api/objects.js';
 import { MachineDeployments, MachineSets } from '../../src/api/pool.js';
 import { root } from '../support/check.js';
+import { namesOf } from '../support/cluster.js';
 import { QUICK_KEYS, type TestCluster, VERSION } from '../support/site/cluster.js';
 import { METAL_GROUP, MetalMachineTemplates } from '../support/site/metal.js';
 import { type Site, startSite } from '../support/site.js';
@@ -111,7 +113,7 @@ test("replace deletes a pool's Machine only while the pool can spare it, and res
     exitCode: 1,
     stderr: expect.stringContaining('only 1 of the 2'),
   });
-  expect((await edge.machineNames()).filter((name) => name.startsWith('web'))).toEqual(['web-b']);
+  expect(namesOf(await edge.allMachines()).filter((name) => name.startsWith('web'))).toEqual(['web-b']);
   expect(await run(['restart', 'web'])).toMatchObject({
     exitCode: 2,
     stderr: expect.stringContaining('spec.rollout.after'),

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
-import { CLUSTER, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
+import { CLUSTER, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdMembers } from '../support/live/etcdctl.js';
 
 const story = storiesOnOneCluster();
@@ -8,14 +8,14 @@ const story = storiesOnOneCluster();
 story('an upgrade is held after the Machine in hand, and resumed through Temporal', async (live) => {
   await live.demo.create();
   await live.settled({ replicas: 3, created: 3 });
-  await live.patch('kcp', PLANE, { version: 'v1.34.3' });
+  await live.edit({ version: 'v1.34.3' });
   await expect.poll(() => live.witness.machines.created, SOON).toHaveLength(4);
   await live.dev.run('quorate', 'hold', CLUSTER, '--reason', 'latency is up');
 
   expect(await live.held('Waiting', 'RolloutHeld')).toContain('latency is up');
   await sleep(15_000);
   expect((await live.machines()).map(({ spec }) => spec.version).sort()).toEqual(['v1.33.4', 'v1.33.4', 'v1.34.3']);
-  expect((await etcdMembers(live.dir)).map(({ name }) => name).sort()).toEqual(await live.names());
+  expect((await etcdMembers(live.dir)).map(({ name }) => name).sort()).toEqual(await live.machineNames());
   await live.keptEveryWrite();
 
   const temporal = (...args: string[]) => live.dev.run('temporal', 'workflow', ...args);

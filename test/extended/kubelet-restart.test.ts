@@ -10,6 +10,7 @@ import { Informer } from '../../src/clients/kube/informer.js';
 import { Box } from '../../src/local/box.js';
 import { isFalse, isTrue } from '../../src/objects/conditions.js';
 import { progressOf } from '../../src/rollout-policy/turn.js';
+import { namesOf } from '../support/cluster.js';
 import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 
 const story = storiesOnOneCluster();
@@ -19,8 +20,7 @@ const fileOn = (live: LiveCluster, name: string, path: string) =>
   join(Box.all(live.dir).find((box) => box.identity()?.name === name).disk, path);
 /** What the machine's `systemctl restart kubelet` writes. */
 const SERVICE = 'var/lib/quorate/kubelet-started';
-const progress = async (live: LiveCluster) =>
-  progressOf(await live.dev.management.get(KubeadmControlPlanes, { namespace, name: PLANE }));
+const progress = async (live: LiveCluster) => progressOf(await live.plane());
 const podsOf = async (live: LiveCluster) =>
   JSON.parse(await live.inWorkload('get', 'pods', '-n', 'kube-system', '-l', 'tier=control-plane', '-o', 'json')).items;
 const processes = async (live: LiveCluster) =>
@@ -49,7 +49,7 @@ story('every kubelet restarts in turn during a soak, under a health check with n
     metadata: { name: 'all' },
     spec: { selector: {}, soak: '1h' },
   });
-  await live.patch('kcp', PLANE, { kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.12.1' } } } });
+  await live.edit({ kubeadmConfigSpec: { clusterConfiguration: { dns: { imageTag: 'v1.12.1' } } } });
   const since = await live.until('the soak', async () => (await progress(live))?.healthySince);
   await live.apply({
     apiVersion: 'cluster.x-k8s.io/v1beta2',
@@ -61,7 +61,7 @@ story('every kubelet restarts in turn during a soak, under a health check with n
       checks: { unhealthyMachineConditions: [{ type: 'APIServerPodHealthy', status: 'False', timeoutSeconds: 0 }] },
     },
   });
-  const names = await live.settled({ replicas: 3, created: 0 });
+  const names = namesOf(await live.settled({ replicas: 3, created: 0 }));
   const events = async () => (await live.dev.management.list(Events, { namespace })).map(({ message }) => message);
   const [running, announced] = [await processes(live), await events()];
   const [planes, machines] = [await history(live, KubeadmControlPlanes), await history(live, Machines)];
@@ -74,7 +74,7 @@ story('every kubelet restarts in turn during a soak, under a health check with n
     );
   }
 
-  expect(await live.settled({ replicas: 3, created: 0 })).toEqual(names);
+  expect(namesOf(await live.settled({ replicas: 3, created: 0 }))).toEqual(names);
   expect(await processes(live)).toEqual(running);
   expect(await events()).toEqual(announced);
   expect(new Set(planes.map((plane) => progressOf(plane)?.healthySince))).toEqual(new Set([since]));
@@ -84,7 +84,7 @@ story('every kubelet restarts in turn during a soak, under a health check with n
 });
 
 story('a changed manifest gives its mirror pod a new UID, and starts the soak again', async (live) => {
-  const [[name], { healthySince }] = [await live.names(), await progress(live)];
+  const [[name], { healthySince }] = [await live.machineNames(), await progress(live)];
   const uid = async () =>
     (await podsOf(live)).find(({ metadata }) => metadata.name === `kube-scheduler-${name}`)?.metadata.uid;
   const [before, manifest] = [await uid(), fileOn(live, name, 'etc/kubernetes/manifests/kube-scheduler.yaml')];
@@ -95,7 +95,7 @@ story('a changed manifest gives its mirror pod a new UID, and starts the soak ag
 });
 
 story('a Node with only a host name that does not resolve is named, with the cure', async (live) => {
-  const [name] = await live.names();
+  const [name] = await live.machineNames();
   const setAddresses = (addresses: object[]) =>
     live.inWorkload(
       'patch',

@@ -332,7 +332,7 @@ describe("a control plane's life under the roles", () => {
     await site.kubectl(['replace', '-f', '-'], JSON.stringify(role));
     await startPod('edge');
     await edge.delete();
-    expect(await edge.machines()).toEqual([]);
+    expect(await edge.allMachines()).toEqual([]);
     for (const pod of pods) expect(pod.log()).toContain('"msg":"serving"');
     const refusals = pods.map((pod) => pod.log().match(/.*forbidden.*/g) ?? []);
     expect(refusals).toEqual([[], [], [expect.stringContaining('an Event was not written')]]);

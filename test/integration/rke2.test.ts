@@ -194,7 +194,7 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
     await site.management.patch(RKE2ControlPlanes, edge.key, { metadata: { finalizers } });
     await edge.delete();
     expect(await site.management.list(RKE2ControlPlanes)).toEqual([]);
-    expect(await edge.machines()).toEqual([]);
+    expect(await edge.allMachines()).toEqual([]);
     expect(await site.workerLog()).not.toContain(SECRET);
   });
 });

@@ -87,7 +87,7 @@ describe.each([0, 1] as const)('with maxSurge %i', (maxSurge) => {
     const client = new WebClient(live.dir);
     onTestFinished(() => client.stop());
 
-    await live.patch('kcp', PLANE, { version: NEW_VERSION });
+    await live.edit({ version: NEW_VERSION });
     await settledAfter(live, { replicas: 3, created: 3 });
     expect(live.witness.machines).toMatchObject({ marked: [], deleted: old, released: old });
     expect(await nodeVersions(live)).toEqual(Array(3).fill(`${NEW_VERSION} on containerd`));
@@ -112,7 +112,7 @@ describe.each([0, 1] as const)('with maxSurge %i', (maxSurge) => {
     // Each drain had pods to move.
     const servers = [...new Set(requests.map(({ node }) => node))];
     expect(servers.filter((node) => old.includes(node))).toEqual(old);
-    expect(await live.names()).toContain(requests.at(-1).node);
+    expect(await live.machineNames()).toContain(requests.at(-1).node);
   });
 
   story('the machine that holds the virtual IP is powered off, and replaced', async (live) => {
@@ -176,5 +176,5 @@ async function serves(live: LiveCluster): Promise<void> {
   });
   const page = () =>
     live.inWorkload('exec', 'deployment/web', '--', 'timeout', '10', 'wget', '-q', '-O-', 'http://web');
-  await expect.poll(page, SOON).toBeOneOf(await live.names());
+  await expect.poll(page, SOON).toBeOneOf(await live.machineNames());
 }

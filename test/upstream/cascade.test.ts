@@ -10,8 +10,9 @@ import { isDeleting } from '../../src/api/objects.js';
 import { ProviderObject } from '../../src/api/provider.js';
 import { namespaced } from '../../src/api/resource.js';
 import { conditionOf, isTrue } from '../../src/objects/conditions.js';
+import { inPlane } from '../support/cluster.js';
 import { isCredential, standing, watchDeletions } from '../support/deletions.js';
-import { eventually, InMemoryCluster, inPlane } from '../support/upstream/cluster.js';
+import { eventually, InMemoryCluster } from '../support/upstream/cluster.js';
 import { besideUpstream } from '../support/upstream/site.js';
 
 const DevMachines = namespaced('infrastructure.cluster.x-k8s.io/v1beta2', 'DevMachine', ProviderObject);
@@ -32,11 +33,11 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
     const cluster = new InMemoryCluster(site(), name);
     onTestFinished(() => cluster.stopWatching());
     await cluster.create([...manifests(name), ...poolFor(name)]);
-    await cluster.settled(3, VERSION.old);
+    await cluster.settled({ replicas: 3, version: VERSION.old });
     await eventually(async () =>
-      expect((await cluster.machines()).filter(isWorker).map((worker) => isTrue(worker, 'Ready'))).toEqual([true]),
+      expect((await cluster.allMachines()).filter(isWorker).map((worker) => isTrue(worker, 'Ready'))).toEqual([true]),
     );
-    const worker = (await cluster.machines()).find(isWorker).metadata.name;
+    const worker = (await cluster.allMachines()).find(isWorker).metadata.name;
     await cluster.kubectl('annotate', 'machine', worker, `${HOOK}=`);
     return { cluster, letWorkerGo: () => cluster.kubectl('annotate', 'machine', worker, `${HOOK}-`) };
   }
@@ -44,7 +45,7 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
   async function waitsForWorkers(cluster: InMemoryCluster) {
     await eventually(async () => {
       expect(conditionOf(await cluster.plane(), 'Waiting')).toMatchObject({ reason: 'Workers' });
-      expect((await cluster.machines()).filter(inPlane).map(isDeleting)).toEqual([true, true, true]);
+      expect((await cluster.machines()).map(isDeleting)).toEqual([true, true, true]);
     });
   }
 
@@ -60,7 +61,7 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
     });
 
     await cluster.create(manifests(cluster.name));
-    await cluster.settled(3, VERSION.old);
+    await cluster.settled({ replicas: 3, version: VERSION.old });
     expect(await cluster.identity()).toEqual(identity);
 
     const deletions = await watchDeletions(site().kube, cluster.name, KINDS);

@@ -8,8 +8,9 @@ import { DaemonSets, Nodes } from '../../src/api/core.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Annotation } from '../../src/api/names.js';
 import { isTrue } from '../../src/objects/conditions.js';
+import { inPlane } from '../support/cluster.js';
 import { startTestApiServer } from '../support/stack.js';
-import { eventually, InMemoryCluster, inPlane, madeByQuorate } from '../support/upstream/cluster.js';
+import { eventually, InMemoryCluster, madeByQuorate } from '../support/upstream/cluster.js';
 import { besideUpstream } from '../support/upstream/site.js';
 
 const NOTHING_TO_DO = { next: { action: 'none' }, outdated: [] };
@@ -37,7 +38,7 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
 
     step('is built by upstream, and Quorate keeps out', async (cluster) => {
       await cluster.create(plainCluster(cluster.name));
-      expect((await cluster.settled(3, VERSION.old)).filter(madeByQuorate)).toEqual([]);
+      expect((await cluster.settled({ replicas: 3, version: VERSION.old })).filter(madeByQuorate)).toEqual([]);
     });
 
     step('has nothing proposed for it by shadow, under the read-only role', async (cluster) => {
@@ -47,16 +48,16 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
     step('keeps its Machines, members and CAs through a takeover', async (cluster) => {
       const before = await cluster.identity();
       expect(await cluster.handover('takeover')).toMatchObject({ outcome: 'done', notes: [] });
-      await cluster.settled(3, VERSION.old);
+      await cluster.settled({ replicas: 3, version: VERSION.old });
       expect(await cluster.shadow()).toMatchObject(NOTHING_TO_DO);
       expect(await cluster.identity()).toEqual(before);
     });
 
     step('is scaled up and down', async (cluster) => {
       await cluster.kubectl('scale', 'kubeadmcontrolplane', cluster.name, '--replicas=5');
-      expect((await cluster.settled(5, VERSION.old)).filter(madeByQuorate)).toHaveLength(2);
+      expect((await cluster.settled({ replicas: 5, version: VERSION.old })).filter(madeByQuorate)).toHaveLength(2);
       await cluster.kubectl('scale', 'kubeadmcontrolplane', cluster.name, '--replicas=3');
-      await cluster.settled(3, VERSION.old);
+      await cluster.settled({ replicas: 3, version: VERSION.old });
       expect(cluster.births).toHaveLength(5);
     });
 
@@ -65,8 +66,8 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
         metadata: { labels: { tier: 'gold' } },
         spec: { deletion: { nodeDrainTimeoutSeconds: 77 } },
       };
-      await cluster.patch('kubeadmcontrolplane', { version: VERSION.new, machineTemplate });
-      expect((await cluster.settled(3, VERSION.new)).filter(madeByQuorate)).toHaveLength(3);
+      await cluster.edit({ version: VERSION.new, machineTemplate });
+      expect((await cluster.settled({ replicas: 3, version: VERSION.new })).filter(madeByQuorate)).toHaveLength(3);
       expect(cluster.births.slice(5).map(({ beside }) => beside.length)).toEqual([3, 3, 3]);
       const proxy = () =>
         cluster.workload((kube) => kube.get(DaemonSets, { namespace: 'kube-system', name: 'kube-proxy' }));
@@ -74,11 +75,11 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
     });
 
     step("has the Machine replaced that upstream's health check marks", async (cluster) => {
-      const [sick, ...sound] = (await cluster.machines()).map(({ metadata }) => metadata.name);
+      const [sick, ...sound] = (await cluster.allMachines()).map(({ metadata }) => metadata.name);
       const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime: new Date().toISOString() }];
       await cluster.workload((kube) => kube.patch(Nodes, { name: sick }, { status: { conditions } }));
       await eventually(async () => expect(cluster.births).toHaveLength(9));
-      const machines = (await cluster.settled(3, VERSION.new)).filter(madeByQuorate);
+      const machines = (await cluster.settled({ replicas: 3, version: VERSION.new })).filter(madeByQuorate);
       const { name, annotations } = cluster.births[8].machine.metadata;
       expect(machines.map(({ metadata }) => metadata.name).sort()).toEqual([...sound, name].sort());
       expect(annotations?.[Annotation.remediationFor]).toContain(sick);
@@ -88,23 +89,23 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
       const before = await cluster.identity();
       expect(await cluster.handover('release')).toMatchObject({ outcome: 'done', notes: [] });
       // The status names a new generation only once upstream has compared every Machine with it.
-      await cluster.patch('kubeadmcontrolplane', { remediation: { maxRetry: 7 } });
-      await cluster.settled(3, VERSION.new);
+      await cluster.edit({ remediation: { maxRetry: 7 } });
+      await cluster.settled({ replicas: 3, version: VERSION.new });
       expect(await cluster.identity()).toEqual(before);
       expect(cluster.births).toHaveLength(9);
     });
 
     step("has Quorate's Machines removed by upstream when it shrinks", async (cluster) => {
       await cluster.kubectl('scale', 'kubeadmcontrolplane', cluster.name, '--replicas=1');
-      expect((await cluster.settled(1, VERSION.new)).filter(madeByQuorate)).toHaveLength(1);
+      expect((await cluster.settled({ replicas: 1, version: VERSION.new })).filter(madeByQuorate)).toHaveLength(1);
     });
 
     step('has a label and a timeout that Quorate put on taken off by upstream', async (cluster) => {
       const labelled = () => cluster.kubectl('get', 'machines,kubeadmconfigs,devmachines', '-l', 'tier', '-o', 'name');
       expect((await labelled()).split('\n')).toHaveLength(3);
       const machineTemplate = { metadata: null, spec: { deletion: null } };
-      await cluster.patch('kubeadmcontrolplane', { machineTemplate });
-      const [machine] = await cluster.settled(1, VERSION.new);
+      await cluster.edit({ machineTemplate });
+      const [machine] = await cluster.settled({ replicas: 1, version: VERSION.new });
       expect(machine.spec.deletion).not.toHaveProperty('nodeDrainTimeoutSeconds');
       expect(await labelled()).toBe('');
       expect(await cluster.kubectl('get', 'devmachines', '-o', 'json')).toContain(Annotation.clonedFromName);
@@ -118,7 +119,7 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
 
     step('comes up', async (cluster) => {
       await cluster.create(plainCluster(cluster.name, { [Annotation.paused]: 'quorate' }));
-      expect((await cluster.settled(3, VERSION.old)).filter(madeByQuorate)).toHaveLength(3);
+      expect((await cluster.settled({ replicas: 3, version: VERSION.old })).filter(madeByQuorate)).toHaveLength(3);
       expect(cluster.births).toHaveLength(3);
     });
 
@@ -157,14 +158,14 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
       const { uids, ...before } = await cluster.identity();
 
       await move('--to-directory', saved);
-      await cluster.settled(3, VERSION.old);
+      await cluster.settled({ replicas: 3, version: VERSION.old });
       await move('--to-kubeconfig', elsewhere.kubeconfigPath);
-      expect(await cluster.machines()).toEqual([]);
+      expect(await cluster.allMachines()).toEqual([]);
       const moved = await elsewhere.client.list(KubeadmControlPlanes, cluster.selection);
       expect(moved).toMatchObject([{ metadata: { annotations: { [Annotation.paused]: 'quorate' } } }]);
       await move('--from-directory', saved);
 
-      await cluster.settled(3, VERSION.old);
+      await cluster.settled({ replicas: 3, version: VERSION.old });
       const after = await cluster.identity();
       expect(after).toMatchObject(before);
       expect(after.uids.filter((uid) => uids.includes(uid))).toEqual([]);
@@ -181,21 +182,21 @@ besideUpstream(KUBEADM_PROVIDERS, (site) => {
     const step = stepsOn('classy');
     const workersRun = (cluster: InMemoryCluster, version: string) =>
       eventually(async () => {
-        const workers = (await cluster.machines()).filter((machine) => !inPlane(machine));
+        const workers = (await cluster.allMachines()).filter((machine) => !inPlane(machine));
         const states = workers.map((machine) => [machine.spec.version, isTrue(machine, 'Ready')]);
         expect(states).toEqual(Array(2).fill([version, true]));
       });
 
     step('is built by upstream, and taken over', async (cluster) => {
       await cluster.create(classCluster(cluster.name));
-      await cluster.settled(3, VERSION.old);
+      await cluster.settled({ replicas: 3, version: VERSION.old });
       await workersRun(cluster, VERSION.old);
       expect(await cluster.handover('takeover')).toMatchObject({ outcome: 'done' });
     });
 
     step('has its control plane upgraded by Quorate, and only then its workers by upstream', async (cluster) => {
       await cluster.patch('cluster', { topology: { version: VERSION.new } });
-      expect((await cluster.settled(3, VERSION.new)).filter(madeByQuorate)).toHaveLength(3);
+      expect((await cluster.settled({ replicas: 3, version: VERSION.new })).filter(madeByQuorate)).toHaveLength(3);
       await workersRun(cluster, VERSION.new);
       const upgraded = cluster.births.slice(5);
       expect(upgraded.map(({ machine }) => inPlane(machine))).toEqual([true, true, true, false, false]);

@@ -2,13 +2,15 @@ import { mkdtemp, realpath, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { type Machine, Machines } from '../../../src/api/machine.js';
+import type { ControlPlane } from '../../../src/api/control-plane.js';
+import type { Machine } from '../../../src/api/machine.js';
 import { Label } from '../../../src/api/names.js';
 import { DevProcess } from '../../../src/cli/demo/dev-process.js';
-import { isSettled } from '../../../src/cli/demo/progress.js';
+import { isSettled, progressOf } from '../../../src/cli/demo/progress.js';
 import { Story } from '../../../src/cli/demo/story.js';
 import type { Fault } from '../../../src/cli/dev/fault.js';
 import { conditionOf, isTrue } from '../../../src/objects/conditions.js';
+import { ClusterFixture, type Wanted } from '../cluster.js';
 import { etcdLeader, etcdMembers, etcdServers } from './etcdctl.js';
 import { Witness } from './witness.js';
 import { Writer } from './writer.js';
@@ -25,7 +27,8 @@ export function hostNameOf({ status }: Machine): string | undefined {
 }
 
 /** The cluster of `examples/cluster.yaml` under `quorate dev`, with a client writing to it and a witness watching. */
-class LiveCluster {
+class LiveCluster extends ClusterFixture {
+  protected readonly patience = SOON;
   readonly dir: string;
   readonly demo: Story;
   readonly writer: Writer;
@@ -34,6 +37,7 @@ class LiveCluster {
   private kubeconfig?: string;
 
   constructor(readonly dev: DevProcess) {
+    super(dev.management, CLUSTER, { namespace: 'default', name: PLANE });
     this.dir = dev.dir;
     this.demo = new Story(dev, (line) => this.say(line));
     this.writer = new Writer(dev.management, CLUSTER);
@@ -95,15 +99,6 @@ class LiveCluster {
     });
   }
 
-  /** Without the workers. */
-  machines(): Promise<Machine[]> {
-    return this.dev.management.list(Machines, { namespace: 'default', labels: { [Label.controlPlane]: true } });
-  }
-
-  async names(): Promise<string[]> {
-    return (await this.machines()).map(({ metadata }) => metadata.name).sort();
-  }
-
   /** The name of the Machine that is on this host. */
   async machineOn(host: string): Promise<string | undefined> {
     return (await this.machines()).find((machine) => hostNameOf(machine) === host)?.metadata.name;
@@ -112,7 +107,7 @@ class LiveCluster {
   /** The Machines' names, with that of the etcd leader first. */
   async leaderFirst(): Promise<string[]> {
     const leader = await this.machineOn(await this.until('an etcd leader', () => etcdLeader(this.dir)));
-    return [leader, ...(await this.names()).filter((name) => name !== leader)];
+    return [leader, ...(await this.machineNames()).filter((name) => name !== leader)];
   }
 
   until<T>(what: string, look: () => Promise<T | false | undefined>): Promise<T> {
@@ -137,14 +132,15 @@ class LiveCluster {
   }
 
   /** Waits until the status says that all is well, `created` Machines into the story, and checks that it is so. */
-  async settled({ replicas, created }: { replicas: number; created: number }): Promise<string[]> {
+  override async settled({ created, ...wanted }: Wanted & { replicas: number; created: number }): Promise<Machine[]> {
     await this.demo.follow(
       'the control plane to settle',
       (plane) => this.witness.machines.created.length >= created && isSettled(plane),
     );
-    const names = await this.names();
-    expect(names).toHaveLength(replicas);
-    const hosts = (await this.machines()).map(hostNameOf).sort();
+    // The status may not run ahead of the Machines.
+    expect(await this.machines()).toHaveLength(wanted.replicas);
+    const machines = await super.settled(wanted);
+    const hosts = machines.map(hostNameOf).sort();
     const members = async () =>
       (await etcdMembers(this.dir))?.map(({ name, isLearner }) => (isLearner ? `learner ${name}` : name)).sort();
     await expect.poll(members, SOON).toEqual(hosts);
@@ -153,7 +149,11 @@ class LiveCluster {
       this.inWorkload('get', 'nodes', '-l', Label.controlPlaneNode, '-o', 'jsonpath={.items[*].metadata.name}');
     await expect.poll(nodes, SOON).toBe(hosts.join(' '));
     expect(this.witness.machines.created).toHaveLength(created);
-    return names;
+    return machines;
+  }
+
+  protected expectAtRest(plane: ControlPlane): void {
+    expect(isSettled(plane), progressOf(plane)).toBe(true);
   }
 
   /** Saves what Quorate sees, for whoever has to find out why a story failed. */

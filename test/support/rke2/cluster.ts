@@ -2,12 +2,12 @@ import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import { Clusters } from '../../../src/api/cluster.js';
 import { Secrets } from '../../../src/api/core.js';
-import { Machines } from '../../../src/api/machine.js';
 import { RKE2Configs } from '../../../src/api/rke2-config.js';
 import { RKE2ControlPlanes } from '../../../src/api/rke2-control-plane.js';
 import { ignoring } from '../../../src/clients/kube/kube.js';
 import { secretData } from '../../../src/clients/kube/secret-data.js';
 import { isTrue } from '../../../src/objects/conditions.js';
+import { namesOf } from '../cluster.js';
 import { TestCluster } from '../site/cluster.js';
 import { CONFIG_PATH, Rke2Servers } from './servers.js';
 
@@ -39,20 +39,18 @@ export class Rke2Cluster extends TestCluster {
   protected override async expectHousekeepingDone() {
     const machines = await this.machines();
     expect(machines.filter((machine) => !isTrue(machine, 'NodeMetadataUpToDate'))).toEqual([]);
-    expect(await this.members()).toEqual(machines.map(({ metadata }) => metadata.name).sort());
+    expect(await this.members()).toEqual(namesOf(machines));
     // A host reports its address last, so all can be healthy before it is offered.
-    expect((await this.management.get(this.planes, this.key))?.status?.availableServerIPs).toHaveLength(
-      machines.length,
-    );
+    expect((await this.plane()).status?.availableServerIPs).toHaveLength(machines.length);
   }
 
   private async render() {
     const { management, name: namespace } = this;
-    for (const { spec } of await management.list(Machines, { namespace })) {
+    for (const { spec } of await this.allMachines()) {
       if (spec.bootstrap.dataSecretName) continue;
       const key = { namespace, name: spec.bootstrap.configRef.name };
       if ((await management.get(RKE2Configs, key))?.status?.dataSecretName) continue;
-      const joins = (await management.get(Clusters, this.key))?.status?.initialization?.controlPlaneInitialized;
+      const joins = (await this.cluster())?.status?.initialization?.controlPlaneInitialized;
       const address = (await management.get(this.planes, this.key))?.status?.availableServerIPs?.[0];
       if (joins && !address) continue;
       const content = stringify({ server: joins ? `https://${address}:9345` : undefined });

@@ -3,14 +3,13 @@ import { expect } from 'vitest';
 import { Clusters } from '../../../src/api/cluster.js';
 import type { ControlPlane } from '../../../src/api/control-plane.js';
 import { Namespaces } from '../../../src/api/core.js';
-import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
-import { Machines } from '../../../src/api/machine.js';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { Annotation } from '../../../src/api/names.js';
 import { groupOf, type Resource } from '../../../src/api/resource.js';
 import type { KubeClient } from '../../../src/clients/kube/client.js';
 import type { MergePatch } from '../../../src/clients/kube/kube.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
+import { ClusterFixture } from '../cluster.js';
 import { until, type WorkloadCluster } from '../workload.js';
 import { METAL_GROUP, MetalMachineTemplates, MetalProvider } from './metal.js';
 import { type Rule, startWebhook } from './webhook.js';
@@ -21,20 +20,19 @@ export const VERSION = 'v1.34.3';
 export const QUICK_KEYS = { encryptionAlgorithm: 'ECDSA-P256' };
 
 /** One cluster, whose namespace, Cluster, control plane and template all have its name. */
-export class TestCluster {
-  readonly planes: Resource<ControlPlane> = KubeadmControlPlanes;
-  readonly key;
+export class TestCluster extends ClusterFixture {
+  protected readonly patience = { timeout: 120_000, interval: 250 };
   readonly provider;
   private readonly webhooks: Server[] = [];
   private stopped = false;
 
   constructor(
-    protected readonly management: KubeClient,
-    readonly name: string,
+    management: KubeClient,
+    name: string,
     readonly workload: WorkloadCluster,
     private readonly journal: KubeObject[],
   ) {
-    this.key = { namespace: name, name };
+    super(management, name);
     this.provider = new MetalProvider(management, name, workload);
   }
 
@@ -71,28 +69,6 @@ export class TestCluster {
     return this.management.patch(Clusters, this.key, { spec: this.endpoint });
   }
 
-  edit(spec: object) {
-    return this.management.patch(this.planes, this.key, { spec });
-  }
-
-  async plane() {
-    const plane = await this.management.get(this.planes, this.key);
-    if (!plane) throw new Error(`there is no control plane ${this.name}`);
-    return plane;
-  }
-
-  async condition(type: string) {
-    return conditionOf(await this.plane(), type);
-  }
-
-  machines() {
-    return this.management.list(Machines, { namespace: this.name });
-  }
-
-  async machineNames() {
-    return (await this.machines()).map(({ metadata }) => metadata.name);
-  }
-
   /** Every version that objects of this kind have had, in order, up to those that the API serves now. */
   async versions<T extends KubeObject>(resource: Resource<T>) {
     const mine = () =>
@@ -111,43 +87,10 @@ export class TestCluster {
     this.webhooks.push(await startWebhook(this.management, this.name, rule));
   }
 
-  /** Waits until the present spec is met, all is healthy, and nothing is left to do. */
-  settled() {
-    return until(async () => {
-      expect(this.provider.failures).toEqual([]);
-      const { metadata, spec, status } = await this.plane();
-      const { replicas } = spec;
-      const among = (wanted: string, types: string[]) =>
-        types
-          .map((type) => conditionOf({ status }, type) ?? { type })
-          .filter((one) => !('status' in one) || one.status !== wanted);
-      expect([
-        ...among('False', ['Waiting', 'Blocked', 'RollingOut']),
-        ...among('True', [
-          'Settled',
-          'Available',
-          'EtcdClusterHealthy',
-          'ControlPlaneComponentsHealthy',
-          'MachinesReady',
-        ]),
-      ]).toEqual([]);
-      expect(status).toMatchObject({
-        observedGeneration: metadata.generation,
-        replicas,
-        readyReplicas: replicas,
-        availableReplicas: replicas,
-        upToDateReplicas: replicas,
-      });
-      expect(metadata.annotations?.[Annotation.intent]).toBeUndefined();
-      await this.expectHousekeepingDone(replicas);
-      expect(conditionOf((await this.management.get(Clusters, this.key)) ?? {}, 'Available')?.status).toBe('True');
-    });
-  }
-
   /** Deletes the Cluster, waits until it is gone, and frees its processes. */
   async delete() {
     await this.management.delete(Clusters, this.key);
-    await until(async () => expect(await this.management.get(Clusters, this.key)).toBeUndefined());
+    await until(async () => expect(await this.cluster()).toBeUndefined());
     await this.stop();
   }
 
@@ -163,9 +106,31 @@ export class TestCluster {
     return { version: VERSION, kubeadmConfigSpec: { clusterConfiguration: QUICK_KEYS } };
   }
 
-  protected async expectHousekeepingDone(replicas: number) {
+  /** All is healthy, and nothing is left to do. */
+  protected async expectAtRest(plane: ControlPlane) {
+    expect(this.provider.failures).toEqual([]);
+    const among = (wanted: string, types: string[]) =>
+      types
+        .map((type) => conditionOf(plane, type) ?? { type })
+        .filter((one) => !('status' in one) || one.status !== wanted);
+    expect([
+      ...among('False', ['Waiting', 'Blocked', 'RollingOut']),
+      ...among('True', [
+        'Settled',
+        'Available',
+        'EtcdClusterHealthy',
+        'ControlPlaneComponentsHealthy',
+        'MachinesReady',
+      ]),
+    ]).toEqual([]);
+    expect(plane.metadata.annotations?.[Annotation.intent]).toBeUndefined();
+    await this.expectHousekeepingDone(plane);
+    expect(conditionOf((await this.cluster()) ?? {}, 'Available')?.status).toBe('True');
+  }
+
+  protected async expectHousekeepingDone({ spec }: ControlPlane) {
     const dated = (await this.machines()).map((machine) => Boolean(machine.status?.certificatesExpiryDate));
-    expect(dated).toEqual(Array(replicas).fill(true));
+    expect(dated).toEqual(Array(spec.replicas).fill(true));
   }
 
   private get endpoint() {

@@ -1,44 +1,43 @@
 import { expect, vi } from 'vitest';
-import { Clusters } from '../../../src/api/cluster.js';
+import type { ControlPlane } from '../../../src/api/control-plane.js';
 import { Secrets } from '../../../src/api/core.js';
-import { KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
-import { Annotation, Label } from '../../../src/api/names.js';
+import { Annotation } from '../../../src/api/names.js';
 import { hasAnnotation } from '../../../src/api/objects.js';
 import { KubeClient } from '../../../src/clients/kube/client.js';
 import { Informer } from '../../../src/clients/kube/informer.js';
 import { secretText } from '../../../src/clients/kube/secret-data.js';
 import { selfContainedConfig } from '../../../src/clients/kube/self-contained.js';
-import { isTrue } from '../../../src/objects/conditions.js';
+import { conditionOf, isTrue } from '../../../src/objects/conditions.js';
+import { ClusterFixture, countsOf, namesOf, type Wanted } from '../cluster.js';
 import type { Site } from './site.js';
 
+const PATIENCE = { timeout: 8 * 60_000, interval: 1000 };
+
 export function eventually<T>(attempt: () => Promise<T>): Promise<T> {
-  return vi.waitFor(attempt, { timeout: 8 * 60_000, interval: 1000 });
+  return vi.waitFor(attempt, PATIENCE);
 }
 
-export const inPlane = ({ metadata }: Machine) => Label.controlPlane in (metadata.labels ?? {});
 export const madeByQuorate = (machine: Machine) => hasAnnotation(machine, Annotation.stamp);
 
 /** A cluster of the in-memory provider, alone in a namespace of its name. */
-export class InMemoryCluster {
+export class InMemoryCluster extends ClusterFixture {
+  protected readonly patience = PATIENCE;
   /** Every Machine that there has been, as first seen, with those that were there beside it. */
   readonly births: { machine: Machine; beside: Machine[] }[] = [];
   private readonly stopping = new AbortController();
 
   constructor(
     private readonly site: Site,
-    readonly name: string,
+    name: string,
   ) {
+    super(site.kube, name);
     const options = { selection: this.selection, signal: this.stopping.signal, onError: console.error };
     const informer = new Informer(async () => site.kube, Machines, options);
     informer.onChange(({ after: machine }) => {
       if (!machine || this.births.some((birth) => birth.machine.metadata.uid === machine.metadata.uid)) return;
       this.births.push({ machine, beside: informer.all().filter((other) => other !== machine) });
     });
-  }
-
-  get selection() {
-    return { namespace: this.name };
   }
 
   stopWatching() {
@@ -66,12 +65,9 @@ export class InMemoryCluster {
     return (await this.site.quorate(['shadow', '--namespace', this.name], 'shadow')).items[0];
   }
 
-  async plane() {
-    return (await this.site.kube.list(KubeadmControlPlanes, this.selection))[0];
-  }
-
-  machines() {
-    return this.site.kube.list(Machines, this.selection);
+  /** A ClusterClass makes up the name. */
+  override async plane() {
+    return (await this.management.list(this.planes, this.selection))[0];
   }
 
   async workload<T>(use: (kube: KubeClient) => Promise<T>): Promise<T> {
@@ -84,30 +80,24 @@ export class InMemoryCluster {
   async identity() {
     const secrets = ['ca', 'etcd', 'proxy', 'sa'].map((purpose) => `secret/${this.name}-${purpose}`);
     return {
-      uids: (await this.machines()).map(({ metadata }) => metadata.uid),
+      uids: (await this.allMachines()).map(({ metadata }) => metadata.uid),
       members: await this.members(),
       authorities: await this.kubectl('get', ...secrets, '-o', 'jsonpath={.items[*].data}'),
     };
   }
 
   /** Waits until the control plane, its Machines, upstream's core and etcd all agree that it is as wanted. */
-  async settled(replicas: number, version: string) {
-    const counts = { replicas, readyReplicas: replicas, availableReplicas: replicas, upToDateReplicas: replicas };
-    const machines = await eventually(async () => {
-      const plane = await this.plane();
-      expect(plane?.status).toMatchObject({ ...counts, version, observedGeneration: plane?.metadata.generation });
-      const [cluster] = await this.site.kube.list(Clusters, this.selection);
-      expect(cluster?.status).toMatchObject({ controlPlane: counts });
-      expect(cluster?.status?.conditions).toContainEqual(
-        expect.objectContaining({ type: 'Available', status: 'True' }),
-      );
-      const machines = (await this.machines()).filter(inPlane);
-      const states = machines.map((machine) => [machine.spec.version, isTrue(machine, 'Ready')]);
-      expect(states).toEqual(Array(replicas).fill([version, true]));
-      return machines;
-    });
-    expect(Object.keys(await this.members()).sort()).toEqual(machines.map(({ metadata }) => metadata.name).sort());
+  override async settled(wanted: Wanted) {
+    const machines = await super.settled(wanted);
+    expect(Object.keys(await this.members()).sort()).toEqual(namesOf(machines));
     return machines;
+  }
+
+  protected async expectAtRest(plane: ControlPlane) {
+    const cluster = await this.cluster();
+    expect(cluster?.status).toMatchObject({ controlPlane: countsOf(plane.spec.replicas) });
+    expect(conditionOf(cluster, 'Available')?.status).toBe('True');
+    expect((await this.machines()).filter((machine) => !isTrue(machine, 'Ready'))).toEqual([]);
   }
 
   private async members() {
