@@ -5,7 +5,13 @@ import { defineConfig } from 'vitest/config';
 
 const minutes = 60_000;
 
-const inProcess = { maxWorkers: 2, sequence: { groupOrder: 2 }, testTimeout: 2 * minutes };
+const inProcess = {
+maxWorkers: 2, sequence: { groupOrder: 2 }, testTimeout: 2 * minutes,
+  // The planner makes much short-lived garbage, which a larger young generation collects less often.
+  execArgv: ['--max-semi-space-size=64'],
+  experimental: { fsModuleCache: true },
+  tags: [{ name: 'heavy', description: 'Takes seconds of CPU, so npm run test:unit leaves it to npm test.' }],
+};
 
 // Unit tests share the modules that a worker has loaded, except those that replace one.
 const unit = globSync('test/unit/**/*.test.ts');

@@ -1,14 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { parse } from 'yaml';
+import { load } from 'js-yaml';
 import { SHARED } from './shared.js';
 
 export const UPSTREAM = join(SHARED, 'upstream');
 
+const crds = new Map();
+
 export function specSchema(plural, version) {
   const folder = plural.startsWith('rke2') ? 'rke2' : 'cluster-api';
   const file = join(UPSTREAM, `crds/${folder}/controlplane.cluster.x-k8s.io_${plural}.yaml`);
-  const { versions } = parse(readFileSync(file, 'utf8')).spec;
+  if (!crds.has(file)) crds.set(file, load(readFileSync(file, 'utf8')));
+  const { versions } = crds.get(file).spec;
   return versions.find(({ name }) => name === version).schema.openAPIV3Schema.properties.spec;
 }
 

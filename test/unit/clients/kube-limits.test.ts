@@ -1,3 +1,4 @@
+/** @module-tag heavy */
 import { once } from 'node:events';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';

@@ -22,7 +22,7 @@ describe('an authority', () => {
     ['RSA-4096', 'RSA', { modulusLength: 4096 }],
     ['ECDSA-P256', 'EC', { namedCurve: 'prime256v1' }],
     ['ECDSA-P384', 'EC', { namedCurve: 'secp384r1' }],
-  ] as const)('with algorithm %s signs both ends of a mutual TLS connection', async (algorithm, label, details) => {
+  ] as const)('with algorithm %s signs both ends of a mutual TLS connection', { tags: 'heavy' }, async (algorithm, label, details) => {
     const ca = await createAuthority({ commonName: 'kubernetes', algorithm });
     expect(ca.key).toMatch(`-----BEGIN ${label} PRIVATE KEY-----`);
     expect(createPrivateKey(ca.key).asymmetricKeyDetails).toMatchObject(details);

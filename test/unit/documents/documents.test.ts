@@ -49,11 +49,11 @@ describe('the limits on input', () => {
     ['numbers as keys, in JSON', `[${'{"999":0},'.repeat(50_000)}0]`],
     ['aliases of those', `a: &a [${'{999: a},'.repeat(1000)}]\nb: [${'*a,'.repeat(50)}]`],
     ['a few keys in many combinations', `[${Array.from({ length: 100_000 }, (_, at) => inManyOrders(at))}]`],
-  ])('stop what has few values but fills the memory: %s', (_, text) => {
+  ])('stop what has few values but fills the memory: %s', { tags: 'heavy' }, (_, text) => {
     expect(() => parseDocuments(text)).toThrow('limit of 272 MiB in memory');
   });
 
-  it('stop what is within each of them, but not within all at once', () => {
+  it('stop what is within each of them, but not within all at once', { tags: 'heavy' }, () => {
     const budget = new Budget();
     budget.hold('→'.repeat(48 * MIB));
     expect(() => parseDocuments(`[${'{},'.repeat(2_990_000)}0]`, budget)).toThrow('in memory');

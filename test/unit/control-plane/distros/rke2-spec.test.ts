@@ -18,7 +18,7 @@ function leaves(value, path = '') {
 }
 
 describe.skipIf(!existsSync(UPSTREAM))("each field of upstream's CRD", () => {
-  it('either replaces every Machine, by name, or is known to reach no host', () => {
+  it('either replaces every Machine, by name, or is known to reach no host', { tags: 'heavy' }, () => {
     const { version, replicas, machineTemplate, ...made } = filled(specSchema('rke2controlplanes', 'v1beta2'), 'spec');
     const { rolloutStrategy, remediationStrategy, registrationMethod, registrationAddress, ...reaching } = made;
     expect(Object.keys(machineTemplate.spec)).toEqual(['deletion', 'infrastructureRef']);

@@ -257,7 +257,7 @@ describe('a forecast', () => {
     });
   });
 
-  it('is bounded', () => {
+  it('is bounded', { tags: 'heavy' }, () => {
     const { steps, end } = forecast(site({ external: true, spec: { replicas: 1_000_001 } }));
     expect([steps.length, end.state]).toEqual([100, 'unfinished']);
   });
