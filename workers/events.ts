@@ -10,7 +10,7 @@ import { ignoring, type Kube } from '../src/clients/kube/kube.js';
 import { timestamp } from '../src/objects/conditions.js';
 
 const WINDOW_MS = 10 * 60_000;
-const MOST_IN_A_WINDOW = 100;
+const MAX_IN_A_WINDOW = 100;
 
 /** Writes Kubernetes Events. Nobody waits for one, and one that fails is lost. */
 export class EventWriter {
@@ -36,7 +36,7 @@ export class EventWriter {
     const digest = createHash('sha256').update([ref.uid, reason, identity, window].join('\n')).digest('hex');
     const name = `${ref.name.slice(0, 200).replace(/[.-]+$/, '')}.${digest.slice(0, 16)}`;
     const names = this.sent.get(ref.uid) ?? new Set();
-    if (names.has(name) || names.size >= MOST_IN_A_WINDOW) return;
+    if (names.has(name) || names.size >= MAX_IN_A_WINDOW) return;
     this.sent.set(ref.uid, names.add(name));
 
     void this.management

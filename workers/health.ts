@@ -8,15 +8,15 @@ export interface HealthAddress {
   port: number;
 }
 
-/** Answers a kubelet's probes, and Prometheus. Trouble makes a process unready but not dead, since a restart would not cure it. */
+/** Answers a kubelet's probes, and Prometheus. A problem fails readiness but not liveness, since a restart would not fix it. */
 export async function serveHealth(
   address: HealthAddress,
-  troubles: () => string[],
+  problems: () => string[],
   metrics: Metrics,
 ): Promise<{ close(): void }> {
   const checks = new Map([
     ['/healthz', () => []],
-    ['/readyz', troubles],
+    ['/readyz', problems],
   ]);
   const server = createServer(({ url = '' }, response) => {
     const [path = ''] = url.split('?');

@@ -21,8 +21,8 @@ export interface Role {
 
 export type ProviderListener = (object: KubeObject, change: Parameters<Listener<KubeObject>>[0]) => void;
 
-/** A change that no step waits for is best seen together with the next one that matters. */
-export type Haste = 'atOnce' | 'atLeisure';
+/** A change that no step waits for is best batched with the next one that matters. */
+export type Priority = 'immediate' | 'debounced';
 
 /** What the watcher offers a role. */
 export interface Watching {
@@ -31,13 +31,13 @@ export interface Watching {
   log: Logger;
   /** Aborted when the process stops. */
   signal: AbortSignal;
-  backlog: Pick<Backlog, 'add' | 'hasten' | 'drop'>;
+  backlog: Pick<Backlog, 'add' | 'prioritize' | 'drop'>;
   /** Follows objects in the management cluster. Roles that ask for the same ones share a watch. The process is ready without an optional one. */
   informer<T extends KubeObject>(resource: Resource<T>, selection?: Selection, need?: 'optional'): Informer<T>;
   /** Follows a provider's kind, once it is installed. Asking again with the same listener and kind does nothing. */
   onProviderChange(kind: { apiGroup: string; kind: string }, listener: ProviderListener): void;
   /** Wakes the object's workflow, and from now on starts it again whenever it is missing. */
-  wake(workflowType: string, object: KubeObject, haste?: Haste): void;
+  wake(workflowType: string, object: KubeObject, priority?: Priority): void;
   /** Wakes the object's workflow one last time, so that it can end. */
   retire(workflowType: string, object: KubeObject): void;
 }

@@ -31,7 +31,7 @@ export interface Service {
   /** Leaves the other part to other processes. */
   only?: 'watcher' | 'worker';
   health?: HealthAddress;
-  /** How long Temporal may be away before the objects say so. */
+  /** How long Temporal may be down before the objects say so. */
   outageGraceMs?: number;
   management: KubeClient;
   temporal: TemporalTarget;
@@ -41,7 +41,7 @@ export interface Service {
 
 /** What the probes and the metrics go by. */
 interface Readiness {
-  troubles(): string[];
+  problems(): string[];
   watching(): boolean;
 }
 
@@ -52,19 +52,19 @@ interface Readiness {
 export async function serve(service: Service): Promise<void> {
   const { signal } = service;
   let waiting = 'starting';
-  let readiness: Readiness = { troubles: () => [waiting], watching: () => false };
+  let readiness: Readiness = { problems: () => [waiting], watching: () => false };
   const metrics = new Metrics();
   if (service.only !== 'worker')
     metrics.flag('quorate_watcher_up', 'Whether the watches on the management cluster work', () =>
       readiness.watching(),
     );
-  const troubles = (): string[] => (signal.aborted ? ['stopping'] : readiness.troubles());
-  const health = service.health && (await serveHealth(service.health, troubles, metrics));
+  const problems = (): string[] => (signal.aborted ? ['stopping'] : readiness.problems());
+  const health = service.health && (await serveHealth(service.health, problems, metrics));
   try {
     const identity = await waitForManagement({
       ...service,
-      onTrouble(trouble) {
-        waiting = trouble;
+      onProblem(problem) {
+        waiting = problem;
       },
     });
     if (!identity) return;
@@ -111,12 +111,12 @@ function start(service: Service, identity: string, metrics: Metrics): Readiness 
 
   log.info({ taskQueue, only }, 'serving');
   if (only !== 'watcher') installRuntime(log);
-  metrics.flag('quorate_temporal_up', 'Whether Temporal answers this process', () => !queue.trouble);
+  metrics.flag('quorate_temporal_up', 'Whether Temporal answers this process', () => !queue.problem);
   const shared = { namespace, log, signal, metrics };
   const sinks = operationSinks(ports, log, namespace);
   const slots = new ActivitySlots(management.transport);
   const local = { searchAttributes: async () => attributes.forWorkflow() };
-  const reachable = (): boolean => !queue.trouble;
+  const reachable = (): boolean => !queue.problem;
   const worker =
     only === 'watcher'
       ? undefined
@@ -136,9 +136,9 @@ function start(service: Service, identity: string, metrics: Metrics): Readiness 
     else if (afterOutage) void queue.wakeRunning();
   }
 
-  function troubles(): string[] {
+  function problems(): string[] {
     if (signal.aborted) return ['stopping'];
-    return [queue.trouble, worker?.trouble, ...(watcher?.troubles() ?? [])].filter((trouble) => trouble !== undefined);
+    return [queue.problem, worker?.problem, ...(watcher?.problems() ?? [])].filter((problem) => problem !== undefined);
   }
 
   async function run(): Promise<void> {
@@ -152,5 +152,5 @@ function start(service: Service, identity: string, metrics: Metrics): Readiness 
       await queue.close();
     }
   }
-  return { troubles, watching: () => watcher?.troubles().length === 0, ended: run() };
+  return { problems, watching: () => watcher?.problems().length === 0, ended: run() };
 }

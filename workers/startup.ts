@@ -15,7 +15,7 @@ interface Options {
   prepare?(): Promise<void>;
   log: Logger;
   signal: AbortSignal;
-  onTrouble(trouble: string): void;
+  onProblem(problem: string): void;
 }
 
 /**
@@ -23,7 +23,7 @@ interface Options {
  * aborted. A refusal is waited out too: an API server that is starting refuses everyone, and a role may be bound later.
  */
 export async function waitForManagement(options: Options): Promise<string | undefined> {
-  const { management, prepare, log, signal, onTrouble } = options;
+  const { management, prepare, log, signal, onProblem } = options;
   const reminder = new Reminder(log, WAITING);
   async function attempt(): Promise<string> {
     const uid = (await management.get(Namespaces, { name: 'kube-system' }))?.metadata.uid;
@@ -32,7 +32,7 @@ export async function waitForManagement(options: Options): Promise<string | unde
     return uid.slice(0, 13);
   }
 
-  onTrouble(`${WAITING}: it has not answered yet`);
+  onProblem(`${WAITING}: it has not answered yet`);
   // A login, or a server that throttles, can hold an attempt for minutes.
   const stopped = once(signal, 'abort').then(() => undefined);
   while (!signal.aborted) {
@@ -40,7 +40,7 @@ export async function waitForManagement(options: Options): Promise<string | unde
       return await Promise.race([stopped, attempt()]);
     } catch (error) {
       if (error instanceof Misconfigured) throw error;
-      onTrouble(`${WAITING}: ${causeOf(error)}`);
+      onProblem(`${WAITING}: ${causeOf(error)}`);
       reminder.warn(causeOf(error));
     }
     await sleep(RETRY_MS, undefined, { signal }).catch(() => {});

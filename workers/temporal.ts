@@ -27,10 +27,10 @@ export function temporalCause(error: unknown): string {
   return causeOf(error instanceof Error && isGrpcServiceError(error.cause) ? error.cause : error);
 }
 
-/** A client for one task queue, which notices when Temporal is away. */
+/** A client for one task queue, which notices when Temporal is down. */
 export class TaskQueue {
   /** Why Temporal cannot be used just now. */
-  trouble?: string = 'Temporal has not answered yet';
+  problem?: string = 'Temporal has not answered yet';
   /** When the present outage began. */
   downSince?: number;
   private readonly client: Client;
@@ -44,7 +44,7 @@ export class TaskQueue {
     private readonly log: Logger,
     private readonly signal: AbortSignal,
   ) {
-    // The client's own retries would hide an outage, and after one every workflow has to look again.
+    // The client's own retries would hide an outage, and after one every workflow has to reconcile again.
     const options = { ...connection, interceptors: [], channelArgs: { 'grpc.max_reconnect_backoff_ms': 2_000 } };
     this.client = new Client({ connection: Connection.lazy(options), namespace });
   }
@@ -60,7 +60,7 @@ export class TaskQueue {
       try {
         // The cheaper call would not show a namespace that is missing, or closed to these credentials.
         await this.call<unknown>(() =>
-          this.trouble
+          this.problem
             ? workflowService.describeNamespace({ namespace: options.namespace })
             : workflowService.getSystemInfo({}),
         );
@@ -68,11 +68,11 @@ export class TaskQueue {
         if (down) log.info('Temporal answers again');
         reminder.reset();
         this.downSince = undefined;
-        this.trouble = undefined;
+        this.problem = undefined;
       } catch (error) {
         if (!signal.aborted) reminder.warn(temporalCause(error));
         this.downSince ??= askedAt;
-        this.trouble = `Temporal does not answer: ${temporalCause(error)}`;
+        this.problem = `Temporal does not answer: ${temporalCause(error)}`;
       }
       await sleep(PING_MS, undefined, { signal }).catch(() => {});
     }
@@ -90,7 +90,7 @@ export class TaskQueue {
       this.listingFails = false;
       return ids;
     } catch (error) {
-      if (this.trouble || this.signal.aborted) return undefined;
+      if (this.problem || this.signal.aborted) return undefined;
       if (!this.listingFails)
         this.log.warn({ cause: temporalCause(error) }, 'Temporal does not list workflows; work goes on');
       this.listingFails = true;

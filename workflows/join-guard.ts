@@ -13,13 +13,13 @@ export async function joinGuard(ref: EntityRef, carried: GuardMemory = {}): Prom
 
   while (!engine.historyIsLong()) {
     engine.clearWakeUps();
-    const summary = step?.summary ?? `Look at ${ref.name}.`;
-    const outcome = await engine.run(`joinGuard${step?.name ?? 'Look'}`, summary, ref, memory);
+    const summary = step?.summary ?? `Observe ${ref.name}.`;
+    const outcome = await engine.run(`joinGuard${step?.name ?? 'Observe'}`, summary, ref, memory);
 
     if (!outcome.ok) {
       const cause = `${summary} That failed: ${outcome.cause}`;
       engine.show(cause);
-      await engine.run('joinGuardComplain', cause, ref, cause);
+      await engine.run('joinGuardReportFailure', cause, ref, cause);
       // Wake-ups do not cut this short, or a busy pool would repeat a refused write without pause.
       await engine.sleep('Back off', backoffMs(++failures));
       step = undefined;
@@ -28,7 +28,7 @@ export async function joinGuard(ref: EntityRef, carried: GuardMemory = {}): Prom
 
     const progress = outcome.value;
     if (progress.gone) return;
-    // A look that only names the failing step again is no success.
+    // An observation that only names the failing step again is no success.
     if (step || !progress.step) failures = 0;
     ({ step, memory } = progress);
     engine.show(progress.state);

@@ -5,14 +5,14 @@ import { backoffMs } from './engine/engine.js';
 import { temporalEngine } from './engine/temporal.js';
 
 export function localCluster(ref: EntityRef): Promise<void> {
-  return tend('tendLocalCluster', `tend the network of ${ref.name}`, ref);
+  return reconcile('reconcileLocalCluster', `reconcile the network of ${ref.name}`, ref);
 }
 
 export function localMachine(ref: EntityRef): Promise<void> {
-  return tend('tendLocalMachine', `tend the host of ${ref.name}`, ref);
+  return reconcile('reconcileLocalMachine', `reconcile the host of ${ref.name}`, ref);
 }
 
-async function tend(activity: keyof LocalActivities, summary: string, ref: EntityRef): Promise<void> {
+async function reconcile(activity: keyof LocalActivities, summary: string, ref: EntityRef): Promise<void> {
   const engine = temporalEngine<LocalActivities>();
   for (let failures = 0; !engine.historyIsLong(); ) {
     engine.clearWakeUps();

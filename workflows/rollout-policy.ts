@@ -10,20 +10,20 @@ import { acceptApprovals } from './updates.js';
 export async function rolloutPolicy(ref: EntityRef): Promise<void> {
   const engine = temporalEngine<PacingActivities>();
   acceptApprovals(engine, ref);
-  const ending = await pace(engine, ref, setCurrentDetails);
+  const ending = await reconcilePolicy(engine, ref, setCurrentDetails);
   await condition(allHandlersFinished);
   if (ending === 'goesOn') await continueAsNew<typeof rolloutPolicy>(ref);
 }
 
 /** One run of a policy's workflow. It carries nothing to the next: grants and approvals are in Kubernetes. */
-export async function pace(
+export async function reconcilePolicy(
   engine: Engine<PacingActivities>,
   ref: EntityRef,
   showMarkdown: (details: string) => void,
 ): Promise<'gone' | 'goesOn'> {
   for (let failures = 0; !engine.historyIsLong(); ) {
     engine.clearWakeUps();
-    const outcome = await engine.run('observePolicy', 'Give turns, and write status', ref);
+    const outcome = await engine.run('observePolicy', 'Grant turns, and write status', ref);
     if (!outcome.ok) {
       engine.show(`The policy cannot be observed: ${outcome.cause}`);
       await engine.sleepUntilWoken(`Observe again after: ${outcome.cause}`, backoffMs(++failures));
@@ -32,7 +32,7 @@ export async function pace(
     if (!outcome.value) return 'gone';
     failures = 0;
     showMarkdown(outcome.value.details);
-    await engine.sleepUntilWoken('Wait for news, a deadline or a window', outcome.value.recheckMs);
+    await engine.sleepUntilWoken('Wait for an event, a deadline or a window', outcome.value.recheckMs);
   }
   return 'goesOn';
 }

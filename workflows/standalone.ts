@@ -1,7 +1,7 @@
 import { continueAsNew } from '@temporalio/workflow';
 import type { EntityRef } from '../src/api/temporal/messages.js';
 import type { Memory, RoleName } from '../src/api/temporal/standalone.js';
-import { live } from './engine/reconcile.js';
+import { reconcile } from './engine/reconcile.js';
 import { temporalEngine } from './engine/temporal.js';
 
 export const cluster = (ref: EntityRef, memory?: Memory): Promise<void> => run('cluster', ref, memory);
@@ -11,6 +11,6 @@ export const health = (ref: EntityRef, memory?: Memory): Promise<void> => run('h
 export const pool = (ref: EntityRef, memory?: Memory): Promise<void> => run('pool', ref, memory);
 
 async function run(role: RoleName, ref: EntityRef, carried?: Memory): Promise<void> {
-  const memory = await live(temporalEngine(), role, ref, carried);
+  const memory = await reconcile(temporalEngine(), role, ref, carried);
   if (memory) await continueAsNew(ref, memory);
 }

@@ -16,7 +16,7 @@ export function acceptHolds(engine: Engine<PacingActivities>, ref: EntityRef): v
     defineUpdate<void, [string]>(Update.hold),
     (reason) => answer(engine.run('holdRollout', 'Hold the rollout', ref, reason)),
     {
-      description: 'Stops a rollout after the Machine in hand. The input is the reason, as a JSON string.',
+      description: 'Stops a rollout after the current Machine. The input is the reason, as a JSON string.',
       validator: (reason) => refuse(holdReasonFault(reason)),
     },
   );

@@ -16,7 +16,7 @@ import { take } from './steps.js';
 export function guardActivities(ports: Ports, policy: Policy, log: Logger): GuardActivities {
   const { management: kube, now } = ports;
 
-  async function survey(ref: EntityRef, memory: GuardMemory): Promise<(Healing & { pool: Pool }) | undefined> {
+  async function readAndPlan(ref: EntityRef, memory: GuardMemory): Promise<(Healing & { pool: Pool }) | undefined> {
     const deployment = await kube.get(KubeOneDeployments, ref);
     if (deployment?.metadata.uid !== ref.uid) return undefined;
     const pool = await readPool(kube, deployment);
@@ -25,10 +25,10 @@ export function guardActivities(ports: Ports, policy: Policy, log: Logger): Guar
     return { pool, ...heal(pool, nodes, memory, policy, now()) };
   }
 
-  async function look(ref: EntityRef, before: GuardMemory): Promise<GuardProgress> {
-    const found = await survey(ref, before);
+  async function observe(ref: EntityRef, before: GuardMemory): Promise<GuardProgress> {
+    const found = await readAndPlan(ref, before);
     if (!found) return { gone: true, state: 'The pool has gone.', memory: {} };
-    const { step, state, warning, lookAgainAt, memory } = found;
+    const { step, state, warning, requeueAt, memory } = found;
     if (warning && warning.message !== memory.warned)
       await announce(ports, log, ref, { type: 'Warning', ...warning, occasion: memory.troubleSince });
     if (before.nudges && !memory.nudges && memory.goodSince)
@@ -42,7 +42,7 @@ export function guardActivities(ports: Ports, policy: Policy, log: Logger): Guar
       gone: false,
       step: step && { name: step.name, summary: step.summary },
       state,
-      againInMs: lookAgainAt === undefined ? undefined : lookAgainAt - now(),
+      againInMs: requeueAt === undefined ? undefined : requeueAt - now(),
       memory: { ...memory, warned: warning?.message },
     };
   }
@@ -50,20 +50,20 @@ export function guardActivities(ports: Ports, policy: Policy, log: Logger): Guar
   const stepping =
     (name: GuardStep) =>
     async (ref: EntityRef, before: GuardMemory): Promise<GuardProgress> => {
-      const found = await survey(ref, before);
-      if (found?.step?.name !== name) return look(ref, before);
+      const found = await readAndPlan(ref, before);
+      if (found?.step?.name !== name) return observe(ref, before);
       const memory = await take(kube, found.pool, found.step, found.memory, now());
       await announce(ports, log, ref, { type: 'Normal', reason: name, message: found.step.summary, occasion: now() });
-      return look(ref, memory);
+      return observe(ref, memory);
     };
 
   return {
-    joinGuardLook: look,
+    joinGuardObserve: observe,
     joinGuardNudge: stepping('Nudge'),
     joinGuardResetKubeconfig: stepping('ResetKubeconfig'),
     joinGuardReviveToken: stepping('ReviveToken'),
     joinGuardDeleteMachine: stepping('DeleteMachine'),
-    joinGuardComplain: (ref, cause) =>
+    joinGuardReportFailure: (ref, cause) =>
       announce(ports, log, ref, { type: 'Warning', reason: 'GuardFailed', message: causeOf(cause) }),
   };
 }

@@ -10,7 +10,7 @@ import { timestamp } from '../../src/objects/conditions.js';
 import { Refusal } from '../failure.js';
 
 /** Twice the time that KubeOne gives a server to join. */
-const REVIVED_LIFE_MS = 30 * 60_000;
+const REVIVED_TTL_MS = 30 * 60_000;
 
 /** Each write holds only if its object is as it was read. It resolves with what the pacing has to remember. */
 export async function take(kube: Kube, pool: Pool, step: Step, memory: GuardMemory, now: number): Promise<GuardMemory> {
@@ -22,7 +22,7 @@ export async function take(kube: Kube, pool: Pool, step: Step, memory: GuardMemo
   const revives = step.name === 'ReviveToken';
   if (revives) await revive(kube, pool, now);
 
-  // Any change of the MachineDeployment makes OSM look at it. One of its own labels neither rolls nor rebuilds.
+  // Any change of the MachineDeployment makes OSM reconcile it. One of its own labels neither rolls nor rebuilds.
   const seconds = String(Math.floor(now / 1000));
   const labels = {
     [revives ? GuardLabel.revivedAt : GuardLabel.nudgedAt]: seconds,
@@ -38,12 +38,12 @@ export async function take(kube: Kube, pool: Pool, step: Step, memory: GuardMemo
 async function revive(kube: Kube, { deployment, offer, stored }: Pool, now: number): Promise<void> {
   const token = offer.credential;
   if (typeof token !== 'object') throw new Refusal('the config holds no bootstrap token to revive');
-  const expiration = timestamp(now + REVIVED_LIFE_MS);
+  const expiration = timestamp(now + REVIVED_TTL_MS);
   const pool = `${deployment.metadata.namespace}/${deployment.metadata.name}`;
   const secret = {
     apiVersion: 'v1',
     kind: 'Secret',
-    // Without OSM's label: it would renew the token for good, or stop at finding two.
+    // Without OSM's label: it would renew the token forever, or stop at finding two.
     metadata: { ...tokenKey(token), annotations: { [REVIVED_FOR]: pool } },
     type: TOKEN_TYPE,
     data: secretData({

@@ -8,7 +8,7 @@ import { Hub, RELAY_HOST } from '../../src/local/hub.js';
 import type { Ports } from '../ports.js';
 import { folderName, LocalObject } from './object.js';
 
-export async function tendLocalCluster(ports: Ports, dir: string, ref: EntityRef): Promise<LocalReport> {
+export async function reconcileLocalCluster(ports: Ports, dir: string, ref: EntityRef): Promise<LocalReport> {
   const hub = new Hub(dir, folderName(ref));
   const local = await LocalObject.read(ports, LocalClusters, ref);
   if (!local || isDeleting(local.object)) {

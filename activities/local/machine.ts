@@ -18,14 +18,14 @@ import { Downloads } from './downloads.js';
 import { folderName, LocalObject } from './object.js';
 
 /** Longer than this, a start is downloading Kubernetes, which can outlast an activity. */
-const PATIENCE_MS = 10_000;
+const DOWNLOAD_WAIT_MS = 10_000;
 const SECRET_AGAIN_MS = 5_000;
 
-const downloads = new Downloads(PATIENCE_MS);
+const downloads = new Downloads(DOWNLOAD_WAIT_MS);
 
 type Wait = { reason: string; message: string; againInMs?: number };
 
-export async function tendLocalMachine(ports: Ports, dir: string, ref: EntityRef): Promise<LocalReport> {
+export async function reconcileLocalMachine(ports: Ports, dir: string, ref: EntityRef): Promise<LocalReport> {
   const box = new Box(dir, folderName(ref));
   const local = await LocalObject.read(ports, LocalMachines, ref);
   if (!local || isDeleting(local.object)) {

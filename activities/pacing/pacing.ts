@@ -24,8 +24,8 @@ export function pacingActivities(
     return policy?.metadata.uid === uid ? policy : undefined;
   }
   async function planeOf({ namespace, name, uid }: EntityRef): Promise<ControlPlane> {
-    const namesakes = await ofEachKind(({ controlPlanes }) => management.get(controlPlanes, { namespace, name }));
-    const plane = namesakes.find(({ metadata }) => metadata.uid === uid);
+    const sameName = await ofEachKind(({ controlPlanes }) => management.get(controlPlanes, { namespace, name }));
+    const plane = sameName.find(({ metadata }) => metadata.uid === uid);
     if (!plane) throw new Refusal('the control plane no longer exists');
     return plane;
   }

@@ -43,7 +43,7 @@ export function bootstrapActivities(ports: Ports, grace: GracePeriods, tokenTtlM
     role: 'bootstrap',
     resource: KubeadmConfigs,
     grace,
-    async survey(config, reader) {
+    async readAndPlan(config, reader) {
       const owner = controllerOf(config);
       const machine =
         owner?.kind === Machines.kind ? await management.get(Machines, beside(config, owner.name)) : undefined;

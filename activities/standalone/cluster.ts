@@ -15,7 +15,7 @@ export function clusterActivities(ports: Ports, grace: GracePeriods): object {
     role: 'cluster',
     resource: Clusters,
     grace,
-    async survey(cluster, reader) {
+    async readAndPlan(cluster, reader) {
       const { infrastructureRef, controlPlaneRef, paused } = cluster.spec;
       const [infrastructure, plane, machines, deployments, cascade, connection] = await Promise.all([
         infrastructureRef && reader.part(infrastructureRef),

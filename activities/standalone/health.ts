@@ -15,7 +15,7 @@ export function healthActivities(ports: Ports, grace: GracePeriods): object {
     role: 'health',
     resource: MachineHealthChecks,
     grace,
-    async survey(check, reader) {
+    async readAndPlan(check, reader) {
       const [cluster, checks] = await Promise.all([
         management.get(Clusters, beside(check, check.spec.clusterName)),
         management.list(MachineHealthChecks, { namespace: check.metadata.namespace }),

@@ -44,14 +44,14 @@ interface Lifecycle<Role extends RoleName, T extends Conditioned> {
   grace: GracePeriods;
   /** The steps that leave an Event, and its reason. */
   announced?: Partial<Record<StepName<Role>, string>>;
-  /** Reads what bears on the object, and decides. It writes nothing. */
-  survey(object: T, reader: Reader): Promise<RolePlan<Role>>;
+  /** Reads what is relevant to the object, and decides. It writes nothing. */
+  readAndPlan(object: T, reader: Reader): Promise<RolePlan<Role>>;
 }
 
-/** The activities of one role: observe, complain, and one for each of its steps. */
+/** The activities of one role: observe, report a failure, and one for each of its steps. */
 export function lifecycleActivities<Role extends RoleName, T extends Conditioned>(
   ports: Ports,
-  { role, resource, grace, announced, survey }: Lifecycle<Role, T>,
+  { role, resource, grace, announced, readAndPlan }: Lifecycle<Role, T>,
 ): object {
   const { management } = ports;
 
@@ -60,13 +60,16 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     return object?.metadata.uid === ref.uid ? object : undefined;
   }
 
-  async function look(object: T, memory: Memory): Promise<{ plan: RolePlan<Role>; workload?: Kube; outage?: Unknown }> {
+  async function decide(
+    object: T,
+    memory: Memory,
+  ): Promise<{ plan: RolePlan<Role>; workload?: Kube; outage?: Unknown }> {
     const met: { workload?: Kube; outage?: Unknown } = {};
     async function read(reference: ContractReference, holder?: T): Promise<Part> {
       const kind = await management.resolve(reference);
       return partOf(holder, reference, kind, kind && (await management.get(kind, beside(object, reference.name))));
     }
-    const plan = await survey(object, {
+    const plan = await readAndPlan(object, {
       memory,
       part: (reference) => read(reference, object),
       template: (reference) => read(reference),
@@ -92,7 +95,7 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     const object = await fetch(ref);
     if (!object) return { gone: true, state: 'Gone', memory: {} };
     const began = ports.now();
-    const { plan, outage } = await look(object, memory);
+    const { plan, outage } = await decide(object, memory);
     const { step, state, status, desiredConditions, reports = [], deadlines = [] } = plan;
     const now = ports.now();
 
@@ -116,12 +119,12 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     };
   }
 
-  /** Whether all were written. In a large pool some Machine is always changing, and that must not fail the look. */
+  /** Whether all were written. In a large pool some Machine is always changing, and that must not fail the activity. */
   async function report(reports: Effect[]): Promise<boolean> {
     const written = await Promise.all(
       reports.slice(0, REPORTS_AT_ONCE).map((effect) =>
         apply([effect], management).catch((error) => {
-          if (!isOvertaken(error)) throw error;
+          if (!isConflictOrGone(error)) throw error;
         }),
       ),
     );
@@ -133,7 +136,7 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     const isStale = (): boolean => ports.now() > began + READS_LIFE_MS;
     const object = await fetch(ref);
     if (!object) return memory;
-    const { plan, workload, outage } = await look(object, memory);
+    const { plan, workload, outage } = await decide(object, memory);
     const step = plan.step?.name === name ? plan.step : undefined;
     const owners = (step?.effects ?? [])
       .flatMap((effect) => (effect.verb === 'patch' ? ownersAddedBy(effect.patch, effect.object) : []))
@@ -149,7 +152,7 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     return { unreachableSince: outage?.since, refusals };
   }
 
-  async function complain(ref: EntityRef, cause: string): Promise<void> {
+  async function reportFailure(ref: EntityRef, cause: string): Promise<void> {
     const object = await fetch(ref);
     if (!object) return;
     const conditions = withConditions(object, [newCondition(STEP_FAILED, true, STEP_FAILED, cause)], ports.now());
@@ -167,7 +170,7 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
   return {
     ...Object.fromEntries(steps),
     [`${role}Observe`]: (ref: EntityRef, memory: Memory) => despiteConflicts(() => observe(ref, memory)),
-    [`${role}Complain`]: (ref: EntityRef, cause: string) => despiteConflicts(() => complain(ref, cause)),
+    [`${role}ReportFailure`]: (ref: EntityRef, cause: string) => despiteConflicts(() => reportFailure(ref, cause)),
   };
 }
 
@@ -176,12 +179,12 @@ async function despiteConflicts<T>(attempt: () => Promise<T>): Promise<T> {
     try {
       return await attempt();
     } catch (error) {
-      if (!isOvertaken(error) || tries === TRIES_ON_CONFLICT) throw error;
+      if (!isConflictOrGone(error) || tries === TRIES_ON_CONFLICT) throw error;
     }
   }
 }
 
-function isOvertaken(error: unknown): boolean {
+function isConflictOrGone(error: unknown): boolean {
   return error instanceof KubeError && (error.status === 409 || error.status === 404);
 }
 

@@ -47,7 +47,7 @@ export function machineActivities(ports: Ports, grace: GracePeriods): object {
     role: 'machine',
     resource: Machines,
     grace,
-    async survey(machine, reader) {
+    async readAndPlan(machine, reader) {
       const { spec, status } = machine;
       const [cluster, config, host, cascade] = await Promise.all([
         management.get(Clusters, beside(machine, spec.clusterName)),

@@ -34,7 +34,7 @@ export function poolActivities(ports: Ports, grace: GracePeriods): object {
     resource: MachineDeployments,
     grace,
     announced: { CreateMachines: 'MachineCreated', DeleteMachines: 'MachineDeleted', Adopt: 'MachinesAdopted' },
-    async survey(pool, reader) {
+    async readAndPlan(pool, reader) {
       const { namespace } = pool.metadata;
       const [cluster, candidates] = await Promise.all([
         management.get(Clusters, beside(pool, pool.spec.clusterName)),

@@ -19,7 +19,7 @@ import { type PlaneKey, Planes } from './planes.js';
 import { Hosts, HostTemplates, playCore } from './world/core.js';
 import { Network } from './world/network.js';
 
-const PATIENCE_MS = 15 * 60_000;
+const TIMEOUT_MS = 15 * 60_000;
 const POLL_MS = 50;
 
 export type Replica = Running & { pid: number; logPath: string };
@@ -147,7 +147,7 @@ export class Site {
   }
 
   async until(what: string, holds: () => boolean, pollMs = POLL_MS): Promise<void> {
-    for (const deadline = Date.now() + PATIENCE_MS; !holds(); await sleep(pollMs)) {
+    for (const deadline = Date.now() + TIMEOUT_MS; !holds(); await sleep(pollMs)) {
       if (this.failures.length > 0) throw this.failures[0];
       if (Date.now() < deadline) continue;
       const plane = this.controlPlanes.all().find(({ metadata }) => !this.isSettled(metadata as PlaneKey));

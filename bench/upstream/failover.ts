@@ -4,7 +4,7 @@ import { LOOPBACK } from '../../src/local/stack/ports.js';
 import { rounded } from '../meter.js';
 import { type Controller, startQuorate, startUpstream, startWebhooks, withControllers } from './controllers.js';
 import type { Side } from './options.js';
-import { awaitFirstLook, awaitQuiet } from './quiet.js';
+import { awaitFirstReconcile, awaitQuiet } from './quiet.js';
 import { bySide, median, planesFor, progress, type Scenario, turns } from './rounds.js';
 import type { Site } from './site.js';
 import { OWN_WAITS, upgrade, type Wait } from './upgrade.js';
@@ -51,7 +51,7 @@ function killMidway(site: Site, side: Side, name: string, killedIn: Wait): Promi
     await start(startWebhooks(site));
     // The first holds upstream's lease.
     const active = await start(startReplica(site, side, 0));
-    await awaitFirstLook([active], site.planes.names.length);
+    await awaitFirstReconcile([active], site.planes.names.length);
     const replicas = [active, await start(startReplica(site, side, 1))];
     await awaitQuiet(site, replicas);
 

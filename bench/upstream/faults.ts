@@ -11,7 +11,7 @@ import { rounded } from '../meter.js';
 import { startQuorate, startUpstream, withControllers } from './controllers.js';
 import type { Side } from './options.js';
 import type { View } from './planes.js';
-import { awaitFirstLook, awaitQuiet } from './quiet.js';
+import { awaitFirstReconcile, awaitQuiet } from './quiet.js';
 import { bySide, median, planesFor, progress, type Scenario, turns } from './rounds.js';
 import type { Site } from './site.js';
 
@@ -78,11 +78,11 @@ export const faults: Scenario = async (site, options, save) => {
   await withControllers(async (start) => {
     const upstream = await start(startUpstream(site));
     const upSince = performance.now();
-    await awaitFirstLook([upstream], site.planes.names.length);
+    await awaitFirstReconcile([upstream], site.planes.names.length);
     await awaitQuiet(site, [upstream]);
     await Promise.all(handedOver.map(({ name }) => handOver(site, name)));
     const quorate = await start(startQuorate(site));
-    await awaitFirstLook([quorate], handedOver.length);
+    await awaitFirstReconcile([quorate], handedOver.length);
     await awaitQuiet(site, [upstream, quorate]);
     await sleep(Math.max(0, site.planes.changedAt + IDLE_MS - performance.now()));
 

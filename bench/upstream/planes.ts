@@ -53,7 +53,7 @@ export class Planes {
   }
 
   /** Looks now and after each change, until the answer is something. It is nothing when patience runs out. */
-  find<T>(name: string, look: (view: View) => T | undefined, patienceMs: number): Promise<T | undefined> {
+  find<T>(name: string, look: (view: View) => T | undefined, timeoutMs: number): Promise<T | undefined> {
     return new Promise((resolve) => {
       const end = (found?: T): void => {
         clearTimeout(overdue);
@@ -64,7 +64,7 @@ export class Planes {
         const found = changed === name && this.planes.get({ namespace: name, name }) && look(this.view(name));
         if (found) end(found);
       };
-      const overdue = setTimeout(end, patienceMs).unref();
+      const overdue = setTimeout(end, timeoutMs).unref();
       this.listeners.add(listener);
       listener(name);
     });

@@ -13,7 +13,7 @@ const WINDOW_MS = 5_000;
 const QUIET_CORES = { base: 0.25, perPlane: 0.005 };
 
 /** Until the replicas of one controller have made a pass for each of so many control planes. */
-export async function awaitFirstLook(replicas: Controller[], planes: number): Promise<void> {
+export async function awaitFirstReconcile(replicas: Controller[], planes: number): Promise<void> {
   for (const deadline = Date.now() + LOOK_DEADLINE_MS; Date.now() < deadline; await sleep(500)) {
     let looks = 0;
     // Upstream's pass sees nothing of a cluster that it has not connected to yet.

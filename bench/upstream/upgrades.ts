@@ -3,7 +3,7 @@ import { startSide, withControllers } from './controllers.js';
 import { type Cost, costMeter } from './cost.js';
 import { passes } from './metrics.js';
 import type { Side } from './options.js';
-import { awaitFirstLook, awaitQuiet, type Quiet, sum } from './quiet.js';
+import { awaitFirstReconcile, awaitQuiet, type Quiet, sum } from './quiet.js';
 import { bySide, median, planesFor, progress, type Scenario, turns } from './rounds.js';
 import type { Site } from './site.js';
 import { OTHER_WAITS, OWN_WAITS, type Upgrade, upgrade, type Wait } from './upgrade.js';
@@ -49,7 +49,7 @@ function upgradeAll(site: Site, side: Side, names: string[]): Promise<Round> {
   return withControllers(async (start) => {
     const controllers = await startSide(site, side, start);
     const active = controllers.quorate ?? controllers.kcpManager;
-    await awaitFirstLook([active], site.planes.names.length);
+    await awaitFirstReconcile([active], site.planes.names.length);
     const quiet = await awaitQuiet(site, Object.values(controllers));
 
     const passesBefore = await passes(active);

@@ -10,7 +10,7 @@ const SUFFIX = '-deletion-guard';
 const GUARD_LABEL = 'quorate.dev/deletion-guard';
 /** clusterctl moves no object before all of its owners, and one without an owner only if it has this label. */
 const MOVE_LABEL = 'clusterctl.cluster.x-k8s.io/move';
-const LONGEST_NAME = 253;
+const MAX_NAME_LENGTH = 253;
 
 /** The garbage collector's own. It removes each when it has done its part, and waits for nobody. */
 export const CollectorFinalizer = { orphan: 'orphan', foreground: 'foregroundDeletion' } as const;
@@ -40,7 +40,7 @@ function guardOf(resource: Resource, { namespace, name }: Named): Guard {
 }
 
 export function suffixed(name: string, suffix: string): string {
-  return name.slice(0, LONGEST_NAME - suffix.length).replace(/\.$/, '') + suffix;
+  return name.slice(0, MAX_NAME_LENGTH - suffix.length).replace(/\.$/, '') + suffix;
 }
 
 /** Somebody else's object may have a guard's name. */

@@ -10,9 +10,9 @@ export const Member = z.object({
   peerURLs: z.array(z.string()).optional(),
   isLearner: z.boolean().optional(),
   alarms: z.array(z.string()).optional(),
-  /** `unhealthy` was asked and failed; `unknown` could not be asked. */
+  /** `unhealthy` failed its probe; `unknown` was unreachable. */
   health: z.enum(['healthy', 'unhealthy', 'unknown']),
-  /** Another member's word on whether this one is connected; absent where there is none. */
+  /** Whether its peers report it as connected; absent where they report nothing. */
   connected: z.boolean().optional(),
 });
 export type Member = z.infer<typeof Member>;

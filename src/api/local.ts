@@ -72,7 +72,7 @@ export const LOCAL_FINALIZER = 'quorate.dev/local';
 /** The reason of a LocalMachine's `Ready` condition, and so of its Machine's `InfrastructureReady`, while it is off. */
 export const POWERED_OFF = 'PoweredOff';
 
-/** What one pass over a LocalCluster or LocalMachine tells its workflow. */
+/** What one reconcile of a LocalCluster or LocalMachine tells its workflow. */
 export interface LocalReport {
   summary: string;
   /** The object is gone, and so is all that was made for it. */
@@ -82,6 +82,6 @@ export interface LocalReport {
 }
 
 export interface LocalActivities {
-  tendLocalCluster(ref: EntityRef): Promise<LocalReport>;
-  tendLocalMachine(ref: EntityRef): Promise<LocalReport>;
+  reconcileLocalCluster(ref: EntityRef): Promise<LocalReport>;
+  reconcileLocalMachine(ref: EntityRef): Promise<LocalReport>;
 }

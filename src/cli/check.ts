@@ -12,7 +12,7 @@ export async function checkCommand(
   const { manifests, findings: unread, unset } = await readManifests(files, options);
   const { controlPlanes, findings: found } = check(manifests);
   const findings = [...unread, ...found];
-  // A check that looked at nothing must not pass.
+  // A check that found no input must not pass.
   if (controlPlanes.length === 0 && !findings.some(isError))
     findings.push({
       file: files.map(nameOf).join(', '),

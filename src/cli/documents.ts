@@ -1,13 +1,13 @@
 import { createReadStream } from 'node:fs';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { fieldOf, Malformed, repetition } from '../documents/document.js';
-import { Budget, LimitError, MOST_BYTES, mebibytes } from '../documents/limits.js';
+import { Budget, LimitError, MAX_BYTES, mebibytes } from '../documents/limits.js';
 import { parseDocuments } from '../documents/parse.js';
 import { CORE } from '../documents/yaml-scalars.js';
 import { InputError } from './input-error.js';
 
 /** A snapshot of seven Machines has a hundredth of these, and every one is validated. */
-const MOST_SNAPSHOT_VALUES = 500_000;
+const MAX_SNAPSHOT_VALUES = 500_000;
 
 export function nameOf(file: string): string {
   return file === '-' ? 'standard input' : file;
@@ -16,7 +16,7 @@ export function nameOf(file: string): string {
 /** The documents of a snapshot file. */
 export async function readDocuments(file: string): Promise<unknown[]> {
   try {
-    const documents = parseDocuments(await readText(file), new Budget(MOST_SNAPSHOT_VALUES), CORE);
+    const documents = parseDocuments(await readText(file), new Budget(MAX_SNAPSHOT_VALUES), CORE);
     const [key] = documents.flatMap(({ repeated }) => repeated);
     if (key) throw new Malformed(`${repetition(key)}. Keep one`, { field: fieldOf(key.path) });
     return documents.map(({ value }) => value);
@@ -33,7 +33,7 @@ export async function readText(file: string): Promise<string> {
   try {
     for await (const chunk of file === '-' ? process.stdin : createReadStream(file)) {
       bytes += chunk.length;
-      if (bytes > MOST_BYTES) throw new LimitError(`it is larger than the limit of ${mebibytes(MOST_BYTES)}`);
+      if (bytes > MAX_BYTES) throw new LimitError(`it is larger than the limit of ${mebibytes(MAX_BYTES)}`);
       chunks.push(chunk);
     }
   } catch (error) {

@@ -9,17 +9,17 @@ import { DISTROS } from '../control-plane/distros/distros.js';
 import type { Group, Summary } from '../control-plane/explain/summary.js';
 import type { Settling } from './settling.js';
 
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-const JUDGE_AGAIN_MS = 2_000;
+const MAX_TIMER_MS = 2 ** 31 - 1;
+const RECHECK_MS = 2_000;
 
-export interface Judgement extends Settling {
+export interface Evaluation extends Settling {
   /** It rests on more than the object, so it may change with no event. */
   provisional?: boolean;
 }
 
 interface Ending {
   outcome: NonNullable<Settling['outcome']> | 'timeout';
-  /** The last that was judged. */
+  /** The last that was evaluated. */
   group: Group;
   summary: Summary;
 }
@@ -28,14 +28,14 @@ export function isRefusal(error: unknown): boolean {
   return error instanceof KubeError && [401, 403].includes(error.status);
 }
 
-/** Watches one object until `judge` gives an outcome, the object goes, or the time is up. */
+/** Watches one object until `evaluate` gives an outcome, the object goes, or the time is up. */
 export async function follow(
   kube: KubeClient,
   first: Group,
   timeoutMs: number | undefined,
-  judge: (group: Group) => Promise<Judgement>,
+  evaluate: (group: Group) => Promise<Evaluation>,
 ): Promise<Ending> {
-  let last = { ...(await judge(first)), group: first };
+  let last = { ...(await evaluate(first)), group: first };
   if (last.outcome) return { ...last, outcome: last.outcome };
   const kinds: Resource<Group>[] = DISTROS.map(({ controlPlanes }) => controlPlanes);
   const resource = kinds.find((kind): boolean => isA(kind, first)) ?? MachineDeployments;
@@ -54,10 +54,10 @@ export async function follow(
       judging = judging.then(async () => {
         clearTimeout(timers.again);
         if (watching.signal.aborted) return;
-        last = { ...(await judge(group)), group };
+        last = { ...(await evaluate(group)), group };
         if (last.outcome) end(last.outcome);
         else if (last.provisional && !watching.signal.aborted)
-          timers.again = setTimeout(() => group === latest && see(group), JUDGE_AGAIN_MS);
+          timers.again = setTimeout(() => group === latest && see(group), RECHECK_MS);
       });
       judging.catch(reject);
     }
@@ -72,8 +72,7 @@ export async function follow(
       return kube;
     }
     let latest = first;
-    if (timeoutMs !== undefined && timeoutMs <= LONGEST_TIMER_MS)
-      timers.timeout = setTimeout(end, timeoutMs, 'timeout');
+    if (timeoutMs !== undefined && timeoutMs <= MAX_TIMER_MS) timers.timeout = setTimeout(end, timeoutMs, 'timeout');
     const selection = { namespace, fields: { 'metadata.name': name } };
     new Informer(connect, resource, { selection, signal: watching.signal, onError }).onChange(({ after }) => {
       if (!after || after.metadata.uid !== uid) return end('gone');

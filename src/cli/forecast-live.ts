@@ -9,7 +9,7 @@ import { WorkloadPool } from '../clients/workload/pool.js';
 import { distroFor } from '../control-plane/check/control-plane.js';
 import type { Manifest } from '../control-plane/check/objects.js';
 import { creating, inManagement } from '../control-plane/forecast/edits.js';
-import { type Proposal, planeAmong, planeIn, unborn } from '../control-plane/forecast/proposal.js';
+import { beforeCreation, type Proposal, planeAmong, planeIn } from '../control-plane/forecast/proposal.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
 import { readControlPlane } from '../control-plane/read/read.js';
 import { findPlane } from './fleet.js';
@@ -34,7 +34,7 @@ export async function live(
   options: KubeOptions,
   manifests: Manifest[],
   proposed: (present: Snapshot) => Proposal,
-  vet: (manifest: Manifest) => void,
+  validate: (manifest: Manifest) => void,
 ): Promise<Proposal> {
   const { kube, namespace: fallback } = connectManagement(options);
   try {
@@ -52,8 +52,8 @@ export async function live(
       return proposal;
     }
 
-    vet(manifest);
-    const present = unborn(manifest, manifests, namespace, Date.now());
+    validate(manifest);
+    const present = beforeCreation(manifest, manifests, namespace, Date.now());
     if (!present)
       throw new InputError(`namespace ${namespace} has no control plane ${name}, and the file has no Cluster for it`);
     const proposal = await withTemplate(kube, present, proposed);
@@ -70,7 +70,7 @@ async function exists(kube: Kube, namespace: string, name: string, manifest: Man
   return Boolean(plane || (await kube.get(Clusters, { namespace, name })));
 }
 
-/** The template that the new spec names may be in the cluster already, where no survey looks for it. */
+/** The template that the new spec names may be in the cluster already, where the usual reads miss it. */
 async function withTemplate(
   kube: Kube,
   present: Snapshot,

@@ -38,7 +38,7 @@ export async function forecastCommand(name: string | undefined, options: Forecas
   // kubectl would leave a script's ${HOME} or $$ alone, and the difference would pass for a change.
   const notes = [...warnings, ...filled.map((name) => `Variables in ${name} were filled in; ${NO_VARIABLES}.`)];
 
-  const vetted = (stored: ControlPlane | undefined, manifest: Manifest | undefined): Manifest => {
+  const validated = (stored: ControlPlane | undefined, manifest: Manifest | undefined): Manifest => {
     if (!manifest) throw new InputError([...warnings, absence(files, manifests, stored)].join('\n'));
     refuse(refusalsOf(manifest, stored));
     return manifest;
@@ -47,13 +47,13 @@ export async function forecastCommand(name: string | undefined, options: Forecas
     const stored = planeIn(present) as ControlPlane;
     if (files.length === 0) return { snapshot: present, changes: [], notComparable: [], notes: [] };
     const { name: own, namespace } = stored.metadata;
-    return propose(present, vetted(stored, planeAmong(manifests, own, namespace, stored.kind)), manifests);
+    return propose(present, validated(stored, planeAmong(manifests, own, namespace, stored.kind)), manifests);
   };
 
   const proposal = file
     ? offline(await readSnapshot(file), name, proposed)
     : await (await import('./forecast-live.js')).live(name ?? '', options, manifests, proposed, (manifest) =>
-        vetted(undefined, manifest),
+        validated(undefined, manifest),
       );
   const result = forecast(proposal.snapshot);
   report({ ...proposal, notes: [...notes, ...proposal.notes] }, result, options);
@@ -80,7 +80,7 @@ function absence(files: string[], manifests: Manifest[], stored: ControlPlane | 
   const others = manifests.filter(({ kind }) => distroFor(kind)).map(labelOf);
   const wanted = stored && labelOf({ kind: stored.kind, ...stored.metadata });
   const named = others.length > 10 ? [...others.slice(0, 10), `and ${others.length - 10} more`] : others;
-  const hint = others.length > 0 ? `, only ${named.join(', ')}` : '. What a ClusterClass would make is not foreseen';
+  const hint = others.length > 0 ? `, only ${named.join(', ')}` : '. What a ClusterClass would make is not predicted';
   return `${files.map(nameOf).join(', ')}: found no ${wanted}${hint}`;
 }
 

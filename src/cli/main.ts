@@ -8,7 +8,7 @@ import { addFollowCommands } from './commands/follow.js';
 import { addInspectCommands } from './commands/inspect.js';
 import { addLocalCommands } from './commands/local.js';
 import { addMigrateCommands } from './commands/migrate.js';
-import { addPaceCommands } from './commands/pace.js';
+import { addRolloutCommands } from './commands/pace.js';
 import { addServeCommands } from './commands/serve.js';
 import { InputError } from './input-error.js';
 import { exitOnSignalsAsProcessOne } from './signals.js';
@@ -29,7 +29,7 @@ const program = new Command(name)
 addInspectCommands(program);
 addFollowCommands(program);
 addChangeCommands(program);
-addPaceCommands(program);
+addRolloutCommands(program);
 addMigrateCommands(program);
 addServeCommands(program);
 addLocalCommands(program);

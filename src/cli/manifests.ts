@@ -4,7 +4,7 @@ import { type Finding, type Manifest, objectsIn } from '../control-plane/check/o
 import { substitute } from '../control-plane/check/variables.js';
 import { error } from '../control-plane/model/fields.js';
 import { Malformed } from '../documents/document.js';
-import { Budget, LimitError, MOST_BYTES } from '../documents/limits.js';
+import { Budget, LimitError, MAX_BYTES } from '../documents/limits.js';
 import { parseDocuments } from '../documents/parse.js';
 import { nameOf, readText } from './documents.js';
 import { filesAt } from './manifest-files.js';
@@ -61,7 +61,7 @@ async function read(path: string, variables: boolean, budget: Budget): Promise<P
   const written = await readText(path);
   budget.hold(written);
   // Variables come first, since a template need not be YAML until they are filled in.
-  const { text, unset } = variables ? substitute(written, process.env, MOST_BYTES) : { text: written, unset: [] };
+  const { text, unset } = variables ? substitute(written, process.env, MAX_BYTES) : { text: written, unset: [] };
   if (unset.length > 0) {
     const message = `these variables are not set: ${unset.join(', ')}. Export them, or ${NO_VARIABLES}`;
     return { findings: [{ file, ...error(undefined, message) }], unset };

@@ -5,7 +5,7 @@ import { plain } from '../api/text.js';
 const COLOURS = { Blocked: 'red', Waiting: 'yellow', Paused: 'yellow', Settled: 'green' } as const;
 
 /** What a terminal would obey, or would reorder its text for. */
-const OBEYED = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
+const CONTROL_CHARACTERS = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
 export function print(value: unknown, format: 'json' | 'yaml'): void {
   const text = format === 'json' ? `${JSON.stringify(value, null, 2)}\n` : yamlOf(value);
@@ -15,7 +15,7 @@ export function print(value: unknown, format: 'json' | 'yaml'): void {
     format === 'json'
       ? character.replace(/[^\n]/g, (unit) => `\\u${hex(unit.charCodeAt(0), 4)}`)
       : `\\U${hex(character.codePointAt(0), 8)}`;
-  process.stdout.write(text.replace(OBEYED, escaped));
+  process.stdout.write(text.replace(CONTROL_CHARACTERS, escaped));
 }
 
 function yamlOf(value: unknown): string {
@@ -23,7 +23,7 @@ function yamlOf(value: unknown): string {
   const document = new Document(value, { version: '1.1', aliasDuplicateObjects: false });
   visit(document, {
     Scalar(_, scalar) {
-      if (String(scalar.value).match(OBEYED)) scalar.type = Scalar.QUOTE_DOUBLE;
+      if (String(scalar.value).match(CONTROL_CHARACTERS)) scalar.type = Scalar.QUOTE_DOUBLE;
     },
   });
   return document.toString({ lineWidth: 0, directives: false });

@@ -40,14 +40,14 @@ export async function holdCommand(
         );
     }
     if (reason !== null && !quorateHasBegun(plane))
-      printWarning(`quorate: Quorate does not run ${title} yet, and no other controller heeds a hold.`);
+      printWarning(`quorate: Quorate does not run ${title} yet, and no other controller honours a hold.`);
     const written = changed || unpaced;
     const resumed = unpaced
       ? 'no longer waits for the policy or the wave that it has lost.'
       : changed
         ? 'is no longer held.'
         : 'was not held.';
-    const held = 'is held. A Machine in hand is finished, and no rollout begins another, here or in later waves.';
+    const held = 'is held. The current Machine is finished, and no rollout begins another, here or in later waves.';
     if (options.output === 'text') printLines([`${title} ${reason === null ? resumed : held}`]);
     else print({ kind: plane.kind, namespace, name: plane.metadata.name, hold: reason, written }, options.output);
   } finally {

@@ -12,7 +12,7 @@ import { nameOf, readDocuments } from './documents.js';
 import { InputError } from './input-error.js';
 import { print, printLines } from './output.js';
 
-const MOST_FAULTS = 10;
+const MAX_FAULTS = 10;
 
 export async function planCommand(options: { snapshot: string; output: 'text' | 'json' | 'yaml' }): Promise<void> {
   const planned = plan(observe(await readSnapshot(options.snapshot)));
@@ -47,8 +47,8 @@ export async function readSnapshot(file: string): Promise<Snapshot> {
       : [`expected one Snapshot, found ${documents.length} documents`];
   if (faults.length === 0) return documents[0] as Snapshot;
   const shown =
-    faults.length > MOST_FAULTS
-      ? [...faults.slice(0, MOST_FAULTS), `and ${faults.length - MOST_FAULTS} more faults`]
+    faults.length > MAX_FAULTS
+      ? [...faults.slice(0, MAX_FAULTS), `and ${faults.length - MAX_FAULTS} more faults`]
       : faults;
   throw new InputError(shown.map((fault) => `${nameOf(file)}: ${fault}`).join('\n'));
 }

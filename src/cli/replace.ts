@@ -8,7 +8,7 @@ import { ignoring, type Kube, KubeError } from '../clients/kube/kube.js';
 import { distroFor } from '../control-plane/check/control-plane.js';
 import { distroOf } from '../control-plane/distros/distros.js';
 import { type Request, replaceRequest, restartRequest } from '../control-plane/forecast/request.js';
-import { type Surroundings, workerRequest } from '../control-plane/forecast/worker-request.js';
+import { type WorkerContext, workerRequest } from '../control-plane/forecast/worker-request.js';
 import { findPlane } from './fleet.js';
 import { presentOf } from './forecast-live.js';
 import { forecastLines } from './forecast-text.js';
@@ -17,7 +17,7 @@ import { connectToChange, type KubeOptions } from './management.js';
 import { print, printLines } from './output.js';
 
 /** Status is written often while a control plane changes, and each write makes ours conflict. */
-const MOST_TRIES = 8;
+const MAX_TRIES = 8;
 
 interface Options extends KubeOptions {
   dryRun?: boolean;
@@ -44,11 +44,11 @@ export function replaceCommand(name: string, options: Options): Promise<void> {
     if (plane) return replaceRequest(await presentOf(kube, plane), name);
     if (machine.metadata.labels?.[Label.controlPlane] !== undefined)
       return { refusal: 'it is a control plane Machine, and no control plane that Quorate runs owns it' };
-    return workerRequest(machine, await surroundingsOf(kube, machine));
+    return workerRequest(machine, await workerContextOf(kube, machine));
   });
 }
 
-async function surroundingsOf(kube: Kube, machine: Machine): Promise<Surroundings> {
+async function workerContextOf(kube: Kube, machine: Machine): Promise<WorkerContext> {
   const { namespace, name } = machine.metadata;
   const ofCluster = { namespace, labels: { [Label.clusterName]: machine.spec.clusterName } };
   const [cluster, sets, pools, machines] = await Promise.all([
@@ -67,19 +67,19 @@ async function surroundingsOf(kube: Kube, machine: Machine): Promise<Surrounding
 }
 
 /**
- * The write is conditional on the object as it was judged, and after a conflict it is judged again. So it is after
- * throttling, since the judgement also rests on other Machines, which may have failed in the meantime.
+ * The write is conditional on the object as it was checked, and after a conflict it is checked again. So it is after
+ * throttling, since the check also rests on other Machines, which may have failed in the meantime.
  */
 async function ask(
   what: string,
   options: Options,
-  judge: (kube: Kube, namespace: string) => Promise<Request>,
+  evaluate: (kube: Kube, namespace: string) => Promise<Request>,
 ): Promise<void> {
   const { kube, namespace } = connectToChange(options);
   try {
     for (let tries = 1; ; tries++) {
       kube.transport.serves = 'command';
-      const request = await judge(kube, namespace);
+      const request = await evaluate(kube, namespace);
       if ('refusal' in request) throw new Error(`cannot ${what}: ${request.refusal}`);
       const { write } = options.dryRun ? { write: undefined } : request;
       kube.transport.serves = 'worker';
@@ -89,7 +89,7 @@ async function ask(
         else if (write) await kube.delete(Machines, write.object.metadata);
         return report(request, write !== undefined, options);
       } catch (error) {
-        if (!(error instanceof KubeError) || tries === MOST_TRIES) throw error;
+        if (!(error instanceof KubeError) || tries === MAX_TRIES) throw error;
         if (error.status === 429) await sleep(error.retryAfterMs);
         else if (error.reason !== 'Conflict') throw error;
       }

@@ -15,7 +15,7 @@ export function settlingOf(group: Group, generation: number): Settling {
   const { generation: present = 0 } = group.metadata;
   const found = summaryOf(group, []);
   const { reason } = found;
-  // The edit that is waited for may be the very one that mends a block, or ends a wait.
+  // The edit that is waited for may be the very one that clears a block, or ends a wait.
   const stale = ['Blocked', 'Waiting', 'StepFailed'].some((type) => {
     const hold = conditionOf(group, type);
     return hold?.status === 'True' && [type, hold.reason].includes(reason) && hold.observedGeneration !== present;

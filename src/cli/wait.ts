@@ -9,7 +9,7 @@ import { timestamp } from '../objects/conditions.js';
 import { isKubernetesName } from '../sdk/address.js';
 import { ageOf } from './duration.js';
 import { findPlane } from './fleet.js';
-import { follow, isRefusal, type Judgement } from './follow.js';
+import { type Evaluation, follow, isRefusal } from './follow.js';
 import { InputError } from './input-error.js';
 import { connectManagement, type KubeOptions } from './management.js';
 import { print, printLines, printWarning } from './output.js';
@@ -69,7 +69,7 @@ async function findGroup(kube: KubeClient, namespace: string, given: string): Pr
 }
 
 /** A status that says `Settled` may be older than a Machine's deletion, so the Machines are read after it. */
-async function confirmed(kube: KubeClient, group: Group, settling: Settling): Promise<Judgement> {
+async function confirmed(kube: KubeClient, group: Group, settling: Settling): Promise<Evaluation> {
   const { summary, outcome } = settling;
   if (outcome !== 'settled') return settling;
   const selection = {
@@ -89,6 +89,6 @@ async function confirmed(kube: KubeClient, group: Group, settling: Settling): Pr
 function lineOf({ replicas, operation, state, reason, message }: Summary, generation?: number): string {
   const { current, ready, desired, upToDate } = replicas;
   const counts = `${ready}/${desired} ready, ${upToDate ?? '?'} of ${current} up to date${operation ? `, ${operation}` : ''}`;
-  const why = state === 'Pending' ? `generation ${generation} has not been looked at yet` : message;
+  const why = state === 'Pending' ? `generation ${generation} has not been observed yet` : message;
   return [counts, reason && reason !== state ? `${state} (${reason})` : state, ...(why ? [why] : [])].join('  ');
 }

@@ -12,7 +12,7 @@ export interface Document {
 }
 
 /** More would only repeat the cause. */
-export const MOST_REPEATED = 20;
+export const MAX_REPEATED = 20;
 
 export function fieldOf(path: Path): string {
   return path.map((key, at) => (typeof key === 'number' ? `[${key}]` : `${at > 0 ? '.' : ''}${key}`)).join('');

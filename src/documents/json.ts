@@ -1,5 +1,5 @@
-import { type Document, MOST_REPEATED, type RepeatedKey } from './document.js';
-import { type Budget, DEEPEST, type Keys, MOST_OBJECTS, tooDeep, tooMany } from './limits.js';
+import { type Document, MAX_REPEATED, type RepeatedKey } from './document.js';
+import { type Budget, type Keys, MAX_DEPTH, MAX_OBJECTS, tooDeep, tooMany } from './limits.js';
 
 export interface Position {
   offset: number;
@@ -23,7 +23,7 @@ export function leadingJson(text: string, budget: Budget): { documents: Document
       budget.spend(-extent.values, -extent.characters);
       return { documents, end };
     }
-    if (documents.length > MOST_OBJECTS) throw tooMany();
+    if (documents.length > MAX_OBJECTS) throw tooMany();
     end = extent.end;
   }
 }
@@ -53,7 +53,7 @@ function measure(text: string, { offset, line }: Position, budget: Budget): Exte
       characters += unquoted - quoted;
     } else if (sign === '{' || sign === '[') {
       values++;
-      if (open.push({ at: 0 }) > DEEPEST) throw tooDeep();
+      if (open.push({ at: 0 }) > MAX_DEPTH) throw tooDeep();
     } else if (sign === '}' || sign === ']') {
       open.pop();
       // An empty one has no first value.
@@ -68,7 +68,7 @@ function measure(text: string, { offset, line }: Position, budget: Budget): Exte
       inner.keys ??= { lines: new Map(), layout: 0 };
       const first = inner.keys.lines.get(inner.at);
       if (first === undefined) budget.addKey(inner.keys, inner.at, line);
-      else if (repeated.length < MOST_REPEATED)
+      else if (repeated.length < MAX_REPEATED)
         repeated.push({ path: open.map((each) => each.at), lines: [first, line] });
     }
   }

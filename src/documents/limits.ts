@@ -1,32 +1,32 @@
 // What keeps any input within a heap of 400 MB and a few seconds. docs/cli.md lists them.
 
-export const MOST_BYTES = 32 * 2 ** 20;
-export const DEEPEST = 64;
-export const MOST_KEYS = 100_000;
+export const MAX_BYTES = 32 * 2 ** 20;
+export const MAX_DEPTH = 64;
+export const MAX_KEYS = 100_000;
 /** Of documents, and of objects in a file's Lists. */
-export const MOST_OBJECTS = 500_000;
+export const MAX_OBJECTS = 500_000;
 /** 32 MiB of real objects are under two million. */
-const MOST_VALUES = 3_000_000;
+const MAX_VALUES = 3_000_000;
 /** Of all files together, and of their keys and values with aliases expanded. */
-const MOST_CHARACTERS = 48 * 2 ** 20;
+const MAX_CHARACTERS = 48 * 2 ** 20;
 /** Of the estimate below, which stops input that is near several limits at once. */
-const MOST_MEMORY = 272 * 2 ** 20;
+const MAX_MEMORY = 272 * 2 ** 20;
 
 /** About what V8 takes, in bytes. */
 const SIZE = { value: 64, object: 200, layout: 250, copiedKey: 24, hashedKey: 72, index: 150, slot: 12 };
 /** A map's keys move to a hash table at the first of these at the earliest, and at the second at the latest. */
 const HASHED_FROM = [12, 128] as const;
 /** A map with a number for a key gets an array that reaches it, unless that takes more slots than this. */
-const MOST_SLOTS = 1024;
+const MAX_SLOTS = 1024;
 
 export const mebibytes = (bytes: number): string => `${bytes / 2 ** 20} MiB`;
 export const count = (amount: number): string => amount.toLocaleString('en-US');
 
 export class LimitError extends Error {}
 
-export const tooDeep = (): LimitError => new LimitError(`it is nested deeper than the limit of ${DEEPEST} levels`);
-const tooWide = (): LimitError => new LimitError(`a map has more than the limit of ${count(MOST_KEYS)} keys`);
-export const tooMany = (): LimitError => new LimitError(`it has more than the limit of ${count(MOST_OBJECTS)} objects`);
+export const tooDeep = (): LimitError => new LimitError(`it is nested deeper than the limit of ${MAX_DEPTH} levels`);
+const tooWide = (): LimitError => new LimitError(`a map has more than the limit of ${count(MAX_KEYS)} keys`);
+export const tooMany = (): LimitError => new LimitError(`it has more than the limit of ${count(MAX_OBJECTS)} objects`);
 
 /** The keys that a map has so far. */
 export interface Keys {
@@ -47,22 +47,22 @@ export class Budget {
   private characterBytes = 1;
   private readonly layouts = new Map<string, number>();
 
-  constructor(private readonly mostValues = MOST_VALUES) {}
+  constructor(private readonly maxValues = MAX_VALUES) {}
 
   /** Values are slices of their file's text, which stays in memory with them. */
   hold(text: string): void {
     this.held += text.length;
     if (/[\u0100-\uFFFF]/.test(text)) this.characterBytes = 2;
-    if (this.held > MOST_CHARACTERS)
-      throw new LimitError(`the files together are larger than the limit of ${mebibytes(MOST_CHARACTERS)}`);
+    if (this.held > MAX_CHARACTERS)
+      throw new LimitError(`the files together are larger than the limit of ${mebibytes(MAX_CHARACTERS)}`);
   }
 
   /** Adds a key that the map does not have yet. */
   addKey(keys: Keys, key: string, line: number): void {
     const { size } = keys.lines.set(key, line);
-    if (size > MOST_KEYS) throw tooWide();
+    if (size > MAX_KEYS) throw tooWide();
     let bytes = size > HASHED_FROM[0] ? SIZE.hashedKey : 0;
-    if (/^\d+$/.test(key)) bytes += SIZE.index + SIZE.slot * Math.min(Number(key), MOST_SLOTS);
+    if (/^\d+$/.test(key)) bytes += SIZE.index + SIZE.slot * Math.min(Number(key), MAX_SLOTS);
     else if (size <= HASHED_FROM[1]) {
       const name = `${keys.layout} ${key}`;
       const known = this.layouts.get(name);
@@ -83,9 +83,9 @@ export class Budget {
     this.overhead += overhead;
     const memory = (this.held + this.characters) * this.characterBytes + this.values * SIZE.value + this.overhead;
     const limit =
-      (this.values > this.mostValues && `${count(this.mostValues)} values`) ||
-      (this.characters > MOST_CHARACTERS && `${mebibytes(MOST_CHARACTERS)} of text`) ||
-      (memory > MOST_MEMORY && `${mebibytes(MOST_MEMORY)} in memory`);
+      (this.values > this.maxValues && `${count(this.maxValues)} values`) ||
+      (this.characters > MAX_CHARACTERS && `${mebibytes(MAX_CHARACTERS)} of text`) ||
+      (memory > MAX_MEMORY && `${mebibytes(MAX_MEMORY)} in memory`);
     if (limit) throw new LimitError(`the input holds more than the limit of ${limit}, with aliases expanded`);
   }
 

@@ -1,7 +1,7 @@
 import { isRecord } from '../objects/compare.js';
 import type { Document } from './document.js';
 import { leadingJson } from './json.js';
-import { Budget, DEEPEST, tooDeep } from './limits.js';
+import { Budget, MAX_DEPTH, tooDeep } from './limits.js';
 import { yamlDocuments } from './yaml.js';
 import { KUBECTL } from './yaml-scalars.js';
 
@@ -9,7 +9,7 @@ import { KUBECTL } from './yaml-scalars.js';
 export function parseDocuments(text: string, budget = new Budget(), scalars = KUBECTL): Document[] {
   const { documents: json, end } = leadingJson(text, budget);
   const documents = json.concat(yamlDocuments(text.slice(end.offset), end.line, scalars, budget));
-  for (const { value } of documents) dropNulls(value, DEEPEST);
+  for (const { value } of documents) dropNulls(value, MAX_DEPTH);
   return documents.filter(({ value }) => value !== null);
 }
 

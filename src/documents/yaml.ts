@@ -1,24 +1,24 @@
 // js-yaml builds no syntax tree, so a large List fits in memory. Its listener is where limits and places are kept.
 import { loadAll, type Schema, type State, YAMLException } from 'js-yaml';
 import { isRecord } from '../objects/compare.js';
-import { type Document, fieldOf, Malformed, MOST_REPEATED, type Path, type RepeatedKey } from './document.js';
+import { type Document, fieldOf, MAX_REPEATED, Malformed, type Path, type RepeatedKey } from './document.js';
 import {
   type Budget,
   count,
-  DEEPEST,
   type Keys,
   LimitError,
-  MOST_KEYS,
-  MOST_OBJECTS,
+  MAX_DEPTH,
+  MAX_KEYS,
+  MAX_OBJECTS,
   type Spent,
   tooDeep,
   tooMany,
 } from './limits.js';
-import { slipIn } from './slips.js';
+import { mistakeIn } from './slips.js';
 import { unrendered } from './templates.js';
 
 /** The parser joins a value from a piece for each line and each escape, and no listener hears of those. */
-const MOST_PIECES = 2_500_000;
+const MAX_PIECES = 2_500_000;
 
 /** A node that is being read, with what the budget had spent before it. */
 interface Frame extends Spent {
@@ -39,7 +39,7 @@ export function yamlDocuments(text: string, firstLine: number, schema: Schema, b
   refuseTooManyPieces(text);
   const reader = new Reader(firstLine, budget);
   // The reader stops at DEEPEST, and a level can be two nodes.
-  const options = { schema, json: true, maxDepth: 4 * DEEPEST };
+  const options = { schema, json: true, maxDepth: 4 * MAX_DEPTH };
   try {
     // kubectl parses each document apart, so each may have its own byte order mark, as after `cat *.yaml`.
     loadAll(text.replace(/^\uFEFF+/gm, '').replace(/^---#/gm, '--- #'), null, {
@@ -63,8 +63,8 @@ export function yamlDocuments(text: string, firstLine: number, schema: Schema, b
 function refuseTooManyPieces(text: string): void {
   let pieces = 0;
   for (const breaks = /\r\n?|[\n\\]|''/g; breaks.test(text); )
-    if (++pieces > MOST_PIECES)
-      throw new LimitError(`it has more than the limit of ${count(MOST_PIECES)} lines and escapes`);
+    if (++pieces > MAX_PIECES)
+      throw new LimitError(`it has more than the limit of ${count(MAX_PIECES)} lines and escapes`);
 }
 
 class Reader {
@@ -87,7 +87,7 @@ class Reader {
     if (input[position] === '{' && input[position - 1] === '{')
       this.refuse(state, 'a value that starts with {{ needs quotes');
     const { values, characters, overhead } = this.budget;
-    if (this.frames.push({ start: position, values, characters, overhead, children: 0 }) > 2 * DEEPEST + 2)
+    if (this.frames.push({ start: position, values, characters, overhead, children: 0 }) > 2 * MAX_DEPTH + 2)
       throw tooDeep();
   }
 
@@ -98,7 +98,7 @@ class Reader {
     if (frame.merges && isRecord(state.result)) this.merge(state, frame);
     this.account(state, frame, isKey);
     if (!parent) {
-      if (this.documents.push({ value: state.result, repeated: this.repeated }) > MOST_OBJECTS) throw tooMany();
+      if (this.documents.push({ value: state.result, repeated: this.repeated }) > MAX_OBJECTS) throw tooMany();
       this.repeated = [];
       this.anchored.clear();
     } else if (isKey) this.takeKey(state, parent);
@@ -132,8 +132,8 @@ class Reader {
     }
     if (isCollection && state.anchor) {
       this.anchored.set(result, this.budget.spentSince(frame));
-      if (this.anchored.size > MOST_KEYS)
-        throw new LimitError(`a document has more than the limit of ${count(MOST_KEYS)} anchors`);
+      if (this.anchored.size > MAX_KEYS)
+        throw new LimitError(`a document has more than the limit of ${count(MAX_KEYS)} anchors`);
     }
   }
 
@@ -150,7 +150,7 @@ class Reader {
     const first = parent.keys.lines.get(key);
     parent.key = key;
     if (first === undefined) this.budget.addKey(parent.keys, key, line);
-    else if (this.repeated.length < MOST_REPEATED && !this.isFlowSequence(state.input, parent))
+    else if (this.repeated.length < MAX_REPEATED && !this.isFlowSequence(state.input, parent))
       this.repeated.push({ path: this.path(state.input), lines: [first, line] });
   }
 
@@ -205,8 +205,8 @@ class Reader {
       .split('\n')
       .slice(-3)
       .join('\n');
-    const slip = slipIn(above + text);
-    const message = `${reason} at line ${this.firstLine + line}, column ${position - start + 1}${slip ? `. There or just above, ${slip}` : ''}`;
+    const mistake = mistakeIn(above + text);
+    const message = `${reason} at line ${this.firstLine + line}, column ${position - start + 1}${mistake ? `. There or just above, ${mistake}` : ''}`;
     const template = unrendered(text);
     return new Malformed(template ? `line ${this.firstLine + line} ${template}` : message, {
       object: kind ? `${kind} ${names}`.trim() : undefined,

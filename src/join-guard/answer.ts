@@ -1,5 +1,5 @@
 /** Could a new node join right now? `idle` has no token and needs none; `skipped` joins by no bootstrap token. */
-export type DesiredCondition = 'canJoin' | 'idle' | 'cannotJoin' | 'unknown' | 'skipped';
+export type Verdict = 'canJoin' | 'idle' | 'cannotJoin' | 'unknown' | 'skipped';
 
 export interface Finding {
   reason: string;
@@ -9,7 +9,7 @@ export interface Finding {
 
 /** It is printed and logged, so it holds a token's public ID and never its secret. */
 export interface Answer {
-  verdict: DesiredCondition;
+  verdict: Verdict;
   summary: string;
   token?: { id: string; source: 'download' | 'inline'; expires?: string };
   /** The Machines that have no Node yet. */
@@ -17,6 +17,6 @@ export interface Answer {
   findings: Finding[];
 }
 
-export function plainly(verdict: DesiredCondition, summary: string): Answer {
+export function plainly(verdict: Verdict, summary: string): Answer {
   return { verdict, summary, waiting: [], findings: [] };
 }

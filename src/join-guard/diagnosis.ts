@@ -2,7 +2,7 @@ import { KubeOneAnnotation } from '../api/kubeone.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../api/objects.js';
 import { REVIVED_FOR } from '../api/temporal/join-guard.js';
 import { timestamp } from '../objects/conditions.js';
-import { type Answer, type DesiredCondition, type Finding, plainly } from './answer.js';
+import { type Answer, type Finding, plainly, type Verdict } from './answer.js';
 import { obstaclesTo, outdated, unrendered } from './osm.js';
 import { type Pool, waitingIn } from './pool.js';
 import { holds, standingOf } from './token.js';
@@ -37,14 +37,14 @@ export function diagnose(pool: Pool, now: number): Diagnosis {
   const obstacles = obstaclesTo(pool, now);
   const [osmToken] = labelled;
   const osmKeepsIt = osmToken !== undefined && holds(osmToken, token);
-  // OSM writes the kubeconfig only when that is missing or the token is new, so it never mends this.
+  // OSM writes the kubeconfig only when that is missing or the token is new, so it never fixes this.
   const mismatched = source === 'download' && pool.kubeconfig !== undefined && labelled.length === 1 && !osmKeepsIt;
-  const nextPassHelps = obstacles.length === 0 && (osmKeepsIt || (source === 'download' && !mismatched));
+  const nextReconcileHelps = obstacles.length === 0 && (osmKeepsIt || (source === 'download' && !mismatched));
   const findings = [...(mismatched ? [mismatch(osmToken?.metadata.name)] : []), ...obstacles, ...outdated(pool)];
 
   const said = token ? `Token ${token.id} ${standing?.text}.` : "The kubelet's kubeconfig holds no token.";
   const expires = standing?.expiresAt === undefined ? undefined : timestamp(standing.expiresAt);
-  const answer = (verdict: DesiredCondition, summary: string): Answer => ({
+  const answer = (verdict: Verdict, summary: string): Answer => ({
     verdict,
     summary,
     token: token && { id: token.id, source, expires },
@@ -60,17 +60,17 @@ export function diagnose(pool: Pool, now: number): Diagnosis {
   if (standing?.state === 'accepted') {
     const { expiresAt } = standing;
     const due = waiting.length > 0 && expiresAt !== undefined && expiresAt - now <= RENEW_WITHIN_MS;
-    return { answer: answer('canJoin', said), expiresAt, remedy: due && nextPassHelps ? 'Nudge' : undefined };
+    return { answer: answer('canJoin', said), expiresAt, remedy: due && nextReconcileHelps ? 'Nudge' : undefined };
   }
 
   // Growing the pool changes the MachineDeployment, which is what makes OSM see to the token.
-  if (source === 'download' && nextPassHelps && waiting.length === 0)
+  if (source === 'download' && nextReconcileHelps && waiting.length === 0)
     return { answer: answer('idle', `${said} No Machine waits, and OSM sees to it when the pool grows.`) };
 
   const dead = { answer: answer('cannotJoin', said), servesDeadToken };
   if (mismatched) return { ...dead, remedy: obstacles.length === 0 ? 'ResetKubeconfig' : undefined };
   if (waiting.length === 0) return dead;
-  if (nextPassHelps) return { ...dead, remedy: 'Nudge' };
+  if (nextReconcileHelps) return { ...dead, remedy: 'Nudge' };
   // A Secret that somebody else made is theirs, even when it has expired.
   const free =
     standing?.state === 'gone' || (standing?.state === 'expired' && stored && hasAnnotation(stored, REVIVED_FOR));

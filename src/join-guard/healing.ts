@@ -8,28 +8,28 @@ import { createdAt, markOf, type Pool, waitingIn } from './pool.js';
 import { hasRoomToReplace, mayHaveNode, strandedIn } from './stranded.js';
 
 /** OSM retries a failed pass by itself and makes one for every pool when it starts, so more would not help. */
-const MOST_NUDGES = 3;
+const MAX_NUDGES = 3;
 /** Nodes are not watched. */
-const LOOK_AT_NODES_MS = 60_000;
+const POLL_NODES_MS = 60_000;
 
 export interface Policy {
   reviveInline: boolean;
   /** How long a Machine has to join once the token is good again. */
   joinTimeoutMs: number;
-  /** How long trouble must last. OSM is usually at work already when a pool has just been made or grown. */
+  /** How long a problem must last. OSM is usually at work already when a pool has just been made or grown. */
   settleMs: number;
   /** The least time between two nudges, and between two deletions. A label counts whole seconds, so 1 s or more. */
   gapMs: number;
 }
 
-export const DEFAULT_PACE = { settleMs: 5_000, gapMs: 30_000 } as const;
+export const DEFAULT_DELAYS = { settleMs: 5_000, gapMs: 30_000 } as const;
 
 export type Step = { summary: string } & (
   | { name: Remedy /** Servers may have booted with a dead token. */; repairs: boolean }
   | { name: 'DeleteMachine'; machine: KubeOneMachine }
 );
 
-interface Course {
+interface HealingPlan {
   step?: Step;
   /** What is waited for, and needs nobody. */
   note?: string;
@@ -42,11 +42,11 @@ export interface Healing {
   step?: Step;
   state: string;
   warning?: Finding;
-  lookAgainAt?: number;
+  requeueAt?: number;
   memory: GuardMemory;
 }
 
-interface Scene extends Diagnosis {
+interface HealingContext extends Diagnosis {
   pool: Pool;
   nodes: Node[];
   memory: GuardMemory;
@@ -54,29 +54,29 @@ interface Scene extends Diagnosis {
   now: number;
 }
 
-/** The one step that is due for a pool. `nodes` is looked at only when the pool has stranded Machines. */
+/** The one step that is due for a pool. `nodes` is used only when the pool has stranded Machines. */
 export function heal(pool: Pool, nodes: Node[], before: GuardMemory, policy: Policy, now: number): Healing {
   const diagnosis = diagnose(pool, now);
   const { answer, remedy, expiresAt } = diagnosis;
   const good = answer.verdict === 'canJoin';
   const broken = answer.verdict === 'cannotJoin' || answer.verdict === 'unknown';
-  const troubled = broken || remedy !== undefined;
+  const failing = broken || remedy !== undefined;
   const memory: GuardMemory = {
     ...before,
-    troubleSince: troubled ? (before.troubleSince ?? now) : undefined,
+    troubleSince: failing ? (before.troubleSince ?? now) : undefined,
     goodSince: good ? (before.goodSince ?? now) : undefined,
-    nudges: troubled ? before.nudges : undefined,
+    nudges: failing ? before.nudges : undefined,
   };
-  const told = [answer.summary, ...answer.findings.map(({ message }) => message)].join(' ');
+  const description = [answer.summary, ...answer.findings.map(({ message }) => message)].join(' ');
 
   const settledAt = (memory.troubleSince ?? now) + policy.settleMs;
-  if (troubled && now < settledAt) return { state: told, lookAgainAt: settledAt, memory };
+  if (failing && now < settledAt) return { state: description, requeueAt: settledAt, memory };
 
-  const scene = { ...diagnosis, pool, nodes, memory, policy, now };
-  const { step, note, until, ...course } = remedy ? repair(scene, remedy) : good ? replace(scene) : {};
+  const context = { ...diagnosis, pool, nodes, memory, policy, now };
+  const { step, note, until, ...course } = remedy ? repair(context, remedy) : good ? replace(context) : {};
   const reason = course.warning?.reason ?? (broken && !remedy ? 'NeedsAttention' : answer.findings[0]?.reason);
-  const state = [told, note, course.warning?.message].filter(Boolean).join(' ');
-  // A step or a wait speaks for itself, and what is left after it is warned of then.
+  const state = [description, note, course.warning?.message].filter(Boolean).join(' ');
+  // A step or a wait has its own message, and what is left after it is warned of then.
   const warns = reason !== undefined && (course.warning !== undefined || !remedy);
   const renewAt = expiresAt !== undefined && answer.waiting.length > 0 ? expiresAt - RENEW_WITHIN_MS : undefined;
   const deadlines = [until, renewAt, expiresAt].filter((time): time is number => time !== undefined && time > now);
@@ -84,33 +84,33 @@ export function heal(pool: Pool, nodes: Node[], before: GuardMemory, policy: Pol
     step,
     state,
     warning: warns ? { reason, message: state } : undefined,
-    lookAgainAt: deadlines.length > 0 ? Math.min(...deadlines) : undefined,
+    requeueAt: deadlines.length > 0 ? Math.min(...deadlines) : undefined,
     memory,
   };
 }
 
-function repair(scene: Scene, remedy: Remedy): Course {
-  if (remedy === 'ReviveToken') return revive(scene);
-  const { pool, answer, memory, policy, now } = scene;
+function repair(context: HealingContext, remedy: Remedy): HealingPlan {
+  if (remedy === 'ReviveToken') return revive(context);
+  const { pool, answer, memory, policy, now } = context;
   const nudgedAt = markOf(pool, GuardLabel.nudgedAt);
   const until = (nudgedAt ?? 0) + policy.gapMs;
-  // A time far ahead is somebody's edit or a wrong clock, and must not hold healing up for good.
+  // A time far ahead is somebody's edit or a wrong clock, and must not hold healing up forever.
   if (now < until && until - now <= 2 * policy.gapMs) return { note: 'Waiting for OSM to answer a nudge.', until };
 
-  if ((memory.nudges ?? 0) >= MOST_NUDGES) {
-    const message = `OSM has not answered ${MOST_NUDGES} nudges since ${timestamp(memory.troubleSince ?? now)}, and gets no more. Check that operating-system-manager runs in kube-system, and read its log.`;
+  if ((memory.nudges ?? 0) >= MAX_NUDGES) {
+    const message = `OSM has not answered ${MAX_NUDGES} nudges since ${timestamp(memory.troubleSince ?? now)}, and gets no more. Check that operating-system-manager runs in kube-system, and read its log.`;
     return { warning: { reason: 'OsmNotResponding', message } };
   }
   const action = remedy === 'Nudge' ? 'Nudge OSM' : 'Delete the kubeconfig Secret and nudge OSM';
-  return { step: { name: remedy, summary: `${action}. ${answer.summary}`, repairs: scene.servesDeadToken === true } };
+  return { step: { name: remedy, summary: `${action}. ${answer.summary}`, repairs: context.servesDeadToken === true } };
 }
 
-function revive({ pool, answer, policy }: Scene): Course {
+function revive({ pool, answer, policy }: HealingContext): HealingPlan {
   if (!policy.reviveInline) {
     const message = 'As a stopgap, --revive-inline-tokens would bring this token back for a short time.';
     return { warning: { reason: 'TokenBaked', message } };
   }
-  // Otherwise one Machine that can never join would keep the credential alive for good.
+  // Otherwise one Machine that can never join would keep the credential alive forever.
   const revivedAt = markOf(pool, GuardLabel.revivedAt) ?? 0;
   if (!waitingIn(pool).some((machine) => createdAt(machine) > revivedAt)) {
     const message = 'It was revived once for the Machines that wait, and will be again only for a new one.';
@@ -119,7 +119,7 @@ function revive({ pool, answer, policy }: Scene): Course {
   return { step: { name: 'ReviveToken', summary: `Revive baked token ${answer.token?.id}.`, repairs: true } };
 }
 
-function replace({ pool, nodes, memory, policy, now }: Scene): Course {
+function replace({ pool, nodes, memory, policy, now }: HealingContext): HealingPlan {
   const stranded = strandedIn(pool);
   if (stranded.length === 0) return {};
   if (pool.deployment.spec?.paused) return { note: 'The pool is paused, so no Machine is deleted.' };
@@ -132,7 +132,7 @@ function replace({ pool, nodes, memory, policy, now }: Scene): Course {
   const machine = stranded.find((one) => !mayHaveNode(one, nodes));
   if (!machine) {
     const message = `${stranded[0]?.metadata.name} has no nodeRef but may have a Node, so it is kept. Check that machine-controller runs.`;
-    return { warning: { reason: 'MachineKept', message }, until: now + LOOK_AT_NODES_MS };
+    return { warning: { reason: 'MachineKept', message }, until: now + POLL_NODES_MS };
   }
   const note = 'Waiting for the last replacements before deleting another Machine that never joined.';
   if (!hasRoomToReplace(pool)) return { note };

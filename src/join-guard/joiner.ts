@@ -21,7 +21,7 @@ export function diagnoseJoiner({ kind, name, token, stored, paused }: Joiner, no
       reason: 'Paused',
       message: 'No token is renewed while its Cluster or its config is paused. Resume it.',
     });
-  if (state !== 'accepted') findings.push({ reason: 'TokenDead', message: cure(kind, state === 'expired') });
+  if (state !== 'accepted') findings.push({ reason: 'TokenDead', message: fix(kind, state === 'expired') });
   return {
     verdict: state === 'accepted' ? 'canJoin' : 'cannotJoin',
     summary: `Token ${token.id} ${text}.`,
@@ -31,7 +31,7 @@ export function diagnoseJoiner({ kind, name, token, stored, paused }: Joiner, no
   };
 }
 
-function cure(kind: string, renewable: boolean): string {
+function fix(kind: string, renewable: boolean): string {
   if (kind !== 'Machine')
     return 'The kubeadm bootstrap controller should replace it. Check that it runs and reaches the cluster.';
   return renewable

@@ -10,7 +10,7 @@ import { expiryOf, standingOf, tokenIn } from './token.js';
 /** OSM replaces profiles of these names, in its own namespace, with the ones that it ships. */
 const STOCK = /^osp-(ubuntu|flatcar|flatcar-cloud-init|rhel|rockylinux|amzn2|centos|sles)$/;
 
-/** Why a pass of OSM's would leave the pool without a working token. Nudging it is then of no use. */
+/** Why a reconcile by OSM would leave the pool without a working token. Nudging it is then of no use. */
 export function obstaclesTo(pool: Pool, now: number): Finding[] {
   return [profileObstacle(pool), tokenObstacle(pool, now)].filter((finding) => finding !== undefined);
 }
@@ -66,10 +66,10 @@ export function outdated({ deployment, profile, config, provisioning, offer }: P
   const bakes = template !== undefined;
   if (offer.source === 'inline') {
     const names = osmNames(deployment.metadata);
-    const cure = bakes
+    const fix = bakes
       ? 'Bring the profile up to date first.'
       : `To have it made again, delete OperatingSystemConfig ${names.config} and Secret ${BOOT_NAMESPACE}/${names.provisioning}, and change a label of the pool.`;
-    const message = `The token is baked into immutable config, so no later token reaches a node. ${cure}`;
+    const message = `The token is baked into immutable config, so no later token reaches a node. ${fix}`;
     findings.push({ reason: 'TokenBaked', message });
   }
   if (!profile) return findings;
@@ -77,11 +77,11 @@ export function outdated({ deployment, profile, config, provisioning, offer }: P
   const { name, namespace } = profile.metadata;
   const { version } = profile.spec;
   if (bakes) {
-    const cure =
+    const fix =
       STOCK.test(name) && namespace === SYSTEM_NAMESPACE
         ? 'Upgrade OSM, which replaces its stock profiles from v1.1.1 on.'
         : "It is a custom profile: make it download the kubelet's kubeconfig as the stock ones do, and raise its version.";
-    const message = `Profile ${name} ${version} writes the token into the config. ${cure}`;
+    const message = `Profile ${name} ${version} writes the token into the config. ${fix}`;
     findings.push({ reason: 'ProfileOutdated', message });
   }
   const [rendered] = [provisioning, config].flatMap(

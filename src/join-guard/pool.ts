@@ -39,7 +39,7 @@ export interface Offer {
 }
 
 export function offerOf({ deployment, config, provisioning, kubeconfig }: Rendered): Offer {
-  // The node gets the Secret, and OSM keeps that even when the config that it came from is made anew by hand.
+  // The node gets the Secret, and OSM keeps that even when the config that it came from is recreated by hand.
   const files =
     filesInUserData(secretText(provisioning, 'cloud-config') ?? '') ??
     (config && filesInStage(config.spec.provisioningConfig));

@@ -5,14 +5,14 @@ import { Daemon } from './daemon.js';
 import { folderIn, namesIn, readIfThere, writeWhole } from './files.js';
 import { BOOTSTRAP_LOG, BOOTSTRAP_RESULT, IDENTITY_FILE, type Identity, USER_DATA_FILE } from './guest/seed.js';
 import { onHost } from './host.js';
-import type { Duty } from './hub/balancer.js';
+import type { BackendState } from './hub/balancer.js';
 import { Hub } from './hub.js';
 import { inUserNamespace } from './id-ranges.js';
 import { BRIDGE, cableOf, HUB_ADDRESS, macOf, PREFIX_LENGTH } from './network.js';
 import { realKubeletSettings, realKubeletSoftware } from './real-kubelet/machine.js';
 import { kubernetesTools } from './tools.js';
 
-const LONGEST_HOST_NAME = 64;
+const MAX_HOST_NAME_LENGTH = 64;
 
 /** `stopped` is to be started again, and `poweredOff` is not. */
 export type MachineState = 'absent' | 'stopped' | 'poweredOff' | 'bootstrapping' | 'bootstrapFailed' | 'running';
@@ -63,8 +63,8 @@ export class Box {
   /** Makes the folder, unless it is there. The bootstrap data runs at the first start. */
   create(hub: Hub, { userData, address, ...given }: Order): void {
     if (this.identity()) return;
-    if (given.name.length > LONGEST_HOST_NAME)
-      throw new Error(`a host name has at most ${LONGEST_HOST_NAME} characters. Give the Machine a shorter name.`);
+    if (given.name.length > MAX_HOST_NAME_LENGTH)
+      throw new Error(`a host name has at most ${MAX_HOST_NAME_LENGTH} characters. Give the Machine a shorter name.`);
     const relayPort = hub.port();
     if (!relayPort) throw new Error(`the network of cluster ${hub.id} has not been made`);
     const seed = join(this.folder, 'seed');
@@ -88,7 +88,7 @@ export class Box {
     const namespaces = ['--net', '--mount', '--uts', '--ipc', '--pid', '--fork', '--kill-child'];
     const boot = join(PACKAGE_ROOT, 'src/local/guest/boot.sh');
     await this.daemon.start({
-      command: ['nsenter', ...hub.entrance(), 'unshare', ...namespaces, 'sh', boot],
+      command: ['nsenter', ...hub.enterCommand(), 'unshare', ...namespaces, 'sh', boot],
       env: {
         NAME: name,
         ADDRESS: `${address}/${PREFIX_LENGTH}`,
@@ -129,9 +129,9 @@ export class Box {
     if (this.daemon.pid()) await hub.plug(cableOf(address), plugged);
   }
 
-  assign(duty: Duty | undefined): void {
+  assign(backendState: BackendState | undefined): void {
     const { hub, address } = this.made();
-    hub.assign(address, duty);
+    hub.assign(address, backendState);
   }
 
   async remove(): Promise<void> {

@@ -19,7 +19,7 @@ interface Launch {
 
 /**
  * A process that outlives the one that starts it, and is found again by its folder. The program writes the file `pid`
- * there once it is up. A lock held for its whole life keeps two from running, whoever starts them.
+ * there once it is up. A lock held while it runs keeps two from running, whoever starts them.
  */
 export class Daemon {
   readonly log: string;

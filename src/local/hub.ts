@@ -8,7 +8,7 @@ import { PACKAGE_ROOT } from '../package-root.js';
 import { Daemon } from './daemon.js';
 import { folderIn, namesIn, readIfThere, writeWhole } from './files.js';
 import { onHost } from './host.js';
-import type { Duty } from './hub/balancer.js';
+import type { BackendState } from './hub/balancer.js';
 import { FORWARD_FILE } from './hub/forwarder.js';
 import { VIRTUAL_IP_FILE, VIRTUAL_IP_HOLDER_FILE } from './hub/virtual-ip.js';
 import { inUserNamespace } from './id-ranges.js';
@@ -108,15 +108,15 @@ export class Hub {
     return readIfThere(join(this.folder, VIRTUAL_IP_HOLDER_FILE));
   }
 
-  /** Without a duty, the load balancer forgets the address. */
-  assign(address: string, duty: Duty | undefined): void {
+  /** Without a state, the load balancer forgets the address. */
+  assign(address: string, backendState: BackendState | undefined): void {
     const file = join(this.folder, 'backends', address);
-    if (!duty) rmSync(file, { force: true });
-    else if (readIfThere(file) !== duty) writeWhole(file, duty);
+    if (!backendState) rmSync(file, { force: true });
+    else if (readIfThere(file) !== backendState) writeWhole(file, backendState);
   }
 
   /** The arguments that make `nsenter` run a command as the root of this network. */
-  entrance(): string[] {
+  enterCommand(): string[] {
     const pid = this.daemon.pid();
     if (!pid) throw new Error(`the network of cluster ${this.id} is not running`);
     return [`--target=${pid}`, '--user', '--net', '--preserve-credentials'];
@@ -124,7 +124,7 @@ export class Hub {
 
   async plug(cable: string, plugged: boolean): Promise<void> {
     const bridge = plugged ? ['master', BRIDGE] : ['nomaster'];
-    await onHost('nsenter', [...this.entrance(), 'ip', 'link', 'set', cable, ...bridge]);
+    await onHost('nsenter', [...this.enterCommand(), 'ip', 'link', 'set', cable, ...bridge]);
   }
 }
 

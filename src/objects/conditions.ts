@@ -45,7 +45,7 @@ export function timestamp(ms: number): string {
 }
 
 /**
- * Sets the verdicts in a list that other writers share, and keeps the rest. The time moves with the status, and for
+ * Sets the conditions in a list that other writers share, and keeps the rest. The time moves with the status, and for
  * the types in `timedByReason` also with the reason, so that it says since when the present wait has lasted.
  */
 export function withConditions(

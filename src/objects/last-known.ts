@@ -20,7 +20,7 @@ export interface GracePeriods {
 
 export const DEFAULT_GRACE: GracePeriods = { connectionMs: 50_000, conditionsMs: 5 * 60_000 };
 
-/** The verdict on something that could not be read: the last one for the grace period, and Unknown after it. */
+/** The condition for something that could not be read: the last one for the grace period, and Unknown after it. */
 export function lastKnown(
   type: string,
   last: Condition | undefined,

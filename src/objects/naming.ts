@@ -8,7 +8,7 @@ export const NAME_ALPHABET = 'bcdfghjklmnpqrstvwxz2456789';
 export const RANDOM_LENGTH = 5;
 
 /** Of a label's value, and of a Machine's name. */
-export const LONGEST = 63;
+export const MAX_NAME = 63;
 const DNS_SUBDOMAIN = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export function machineName({ desired, cluster }: Named, random: string): string {
@@ -19,7 +19,9 @@ export function machineName({ desired, cluster }: Named, random: string): string
     /\{\{-?\s*([\w.]+)\s*-?\}\}/g,
     (action, variable: string) => variables.get(variable) ?? action,
   );
-  return name.length > LONGEST && !name.includes('{{') ? name.slice(0, LONGEST - RANDOM_LENGTH) + random : name;
+  return name.length > MAX_NAME && !name.includes('{{')
+    ? name.slice(0, MAX_NAME - RANDOM_LENGTH) + random
+    : name;
 }
 
 export function nameTemplateFault(o: Named): string | undefined {
@@ -33,14 +35,14 @@ export function nameTemplateFault(o: Named): string | undefined {
 
 /** A name as a label value, hashed as upstream does where it is too long to be one. */
 export function asLabelValue(name: string): string {
-  if (name.length <= LONGEST) return name;
+  if (name.length <= MAX_NAME) return name;
   const fnv1a = [...Buffer.from(name)].reduce((hash, byte) => Math.imul(hash ^ byte, 16_777_619) >>> 0, 2_166_136_261);
   return `hash_${Buffer.from(fnv1a.toString(16).padStart(8, '0'), 'hex').toString('base64url')}_z`;
 }
 
 /** Upstream's webhook refuses such a Cluster: all that belongs to one is found by a label with its name. */
 export function clusterNameFault(name: string): string | undefined {
-  return name.length > LONGEST
-    ? `has ${name.length} characters, but a Cluster's name becomes a label's value and may have ${LONGEST} at most`
+  return name.length > MAX_NAME
+    ? `has ${name.length} characters, but a Cluster's name becomes a label's value and may have ${MAX_NAME} at most`
     : undefined;
 }

@@ -7,7 +7,7 @@ import { byRank } from '../objects/compare.js';
 import { newCondition, timestamp, withConditions } from '../objects/conditions.js';
 import { BUSY_RECHECK_MS, nextHeartbeat } from './heartbeat.js';
 import { changeOf, membersOf, type PolicyMember } from './members.js';
-import { type Applicant, type Obstacle, Order } from './order.js';
+import { type Candidate, type Obstacle, Order } from './order.js';
 import { faultOf, landsAt, wavesOf } from './rules.js';
 import { scheduleAt } from './windows.js';
 
@@ -24,43 +24,43 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
   const order = new Order(policy, members, now);
   const schedule = scheduleAt(spec.windows, now);
   const before = policy.status?.grants ?? [];
-  const applicants = members
-    .filter((member): member is Applicant => !fault && !member.stopped && isUnderway(member.progress))
+  const candidates = members
+    .filter((member): member is Candidate => !fault && !member.stopped && isUnderway(member.progress))
     .sort((a, b) => byRank(rankOf(a), rankOf(b)) || a.key.localeCompare(b.key));
 
-  // A grant may be in use until a pass that begins after its withdrawal finds its control plane at rest.
+  // A grant may be in use until a reconcile that begins after its withdrawal finds its control plane at rest.
   const holders = new Set(
     members.filter((member) => phaseOf(member) === 'rolling' || before.some((g) => g.controlPlane === member.key)),
   );
   const sameLimits = policy.status?.observedGeneration === metadata.generation;
   const closed = { reason: PacedWait.window, message: 'Waiting for a maintenance window.' };
-  function obstacleOf(applicant: Applicant): Obstacle | undefined {
-    const { progress } = applicant;
+  function obstacleOf(candidate: Candidate): Obstacle | undefined {
+    const { progress } = candidate;
     const granted = before.some(({ ticket }) => ticket === progress.ticket);
     // A rollout that has begun keeps its turn overnight, so that few are ever half done.
-    if (granted && progress.begun) return order.halt(applicant) ?? order.earlierHold(applicant);
+    if (granted && progress.begun) return order.halt(candidate) ?? order.earlierHold(candidate);
     return (
-      order.halt(applicant) ??
-      order.earlierHold(applicant) ??
-      order.earlierWaves(applicant) ??
-      order.approval(applicant) ??
-      order.correction(applicant) ??
+      order.halt(candidate) ??
+      order.earlierHold(candidate) ??
+      order.earlierWaves(candidate) ??
+      order.approval(candidate) ??
+      order.correction(candidate) ??
       (schedule.open ? undefined : closed) ??
-      (granted && sameLimits ? undefined : noRoom(policy, applicant, holders))
+      (granted && sameLimits ? undefined : noRoom(policy, candidate, holders))
     );
   }
 
   const grants: PolicyStatus['grants'] = [];
   const queue: PolicyStatus['queue'] = [];
   const waves = wavesOf(policy);
-  for (const applicant of applicants) {
-    const obstacle = obstacleOf(applicant);
-    const [wave, last] = [waves[applicant.wave]?.name ?? '', queue.at(-1)];
+  for (const candidate of candidates) {
+    const obstacle = obstacleOf(candidate);
+    const [wave, last] = [waves[candidate.wave]?.name ?? '', queue.at(-1)];
     if (!obstacle) {
-      grants.push({ controlPlane: applicant.key, ticket: applicant.progress.ticket });
-      holders.add(applicant);
-    } else if (last?.wave === wave && last.message === obstacle.message) last.controlPlanes.push(applicant.key);
-    else queue.push({ wave, ...obstacle, controlPlanes: [applicant.key] });
+      grants.push({ controlPlane: candidate.key, ticket: candidate.progress.ticket });
+      holders.add(candidate);
+    } else if (last?.wave === wave && last.message === obstacle.message) last.controlPlanes.push(candidate.key);
+    else queue.push({ wave, ...obstacle, controlPlanes: [candidate.key] });
   }
 
   const failures = order.failed.length ? `Past the deadline: ${listed(order.failed.map(({ key }) => key))}` : '';
@@ -100,7 +100,7 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
   };
 }
 
-/** A paused one cannot write its record. If it has begun, it may have a Machine in hand. */
+/** A paused one cannot write its record. If it has begun, it may have a Machine in progress. */
 function phaseOf({ progress, stopped }: PolicyMember): Progress['phase'] | undefined {
   return progress?.left && stopped && !(progress.begun && progress.phase === 'rolling') ? 'stopped' : progress?.phase;
 }
@@ -109,22 +109,22 @@ function isUnderway(progress: Progress | undefined): boolean {
   return progress?.phase === 'queued' || progress?.phase === 'rolling';
 }
 
-function rankOf({ wave, progress: { renewal, begun, since } }: Applicant): number[] {
+function rankOf({ wave, progress: { renewal, begun, since } }: Candidate): number[] {
   return [Number(!renewal), wave, Number(!begun), Date.parse(since)];
 }
 
 /** Those without a label share one value of it. */
 function noRoom(
   { spec, metadata }: RolloutPolicy,
-  applicant: PolicyMember,
+  candidate: PolicyMember,
   holders: Set<PolicyMember>,
 ): Obstacle | undefined {
-  const others = [...holders].filter((holder) => holder !== applicant);
+  const others = [...holders].filter((holder) => holder !== candidate);
   const valueOn = ({ plane }: PolicyMember, label: string): string | undefined => plane.metadata.labels?.[label];
   const full =
     others.length >= (spec.maxConcurrent ?? 1) ||
     Object.entries(spec.maxConcurrentPerLabel ?? {}).some(
-      ([label, most]) => others.filter((other) => valueOn(other, label) === valueOn(applicant, label)).length >= most,
+      ([label, most]) => others.filter((other) => valueOn(other, label) === valueOn(candidate, label)).length >= most,
     );
   const message = `Waiting for its turn, within the limits of RolloutPolicy ${metadata.name}.`;
   return full ? { reason: PacedWait.turn, message } : undefined;

@@ -52,7 +52,7 @@ export function membersOf(policy: RolloutPolicy, planes: ControlPlane[]): Policy
     });
 }
 
-/** A paused one may never get to look at its change, and must not keep the others from their approval. */
+/** A paused one may never get to observe its change, and must not keep the others from their approval. */
 function awaitsApproval({ approved, unseen, stopped }: PolicyMember): boolean {
   return !approved && !(unseen && stopped);
 }
@@ -77,7 +77,7 @@ export function approvalOf(
   if (!change) return { refusal: `no rollout in wave ${wave} waits for approval` };
   const waiting = members.filter(awaitsApproval);
   const stale = waiting.find(({ unseen }) => unseen);
-  if (stale) return { refusal: `the latest change to ${stale.key} has not been looked at yet` };
+  if (stale) return { refusal: `the latest change to ${stale.key} has not been observed yet` };
   if (asked.change !== undefined && asked.change !== change)
     return { refusal: `wave ${wave} now waits with change ${change}, not ${JSON.stringify(asked.change)}` };
   const controlPlanes = waiting.map(({ key, plane }) => ({ controlPlane: key, version: plane.spec.version }));

@@ -9,13 +9,13 @@ import { resumeCommand } from './hold.js';
 import type { PolicyMember } from './members.js';
 import { landsAt, wavesOf } from './rules.js';
 
-/** A message has no count and no time in it, since each new one costs every control plane in the wave a look. */
+/** A message has no count and no time in it, since each new one costs every control plane in the wave a reconcile. */
 export interface Obstacle {
   reason: string;
   message: string;
 }
 
-export type Applicant = PolicyMember & { progress: Progress };
+export type Candidate = PolicyMember & { progress: Progress };
 
 interface Wave {
   name: string;
@@ -73,7 +73,7 @@ export class Order {
   }
 
   /** A person who holds a canary doubts its change, so this also stops what has begun, as a halt does. */
-  earlierHold({ wave, progress, deadline }: Applicant): Obstacle | undefined {
+  earlierHold({ wave, progress, deadline }: Candidate): Obstacle | undefined {
     const { name, held } = this.waves.slice(0, wave).find((one) => one.held) ?? {};
     if (!held || progress.renewal || deadline <= this.now) return undefined;
     const message = `Waiting for wave ${name}, in which ${held.key} is held. To go on, run: ${resumeCommand(held.plane)}`;
@@ -81,15 +81,15 @@ export class Order {
   }
 
   /** One that has failed keeps its turn: without it, its deadline would stop and the halt would end. */
-  halt({ wave, progress, deadline }: Applicant): Obstacle | undefined {
+  halt({ wave, progress, deadline }: Candidate): Obstacle | undefined {
     const spared = progress.renewal || deadline <= this.now || (progress.begun && wave === this.haltedAt);
     if (spared || wave < this.haltedAt) return undefined;
-    const message = `RolloutPolicy ${this.policy.metadata.name} has halted, because a rollout in wave ${this.waves[this.haltedAt]?.name} has missed its deadline. Mend or revert that one.`;
+    const message = `RolloutPolicy ${this.policy.metadata.name} has halted, because a rollout in wave ${this.waves[this.haltedAt]?.name} has missed its deadline. Fix or revert that one.`;
     return { reason: PacedWait.halted, message };
   }
 
-  earlierWaves(applicant: Applicant): Obstacle | undefined {
-    const { wave, plane, progress } = applicant;
+  earlierWaves(candidate: Candidate): Obstacle | undefined {
+    const { wave, plane, progress } = candidate;
     const earlier = this.waves.slice(0, wave).filter(({ versions }) => versions.size > 0);
     if (progress.renewal) return undefined;
     const empty = this.emptyWaveBefore(wave);
@@ -101,7 +101,7 @@ export class Order {
 
     // However late a new version reaches the canaries, they run it first.
     const wanted = withPrefix(plane.spec.version);
-    const behind = earlier.find((one) => !vouchesFor(one, plane));
+    const behind = earlier.find((one) => !hasPassedVersion(one, plane));
     if (behind)
       return waiting(`Waiting for wave ${behind.name} to have an available control plane on ${wanted} or later.`);
     return this.now < landsAt(this.policy, progress)
@@ -110,21 +110,21 @@ export class Order {
   }
 
   /** A revert frees turns as it lands, and they must not go to those that it has not reached. */
-  correction({ progress }: Applicant): Obstacle | undefined {
-    const outrun =
+  correction({ progress }: Candidate): Obstacle | undefined {
+    const superseded =
       !progress.renewal && !progress.supersedes && this.corrections.some(({ since }) => since > progress.since);
     const message = "Waiting out the policy's landingTime, because a newer change has cut another rollout short.";
-    return outrun ? { reason: PacedWait.wave, message } : undefined;
+    return superseded ? { reason: PacedWait.wave, message } : undefined;
   }
 
-  approval({ approved, wave }: Applicant): Obstacle | undefined {
+  approval({ approved, wave }: Candidate): Obstacle | undefined {
     const command = `quorate approve ${this.policy.metadata.name} ${this.waves[wave]?.name}`;
     return approved ? undefined : { reason: PacedWait.approval, message: `Waiting for approval. Run: ${command}` };
   }
 }
 
-/** Its own kind speaks for a control plane. In a wave that has none, the other kind does, without regard to the build. */
-function vouchesFor({ versions }: Wave, { kind, spec, status }: ControlPlane): boolean {
+/** A control plane is compared with its own kind. In a wave that has none, with the other kind, without regard to the build. */
+function hasPassedVersion({ versions }: Wave, { kind, spec, status }: ControlPlane): boolean {
   const [wanted, own] = [withPrefix(spec.version), versions.get(kind)];
   const least = own ? wanted : wanted.replace(/\+.*/, '');
   const passed = own ? [...own] : [...versions.values()].flatMap((others) => [...others]);

@@ -37,13 +37,13 @@ export function placeOf(policy: RolloutPolicy, plane: KubeObject): Place | undef
   return placesIn(policy).get(keyOf(plane));
 }
 
-/** What a change to a policy means for a control plane. A new place in the queue is no news: all would have one. */
-export function newsFor(
+/** What a change to a policy means for a control plane. A new place in the queue does not count: all would have one. */
+export function relevantChangeFor(
   plane: KubeObject,
   before: RolloutPolicy | undefined,
   after: RolloutPolicy | undefined,
 ): 'turn' | 'other' | undefined {
-  const gistOf = (policy: RolloutPolicy | undefined): { tickets?: string[]; rest?: unknown[] } => {
+  const relevantFieldsOf = (policy: RolloutPolicy | undefined): { tickets?: string[]; rest?: unknown[] } => {
     if (!policy || !selects(policy.spec.selector, plane)) return {};
     const { grants = [], observedGeneration } = policy.status ?? {};
     // By name, since the watcher may hear of a grant before it hears of the record with its ticket.
@@ -53,7 +53,7 @@ export function newsFor(
       rest: [policy.metadata.generation, placeOf(policy, plane)?.message],
     };
   };
-  const [old, present] = [gistOf(before), gistOf(after)];
+  const [old, present] = [relevantFieldsOf(before), relevantFieldsOf(after)];
   if (!same(old.tickets, present.tickets)) return 'turn';
   const revived = after && placeOf(after, plane) && isSilent(before, heartbeatOf(after) ?? 0);
   return same(old, present) && !revived ? undefined : 'other';

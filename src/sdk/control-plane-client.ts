@@ -20,8 +20,8 @@ const CALL_MS = 5_000;
 const QUERY_MS = 20_000;
 /** Longer than the retries of the step behind it. */
 const UPDATE_MS = 45_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
-/** gRPC's InvalidArgument, PermissionDenied, Unimplemented and Unauthenticated, which waiting does not mend. */
+const MAX_TIMER_MS = 2 ** 31 - 1;
+/** gRPC's InvalidArgument, PermissionDenied, Unimplemented and Unauthenticated, which waiting does not fix. */
 const REFUSALS = [3, 7, 12, 16];
 
 export interface SettleOptions {
@@ -52,7 +52,7 @@ export class ControlPlaneClient {
     return this.call(() => this.locate(this.target));
   }
 
-  /** Has the workflow look again. With a UID and a task queue, starts it if it does not run. */
+  /** Makes the workflow reconcile. With a UID and a task queue, starts it if it does not run. */
   async wake(): Promise<void> {
     const { workflowId, taskQueue, ...ref } = await this.address();
     const start = { workflowId, taskQueue, signal: WAKE, workflowTaskTimeout: '5s' } as const;
@@ -71,7 +71,7 @@ export class ControlPlaneClient {
     return this.update(Update.resume);
   }
 
-  /** As the workflow last observed it, or undefined while a new run takes its first look. It needs a worker. */
+  /** As the workflow last observed it, or undefined until a new run's first observation. It needs a worker. */
   async standing(): Promise<Standing | undefined> {
     return this.ask(await this.address());
   }
@@ -86,37 +86,37 @@ export class ControlPlaneClient {
     if (timeoutMs !== undefined && !(timeoutMs >= 0)) throw new TypeError(`${timeoutMs} is not a timeout`);
     let { target } = this;
     let last: Standing | undefined;
-    let news = 'Temporal or the worker has not answered';
+    let lastStatus = 'Temporal or the worker has not answered';
 
     const expiry = new AbortController();
     const signal = AbortSignal.any([expiry.signal, ...(options.signal ? [options.signal] : [])]);
     const expire = (): void =>
-      expiry.abort(new ControlPlaneError('Timeout', `${this.title} has not settled in time: ${news}`, last));
-    const timer = timeoutMs !== undefined && timeoutMs <= LONGEST_TIMER_MS ? setTimeout(expire, timeoutMs) : undefined;
+      expiry.abort(new ControlPlaneError('Timeout', `${this.title} has not settled in time: ${lastStatus}`, last));
+    const timer = timeoutMs !== undefined && timeoutMs <= MAX_TIMER_MS ? setTimeout(expire, timeoutMs) : undefined;
 
-    const look = async (): Promise<Standing | undefined> => {
+    const poll = async (): Promise<Standing | undefined> => {
       const address = await this.call(() => this.locate(target), signal);
       // An object that takes the name later has generations of its own.
       target = address;
       return this.ask(address, signal);
     };
-    const bear = (error: unknown): undefined => {
+    const tolerate = (error: unknown): undefined => {
       signal.throwIfAborted();
       // A workflow that had ended before the wait began may be that of an earlier object.
       const early = error instanceof ControlPlaneError && error.code === 'Gone' && target.uid === undefined;
-      if (!early && !mayPass(error))
+      if (!early && !isTransient(error))
         throw error instanceof ControlPlaneError ? new ControlPlaneError(error.code, error.message, last) : error;
-      news = error.cause instanceof Error ? `${error.message}: ${error.cause.message}` : error.message;
+      lastStatus = error.cause instanceof Error ? `${error.message}: ${error.cause.message}` : error.message;
       return undefined;
     };
 
     try {
       for (;;) {
-        const standing = await look().catch(bear);
+        const standing = await poll().catch(tolerate);
         if (standing) {
           if (!isDeepStrictEqual(standing, last)) onProgress?.(standing);
           last = standing;
-          news = `generation ${standing.generation} is ${standing.state}. ${standing.message}`;
+          lastStatus = `generation ${standing.generation} is ${standing.state}. ${standing.message}`;
           const current = standing.generation >= generation;
           if (current && standing.state === 'Settled') return standing;
           if (current && standing.state === 'Blocked' && !whileBlocked)
@@ -206,7 +206,7 @@ export class ControlPlaneClient {
   }
 }
 
-function mayPass(error: unknown): error is Error {
+function isTransient(error: unknown): error is Error {
   if (error instanceof ControlPlaneError) return error.code === 'NotRunning';
   if (error instanceof WorkflowNotFoundError) return true;
   return error instanceof ServiceError && !(isGrpcServiceError(error.cause) && REFUSALS.includes(error.cause.code));

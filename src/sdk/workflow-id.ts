@@ -2,12 +2,12 @@ import { createHash } from 'node:crypto';
 import type { EntityRef } from '../api/temporal/messages.js';
 
 /** Temporal's SQL schemas hold no more. A task queue's name stays below 100. */
-const LONGEST_ID = 255;
+const MAX_ID_LENGTH = 255;
 
 /** With the task queue in it, since a wake-up would otherwise go to a workflow that only some other instance runs. */
 export function workflowId(taskQueue: string, workflowType: string, { namespace, name, uid }: EntityRef): string {
   const under = (one: string): string => `${workflowType}/${namespace}/${one}/${uid}@${taskQueue}`;
-  return under(under(name).length > LONGEST_ID ? shortened(name) : name);
+  return under(under(name).length > MAX_ID_LENGTH ? shortened(name) : name);
 }
 
 /**

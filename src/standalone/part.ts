@@ -41,7 +41,7 @@ export function mirror(type: string, part: Part, done: boolean, source = 'Ready'
   const own = conditionOf(part.object, source);
   const good = own ? own.status === 'True' : done;
   const reason = own?.reason || (good ? source : `Not${source}`);
-  const message = own?.message || (good ? '' : `Waiting for ${part.title}. If it lingers, check its provider.`);
+  const message = own?.message || (good ? '' : `Waiting for ${part.title}. If it is stuck, check its provider.`);
   return { type, status: own?.status ?? (done ? 'True' : 'False'), reason, message };
 }
 

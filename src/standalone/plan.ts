@@ -9,9 +9,9 @@ import type { MergePatch } from '../clients/kube/kube.js';
 import { type DesiredCondition, newCondition } from '../objects/conditions.js';
 import type { GracePeriods } from '../objects/last-known.js';
 
-// What every standalone role decides: the status to show, the one step that is due, and when to look again.
+// What every standalone role decides: the status to show, the one step that is due, and when to requeue.
 
-export interface Moment {
+export interface Timing {
   now: number;
   grace: GracePeriods;
 }

@@ -4,7 +4,7 @@ import { probeEtcd } from '../../src/clients/etcd/probe.js';
 import type { Subject } from './subject.js';
 
 /** It allows for a machine that is very busy. */
-const PATIENCE_MS = 60_000;
+const TIMEOUT_MS = 60_000;
 
 /** Drives a subject and reads it through Quorate's client, with names in place of member IDs. */
 export class Observer {
@@ -23,7 +23,7 @@ export class Observer {
   }
 
   async until<T>(attempt: () => Promise<T>): Promise<T> {
-    for (const deadline = this.etcd.now() + PATIENCE_MS; ; await this.etcd.sleep(100))
+    for (const deadline = this.etcd.now() + TIMEOUT_MS; ; await this.etcd.sleep(100))
       try {
         return await attempt();
       } catch (error) {

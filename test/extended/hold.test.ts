@@ -5,7 +5,7 @@ import { etcdMembers } from '../support/live/etcdctl.js';
 
 const story = storiesOnOneCluster();
 
-story('an upgrade is held after the Machine in hand, and resumed through Temporal', async (live) => {
+story('an upgrade is held after the current Machine, and resumed through Temporal', async (live) => {
   await live.demo.create();
   await live.settled({ replicas: 3, created: 3 });
   await live.edit({ version: 'v1.34.3' });

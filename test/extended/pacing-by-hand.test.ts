@@ -18,7 +18,9 @@ import { scratchDir } from '../support/stack.js';
 const SOON = { timeout: 120_000, interval: 250 };
 const MINUTE = 60_000;
 const HOOK = `${HookPrefix.preTerminate}slow`;
-const EXAMPLES = [...readFileSync('docs/rollout-policy.md', 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(([, script]) => script);
+const EXAMPLES = [...readFileSync('docs/rollout-policy.md', 'utf8').matchAll(/```sh\n(.*?)```/gs)].map(
+  ([, script]) => script,
+);
 
 const dir = scratchDir();
 let site: Site;
@@ -102,7 +104,7 @@ test("Temporal's CLI approves, and the rollout then waits at its gate", async ()
   expect(versions(paced)).toEqual(Array(3).fill('v1.34.1'));
 });
 
-test('the job opens the gate in a window, whose closing finishes the Machine in hand and no more (needs jq)', async () => {
+test('the job opens the gate in a window, whose closing finishes the current Machine and no more (needs jq)', async () => {
   const opensAt = Math.ceil((Date.now() + 15_000) / MINUTE) * MINUTE;
   const [start, end] = [opensAt, opensAt + MINUTE].map((at) => new Date(at).toISOString().slice(11, 16));
   await editPolicy({ windows: [{ start, end, timeZone: 'UTC' }] });

@@ -36,8 +36,8 @@ const WANTED = {
   bootstrap: 'bootstrapChooseToken',
   health: 'healthObserve',
   pool: 'poolCreateSet',
-  localCluster: 'tendLocalCluster',
-  localMachine: 'tendLocalMachine',
+  localCluster: 'reconcileLocalCluster',
+  localMachine: 'reconcileLocalMachine',
 };
 
 async function live(site: Site, edge: TestCluster) {

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { Pods, Secrets } from '../../src/api/core.js';
 import type { EtcdReport } from '../../src/api/etcd.js';
 import { probeEtcd } from '../../src/clients/etcd/probe.js';
-import { pulseOf } from '../../src/clients/etcd/pulse.js';
+import { quickHealthCheck } from '../../src/clients/etcd/pulse.js';
 import { secretData } from '../../src/clients/kube/secret-data.js';
 import { createAuthority, issueCertificate, type KeyPair } from '../../src/clients/pki/authority.js';
 import { expiryOf } from '../../src/clients/pki/inspect.js';
@@ -49,7 +49,7 @@ async function probe() {
 }
 
 async function pulse(...hosts: Host[]) {
-  return pulseOf(await Promise.all(hosts.map((host) => etcdOn(host))));
+  return quickHealthCheck(await Promise.all(hosts.map((host) => etcdOn(host))));
 }
 
 function summary({ members }: EtcdReport) {

@@ -130,7 +130,7 @@ test('a wait for the edit that mends it outlasts the worker, and ends only with 
   const waits = Promise.all([waiting, example(3)]);
   await once(waiting.stdout, 'data');
   const late = await quorate('wait', 'edge', '--timeout', '1ms');
-  expect(late).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('generation 3 has not been looked at') });
+  expect(late).toMatchObject({ exitCode: 1, stderr: expect.stringContaining('generation 3 has not been observed') });
   await site.startWorker();
 
   const [command, program] = await waits;

@@ -11,7 +11,7 @@ import { Annotation } from '../../src/api/names.js';
 import { referenceTo } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
 import { InputError } from '../../src/cli/input-error.js';
-import { survey } from '../../src/cli/join-guard/read.js';
+import { readPools } from '../../src/cli/join-guard/read.js';
 import { reportCommand } from '../../src/cli/join-guard/report.js';
 import { WorkloadPool } from '../../src/clients/workload/pool.js';
 import { TemplatedPools } from '../../src/join-guard/read/joiners.js';
@@ -67,7 +67,7 @@ async function joiner(resource: Resource, name: string, minutesLeft?: number, mo
 }
 
 test('a cluster with no kind of pool is an error, and not an all-clear', async () => {
-  await expect(survey(server.client, new WorkloadPool(server.client), {})).rejects.toThrow('serves neither');
+  await expect(readPools(server.client, new WorkloadPool(server.client), {})).rejects.toThrow('serves neither');
 });
 
 test('Machines and MachinePools that wait on a dead token are reported, as the API server judges it', async () => {
@@ -141,7 +141,7 @@ test("a token is not judged by a cluster that is not the control plane's", async
     const metadata = { annotations: { [Annotation.clusterUid]: uid ?? null } };
     await kube.patch(KubeadmControlPlanes, { namespace, name: 'edge' }, { metadata });
     const workloads = new WorkloadPool(kube);
-    const items = await survey(kube, workloads, {}).finally(() => workloads.close());
+    const items = await readPools(kube, workloads, {}).finally(() => workloads.close());
     return ['booting', 'slow', 'pool'].map((wanted) => items.find(({ name }) => name === wanted));
   }
 

@@ -91,7 +91,7 @@ test('bootstrap data that was interrupted runs again', async () => {
 test('a machine that is cut off stays so through a power cycle', async () => {
   const box = await boot({ runcmd: [SUCCEED] });
   const bridged = async () => {
-    const { stdout } = await onHost('nsenter', [...hub.entrance(), 'ip', '-json', 'link', 'show', 'master', 'br0']);
+    const { stdout } = await onHost('nsenter', [...hub.enterCommand(), 'ip', '-json', 'link', 'show', 'master', 'br0']);
     return JSON.parse(stdout).length;
   };
   await box.plug(false);
@@ -158,7 +158,7 @@ test("a machine's network ends at the hub", async () => {
   expect((await execa(process.execPath, ['-e', dial])).stdout).toBe('open');
   expect(await linesOf(`/quorate/node/bin/node -e "${dial}"`)).toEqual(['ECONNREFUSED']);
   server.close();
-  const routes = JSON.parse((await onHost('nsenter', [...hub.entrance(), 'ip', '-json', 'route'])).stdout);
+  const routes = JSON.parse((await onHost('nsenter', [...hub.enterCommand(), 'ip', '-json', 'route'])).stdout);
   expect(routes).toMatchObject([{ dst: '10.77.0.0/16', dev: 'br0' }]);
 });
 

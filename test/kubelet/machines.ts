@@ -59,7 +59,7 @@ export async function addImage(dir: string, archive: string): Promise<void> {
 export async function exposeToCluster(dir: string, hostPort: number): Promise<{ address: string; close(): void }> {
   // A socket stays in the namespace where it was made.
   const listen = `const server = net.createServer().listen(0, '${HUB_ADDRESS}', () => process.send('', server, process.exit))`;
-  const child = spawn('nsenter', [...Hub.all(dir)[0].entrance(), process.execPath, '-e', listen], {
+  const child = spawn('nsenter', [...Hub.all(dir)[0].enterCommand(), process.execPath, '-e', listen], {
     env: HOST_ENV,
     stdio: ['ignore', 'inherit', 'inherit', 'ipc'],
   });

@@ -66,7 +66,7 @@ export class WebClient {
   constructor(dir: string) {
     const [hub] = Hub.all(dir);
     const client = [join(import.meta.dirname, 'web-client.js'), join(dir, 'hubs', hub.id, 'backends'), `${NODE_PORT}`];
-    this.child = spawn(...tied(['nsenter', ...hub.entrance(), process.execPath, ...client]), {
+    this.child = spawn(...tied(['nsenter', ...hub.enterCommand(), process.execPath, ...client]), {
       env: HOST_ENV,
       stdio: ['ignore', 'pipe', 'inherit'],
     });

@@ -10,7 +10,7 @@ import { Quorate } from '../simulation/quorate/quorate.js';
 import { PLAIN, type Setup } from '../simulation/world/manifests.js';
 import { World } from '../simulation/world/world.js';
 
-const PATIENCE_MS = DAY / 8;
+const TIMEOUT_MS = DAY / 8;
 
 const GIVENS: [RegExp, (...words: string[]) => Partial<Setup>][] = [
   [/^(\d) machines?$/, (count) => ({ machines: Number(count), replicas: Number(count) })],
@@ -106,11 +106,11 @@ function said({ transcript }: World, from: number, text: string): boolean {
 
 async function until({ world }: Stage, text: string): Promise<void> {
   const from = world.transcript.length;
-  demand(await world.clock.advance(PATIENCE_MS, () => said(world, from, text)), 'it never happened');
+  demand(await world.clock.advance(TIMEOUT_MS, () => said(world, from, text)), 'it never happened');
 }
 
 async function untilStage({ world }: Stage, name: string, stage: string): Promise<void> {
-  demand(await world.clock.advance(PATIENCE_MS, () => world.hosts.get(name)?.stage === stage), 'it never happened');
+  demand(await world.clock.advance(TIMEOUT_MS, () => world.hosts.get(name)?.stage === stage), 'it never happened');
 }
 
 function machineNames({ management }: World): string {
@@ -143,7 +143,7 @@ async function expectEnd(stage: Stage, end: string): Promise<void> {
   const { world } = stage;
   await world.clock.advance(SECOND);
   const ended = (): boolean => isAtRest(stage) && !shortfall(world) && Boolean(world.plane) === (end === 'settled');
-  demand(await world.clock.advance(PATIENCE_MS, ended), shortfall(world) ?? 'the workflow does not come to rest');
+  demand(await world.clock.advance(TIMEOUT_MS, ended), shortfall(world) ?? 'the workflow does not come to rest');
   world.note('=', `${end}: ${describe(world)}`);
   await world.clock.advance(5 * MINUTE);
   await checkQuiet(stage);

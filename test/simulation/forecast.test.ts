@@ -22,13 +22,13 @@ import { CANARY } from './world/flavour.js';
 import { PLAIN, type Setup, templateNamed } from './world/manifests.js';
 import { World } from './world/world.js';
 
-const PATIENCE_MS = 180 * MINUTE;
+const TIMEOUT_MS = 180 * MINUTE;
 
 async function begin(setup: Partial<Setup>, seed?: number) {
   const replicas = setup.replicas ?? setup.machines ?? 3;
   const world = new World({ ...PLAIN, replicas, ...setup }, seed === undefined ? undefined : new Random(seed));
   const stage = { world, quorate: new Quorate(world) };
-  if (world.setup.machines > 0) await world.clock.advance(PATIENCE_MS, () => isAtRest(stage) && !shortfall(world));
+  if (world.setup.machines > 0) await world.clock.advance(TIMEOUT_MS, () => isAtRest(stage) && !shortfall(world));
   return stage;
 }
 
@@ -107,7 +107,7 @@ async function expectToComeTrue(stage, predicted: Forecast, change: () => void) 
   change();
   await world.clock.advance(2 * MINUTE);
   const settled = () => isAtRest(stage) && !shortfall(world);
-  await world.clock.advance(predicted.end.state === 'settled' ? PATIENCE_MS : 20 * MINUTE, settled);
+  await world.clock.advance(predicted.end.state === 'settled' ? TIMEOUT_MS : 20 * MINUTE, settled);
   const { steps, lows } = seen();
   expect(world.invariants.violation, world.transcript.join('\n')).toBeUndefined();
   expect(
@@ -188,7 +188,7 @@ describe.each([
   ])('the forecast of a marked dead Machine %s comes true', async (_, setup, edits, steps) => {
     const stage = await begin({ ...kind, ...setup, healthCheck: true });
     const { world, quorate } = stage;
-    quorate.erase(PATIENCE_MS);
+    quorate.erase(TIMEOUT_MS);
     happen(stage, `power off ${nameOf(stage, 1)}`);
     await world.clock.advance(20 * MINUTE, () => world.machines.some((one) => isFalse(one, 'OwnerRemediated')));
     const predicted = foresee(stage, await snapshotOf(stage), edits);

@@ -14,7 +14,9 @@ export function joinAddressInUse(world: World, server: Host): string | undefined
   return [...world.joiningWorkers, ...dialling.map(({ name, via }) => [name, via])].find(([name, via]) => {
     const machine = via === server.address && world.management.get(Machines, name);
     // An older Machine may have been given the address of the host's last server.
-    return machine && !isDeleting(machine) && Date.parse(machine.metadata.creationTimestamp) + SECOND > server.bornAt;
+    return (
+      machine && !isDeleting(machine) && Date.parse(machine.metadata.creationTimestamp) + SECOND > server.createdAtOf
+    );
   })?.[0];
 }
 

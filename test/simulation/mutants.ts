@@ -139,11 +139,11 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('RKE2: an address leaves status with its server', [
     'src/control-plane/distros/rke2/registration.ts',
-    '.filter(isSound)',
+    '.filter(isHealthy)',
     '',
   ]),
   mutant('RKE2: a server stays for those that join through it', [REMOVE, 'if (needed) return', 'if (false) return']),
-  mutant('RKE2: a server is told to stop only if etcd can bear that', [REMOVE, 'return bearable ?', 'return true ?']),
+  mutant('RKE2: a server is told to stop only if etcd can bear that', [REMOVE, 'return tolerable ?', 'return true ?']),
   mutant("RKE2: the servers' answer is checked against etcd", [
     REMOVE,
     '  const until = request.askedAt',
@@ -184,7 +184,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant("An earlier Machine's Node ends no join", [
     'src/control-plane/observe/replicas.ts',
-    'doubted.length > 0',
+    'suspect.length > 0',
     'false',
   ]),
   mutant("A verdict on an earlier Machine's Node is no reason to repair", [
@@ -303,13 +303,13 @@ export const MUTANTS: Mutant[] = [
   ofFleet('a wave waits for those before it', [ORDER, 'if (pending) return', 'if (false) return']),
   ofFleet('the canaries run a version first', [ORDER, 'if (behind)', 'if (false)']),
   ofFleet('a change has time to land', [ORDER, 'this.now < landsAt(this.policy, progress)', 'false']),
-  ofFleet('a revert frees no turn for the change that it reverts', [ORDER, 'return outrun ?', 'return false ?']),
-  ofFleet('failures halt', [FLEET, '      order.halt(applicant) ??\n', '']),
-  ofFleet('a wave waits for approval', [FLEET, 'order.approval(applicant) ??', '']),
+  ofFleet('a revert frees no turn for the change that it reverts', [ORDER, 'return superseded ?', 'return false ?']),
+  ofFleet('failures halt', [FLEET, '      order.halt(candidate) ??\n', '']),
+  ofFleet('a wave waits for approval', [FLEET, 'order.approval(candidate) ??', '']),
   ofFleet('an approval is for one change', ['src/rollout-policy/members.ts', '?.has(progress.ticket)', '?.size']),
   ofFleet('a hold stops a rollout', [PACING, 'if (isHeld(s)) return held(s);', '']),
-  ofFleet("a canary's hold stops later waves", [FLEET, '      order.earlierHold(applicant) ??\n', '']),
-  ofFleet("a canary's hold stops what has begun", [FLEET, ' ?? order.earlierHold(applicant);', ';']),
+  ofFleet("a canary's hold stops later waves", [FLEET, '      order.earlierHold(candidate) ??\n', '']),
+  ofFleet("a canary's hold stops what has begun", [FLEET, ' ?? order.earlierHold(candidate);', ';']),
   ofFleet('an empty wave stops later waves', [ORDER, 'if (empty) return', 'if (false) return']),
   ofFleet('a rollout outlasts its policy', [PACING, 'return missingPolicy(s, progress);', 'return step;']),
   ofFleet('a rollout outlasts a move', [

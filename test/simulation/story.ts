@@ -15,7 +15,7 @@ import { World } from './world/world.js';
 
 const ROUND_MS = 15 * MINUTE;
 /** Longer than any wait lasts before it turns into a block. A join may give way to a wait for health. */
-const PATIENCE_MS = 100 * MINUTE;
+const TIMEOUT_MS = 100 * MINUTE;
 const MOST_ROUNDS = 60;
 
 export interface Result {
@@ -123,7 +123,7 @@ async function converge(stage: Stage): Promise<Result['ending']> {
       await world.clock.advance(3 * MINUTE, () => quorate.calls.length > steps);
     }
     if (response || quorate.calls.length > steps) movedAt = world.clock.now;
-    else if ((rested && isAtRest(stage)) || world.clock.now - movedAt > PATIENCE_MS) break;
+    else if ((rested && isAtRest(stage)) || world.clock.now - movedAt > TIMEOUT_MS) break;
   }
   const block = conditionOf(world.plane, 'Blocked');
   if (block?.status === 'True') world.invariants.fail('advice', `${block.reason} does not lead on: ${block.message}`);

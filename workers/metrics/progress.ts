@@ -31,17 +31,17 @@ export function stalledSince(
   if (summary.state === 'Settled') return undefined;
   if (isResting(summary)) return now;
   const advances = [...machines.flatMap(advancesOf), ...timesIn([progressOf(group)?.movingSince])];
-  return advances.reduce((a, b) => Math.max(a, b), last ?? Math.min(now, ...onsetsOf(group)));
+  return advances.reduce((a, b) => Math.max(a, b), last ?? Math.min(now, ...startTimesOf(group)));
 }
 
 /** A hold's time restarts with its reason, so the conditions that go with it are asked as well. */
-function onsetsOf(group: Group): number[] {
+function startTimesOf(group: Group): number[] {
   const among = (types: string[], good: boolean): Condition[] =>
     types.flatMap((type) => conditionOf(group, type) ?? []).filter(({ status }) => (status === 'True') === good);
   const operations = among(OPERATIONS, true);
-  // A Machine may have been unwell for long before an operation began.
+  // A Machine may have been unhealthy for long before an operation began.
   const conditions = [...among(HOLDS, true), ...(operations.length > 0 ? operations : among(HEALTH, false))];
-  const onsets = timesIn([
+  const startTimes = timesIn([
     ...conditions.map(({ lastTransitionTime }) => lastTransitionTime),
     annotationOf(group, Annotation.unreachableSince),
     annotationOf(group, Annotation.etcdUnreachableSince),
@@ -49,8 +49,8 @@ function onsetsOf(group: Group): number[] {
     group.status?.observedGeneration === undefined ? group.metadata.creationTimestamp : undefined,
   ]);
   // Its time may be that of a pause before the work, so it counts only where nothing else does.
-  return onsets.length > 0
-    ? onsets
+  return startTimes.length > 0
+    ? startTimes
     : timesIn(among([SETTLED], false).map(({ lastTransitionTime }) => lastTransitionTime));
 }
 

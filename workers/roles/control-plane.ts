@@ -17,9 +17,9 @@ import { hostKindOf } from '../../src/control-plane/read/management.js';
 import { Relevant } from '../../src/control-plane/read/watched.js';
 import { isHandoverLost } from '../../src/control-plane/status/lost-handover.js';
 import { isFalse } from '../../src/objects/conditions.js';
-import { newsFor } from '../../src/rollout-policy/turn.js';
+import { relevantChangeFor } from '../../src/rollout-policy/turn.js';
 import { pollExpiries } from '../metrics/polled-expiries.js';
-import type { Haste, ProviderListener, Role, Watching } from '../role.js';
+import type { Priority, ProviderListener, Role, Watching } from '../role.js';
 import { watchWorkload } from '../watcher/workload.js';
 
 const WORKFLOW = 'controlPlane';
@@ -55,10 +55,10 @@ function policiesIn(watching: Watching): Informer<RolloutPolicy> {
 interface Served {
   distro: Distro;
   plane: ControlPlane;
-  /** It was there before this process, and waits in the backlog for its first look. */
+  /** It was there before this process, and waits in the backlog for its first reconcile. */
   queued: boolean;
   /** The Cluster whose workload cluster is being watched, and how to stop that. */
-  workload?: { clusterUid?: string; stop: AbortController; firstWord: Promise<void> };
+  workload?: { clusterUid?: string; stop: AbortController; firstProbe: Promise<void> };
 }
 
 function watch(watching: Watching, { scope }: Settings): void {
@@ -73,22 +73,22 @@ function watch(watching: Watching, { scope }: Settings): void {
     return [...(served.get(namespace)?.values() ?? [])];
   }
 
-  /** What was there from the start is seen in the first look. News does not wait for its turn. */
-  function wake(entry: Served, initial = false, haste?: Haste): void {
+  /** What was there from the start is seen in the first reconcile. New events skip the backlog. */
+  function wake(entry: Served, initial = false, priority?: Priority): void {
     if (entry.queued && initial) return;
     entry.queued = false;
     backlog.drop(refOf(entry.plane).uid);
     followWorkload(entry);
-    watching.wake(WORKFLOW, entry.plane, haste);
+    watching.wake(WORKFLOW, entry.plane, priority);
   }
 
-  function wakeCluster(object: KubeObject, name: string | undefined, initial?: boolean, haste?: Haste): void {
-    for (const entry of inNamespaceOf(object)) if (clusterNameOf(entry.plane) === name) wake(entry, initial, haste);
+  function wakeCluster(object: KubeObject, name: string | undefined, initial?: boolean, priority?: Priority): void {
+    for (const entry of inNamespaceOf(object)) if (clusterNameOf(entry.plane) === name) wake(entry, initial, priority);
   }
 
   function onProviderObject(object: KubeObject, initial?: boolean): void {
     const { labels = {} } = object.metadata;
-    if (Label.controlPlane in labels) wakeCluster(object, labels[Label.clusterName], initial, 'atLeisure');
+    if (Label.controlPlane in labels) wakeCluster(object, labels[Label.clusterName], initial, 'debounced');
     for (const entry of inNamespaceOf(object))
       if (refersTo(entry.plane.spec.machineTemplate.spec.infrastructureRef, object)) wake(entry, initial);
   }
@@ -105,8 +105,8 @@ function watch(watching: Watching, { scope }: Settings): void {
     if (!cluster) return;
     const stop = new AbortController();
     const until = { ...watching, signal: AbortSignal.any([watching.signal, stop.signal]) };
-    const firstWord = watchWorkload(until, entry.distro, cluster, secrets, () => watching.wake(WORKFLOW, entry.plane));
-    entry.workload = { clusterUid: cluster.metadata.uid, stop, firstWord };
+    const firstProbe = watchWorkload(until, entry.distro, cluster, secrets, () => watching.wake(WORKFLOW, entry.plane));
+    entry.workload = { clusterUid: cluster.metadata.uid, stop, firstProbe };
   }
 
   function enqueue(entry: Served): void {
@@ -116,13 +116,13 @@ function watch(watching: Watching, { scope }: Settings): void {
     backlog.add(uid, () => {
       entry.queued = false;
       followWorkload(entry);
-      // The first word of the workload cluster wakes it in any case.
+      // The first probe of the workload cluster wakes it in any case.
       if (!entry.workload || state() !== 'Settled') wake(entry);
-      return isSilent() ? undefined : entry.workload?.firstWord;
+      return isSilent() ? undefined : entry.workload?.firstProbe;
     });
     const { metadata, status } = entry.plane;
     const isBusy = !isSilent() && ['Working', 'Waiting'].includes(state());
-    if (isBusy || status?.observedGeneration !== metadata.generation) backlog.hasten(uid);
+    if (isBusy || status?.observedGeneration !== metadata.generation) backlog.prioritize(uid);
   }
 
   for (const distro of DISTROS) {
@@ -154,18 +154,18 @@ function watch(watching: Watching, { scope }: Settings): void {
     // Core has gone on marking Machines while Quorate was away.
     void Promise.all([planes.tried, machines.tried]).then(() => {
       for (const machine of machines.all())
-        if (isDeleting(machine) || isFalse(machine, 'Ready')) backlog.hasten(controllerOf(machine)?.uid ?? '');
+        if (isDeleting(machine) || isFalse(machine, 'Ready')) backlog.prioritize(controllerOf(machine)?.uid ?? '');
     });
   }
 
-  const onMachine = (haste: Haste) => (machine: Machine, initial?: boolean) => {
+  const onMachine = (priority: Priority) => (machine: Machine, initial?: boolean) => {
     const isServer = machine.metadata.labels?.[Label.controlPlane] !== undefined;
     if (isServer) watching.onProviderChange(machine.spec.infrastructureRef, onProviderChange);
     // A control plane that is being deleted waits for the workers.
-    if (isServer || isDeleting(machine)) wakeCluster(machine, machine.spec.clusterName, initial, haste);
+    if (isServer || isDeleting(machine)) wakeCluster(machine, machine.spec.clusterName, initial, priority);
   };
-  machines.onRelevantChange(Relevant.machine, onMachine('atLeisure'));
-  machines.onRelevantChange(Relevant.machineProgress, onMachine('atOnce'));
+  machines.onRelevantChange(Relevant.machine, onMachine('debounced'));
+  machines.onRelevantChange(Relevant.machineProgress, onMachine('immediate'));
   clusters.onRelevantChange(Relevant.cluster, (cluster, initial) =>
     wakeCluster(cluster, cluster.metadata.name, initial),
   );
@@ -174,10 +174,10 @@ function watch(watching: Watching, { scope }: Settings): void {
     .onRelevantChange(Relevant.declared, (check, initial) => wakeCluster(check, check.spec.clusterName, initial));
   policiesIn(watching).onChange(({ object, before, after, initial }) => {
     for (const entry of [...served.values()].flatMap((neighbours) => [...neighbours.values()])) {
-      const news = newsFor(entry.plane, before ?? (after ? undefined : object), after);
+      const change = relevantChangeFor(entry.plane, before ?? (after ? undefined : object), after);
       const { namespace, uid } = refOf(entry.plane);
-      if (news === 'turn') wake(entry, initial);
-      else if (news && !entry.queued) backlog.add(uid, () => served.get(namespace)?.has(uid) && wake(entry));
+      if (change === 'turn') wake(entry, initial);
+      else if (change && !entry.queued) backlog.add(uid, () => served.get(namespace)?.has(uid) && wake(entry));
     }
   });
   secrets.onChange(({ object, initial }) => {

@@ -37,11 +37,11 @@ function watch({ informer, wake, retire }: Watching): void {
     wakePools((pool) => Object.values(osmNames(pool.metadata)).includes(object.metadata.name));
 
   // Neither status nor the guard's own labels change an answer.
-  const gist = (pool: KubeOneDeployment): string =>
+  const fieldsOf = (pool: KubeOneDeployment): string =>
     JSON.stringify([pool.spec, pool.metadata.annotations, isDeleting(pool)]);
   pools.onChange(({ object, before, after }) => {
     if (!after) retire(WORKFLOW, object);
-    else if (!before || gist(before) !== gist(after)) wake(WORKFLOW, after);
+    else if (!before || fieldsOf(before) !== fieldsOf(after)) wake(WORKFLOW, after);
   });
   sets.onRelevantChange(({ metadata }) => metadata.ownerReferences, wakeOwnerOf);
   informer(KubeOneMachines).onRelevantChange(

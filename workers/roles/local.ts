@@ -1,5 +1,5 @@
-import { tendLocalCluster } from '../../activities/local/cluster.js';
-import { tendLocalMachine } from '../../activities/local/machine.js';
+import { reconcileLocalCluster } from '../../activities/local/cluster.js';
+import { reconcileLocalMachine } from '../../activities/local/machine.js';
 import { folderName } from '../../activities/local/object.js';
 import { causeOf } from '../../src/api/cause.js';
 import { Clusters } from '../../src/api/cluster.js';
@@ -12,14 +12,14 @@ import { pluggedInto } from '../../src/local/fleet.js';
 import { Hub } from '../../src/local/hub.js';
 import type { Role, Watching } from '../role.js';
 
-const LOOK_AT_HOST_MS = 500;
+const POLL_HOST_MS = 500;
 
 /** The infrastructure provider for LocalClusters and LocalMachines. It keeps them under `dir`, on this host. */
 export function localRole({ dir }: { dir: string }): Role {
   return {
     activities: (ports): LocalActivities => ({
-      tendLocalCluster: (ref) => tendLocalCluster(ports, dir, ref),
-      tendLocalMachine: (ref) => tendLocalMachine(ports, dir, ref),
+      reconcileLocalCluster: (ref) => reconcileLocalCluster(ports, dir, ref),
+      reconcileLocalMachine: (ref) => reconcileLocalMachine(ports, dir, ref),
     }),
     watch: (watching) => watch(watching, dir),
   };
@@ -48,13 +48,17 @@ function watch({ informer, wake, retire, log, signal }: Watching, dir: string): 
     // Another Machine may be waiting for its host.
     if (!after) wakeHostsIn(object);
     const host = hosts.get({ namespace: object.metadata.namespace, name: object.spec.infrastructureRef.name });
-    if (host && refersTo(object.spec.infrastructureRef, host) && (!before || gist(before) !== gist(object)))
+    if (
+      host &&
+      refersTo(object.spec.infrastructureRef, host) &&
+      (!before || fieldsOf(before) !== fieldsOf(object))
+    )
       wake('localMachine', host);
   });
 
   // Processes and folders send no events.
   const lastSeen = new Map<string, string>();
-  function lookAtHost(): void {
+  function pollHost(): void {
     const before = new Map(lastSeen);
     lastSeen.clear();
     const moved = (key: string, state: unknown): boolean => lastSeen.set(key, `${state}`).get(key) !== before.get(key);
@@ -62,7 +66,7 @@ function watch({ informer, wake, retire, log, signal }: Watching, dir: string): 
       const hub = new Hub(dir, folderName(refOf(network)));
       const restarted = moved(hub.id, hub.daemon.pid());
       const limit = network.spec?.hosts;
-      // By name, since one machine may go and another come between two looks.
+      // By name, since one machine may go and another come between two polls.
       const taken = isDeleting(network) || limit !== undefined ? pluggedInto(dir, hub).map(({ id }) => id) : [];
       const hostsChanged = moved(`${hub.id}/hosts`, [limit, ...taken]);
       const failedOver = moved(`${hub.id}/virtual-ip`, hub.virtualIpHolder());
@@ -76,14 +80,14 @@ function watch({ informer, wake, retire, log, signal }: Watching, dir: string): 
   }
   const timer = setInterval(() => {
     try {
-      lookAtHost();
+      pollHost();
     } catch (error) {
       log.warn({ dir, cause: causeOf(error) }, 'cannot read the state of local machines');
     }
-  }, LOOK_AT_HOST_MS);
+  }, POLL_HOST_MS);
   signal.addEventListener('abort', () => clearInterval(timer));
 }
 
-function gist(machine: Machine): string {
+function fieldsOf(machine: Machine): string {
   return JSON.stringify([isDeleting(machine), machine.spec.bootstrap.dataSecretName, machine.spec.version]);
 }

@@ -21,7 +21,7 @@ function watch({ informer, wake, retire }: Watching): void {
   policies.onRelevantChange(Relevant.policy, (policy) => policies.get(policy.metadata) && wake(WORKFLOW, policy));
   for (const { controlPlanes } of DISTROS)
     informer(controlPlanes).onRelevantChange(Relevant.member, (plane) => {
-      // Each look lists all members, so news of several is best taken together.
-      for (const policy of policiesOf(policies.all(), plane)) wake(WORKFLOW, policy, 'atLeisure');
+      // Each reconcile lists all members, so their changes are best batched.
+      for (const policy of policiesOf(policies.all(), plane)) wake(WORKFLOW, policy, 'debounced');
     });
 }

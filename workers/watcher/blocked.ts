@@ -4,7 +4,7 @@ import type { EventWriter } from '../events.js';
 import type { Fleet } from './fleet.js';
 
 /** A condition that is older when it is first seen was there before this process, or before a gap in its watch. */
-const NEWS_MS = 60_000;
+const RECENT_MS = 60_000;
 
 /** Their messages quote a server's refusal, which may quote the object. Events travel further than a status does. */
 const QUOTING = ['StepFailing', 'ObservationRefused', STEP_FAILED];
@@ -16,7 +16,7 @@ export function announceBlocks({ groups, serves }: Fleet, events: Pick<EventWrit
     for (const type of ['Blocked', STEP_FAILED]) {
       const [last, present] = [conditionOf(before, type), conditionOf(after, type)];
       if (present?.status !== 'True' || (last?.status === 'True' && last.reason === present.reason)) continue;
-      if (!before && Date.parse(present.lastTransitionTime ?? '') < Date.now() - NEWS_MS) continue;
+      if (!before && Date.parse(present.lastTransitionTime ?? '') < Date.now() - RECENT_MS) continue;
       const { reason = type } = present;
       const detail = QUOTING.includes(reason) ? `Its condition ${type} has the cause.` : present.message;
       events.announce(after, { type: 'Warning', reason: 'Blocked', message: `${reason}: ${detail}`, identity: reason });

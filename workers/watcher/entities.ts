@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import { workflowId } from '../../src/sdk/workflow-id.js';
-import type { Haste, Watching } from '../role.js';
+import type { Priority, Watching } from '../role.js';
 import { type TaskQueue, temporalCause } from '../temporal.js';
-import { Coalescer, Crowd } from './coalescer.js';
+import { Coalescer, SharedRateLimiter } from './coalescer.js';
 
 /** A sweep lists every workflow, so a larger fleet has fewer. Any wake-up starts a missing workflow too. */
 const PINGS_BETWEEN_SWEEPS = { least: 15, perWorkflow: 0.1 };
@@ -14,26 +14,26 @@ const LOGGED = { atFailure: 3, thenEvery: 300 };
 export class Entities {
   /** In the order of their last wake-up. */
   private readonly wanted = new Map<string, Coalescer>();
-  private readonly crowd = new Crowd();
+  private readonly limiter = new SharedRateLimiter();
   /** How often in a row a wake-up has failed while Temporal was up. */
   private readonly failures = new Map<string, number>();
   private pings = 0;
 
   constructor(
-    private readonly queue: Pick<TaskQueue, 'name' | 'trouble' | 'running' | 'isRunning' | 'wakeOrStart'>,
+    private readonly queue: Pick<TaskQueue, 'name' | 'problem' | 'running' | 'isRunning' | 'wakeOrStart'>,
     private readonly backlog: Watching['backlog'],
     private readonly log: Logger,
     private readonly signal: AbortSignal,
   ) {}
 
-  wake(workflowType: string, ref: EntityRef, haste?: Haste): void {
+  wake(workflowType: string, ref: EntityRef, priority?: Priority): void {
     const id = workflowId(this.queue.name, workflowType, ref);
     const sender =
-      this.wanted.get(id) ?? new Coalescer(() => this.send(id, workflowType, ref), this.signal, this.crowd);
+      this.wanted.get(id) ?? new Coalescer(() => this.send(id, workflowType, ref), this.signal, this.limiter);
     this.wanted.delete(id);
     this.wanted.set(id, sender);
     this.backlog.drop(id);
-    if (haste === 'atLeisure') sender.requestAtLeisure();
+    if (priority === 'debounced') sender.requestDebounced();
     else sender.request();
   }
 
@@ -54,7 +54,7 @@ export class Entities {
     for (const id of listed ?? []) unlisted.delete(id);
     for (const id of unlisted) {
       this.backlog.add(`check ${id}`, () => this.startIfMissing(id));
-      if (listed) this.backlog.hasten(`check ${id}`);
+      if (listed) this.backlog.prioritize(`check ${id}`);
     }
   }
 
@@ -63,7 +63,7 @@ export class Entities {
     if (!(await this.queue.isRunning(id).catch(() => true))) this.wanted.get(id)?.request();
   }
 
-  /** Those that had news last come first, since they are the likeliest to be in the middle of something. */
+  /** Those with the latest events come first, since they are the likeliest to be in the middle of something. */
   private wakeInTurn(ids: string[]): void {
     for (const id of ids.toReversed()) this.backlog.add(id, () => this.wanted.get(id)?.request());
   }
@@ -73,7 +73,7 @@ export class Entities {
       await this.queue.wakeOrStart(id, workflowType, ref);
       this.failures.delete(id);
     } catch (error) {
-      const failures = this.queue.trouble ? 0 : (this.failures.get(id) ?? 0) + 1;
+      const failures = this.queue.problem ? 0 : (this.failures.get(id) ?? 0) + 1;
       this.failures.set(id, failures);
       const about = { workflowId: id, namespace: ref.namespace, name: ref.name, cause: temporalCause(error) };
       if (failures % LOGGED.thenEvery === LOGGED.atFailure)

@@ -15,17 +15,17 @@ export const TEMPORAL_UNAVAILABLE = 'TemporalUnavailable';
 const BETWEEN_WRITES_MS = 50;
 const AFTER_A_FAILURE_MS = 30_000;
 /** A replica that does reach Temporal removes the condition, and the two must not take turns. */
-const SAY_AGAIN_MS = 10 * 60_000;
+const REPORT_AGAIN_MS = 10 * 60_000;
 
 interface Options {
   fleets: Fleet[];
-  queue: Pick<TaskQueue, 'trouble' | 'downSince'>;
+  queue: Pick<TaskQueue, 'problem' | 'downSince'>;
   management: Pick<Kube, 'patch'>;
   log: Logger;
   now?: () => number;
 }
 
-/** Says on each control plane and pool that Temporal is away, since no workflow can. The objects are its memory. */
+/** Says on each control plane and pool that Temporal is down, since no workflow can. The objects are its memory. */
 export class OutageNotices {
   /** When each change that was tried may be tried again. */
   private readonly heldUntil = new Map<string, number>();
@@ -50,9 +50,9 @@ export class OutageNotices {
   /** Whether it has sent a write. */
   private async correct({ groups, fieldManager }: Fleet, group: Group, graceMs: number): Promise<boolean> {
     const { queue, management, log } = this.options;
-    const { trouble, downSince } = queue;
+    const { problem, downSince } = queue;
     const said = conditionOf(group, TEMPORAL_UNAVAILABLE) !== undefined;
-    const due = said ? !trouble : downSince !== undefined && this.now() >= downSince + graceMs;
+    const due = said ? !problem : downSince !== undefined && this.now() >= downSince + graceMs;
     const key = `${group.metadata.uid} ${downSince}`;
     if (!due || this.heldUntil.has(key)) return false;
 
@@ -70,7 +70,7 @@ export class OutageNotices {
     try {
       const options = { subresource: 'status', fieldManager } as const;
       await management.patch(groups.resource, group.metadata, { status: { conditions } }, options);
-      if (!said) this.heldUntil.set(key, this.now() + SAY_AGAIN_MS);
+      if (!said) this.heldUntil.set(key, this.now() + REPORT_AGAIN_MS);
     } catch (error) {
       // The watch brings the newer object for the next sweep.
       if (error instanceof KubeError && [404, 409].includes(error.status)) return true;

@@ -1,16 +1,16 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 
-/** A large fleet is probed less often, down to a pace that still keeps its connections open. */
+/** A large fleet is probed less often, down to a rate that still keeps its connections open. */
 const PROBE_MS = { least: 10_000, most: 30_000, perProbe: 30 };
 
 const REMIND_MS = 60_000;
 
 let probes = 0;
 
-/** An answer that is reported again after a minute. The workflow may have looked during a recovery that no probe saw. */
-export interface Trouble {
-  trouble: string;
+/** An answer that is reported again after a minute. The workflow may have reconciled during a recovery that no probe saw. */
+export interface Problem {
+  problem: string;
 }
 
 /**
@@ -18,14 +18,14 @@ export interface Trouble {
  * A failure is an answer too. The first answer is reported, since the workflow may have seen another.
  */
 export async function probe(
-  read: () => Promise<string | Trouble>,
+  read: () => Promise<string | Problem>,
   onChange: () => void,
   signal: AbortSignal,
 ): Promise<void> {
-  let last: { answer: string | Trouble; at: number } | undefined;
+  let last: { answer: string | Problem; at: number } | undefined;
   probes++;
   while (!signal.aborted) {
-    const answer = await read().catch(() => ({ trouble: 'no answer' }));
+    const answer = await read().catch(() => ({ problem: 'no answer' }));
     // Each probe counts its own minute, or all the clusters of one outage would be reported together.
     const stands = last && (typeof answer === 'string' || Date.now() < last.at + REMIND_MS);
     if (!(stands && isDeepStrictEqual(answer, last?.answer)) && !signal.aborted) {

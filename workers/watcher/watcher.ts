@@ -29,7 +29,7 @@ interface WatcherOptions extends Pick<Watching, 'management' | 'workloads' | 'ba
 interface Watcher {
   entities: Entities;
   /** What keeps it from seeing changes. */
-  troubles(): string[];
+  problems(): string[];
   /** Keeps the conditions `TemporalUnavailable` and `HandedOver` true to the facts, until aborted. */
   reportOutages(): Promise<void>;
 }
@@ -61,7 +61,7 @@ export function startWatcher({
     const selection = { namespace, ...wanted };
     const key = JSON.stringify([resource.apiVersion, resource.kind, selection]);
     const onError = (error: unknown): void => {
-      // An API server forbids a kind before it looks whether that is installed.
+      // An API server forbids a kind before it checks whether that is installed.
       const expected = isNotInstalled(error) || (need && error instanceof KubeError && error.reason === 'Forbidden');
       log[expected ? 'debug' : 'warn']({ kind: resource.kind, cause: causeOf(error) }, 'watch broke');
     };
@@ -98,7 +98,7 @@ export function startWatcher({
         (resource) => resource && informer(resource).onChange((change) => listener(change.object, change)),
       );
     },
-    wake: (workflowType, object, haste) => entities.wake(workflowType, refOf(object), haste),
+    wake: (workflowType, object, priority) => entities.wake(workflowType, refOf(object), priority),
     retire: (workflowType, object) => entities.retire(workflowType, refOf(object)),
   };
   for (const role of roles) role.watch(watching);
@@ -108,11 +108,11 @@ export function startWatcher({
     announceBlocks(fleet, events);
   }
 
-  // Providers' kinds come later. Trouble with one shows on the control planes that use it, and stops no other.
+  // Providers' kinds come later. A problem with one shows on the control planes that use it, and stops no other.
   const essential = [...informers.values()].filter(({ resource }) => !optional.has(resource.kind));
-  const troubles = (): string[] =>
-    essential.flatMap(({ lapse, resource }) =>
-      lapse && !isNotInstalled(lapse) ? `${resource.plural} are not watched: ${causeOf(lapse)}` : [],
+  const problems = (): string[] =>
+    essential.flatMap(({ failure, resource }) =>
+      failure && !isNotInstalled(failure) ? `${resource.plural} are not watched: ${causeOf(failure)}` : [],
     );
 
   const outage = new OutageNotices({ fleets, queue, management, log });
@@ -124,7 +124,7 @@ export function startWatcher({
       await sleep(SWEEP_MS, undefined, { signal }).catch(() => {});
     }
   }
-  return { entities, troubles, reportOutages };
+  return { entities, problems, reportOutages };
 }
 
 /** Few management clusters have every kind of control plane. */

@@ -4,14 +4,14 @@ import type { Cluster } from '../../src/api/cluster.js';
 import { Namespaces, Nodes, Pods, type Secret } from '../../src/api/core.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { refOf } from '../../src/api/objects.js';
-import { pulseOf } from '../../src/clients/etcd/pulse.js';
+import { quickHealthCheck } from '../../src/clients/etcd/pulse.js';
 import type { KubeClient } from '../../src/clients/kube/client.js';
 import { Informer } from '../../src/clients/kube/informer.js';
 import type { Distro } from '../../src/control-plane/model/model.js';
 import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src/control-plane/read/read.js';
 import { Kept, Relevant } from '../../src/control-plane/read/watched.js';
 import type { Watching } from '../role.js';
-import { probe, type Trouble } from './probe.js';
+import { type Problem, probe } from './probe.js';
 
 /**
  * Follows a workload cluster's control plane Nodes, static pods and etcd, until aborted. All that it finds at first is
@@ -31,9 +31,9 @@ export function watchWorkload(
   const nodes = new Informer(connect, Nodes, { selection: CONTROL_PLANE_NODES, keep: Kept.node, signal, onError });
   const pods = new Informer(connect, Pods, { selection: STATIC_PODS, keep: Kept.pod, signal, onError });
   const listed = Promise.all([nodes.tried, pods.tried]).then(() => {
-    // A listing that works only after a failure is news.
+    // A listing that works only after a failure counts as a change.
     const follow = <T extends KubeObject>(objects: Informer<T>, relevant: (object: T) => unknown): void => {
-      const seen = !objects.lapse;
+      const seen = !objects.failure;
       objects.onRelevantChange(relevant, (_, initial) => {
         if (!(initial && seen)) onChange();
       });
@@ -42,20 +42,20 @@ export function watchWorkload(
     follow(pods, Relevant.pod);
   });
 
-  async function ask(): Promise<string | Trouble> {
+  async function ask(): Promise<string | Problem> {
     await listed;
     const workload = await workloads.connect(ref, (name) => secrets.get({ namespace: ref.namespace, name }));
     await workload.kube.get(Namespaces, { name: 'kube-system' });
     const hosts = etcdNodes(pods.all());
     if (hosts.length === 0) return 'no etcd pods';
-    const pulse = await pulseOf(hosts.map((node) => workload.etcd(node)));
-    if (pulse) return pulse.join();
+    const memberIds = await quickHealthCheck(hosts.map((node) => workload.etcd(node)));
+    if (memberIds) return memberIds.join();
 
     const { leaderId, members } = await readEtcd({ sleep }, distro, workload, pods.all());
     // Who leads changes nothing in status, and a removal looks for itself.
     const sorted = members.toSorted((a, b) => (a.id < b.id ? -1 : 1));
     const well = leaderId && members.every(({ health, alarms }) => health === 'healthy' && !alarms?.length);
-    if (!well) return { trouble: JSON.stringify(sorted) };
+    if (!well) return { problem: JSON.stringify(sorted) };
     return sorted.map(({ id, isLearner }) => (isLearner ? `learner ${id}` : id)).join();
   }
   return new Promise((resolve) => void probe(ask, () => resolve(onChange()), signal));

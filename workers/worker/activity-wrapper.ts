@@ -32,7 +32,7 @@ export function wrapActivities(
         log[level]({ ...about, step, attempt, seconds, ...failure }, `step ${outcome}`);
       }
 
-      const beating = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+      const heartbeats = setInterval(() => context.heartbeat(), HEARTBEAT_MS);
       try {
         // Whoever can start a workflow chooses its reference.
         if (namespace && ref?.namespace !== namespace)
@@ -50,7 +50,7 @@ export function wrapActivities(
           nextRetryDelay: retryDelayMs(error),
         });
       } finally {
-        clearInterval(beating);
+        clearInterval(heartbeats);
       }
     };
   return Object.fromEntries(Object.entries(activities).map(([name, run]) => [name, wrap(name, run)]));

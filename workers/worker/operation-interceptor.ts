@@ -38,9 +38,9 @@ export function interceptors(): WorkflowInterceptors {
             unfinished = undefined;
           }
           const operation = present();
-          const news = operation?.startedAt !== noted?.startedAt || operation?.outcome !== noted?.outcome;
-          const toldBefore = operation?.saga === unfinished && !operation?.outcome;
-          if (ref && operation && news && !toldBefore && !workflowInfo().unsafe.isReplaying)
+          const event = operation?.startedAt !== noted?.startedAt || operation?.outcome !== noted?.outcome;
+          const alreadyReported = operation?.saga === unfinished && !operation?.outcome;
+          if (ref && operation && event && !alreadyReported && !workflowInfo().unsafe.isReplaying)
             operations.note(ref, operation);
           noted = operation;
           return next(input);

@@ -2,12 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { ActivitySlotInfo, CustomSlotSupplier, SlotPermit } from '@temporalio/worker';
 
 /** About eight observations. More at once would only make each of them slower, until its deadlines pass. */
-const MOST_REQUESTS = 32;
-const MOST_ACTIVITIES = 500;
+const MAX_REQUESTS = 32;
+const MAX_ACTIVITIES = 500;
 const RETRY_MS = 10;
 
 /**
- * Takes on another activity while the management cluster and this process keep up with those in hand. A fixed number
+ * Takes on another activity while the management cluster and this process keep up with those in flight. A fixed number
  * of slots would either fill with activities that wait for clusters which are down, or admit more than can be served.
  */
 export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
@@ -17,7 +17,7 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
   constructor(private readonly management: { busyWith(): number }) {}
 
   async reserveSlot(_context: unknown, signal: AbortSignal): Promise<SlotPermit> {
-    while (this.management.busyWith() >= MOST_REQUESTS || this.running >= MOST_ACTIVITIES)
+    while (this.management.busyWith() >= MAX_REQUESTS || this.running >= MAX_ACTIVITIES)
       await sleep(RETRY_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
     return {};
   }

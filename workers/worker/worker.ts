@@ -48,7 +48,7 @@ export class RenewableWorker {
     return this.current?.worker.getState() === 'RUNNING';
   }
 
-  get trouble(): string | undefined {
+  get problem(): string | undefined {
     if (this.polling) return undefined;
     return this.failure ? `the worker cannot start yet: ${this.failure}` : 'the worker is not polling';
   }
@@ -118,7 +118,7 @@ export class RenewableWorker {
       // How long a task waits for the worker that has its workflow cached, which may be dead.
       stickyQueueScheduleToStartTimeout: '2s',
       maxHeartbeatThrottleInterval: '1s',
-      // Kubernetes holds all that safety needs, so a history that cannot be replayed is better failed and started anew.
+      // Kubernetes holds all that safety needs, so a history that cannot be replayed is better failed and restarted.
       workflowFailureErrorTypes: { '*': ['Error', 'NondeterminismError'] },
     });
   }

@@ -3,20 +3,20 @@ import type { Memory, RoleActivities, RoleName, RoleStatus } from '../../src/api
 import { backoffMs, type Engine } from './engine.js';
 
 /** A step that is due again as soon as it has run, such as a refused eviction, is repeated at least this often. */
-const LONGEST_REPEAT_MS = 20_000;
+const MAX_REPEAT_MS = 20_000;
 const LAST_WAKE_UP_MS = 5_000;
 
 /**
- * An object's life: one activity for each step that is due, and sleep in between, until the object is gone.
+ * An object's reconcile loop: one activity for each step that is due, and sleep in between, until the object is gone.
  * Returns what the next run starts from, if one is needed.
  */
-export async function live(
+export async function reconcile(
   engine: Engine<RoleActivities>,
   role: RoleName,
   ref: EntityRef,
   carried: Memory = {},
 ): Promise<Memory | undefined> {
-  let last: RoleStatus = { gone: false, state: `Look at ${ref.name}`, memory: carried };
+  let last: RoleStatus = { gone: false, state: `Observe ${ref.name}`, memory: carried };
   let failures = 0;
   let repeats = 0;
 
@@ -28,7 +28,7 @@ export async function live(
     if (!outcome.ok) {
       const cause = `${step?.summary ?? 'Observing'} failed: ${outcome.cause}`;
       engine.show(cause);
-      await engine.run(`${role}Complain`, cause, ref, cause);
+      await engine.run(`${role}ReportFailure`, cause, ref, cause);
       await engine.sleepUntilWoken('Back off', backoffMs(++failures));
       last = { ...last, step: undefined };
       continue;
@@ -45,10 +45,7 @@ export async function live(
     repeats = step && step.summary === last.step?.summary ? repeats + 1 : 0;
     if (!last.step) await engine.sleepUntilWoken(last.state, last.againInMs);
     else if (repeats > 0)
-      await engine.sleepUntilWoken(
-        last.state,
-        Math.min(backoffMs(repeats), LONGEST_REPEAT_MS, last.againInMs ?? Infinity),
-      );
+      await engine.sleepUntilWoken(last.state, Math.min(backoffMs(repeats), MAX_REPEAT_MS, last.againInMs ?? Infinity));
   }
   return last.memory;
 }

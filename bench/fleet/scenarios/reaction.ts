@@ -19,7 +19,7 @@ const births = memoize((site: Site) => {
 
 /** From sending a change of `replicas` until a watch shows the new Machine, on one control plane after another. */
 export async function reactions(site: Site, keys: PlaneKey[], goOn: (done: number) => boolean): Promise<Spread> {
-  const bornAt = births(site);
+  const createdAtOf = births(site);
   const isSmall = (key: PlaneKey): boolean => site.controlPlanes.get(key)?.spec.replicas === 3;
   const times: number[] = [];
   // The one that has been idle for longest, since its workflow and its connections are the least likely to be at hand.
@@ -37,7 +37,7 @@ export async function reactions(site: Site, keys: PlaneKey[], goOn: (done: numbe
       Math.min(
         ...site
           .machinesOf(key)
-          .map(bornAt)
+          .map(createdAtOf)
           .filter((at) => at > began),
       ) - began,
     );

@@ -26,7 +26,7 @@ end
 
 if holding.TemporalUnavailable then return because("Degraded", holding.TemporalUnavailable) end
 for _, name in ipairs({ "Blocked", "StepFailed" }) do
-  -- A new spec may be the cure.
+  -- A new spec may be the fix.
   if holding[name] and holding[name].observedGeneration == generation then return because("Degraded", holding[name]) end
 end
 
@@ -35,7 +35,7 @@ local settled = all.Settled
 local stale = handedOver
 if settled then stale = settled.observedGeneration ~= generation end
 if stale or status.observedGeneration ~= generation then
-  return { status = "Progressing", message = "The present spec has not been looked at yet" }
+  return { status = "Progressing", message = "The current spec has not been observed yet" }
 end
 for _, name in ipairs({ "Blocked", "StepFailed", "Waiting" }) do
   if holding[name] then return because("Progressing", holding[name]) end

@@ -19,7 +19,7 @@ export type GuardStep = 'Nudge' | 'ResetKubeconfig' | 'ReviveToken' | 'DeleteMac
 export interface GuardMemory {
   troubleSince?: number;
   goodSince?: number;
-  /** How often OSM has been nudged about the present trouble. */
+  /** How often OSM has been nudged about the current problem. */
   nudges?: number;
   deletedAt?: number;
   /** The last warning, which is not repeated. */
@@ -35,8 +35,8 @@ export interface GuardProgress {
   memory: GuardMemory;
 }
 
-/** A step looks afresh, acts only if it is still the step that is due, and looks again. */
+/** A step reads again, acts only if it is still the step that is due, and then observes. */
 export type GuardActivities = Record<
-  `joinGuard${'Look' | GuardStep}`,
+  `joinGuard${'Observe' | GuardStep}`,
   (ref: EntityRef, memory: GuardMemory) => Promise<GuardProgress>
-> & { joinGuardComplain(ref: EntityRef, cause: string): Promise<void> };
+> & { joinGuardReportFailure(ref: EntityRef, cause: string): Promise<void> };

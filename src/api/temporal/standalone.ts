@@ -48,7 +48,7 @@ export const ROLE_STEPS = {
 export type RoleName = keyof typeof ROLE_STEPS;
 export type StepName<Role extends RoleName> = (typeof ROLE_STEPS)[Role][number];
 
-/** What a workflow carries from one look to the next. Losing it only makes Quorate wait longer. */
+/** What a workflow carries from one reconcile to the next. Losing it only makes Quorate wait longer. */
 export interface Memory {
   /** When reads of the workload cluster began to fail. */
   unreachableSince?: number;
@@ -61,16 +61,16 @@ export interface RoleStatus {
   step?: { activity: StepActivity; summary: string };
   /** How things stand, or what is being waited for. */
   state: string;
-  /** When to look again without a wake-up, in milliseconds from now. */
+  /** When to requeue without a wake-up, in milliseconds from now. */
   againInMs?: number;
   memory: Memory;
 }
 
 export type StepActivity = { [Role in RoleName]: `${Role}${StepName<Role>}` }[RoleName];
 
-/** A step looks afresh, acts only if it is still the step that is due, and then observes. */
+/** A step reads again, acts only if it is still the step that is due, and then observes. */
 export type RoleActivities = Record<
   `${RoleName}Observe` | StepActivity,
   (ref: EntityRef, memory: Memory) => Promise<RoleStatus>
 > &
-  Record<`${RoleName}Complain`, (ref: EntityRef, cause: string) => Promise<void>>;
+  Record<`${RoleName}ReportFailure`, (ref: EntityRef, cause: string) => Promise<void>>;

@@ -4,7 +4,7 @@ import { parseDuration } from '../duration.js';
 // kubectl's habits, spelled once.
 
 export const namespace = new Option('-n, --namespace <name>', "the namespace (default: the context's)");
-export const allNamespaces = new Option('-A, --all-namespaces', 'look in every namespace').conflicts('namespace');
+export const allNamespaces = new Option('-A, --all-namespaces', 'list across all namespaces').conflicts('namespace');
 export const selector = new Option('-l, --selector <labels>', 'only those with these labels, as kubectl spells them');
 
 export function output(...formats: string[]): Option {

@@ -2,8 +2,8 @@ import type { Command } from 'commander';
 import { namespace, output, withCluster } from './flags.js';
 
 /** The commands that say when a rollout may go on. */
-export function addPaceCommands(program: Command): void {
-  withCluster(program, 'hold <name>', "stop a control plane's rollout after the Machine in hand; repairs go on", [
+export function addRolloutCommands(program: Command): void {
+  withCluster(program, 'hold <name>', "stop a control plane's rollout after the current Machine; repairs go on", [
     'hold demo --reason "latency is up"',
   ])
     .addOption(namespace)

@@ -14,7 +14,7 @@ export function addServeCommands(program: Command): void {
     ['dev --dir /tmp/lab'],
   )
     .option('--dir <folder>', 'where it keeps its state and logs, and goes on from', '.quorate')
-    .addOption(duration('--bootstrap-token-ttl', 'the life that a join token always has left', '15m'))
+    .addOption(duration('--bootstrap-token-ttl', 'the minimum remaining lifetime of a join token', '15m'))
     .action(async (options) => (await import('../dev/dev.js')).devCommand(options));
 
   withTemporal(
@@ -35,7 +35,7 @@ export function addServeCommands(program: Command): void {
     )
     .addOption(duration('--remote-conditions-grace-period', 'how long its last-known conditions stand', '5m'))
     .addOption(
-      duration('--bootstrap-token-ttl', 'with --standalone, the life that a join token always has left', '15m'),
+      duration('--bootstrap-token-ttl', 'with --standalone, the minimum remaining lifetime of a join token', '15m'),
     )
     .addOption(
       new Option('--log-level <level>', 'the least level to log')
@@ -62,10 +62,10 @@ export function addServeCommands(program: Command): void {
     .addOption(duration('--join-timeout', 'how long after a repair a Machine that never joined is deleted', '10m'));
   withTemporal(guard).action(async (options) => {
     if (options.heal) return (await import('../join-guard/heal.js')).healCommand(options).then(exit);
-    const stray = guard.options.find(
+    const misplaced = guard.options.find(
       (option) => option.helpGroupHeading && guard.getOptionValueSource(option.attributeName()) === 'cli',
     );
-    if (stray) throw new InputError(`${stray.long} needs --heal`);
+    if (misplaced) throw new InputError(`${misplaced.long} needs --heal`);
     return (await import('../join-guard/report.js')).reportCommand(options);
   });
 }

@@ -81,11 +81,11 @@ export class DevProcess {
     return { killed, started };
   }
 
-  /** Looks until it finds something. It gives up at the deadline, and as soon as `quorate dev` has ended. */
-  async until<T>(what: string, deadlineMs: number, look: () => Promise<T | false | undefined>): Promise<T> {
+  /** Polls until it finds something. It gives up at the deadline, and as soon as `quorate dev` has ended. */
+  async until<T>(what: string, deadlineMs: number, check: () => Promise<T | false | undefined>): Promise<T> {
     for (const deadline = Date.now() + deadlineMs; Date.now() < deadline; await sleep(POLL_MS)) {
       if (this.end) throw this.end;
-      const found = await look();
+      const found = await check();
       if (found) return found;
     }
     throw new Error(`gave up after waiting ${deadlineMs / 1000} s for ${what}`);

@@ -13,7 +13,7 @@ export function progressOf(plane: ControlPlane): string {
   return `${counts} ${conditionOf(plane, 'Waiting')?.message?.replace(/ If .*/s, '')}`;
 }
 
-/** Whether the status speaks of the present spec. */
+/** Whether the status describes the current spec. */
 export function isObserved({ metadata, status }: ControlPlane): boolean {
   return status?.observedGeneration === metadata.generation;
 }

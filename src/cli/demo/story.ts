@@ -44,7 +44,7 @@ export class Story {
       const plane = await this.dev.management.get(KubeadmControlPlanes, { namespace: 'default', name: PLANE });
       if (!plane) throw new Error(`${PLANE} is gone`);
       const progress = progressOf(plane);
-      // The moment between one wait and the next is no news.
+      // The moment between one wait and the next is not worth printing.
       if (!this.lastProgress.startsWith(progress)) this.say(`  ${progress}`);
       this.lastProgress = progress;
       return done(plane) && plane;

@@ -10,7 +10,7 @@ import { distroOf } from '../../control-plane/distros/distros.js';
 import { droppedWarning } from '../../control-plane/explain/dropped.js';
 import { droppedByRollout } from '../../control-plane/handover/dropped.js';
 import {
-  bearsOurMarks,
+  hasOurMetadata,
   leavesQuorate,
   refusalToRelease,
   releaseMove,
@@ -72,7 +72,7 @@ export async function handoverCommand(
     };
     const headlines = { ...HEADLINES[verb], refused: 'refused', failed: 'failed' };
     const outcomes = await reportOn(
-      verb === 'release' && !name ? planes.filter(bearsOurMarks) : planes,
+      verb === 'release' && !name ? planes.filter(hasOurMetadata) : planes,
       options.output,
       work,
       ({ outcome, reasons, notes, droppedByRollout: dropped }) => [
@@ -112,15 +112,15 @@ function takeover(kube: Kube): Procedure {
 
 /** It needs neither Temporal nor the workload cluster, so it works while they are down. */
 function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options): Procedure {
-  async function outlook(plane: ControlPlane): Promise<{ notes: string[]; waiting: string[] }> {
+  async function preview(plane: ControlPlane): Promise<{ notes: string[]; waiting: string[] }> {
     try {
       const { objects: management, unread } = await readManagement(kube, distro, plane);
       const s = assess(observe({ ...SNAPSHOT, takenAt: new Date().toISOString(), management, unread }));
       const waiting = allowRollout ? [] : waitingChange(s);
-      const doubtful = waiting.length > 0 && restsOnWorkload(s);
+      const uncertain = waiting.length > 0 && restsOnWorkload(s);
       return {
         notes: releaseNotes(s),
-        waiting: doubtful ? waitingChange((await freshPlan(kube, plane)).state) : waiting,
+        waiting: uncertain ? waitingChange((await freshPlan(kube, plane)).state) : waiting,
       };
     } catch (error) {
       const failure = `Its Machines could not be compared: ${causeOf(error)}`;
@@ -139,7 +139,7 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
       const { resourceVersion } = plane.metadata;
       // The write is conditional on this version, so no hold and no change can come between the check and the release.
       if (move.action !== 'refuse' && (isHandedOver(plane) || leavesQuorate(plane)) && checked !== resourceVersion) {
-        const found = await outlook(plane);
+        const found = await preview(plane);
         if (found.waiting.length > 0 && leavesQuorate(plane))
           return { move: refusalToRelease(plane, found.waiting), notes: [] };
         [notes, checked] = [found.notes, resourceVersion];

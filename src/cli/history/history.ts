@@ -83,7 +83,7 @@ async function subjectOf(name: string, options: KubeOptions): Promise<Subject> {
       if (!isKubernetesName(text)) throw new InputError(`${JSON.stringify(text)} is not a name in Kubernetes`);
     const system = await kube.get(Namespaces, { name: 'kube-system' }).catch(ignoring('Forbidden'));
     const management = system?.metadata.uid && managementOf(taskQueueOf(system.metadata.uid));
-    // One that was deleted has a history too, but only the management cluster's identity can tell it from a namesake's.
+    // One that was deleted has a history too, but only the management cluster's identity can tell it from another of that name.
     const plane: ControlPlane | undefined = await findPlane(kube, namespace, name).catch((error: unknown) =>
       management && error instanceof NoControlPlane ? undefined : Promise.reject(error),
     );
@@ -136,7 +136,7 @@ async function instead(client: Client, { namespace, name, uid, management }: Sub
   const runs = await unlistedRuns(client, { namespace, name, uid }, management);
   const cause = causeOf([error, (error as Error).cause].find(isGrpcServiceError)?.details ?? error);
   printWarning(
-    `Temporal does not list workflows (${cause}), so runs from before this one last started anew are left out.`,
+    `Temporal does not list workflows (${cause}), so runs from before this one's last restart are left out.`,
   );
   return runs;
 }

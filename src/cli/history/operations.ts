@@ -45,7 +45,7 @@ export function operationsOf(runs: RunRecord[]): PastOperation[] {
       open.runIds.push(runId);
       endAs(operation.outcome, closedAt);
     }
-    // No look follows the last step of a deletion.
+    // No observation follows the last step of a deletion.
     if (status === 'COMPLETED') end(open?.saga === 'deletion' ? 'done' : 'abandoned', closedAt);
     else if (status === 'TERMINATED' || status === 'CANCELLED') end('terminated', closedAt);
     else if (status === 'FAILED' || status === 'TIMED_OUT') end('failed', closedAt);

@@ -8,14 +8,14 @@ import type { RunRecord } from './operations.js';
 export async function recordOf(client: Client, run: WorkflowExecutionInfo): Promise<RunRecord> {
   const { workflowId, runId, status, closeTime } = run;
   const memo: RunMemo = run.memo ?? {};
-  const recalled = (): Promise<RunMemo> =>
+  const readMemo = (): Promise<RunMemo> =>
     client.workflow
       .getHandle(workflowId, runId)
       .fetchHistory()
       // Retention may have taken it since it was listed.
       .then(memoIn, (error: unknown) => (error instanceof WorkflowNotFoundError ? {} : Promise.reject(error)));
   return {
-    ...(memo.opening ? memo : await recalled()),
+    ...(memo.opening ? memo : await readMemo()),
     runId,
     status: status.name,
     closedAt: closeTime?.toISOString(),
@@ -24,13 +24,14 @@ export async function recordOf(client: Client, run: WorkflowExecutionInfo): Prom
 
 /** The memo that a run from before there were memos would have, from the decisions in its history. */
 export function memoIn({ events }: History): RunMemo {
-  const looks = new Set<string>();
+  const observes = new Set<string>();
   let memo: RunMemo = {};
   for (const event of events ?? []) {
-    if (event.activityTaskScheduledEventAttributes?.activityType?.name === 'observe') looks.add(String(event.eventId));
+    if (event.activityTaskScheduledEventAttributes?.activityType?.name === 'observe')
+      observes.add(String(event.eventId));
     const completed = event.activityTaskCompletedEventAttributes;
     const [payload] = completed?.result?.payloads ?? [];
-    if (!payload || !looks.has(String(completed?.scheduledEventId))) continue;
+    if (!payload || !observes.has(String(completed?.scheduledEventId))) continue;
     const decision = defaultPayloadConverter.fromPayload<Decision | null>(payload);
     if (!decision) continue;
     const { saga, next, generation, display } = decision;

@@ -3,7 +3,7 @@ import { type Client, WorkflowNotFoundError } from '@temporalio/client';
 import { type Address, addressOf, type Target, taskQueueOf } from '../../sdk/address.js';
 import type { Run } from '../../sdk/runs.js';
 
-/** Each run names the one that it continues. A workflow that was started anew names none, so the trail ends there. */
+/** Each run names the one that it continues. A workflow that was restarted names none, so the trail ends there. */
 export async function unlistedRuns(
   client: Client,
   ref: Required<Omit<Target, 'taskQueue'>>,

@@ -5,7 +5,7 @@ import type { KubeClient } from '../../clients/kube/client.js';
 import { KubeError } from '../../clients/kube/kube.js';
 import { Misconfigured } from '../../clients/kube/misconfigured.js';
 import { REQUEST_DEADLINE_MS } from '../../clients/kube/transport.js';
-import { DEFAULT_PACE } from '../../join-guard/healing.js';
+import { DEFAULT_DELAYS } from '../../join-guard/healing.js';
 import type { KubeOptions } from '../management.js';
 import { openService } from '../service.js';
 import type { TemporalOptions } from '../temporal-settings.js';
@@ -22,7 +22,7 @@ export async function healCommand(options: HealOptions): Promise<void> {
   checkNamespace(namespace);
   const { management, temporal, log, signal } = openService(options, 'info');
   try {
-    const roles = [joinGuardRole({ ...DEFAULT_PACE, reviveInline, joinTimeoutMs }, log)];
+    const roles = [joinGuardRole({ ...DEFAULT_DELAYS, reviveInline, joinTimeoutMs }, log)];
     const prepare = (): Promise<void> => requirePools(management);
     await serve({ name: 'quorate-join-guard', roles, prepare, namespace, management, temporal, log, signal });
   } finally {

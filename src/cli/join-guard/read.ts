@@ -24,7 +24,7 @@ const AT_ONCE = 8;
 export type Item = { apiVersion: string; kind: string; namespace?: string; name?: string } & Answer;
 
 /** Answers for every pool and waiting Machine of whichever kinds the cluster serves. It only reads. */
-export async function survey(
+export async function readPools(
   kube: KubeClient,
   workloads: Workloads,
   { namespace, selector }: { namespace?: string; selector?: string },

@@ -1,11 +1,11 @@
 import { WorkloadPool } from '../../clients/workload/pool.js';
-import type { DesiredCondition } from '../../join-guard/answer.js';
+import type { Verdict } from '../../join-guard/answer.js';
 import { connectManagement, type KubeOptions } from '../management.js';
 import { print } from '../output.js';
-import { type Item, survey } from './read.js';
+import { type Item, readPools } from './read.js';
 import { checkNamespace } from './scope.js';
 
-const WORDS: Record<DesiredCondition, string> = {
+const LABELS: Record<Verdict, string> = {
   canJoin: 'can join',
   idle: 'idle',
   cannotJoin: 'cannot join',
@@ -20,7 +20,7 @@ export async function reportCommand(
   const { kube } = connectManagement(options);
   const workloads = new WorkloadPool(kube);
   try {
-    const items = await survey(kube, workloads, options);
+    const items = await readPools(kube, workloads, options);
     if (options.output !== 'text') print({ items }, options.output);
     else if (items.length === 0) console.error('No pool or waiting Machine was found.');
     else for (const item of items) console.log(linesOf(item).map(printable).join('\n  '));
@@ -33,7 +33,7 @@ export async function reportCommand(
 
 function linesOf({ kind, namespace, name, verdict, summary, waiting, findings }: Item): string[] {
   return [
-    `${name ? `${kind} ${namespace}/${name}` : `Every ${kind}`}: ${WORDS[verdict]}. ${summary}`,
+    `${name ? `${kind} ${namespace}/${name}` : `Every ${kind}`}: ${LABELS[verdict]}. ${summary}`,
     ...(waiting.length > 0 && kind !== 'Machine' ? [`Waiting: ${waiting.join(', ')}`] : []),
     ...findings.map(({ reason, message }) => `${reason}: ${message}`),
   ];

@@ -2,7 +2,7 @@ import { groupOf, type Resource } from '../../api/resource.js';
 import type { KubeClient } from '../../clients/kube/client.js';
 import { InputError } from '../input-error.js';
 
-// Where the join guard looks.
+// What the join guard reads.
 
 /** An empty one, as from an unset variable, would mean every namespace. */
 export function checkNamespace(namespace: string | undefined): void {

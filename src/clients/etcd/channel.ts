@@ -13,7 +13,7 @@ export interface Exchange extends Deadline {
   headers: OutgoingHttpHeaders;
   body?: Uint8Array;
   /** The most that the answer may hold. */
-  mostBytes: number;
+  maxBytes: number;
 }
 
 export interface Reply {
@@ -105,7 +105,7 @@ export class Channel {
 
 function send(
   session: ClientHttp2Session,
-  { headers, body, mostBytes }: Exchange,
+  { headers, body, maxBytes }: Exchange,
   deadline: AbortSignal,
 ): Promise<Reply> {
   // A change whose caller has given up must not be sent late.
@@ -120,7 +120,7 @@ function send(
     stream.on('data', (chunk: Buffer) => {
       chunks.push(chunk);
       length += chunk.length;
-      if (length > mostBytes) stream.destroy(new TooLarge(`etcd's answer is larger than ${mebibytes(mostBytes)}`));
+      if (length > maxBytes) stream.destroy(new TooLarge(`etcd's answer is larger than ${mebibytes(maxBytes)}`));
     });
     stream.on('error', reject);
     stream.on('close', () => {

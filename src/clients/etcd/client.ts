@@ -22,17 +22,17 @@ export interface EtcdClient {
   members(): Promise<ListedMember[]>;
   alarms(): Promise<Alarm[]>;
   /**
-   * Whether this member has a connection to each peer that it has a word on, by member ID.
-   * It vouches for one of the `doubted` only if Raft messages from it still arrive.
+   * Whether this member has a connection to each peer that it reports on, by member ID.
+   * It reports one of the `silent` as connected only if Raft messages from it still arrive.
    */
-  peers(doubted?: string[]): Promise<Record<string, boolean>>;
+  peers(silent?: string[]): Promise<Record<string, boolean>>;
   /** Only the leader accepts this. */
   moveLeader(toMemberId: string): Promise<void>;
   /** A member that is already gone counts as removed. */
   removeMember(memberId: string): Promise<void>;
 }
 
-/** etcd answered, with a gRPC error. Any other error means that the member could not be asked. */
+/** etcd answered, with a gRPC error. Any other error means that the member was unreachable. */
 export class EtcdError extends Error {
   override name = 'EtcdError';
 

@@ -12,7 +12,7 @@ const LISTEN = { samples: 3, pauseMs: 400 };
 /** A gRPC message starts with a compression flag and its length. */
 const PREFIX_BYTES = 5;
 /** etcd is run with seven members at most, and each takes some hundred bytes of an answer. */
-const MOST = { bytes: 2 ** 20 / 4, members: 100 };
+const LIMITS = { bytes: 2 ** 20 / 4, members: 100 };
 
 // Only the fields that Quorate uses. Their numbers and types are etcd's; a decoder skips the rest.
 const { root: messages } = protobuf.parse(`
@@ -56,7 +56,7 @@ const METHODS = {
 
 const ACTIVE_PEER = /^etcd_network_active_peers\{Local="[0-9a-f]+",Remote="([0-9a-f]+)"\} (\S+)$/gm;
 
-/** etcd's gRPC API, spoken directly: these are six unary calls, and grpc-js cannot run over a given stream. */
+/** etcd's gRPC API, called directly: these are six unary calls, and grpc-js cannot run over a given stream. */
 export class GrpcEtcdClient implements EtcdClient {
   constructor(
     private readonly channel: () => Promise<Channel>,
@@ -75,17 +75,17 @@ export class GrpcEtcdClient implements EtcdClient {
 
   async members(): Promise<ListedMember[]> {
     const { members } = await this.call<{ members: ListedMember[] }>(METHODS.members);
-    if (members.length > MOST.members) throw new TooLarge(`etcd lists more than ${MOST.members} members`);
+    if (members.length > LIMITS.members) throw new TooLarge(`etcd lists more than ${LIMITS.members} members`);
     return members;
   }
 
   async alarms(): ReturnType<EtcdClient['alarms']> {
     const { alarms } = await this.call<{ alarms: { memberId: string; alarm: string | number }[] }>(METHODS.alarms);
-    if (alarms.length > 2 * MOST.members) throw new TooLarge(`etcd lists more than ${2 * MOST.members} alarms`);
+    if (alarms.length > 2 * LIMITS.members) throw new TooLarge(`etcd lists more than ${2 * LIMITS.members} alarms`);
     return alarms.flatMap(({ memberId, alarm }) => (alarm === 'NONE' ? [] : { memberId, alarm: String(alarm) }));
   }
 
-  async peers(doubted: string[] = []): Promise<Record<string, boolean>> {
+  async peers(silent: string[] = []): Promise<Record<string, boolean>> {
     const [metrics, members] = await Promise.all([this.metrics(), this.members()]);
     const self = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m.exec(metrics)?.[1];
     // On a port without TLS another etcd may answer, and all of these members would seem disconnected.
@@ -96,8 +96,8 @@ export class GrpcEtcdClient implements EtcdClient {
       members.flatMap(({ id }) => (self && id !== decimal(self) ? [[id, false as boolean]] : [])),
     );
     for (const [, remote = '', value] of metrics.matchAll(ACTIVE_PEER)) peers[decimal(remote)] = Number(value) > 0;
-    const vouchedFor = doubted.filter((id) => peers[id]);
-    for (const id of await this.silentSince(metrics, vouchedFor)) delete peers[id];
+    const confirmed = silent.filter((id) => peers[id]);
+    for (const id of await this.silentSince(metrics, confirmed)) delete peers[id];
     return peers;
   }
 
@@ -136,7 +136,7 @@ export class GrpcEtcdClient implements EtcdClient {
         ...(needsLeader && { hasleader: 'true' }),
       },
       body: request,
-      mostBytes: MOST.bytes,
+      maxBytes: LIMITS.bytes,
       deadlineMs: changes ? DEADLINE_MS.change : DEADLINE_MS.question,
       repeatable: !changes,
     });

@@ -8,7 +8,7 @@ import { DEADLINE_MS, withDeadline } from './deadline.js';
 
 const PATH = '/metrics';
 /** They take a few hundred kilobytes. */
-const mostBytes = 8 * 2 ** 20;
+const maxBytes = 8 * 2 ** 20;
 const COMPRESSED = { 'accept-encoding': 'gzip' };
 const QUESTION = { deadlineMs: DEADLINE_MS.question, repeatable: true };
 
@@ -16,7 +16,7 @@ const QUESTION = { deadlineMs: DEADLINE_MS.question, repeatable: true };
 export async function metricsOnChannel(channel: Channel): Promise<string> {
   const { headers, body } = await channel.exchange({
     headers: { ':path': PATH, ...COMPRESSED },
-    mostBytes,
+    maxBytes,
     ...QUESTION,
   });
   return textOf(Number(headers[':status']), headers, body);
@@ -56,15 +56,15 @@ async function get(socket: Duplex): Promise<string> {
       .on('error', reject)
       .end();
   });
-  return textOf(response.statusCode, response.headers, await new Meter(`etcd's ${PATH}`, mostBytes).read(response));
+  return textOf(response.statusCode, response.headers, await new Meter(`etcd's ${PATH}`, maxBytes).read(response));
 }
 
 function textOf(status: number | undefined, headers: IncomingHttpHeaders, body: Buffer): string {
   if (status !== 200) throw new Error(`etcd's ${PATH} answered HTTP ${status}`);
   if (headers['content-encoding'] !== 'gzip') return body.toString();
   try {
-    return gunzipSync(body, { maxOutputLength: mostBytes }).toString();
+    return gunzipSync(body, { maxOutputLength: maxBytes }).toString();
   } catch (error) {
-    throw error instanceof RangeError ? new TooLarge(`etcd's ${PATH} is larger than ${mebibytes(mostBytes)}`) : error;
+    throw error instanceof RangeError ? new TooLarge(`etcd's ${PATH} is larger than ${mebibytes(maxBytes)}`) : error;
   }
 }

@@ -34,16 +34,16 @@ export async function probeEtcd(
   departed: string[] = [],
   nodeOfMember = (name: string): string => name,
 ): Promise<EtcdReport> {
-  const answers = await survey(dial, nodes, clock, departed, nodeOfMember);
-  const witnesses = witnessesOf(answers);
-  if (!agree(witnesses, idsOf))
-    throw new Error(`the etcd members on ${witnesses.map(({ node }) => node).join(', ')} list different members`);
-  const quorate = witnesses.some(({ outcome }) => outcome === 'healthy') || agree(witnesses, leaderOf);
-  const leaderId = (quorate && witnesses.find(leaderOf)?.leaderId) || null;
+  const answers = await askMembers(dial, nodes, clock, departed, nodeOfMember);
+  const responders = respondersOf(answers);
+  if (!agree(responders, idsOf))
+    throw new Error(`the etcd members on ${responders.map(({ node }) => node).join(', ')} list different members`);
+  const quorate = responders.some(({ outcome }) => outcome === 'healthy') || agree(responders, leaderOf);
+  const leaderId = (quorate && responders.find(leaderOf)?.leaderId) || null;
 
-  // A member that is cut off finds everybody else disconnected, so its word counts only when there is no better.
-  const speakers = witnesses.length > 0 ? witnesses : answers.filter(({ outcome }) => outcome === 'unhealthy');
-  const listed = witnesses[0]?.members ?? (await lastKnownMembers(speakers, answers));
+  // A member that is cut off finds everybody else disconnected, so its report counts only when there is no better.
+  const reporters = responders.length > 0 ? responders : answers.filter(({ outcome }) => outcome === 'unhealthy');
+  const listed = responders[0]?.members ?? (await lastKnownMembers(reporters, answers));
   const isListed = (memberId?: string): boolean => listed.some(({ id }) => id === memberId);
   const healthOfListed = ({ id, name }: ListedMember): Member['health'] =>
     healthOf(
@@ -51,66 +51,73 @@ export async function probeEtcd(
         answers.find(({ memberId, node }) => node === nodeOfMember(name) && !isListed(memberId)),
       leaderId,
     );
-  const doubted = listed.filter((member) => healthOfListed(member) === 'unknown').map(({ id }) => id);
-  const [alarms, words] = await Promise.all([
-    leaderId ? alarmsOf(witnesses, clock) : undefined,
-    Promise.all(speakers.map((speaker) => wordOf(speaker, doubted))),
+  const silent = listed.filter((member) => healthOfListed(member) === 'unknown').map(({ id }) => id);
+  const [alarms, peerReports] = await Promise.all([
+    leaderId ? alarmsOf(responders, clock) : undefined,
+    Promise.all(reporters.map((reporter) => peersOf(reporter, silent))),
   ]);
 
   const members = listed.map((member): Member => {
-    // Where the others disagree there is no word, which makes the member neither a vote nor an orphan.
-    const [connected, dissent] = new Set(words.flatMap((peers) => peers[member.id] ?? []));
+    // Where the others disagree it stays unknown, which makes the member neither a vote nor an orphan.
+    const [connected, conflicting] = new Set(peerReports.flatMap((peers) => peers[member.id] ?? []));
     return {
       ...member,
       ...(alarms && { alarms: alarmsOn(member, listed, alarms) }),
       health: healthOfListed(member),
-      ...(connected !== undefined && dissent === undefined && { connected }),
+      ...(connected !== undefined && conflicting === undefined && { connected }),
     };
   });
   return { leaderId, members };
 }
 
 /**
- * A connection can outlast a frozen member, so one that could not be asked counts as connected only by its messages.
+ * A connection can outlast a frozen member, so an unreachable one counts as connected only by its messages.
  * Those pass between the leader and each follower, and never between two followers.
  */
-async function wordOf({ client, memberId, leaderId }: Answer, doubted: string[]): Promise<Record<string, boolean>> {
-  const audible = doubted.filter((id) => leaderId === memberId || leaderId === id);
-  const peers = await client.peers(audible).catch((): Record<string, boolean> => ({}));
+async function peersOf(
+  { client, memberId, leaderId }: Answer,
+  silent: string[],
+): Promise<Record<string, boolean>> {
+  const direct = silent.filter((id) => leaderId === memberId || leaderId === id);
+  const peers = await client.peers(direct).catch((): Record<string, boolean> => ({}));
   return Object.fromEntries(
-    Object.entries(peers).filter(([id, connected]) => !connected || audible.includes(id) || !doubted.includes(id)),
+    Object.entries(peers).filter(
+      ([id, connected]) => !connected || direct.includes(id) || !silent.includes(id),
+    ),
   );
 }
 
-async function survey(
+async function askMembers(
   dial: (node: string) => EtcdClient,
   nodes: string[],
   clock: Clock,
   departed: string[],
   nodeOfMember: (name: string) => string,
 ): Promise<Answer[]> {
-  const askAll = (some: string[]) => Promise.all(some.map((node) => askPatiently(node, dial(node), clock)));
+  const askAll = (some: string[]) => Promise.all(some.map((node) => askRetrying(node, dial(node), clock)));
   let answers = await askAll(nodes.filter((node) => !departed.includes(node)));
   if (!coverEveryMember(answers, nodeOfMember))
     answers.push(...(await askAll(nodes.filter((node) => departed.includes(node)))));
   // An API server that is itself waiting for an election opens no tunnel.
   if (answers.every(({ outcome }) => outcome === 'unknown') && answers.some(({ error }) => isServerError(error))) {
     await clock.sleep(ELECTION.pauseMs);
-    answers = await Promise.all(answers.map(({ node, client }) => askPatiently(node, client, clock)));
+    answers = await Promise.all(answers.map(({ node, client }) => askRetrying(node, client, clock)));
   }
   // Answers from before and after a change of leader or of membership do not make one picture.
   for (let retry = 0; retry < ELECTION.retries; retry++) {
-    const witnesses = witnessesOf(answers);
-    if (agree(witnesses, idsOf) && agree(witnesses, leaderOf) && witnesses.every(leaderOf)) break;
+    const responders = respondersOf(answers);
+    if (agree(responders, idsOf) && agree(responders, leaderOf) && responders.every(leaderOf)) break;
     if (retry > 0) await clock.sleep(ELECTION.pauseMs);
     answers = await Promise.all(
-      answers.map((answer) => (witnesses.includes(answer) ? askPatiently(answer.node, answer.client, clock) : answer)),
+      answers.map((answer) =>
+        responders.includes(answer) ? askRetrying(answer.node, answer.client, clock) : answer,
+      ),
     );
   }
   return answers;
 }
 
-async function askPatiently(node: string, client: EtcdClient, clock: Clock): Promise<Answer> {
+async function askRetrying(node: string, client: EtcdClient, clock: Clock): Promise<Answer> {
   // Any other failure than an election may have taken a whole deadline, so it gets one more try.
   const retries = { election: ELECTION.retries, other: 1, newLeader: 1 };
   for (let earlier: Answer | undefined; ; ) {
@@ -168,9 +175,9 @@ function alarmsOn({ id }: ListedMember, listed: ListedMember[], alarms: Alarm[])
 }
 
 /** Listing alarms goes through Raft, so it can meet an election of its own. */
-async function alarmsOf(witnesses: Answer[], clock: Clock): Promise<Alarm[]> {
+async function alarmsOf(responders: Answer[], clock: Clock): Promise<Alarm[]> {
   let failure: unknown;
-  for (const { client } of witnesses)
+  for (const { client } of responders)
     for (let retry = 0; retry <= ELECTION.retries; retry++) {
       try {
         return await client.alarms();
@@ -184,9 +191,9 @@ async function alarmsOf(witnesses: Answer[], clock: Clock): Promise<Alarm[]> {
 }
 
 /** Without a quorum, a member still says whom it last knew. */
-async function lastKnownMembers(speakers: Answer[], answers: Answer[]): Promise<ListedMember[]> {
-  return Promise.any(speakers.map(({ client }) => client.members())).catch(() => {
-    throw new Error(`no etcd member could be asked: ${whyNot(answers)}`);
+async function lastKnownMembers(reporters: Answer[], answers: Answer[]): Promise<ListedMember[]> {
+  return Promise.any(reporters.map(({ client }) => client.members())).catch(() => {
+    throw new Error(`no etcd member is reachable: ${whyNot(answers)}`);
   });
 }
 
@@ -201,13 +208,13 @@ function whyNot(answers: Answer[]): string {
   return answers.map(({ node, error }) => `${node}: ${error ? causeOf(error) : 'it is only a learner'}`).join('; ');
 }
 
-function witnessesOf(answers: Answer[]): Answer[] {
+function respondersOf(answers: Answer[]): Answer[] {
   const proven = answers.filter(({ outcome }) => outcome === 'healthy');
   return proven.length > 0 ? proven : answers.filter(({ outcome }) => outcome === 'unproven');
 }
 
 function coverEveryMember(answers: Answer[], nodeOfMember: (name: string) => string): boolean {
-  const listed = witnessesOf(answers).flatMap(({ members = [] }) => members);
+  const listed = respondersOf(answers).flatMap(({ members = [] }) => members);
   const wasAsked = ({ id, name }: ListedMember): boolean =>
     answers.some(({ memberId, node }) => (memberId ? memberId === id : node === nodeOfMember(name)));
   return listed.length > 0 && listed.every(wasAsked);

@@ -5,7 +5,7 @@ import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './clien
  * no alarm is raised. Otherwise undefined, and `probeEtcd` can say why. It takes a fraction of that one's calls and
  * none of its metrics, so it suits a fleet that is mostly well. No decision rests on it.
  */
-export async function pulseOf(clients: EtcdClient[]): Promise<string[] | undefined> {
+export async function quickHealthCheck(clients: EtcdClient[]): Promise<string[] | undefined> {
   const [first] = clients;
   if (!first) return undefined;
   try {

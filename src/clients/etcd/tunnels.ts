@@ -9,7 +9,7 @@ import type { MetricsPort } from './client.js';
 import { metricsOnPorts } from './metrics.js';
 
 const CLIENT_PORT = 2379;
-const CERTIFICATE_LIFE_MS = 2 * 3_600_000;
+const CERTIFICATE_TTL_MS = 2 * 3_600_000;
 const FORGET_AFTER_MS = 5 * 60_000;
 
 /** The etcd CA with its key, or without it and with a client certificate that somebody else has made. */
@@ -69,7 +69,7 @@ export class EtcdTunnels {
       const context = this.client().then((client) =>
         createSecureContext({ ...client, ...GO_TRUST, ca: this.credentials.caCert }),
       );
-      this.tls = { context, renewAt: Date.now() + CERTIFICATE_LIFE_MS / 2 };
+      this.tls = { context, renewAt: Date.now() + CERTIFICATE_TTL_MS / 2 };
     }
     return this.tls.context;
   }
@@ -79,7 +79,7 @@ export class EtcdTunnels {
     if ('client' in credentials) return credentials.client;
     return issueCertificate(
       { cert: credentials.caCert, key: credentials.caKey },
-      { commonName: 'quorate', usages: ['client'], lifeMs: CERTIFICATE_LIFE_MS, algorithm: 'ECDSA-P256' },
+      { commonName: 'quorate', usages: ['client'], lifeMs: CERTIFICATE_TTL_MS, algorithm: 'ECDSA-P256' },
     );
   }
 }

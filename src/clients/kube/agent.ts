@@ -38,11 +38,11 @@ export class Agents {
     if (this.idle().length > 0) return start();
     return new Promise((resolve) => {
       const go = (): void => {
-        clearTimeout(impatience);
+        clearTimeout(timeout);
         this.waiting.delete(go);
         resolve(start());
       };
-      const impatience = setTimeout(go, TURN_MS);
+      const timeout = setTimeout(go, TURN_MS);
       this.waiting.add(go);
     });
   }

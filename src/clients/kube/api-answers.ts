@@ -5,7 +5,7 @@ import { agentFor } from './agent.js';
 import { proxyFor } from './proxy.js';
 
 const DEADLINE_MS = 2_000;
-const LONGEST_ANSWER = 64 * 1024;
+const MAX_ANSWER_LENGTH = 64 * 1024;
 
 /** Whether a Kubernetes API answers at `host:port`. A load balancer with nothing behind it does not count. */
 export async function apiAnswers(endpoint: string): Promise<boolean> {
@@ -20,7 +20,7 @@ export async function apiAnswers(endpoint: string): Promise<boolean> {
     let body = '';
     for await (const chunk of response) {
       body += chunk;
-      if (body.length > LONGEST_ANSWER) return false;
+      if (body.length > MAX_ANSWER_LENGTH) return false;
     }
     return ['Status', 'APIVersions'].includes(JSON.parse(body).kind);
   } catch {

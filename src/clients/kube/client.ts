@@ -18,7 +18,7 @@ import {
 import { LIMITS, type Limits, Meter, TooLarge } from './limits.js';
 import { refusal } from './refusal.js';
 import { type Request, Transport } from './transport.js';
-import { isAdmissionVerdict, unquoted } from './unquote.js';
+import { isAdmissionDenial, unquoted } from './unquote.js';
 
 const PAGE_SIZE = 500;
 /** The statuses of a body that could not be decoded, is invalid, or broke a webhook. */
@@ -172,7 +172,7 @@ export class KubeClient implements Kube {
     try {
       return await this.transport.json<T>(request);
     } catch (error) {
-      if (!(error instanceof KubeError && (QUOTING.includes(error.status) || isAdmissionVerdict(error.message))))
+      if (!(error instanceof KubeError && (QUOTING.includes(error.status) || isAdmissionDenial(error.message))))
         throw error;
       const objects = await Promise.all([request.body, storedPath && this.transport.json({ path: storedPath })]).catch(
         () => undefined,

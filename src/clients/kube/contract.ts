@@ -23,7 +23,7 @@ export class ContractResolver {
       path: `/apis/apiextensions.k8s.io/v1/customresourcedefinitions/${plural}.${apiGroup}`,
     });
     for (const contract of ['v1beta2', 'v1beta1'] as const) {
-      const version = metadata.labels?.[`cluster.x-k8s.io/${contract}`]?.split('_').sort(byMaturity).at(-1);
+      const version = metadata.labels?.[`cluster.x-k8s.io/${contract}`]?.split('_').sort(byVersionPriority).at(-1);
       if (!version) continue;
       const apiVersion = `${apiGroup}/${version}`;
       const resource = { apiVersion, kind, plural, namespaced: true, schema: ProviderObject, contract };
@@ -50,7 +50,7 @@ export class ContractResolver {
 }
 
 /** Kubernetes' order: alpha, beta, stable; then by number. */
-function byMaturity(a: string, b: string): number {
+function byVersionPriority(a: string, b: string): number {
   const rank = (version: string): number => (version.includes('alpha') ? 0 : version.includes('beta') ? 1 : 2);
   return rank(a) - rank(b) || a.localeCompare(b, 'en', { numeric: true });
 }

@@ -5,7 +5,7 @@ const TICKS = 10;
 interface Hedge {
   signal: AbortSignal;
   afterMs: number;
-  /** Sees to it that the second attempt gets no connection that is in doubt. */
+  /** Ensures that the second attempt gets no suspect connection. */
   abandonConnection(): void;
   /** Asked when the second attempt is due. Without it, that is always made. */
   mayDoBetter?(): boolean;

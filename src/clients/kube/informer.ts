@@ -12,7 +12,7 @@ const BACKOFF_MS = { first: 250, most: 5_000, tooLarge: 60_000 };
 /**
  * `before` is undefined for an object seen for the first time, and for one that changed while the watch was broken,
  * since it may have been anything in between. `after` is undefined for one that has gone. `initial` marks one that was
- * already there when the listener began, which is no news.
+ * already there when the listener began, which is not a change.
  */
 export type Listener<T> = (change: {
   object: T;
@@ -32,7 +32,7 @@ export interface InformerOptions<T> {
 /** Follows a set of objects until aborted. After any failure it lists again, so no lasting change is missed. */
 export class Informer<T extends KubeObject> {
   /** Why the objects may be out of date. */
-  lapse?: unknown = new Error('they have not been listed yet');
+  failure?: unknown = new Error('they have not been listed yet');
   /** Resolves when the first attempt to list them has ended, well or not. */
   readonly tried: Promise<void>;
   private listed = false;
@@ -81,7 +81,7 @@ export class Informer<T extends KubeObject> {
         const kube = await this.connect();
         const limits = kube.limitsOn(selection);
         let resourceVersion = await this.relist(kube, selection);
-        this.lapse = undefined;
+        this.failure = undefined;
         onTried();
         for (;;) {
           const seconds = WATCH_SECONDS.least + Math.floor(Math.random() * WATCH_SECONDS.spread);
@@ -100,7 +100,7 @@ export class Informer<T extends KubeObject> {
         onTried();
         const expired = error instanceof KubeError && error.status === 410;
         if (!expired) {
-          this.lapse = error;
+          this.failure = error;
           onError(error);
         }
         const asked = error instanceof KubeError ? (error.retryAfterMs ?? 0) : 0;

@@ -12,7 +12,7 @@ export async function listIfInstalled<T extends KubeObject>(
   try {
     return (await kube.list(resource, selection).catch(ignoring('NotFound'))) ?? [];
   } catch (error) {
-    // An API server forbids a kind before it looks whether that is installed.
+    // An API server forbids a kind before it checks whether that is installed.
     const crd = { name: `${resource.plural}.${groupOf(resource)}` };
     if (await kube.get(CustomResourceDefinitions, crd).then(Boolean, () => true)) throw error;
     return [];

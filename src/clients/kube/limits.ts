@@ -45,16 +45,16 @@ export class Meter {
 
   constructor(
     private readonly what: string,
-    private readonly mostBytes: number,
+    private readonly maxBytes: number,
   ) {}
 
   count(chunk: Buffer): void {
     this.bytes += chunk.length;
-    if (this.bytes > this.mostBytes) throw new TooLarge(`${this.what} is larger than ${mebibytes(this.mostBytes)}`);
+    if (this.bytes > this.maxBytes) throw new TooLarge(`${this.what} is larger than ${mebibytes(this.maxBytes)}`);
     if (this.bytes <= UNCOUNTED_BYTES) return;
     for (const opener of OPENERS)
       for (let at = chunk.indexOf(opener); at >= 0; at = chunk.indexOf(opener, at + 1)) this.containers++;
-    const most = this.mostBytes / BYTES_PER_CONTAINER;
+    const most = this.maxBytes / BYTES_PER_CONTAINER;
     if (this.containers > most) throw new TooLarge(`${this.what} has more than ${most} JSON objects and arrays`);
   }
 

@@ -1,4 +1,4 @@
-/** Settings that no server's return would mend. A process that is starting exits on this, and waits out any other failure. */
+/** Settings that no server's recovery would fix. A process that is starting exits on this, and waits out any other failure. */
 export class Misconfigured extends Error {
   override name = 'Misconfigured';
 }

@@ -4,7 +4,7 @@ import { isDeleting, refOf } from '../../api/objects.js';
 import { namespaced } from '../../api/resource.js';
 import { ignoring, type Kube, KubeError, type MergePatch } from './kube.js';
 
-/** The owners that the patch would give the object anew. */
+/** The owners that the patch would add to the object. */
 export function ownersAddedBy({ metadata }: MergePatch, object: KubeObject): OwnerReference[] {
   const wanted = (metadata as { ownerReferences?: OwnerReference[] | null } | undefined)?.ownerReferences ?? [];
   return wanted.filter((owner) => !object.metadata.ownerReferences?.some(({ uid }) => uid === owner.uid));

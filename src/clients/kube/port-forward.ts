@@ -18,7 +18,7 @@ const lastWorked = new WeakMap<Transport, Protocol>();
 export async function portForward(transport: Transport, pod: Key, port: number): Promise<Duplex> {
   const path = pathOf(Pods, pod, 'portforward');
   const tunnel = await transport.upgrade(path, (url, options) => negotiate(transport, url, options, pod, port));
-  // The news of a closed port can arrive with the opening. Whoever took the tunnel then would wait for its events in vain.
+  // The error for a closed port can arrive with the opening. Whoever took the tunnel then would wait for its events forever.
   if (tunnel.destroyed) throw tunnel.errored ?? new Error(`the tunnel to ${pod.name} closed as it opened`);
   return tunnel;
 }

@@ -39,7 +39,7 @@ export function selfContainedConfig(text: string, source: string): Access {
 }
 
 /**
- * The same for a person's kubectl, which may pick any context. It is made anew from known keys, since another YAML
+ * The same for a person's kubectl, which may pick any context. It is rebuilt from known keys, since another YAML
  * parser might find a plugin in text where this one sees none.
  */
 export function selfContainedDocument(text: string, source: string): unknown {

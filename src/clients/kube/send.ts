@@ -26,7 +26,7 @@ export function send(agents: Agents, url: URL, options: Options, body?: Buffer):
       // Of several new connections, some may have been given to an API server that has lost its etcd member.
       mayDoBetter: () => idleMs !== undefined || agents.answeredSince(sentAt),
     });
-  // Only a read is safe to send twice, so a write takes no doubtful connection.
+  // Only a read is safe to send twice, so a write takes no suspect connection.
   if (isStale) agents.closeIdle();
   return attempt(signal);
 }

@@ -20,9 +20,9 @@ export const REQUEST_DEADLINE_MS = 8_000;
 /** A request that is older is stuck, as on a webhook that is down, and says nothing about load. */
 const STUCK_MS = 2_000;
 /** How long a throttled request may wait for its turn. A worker's has to leave time for the answer. */
-const PATIENCE_MS = { command: 120_000, worker: REQUEST_DEADLINE_MS - 3_000 };
+const THROTTLE_TIMEOUT_MS = { command: 120_000, worker: REQUEST_DEADLINE_MS - 3_000 };
 /** As in client-go. */
-const MOST_RETRIES = 10;
+const MAX_RETRIES = 10;
 /** Without pings, a dead connection shows only when its watch fails to end in time. */
 const UNPINGED_WATCH_SECONDS = 15;
 const HEADERS = { 'user-agent': 'quorate', accept: 'application/json' };
@@ -58,7 +58,7 @@ export class Transport {
    * A command waits for a login or a throttling server. A worker's change rests on fresh reads, so it goes out within
    * the deadline or not at all.
    */
-  serves: keyof typeof PATIENCE_MS = 'worker';
+  serves: keyof typeof THROTTLE_TIMEOUT_MS = 'worker';
   private readonly route: Route;
   private readonly credentials: Credentials;
   private readonly throttle = new Throttle();
@@ -183,7 +183,7 @@ export class Transport {
     let began = Date.now();
     let unauthorized: { login: Login; refusal: KubeError } | undefined;
     for (let retries = 0; ; retries++) {
-      await this.throttle.wait(key, began + PATIENCE_MS[serves], signal);
+      await this.throttle.wait(key, began + THROTTLE_TIMEOUT_MS[serves], signal);
       const askedAt = Date.now();
       const login = await this.credentials.current();
       if (unauthorized && isDeepStrictEqual(login, unauthorized.login)) throw unauthorized.refusal;
@@ -204,7 +204,7 @@ export class Transport {
         if (error.retryAfterMs === undefined || takes429) throw error;
         this.throttle.note(key, error);
         // A write that was answered with 5xx may have been carried out.
-        if (retries >= MOST_RETRIES || (error.status !== 429 && method !== 'GET')) throw error;
+        if (retries >= MAX_RETRIES || (error.status !== 429 && method !== 'GET')) throw error;
       }
     }
   }

@@ -6,7 +6,7 @@ const PUBLIC = new Set(
     ' ',
   ),
 );
-const VERDICT =
+const DENIAL =
   /^.*?(admission webhook "[\w.-]+" denied the request|ValidatingAdmissionPolicy '[\w.-]+' with binding '[\w.-]+' denied request)/;
 const WORD = /[\p{L}\p{N}]+/gu;
 const BASE64 = /[A-Za-z0-9+/]{8,}/g;
@@ -15,19 +15,19 @@ const SHORTEST = 4;
 /** This many characters in a row give a word away, even when the rest of it has been cut off. */
 const TELLING = 8;
 /** Each word is looked for in all of the object, and either may be a megabyte long. */
-const LONGEST = 2_000;
+const MAX_LENGTH = 2_000;
 const HIDDEN = '***';
 
-export function isAdmissionVerdict(message: string): boolean {
-  return VERDICT.test(message);
+export function isAdmissionDenial(message: string): boolean {
+  return DENIAL.test(message);
 }
 
 /** The message without what it repeats of the objects' values. Without the objects, only who refused is left. */
 export function unquoted(whole: string, objects: unknown[] | undefined): string {
   const message =
-    whole.length > LONGEST ? `${whole.slice(0, Math.max(0, whole.lastIndexOf(' ', LONGEST)))} ...` : whole;
-  const [verdict = ''] = message.match(VERDICT) ?? [];
-  if (!objects) return `${verdict || 'the request was refused'} (its reason is left out, since it may quote a secret)`;
+    whole.length > MAX_LENGTH ? `${whole.slice(0, Math.max(0, whole.lastIndexOf(' ', MAX_LENGTH)))} ...` : whole;
+  const [denial = ''] = message.match(DENIAL) ?? [];
+  if (!objects) return `${denial || 'the request was refused'} (its reason is left out, since it may quote a secret)`;
   const keys = new Set<string>();
   const values: string[] = [];
   JSON.stringify(objects, (key, value: unknown) => {
@@ -41,10 +41,10 @@ export function unquoted(whole: string, objects: unknown[] | undefined): string 
   const all = values.join('\n');
   const words = new Set(all.match(WORD));
   const own = new Set([...keys].join('\n').match(WORD));
-  const isTold = (word: string): boolean =>
+  const isQuoted = (word: string): boolean =>
     !own.has(word) && ((word.length >= SHORTEST && words.has(word)) || runsOf(word).some((run) => all.includes(run)));
   const isEncoded = (text: string): boolean =>
-    decodings(text, [0, 1, 2, 3]).some((decoded) => decoded.match(WORD)?.some(isTold));
+    decodings(text, [0, 1, 2, 3]).some((decoded) => decoded.match(WORD)?.some(isQuoted));
 
   // A password may be made of nothing but short words and signs.
   const pieces = new Set(all.split(/\n|[\s"']+/).concat(all.split('\n')));
@@ -53,11 +53,11 @@ export function unquoted(whole: string, objects: unknown[] | undefined): string 
     .sort((a, b) => b.length - a.length)
     .reduce(
       (text, piece) => (piece.match(WORD)?.[0] === piece ? text : text.replaceAll(piece, HIDDEN)),
-      message.slice(verdict.length).replace(/\\+([nrt]|u[0-9a-f]{4})/g, ' '),
+      message.slice(denial.length).replace(/\\+([nrt]|u[0-9a-f]{4})/g, ' '),
     )
     .replace(BASE64, (text) => (isEncoded(text) ? HIDDEN : text))
-    .replace(WORD, (word) => (isTold(word) ? HIDDEN : word));
-  return verdict + reason.replace(/\*{3}(?:\S{0,3}\s*\*{3})+/g, HIDDEN);
+    .replace(WORD, (word) => (isQuoted(word) ? HIDDEN : word));
+  return denial + reason.replace(/\*{3}(?:\S{0,3}\s*\*{3})+/g, HIDDEN);
 }
 
 function runsOf(word: string): string[] {

@@ -24,7 +24,7 @@ interface Connections {
   usedAt: number;
 }
 
-/** Keeps one set of connections for each workload cluster, by UID: a namesake inherits nothing. */
+/** Keeps one set of connections for each workload cluster, by UID: a new one of the same name inherits nothing. */
 export class WorkloadPool implements Workloads<KubeClient> {
   /** In the order of their last use. */
   private readonly open = new Map<string, Connections>();

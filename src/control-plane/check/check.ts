@@ -4,13 +4,13 @@ import { count } from '../../documents/limits.js';
 import { memoize } from '../../objects/compare.js';
 import { clusterNameFault } from '../../objects/naming.js';
 import { error, type Remark, valueAt, warning } from '../model/fields.js';
-import { distroFor, isTemplate, judge, notServed, pausesMachines } from './control-plane.js';
+import { checkPlane, distroFor, isTemplate, notServed, pausesMachines } from './control-plane.js';
 import { about, type Finding, isError, labelOf, type Manifest, textAt } from './objects.js';
 
 const CONTROL_PLANE_GROUP = 'controlplane.cluster.x-k8s.io';
 const TOPOLOGY = { version: 'spec.topology.version', replicas: 'spec.topology.controlPlane.replicas' };
-const MOST_FINDINGS = 200_000;
-const MOST_ERRORS = 10_000;
+const MAX_FINDINGS = 200_000;
+const MAX_ERRORS = 10_000;
 
 export interface Checked {
   controlPlanes: { file: string; object: string; apiVersion: string; manageable: boolean }[];
@@ -19,26 +19,26 @@ export interface Checked {
 
 type Find = (from: Manifest, kind: string, name: string | undefined, namespace?: string) => Manifest | undefined;
 
-/** Judges every control plane and template among some objects, and what Clusters and ClusterClasses ask of them. */
+/** Checks every control plane and template among some objects, and what Clusters and ClusterClasses ask of them. */
 export function check(manifests: Manifest[]): Checked {
   const find = finder(manifests);
   const [controlPlanes, findings]: [Checked['controlPlanes'], Finding[]] = [[], []];
   let errors = 0;
   for (const manifest of manifests) {
-    const { file, apiVersion, miswritten } = manifest;
+    const { file, apiVersion, malformed } = manifest;
     const isPlane = isControlPlane(manifest);
-    const remarks = isPlane ? judge(manifest) : judgeReferrer(manifest, find);
+    const remarks = isPlane ? checkPlane(manifest) : checkReferrer(manifest, find);
     if (isPlane)
       controlPlanes.push({
         file,
         object: labelOf(manifest),
         apiVersion,
-        manageable: !miswritten && !remarks.some(isError),
+        manageable: !malformed && !remarks.some(isError),
       });
     for (const finding of about(manifest, remarks)) findings.push(finding);
     errors += remarks.filter(isError).length;
-    if (errors <= MOST_ERRORS && findings.length <= MOST_FINDINGS) continue;
-    const limit = errors > MOST_ERRORS ? `${count(MOST_ERRORS)} errors` : `${count(MOST_FINDINGS)} findings`;
+    if (errors <= MAX_ERRORS && findings.length <= MAX_FINDINGS) continue;
+    const limit = errors > MAX_ERRORS ? `${count(MAX_ERRORS)} errors` : `${count(MAX_FINDINGS)} findings`;
     const message = `the check stopped at ${labelOf(manifest)}, past the limit of ${limit}`;
     findings.push({ file, ...error(undefined, message) });
     break;
@@ -46,7 +46,7 @@ export function check(manifests: Manifest[]): Checked {
   return { controlPlanes, findings };
 }
 
-/** By group or by kind, so that a slip in one of them does not hide the object. */
+/** By group or by kind, so that a typo in one of them does not hide the object. */
 function isControlPlane(manifest: Manifest): boolean {
   const group = groupOf(manifest);
   const isProviders = group.endsWith('.cluster.x-k8s.io') && /ControlPlane(Template)?$/.test(manifest.kind);
@@ -69,20 +69,20 @@ function finder(manifests: Manifest[]): Find {
   };
 }
 
-function judgeReferrer(manifest: Manifest, find: Find): Remark[] {
+function checkReferrer(manifest: Manifest, find: Find): Remark[] {
   if (groupOf(manifest) !== groupOf(Clusters)) return [];
-  if (manifest.kind === 'ClusterClass') return judgeClass(manifest, find);
+  if (manifest.kind === 'ClusterClass') return checkClass(manifest, find);
   if (manifest.kind !== Clusters.kind) return [];
   const fault = clusterNameFault(manifest.name ?? '');
   return [
     ...(fault ? [error('metadata.name', fault)] : []),
     ...(valueAt(manifest.body, 'spec.topology')
-      ? judgeTopology(manifest, find)
+      ? checkTopology(manifest, find)
       : follow(manifest, 'spec.controlPlaneRef', find).remarks),
   ];
 }
 
-/** A target that is among the files speaks for itself. */
+/** A target that is among the files is checked on its own. */
 function follow(from: Manifest, field: string, find: Find): { target?: Manifest; remarks: Remark[] } {
   const [kind, name, namespace] = ['kind', 'name', 'namespace'].map((key) => textAt(from.body, `${field}.${key}`));
   if (!kind) return { remarks: [warning(field, 'names no control plane, so Quorate has nothing to manage here')] };
@@ -100,7 +100,7 @@ function templateOf(clusterClass: Manifest, find: Find): ReturnType<typeof follo
   return follow(clusterClass, `spec.controlPlane.${key}`, find);
 }
 
-function judgeClass(clusterClass: Manifest, find: Find): Remark[] {
+function checkClass(clusterClass: Manifest, find: Find): Remark[] {
   const listAt = (value: unknown, path: string): unknown[] => [valueAt(value, path) ?? []].flat();
   const patchesPlane = (definition: unknown): boolean => {
     const kind = textAt(definition, 'selector.kind') ?? '';
@@ -119,17 +119,18 @@ function judgeClass(clusterClass: Manifest, find: Find): Remark[] {
 
 /** What a Cluster's version and replicas add to a template's own faults. A fleet has few of either. */
 const faultsAdded = memoize((template: Manifest) => {
-  const own = new Set(judge(template).map((remark) => JSON.stringify(remark)));
+  const own = new Set(checkPlane(template).map((remark) => JSON.stringify(remark)));
   const known = new Map<string, Remark[]>();
   return (topology: { version: unknown; replicas: unknown }): Remark[] => {
     const key = JSON.stringify(topology);
-    const added = known.get(key) ?? judge(template, topology).filter((remark) => !own.has(JSON.stringify(remark)));
+    const added =
+      known.get(key) ?? checkPlane(template, topology).filter((remark) => !own.has(JSON.stringify(remark)));
     known.set(key, added);
     return added;
   };
 });
 
-function judgeTopology(cluster: Manifest, find: Find): Remark[] {
+function checkTopology(cluster: Manifest, find: Find): Remark[] {
   const { body } = cluster;
   const [nameField, namespaceField] = cluster.apiVersion.endsWith('/v1beta1')
     ? ['spec.topology.class', 'spec.topology.classNamespace']

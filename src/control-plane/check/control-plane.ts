@@ -14,12 +14,12 @@ import { fromIssue, mistyped, SOPS, unfilled } from './types.js';
 
 const TESTED = ['v1.33', 'v1.34'];
 /** A control plane with a hundred files and a hundred flags has about 1,000. */
-const MOST_VALUES = 50_000;
+const MAX_VALUES = 50_000;
 const PATCH = 'If this is a patch, pipe `kubectl kustomize FOLDER` in, with - as the file';
 const UNKNOWN = 'is not a field that Quorate knows. Check its spelling, its indentation and the API version';
 
 /** What a template leaves to its Cluster and ClusterClass. */
-function standIns({ versionSuffix, gatesReadiness }: Distro): Record<string, unknown> {
+function placeholders({ versionSuffix, gatesReadiness }: Distro): Record<string, unknown> {
   return {
     'spec.version': `${TESTED[0]}.0${versionSuffix}`,
     'spec.replicas': 3,
@@ -50,8 +50,11 @@ export function pausesMachines(object: unknown, metadata: string): Remark[] {
   return [error(`${metadata}.annotations`, `${Annotation.paused} ${advice}`)];
 }
 
-/** Judges a control plane, or a template as the control plane that a Cluster's `topology` would make of it. */
-export function judge(manifest: Manifest, topology: { version?: unknown; replicas?: unknown } = {}): Remark[] {
+/** Checks a control plane, or a template as the control plane that a Cluster's `topology` would make of it. */
+export function checkPlane(
+  manifest: Manifest,
+  topology: { version?: unknown; replicas?: unknown } = {},
+): Remark[] {
   const distro = distroFor(manifest.kind);
   if (!distro) return [notServed('kind', manifest.kind)];
   const { apiVersion, kind } = distro.controlPlanes;
@@ -68,8 +71,8 @@ export function judge(manifest: Manifest, topology: { version?: unknown; replica
     return [error('apiVersion', `expected ${readable.map((each) => each.apiVersion).join(' or ')}${edit}`)];
   }
 
-  if (valuesIn(manifest.body) > MOST_VALUES)
-    return [error(undefined, `holds more than the limit of ${count(MOST_VALUES)} values for one control plane`)];
+  if (valuesIn(manifest.body) > MAX_VALUES)
+    return [error(undefined, `holds more than the limit of ${count(MAX_VALUES)} values for one control plane`)];
   if (manifest.body.sops) return [error(undefined, SOPS)];
 
   const { status: _, ...written } = manifest.body;
@@ -79,7 +82,7 @@ export function judge(manifest: Manifest, topology: { version?: unknown; replica
   // From v1beta2 on a template may be empty.
   if (template && !version.convert) plane.spec ??= { template: {} };
   const envelope = [
-    ...strays(plane, '', ['apiVersion', 'kind', 'metadata', 'spec']),
+    ...unknownFields(plane, '', ['apiVersion', 'kind', 'metadata', 'spec']),
     ...(template ? unwrap(plane) : []),
   ];
   const {
@@ -88,11 +91,11 @@ export function judge(manifest: Manifest, topology: { version?: unknown; replica
     asWritten = (field: string): string => field,
   } = version.convert?.(plane, { template }) ?? {};
   // What could not be converted is absent now, which is no second fault.
-  const said = new Set([...remarks.map(({ field }) => field), ...explained]);
-  const found = [...(template ? complete(distro, plane, topology) : []), ...judgeSpec(distro, plane)]
+  const reported = new Set([...remarks.map(({ field }) => field), ...explained]);
+  const found = [...(template ? complete(distro, plane, topology) : []), ...checkSpec(distro, plane)]
     .map((remark) => (version.convert ? remark : outdated(distro, remark)))
     .map((remark) => ({ ...remark, field: remark.field && asWritten(remark.field) }))
-    .filter(({ field }) => !said.has(field));
+    .filter(({ field }) => !reported.has(field));
   const placed = [...remarks, ...found].map((remark) =>
     template ? { ...remark, field: remark.field?.replace(/^spec\b/, 'spec.template.spec') } : remark,
   );
@@ -119,7 +122,7 @@ function outdated(distro: Distro, remark: Remark): Remark {
   return { ...remark, message: successors.find(Boolean) ?? remark.message };
 }
 
-function strays(object: unknown, prefix: string, known: string[]): Remark[] {
+function unknownFields(object: unknown, prefix: string, known: string[]): Remark[] {
   const keys = isRecord(object) ? Object.keys(object) : [];
   return keys.filter((key) => !known.includes(key)).map((key) => error(`${prefix}${key}`, UNKNOWN));
 }
@@ -128,17 +131,17 @@ function unwrap(plane: Record<string, unknown>): Remark[] {
   const template = valueAt(plane, 'spec.template');
   const remarks = [
     ...(isRecord(template) ? [] : [error('spec.template', 'expected an object')]),
-    ...strays(plane.spec, 'spec.', ['template']),
-    ...strays(template, 'spec.template.', ['metadata', 'spec']),
-    ...strays(valueAt(template, 'metadata'), 'spec.template.metadata.', Object.keys(TemplateMetadata.shape)),
+    ...unknownFields(plane.spec, 'spec.', ['template']),
+    ...unknownFields(template, 'spec.template.', ['metadata', 'spec']),
+    ...unknownFields(valueAt(template, 'metadata'), 'spec.template.metadata.', Object.keys(TemplateMetadata.shape)),
   ];
   plane.spec = valueAt(template, 'spec') ?? {};
   return remarks;
 }
 
 function complete(distro: Distro, plane: object, topology: { version?: unknown; replicas?: unknown }): Remark[] {
-  const misplaced = Object.keys(standIns(distro)).filter((field) => takeAt(plane, field) !== undefined);
-  for (const [field, value] of Object.entries(standIns(distro)))
+  const misplaced = Object.keys(placeholders(distro)).filter((field) => takeAt(plane, field) !== undefined);
+  for (const [field, value] of Object.entries(placeholders(distro)))
     setAt(plane, field, valueAt({ spec: topology }, field) ?? value);
   const why = 'in a template: the Cluster or its ClusterClass sets it';
   return misplaced.map((field) =>
@@ -146,7 +149,7 @@ function complete(distro: Distro, plane: object, topology: { version?: unknown; 
   );
 }
 
-function judgeSpec(distro: Distro, object: Record<string, unknown>): Remark[] {
+function checkSpec(distro: Distro, object: Record<string, unknown>): Remark[] {
   const { schema } = distro.controlPlanes;
   const { spec } = (schema as unknown as typeof ControlPlane).shape;
   const own = Object.entries(isRecord(object.spec) ? object.spec : {}).filter(

@@ -1,7 +1,7 @@
 import { basename, dirname } from 'node:path';
 import { groupOf } from '../../api/resource.js';
 import { fieldOf, type RepeatedKey, repetition } from '../../documents/document.js';
-import { Budget, MOST_OBJECTS, tooMany } from '../../documents/limits.js';
+import { Budget, MAX_OBJECTS, tooMany } from '../../documents/limits.js';
 import { isRecord } from '../../objects/compare.js';
 import { error, type Remark, valueAt, warning } from '../model/fields.js';
 
@@ -14,7 +14,7 @@ export interface Manifest {
   namespace?: string;
   body: Record<string, unknown>;
   /** Its text has an error that `body` no longer shows. */
-  miswritten?: boolean;
+  malformed?: boolean;
 }
 
 export interface Finding extends Remark {
@@ -44,7 +44,7 @@ export function about(manifest: Manifest, remarks: Remark[]): Finding[] {
 }
 
 /** So many faults say that the file is no manifest. */
-const MOST_STRAYS = 20;
+const MAX_UNKNOWN_FIELDS = 20;
 
 /** The objects in a file's documents, with lists opened. `repeated` goes by document. */
 export function objectsIn(
@@ -55,7 +55,7 @@ export function objectsIn(
 ): { manifests: Manifest[]; findings: Finding[] } {
   const manifests: Manifest[] = [];
   const findings: Finding[] = [];
-  let strays = 0;
+  let unknownFields = 0;
   const visit = (body: unknown, object: string, keys: RepeatedKey[], implied: Implied = {}): void => {
     const kind = textAt(body, 'kind') ?? implied.kind;
     const apiVersion = textAt(body, 'apiVersion') ?? implied.apiVersion;
@@ -68,7 +68,7 @@ export function objectsIn(
       // The items of a list of one kind may leave that kind out.
       const itemKind = kind?.replace(/List$/, '');
       for (const [index, item] of items.entries()) {
-        if (strays > MOST_STRAYS) return;
+        if (unknownFields > MAX_UNKNOWN_FIELDS) return;
         const own = keys.filter((key) => isOfItem(key) && key.path[depth] === index);
         const inItem = own.map((key) => ({ ...key, path: key.path.slice(depth + 1) }));
         visit(item, `${object}, item ${index + 1}`, inItem, itemKind ? { apiVersion, kind: itemKind } : {});
@@ -78,15 +78,15 @@ export function objectsIn(
       const [name, namespace] = [textAt(body, 'metadata.name'), textAt(body, 'metadata.namespace')];
       const remarks = keys.map((key) => usedTwice(key, groupOf({ apiVersion }).endsWith('cluster.x-k8s.io')));
       const whole = body.kind && body.apiVersion ? body : { ...body, apiVersion, kind };
-      const manifest = { file, apiVersion, kind, name, namespace, body: whole, miswritten: remarks.some(isError) };
+      const manifest = { file, apiVersion, kind, name, namespace, body: whole, malformed: remarks.some(isError) };
       budget.addObject();
-      if (manifests.push(manifest) > MOST_OBJECTS) throw tooMany();
+      if (manifests.push(manifest) > MAX_OBJECTS) throw tooMany();
       findings.push(...about(manifest, remarks));
-    } else if (++strays <= MOST_STRAYS) findings.push({ file, object, ...notAnObject(file, body, kind) });
+    } else if (++unknownFields <= MAX_UNKNOWN_FIELDS) findings.push({ file, object, ...notAnObject(file, body, kind) });
     else findings.push({ file, ...error(undefined, `was read no further than ${object}`) });
   };
   for (const [index, document] of documents.entries())
-    if (strays <= MOST_STRAYS) visit(document, `document ${index + 1}`, repeated[index] ?? []);
+    if (unknownFields <= MAX_UNKNOWN_FIELDS) visit(document, `document ${index + 1}`, repeated[index] ?? []);
   return { manifests, findings };
 }
 

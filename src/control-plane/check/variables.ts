@@ -16,21 +16,21 @@ const OPERAND = /(?:[^$}]|\$(?!\{))+/y;
 const OFFSET = /(?:[^$}:]|\$(?!\{))+/y;
 const SOUGHT = /(?:\$\$|\\[/\\]|[^$/]|\$(?!\{))+/y;
 const REPLACEMENT = /(?:\$\$|[^$}]|\$(?!\{))+/y;
-const DEEPEST = 16;
-const MOST_SIGNS = 250_000;
-const LONGEST_GLOB = 1_000;
+const MAX_DEPTH = 16;
+const MAX_SIGNS = 250_000;
+const MAX_GLOB_LENGTH = 1_000;
 
 /** A text with its variables replaced, and those that have neither a value nor a default. */
 export function substitute(
   text: string,
   environment: Environment,
-  mostLength: number,
+  maxLength: number,
 ): { text: string; unset: string[] } {
   let signs = 0;
   for (let at = text.indexOf('$'); at >= 0; at = text.indexOf('$', at + 1))
-    if (++signs > MOST_SIGNS)
+    if (++signs > MAX_SIGNS)
       throw new RangeError(
-        `it has more than the limit of ${count(MOST_SIGNS)} $ signs. Pass --no-variables if it is not a template`,
+        `it has more than the limit of ${count(MAX_SIGNS)} $ signs. Pass --no-variables if it is not a template`,
       );
   const parts = parse(text.replace(PADDED, (_, name) => `\${${name}}`));
   const values = new Map(Object.entries(environment).filter(([, value]) => value !== undefined));
@@ -45,7 +45,7 @@ export function substitute(
     const value =
       typeof part === 'string' ? part : apply(part.operator, values.get(part.name) ?? '', part.operands.map(evaluate));
     length += value.length;
-    if (length > mostLength) throw new RangeError('its variables make it too large');
+    if (length > maxLength) throw new RangeError('its variables make it too large');
     return value;
   };
   return { text: parts.map(evaluate).join(''), unset: unset.map(({ name }) => name).sort() };
@@ -71,7 +71,7 @@ function parse(text: string): Part[] {
     const unescaped = (part: Part): Part =>
       typeof part === 'string' ? part.replace(/\$(\$)|\\([/\\])/g, '$1$2') : part;
 
-    const [, measured, name = '', operator = ''] = (depth < DEEPEST && take(OPENING)) || refuse();
+    const [, measured, name = '', operator = ''] = (depth < MAX_DEPTH && take(OPENING)) || refuse();
     const operands: Part[] = [];
     if (operator === ':') {
       operands.push(operand(OFFSET));
@@ -129,8 +129,8 @@ function apply(operator: string, value: string, operands: string[]): string {
 
 /** Removes the shortest match of a glob from one end, or with a doubled operator the longest. */
 function trim(operator: string, value: string, glob: string): string {
-  if (glob.length > LONGEST_GLOB)
-    throw new RangeError(`a variable's pattern is longer than ${count(LONGEST_GLOB)} characters`);
+  if (glob.length > MAX_GLOB_LENGTH)
+    throw new RangeError(`a variable's pattern is longer than ${count(MAX_GLOB_LENGTH)} characters`);
   const fromEnd = operator.startsWith('%');
   // clusterctl trims a suffix by reading both backwards, brackets and escapes included.
   const inOrder = (text: string): string[] => (fromEnd ? [...text].reverse() : [...text]);

@@ -10,7 +10,7 @@ import { hasQuorum, isAlive, isCorrupt, isStateUnknown, labelOf, votersOf } from
 import { toleranceOf } from '../model/tolerance.js';
 import type { Plan } from '../plan.js';
 
-/** What is safe to do. Somebody will act on it at night, so whatever is in doubt counts against acting. */
+/** What is safe to do. Somebody will act on it at night, so anything uncertain counts against acting. */
 export function adviceOf(plan: Plan, { state, reason }: Standing, ours: boolean): string[] {
   const runbook = state === 'Blocked' ? [`Follow "${reason}" in the runbook, docs/runbook.md.`] : [];
   return [...runbook, ...hostAdvice(plan, ours)];
@@ -29,7 +29,7 @@ function hostAdvice(plan: Plan, ours: boolean): string[] {
       `Reboot no other host and delete nothing ${until}`,
     ];
   }
-  // A dead host's pods look well until its Node times out, but an API server does not outlive its etcd member.
+  // A dead host's pods look healthy until its Node times out, but an API server does not outlive its etcd member.
   const servers = s.active.filter((replica) => servesApi(s, replica) && !hasDeadVoter(replica)).map(({ name }) => name);
   if (!s.etcd)
     return [
@@ -64,8 +64,8 @@ function hostAdvice(plan: Plan, ours: boolean): string[] {
 
 function rebootAdvice({ state: s, next }: Plan, etcd: EtcdReport, servers: string[]): string {
   const voters = votersOf(etcd);
-  const sound = voters.filter((voter) => isAlive(voter) && voter.connected !== false);
-  const spare = Math.min(toleranceOf({ alive: sound.length, voters: voters.length }).canLose, servers.length - 1);
+  const healthy = voters.filter((voter) => isAlive(voter) && voter.connected !== false);
+  const spare = Math.min(toleranceOf({ alive: healthy.length, voters: voters.length }).canLose, servers.length - 1);
   if (spare <= 0) {
     // A corrupt member is no survivor, but quorum may rest on its vote.
     const isDown = (voter: Member): boolean => !isAlive(voter) && !isCorrupt(voter) && !isStateUnknown(voter);

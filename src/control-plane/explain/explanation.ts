@@ -96,8 +96,8 @@ function ofNode(node: Node | undefined): Row {
 function ofMember({ etcd }: ControlPlaneState, member: Member | undefined): Row {
   if (!member) return {};
   const role = member.isLearner ? 'learner' : etcd?.known && etcd.value.leaderId === member.id ? 'leader' : 'voter';
-  const unasked = member.connected === undefined ? 'unheard of' : member.connected ? 'connected' : 'disconnected';
-  const health = member.health === 'unknown' ? unasked : member.health;
+  const connectivity = member.connected === undefined ? 'unreachable' : member.connected ? 'connected' : 'disconnected';
+  const health = member.health === 'unknown' ? connectivity : member.health;
   return { member: labelOf(member), memberState: [role, health, ...(member.alarms ?? [])].join(', ') };
 }
 

@@ -3,7 +3,7 @@ import type { Pacing } from '../../api/temporal/standing.js';
 import { listed, markdown, table } from '../../api/text.js';
 
 /** Temporal keeps 20,000 bytes of details. */
-const MOST_LINES = 12;
+const MAX_LINES = 12;
 
 export function pacingSentence({ policy, wave, phase, place, windowOpenUntil, nextWindow }: Pacing): string {
   return [
@@ -42,7 +42,7 @@ export function policyAsMarkdown({
     ].map(String),
   );
   let last = 0;
-  const places = queue.slice(0, MOST_LINES).map(({ wave, message, controlPlanes }) => {
+  const places = queue.slice(0, MAX_LINES).map(({ wave, message, controlPlanes }) => {
     const first = last + 1;
     last += controlPlanes.length;
     const range = first === last ? `Place ${last}` : `Places ${first} to ${last}`;

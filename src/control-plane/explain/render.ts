@@ -6,8 +6,8 @@ import { holdSentence, pacingSentence } from './pacing.js';
 // One explanation, for the terminal and for the Temporal UI.
 
 const HEADINGS = ['MACHINE', 'VERSION', 'NODE', 'ETCD MEMBER', 'NOTE'];
-/** Temporal keeps 20,000 bytes of details, and each look stores them in the history. */
-const MOST_ROWS = 15;
+/** Temporal keeps 20,000 bytes of details, and each reconcile stores them in the history. */
+const MAX_ROWS = 15;
 
 /** Label and text. A label that is empty goes on from the line above. */
 function answersOf(explanation: Explanation, age = ''): [string, string][] {
@@ -54,7 +54,7 @@ export function asText(explanation: Explanation, age?: string): string[] {
 /** The UI gives this half a page and pads no table cell, so the table is a block of code, with its notes below it. */
 export function asMarkdown(explanation: Explanation): string {
   const { rows } = explanation;
-  const shown = rows.slice(0, MOST_ROWS);
+  const shown = rows.slice(0, MAX_ROWS);
   const answers = answersOf(explanation).map(([label, text]) => `${label ? `\n**${label}:**` : ''} ${markdown(text)}`);
   const grid = table([HEADINGS, ...shown.map(cellsOf)].map((cells) => cells.slice(0, -1)));
   const notes = [...new Set(shown.flatMap(({ note }) => note ?? []))].map((note) => {
@@ -63,7 +63,7 @@ export function asMarkdown(explanation: Explanation): string {
       .map(({ machine, member, node }) => machine ?? member ?? node ?? '');
     return `- ${markdown(`${listed(names)}: ${note}`)}`;
   });
-  const more = rows.length > MOST_ROWS ? [`- And ${rows.length - MOST_ROWS} more.`] : [];
+  const more = rows.length > MAX_ROWS ? [`- And ${rows.length - MAX_ROWS} more.`] : [];
   const block = rows.length > 0 ? grid.map((line) => `    ${line}`) : [];
   return [answers.join('').trim(), '', ...block, '', ...notes, ...more].join('\n').trimEnd();
 }

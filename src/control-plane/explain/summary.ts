@@ -24,7 +24,7 @@ export interface Summary {
   version?: string;
   /** The status of its `Available` condition. */
   available: string;
-  /** `upToDate` is absent until the present spec has been looked at. */
+  /** `upToDate` is absent until the current spec has been observed. */
   replicas: { desired: number; current: number; ready: number; upToDate?: number; unknown: number };
   /** When the replicas that are unknown were last seen. */
   lastSeen?: string;
@@ -32,7 +32,7 @@ export interface Summary {
   etcd?: Tolerance;
   /** The first of `Deleting`, `Remediating`, `RollingOut`, `ScalingUp` and `ScalingDown` that is true. */
   operation?: string;
-  /** `Pending` until its spec has been looked at. */
+  /** `Pending` until its spec has been observed. */
   state: State | 'Pending';
   reason?: string;
   since?: string;
@@ -92,7 +92,7 @@ function stateIn(group: Group, operation?: Condition): Pick<Summary, 'state' | '
     since: cause?.lastTransitionTime,
     message: cause?.message || undefined,
   });
-  const hold = standstillOf(group);
+  const hold = stallOf(group);
   if (hold) return { state: stateOf(hold), reason: hold.reason, ...because(hold) };
 
   const { generation } = group.metadata;
@@ -127,11 +127,11 @@ function marginOf(group: Group): Tolerance | undefined {
   const unread = [Annotation.unreachableSince, Annotation.etcdUnreachableSince].some((name) =>
     hasAnnotation(group, name),
   );
-  const unkept = ['TemporalUnavailable', 'ObservationRefused', 'Paused'].includes(standstillOf(group)?.reason ?? '');
-  return tolerance?.canLose && (unread || unkept) ? undefined : tolerance;
+  const outOfDate = ['TemporalUnavailable', 'ObservationRefused', 'Paused'].includes(stallOf(group)?.reason ?? '');
+  return tolerance?.canLose && (unread || outOfDate) ? undefined : tolerance;
 }
 
-function standstillOf(group: Group): Condition | undefined {
+function stallOf(group: Group): Condition | undefined {
   const as = (type: string, source: string): Condition | undefined => {
     const found = conditionOf(group, source);
     return found?.status === 'True' ? { ...found, type, reason: source } : undefined;

@@ -18,8 +18,8 @@ import { afterChange, afterObservation } from './effects.js';
 import { meanwhile } from './healthy-world.js';
 
 /** Replacing a Machine takes four steps, in about eight passes. */
-const MOST_STEPS = 100;
-const MOST_PASSES = 5 * MOST_STEPS;
+const MAX_STEPS = 100;
+const MAX_ITERATIONS = 5 * MAX_STEPS;
 
 /** Bookkeeping that comes with any Machine. */
 const ROUTINE: HousekeepingName[] = [
@@ -74,14 +74,14 @@ export function forecast(present: Snapshot): Forecast {
 
   let notBefore: string | undefined;
   let stalled = false;
-  for (let pass = 0; pass < MOST_PASSES; pass++) {
+  for (let iteration = 0; iteration < MAX_ITERATIONS; iteration++) {
     const { state: s, saga, next } = planned;
     for (const { name, summary } of planned.housekeeping) if (!ROUTINE.includes(name)) housekeeping.set(summary, name);
     snapshot = afterObservation(snapshot, planned);
     let now = s.now + 1_000;
 
     if (isChange(next)) {
-      if (steps.length === MOST_STEPS) break;
+      if (steps.length === MAX_STEPS) break;
       const { action, failureDomain, reason } = next;
       // No real name has a #, and the real one is random.
       const number = steps.filter((step) => step.action === 'createMachine').length + 1;
@@ -114,7 +114,7 @@ function unpaced(present: Snapshot, { state: s }: Plan): Snapshot {
   return inManagement({ ...present, management }, [forgotten]);
 }
 
-/** The time that a wait ends at, or that the spec asks for a rollout at. A blocked plan needs a person, not patience. */
+/** The time that a wait ends at, or that the spec asks for a rollout at. A blocked plan needs a person, not more time. */
 function alarmOf({ next, state: { now, desired } }: Plan): number | undefined {
   const at = next.action === 'none' ? desired.rolloutAfter : next.action === 'wait' ? next.until : undefined;
   return at !== undefined && Number.isFinite(at) && at > now ? at : undefined;

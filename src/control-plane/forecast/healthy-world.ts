@@ -1,4 +1,4 @@
-// What others do when nothing goes wrong: providers, Cluster API's core, and the hosts. Nothing that is broken mends.
+// What others do when nothing goes wrong: providers, Cluster API's core, and the hosts. Nothing that is broken recovers.
 import { endpointOf } from '../../api/cluster.js';
 import { type Node, Nodes, type Pod, Pods } from '../../api/core.js';
 import type { Member } from '../../api/etcd.js';

@@ -52,6 +52,6 @@ function specsIn(present: Snapshot): unknown[] {
 /** An argument or a user goes by its name, a file by its path, and any other item by its place. */
 function counterpart(list: unknown[], index: number, other: unknown[]): unknown {
   const nameOf = (item: unknown): unknown => (isRecord(item) ? (item.name ?? item.path) : undefined);
-  const isNamesake = (item: unknown): boolean => nameOf(item) === nameOf(list[index]);
-  return other.filter(isNamesake)[list.slice(0, index).filter(isNamesake).length];
+  const hasSameName = (item: unknown): boolean => nameOf(item) === nameOf(list[index]);
+  return other.filter(hasSameName)[list.slice(0, index).filter(hasSameName).length];
 }

@@ -8,7 +8,7 @@ import { isA } from '../../api/resource.js';
 import { SNAPSHOT, type Snapshot } from '../../api/snapshot.js';
 import { listed } from '../../api/text.js';
 import { canonical, differences, isRecord } from '../../objects/compare.js';
-import { distroFor, isTemplate, judge } from '../check/control-plane.js';
+import { checkPlane, distroFor, isTemplate } from '../check/control-plane.js';
 import { about, type Finding, type Manifest, textAt } from '../check/objects.js';
 import { distroOf } from '../distros/distros.js';
 import { type Remark, valueAt } from '../model/fields.js';
@@ -60,8 +60,10 @@ export function planeIn({ management }: Snapshot): ControlPlane | undefined {
 /** Why the manifest would be turned away. What the stored object has got away with does not count. */
 export function refusalsOf(manifest: Manifest, stored: ControlPlane | undefined): Finding[] {
   const sentence = ({ field, message }: Remark): string => `${field} ${message}`;
-  const errors = judge(manifest).filter(({ severity }) => severity === 'error');
-  const known = stored ? judge({ ...manifest, apiVersion: stored.apiVersion, body: stored }).map(sentence) : [];
+  const errors = checkPlane(manifest).filter(({ severity }) => severity === 'error');
+  const known = stored
+    ? checkPlane({ ...manifest, apiVersion: stored.apiVersion, body: stored }).map(sentence)
+    : [];
   // These are the planner's own, and it says what they would hold up.
   const distro = distroFor(manifest.kind);
   const plane = distro?.controlPlanes.schema.safeParse(inCurrentVersion(distro, manifest.body)).data;
@@ -73,7 +75,7 @@ export function refusalsOf(manifest: Manifest, stored: ControlPlane | undefined)
 }
 
 /** A cluster that exists only in the manifests. Undefined without a Cluster that refers to the control plane. */
-export function unborn(
+export function beforeCreation(
   manifest: Manifest,
   manifests: Manifest[],
   namespace: string,

@@ -42,9 +42,9 @@ export function replaceRequest(present: Snapshot, name: string): Request {
   if (refusal || !replica) return { refusal: refusal ?? `${s.plane.metadata.name} does not own it` };
   if (replica.deleting)
     return { machines: [name], message: `${name} is being deleted already.`, forecast: forecast(present) };
-  // A member that merely could not be asked may well be voting.
+  // A member that is merely unreachable may well be voting.
   const isDown = hasDeadVoter(replica) && !(replica.member && isStateUnknown(replica.member));
-  return isDown ? burying(present, s, replica) : rolling(present, s, [replica]);
+  return isDown ? removingDead(present, s, replica) : rolling(present, s, [replica]);
 }
 
 function notOurs({ plane, cluster }: ControlPlaneState): string | undefined {
@@ -62,19 +62,19 @@ function rolling(present: Snapshot, s: ControlPlaneState, replicas: Replica[]): 
   const earlier = requestedOf(s.plane);
   const all = s.replicas.map(({ name }) => name).filter((name) => earlier.includes(name) || machines.includes(name));
   const write = patching(s.plane, { metadata: { annotations: { [Annotation.replace]: all.join() } } });
-  const course = forecast(inManagement(present, [write]));
+  const predicted = forecast(inManagement(present, [write]));
   if (machines.every((name) => earlier.includes(name)))
-    return { machines, message: `The replacement of ${listed(machines)} was asked for already.`, forecast: course };
+    return { machines, message: `The replacement of ${listed(machines)} was asked for already.`, forecast: predicted };
   // A request that only waits for a person would go off long after it has been forgotten.
-  const begins = course.steps.some(
+  const begins = predicted.steps.some(
     ({ action, machine = '' }) => action === 'deleteMachine' && machines.includes(machine),
   );
-  if (course.end.state === 'blocked' && !begins) return { refusal: course.end.message };
-  return { machines, write, message: `Quorate replaces ${listed(machines)}.`, forecast: course };
+  if (predicted.end.state === 'blocked' && !begins) return { refusal: predicted.end.message };
+  return { machines, write, message: `Quorate replaces ${listed(machines)}.`, forecast: predicted };
 }
 
 /** etcd adds nobody while a voter is down, so there is no surge, and a person's word stands in for a health check's. */
-function burying(present: Snapshot, s: ControlPlaneState, replica: Replica): Request {
+function removingDead(present: Snapshot, s: ControlPlaneState, replica: Replica): Request {
   const { name, machine } = replica;
   const step = deleteMachine(s, replica, 'its etcd member is down');
   if (s.etcd?.known && !hasQuorum(s.etcd.value)) return { refusal: forecast(present).end.message };

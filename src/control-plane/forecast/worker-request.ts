@@ -8,7 +8,7 @@ import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { deleting } from './edits.js';
 import type { Request } from './request.js';
 
-export interface Surroundings {
+export interface WorkerContext {
   cluster?: Cluster;
   set?: MachineSet;
   /** Absent for a MachineSet that stands alone. */
@@ -21,7 +21,7 @@ export interface Surroundings {
  * A pool has no surge for one Machine, whoever runs it: the Machine is deleted, and the pool makes up for it.
  * So one that serves goes only while the pool can spare it.
  */
-export function workerRequest(machine: Machine, { cluster, set, pool, others }: Surroundings): Request {
+export function workerRequest(machine: Machine, { cluster, set, pool, others }: WorkerContext): Request {
   const { name } = machine.metadata;
   if (isDeleting(machine)) return { machines: [name], message: `${name} is being deleted already.` };
   if (!set || isDeleting(set))

@@ -28,7 +28,7 @@ export function conditionsCleared(plane: ControlPlane): Edit | undefined {
   return isHandedOver(plane) || conditions.length === all.length ? undefined : { status: { conditions } };
 }
 
-/** The claim of a step that may still write, judged by its time alone, so that no workload cluster has to answer. */
+/** The claim of a step that may still write, going by its time alone, so that no workload cluster has to answer. */
 export function unexpiredIntent(plane: ControlPlane, now: number): Intent | undefined {
   const intent = recordOf(plane, Annotation.intent, Intent);
   return intent && Date.parse(intent.expiresAt) > now ? intent : undefined;

@@ -68,13 +68,13 @@ export function leavesQuorate(plane: ControlPlane): boolean {
 
 /** `reasons` say what waits. Quorate goes on if this release has stopped it. */
 export function refusalToRelease(plane: ControlPlane, reasons: string[]): Move {
-  const advice = 'Upstream heeds no hold and no policy. Revert the change or let it finish, or pass --allow-rollout.';
+  const advice = 'Upstream ignores holds and policies. Revert the change or let it finish, or pass --allow-rollout.';
   const undo = hasAnnotation(plane, Annotation.handover) ? annotating({ [Annotation.handover]: null }) : undefined;
   return { action: 'refuse', reasons: [...reasons, advice], undo };
 }
 
 /** Whether a release of many control planes is about this one. */
-export function bearsOurMarks(plane: ControlPlane): boolean {
+export function hasOurMetadata(plane: ControlPlane): boolean {
   return (
     isHandedOver(plane) ||
     PASSING.some((name) => name !== Annotation.paused && hasAnnotation(plane, name)) ||
@@ -100,7 +100,7 @@ export function releaseNotes(s: ControlPlaneState): string[] {
   return [
     ...replaced,
     ...(hasAnnotation(plane, Annotation.hold) || policies.length
-      ? ['Upstream heeds no hold and no RolloutPolicy.']
+      ? ['Upstream ignores holds and RolloutPolicies.']
       : []),
     ...(steady ? [] : ['Machines are being added or removed, which upstream will finish.']),
     ...(cluster?.spec.paused ? [`Cluster ${cluster.metadata.name} is paused, so upstream will not act yet.`] : []),

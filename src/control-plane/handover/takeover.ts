@@ -26,7 +26,7 @@ const GIVE_BACK = annotating({ [Annotation.paused]: null, [Annotation.handover]:
 const END_HOLD = annotating({ [Annotation.handover]: null });
 
 /**
- * The moves that need no look at the cluster. Undefined when the next one is `checkedTakeoverMove`.
+ * The moves that need no read of the cluster. Undefined when the next one is `checkedTakeoverMove`.
  * `pausedForMs` is how long the command has known upstream to be paused.
  */
 export function takeoverMove(plane: ControlPlane, pausedForMs = 0): Move | undefined {
@@ -61,13 +61,13 @@ export function checkedTakeoverMove(plan: Plan): Move {
         : `ExtensionConfig ${extension.metadata.name} updates its Machines in place, and Quorate would replace them instead.`,
     ),
   ];
-  if (reasons.length > 0) return { action: 'refuse', reasons, undo: retreat(plane) };
+  if (reasons.length > 0) return { action: 'refuse', reasons, undo: rollBack(plane) };
   const begin = annotating({ [Annotation.paused]: HANDED_OVER, [Annotation.handover]: 'takeover' });
   return { action: 'write', edit: isHandedOver(plane) ? END_HOLD : begin };
 }
 
 /** Takes back what is left of this attempt or an earlier one. Someone else's pause stays. */
-function retreat(plane: ControlPlane): Edit | undefined {
+function rollBack(plane: ControlPlane): Edit | undefined {
   if (hasAnnotation(plane, Annotation.handover)) return isHandedOver(plane) ? GIVE_BACK : END_HOLD;
   return waitOrBlock(plane)?.reason === 'Handover' ? conditionsCleared(plane) : undefined;
 }

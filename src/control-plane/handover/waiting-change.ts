@@ -1,4 +1,4 @@
-// Upstream heeds no hold and no policy, so a release lets go of whatever they keep waiting.
+// Upstream ignores holds and policies, so a release lets go of whatever they keep waiting.
 import { Annotation, isPacedWait, PacedWait } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
@@ -35,7 +35,7 @@ export function restsOnWorkload(s: ControlPlaneState): boolean {
   return !s.workload.known && toBeReplaced(s, []).length === 0;
 }
 
-/** A surplus goes in any case, since that finishes the Machine in hand. */
+/** A surplus goes in any case, since that finishes the current Machine. */
 function toBeReplaced(s: ControlPlaneState, ignored: string[]): Replica[] {
   const outdated = s.active.filter(
     (replica) =>

@@ -10,7 +10,7 @@ import { labelOf } from '../model/quorum.js';
 import { abandonedNode, memberThatMayBeItsOwn } from '../model/unclaimed.js';
 
 /** A health check ends each of these waits, but not the run of them. */
-const MOST_RETRIES = 3;
+const MAX_RETRIES = 3;
 
 export function awaitJoin(s: ControlPlaneState, replica: Replica): Next {
   const { name, machine, createdAt, node, member } = replica;
@@ -19,7 +19,7 @@ export function awaitJoin(s: ControlPlaneState, replica: Replica): Next {
   // Every other stage ends with a change that is watched. An obstacle may end with time.
   const poll = Boolean(obstacle ?? node ?? member) || isTrue(replica.oldNode, 'Ready');
   const retries = recordOf(machine, Annotation.remediationFor, Remediation)?.retryCount ?? 0;
-  if (retries >= MOST_RETRIES)
+  if (retries >= MAX_RETRIES)
     return blocked('Join', `The last ${retries} replacements have failed. ${reason}`, { poll });
   return wait('Join', reason, { since: createdAt, until: joinEndsAt(s, replica), poll });
 }

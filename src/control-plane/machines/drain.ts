@@ -17,7 +17,7 @@ export function beforeOurHook({ distro }: ControlPlaneState, replica: Replica): 
     const stage = deleting?.status === 'True' ? ` (${deleting.reason})` : '';
     return wait(
       'Drain',
-      `Waiting for ${name} to drain${stage}. If it lingers, mend what its Deleting condition names, or set nodeDrainTimeoutSeconds in the machine template.`,
+      `Waiting for ${name} to drain${stage}. If it is stuck, fix what its Deleting condition names, or set nodeDrainTimeoutSeconds in the machine template.`,
       // Until its timeout, it ends by itself.
       { since: deletedAt(replica) + (machine.spec.deletion?.nodeDrainTimeoutSeconds ?? 0) * 1000 },
     );
@@ -32,7 +32,7 @@ export function beforeOurHook({ distro }: ControlPlaneState, replica: Replica): 
 }
 
 export function awaitHostDeletion({ name, host }: Replica): Next {
-  return wait('HostDeletion', `Waiting for ${name} to go. If it lingers, its Deleting condition says why.`, {
+  return wait('HostDeletion', `Waiting for ${name} to go. If it is stuck, its Deleting condition says why.`, {
     since: Date.parse(host?.metadata.deletionTimestamp ?? '') || undefined,
   });
 }

@@ -9,7 +9,7 @@ import { mayServeApi } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 
 /** From when its address was withdrawn. A host that never joins must not hold a server for ever. */
-const PATIENCE_MS = 20 * 60_000;
+const TIMEOUT_MS = 20 * 60_000;
 
 /**
  * A server stays while a host that may have been given its address has not joined. Boot data is secret and is not
@@ -24,7 +24,7 @@ export function joinAddressInUse(s: ControlPlaneState, replica: Replica): Next |
   // Its address was withdrawn when Quorate last saw it leave health, which a deletion does at the latest.
   const health = conditionOf(machine, componentTypes(s)[0] ?? '');
   const withdrawnAt = health?.status === 'True' ? s.now : Date.parse(health?.lastTransitionTime ?? '') || s.now;
-  const until = withdrawnAt + PATIENCE_MS;
+  const until = withdrawnAt + TIMEOUT_MS;
   const pending = [
     ...s.workers.filter((worker) => isA(Machines, worker)),
     ...s.active.map((other) => other.machine),

@@ -4,7 +4,7 @@ import { blocked } from '../../objects/step.js';
 import { unhealthyReason } from '../model/health.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { awaitHealth } from '../model/settled.js';
-import { CERTIFICATE_FIELD, isBornExpiring, REQUEST_FIELD } from '../model/up-to-date.js';
+import { CERTIFICATE_FIELD, isShortLived, REQUEST_FIELD } from '../model/up-to-date.js';
 import { invalidSpec, unsupported } from '../model/validity.js';
 import { expectsInPlace } from './in-place.js';
 
@@ -28,14 +28,16 @@ export function awaitRemainingHealth(s: ControlPlaneState, departing?: Replica):
   return undefined;
 }
 
-/** Each replacement would be due for renewal as it is born. */
+/** Each replacement would be due for renewal as soon as it is created. */
 function endlessRenewal(s: ControlPlaneState): Next | undefined {
   const { renewalWindowMs = 0, certificateLifeMs = Infinity } = s.desired;
   const onlyExpiring = s.outdated.filter((replica) => s.upToDate.get(replica)?.outdated.join() === CERTIFICATE_FIELD);
-  const futile = onlyExpiring.find((replica) => certificateLifeMs <= renewalWindowMs || isBornExpiring(s, replica));
-  if (!futile) return undefined;
+  const first = onlyExpiring.find(
+    (replica) => certificateLifeMs <= renewalWindowMs || isShortLived(s, replica),
+  );
+  if (!first) return undefined;
   return blocked(
     'CertificateLife',
-    `The certificates of ${futile.name} live no longer than ${CERTIFICATE_FIELD}, so replacing Machines would never end. Lower that field, or lengthen the certificates' life.`,
+    `The certificates of ${first.name} live no longer than ${CERTIFICATE_FIELD}, so replacing Machines would never end. Lower that field, or lengthen the certificates' lifetime.`,
   );
 }

@@ -44,7 +44,7 @@ export function costOfLosing(s: ControlPlaneState, replica: Replica, member = re
 /** A live voter is given up only if it is surplus, or its replacement can be made. */
 function irreplaceable(s: ControlPlaneState, replica: Replica, member?: Member, spec?: MachineSpec): Next | undefined {
   const { node, name } = replica;
-  // Without metrics, a member that cannot be asked is as good as its Node.
+  // Without metrics, an unreachable member is as good as its Node.
   const serves = s.etcd
     ? member && !member.isLearner && (isAlive(member) || (isStateUnknown(member) && isTrue(node, 'Ready')))
     : mayServeApi(s, replica);
@@ -163,7 +163,7 @@ export function isShortOfVoters({ etcd, desired }: ControlPlaneState): boolean {
 
 /**
  * Where the servers remove members themselves, they are asked first, and only etcd's own list says that it is done.
- * The request stops the leaver's etcd at once, perhaps before its member is removed, so the others need quorum without it.
+ * The request stops that Machine's etcd at once, perhaps before its member is removed, so the others need quorum without it.
  */
 function throughNode(s: ControlPlaneState, etcd: EtcdReport, { name, node, member }: Replica, removal: Next): Next {
   const { memberRemoval } = s.distro;
@@ -172,8 +172,8 @@ function throughNode(s: ControlPlaneState, etcd: EtcdReport, { name, node, membe
   const request = memberRemoval.request(node);
   if (!request) {
     // The request is a write, which an alarm would refuse.
-    const bearable = tally(etcd, { without: member, deadJoiners: 1 + s.joining.length }).quorate && !alarm(s);
-    return bearable ? { ...removal, request: memberRemoval.ask(node, s.now) } : removal;
+    const tolerable = tally(etcd, { without: member, deadJoiners: 1 + s.joining.length }).quorate && !alarm(s);
+    return tolerable ? { ...removal, request: memberRemoval.ask(node, s.now) } : removal;
   }
   const until = request.askedAt + ANSWER_MS;
   if (request.answered || s.now >= until || isFuture(request.askedAt, s.now))
@@ -195,15 +195,15 @@ function mayStillJoin(s: ControlPlaneState, replica: Replica): Next | undefined 
   if (!s.joining.includes(replica) || tally(s.etcd.value, { deadJoiners: s.joining.length }).quorate) return undefined;
   const until = joinEndsAt(s, replica);
   const held = `${replica.name} is being deleted but may still join etcd (${joinStage(replica)}), and a dead voter would cost quorum.`;
-  const wayOut = `Deleting its ${replica.machine.spec.infrastructureRef.kind} ends the wait, and is safe once the host is known to be off.`;
+  const workaround = `Deleting its ${replica.machine.spec.infrastructureRef.kind} ends the wait, and is safe once the host is known to be off.`;
   if (s.distro.joinToken) {
     const limit = until === Infinity ? 'its token has been revoked for a while' : timestamp(until);
-    return wait('JoinInFlight', `${held} It is held until it has joined, or until ${limit}. ${wayOut}`, {
+    return wait('JoinInFlight', `${held} It is held until it has joined, or until ${limit}. ${workaround}`, {
       until,
       poll: true,
     });
   }
-  const reason = `${held} Its token cannot be revoked, so it is held until it has joined. ${wayOut}`;
+  const reason = `${held} Its token cannot be revoked, so it is held until it has joined. ${workaround}`;
   const overdueAt = deletedAt(replica) + JOIN_SETTLES_MS;
   return s.now < overdueAt
     ? wait('JoinInFlight', reason, { until: overdueAt, poll: true })

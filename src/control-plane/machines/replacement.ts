@@ -47,12 +47,12 @@ function unlikeSibling(s: ControlPlaneState, { sibling, template, templateRef }:
   // Letting the change through would not help where it has the same template.
   const gone = sibling && !template && templateRef.name !== s.plane.spec.machineTemplate.spec.infrastructureRef.name;
   if (!gone && live.length === 0) return undefined;
-  const [why, cure] = gone
+  const [why, fix] = gone
     ? [`${templateRef.kind} ${templateRef.name} does not exist`, 'Create it again']
     : [`the bootstrap provider takes ${listed(live)} from the present spec`, 'Revert that'];
   return blocked(
     'ChangeNotAllowed',
-    `The change of the spec has to wait, and no Machine can be made like ${sibling?.name}: ${why}. ${cure}, or let the change through with: ${allowCommand(s)}`,
+    `The change of the spec has to wait, and no Machine can be made like ${sibling?.name}: ${why}. ${fix}, or let the change through with: ${allowCommand(s)}`,
     { poll: true },
   );
 }

@@ -19,7 +19,7 @@ export function withinRetries(s: ControlPlaneState, { name, machine, createdAt }
     return {
       ...blocked(
         'RetriesExhausted',
-        `${name} failed its health check too, and the spec's maxRetry allows no more than ${maxRetry} retries. Mend the cause, then run: ${kubectlDelete(machine)}`,
+        `${name} failed its health check too, and the spec's maxRetry allows no more than ${maxRetry} retries. Fix the cause, then run: ${kubectlDelete(machine)}`,
       ),
       until: repairedAt + minHealthyPeriodMs,
     };

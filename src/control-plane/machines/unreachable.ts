@@ -30,17 +30,17 @@ function bringBack(s: ControlPlaneState): string {
   return `Bring back ${hosts}, or restore etcd from a backup.`;
 }
 
-function unreachable(s: ControlPlaneState, what: string, outage: Unknown, cure?: string): Next {
+function unreachable(s: ControlPlaneState, what: string, outage: Unknown, fix?: string): Next {
   const { cause, since } = outage;
   const explained = afterLostReply(s, outage) ?? missingCredentials(s);
   if (explained) return explained;
   const down = `${what} has not answered since ${timestamp(since)}: ${cause}.`;
   const check = `Check the endpoint: a virtual IP may be on a host whose API server has failed. ${bringBack(s)}`;
   if (s.now - since >= s.grace.conditionsMs)
-    return blocked('Unreachable', `${down} ${cure ?? check} Nothing is destroyed meanwhile.`, { poll: true });
+    return blocked('Unreachable', `${down} ${fix ?? check} Nothing is destroyed meanwhile.`, { poll: true });
   const off = s.replicas.some((replica) => hostOutage(s, replica)) ? ` ${bringBack(s)}` : '';
   return {
-    ...wait('Unreachable', `${down} ${cure ? `${cure} ` : ''}Status is as last observed.${off}`, { poll: true }),
+    ...wait('Unreachable', `${down} ${fix ? `${fix} ` : ''}Status is as last observed.${off}`, { poll: true }),
     quiet: s.now - since < s.grace.connectionMs,
   };
 }

@@ -9,9 +9,9 @@ export function alarm({ etcd }: ControlPlaneState): Next | undefined {
   if (alarmed.length === 0) return undefined;
   const kinds = [...new Set(alarmed.flatMap(({ alarms = [] }) => alarms))];
   // A Machine cannot be drained while writes are refused.
-  const cure = alarmed.some(isCorrupt)
-    ? 'Take a snapshot of a sound member, remove the corrupt one with etcdctl, run etcdctl alarm disarm, then delete its Machine.'
-    : 'Mend its cause, then run etcdctl alarm disarm.';
-  const reason = `etcd takes no writes: it has the alarm ${kinds.join(', ')} on ${listed(alarmed.map(labelOf))}. ${cure}`;
+  const fix = alarmed.some(isCorrupt)
+    ? 'Take a snapshot of a healthy member, remove the corrupt one with etcdctl, run etcdctl alarm disarm, then delete its Machine.'
+    : 'Fix its cause, then run etcdctl alarm disarm.';
+  const reason = `etcd takes no writes: it has the alarm ${kinds.join(', ')} on ${listed(alarmed.map(labelOf))}. ${fix}`;
   return blocked('EtcdAlarm', reason, { poll: true });
 }

@@ -31,7 +31,7 @@ export function assess(o: Observation): ControlPlaneState {
   // The API server of a first Machine is up before its init has ended, and stays up if that fails.
   const ownApi = workload.known && replicas.length === 1 && replicas.every(isOurOwn);
   const joined = replicas.some(({ config }) => config && o.distro.joinToken?.(config));
-  // Spreading into a literal with further keys is several times slower, and this runs on every pass.
+  // Spreading into a literal with further keys is several times slower, and this runs on every reconcile.
   return Object.assign({}, o, {
     stamp,
     upToDate,

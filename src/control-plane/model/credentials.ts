@@ -74,7 +74,7 @@ export function missingCredentials(s: ControlPlaneState): Next | undefined {
   );
 }
 
-/** Half way through its life. Infinity when it has no certificate that we know of. */
+/** Half way through its lifetime. Infinity when it has no certificate that we know of. */
 export function kubeconfigRenewalAt(kubeconfig: Secret | undefined): number {
   const notAfter = Date.parse((kubeconfig && annotationOf(kubeconfig, Annotation.notAfter)) ?? '') || Infinity;
   return notAfter - KUBECONFIG_LIFE_MS / 2;

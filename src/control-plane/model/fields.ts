@@ -67,7 +67,7 @@ export function unknownKeys(
   );
 }
 
-/** The fields of a spec that its schema drops or refuses. Those in `passedThrough` are not looked at. */
+/** The fields of a spec that its schema drops or refuses. Those in `passedThrough` are not checked. */
 export function unknownFields(schema: z.ZodType, spec: object, passedThrough: string[]): string[] {
   const own = Object.fromEntries(Object.entries(spec).filter(([key]) => !passedThrough.includes(key)));
   const known = schema.safeParse(own);

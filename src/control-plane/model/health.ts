@@ -47,7 +47,7 @@ function podCondition(
   return newCondition(condition, false, starting ? 'Provisioning' : 'Failed', `The ${component} pod is not ready`);
 }
 
-/** Undefined when the member could not be asked and nobody says that it is disconnected. */
+/** Undefined when the member is unreachable and no peer reports it as disconnected. */
 export function memberCondition(member: Member | undefined): DesiredCondition | undefined {
   const unhealthy = (message: string): DesiredCondition => newCondition(MEMBER_HEALTHY, false, 'NotHealthy', message);
   if (!member) return unhealthy('The Machine has no etcd member');
@@ -82,7 +82,7 @@ export function componentProblem(o: Observation, replica: Replica): string | und
   if (o.etcd?.known && replica.node && !replica.member) return 'the Machine has no etcd member';
   const desiredConditions = [...componentConditions(o, replica), ...(o.etcd ? [memberCondition(replica.member)] : [])];
   for (const found of desiredConditions) {
-    if (!found) return 'its etcd member could not be asked';
+    if (!found) return 'its etcd member is unreachable';
     if (found.status !== 'True') return found.message.replace(/^The /, 'the ');
   }
   return undefined;
@@ -104,6 +104,6 @@ export function servesApi(o: Observation, replica: Replica): boolean {
 
 export function hasDeadVoter({ member, node, nodeRef, deleting }: Replica): boolean {
   if (!member || member.isLearner || isAlive(member)) return false;
-  // A joiner votes before it has a Node to be asked through, and without metrics nobody speaks for it.
+  // A joiner votes before it has a Node to be reached through, and without metrics no peer reports on it.
   return !isStateUnknown(member) || Boolean(node || nodeRef || deleting);
 }

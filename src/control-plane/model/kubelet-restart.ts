@@ -110,13 +110,13 @@ function changesUnderMark(o: Observation, replica: Replica): number[] {
 
 /**
  * A health check fails a Machine for a restart when its timeout is short, or when Quorate was away and left the
- * Machine's conditions False. It is given time to look again.
+ * Machine's conditions False. It is given time to reconcile again.
  */
 export function mayBeMarkedForRestart(o: Observation, replica: Replica): boolean {
   return changesUnderMark(o, replica).length > 0;
 }
 
-/** When each of the doubts above runs out. */
+/** When each of the grace periods above runs out. */
 export function restartDeadlines(o: Observation, replica: Replica): number[] {
   return [...(symptomsOf(o, replica) ?? []), ...changesUnderMark(o, replica)].map((at) => at + KUBELET_RESTART_MS);
 }

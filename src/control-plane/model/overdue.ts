@@ -9,7 +9,7 @@ const [SHORT, LONG] = [30 * 60_000, 60 * 60_000];
  * How long each wait may last before it needs a person. Bare metal takes long to come and to go. Any other wait ends
  * at a time of its own, or stands still on purpose.
  */
-export const PATIENCE_MS: Record<string, number> = {
+export const OVERDUE_AFTER_MS: Record<string, number> = {
   Cluster: SHORT,
   ClusterDeletion: LONG,
   ClusterStatus: SHORT,
@@ -46,14 +46,14 @@ export const PATIENCE_MS: Record<string, number> = {
 
 /** A wait becomes a block, with the same reason and advice. Quorate still goes on by itself as soon as it can. */
 export function unlessOverdue({ plane, now }: ControlPlaneState, next: Next): Next {
-  const patience = PATIENCE_MS[next.code ?? ''];
+  const limitMs = OVERDUE_AFTER_MS[next.code ?? ''];
   // A place in a queue is no fault, however long it is kept.
-  if (next.action !== 'wait' || !patience || (next.code === PacedWait.turn && !next.since)) return next;
+  if (next.action !== 'wait' || !limitMs || (next.code === PacedWait.turn && !next.since)) return next;
   const shown = waitOrBlock(plane);
   const same = shown?.status === 'True' && shown.reason === next.code;
   const shownSince =
     same && shown.type === 'Blocked' ? -Infinity : Date.parse((same && shown.lastTransitionTime) || '');
-  const overdueAt = (next.since || shownSince || now) + patience;
+  const overdueAt = (next.since || shownSince || now) + limitMs;
   if (now < overdueAt) return { ...next, overdueAt };
-  return { ...next, action: 'blocked', reason: `This has taken over ${patience / 60_000} min. ${next.reason}` };
+  return { ...next, action: 'blocked', reason: `This has taken over ${limitMs / 60_000} min. ${next.reason}` };
 }

@@ -55,7 +55,7 @@ function awaitUpstream({
     return upstreamReportsPause(plane)
       ? undefined
       : wait('Handover', "Waiting for upstream's controller to report Paused. Check that it is running.");
-  // Upstream's first pass ends with the finalizer, so without one no pass is running that could change anything else.
+  // Upstream's first reconcile ends with the finalizer, so without one none is running that could change anything else.
   if (!plane.metadata.finalizers?.length) return undefined;
   // Quorate's own condition says since when it has waited, or that it has begun. That may be left from an earlier
   // pause, if the annotation went and came back while nobody watched.
@@ -64,7 +64,7 @@ function awaitUpstream({
   const firstSeen = begun ? -Infinity : Math.min(now, Date.parse(waiting?.lastTransitionTime ?? timestamp(now)));
   const until = Math.max(firstSeen, pausedSince) + quietPeriodMs;
   if (now >= until) return undefined;
-  const reason = `Upstream's controller acknowledges no pause, so its last pass is given until ${timestamp(until)} to end.`;
+  const reason = `Upstream's controller acknowledges no pause, so its last reconcile is given until ${timestamp(until)} to end.`;
   return wait('Handover', reason, { until });
 }
 

@@ -4,7 +4,7 @@ export function votersOf({ members }: EtcdReport): Member[] {
   return members.filter((member) => !member.isLearner);
 }
 
-/** Healthy, or could not be asked but known to be connected. Unknown alone is never a vote. */
+/** Healthy, or unreachable but known to be connected. Unknown alone is never a vote. */
 export function isRunning({ health, connected }: Member): boolean {
   return health === 'healthy' || (health === 'unknown' && connected === true);
 }
@@ -18,7 +18,7 @@ export function isAlive(member: Member): boolean {
   return isRunning(member) && !isCorrupt(member);
 }
 
-/** Nobody could ask it, and nobody has a word on it. */
+/** It is unreachable, and its peers report nothing about it. */
 export function isStateUnknown({ health, connected }: Member): boolean {
   return health === 'unknown' && connected === undefined;
 }

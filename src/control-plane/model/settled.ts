@@ -51,13 +51,13 @@ export function awaitHealth(s: ControlPlaneState, replica: Replica, problem: str
   const { name, machine, node, member } = replica;
   const unlinked = replica.unlinked && !componentProblem(s, replica);
   const replace = `correct the spec, or run: ${kubectlDelete(machine)}`;
-  const cure = member && conditionOf(node, 'Ready')?.status !== 'Unknown' ? addressAdvice([replica]) : undefined;
+  const fix = member && conditionOf(node, 'Ready')?.status !== 'Unknown' ? addressAdvice([replica]) : undefined;
   const advice =
     unlinked && (machine.status?.nodeRef?.name ?? node?.metadata.name) === node?.metadata.name
       ? `Check the cloud controller, and the kubelet's provider ID. If only this host is wrong, run: ${kubectlDelete(machine)}`
       : `${nodeAdvice(replica)}If it stays so, ${replace}`;
   // A change of its Node, its pods or its conditions is watched.
-  return wait('MachineHealth', `Waiting for ${name} to be healthy: ${problem}. ${cure ?? advice}`, {
+  return wait('MachineHealth', `Waiting for ${name} to be healthy: ${problem}. ${fix ?? advice}`, {
     poll: member?.health !== 'healthy',
   });
 }
@@ -69,7 +69,7 @@ export function oldKubelets(s: ControlPlaneState): string | undefined {
   return `The kubelet of ${listed(old.map(({ name }) => name))} is ${lowestVersion(old)}, not ${s.desired.version}. A replacement would have the same, so none is made.`;
 }
 
-/** `chores` are those that can still be expected to succeed. */
+/** `housekeeping` has the tasks that can still be expected to succeed. */
 export function settledCondition(
   s: ControlPlaneState,
   saga: Saga | undefined,

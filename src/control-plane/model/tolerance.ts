@@ -8,7 +8,7 @@ export function toleranceOf({ alive, voters }: Pick<Tolerance, 'alive' | 'voters
   return { voters, alive, canLose: Math.max(0, alive - Math.floor(voters / 2) - 1) };
 }
 
-/** A quorum is proven by a read, and may hold although too few voters could be asked. */
+/** A quorum is proven by a read, and may hold although too few voters were reachable. */
 export function toleranceSentence({ alive, voters, canLose }: Tolerance, quorate = alive > voters / 2): string {
   const margin =
     alive > voters / 2

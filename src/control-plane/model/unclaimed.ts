@@ -9,8 +9,8 @@ import type { ControlPlaneState, Replica } from './model.js';
 import { isRunning, isStateUnknown } from './quorum.js';
 
 /**
- * A stray member whose Node has a provider ID is not that of a Machine which has another Node. Without the ID, that other
- * Node may be an earlier Machine's. Without metrics, a member that cannot be asked may be alive. A dead one that has a
+ * An unmatched member whose Node has a provider ID is not that of a Machine which has another Node. Without the ID, that other
+ * Node may be an earlier Machine's. Without metrics, an unreachable member may be alive. A dead one that has a
  * Node is never removed as an orphan, so its vote would outlast the host.
  */
 export function memberThatMayBeItsOwn(

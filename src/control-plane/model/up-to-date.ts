@@ -77,8 +77,8 @@ export function renewalAt({ desired: { renewalWindowMs } }: Observation, replica
 }
 
 /** Its certificates were due for renewal when they were issued, and a replacement's would be too. */
-export function isBornExpiring(o: Observation, replica: Replica): boolean {
+export function isShortLived(o: Observation, replica: Replica): boolean {
   // A restore makes a Machine look new, but not its Node.
-  const born = Math.min(replica.createdAt, Date.parse(replica.node?.metadata.creationTimestamp ?? '') || Infinity);
-  return renewalAt(o, replica) <= born;
+  const createdAt = Math.min(replica.createdAt, Date.parse(replica.node?.metadata.creationTimestamp ?? '') || Infinity);
+  return renewalAt(o, replica) <= createdAt;
 }

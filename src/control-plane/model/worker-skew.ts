@@ -9,7 +9,7 @@ import { minorOf } from '../../objects/versions.js';
 import type { ControlPlaneState } from './model.js';
 
 /** A kubelet may be this many minor versions older than the API server. */
-const MOST_BEHIND = 3;
+const MAX_BEHIND = 3;
 
 function poolOf({ kind, metadata: { name, labels } }: KubeObject): string {
   const pool = labels?.[Label.deploymentName] ?? labels?.[Label.poolName] ?? labels?.[Label.setName];
@@ -32,12 +32,12 @@ export function oldestOfEachPool(workers: Machine[]): Machine[] {
 export function workerSkew({ desired: { version }, replicas, workers, unread }: ControlPlaneState): Next | undefined {
   if (!replicas.some(({ machine }) => minorOf(machine.spec.version ?? '') < minorOf(version))) return undefined;
   const behind = workers
-    .filter((worker) => !isDeleting(worker) && minorOf(version) - minorOf(versionOf(worker)) > MOST_BEHIND)
+    .filter((worker) => !isDeleting(worker) && minorOf(version) - minorOf(versionOf(worker)) > MAX_BEHIND)
     .map((worker) => `${poolOf(worker)} (${versionOf(worker)})`);
   if (behind.length > 0)
     return blocked(
       'WorkerVersionSkew',
-      `The upgrade to ${version} would leave ${listed([...new Set(behind)])} more than ${MOST_BEHIND} minor versions behind. Upgrade those workers first.`,
+      `The upgrade to ${version} would leave ${listed([...new Set(behind)])} more than ${MAX_BEHIND} minor versions behind. Upgrade those workers first.`,
       { poll: true },
     );
   const failure = unread.find(({ kind }) => kind === MachinePools.kind);

@@ -20,12 +20,12 @@ export function otherClusterIn(
   machines: Machine[] = [],
 ): string | undefined {
   const [recorded, found = 'none'] = [annotationOf(plane, Annotation.clusterUid), clusterUidIn(workload)];
-  const isOther = recorded ? recorded !== found : hasOnlyStrangers(workload, machines);
+  const isOther = recorded ? recorded !== found : hasOnlyForeignNodes(workload, machines);
   return isOther ? found : undefined;
 }
 
 /** Until a UID is on record, the provider IDs have to do. Names and addresses may be another cluster's too. */
-function hasOnlyStrangers(workload: KubeObject[], machines: Machine[]): boolean {
+function hasOnlyForeignNodes(workload: KubeObject[], machines: Machine[]): boolean {
   const nodes = workload.filter((object) => isA(Nodes, object));
   const mayBeOurs = (node: Node): boolean =>
     machines.some((machine) =>

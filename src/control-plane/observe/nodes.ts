@@ -32,7 +32,7 @@ function createdAt({ metadata }: Node): number {
   return Date.parse(metadata.creationTimestamp ?? '') || 0;
 }
 
-/** The Node of each Machine that has one. A Node may lack its provider ID for minutes, or for good. */
+/** The Node of each Machine that has one. A Node may lack its provider ID for minutes, or forever. */
 export function matchNodes(
   machines: Machine[],
   nodes: Node[],

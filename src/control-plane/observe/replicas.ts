@@ -12,7 +12,7 @@ import { matchMembers } from './members.js';
 import { isLinked, matchNodes } from './nodes.js';
 
 /** For so long a Machine may be booting, whatever Node core has linked it to. */
-const LONGEST_JOIN_MS = 60 * 60_000;
+const MAX_JOIN_MS = 60 * 60_000;
 
 /** For so long a Node may stay ready after its host has gone. With external etcd there is no other sign of whose it is. */
 const STALE_READY_MS = 60_000;
@@ -32,9 +32,9 @@ type Matched = Pick<Observation, 'replicas' | 'unmatchedNodes' | 'unmatchedMembe
 export function replicasOf(sets: Sets): Matched {
   const first = match(sets, new Map());
   if (!sets.workload || sets.members === 'unknown') return first;
-  const doubted = first.replicas.filter((replica) => hasEarlierNode(sets, replica));
+  const suspect = first.replicas.filter((replica) => hasEarlierNode(sets, replica));
   // Its own Node may be there by now, under another name.
-  return doubted.length > 0 ? match(sets, new Map(doubted.map(({ machine, node }) => [machine, node]))) : first;
+  return suspect.length > 0 ? match(sets, new Map(suspect.map(({ machine, node }) => [machine, node]))) : first;
 }
 
 /** On a reused host, core links the new Machine to the old Node. Only a vote shows that the Node has become its own. */
@@ -47,7 +47,7 @@ function hasEarlierNode(
   const reports = isTrue(node, 'Ready') && now >= Math.max(createdAt, hostedAt) + STALE_READY_MS;
   if (node) return olderNode && !(members === 'external' && reports);
   // The old Node may have been deleted since.
-  return machine.status?.nodeRef !== undefined && (isFalse(machine, JOINED) || now < createdAt + LONGEST_JOIN_MS);
+  return machine.status?.nodeRef !== undefined && (isFalse(machine, JOINED) || now < createdAt + MAX_JOIN_MS);
 }
 
 function match(sets: Sets, earlier: Map<Machine, Node | undefined>): Matched {

@@ -3,7 +3,7 @@ import { DISTROS } from '../distros/distros.js';
 import type { Distro } from '../model/model.js';
 
 /**
- * Asks for each kind of control plane. An API server forbids a kind before it looks whether that is installed, so a
+ * Asks for each kind of control plane. An API server forbids a kind before it checks whether that is installed, so a
  * role for one kind alone has to do: a refusal is an error only when no other kind was found.
  */
 export async function ofEachKind<T>(

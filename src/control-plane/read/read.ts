@@ -30,7 +30,7 @@ export const STATIC_PODS: Selection = {
   few: true,
 };
 /** Each costs a request and a tunnel at every observation. */
-const MOST_HOSTS = 50;
+const MAX_HOSTS = 50;
 
 interface Sources {
   management: Kube;
@@ -139,8 +139,8 @@ async function readObjects(
 }
 
 function checkHosts(pods: Pod[]): void {
-  if (new Set(pods.map(({ spec }) => spec?.nodeName)).size > MOST_HOSTS)
-    throw new TooLarge(`the cluster has control plane pods on more than ${MOST_HOSTS} Nodes`);
+  if (new Set(pods.map(({ spec }) => spec?.nodeName)).size > MAX_HOSTS)
+    throw new TooLarge(`the cluster has control plane pods on more than ${MAX_HOSTS} Nodes`);
 }
 
 export function etcdNodes(pods: Pod[]): string[] {

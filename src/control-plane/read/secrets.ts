@@ -9,9 +9,9 @@ import { timestamp } from '../../objects/conditions.js';
 
 type Findings = ReturnType<typeof inspectKeyPair>;
 
-/** Every pass reads the same four Secrets, and a key takes a millisecond to load. */
+/** Every reconcile reads the same four Secrets, and a key takes a millisecond to load. */
 const inspected = new Map<string, Findings>();
-const MOST_INSPECTED = 20_000;
+const MAX_INSPECTED = 20_000;
 
 /** The planner sees no Secret's value, so what it has to know of one is put beside it. */
 export function inspectSecrets(cluster: string, secrets: Secret[]): Secret[] {
@@ -48,7 +48,7 @@ function findingsOn(secret: Secret): Findings {
   const id = digest(`${cert} ${key}`);
   const findings =
     inspected.get(id) ?? inspectKeyPair(secretText(secret, 'tls.crt') ?? '', secretText(secret, 'tls.key'));
-  if (inspected.size >= MOST_INSPECTED) inspected.clear();
+  if (inspected.size >= MAX_INSPECTED) inspected.clear();
   inspected.set(id, findings);
   return findings;
 }

@@ -10,7 +10,7 @@ import type { ControlPlaneState } from '../model/model.js';
 import { isHandedOver } from '../model/pause.js';
 
 /** Core may read the control plane from a cache that is behind the notice, so one that did not take is repeated. */
-const MOST_NOTICES = 3;
+const MAX_NOTICES = 3;
 export const NOTICE_RECHECK_MS = 3_000;
 
 const COUNTERS = ['replicas', 'readyReplicas', 'availableReplicas', 'upToDateReplicas'] as const;
@@ -30,7 +30,7 @@ export function clusterNotice({ plane, cluster }: ControlPlaneState, status: Con
   const subject = digest(JSON.stringify(facts)).slice(7, 23);
   const [told, count] = annotationOf(cluster, Annotation.controlPlaneChanged)?.split('/') ?? [];
   if (told !== subject) return `${subject}/1`;
-  return Number(count) < MOST_NOTICES && isBehind(cluster, status) ? `${subject}/${Number(count) + 1}` : undefined;
+  return Number(count) < MAX_NOTICES && isBehind(cluster, status) ? `${subject}/${Number(count) + 1}` : undefined;
 }
 
 function isBehind(cluster: Cluster, status: ControlPlaneStatus): boolean {

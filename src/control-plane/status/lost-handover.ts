@@ -29,7 +29,7 @@ export function lossSentence(plane: ControlPlane): string {
   const target = `-n ${argument(plane.metadata.namespace)} ${argument(plane.metadata.name)}`;
   if (isPausedByOthers(plane))
     return `The annotation ${Annotation.paused} was changed, so no controller repairs this control plane, and removing it hands over to upstream. Set it to ${HANDED_OVER} again, and pause with the Cluster's spec.paused.`;
-  return `The annotation ${Annotation.paused} was removed without a release, so upstream's controller runs this control plane, and heeds no hold or policy. To take it back, run: quorate takeover ${target}. To leave it so, run: quorate release ${target}`;
+  return `The annotation ${Annotation.paused} was removed without a release, so upstream's controller runs this control plane, and ignores holds and policies. To take it back, run: quorate takeover ${target}. To leave it so, run: quorate release ${target}`;
 }
 
 /** Quorate's other conditions go, since nothing keeps them true any more. */

@@ -69,7 +69,7 @@ export function report(s: ControlPlaneState, progress: Progress): Report {
     return { status: { ...plane.status, conditions: conditions([]) }, machines: [], annotations: {} };
 
   const machines = replicas.map((replica) => machineReport(s, replica));
-  // The Machine's own controller will draw the same conclusion from the Node and our verdicts, a moment later.
+  // The Machine's own controller will draw the same conclusion from the Node and our conditions, a moment later.
   const counted = (type: string): MachineReport[] =>
     machines.filter(
       ({ replica, desiredConditions }) =>
@@ -152,9 +152,9 @@ function operationConditions(s: ControlPlaneState, next: Next, ready: MachineRep
   const names = (some: typeof replicas): string => listed(some.map(({ name }) => name));
   const during = (type: string, on: boolean, message: string): DesiredCondition =>
     on ? newCondition(type, true, type, message) : newCondition(type, false, `Not${type}`);
-  const ofAll = (type: string, good: string, others: typeof replicas, complaint: string): DesiredCondition =>
+  const ofAll = (type: string, good: string, others: typeof replicas, problem: string): DesiredCondition =>
     others.length
-      ? newCondition(type, false, `Not${good}`, `${complaint}: ${names(others)}`)
+      ? newCondition(type, false, `Not${good}`, `${problem}: ${names(others)}`)
       : newCondition(type, true, replicas.length ? good : 'NoReplicas');
 
   const outdated = replicas.filter((replica) => s.upToDate.get(replica)?.outdated.length);
@@ -162,7 +162,7 @@ function operationConditions(s: ControlPlaneState, next: Next, ready: MachineRep
   const unready = replicas.filter((replica) => !ready.some((one) => one.replica === replica));
   const unknown =
     unready.length > 0 && unready.every(({ machine }) => conditionOf(machine, 'Ready')?.status === 'Unknown');
-  const marked = replicas.filter(needsRemediation);
+  const toRemediate = replicas.filter(needsRemediation);
   const scaling = `Scaling from ${replicas.length} to ${wanted} replicas`;
   const deleting =
     next.code === 'Workers'
@@ -193,7 +193,7 @@ function operationConditions(s: ControlPlaneState, next: Next, ready: MachineRep
         ]),
     during('ScalingUp', replicas.length < wanted, scaling),
     during('ScalingDown', replicas.length > wanted, scaling),
-    during('Remediating', marked.length > 0, `A health check has failed ${names(marked)}`),
+    during('Remediating', toRemediate.length > 0, `A health check has failed ${names(toRemediate)}`),
     isDeleting(plane)
       ? newCondition('Deleting', true, deleting, next.reason)
       : newCondition('Deleting', false, 'NotDeleting'),

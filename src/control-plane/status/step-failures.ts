@@ -10,7 +10,7 @@ export function failureNote(summary: string, cause = ''): string {
 
 /**
  * The housekeeping that keeps failing, which only the workflow knows of and has written down. A plan made without it
- * would say `Working` for good where the status says `Settled`.
+ * would say `Working` forever where the status says `Settled`.
  */
 export function writtenFailures(plane: ControlPlane, housekeeping: HousekeepingTask[]): StepFailure[] {
   const notes = conditionOf(plane, 'NeedsAttention')?.message?.split('\n') ?? [];

@@ -22,7 +22,7 @@ export function awaitsNode(machine: Machine): boolean {
   return !machine.status?.nodeRef && !isDeleting(machine) && controllerOf(machine)?.kind !== MachinePools.kind;
 }
 
-/** `spec` is a Machine's own, or a MachinePool's template. A sentence comes back when no token is at stake. */
+/** `spec` is a Machine's own, or a MachinePool's template. A sentence comes back when no token is involved. */
 export async function readJoiner(
   management: Kube,
   workloads: Workloads,

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { splice } from '../network.js';
 
 /** A machine that is leaving gets connections only while no other is ready. */
-export type Duty = 'serving' | 'leaving';
+export type BackendState = 'serving' | 'leaving';
 
 const CHECK_MS = { ready: 1_000, unready: 250, deadline: 3_000 };
 const FAILURES_TO_DROP = 2;
@@ -15,7 +15,7 @@ const CUT_MS = { pause: 100, latest: 2_000 };
 
 interface Backend {
   address: string;
-  duty: Duty;
+  backendState: BackendState;
   ready: boolean;
   pickedAt: number;
   connections: Set<Connection>;
@@ -37,16 +37,16 @@ export class Balancer {
   constructor(private readonly port: number) {}
 
   /** Call several times a second, with the duties by address. */
-  update(duties: Map<string, Duty>): void {
+  update(backendStates: Map<string, BackendState>): void {
     for (const [address, backend] of this.backends) {
-      if (duties.has(address)) continue;
+      if (backendStates.has(address)) continue;
       this.backends.delete(address);
       for (const connection of backend.connections) connection.cut();
     }
-    for (const [address, duty] of duties) {
+    for (const [address, backendState] of backendStates) {
       const known = this.backends.get(address);
-      if (known) known.duty = duty;
-      else void this.follow({ address, duty, ready: false, pickedAt: 0, connections: new Set() });
+      if (known) known.backendState = backendState;
+      else void this.follow({ address, backendState, ready: false, pickedAt: 0, connections: new Set() });
     }
     this.cutUnwanted();
   }
@@ -107,8 +107,8 @@ export class Balancer {
 }
 
 /** An API server that is not ready is still the last resort: its own error says more than a closed connection. */
-function rank({ ready, duty }: Backend): number {
-  return (ready ? 0 : 2) + (duty === 'serving' ? 0 : 1);
+function rank({ ready, backendState }: Backend): number {
+  return (ready ? 0 : 2) + (backendState === 'serving' ? 0 : 1);
 }
 
 function carry(client: Socket, server: Socket, { connections }: Backend): void {

@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import { namesIn, readIfThere, writeWhole } from '../files.js';
 import { API_PORT, cableOf, HUB_ADDRESS } from '../network.js';
 import { writePidFile } from '../pid-file.js';
-import { Balancer, type Duty } from './balancer.js';
+import { type BackendState, Balancer } from './balancer.js';
 import { FORWARD_FILE, Forwarder } from './forwarder.js';
 import { VIRTUAL_IP_FILE, VIRTUAL_IP_HOLDER_FILE, VirtualIp } from './virtual-ip.js';
 
@@ -17,10 +17,10 @@ const virtualIp = new VirtualIp(API_PORT);
 const forwarder = new Forwarder(API_PORT);
 let endpoint: Balancer | VirtualIp | Forwarder = balancer;
 
-function duties(): Map<string, Duty> {
-  const dutyOf = (address: string): Duty =>
+function backendStates(): Map<string, BackendState> {
+  const backendStateOf = (address: string): BackendState =>
     readIfThere(join('backends', address)) === 'serving' ? 'serving' : 'leaving';
-  return new Map(namesIn('backends').map((address) => [address, dutyOf(address)]));
+  return new Map(namesIn('backends').map((address) => [address, backendStateOf(address)]));
 }
 
 /** A machine's cable goes with its network namespace. */
@@ -32,7 +32,7 @@ function poweredOn(): string[] {
 function update(): void {
   forwarder.update(readIfThere(FORWARD_FILE));
   endpoint = forwarder.address ? forwarder : existsSync(VIRTUAL_IP_FILE) ? virtualIp : balancer;
-  balancer.update(endpoint === balancer ? duties() : new Map());
+  balancer.update(endpoint === balancer ? backendStates() : new Map());
   virtualIp.update(endpoint === virtualIp ? poweredOn() : []);
   if (virtualIp.holder === readIfThere(VIRTUAL_IP_HOLDER_FILE)) return;
   if (virtualIp.holder) writeWhole(VIRTUAL_IP_HOLDER_FILE, virtualIp.holder);

@@ -16,7 +16,7 @@ type ProcessState = Pick<StaticPod, 'running' | 'started' | 'ready' | 'starts' |
 type BoundPod = Pod & { status?: { containerStatuses?: { restartCount: number; started?: boolean }[] } };
 
 /** Nothing runs any other pod. Each is only marked as running, so that controllers and drains see a normal Node. */
-function pretended({ metadata }: Pod): ProcessState {
+function simulatedState({ metadata }: Pod): ProcessState {
   return {
     running: true,
     started: true,
@@ -33,12 +33,12 @@ export async function syncPods(api: Api, host: Host, staticPods: StaticPod[]): P
   const hashOf = (pod: Pod): string | undefined => pod.metadata.annotations?.[MIRROR];
 
   const existing = items.map(async (pod) => {
-    const state = hashOf(pod) ? staticPods.find(({ hash }) => hash === hashOf(pod)) : pretended(pod);
+    const state = hashOf(pod) ? staticPods.find(({ hash }) => hash === hashOf(pod)) : simulatedState(pod);
     if (state && !pod.metadata.deletionTimestamp) return report(api, host, pod, state);
     const options = { gracePeriodSeconds: 0, preconditions: { uid: pod.metadata.uid } };
     await api.call('DELETE', pathOf(pod), options).catch(ignoring('NotFound'));
   });
-  // A changed manifest has no mirror pod until the next pass, which makes one with a new UID.
+  // A changed manifest has no mirror pod until the next sync, which makes one with a new UID.
   const missing = staticPods
     .filter((pod) => !items.some(({ metadata }) => metadata.name === mirrorName(host, pod)))
     .map(async (pod) => report(api, host, await createMirror(api, host, pod), pod));

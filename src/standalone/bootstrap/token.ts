@@ -23,7 +23,7 @@ export function isLeaving(machine: Machine): boolean {
   return isDeleting(machine) || hasAnnotation(machine, Annotation.tokenRevoked);
 }
 
-/** The token that needs looking after. One that a person wrote into the spec may be shared, and is left alone. */
+/** The token that needs renewing. One that a person wrote into the spec may be shared, and is left alone. */
 export function tokenInCare(config: KubeadmConfig, machine: Machine): Token | undefined {
   const [, id, secret] = config.spec?.joinConfiguration?.discovery?.bootstrapToken?.token?.match(TOKEN) ?? [];
   if (!id || !secret || annotationOf(config, Annotation.joinToken) !== 'issued') return undefined;
@@ -45,7 +45,7 @@ interface TokenCare {
 
 /**
  * Keeps the token valid, however long the host takes to boot, and revokes it once the Machine has a Node. It always has
- * more than its stated life ahead of it, so it outlasts an outage of that length.
+ * more than its stated lifetime left, so it outlasts an outage of that length.
  */
 export function tokenCare(view: BootstrapView): TokenCare {
   const { config, machine, token: reading, now, tokenTtlMs } = view;

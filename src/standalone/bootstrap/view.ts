@@ -12,7 +12,7 @@ export interface BootstrapView {
   cluster: Cluster;
   /** The Secret that has the config's name. */
   data?: Secret;
-  /** The token's Secret in the workload cluster, while the token is Quorate's to look after. */
+  /** The token's Secret in the workload cluster, while the token is Quorate's to renew. */
   token?: Reading<Secret | undefined>;
   /** Only until the data is published. */
   sources?: Sources;

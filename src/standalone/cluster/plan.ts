@@ -99,7 +99,7 @@ function unhook(machine: Machine): Effect | undefined {
 /** Workers need the control plane, and the control plane needs the infrastructure, so they go in that order. */
 function tearDown(view: ClusterView): Leaving {
   const { cluster, infrastructure, plane, machines, pools } = view;
-  const waitingFor = (what: string): string => `Waiting for ${what} to go. If it lingers, its own conditions say why.`;
+  const waitingFor = (what: string): string => `Waiting for ${what} to go. If it is stuck, its own conditions say why.`;
   const names = (some: Machine[]): string => `Machine ${listed(some.map(({ metadata }) => metadata.name))}`;
 
   if (pools.length > 0)

@@ -172,8 +172,8 @@ function workersAvailable(pools: MachineDeployment[]): DesiredCondition {
 }
 
 function remediating(machines: Machine[]): DesiredCondition {
-  const marked = machines.filter((one) => isFalse(one, 'HealthCheckSucceeded') && isFalse(one, 'OwnerRemediated'));
-  return marked.length > 0
-    ? newCondition('Remediating', true, 'Remediating', `Marked for repair: ${namesOf(marked)}`)
+  const toRemediate = machines.filter((one) => isFalse(one, 'HealthCheckSucceeded') && isFalse(one, 'OwnerRemediated'));
+  return toRemediate.length > 0
+    ? newCondition('Remediating', true, 'Remediating', `Marked for repair: ${namesOf(toRemediate)}`)
     : newCondition('Remediating', false, 'NotRemediating');
 }

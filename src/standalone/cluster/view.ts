@@ -4,9 +4,9 @@ import type { MachineDeployment } from '../../api/pool.js';
 import type { Reading } from '../../objects/last-known.js';
 import type { Cascade } from '../cascade.js';
 import type { Part } from '../part.js';
-import type { Moment } from '../plan.js';
+import type { Timing } from '../plan.js';
 
-export interface ClusterView extends Moment, Cascade {
+export interface ClusterView extends Timing, Cascade {
   cluster: Cluster;
   infrastructure?: Part;
   plane?: Part;

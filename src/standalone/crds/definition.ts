@@ -5,7 +5,7 @@ import { CustomResourceDefinitions } from '../../api/core.js';
 import type { Condition, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { groupOf, type Resource } from '../../api/resource.js';
-import { LONGEST } from '../../objects/naming.js';
+import { MAX_NAME } from '../../objects/naming.js';
 import { presentationOf } from './presentation.js';
 import { structuralSchema } from './structural.js';
 
@@ -36,7 +36,7 @@ export function definitionOf(resource: Resource): Definition {
         name: version,
         served: true,
         storage: true,
-        schema: { openAPIV3Schema: structuralSchema(schema, kind === Clusters.kind ? LONGEST : undefined) },
+        schema: { openAPIV3Schema: structuralSchema(schema, kind === Clusters.kind ? MAX_NAME : undefined) },
         subresources: { ...(hasStatus && { status: {} }), ...(scalable && { scale: SCALE }) },
         additionalPrinterColumns: columns,
       },

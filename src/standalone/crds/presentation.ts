@@ -30,7 +30,7 @@ const REPLICAS = [
   count('Ready', '.status.readyReplicas'),
   count('Up-to-date', '.status.upToDateReplicas'),
 ];
-const STANDSTILL = [wide(condition('Waiting', 'message')), wide(condition('Blocked', 'message'))];
+const STALL_COLUMNS = [wide(condition('Waiting', 'message')), wide(condition('Blocked', 'message'))];
 
 const BY_KIND: Record<string, Presentation> = {
   Cluster: {
@@ -62,12 +62,12 @@ const BY_KIND: Record<string, Presentation> = {
   KubeadmControlPlane: {
     shortName: 'kcp',
     scalable: true,
-    columns: [CLUSTER, condition('Available'), ...REPLICAS, VERSION, ...STANDSTILL],
+    columns: [CLUSTER, condition('Available'), ...REPLICAS, VERSION, ...STALL_COLUMNS],
   },
   MachineDeployment: {
     shortName: 'md',
     scalable: true,
-    columns: [CLUSTER, condition('Available'), ...REPLICAS, POOL_VERSION, ...STANDSTILL],
+    columns: [CLUSTER, condition('Available'), ...REPLICAS, POOL_VERSION, ...STALL_COLUMNS],
   },
   MachineSet: { shortName: 'ms', scalable: true, columns: [CLUSTER, ...REPLICAS, POOL_VERSION] },
   KubeadmConfig: { columns: [CLUSTER, text('Data secret', '.status.dataSecretName')] },

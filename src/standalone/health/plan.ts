@@ -13,11 +13,11 @@ import {
 } from '../../objects/conditions.js';
 import type { Reading } from '../../objects/last-known.js';
 import { asLastingOwner, claim } from '../ownership.js';
-import { type Moment, pauseOf, type RolePlan, step } from '../plan.js';
+import { pauseOf, type RolePlan, step, type Timing } from '../plan.js';
 import { statusPatch } from '../status-patch.js';
 import { covers, symptomsOf } from './diagnosis.js';
 
-interface HealthView extends Moment {
+interface HealthView extends Timing {
   check: MachineHealthCheck;
   /** The other checks in the namespace. */
   others: MachineHealthCheck[];

@@ -159,7 +159,7 @@ function detach(view: MachineView): Hold | undefined {
 function going(name: 'DeleteHost' | 'DeleteBootData', part: Part | undefined): Hold | undefined {
   if (!part?.object) return undefined;
   return {
-    message: `Waiting for ${part.title} to go. If it lingers, check its provider.`,
+    message: `Waiting for ${part.title} to go. If it is stuck, check its provider.`,
     step: step(name, `Delete ${part.title}`, removePart(part)),
   };
 }

@@ -6,7 +6,7 @@ import { controllerOf, hasAnnotation, isDeleting, selects } from '../../api/obje
 import { conditionOf } from '../../objects/conditions.js';
 import type { DrainTargets, MachineView } from './view.js';
 
-type Treatment = MachineDrainRule['spec']['drain'];
+type DrainBehavior = MachineDrainRule['spec']['drain'];
 
 export function isUnreachable(node: Node): boolean {
   return conditionOf(node, 'Ready')?.status === 'Unknown';
@@ -19,7 +19,7 @@ export function nameOf({ metadata }: KubeObject): string {
 /** The pods of the lowest order that are still on the Node, and those among them to evict now. */
 export function nextBatch(view: MachineView, node: Node, drainTargets: DrainTargets): { awaited: Pod[]; evict: Pod[] } {
   const remaining = drainTargets.pods
-    .map((pod) => ({ pod, order: 0, ...treatmentOf(view, drainTargets, pod) }))
+    .map((pod) => ({ pod, order: 0, ...behaviorOf(view, drainTargets, pod) }))
     .filter(({ pod, behavior }) => {
       if (behavior === 'Skip') return false;
       // No kubelet will ever report that such a pod has stopped or finished.
@@ -34,7 +34,11 @@ export function nextBatch(view: MachineView, node: Node, drainTargets: DrainTarg
   };
 }
 
-function treatmentOf({ machine, cluster, departure }: MachineView, drainTargets: DrainTargets, pod: Pod): Treatment {
+function behaviorOf(
+  { machine, cluster, departure }: MachineView,
+  drainTargets: DrainTargets,
+  pod: Pod,
+): DrainBehavior {
   const { namespace, labels } = pod.metadata;
   const owner = controllerOf(pod);
   const comesBack =
@@ -62,7 +66,7 @@ function treatmentOf({ machine, cluster, departure }: MachineView, drainTargets:
 /** The volumes still attached to a Node, but for those of pods that stay on it. */
 export function attachedVolumes(view: MachineView, node: Node, drainTargets: DrainTargets): string[] {
   const staying = drainTargets.pods
-    .filter((pod) => treatmentOf(view, drainTargets, pod).behavior === 'Skip')
+    .filter((pod) => behaviorOf(view, drainTargets, pod).behavior === 'Skip')
     .flatMap(({ metadata, spec }) =>
       (spec?.volumes ?? []).map((volume) => `${metadata.namespace}/${volume.persistentVolumeClaim?.claimName}`),
     );

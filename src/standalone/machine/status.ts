@@ -109,7 +109,7 @@ function nodeConditions(view: MachineView): DesiredCondition[] {
   }
 
   const node = nodeOf(view);
-  if (node) return judge(node);
+  if (node) return nodeHealthConditions(node);
   const names = workload.value.nodes.map(({ metadata }) => metadata.name);
   if (names.length > 1)
     return unseen(`Nodes ${listed(names)} share the provider ID ${providerID}. Delete all but one.`);
@@ -118,7 +118,7 @@ function nodeConditions(view: MachineView): DesiredCondition[] {
   return unseen(`Waiting for a Node with the provider ID ${providerID}. If none comes, read the host's boot log.`);
 }
 
-function judge(node: Node): DesiredCondition[] {
+function nodeHealthConditions(node: Node): DesiredCondition[] {
   const conditions = node.status?.conditions ?? [];
   const named = (type: string, word: string, gates: ConditionGate[]): DesiredCondition => {
     const summary = summarize(word, gates, conditions);

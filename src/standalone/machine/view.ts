@@ -7,7 +7,7 @@ import type { PersistentVolume, VolumeAttachment } from '../../api/storage.js';
 import type { Reading } from '../../objects/last-known.js';
 import type { Cascade } from '../cascade.js';
 import type { Part } from '../part.js';
-import type { Moment } from '../plan.js';
+import type { Timing } from '../plan.js';
 
 /** What is on a Node that is to be drained. */
 export interface DrainTargets {
@@ -18,7 +18,7 @@ export interface DrainTargets {
   volumes: PersistentVolume[];
 }
 
-export interface MachineView extends Moment, Cascade {
+export interface MachineView extends Timing, Cascade {
   machine: Machine;
   cluster?: Cluster;
   config?: Part;

@@ -11,7 +11,7 @@ import type { PoolView } from './view.js';
 
 // Machines are created and deleted under a claim on the pool, so that two attempts at once make the same change.
 
-type Wish = Omit<PoolIntent, 'expiresAt'>;
+type IntentRequest = Omit<PoolIntent, 'expiresAt'>;
 
 /** The part of the last claim that its holder may still carry out. */
 export function pendingOf({ pool, machines, now }: PoolView): PoolIntent | undefined {
@@ -25,16 +25,16 @@ export function pendingOf({ pool, machines, now }: PoolView): PoolIntent | undef
 }
 
 /** The Machines that may be changed now, and the write that has to come first. Under an open claim, only its own. */
-export function claimFor(view: PoolView, wish: Wish): { machines: string[]; claim: Effect } | undefined {
+export function claimFor(view: PoolView, request: IntentRequest): { machines: string[]; claim: Effect } | undefined {
   const pending = pendingOf(view);
-  if (pending && (pending.action !== wish.action || pending.set !== wish.set)) return undefined;
-  const { machines: claimed } = pending ?? wish;
+  if (pending && (pending.action !== request.action || pending.set !== request.set)) return undefined;
+  const { machines: claimed } = pending ?? request;
   const machines =
-    wish.action === 'createMachines'
-      ? claimed.slice(0, wish.machines.length)
-      : claimed.filter((name) => wish.machines.includes(name));
+    request.action === 'createMachines'
+      ? claimed.slice(0, request.machines.length)
+      : claimed.filter((name) => request.machines.includes(name));
   if (machines.length === 0) return undefined;
-  const intent: PoolIntent = { ...wish, machines: claimed, expiresAt: timestamp(view.now + INTENT_LIFE_MS) };
+  const intent: PoolIntent = { ...request, machines: claimed, expiresAt: timestamp(view.now + INTENT_LIFE_MS) };
   const patch = { metadata: { annotations: { [Annotation.intent]: JSON.stringify(intent) } } };
   return { machines, claim: { verb: 'patch', resource: MachineDeployments, object: view.pool, patch } };
 }

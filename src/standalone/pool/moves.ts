@@ -47,7 +47,7 @@ function repair(poolState: PoolState): Removal | undefined {
   const asked = ({ machine }: Worker): number => Number(hasAnnotation(machine, Annotation.remediateMachine));
   const due = live
     .filter(({ fault }) => fault && fault.at <= now)
-    .sort((a, b) => asked(b) - asked(a) || bornAt(b) - bornAt(a) || a.name.localeCompare(b.name));
+    .sort((a, b) => asked(b) - asked(a) || createdAtOf(b) - createdAtOf(a) || a.name.localeCompare(b.name));
   const reason = due[0]?.fault?.reason;
   if (!reason) return undefined;
   return { workers: due.filter(({ fault }) => fault?.reason === reason).slice(0, Math.max(0, room)), reason };
@@ -113,19 +113,19 @@ function inOrderOfLeaving({ pool, target }: PoolState, workers: Worker[]): Worke
     ({ serves }) => Number(serves),
     ({ set }) => Number(set === target),
     ({ set }) => revisionOf(set),
-    (worker) => direction * bornAt(worker),
+    (worker) => direction * createdAtOf(worker),
   ];
   return workers.toSorted(
     (a, b) => keys.map((key) => key(a) - key(b)).find((order) => order !== 0) ?? a.name.localeCompare(b.name),
   );
 }
 
-function bornAt({ machine }: Worker): number {
+function createdAtOf({ machine }: Worker): number {
   return timeOf(machine.metadata.creationTimestamp);
 }
 
 /** What a pool that can make no move is waiting for. A failed read alone gives no reason, so that it moves no condition. */
-export function standstillOf(poolState: PoolState, obstacle: Next | undefined): Next | undefined {
+export function stallOf(poolState: PoolState, obstacle: Next | undefined): Next | undefined {
   const { pool, workers, live, limits, target, nodes } = poolState;
   const names = (some: Worker[]): string => `Machine ${listed(some.map(({ name }) => name))}`;
   const old = live.filter(({ set, outdated }) => set !== target || outdated.length > 0);
@@ -144,7 +144,7 @@ export function standstillOf(poolState: PoolState, obstacle: Next | undefined): 
   if (going.length > 0)
     return wait(
       'MachineDeletion',
-      `Waiting for ${names(going)} to go. If it lingers, its condition Deleting says why.`,
+      `Waiting for ${names(going)} to go. If it is stuck, its condition Deleting says why.`,
     );
   if (faulty.some(({ fault }) => fault?.at === 0))
     return wait('RepairLimit', `Raise spec.remediation.maxInFlight to have ${names(faulty)} replaced.`);

@@ -13,7 +13,7 @@ import { type Effect, pauseOf, type RolePlan, type RoleStep, step, timeOf } from
 import { fieldChanges } from '../status-patch.js';
 import { awaitExpiry, claimFor, pendingOf } from './intent.js';
 import { inPlaceChanges, newMachine, newParts, taintChange } from './machines.js';
-import { removalOf, shortfallOf, standstillOf } from './moves.js';
+import { removalOf, shortfallOf, stallOf } from './moves.js';
 import { obstacleOf } from './preflight.js';
 import { currentSet, outdatedIn, revisionOf, sizeAnnotations } from './sets.js';
 import { namingOf, selectorOf } from './spec.js';
@@ -82,7 +82,7 @@ function keepUp(poolState: PoolState): { due: PoolStep; held?: Next } {
     (obstacle ? undefined : createParts(poolState)) ??
     creation ??
     tidy(poolState);
-  return { due, held: moving ? interrupted : standstillOf(poolState, obstacle) };
+  return { due, held: moving ? interrupted : stallOf(poolState, obstacle) };
 }
 
 function join({ pool, cluster, limits, refusals }: PoolState): PoolStep {
@@ -239,7 +239,7 @@ function tearDown(poolState: PoolState): { due: PoolStep; held?: Next } {
         step('UpdateMachines', 'Pass the timeouts on', ...workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH)),
       held: wait(
         'MachineDeletion',
-        `Waiting for Machine ${names(workers)} to go. If it lingers, its condition Deleting says why.`,
+        `Waiting for Machine ${names(workers)} to go. If it is stuck, its condition Deleting says why.`,
       ),
     };
   const pending = pendingOf(poolState);

@@ -10,7 +10,7 @@ import { byVersion, isAtLeast, isVersion, minorOf } from '../../objects/versions
 import { outdatedIn } from './sets.js';
 import type { PoolState } from './state.js';
 
-const MOST_MINORS_BEHIND = 3;
+const MAX_MINORS_BEHIND = 3;
 
 /** Why no Machine can be made just now. Nothing is then taken away that would need replacing. */
 export function obstacleOf(poolState: PoolState): Next | undefined {
@@ -63,10 +63,10 @@ function failedCheck(poolState: PoolState): Next | undefined {
     running.length === 0 && wait('ControlPlaneIsStable', `Waiting for ${plane.title} to bring up its first Machine.`),
     running.some((one) => byVersion(one, wanted) < 0) &&
       wait('ControlPlaneIsStable', `Waiting for ${plane.title} to finish its upgrade to ${wanted}.`),
-    (behind < 0 || behind > MOST_MINORS_BEHIND) &&
+    (behind < 0 || behind > MAX_MINORS_BEHIND) &&
       blocked(
         'KubernetesVersionSkew',
-        `The pool has ${against}. A kubelet may be up to ${MOST_MINORS_BEHIND} minor versions older, and never newer. Change one of them.${heldBackBy(poolState)}`,
+        `The pool has ${against}. A kubelet may be up to ${MAX_MINORS_BEHIND} minor versions older, and never newer. Change one of them.${heldBackBy(poolState)}`,
       ),
     behind !== 0 &&
       bootstrap.configRef?.kind === KubeadmConfigTemplates.kind &&

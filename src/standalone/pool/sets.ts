@@ -29,7 +29,7 @@ export function setsOf(pool: MachineDeployment, candidates: MachineSet[]): Machi
 }
 
 /** What only a new Machine can take on. */
-function essence({ spec: { version, bootstrap, infrastructureRef, failureDomain } }: PoolTemplate): unknown {
+function hashed({ spec: { version, bootstrap, infrastructureRef, failureDomain } }: PoolTemplate): unknown {
   return canonical({ version: version && withPrefix(version), bootstrap, infrastructureRef, failureDomain });
 }
 
@@ -41,7 +41,9 @@ function restartedAt({ spec }: MachineDeployment, now: number): number | undefin
 /** The same template always gives the same name, so no retry, webhook or wrong clock can make a second set. */
 function identityOf(pool: MachineDeployment, now: number): { name: string; hash: string } {
   const { name } = pool.metadata;
-  const hash = digest(JSON.stringify([name, essence(pool.spec.template), restartedAt(pool, now)])).slice(-HASH_LENGTH);
+  const hash = digest(JSON.stringify([name, hashed(pool.spec.template), restartedAt(pool, now)])).slice(
+    -HASH_LENGTH,
+  );
   return { name: `${name.slice(0, 62 - HASH_LENGTH).replace(/\.$/, '')}-${hash}`, hash };
 }
 
@@ -50,7 +52,7 @@ export function outdatedIn(pool: MachineDeployment, set: MachineSet, now: number
   if (set.metadata.name === identityOf(pool, now).name) return [];
   const predates = timeOf(set.metadata.creationTimestamp) < (restartedAt(pool, now) ?? 0);
   return [
-    ...differences(essence(set.spec.template), essence(pool.spec.template), 'spec.template.spec'),
+    ...differences(hashed(set.spec.template), hashed(pool.spec.template), 'spec.template.spec'),
     ...(predates ? ['spec.rollout.after'] : []),
   ];
 }

@@ -111,9 +111,9 @@ function availability({ pool, live, limits: { floor } }: PoolState, available: n
 
 function groupConditions(workers: Worker[], wanted: number): DesiredCondition[] {
   const names = (some: Worker[]): string => listed(some.map(({ name }) => name));
-  const ofAll = (type: string, good: string, others: Worker[], complaint: string): DesiredCondition =>
+  const ofAll = (type: string, good: string, others: Worker[], problem: string): DesiredCondition =>
     others.length > 0
-      ? newCondition(type, false, `Not${good}`, `${complaint}: ${names(others)}`)
+      ? newCondition(type, false, `Not${good}`, `${problem}: ${names(others)}`)
       : newCondition(type, true, workers.length > 0 ? good : 'NoReplicas');
   const unknown = unknownAmong(workers.map(({ machine }) => machine));
   const scaling = `Scaling from ${workers.length} to ${wanted} replicas`;

@@ -6,9 +6,9 @@ import type { ProviderObject } from '../../api/provider.js';
 import type { ProviderResource } from '../../clients/kube/kube.js';
 import type { Reading } from '../../objects/last-known.js';
 import type { Part } from '../part.js';
-import type { Moment } from '../plan.js';
+import type { Timing } from '../plan.js';
 
-export interface PoolView extends Moment {
+export interface PoolView extends Timing {
   pool: MachineDeployment;
   cluster?: Cluster;
   plane?: Part;

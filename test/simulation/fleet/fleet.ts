@@ -8,8 +8,8 @@ import type { Kube } from '../../../src/clients/kube/kube.js';
 import { Relevant } from '../../../src/control-plane/read/watched.js';
 import { same } from '../../../src/objects/compare.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
-import { newsFor } from '../../../src/rollout-policy/turn.js';
-import { pace } from '../../../workflows/rollout-policy.js';
+import { relevantChangeFor } from '../../../src/rollout-policy/turn.js';
+import { reconcilePolicy } from '../../../workflows/rollout-policy.js';
 import { Clock, MINUTE, SECOND } from '../clock.js';
 import { type Call, VirtualEngine } from '../quorate/engine.js';
 import { Quorate } from '../quorate/quorate.js';
@@ -97,7 +97,7 @@ export class Fleet {
     policies.onChange((_, before: RolloutPolicy, after: RolloutPolicy) => {
       if (!before || !after || !same(Relevant.policy(before), Relevant.policy(after))) this.signal();
       for (const { world, quorate } of this.sites)
-        if (world.plane && newsFor(world.plane, before, after)) quorate.signal();
+        if (world.plane && relevantChangeFor(world.plane, before, after)) quorate.signal();
     });
     for (const { world } of this.sites)
       world.management.onChange(({ kind }, before, after) => {
@@ -188,7 +188,7 @@ export class Fleet {
     const ref = refOf(this.policy);
     const run = async () => {
       do engine.activitiesInRun = 0;
-      while ((await pace(engine, ref, () => {})) === 'goesOn');
+      while ((await reconcilePolicy(engine, ref, () => {})) === 'goesOn');
     };
     run().catch((error) => this.referee.fail('crash', error.stack));
   }

@@ -9,7 +9,7 @@ import { Workflows } from './workflows.js';
 import { PoolWorld } from './world.js';
 
 /** Longer than any wait that ends by itself, but for a slow boot. */
-const PATIENCE_MS = 12 * MINUTE;
+const TIMEOUT_MS = 12 * MINUTE;
 const MOST_ROUNDS = 40;
 
 /** One random story: a pool, changes and faults, and then calm in which it has to converge. */
@@ -19,7 +19,7 @@ export async function runPoolSeed(seed: number): Promise<Result> {
   const workflows = new Workflows(world);
   const { clock, invariants } = world;
   world.note('given', JSON.stringify(world.setup));
-  if (random.chance(0.9)) invariants.settled = await settle(world, PATIENCE_MS);
+  if (random.chance(0.9)) invariants.settled = await settle(world, TIMEOUT_MS);
 
   const mishapRate = random.pick([0, 0, 0.02, 0.1, 0.25]);
   workflows.gremlin = (_, writes) =>
@@ -70,7 +70,7 @@ export async function converge(workflows: Workflows): Promise<void> {
   const { world } = workflows;
   for (let round = 0; round < MOST_ROUNDS && !world.invariants.violation; round++) {
     const [steps, wasBooting] = [workflows.poolSteps, isBooting(world)];
-    if (await settle(world, PATIENCE_MS)) return checkQuiet(workflows);
+    if (await settle(world, TIMEOUT_MS)) return checkQuiet(workflows);
     const repair = personalRepair(world);
     if (repair) repair();
     else if (workflows.poolSteps === steps && !wasBooting && !isBooting(world)) break;

@@ -5,7 +5,7 @@ import { DEFAULT_GRACE } from '../../../src/objects/last-known.js';
 import { watchClusters } from '../../../workers/roles/standalone/cluster.js';
 import { standaloneRoles } from '../../../workers/roles/standalone.js';
 import type { Outcome } from '../../../workflows/engine/engine.js';
-import { live } from '../../../workflows/engine/reconcile.js';
+import { reconcile } from '../../../workflows/engine/reconcile.js';
 import { SECOND } from '../clock.js';
 import type { Gremlin } from '../quorate/caller.js';
 import { type Call, VirtualEngine } from '../quorate/engine.js';
@@ -96,7 +96,7 @@ export class Workflows {
       let memory: Memory | undefined;
       do {
         engine.activitiesInRun = 0;
-        memory = await live(engine, role, ref, memory);
+        memory = await reconcile(engine, role, ref, memory);
       } while (memory);
       if (this.running.get(ref.uid) === engine) this.running.delete(ref.uid);
     };
@@ -148,7 +148,7 @@ class RoleEngine extends VirtualEngine<RoleActivities> {
     const { world } = workflows;
     workflows.activities++;
     world.invariants.onPayload(summary, outcome);
-    const stepped = !/(Observe|Complain)$/.test(name);
+    const stepped = !/(Observe|ReportFailure)$/.test(name);
     if (role === 'pool' && stepped) workflows.poolSteps++;
     if (!outcome.ok) this.tell(`failed: ${summary} (${outcome.cause})`);
     else if (stepped && role === 'pool') world.note(role, summary);

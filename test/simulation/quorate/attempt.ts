@@ -62,7 +62,7 @@ export class Attempt extends Caller implements Ports {
         kube: new RemoteKube(this, this.target.workload),
         etcd: (node, metricsPorts) => this.etcd(node, metricsPorts),
         apiServerExpiry: (node) =>
-          this.tunnel('certificate', false, 'kube-apiserver', node, (host) => host.bornAt + 365 * DAY),
+          this.tunnel('certificate', false, 'kube-apiserver', node, (host) => host.createdAtOf + 365 * DAY),
       };
     },
     answers: async () =>

@@ -150,7 +150,7 @@ export class Core {
     if (isTrue(node, 'Ready') && !asked) return [newCondition('HealthCheckSucceeded', true, 'HealthCheckSucceeded')];
     const failsAt = node
       ? Date.parse(conditionOf(node, 'Ready')?.lastTransitionTime ?? '') - setup.skewMs.workload + UNHEALTHY_AFTER_MS
-      : host.bornAt + (machine.status?.nodeRef ? 0 : STARTUP_TIMEOUT_MS);
+      : host.createdAtOf + (machine.status?.nodeRef ? 0 : STARTUP_TIMEOUT_MS);
     if (failsAt > clock.now && !asked) {
       this.world.changedIn(failsAt - clock.now);
       return [];

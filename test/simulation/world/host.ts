@@ -20,7 +20,7 @@ export abstract class Host {
   readonly nodeName: string;
   readonly providerID: string;
   readonly kubeletVersion: string;
-  readonly bornAt: number;
+  readonly createdAtOf: number;
   readonly defect?: Defect;
   on = true;
   cutOff = false;
@@ -51,7 +51,7 @@ export abstract class Host {
     this.providerID = `model://${world.name === 'impostor' ? 'other-' : ''}${hostname}`;
     const old = world.management.get(ModelMachines, name)?.spec?.image === OLD_IMAGE;
     this.kubeletVersion = old ? world.flavour.version(FIRST_VERSION) : version;
-    this.bornAt = world.clock.now;
+    this.createdAtOf = world.clock.now;
     this.defect = defectOf(config.spec) ?? world.nextDefects.shift();
   }
 

@@ -62,7 +62,7 @@ async function etcdctl(box: Box, ...args: string[]): Promise<string[][]> {
   const { address, version, hub } = box.made();
   const pki = join(box.disk, 'etc/kubernetes/pki/etcd');
   const { stdout } = await onHost('nsenter', [
-    ...hub.entrance(),
+    ...hub.enterCommand(),
     join(await kubernetesTools(version), 'etcdctl'),
     `--endpoints=https://${address}:2379`,
     `--cacert=${pki}/ca.crt`,

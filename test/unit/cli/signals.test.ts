@@ -120,7 +120,7 @@ describe('Events', () => {
 describe('an outage of Temporal', () => {
   const GRACE_MS = 50_000;
   function watcher(fleet) {
-    const self = { queue: { trouble: 'away', downSince: NOW }, writes: 0, refusal: undefined, now: NOW };
+    const self = { queue: { problem: 'away', downSince: NOW }, writes: 0, refusal: undefined, now: NOW };
     async function patch(_resource, _target, { status }) {
       self.writes++;
       if (self.refusal) throw self.refusal;
@@ -153,7 +153,7 @@ describe('an outage of Temporal', () => {
     });
     await one.sweepAt(DAY);
     expect(one.writes).toBe(1);
-    Object.assign(one.queue, { trouble: undefined, downSince: undefined });
+    Object.assign(one.queue, { problem: undefined, downSince: undefined });
     await one.sweepAt(DAY);
     expect(fleet.plane).toEqual(plane);
   });
@@ -170,7 +170,7 @@ describe('an outage of Temporal', () => {
   test('is not fought over by a replica that reaches Temporal and one that does not', async () => {
     const fleet = fleetOf(planeWith());
     const [cutOff, well] = [watcher(fleet), watcher(fleet)];
-    Object.assign(well.queue, { trouble: undefined, downSince: undefined });
+    Object.assign(well.queue, { problem: undefined, downSince: undefined });
     for (const seconds of [50, 51, 52, 9 * MINUTE]) for (const one of [cutOff, well]) await one.sweepAt(seconds);
     expect([cutOff.writes, well.writes]).toEqual([1, 1]);
     expect(await cutOff.sweepAt(11 * MINUTE)).toBeDefined();

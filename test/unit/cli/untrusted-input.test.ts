@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, afterEach, describe, expect, test, vi } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { tendLocalCluster } from '../../../activities/local/cluster.js';
-import { tendLocalMachine } from '../../../activities/local/machine.js';
+import { reconcileLocalCluster } from '../../../activities/local/cluster.js';
+import { reconcileLocalMachine } from '../../../activities/local/machine.js';
 import { Secrets } from '../../../src/api/core.js';
 import { connectManagement } from '../../../src/cli/management.js';
 import { print } from '../../../src/cli/output.js';
@@ -121,8 +121,8 @@ describe('a reference', () => {
   });
 
   describe.each([
-    ['machines', tendLocalMachine],
-    ['hubs', tendLocalCluster],
+    ['machines', reconcileLocalMachine],
+    ['hubs', reconcileLocalCluster],
   ])('in the argument of a workflow for local %s', (kind, tend) => {
     const live = { metadata: { namespace: 'edge', name: 'a', uid: '1' } };
     const ports = { management: { get: async () => undefined, list: async () => [live] } };

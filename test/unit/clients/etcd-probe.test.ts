@@ -116,5 +116,5 @@ test('agreement on a leader stands in for a read on Unimplemented alone', async 
 
 test('with nobody to ask, the error gives each cause', async () => {
   const quirks = { all: { status: failing(new Error('refused')) }, c: { status: failing(new Error('no route')) } };
-  await expect(probe(quirks)).rejects.toThrow('no etcd member could be asked: a: refused; b: refused; c: no route');
+  await expect(probe(quirks)).rejects.toThrow('no etcd member is reachable: a: refused; b: refused; c: no route');
 });

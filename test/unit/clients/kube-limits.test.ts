@@ -153,7 +153,7 @@ test.each([
   await new Promise((onError) => {
     informer = new Informer(async () => kube, Nodes, { signal: stop.signal, onError });
   });
-  expect([informer.lapse.message, informer.all().length]).toEqual([message, 4]);
+  expect([informer.failure.message, informer.all().length]).toEqual([message, 4]);
 });
 
 test("a tunnel's frames are limited", async () => {

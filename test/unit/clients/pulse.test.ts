@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { EtcdClient } from '../../../src/clients/etcd/client.js';
-import { pulseOf } from '../../../src/clients/etcd/pulse.js';
+import { quickHealthCheck } from '../../../src/clients/etcd/pulse.js';
 
 /** A capital stands for a learner. */
 const member = (lists: string, quirks = {}) =>
@@ -12,7 +12,7 @@ const member = (lists: string, quirks = {}) =>
   }) as unknown as EtcdClient;
 
 test('members that serve and agree have a pulse', async () => {
-  expect(await pulseOf([member('ba'), member('ab')])).toEqual(['a', 'b']);
+  expect(await quickHealthCheck([member('ba'), member('ab')])).toEqual(['a', 'b']);
 });
 
 test.each([
@@ -23,5 +23,5 @@ test.each([
   ['an alarm', [member('ab', { alarms: async () => [{ memberId: 'b', alarm: 'NOSPACE' }] }), member('ab')]],
   ['a failed read', [member('ab'), member('ab', { read: () => Promise.reject(new Error('timed out')) })]],
 ])('there is none with %s', async (_, clients) => {
-  expect(await pulseOf(clients)).toBeUndefined();
+  expect(await quickHealthCheck(clients)).toBeUndefined();
 });

@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { Annotation } from '../../../src/api/names.js';
-import { bearsOurMarks, releaseMove, releaseNotes } from '../../../src/control-plane/handover/release.js';
+import { hasOurMetadata, releaseMove, releaseNotes } from '../../../src/control-plane/handover/release.js';
 import { controllerFor, differences } from '../../../src/control-plane/handover/shadow.js';
 import { checkedTakeoverMove, takeoverMove } from '../../../src/control-plane/handover/takeover.js';
 import { observe } from '../../../src/control-plane/observe/observation.js';
@@ -98,7 +98,7 @@ describe('takeover', () => {
     ['m3 is unhealthy: its health check failed', third(marked)],
     ['the kube-scheduler pod is not ready', third({ failing: 'kube-scheduler' })],
     ['the alarm NOSPACE', third({ member: { alarms: ['NOSPACE'] } })],
-    ['its etcd member could not be asked', third({ member: { health: 'unknown' } })],
+    ['its etcd member is unreachable', third({ member: { health: 'unknown' } })],
     ['cluster could not be read: refused', set(upstreams(), 'workload', { error: 'refused' })],
     ['etcd could not be read: refused', set(upstreams(), 'workload.etcd', { error: 'refused' })],
     ['Host could not be read', set(upstreams(), 'unread', [{ kind: 'Host', error: 'forbidden' }])],
@@ -148,7 +148,7 @@ describe('release', () => {
     const clean = upstreams({ annotations: { [initialized]: 'true' } });
     expect(release(clean)).toEqual({ action: 'done' });
     const others = upstreams({ annotations: { [paused]: 'true' } });
-    expect([resumed, ours(), clean, others].map(planeOf).map(bearsOurMarks)).toEqual([true, true, false, false]);
+    expect([resumed, ours(), clean, others].map(planeOf).map(hasOurMetadata)).toEqual([true, true, false, false]);
   });
 
   it('refuses an annotation that the topology would put back', () => {

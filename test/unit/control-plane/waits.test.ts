@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { globSync } from 'tinyglobby';
 import { describe, expect, test } from 'vitest';
 import { PacedWait } from '../../../src/api/names.js';
-import { PATIENCE_MS } from '../../../src/control-plane/model/overdue.js';
+import { OVERDUE_AFTER_MS } from '../../../src/control-plane/model/overdue.js';
 import { ago, booting, draining, MINUTE, planOf, site, stepOf, times } from '../../support/snapshot.js';
 
 const NEVER_OVERDUE = {
@@ -40,7 +40,7 @@ test('every wait has a time limit, or a reason to have none', () => {
   const calls = [...SOURCE.matchAll(/(?<!function )\bwait\(\s*([^,]+),/g)];
   // Status makes this one, of a step that keeps failing.
   const reasons = new Set(['StepFailing', ...calls.flatMap(([, argument]) => reasonsIn(argument))]);
-  expect([...reasons].sort()).toEqual([...Object.keys(PATIENCE_MS), ...Object.keys(NEVER_OVERDUE)].sort());
+  expect([...reasons].sort()).toEqual([...Object.keys(OVERDUE_AFTER_MS), ...Object.keys(NEVER_OVERDUE)].sort());
 });
 
 describe('a wait that is overdue', () => {

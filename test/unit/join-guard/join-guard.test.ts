@@ -6,7 +6,7 @@ import type { GuardMemory } from '../../../src/api/temporal/join-guard.js';
 import { type Kube, KubeError } from '../../../src/clients/kube/kube.js';
 import { credentialIn, kubeadmTokenIn } from '../../../src/join-guard/boot-data.js';
 import { diagnose } from '../../../src/join-guard/diagnosis.js';
-import { DEFAULT_PACE, heal, type Policy } from '../../../src/join-guard/healing.js';
+import { DEFAULT_DELAYS, heal, type Policy } from '../../../src/join-guard/healing.js';
 import { offerOf, type Pool } from '../../../src/join-guard/pool.js';
 import * as make from '../../support/kubeone/objects.js';
 
@@ -14,7 +14,7 @@ const { MINUTE } = make;
 const NOW = Date.parse('2026-12-01T12:00:00Z');
 const TOKEN = 'abc123.0123456789abcdef';
 const OTHER = 'xyz789.fedcba9876543210';
-const POLICY: Policy = { ...DEFAULT_PACE, reviveInline: false, joinTimeoutMs: 10 * MINUTE };
+const POLICY: Policy = { ...DEFAULT_DELAYS, reviveInline: false, joinTimeoutMs: 10 * MINUTE };
 const SETTLED = { troubleSince: NOW - MINUTE };
 
 const ago = (minutes: number) => make.timeAt(NOW - minutes * MINUTE);
@@ -202,7 +202,7 @@ describe('healing', () => {
 
   test('gives OSM a moment first', () => {
     expect(next(poolWith({ tokens: [] }), {})).toMatchObject({
-      lookAgainAt: NOW + 5_000,
+      requeueAt: NOW + 5_000,
       memory: { troubleSince: NOW },
     });
     expect(next(poolWith({ tokens: [] }), {}).step).toBeUndefined();
@@ -211,7 +211,7 @@ describe('healing', () => {
 
   test('keeps nudges apart by the label, even when the workflow has forgotten them', () => {
     const after = (time: string) => next(poolWith({ tokens: [], labels: { 'quorate.dev/nudged-at': time } }));
-    expect(after(mark(0.25))).toMatchObject({ step: undefined, lookAgainAt: NOW + 15_000 });
+    expect(after(mark(0.25))).toMatchObject({ step: undefined, requeueAt: NOW + 15_000 });
     for (const time of [mark(0.5), mark(-600), 'soon']) expect(after(time).step?.name).toBe('Nudge');
   });
 
@@ -219,18 +219,18 @@ describe('healing', () => {
     const memory = { ...SETTLED, nudges: 3 };
     expect(next(poolWith({ tokens: [] }), memory)).toMatchObject({
       step: undefined,
-      lookAgainAt: undefined,
+      requeueAt: undefined,
       warning: { reason: 'OsmNotResponding' },
     });
     expect(next(poolWith(), memory).memory).toEqual({ goodSince: NOW });
   });
 
   test('sleeps until a waiting Machine needs a renewal, and sets no timer for an idle pool', () => {
-    expect(next(poolWith()).lookAgainAt).toBe(NOW + 35 * MINUTE);
+    expect(next(poolWith()).requeueAt).toBe(NOW + 35 * MINUTE);
     expect(next(poolWith({ tokens: [], machines: [] }))).toMatchObject({
       step: undefined,
       warning: undefined,
-      lookAgainAt: undefined,
+      requeueAt: undefined,
     });
   });
 

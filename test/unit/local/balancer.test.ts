@@ -4,12 +4,12 @@ import { type AddressInfo, createServer, type Server } from 'node:net';
 import { text } from 'node:stream/consumers';
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { createAuthority } from '../../../src/clients/pki/authority.js';
-import { Balancer, type Duty } from '../../../src/local/hub/balancer.js';
+import { type BackendState, Balancer } from '../../../src/local/hub/balancer.js';
 
 const [A, B] = ['127.0.0.2', '127.0.0.3'];
 const tls = await createAuthority({ commonName: 'test', algorithm: 'ECDSA-P256' });
 
-let duties: Map<string, Duty>;
+let duties: Map<string, BackendState>;
 let unready: Set<string>;
 let servers: Server[];
 let balancer: Balancer;

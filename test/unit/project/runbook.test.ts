@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { PacedWait } from '../../../src/api/names.js';
-import { PATIENCE_MS } from '../../../src/control-plane/model/overdue.js';
+import { OVERDUE_AFTER_MS } from '../../../src/control-plane/model/overdue.js';
 import { PACKAGE_ROOT } from '../../../src/package-root.js';
 
 const read = (path: string) => readFileSync(join(PACKAGE_ROOT, path), 'utf8');
@@ -56,7 +56,7 @@ test('the runbook has an entry for each reason to be blocked and each alert, and
 });
 
 test('each wait that turns into a block has an entry or else a line, and no other has a line', () => {
-  const waits = Object.keys(PATIENCE_MS);
+  const waits = Object.keys(OVERDUE_AFTER_MS);
   expect(waits).toEqual(expect.arrayContaining(LONG_ENTRIES));
   expect([...overdue.keys()].sort()).toEqual(waits.filter((reason) => !entries.has(reason)).sort());
   for (const [reason, advice] of overdue) expect(advice, reason).not.toBe('');
@@ -64,10 +64,10 @@ test('each wait that turns into a block has an entry or else a line, and no othe
 
 test("the runbook lists each of a control plane's waits, with its limit", () => {
   const literal = [...sourceIn('src/control-plane').matchAll(/\bwait\(\s*'(\w+)'/g)].map(([, reason]) => reason);
-  const waits = new Set([...literal, ...Object.values(PacedWait), ...Object.keys(PATIENCE_MS)]);
+  const waits = new Set([...literal, ...Object.values(PacedWait), ...Object.keys(OVERDUE_AFTER_MS)]);
   expect(new Set(limits.keys())).toEqual(waits);
   for (const [reason, limit] of limits)
-    expect(Number.parseInt(limit, 10) * 60_000 || undefined, reason).toBe(PATIENCE_MS[reason]);
+    expect(Number.parseInt(limit, 10) * 60_000 || undefined, reason).toBe(OVERDUE_AFTER_MS[reason]);
 });
 
 test('each entry says what it means, what to check and what to do', () => {

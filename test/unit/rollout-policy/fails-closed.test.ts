@@ -8,7 +8,7 @@ import { forecast } from '../../../src/control-plane/forecast/forecast.js';
 import { waitingChange } from '../../../src/control-plane/handover/waiting-change.js';
 import { Relevant } from '../../../src/control-plane/read/watched.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
-import { newsFor } from '../../../src/rollout-policy/turn.js';
+import { relevantChangeFor } from '../../../src/rollout-policy/turn.js';
 import { giveTurns, NEW, Paced, policyOf } from '../../support/policy.js';
 import { ago, DAY, find, MINUTE, planOf, site, stepOf, times, without } from '../../support/snapshot.js';
 
@@ -111,7 +111,7 @@ describe('a rollout whose policy has gone', () => {
     expect([paced.look().next.action, paced.progress]).toEqual(['none', null]);
   });
 
-  it('finishes the Machine in hand and begins no other', () => {
+  it('finishes the current Machine and begins no other', () => {
     const paced = new Paced(policyOf());
     paced.begin();
     paced.policy = ELSEWHERE;
@@ -231,7 +231,7 @@ describe("a policy's workflow that stops", () => {
     expect(paced.look(30 * MINUTE).next).toMatchObject({ action: 'blocked', code: 'RolloutTurn' });
     const before = paced.policy;
     giveTurns([paced], HOUR);
-    expect([newsFor(paced.plane, before, paced.policy), paced.look(HOUR).next.code]).toEqual([
+    expect([relevantChangeFor(paced.plane, before, paced.policy), paced.look(HOUR).next.code]).toEqual([
       'other',
       'RolloutApproval',
     ]);
@@ -250,7 +250,7 @@ describe("a policy's workflow that stops", () => {
     const before = paced.policy;
     expect(giveTurns([paced], MINUTE)).toEqual(before.status);
     expect(giveTurns([paced], 10 * MINUTE).lastHeartbeatTime).toBe(ago(-10 * MINUTE));
-    expect(newsFor(paced.plane, before, paced.policy)).toBeUndefined();
+    expect(relevantChangeFor(paced.plane, before, paced.policy)).toBeUndefined();
   });
 });
 

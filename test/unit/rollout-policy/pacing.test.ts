@@ -12,7 +12,7 @@ import { readPolicies } from '../../../src/control-plane/read/policies.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
 import { approvalOf } from '../../../src/rollout-policy/members.js';
 import { faultOf } from '../../../src/rollout-policy/rules.js';
-import { newsFor } from '../../../src/rollout-policy/turn.js';
+import { relevantChangeFor } from '../../../src/rollout-policy/turn.js';
 import { Metrics } from '../../../workers/metrics/metrics.js';
 import { giveTurns, NEW, Paced, policyOf } from '../../support/policy.js';
 import {
@@ -132,7 +132,7 @@ describe('a policy', () => {
   });
 
   it('is named in the notes of a release', () => {
-    expect(releaseNotes(new Paced(policyOf()).look().state)).toContain('Upstream heeds no hold and no RolloutPolicy.');
+    expect(releaseNotes(new Paced(policyOf()).look().state)).toContain('Upstream ignores holds and RolloutPolicies.');
   });
 
   it('is told of a step before it is taken', () => {
@@ -313,7 +313,7 @@ describe('turns', () => {
   it.each([
     [{ machines: [{}, {}, {}, { ...booting, version: NEW }] }],
     [{ machines: [{}, {}, { ...booting, version: NEW }], spec: surgeless }],
-  ])('count a Machine that was in hand when the policy came (%#)', (options) => {
+  ])('count a Machine that was in progress when the policy came (%#)', (options) => {
     expect(granted(giveTurns(fleetOf({}, 2, (at) => (at ? options : {}))))).toEqual(['b']);
   });
 
@@ -346,7 +346,7 @@ describe('turns', () => {
     const [paced] = fleetOf({}, 1);
     const before = paced.policy;
     giveTurns([paced]);
-    expect(newsFor(new Paced(before, {}, { namespace: 'a' }).plane, before, paced.policy)).toBe('turn');
+    expect(relevantChangeFor(new Paced(before, {}, { namespace: 'a' }).plane, before, paced.policy)).toBe('turn');
   });
 
   it('a gate opens for its ticket alone, and the deadline starts again behind it', () => {

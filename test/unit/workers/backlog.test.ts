@@ -20,8 +20,8 @@ const many = Array.from({ length: 1_000 }, (_, index) => String(index));
 
 test('each job is done once: the hastened first, the dropped never', async () => {
   const { backlog, add, done } = backlogOf('abcde');
-  backlog.hasten('d');
-  backlog.hasten('unknown');
+  backlog.prioritize('d');
+  backlog.prioritize('unknown');
   backlog.drop('b');
   add('d');
   add('a');

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Coalescer, Crowd } from '../../../workers/watcher/coalescer.js';
+import { Coalescer, SharedRateLimiter } from '../../../workers/watcher/coalescer.js';
 
 beforeEach(() => void vi.useFakeTimers());
 afterEach(() => void vi.useRealTimers());
@@ -7,10 +7,10 @@ afterEach(() => void vi.useRealTimers());
 const pause = (ms: number) => new Promise<void>((resolve) => setTimeout(resolve, ms));
 const pass = (ms: number) => vi.advanceTimersByTimeAsync(ms);
 
-function coalescing(sending: () => Promise<void> = async () => {}, crowd = new Crowd()) {
+function coalescing(sending: () => Promise<void> = async () => {}, limiter = new SharedRateLimiter()) {
   const stop = new AbortController();
   const send = vi.fn(sending);
-  return { send, stop, coalescer: new Coalescer(send, stop.signal, crowd, pause) };
+  return { send, stop, coalescer: new Coalescer(send, stop.signal, limiter, pause) };
 }
 
 test('requests that come together make one send, at once', async () => {
@@ -73,13 +73,13 @@ test('nothing is sent after the abort', async () => {
 
 test('a request at leisure is sent within seconds, or with any other that comes first', async () => {
   const { send, coalescer } = coalescing();
-  coalescer.requestAtLeisure();
+  coalescer.requestDebounced();
   await pass(2_900);
   expect(send).not.toHaveBeenCalled();
   await pass(200);
   expect(send).toHaveBeenCalledTimes(1);
 
-  coalescer.requestAtLeisure();
+  coalescer.requestDebounced();
   await pass(1_000);
   coalescer.request();
   await pass(60_000);
@@ -88,17 +88,17 @@ test('a request at leisure is sent within seconds, or with any other that comes 
 
 test('a request at leisure that comes during a send is not lost in it', async () => {
   const { send, coalescer } = coalescing(() => pause(100));
-  coalescer.requestAtLeisure();
+  coalescer.requestDebounced();
   coalescer.request();
   await pass(50);
-  coalescer.requestAtLeisure();
+  coalescer.requestDebounced();
   await pass(60_000);
   expect(send).toHaveBeenCalledTimes(2);
 });
 
 test('fifty storms share about ten sends a second, and hold up no quiet sender', async () => {
-  const crowd = new Crowd();
-  const storms = Array.from({ length: 50 }, () => coalescing(undefined, crowd));
+  const limiter = new SharedRateLimiter();
+  const storms = Array.from({ length: 50 }, () => coalescing(undefined, limiter));
   const sent = () => storms.reduce((sum, { send }) => sum + send.mock.calls.length, 0);
   const rage = async (ms: number) => {
     for (let at = 0; at < ms; at += 100) {
@@ -111,25 +111,25 @@ test('fifty storms share about ten sends a second, and hold up no quiet sender',
   await rage(100_000);
   expect((sent() - before) / 100).toBeCloseTo(10, 0);
 
-  const quiet = coalescing(undefined, crowd);
+  const quiet = coalescing(undefined, limiter);
   for (let sends = 1; sends <= 4; sends++) {
     quiet.coalescer.request();
     await pass(1);
     expect(quiet.send).toHaveBeenCalledTimes(sends);
   }
   await pass(60_000);
-  expect(crowd.size).toBe(0);
+  expect(limiter.size).toBe(0);
 });
 
 test('requests at leisure wait longer in a crowd, but never past twenty seconds, and urgent ones not at all', async () => {
-  const crowd = new Crowd();
-  const many = Array.from({ length: 100 }, () => coalescing(undefined, crowd));
+  const limiter = new SharedRateLimiter();
+  const many = Array.from({ length: 100 }, () => coalescing(undefined, limiter));
   const sent = () => many.filter(({ send }) => send.mock.calls.length).length;
-  for (const { coalescer } of many) coalescer.requestAtLeisure();
+  for (const { coalescer } of many) coalescer.requestDebounced();
   many[99]?.coalescer.request();
   await pass(10_100);
   expect(sent()).toBe(21);
   await pass(10_000);
   expect(sent()).toBe(100);
-  expect(crowd.leisureMs).toBe(3_000);
+  expect(limiter.debounceMs).toBe(3_000);
 });

@@ -12,7 +12,7 @@ async function fleet(listed: string[] | undefined) {
     isRunning: vi.fn(async (id: string) => !id.includes('ended')),
     wakeOrStart: async (_id, _type, { name }) => void woken.push(name),
   };
-  const backlog = { add: (_, job) => job(), hasten() {}, drop() {} };
+  const backlog = { add: (_, job) => job(), prioritize() {}, drop() {} };
   const entities = new Entities(queue, backlog, undefined, stopping.signal);
   for (const name of ['running', 'ended']) entities.wake('pool', { namespace: 'edge', name, uid: 'uid' });
   await vi.waitFor(() => expect(woken).toHaveLength(2), 60_000);

@@ -24,5 +24,5 @@ it('reports the first answer and each change, and a good answer only once', asyn
 
 it.each([0, 25_000, 55_000])('repeats trouble after a minute of its own, from %i ms on the clock', async (start) => {
   expect(await reports(Array(14).fill(new Error()), start)).toEqual([0, 60, 120]);
-  expect(await reports(Array(8).fill({ trouble: 'a member is down' }), start)).toEqual([0, 60]);
+  expect(await reports(Array(8).fill({ problem: 'a member is down' }), start)).toEqual([0, 60]);
 });

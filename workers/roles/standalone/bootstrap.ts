@@ -6,13 +6,13 @@ import { controllerOf, refersTo } from '../../../src/api/objects.js';
 import { isLeaving } from '../../../src/standalone/bootstrap/token.js';
 import { isControlPlaneMachine } from '../../../src/standalone/ownership.js';
 import type { Watching } from '../../role.js';
-import { clusterGist, follow, metadataGist, onNews } from './events.js';
+import { clusterFields, follow, metadataFields, onRelevantChange } from './events.js';
 
 export function watchBootstrapConfigs(watching: Watching): void {
   const configs = watching.informer(KubeadmConfigs);
-  const wake = follow(watching, 'bootstrap', configs, (config) => [metadataGist(config), config.spec]);
+  const wake = follow(watching, 'bootstrap', configs, (config) => [metadataFields(config), config.spec]);
 
-  const machineGist = (machine: Machine): unknown => [
+  const machineFields = (machine: Machine): unknown => [
     machine.spec.version,
     machine.status?.nodeRef,
     isLeaving(machine),
@@ -20,14 +20,14 @@ export function watchBootstrapConfigs(watching: Watching): void {
     controllerOf(machine)?.kind,
   ];
   const machines = watching.informer(Machines);
-  onNews(machines, machineGist, (machine) =>
+  onRelevantChange(machines, machineFields, (machine) =>
     wake(machine, (config) => refersTo(machine.spec.bootstrap.configRef, config)),
   );
   // The init lock is free once its holder is gone.
   machines.onChange(({ object, after }) => {
     if (!after && isControlPlaneMachine(object)) wake(object, ({ status }) => !status?.dataSecretName);
   });
-  onNews(watching.informer(Clusters), clusterGist, (cluster) =>
+  onRelevantChange(watching.informer(Clusters), clusterFields, (cluster) =>
     wake(cluster, ({ metadata }) => metadata.labels?.[Label.clusterName] === cluster.metadata.name),
   );
 }

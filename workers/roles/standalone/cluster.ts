@@ -5,7 +5,15 @@ import { isDeleting, refersTo } from '../../../src/api/objects.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
 import type { Watching } from '../../role.js';
-import { type Change, conditionsGist, follow, isNews, metadataGist, onNews, providerGist } from './events.js';
+import {
+  type Change,
+  conditionFields,
+  follow,
+  changed,
+  metadataFields,
+  onRelevantChange,
+  providerFields,
+} from './events.js';
 import { workloadListeners } from './workloads.js';
 
 const MIRRORED = ['Ready', 'Available', 'RollingOut', 'ScalingUp', 'ScalingDown'];
@@ -14,16 +22,16 @@ const COUNTED = ['Ready', 'Available', 'UpToDate', 'HealthCheckSucceeded', 'Owne
 export function watchClusters(watching: Watching): void {
   const clusters = watching.informer(Clusters);
   const wake = follow(watching, 'cluster', clusters, (cluster) => [
-    metadataGist(cluster),
+    metadataFields(cluster),
     cluster.spec,
-    conditionsGist(
+    conditionFields(
       cluster,
       (type) => cluster.spec.availabilityGates?.some((gate) => gate.conditionType === type) ?? false,
     ),
   ]);
 
   const onPart = (part: KubeObject, change: Change<KubeObject>): void => {
-    if (isNews(change, (object) => providerGist(object, MIRRORED)))
+    if (changed(change, (object) => providerFields(object, MIRRORED)))
       wake(part, ({ spec }) => refersTo(spec.infrastructureRef, part) || refersTo(spec.controlPlaneRef, part));
   };
   clusters.onChange(({ object: { spec } }) => {
@@ -36,12 +44,12 @@ export function watchClusters(watching: Watching): void {
     isDeleting(machine),
     COUNTED.map((type) => conditionOf(machine, type)?.status),
   ];
-  onNews(watching.informer(Machines), counted, (machine) =>
+  onRelevantChange(watching.informer(Machines), counted, (machine) =>
     wake(machine, ({ metadata }) => metadata.name === machine.spec.clusterName),
   );
-  onNews(
+  onRelevantChange(
     watching.informer(MachineDeployments),
-    (pool) => [pool.spec.replicas, isDeleting(pool), conditionsGist(pool, (type) => MIRRORED.includes(type))],
+    (pool) => [pool.spec.replicas, isDeleting(pool), conditionFields(pool, (type) => MIRRORED.includes(type))],
     (pool) => wake(pool, ({ metadata }) => metadata.name === pool.spec.clusterName),
   );
   workloadListeners(watching).push({

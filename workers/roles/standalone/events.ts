@@ -6,7 +6,7 @@ import type { Informer } from '../../../src/clients/kube/informer.js';
 import { type Conditioned, hasInfrastructure, isInitialized } from '../../../src/standalone/plan.js';
 import type { Watching } from '../../role.js';
 
-// A workflow is woken when the gist of an object changes: the part of it that the role's decision reads.
+// A workflow is woken when an object's relevant fields change: those that the role's decision reads.
 
 export interface Change<T> {
   object: T;
@@ -14,17 +14,17 @@ export interface Change<T> {
   after: T | undefined;
 }
 
-export function isNews<T>({ before, after }: Change<T>, gist: (object: T) => unknown): boolean {
-  return !before || !after || !isDeepStrictEqual(gist(before), gist(after));
+export function changed<T>({ before, after }: Change<T>, fieldsOf: (object: T) => unknown): boolean {
+  return !before || !after || !isDeepStrictEqual(fieldsOf(before), fieldsOf(after));
 }
 
-export function onNews<T extends KubeObject>(
+export function onRelevantChange<T extends KubeObject>(
   informer: Informer<T>,
-  gist: (object: T) => unknown,
+  fieldsOf: (object: T) => unknown,
   listener: (object: T) => void,
 ): void {
   informer.onChange((change) => {
-    if (isNews(change, gist)) listener(change.object);
+    if (changed(change, fieldsOf)) listener(change.object);
   });
 }
 
@@ -33,11 +33,11 @@ export function follow<T extends KubeObject>(
   watching: Watching,
   workflowType: string,
   informer: Informer<T>,
-  gist: (object: T) => unknown,
+  fieldsOf: (object: T) => unknown,
 ): (near: KubeObject, test: (object: T) => boolean) => void {
   informer.onChange((change) => {
     if (!change.after) watching.retire(workflowType, change.object);
-    else if (isNews(change, gist)) watching.wake(workflowType, change.object);
+    else if (changed(change, fieldsOf)) watching.wake(workflowType, change.object);
   });
   return (near, test) => {
     for (const object of informer.all())
@@ -45,12 +45,12 @@ export function follow<T extends KubeObject>(
   };
 }
 
-export function metadataGist({ metadata }: KubeObject): unknown {
+export function metadataFields({ metadata }: KubeObject): unknown {
   return [metadata.labels, metadata.annotations, metadata.ownerReferences, metadata.deletionTimestamp];
 }
 
 /** Without heartbeats and generations. */
-export function conditionsGist({ status }: Conditioned, counts: (type: string) => boolean = () => true): Condition[] {
+export function conditionFields({ status }: Conditioned, counts: (type: string) => boolean = () => true): Condition[] {
   return (status?.conditions ?? [])
     .filter(({ type }) => counts(type))
     .map(({ type, status, reason, message, lastTransitionTime }) => ({
@@ -62,12 +62,12 @@ export function conditionsGist({ status }: Conditioned, counts: (type: string) =
     }));
 }
 
-export function providerGist(object: ProviderObject, conditions: string[]): unknown {
+export function providerFields(object: ProviderObject, conditions: string[]): unknown {
   const status = { ...object.status, observedGeneration: undefined, conditions: undefined };
-  return [metadataGist(object), object.spec, status, conditionsGist(object, (type) => conditions.includes(type))];
+  return [metadataFields(object), object.spec, status, conditionFields(object, (type) => conditions.includes(type))];
 }
 
 /** What the other roles wait for on a Cluster. */
-export function clusterGist(cluster: Cluster): unknown {
+export function clusterFields(cluster: Cluster): unknown {
   return [cluster.spec, cluster.metadata.deletionTimestamp, hasInfrastructure(cluster), isInitialized(cluster)];
 }

@@ -4,16 +4,23 @@ import { type MachineHealthCheck, MachineHealthChecks } from '../../../src/api/h
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { isFalse } from '../../../src/objects/conditions.js';
 import type { Watching } from '../../role.js';
-import { clusterGist, conditionsGist, follow, isNews, metadataGist, onNews } from './events.js';
+import {
+  clusterFields,
+  conditionFields,
+  follow,
+  changed,
+  metadataFields,
+  onRelevantChange,
+} from './events.js';
 import { workloadListeners } from './workloads.js';
 
 export function watchHealthChecks(watching: Watching): void {
   const checks = watching.informer(MachineHealthChecks);
-  const wake = follow(watching, 'health', checks, (check) => [metadataGist(check), check.spec]);
+  const wake = follow(watching, 'health', checks, (check) => [metadataFields(check), check.spec]);
   const wakeAll = (cluster: Cluster): void => wake(cluster, ({ spec }) => spec.clusterName === cluster.metadata.name);
-  onNews(watching.informer(Clusters), clusterGist, wakeAll);
+  onRelevantChange(watching.informer(Clusters), clusterFields, wakeAll);
   // A check that changes or goes may have overruled another.
-  onNews(
+  onRelevantChange(
     checks,
     ({ spec }) => spec,
     (check) => wake(check, ({ spec }) => spec.clusterName === check.spec.clusterName),
@@ -26,27 +33,31 @@ export function watchHealthChecks(watching: Watching): void {
     wake(
       machine,
       (check) =>
-        check.spec.clusterName === machine.spec.clusterName && (unmarked || isNews(change, machineGist(check))),
+        check.spec.clusterName === machine.spec.clusterName &&
+        (unmarked || changed(change, machineFields(check))),
     );
   });
   workloadListeners(watching).push({
     connection: wakeAll,
     node: (cluster, change) =>
-      wake(cluster, (check) => check.spec.clusterName === cluster.metadata.name && isNews(change, nodeGist(check))),
+      wake(
+        cluster,
+        (check) => check.spec.clusterName === cluster.metadata.name && changed(change, nodeFields(check)),
+      ),
   });
 }
 
-function machineGist({ spec: { checks } }: MachineHealthCheck): (machine: Machine) => unknown {
+function machineFields({ spec: { checks } }: MachineHealthCheck): (machine: Machine) => unknown {
   const types = ['InfrastructureReady', ...(checks?.unhealthyMachineConditions ?? []).map(({ type }) => type)];
   return (machine) => [
-    metadataGist(machine),
+    metadataFields(machine),
     machine.spec.providerID,
     machine.status?.nodeRef,
-    conditionsGist(machine, (type) => types.includes(type)),
+    conditionFields(machine, (type) => types.includes(type)),
   ];
 }
 
-function nodeGist({ spec: { checks } }: MachineHealthCheck): (node: Node) => unknown {
+function nodeFields({ spec: { checks } }: MachineHealthCheck): (node: Node) => unknown {
   const types = (checks?.unhealthyNodeConditions ?? []).map(({ type }) => type);
-  return (node) => [node.spec?.providerID, conditionsGist(node, (type) => types.includes(type))];
+  return (node) => [node.spec?.providerID, conditionFields(node, (type) => types.includes(type))];
 }

@@ -7,22 +7,22 @@ import { nodesOf } from '../../../src/standalone/machine/view.js';
 import type { Watching } from '../../role.js';
 import {
   type Change,
-  clusterGist,
-  conditionsGist,
+  clusterFields,
+  conditionFields,
   follow,
-  isNews,
-  metadataGist,
-  onNews,
-  providerGist,
+  changed,
+  metadataFields,
+  onRelevantChange,
+  providerFields,
 } from './events.js';
 import { workloadListeners } from './workloads.js';
 
 export function watchMachines(watching: Watching): void {
   const machines = watching.informer(Machines);
-  const wake = follow(watching, 'machine', machines, machineGist);
+  const wake = follow(watching, 'machine', machines, machineFields);
 
   const onPart = (part: KubeObject, change: Change<KubeObject>): void => {
-    if (isNews(change, (object) => providerGist(object, ['Ready'])))
+    if (changed(change, (object) => providerFields(object, ['Ready'])))
       wake(part, ({ spec }) => refersTo(spec.infrastructureRef, part) || refersTo(spec.bootstrap.configRef, part));
   };
   machines.onChange(({ object: { spec } }) => {
@@ -30,16 +30,16 @@ export function watchMachines(watching: Watching): void {
       if (kind) watching.onProviderChange(kind, onPart);
   });
   // Whether a Machine is drained depends on which others stay.
-  onNews(machines, isDeleting, (other) =>
+  onRelevantChange(machines, isDeleting, (other) =>
     wake(other, (machine) => isDeleting(machine) && machine.spec.clusterName === other.spec.clusterName),
   );
 
   const wakeAll = (cluster: Cluster): void => wake(cluster, ({ spec }) => spec.clusterName === cluster.metadata.name);
-  onNews(watching.informer(Clusters), clusterGist, wakeAll);
+  onRelevantChange(watching.informer(Clusters), clusterFields, wakeAll);
   workloadListeners(watching).push({
     connection: wakeAll,
     node(cluster, change) {
-      if (!isNews(change, nodeGist)) return;
+      if (!changed(change, nodeFields)) return;
       const versions = [change.object, change.before ?? change.object];
       // The provider ID may have been recorded too lately for this cache to have it.
       const mayOwn = (machine: Machine): boolean =>
@@ -50,17 +50,17 @@ export function watchMachines(watching: Watching): void {
 }
 
 /** Leaves out what the role writes itself. */
-function machineGist(machine: Machine): unknown {
+function machineFields(machine: Machine): unknown {
   const { providerID: _, bootstrap, ...spec } = machine.spec;
   const gates = ['HealthCheckSucceeded', ...(spec.readinessGates ?? []).map(({ conditionType }) => conditionType)];
   return [
-    metadataGist(machine),
+    metadataFields(machine),
     spec,
     bootstrap.configRef ?? bootstrap.dataSecretName,
-    conditionsGist(machine, (type) => gates.includes(type)),
+    conditionFields(machine, (type) => gates.includes(type)),
   ];
 }
 
-function nodeGist(node: Node): unknown {
-  return [metadataGist(node), node.spec, node.status?.nodeInfo, node.status?.volumesAttached, conditionsGist(node)];
+function nodeFields(node: Node): unknown {
+  return [metadataFields(node), node.spec, node.status?.nodeInfo, node.status?.volumesAttached, conditionFields(node)];
 }

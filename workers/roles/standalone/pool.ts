@@ -11,12 +11,20 @@ import { setsOf } from '../../../src/standalone/pool/sets.js';
 import { membersOf } from '../../../src/standalone/pool/state.js';
 import type { Watching } from '../../role.js';
 import type { Fleet } from '../../watcher/fleet.js';
-import { type Change, clusterGist, conditionsGist, follow, isNews, metadataGist, onNews } from './events.js';
+import {
+  type Change,
+  clusterFields,
+  conditionFields,
+  follow,
+  changed,
+  metadataFields,
+  onRelevantChange,
+} from './events.js';
 import { workloadListeners } from './workloads.js';
 
 // The pool writes `UpToDate` itself, here and as a count on its sets. But an attempt that was given up may write it late,
 // from a spec that has changed since, and no precondition on a Machine or a set covers that.
-const HEEDED = [
+const WATCHED_CONDITIONS = [
   'Ready',
   'Available',
   'UpToDate',
@@ -30,27 +38,27 @@ export function watchPools(watching: Watching): void {
   const pools = watching.informer(MachineDeployments);
   const sets = watching.informer(MachineSets);
   const clusters = watching.informer(Clusters);
-  const wake = follow(watching, 'pool', pools, poolGist);
+  const wake = follow(watching, 'pool', pools, poolFields);
   const wakeAll = (cluster: Cluster): void => wake(cluster, ({ spec }) => spec.clusterName === cluster.metadata.name);
-  onNews(clusters, clusterGist, wakeAll);
+  onRelevantChange(clusters, clusterFields, wakeAll);
 
   // An object that leaves a pool concerns it as much as one that joins.
   const versionsOf = <T>({ object, before }: Change<T>): T[] => [object, before ?? object];
   sets.onChange((change) => {
     const { after } = change;
-    if (after && !controllerOf(after) && isNews(change, controllerOf))
+    if (after && !controllerOf(after) && changed(change, controllerOf))
       watching.log.warn(refOf(after), 'a MachineSet is not acted on until a MachineDeployment owns it');
-    if (isNews(change, (set) => [metadataGist(set), set.spec, set.status?.upToDateReplicas]))
+    if (changed(change, (set) => [metadataFields(set), set.spec, set.status?.upToDateReplicas]))
       wake(change.object, (pool) => setsOf(pool, versionsOf(change)).length > 0);
   });
   watching.informer(Machines).onChange((change) => {
-    if (!isNews(change, machineGist)) return;
+    if (!changed(change, machineFields)) return;
     const near = sets.all().filter(({ metadata }) => metadata.namespace === change.object.metadata.namespace);
     wake(change.object, (pool) => membersOf(pool, setsOf(pool, near), versionsOf(change)).length > 0);
   });
 
   const onTemplate = (template: KubeObject, change: Change<KubeObject>): void => {
-    if (!isNews(change, metadataGist)) return;
+    if (!changed(change, metadataFields)) return;
     wake(template, (pool) =>
       [pool, ...setsOf(pool, sets.all())].some(
         ({
@@ -67,7 +75,13 @@ export function watchPools(watching: Watching): void {
   });
 
   const onPlane = (plane: KubeObject, change: Change<KubeObject>): void => {
-    if (!isNews(change, ({ spec, status }: ProviderObject) => [spec?.version, status?.version, status?.versions]))
+    if (
+      !changed(change, ({ spec, status }: ProviderObject) => [
+        spec?.version,
+        status?.version,
+        status?.versions,
+      ])
+    )
       return;
     for (const cluster of clusters.all())
       if (cluster.metadata.namespace === plane.metadata.namespace && refersTo(cluster.spec.controlPlaneRef, plane))
@@ -81,7 +95,7 @@ export function watchPools(watching: Watching): void {
     connection: wakeAll,
     node(cluster, change) {
       // A Node may be unready for too short a time for its Machine to tell.
-      if (isNews(change, (node) => conditionOf(node, 'Ready')?.status)) wakeAll(cluster);
+      if (changed(change, (node) => conditionOf(node, 'Ready')?.status)) wakeAll(cluster);
     },
   });
 }
@@ -91,7 +105,7 @@ export function poolFleets({ informer }: Watching): Fleet[] {
 }
 
 /** Leaves out the claim, which the pool writes itself. */
-function poolGist({ metadata, spec }: MachineDeployment): unknown {
+function poolFields({ metadata, spec }: MachineDeployment): unknown {
   const { [Annotation.intent]: _, ...annotations } = metadata.annotations ?? {};
   return [
     metadata.labels,
@@ -103,8 +117,8 @@ function poolGist({ metadata, spec }: MachineDeployment): unknown {
   ];
 }
 
-function machineGist(machine: Machine): unknown {
+function machineFields(machine: Machine): unknown {
   const { nodeRef, nodeInfo } = machine.status ?? {};
-  const conditions = conditionsGist(machine, (type) => HEEDED.includes(type));
-  return [metadataGist(machine), machine.spec, nodeRef, nodeInfo?.kubeletVersion, conditions];
+  const conditions = conditionFields(machine, (type) => WATCHED_CONDITIONS.includes(type));
+  return [metadataFields(machine), machine.spec, nodeRef, nodeInfo?.kubeletVersion, conditions];
 }

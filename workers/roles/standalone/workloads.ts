@@ -28,7 +28,7 @@ export const workloadListeners = memoize((watching: Watching): WorkloadListener[
     new Informer(connect, Nodes, { signal, onError }).onChange((change) => {
       for (const listener of listeners) listener.node?.(cluster, change);
     });
-    // The roles judge for themselves whether it is the right cluster.
+    // The roles check for themselves whether it is the right cluster.
     const ask = async (): Promise<string> =>
       (await (await connect()).get(Namespaces, { name: 'kube-system' }))?.metadata.uid ?? '';
     const tell = (): void => {

@@ -8,7 +8,7 @@ const GROUP = 'client.authentication.k8s.io';
 const LOGIN_DEADLINE_MS = 10 * 60_000;
 /** The requests that follow a failed login share its failure, and do not each prompt again. */
 const FAILURE_STANDS_MS = 5_000;
-const LONGEST_OUTPUT = 1024 * 1024;
+const MAX_OUTPUT_LENGTH = 1024 * 1024;
 
 const ExecCredential = z.object({
   apiVersion: z.string().optional(),
@@ -79,7 +79,7 @@ export class ExecPlugin {
       },
       stdin: interactive ? 'inherit' : 'ignore',
       stderr: 'inherit',
-      maxBuffer: LONGEST_OUTPUT,
+      maxBuffer: MAX_OUTPUT_LENGTH,
       timeout: LOGIN_DEADLINE_MS,
       cancelSignal: running.signal,
       reject: false,

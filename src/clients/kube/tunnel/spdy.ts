@@ -9,7 +9,7 @@ import { encodeFrame, FIN, type Frame, FrameType, frameDecoder, headerEncoder } 
 const STREAM = { error: 1, data: 3 };
 /** Between a new stream's ID and its headers: no associated stream, no priority, no slot. */
 const NO_OPTIONS = Buffer.alloc(6);
-const LONGEST_FRAME = 64 * 1024;
+const MAX_FRAME_LENGTH = 64 * 1024;
 
 /**
  * Port-forward over SPDY/3.1, with a connection for each tunnel. It emits `open`. Kubernetes' SPDY has no flow control,
@@ -60,7 +60,7 @@ export class SpdyTunnel extends Duplex {
       if (stream === STREAM.error) this.destroy(new Error(payload.toString()));
       else if (!this.push(payload)) this.socket?.pause();
     }
-    // The reason for a failure comes after the end of the data, so both streams are heard out.
+    // The reason for a failure comes after the end of the data, so both streams are read to the end.
     if (type === FrameType.reset || (type === FrameType.data && flags & FIN)) this.unfinished.delete(stream);
     if (this.unfinished.size === 0) this.finish();
   }
@@ -78,9 +78,9 @@ export class SpdyTunnel extends Duplex {
 
   override _write(chunk: Buffer, _encoding: string, done: (error?: Error | null) => void): void {
     const frames: Buffer[] = [];
-    for (let at = 0; at < chunk.length; at += LONGEST_FRAME)
+    for (let at = 0; at < chunk.length; at += MAX_FRAME_LENGTH)
       frames.push(
-        encodeFrame({ type: FrameType.data, stream: STREAM.data, payload: chunk.subarray(at, at + LONGEST_FRAME) }),
+        encodeFrame({ type: FrameType.data, stream: STREAM.data, payload: chunk.subarray(at, at + MAX_FRAME_LENGTH) }),
       );
     this.send(Buffer.concat(frames), done);
   }

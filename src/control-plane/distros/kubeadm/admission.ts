@@ -47,7 +47,7 @@ const UNREAD = new Map(
   }).map(([parent, names]) => [parent, names.split(' ')]),
 );
 
-/** What the planner would take, but Cluster API would stop at the door. */
+/** What the planner would take, but Cluster API would reject at admission. */
 export function admission(plane: KubeadmControlPlane): Remark[] {
   const {
     maxSurge,
@@ -67,7 +67,7 @@ export function admission(plane: KubeadmControlPlane): Remark[] {
     [
       renewalWindowMs >= certificateLifeMs,
       'spec.rollout.before.certificatesExpiryDays',
-      "must be less than a certificate's life, or each new Machine would be due for replacement",
+      "must be less than a certificate's lifetime, or each new Machine would be due for replacement",
     ],
     [
       (bootstrap.clusterConfiguration?.certificateValidityPeriodDays ?? 0) > authorityDays,

@@ -41,7 +41,7 @@ const UNREAD = new Map(
   }).map(([parent, names]) => [parent, names.split(' ')]),
 );
 
-/** What the planner would take, but upstream would stop at the door, and what is allowed but unwise. */
+/** What the planner would take, but upstream would reject at admission, and what is allowed but unwise. */
 export function admission(plane: RKE2ControlPlane): Remark[] {
   const { spec } = plane;
   const { replicas, maxSurge, externalEtcd } = resolveSpec(plane);

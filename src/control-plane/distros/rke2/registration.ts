@@ -44,14 +44,14 @@ export function availableServerIPs(s: ControlPlaneState, machines: MachineReport
     replica.createdAt,
   ];
   const addresses = machines
-    .filter(isSound)
+    .filter(isHealthy)
     .map(({ replica }) => replica)
     .sort((a, b) => byRank(rank(b), rank(a)))
     .flatMap((replica) => addressOf(s, replica) ?? []);
   return addresses.length === 0 && isStranded(s) ? only(endpoint) : addresses;
 }
 
-/** No server can be named, and the new one that would mend that waits for an address. */
+/** No server can be named, and the new one that would fix that waits for an address. */
 function isStranded(s: ControlPlaneState): boolean {
   const serving = s.replicas.filter((replica) => servesApi(s, replica) && addressOf(s, replica));
   const waiting = s.active.filter(({ machine }) => !machine.spec.bootstrap.dataSecretName);
@@ -76,8 +76,8 @@ export function joinObstacle(s: ControlPlaneState): string | undefined {
   return `No healthy server has an ${types.join(' or ')} to register at. Check the servers' conditions and addresses.`;
 }
 
-/** By the verdicts, in which the last known health stands through a failed read. */
-function isSound({ replica: { machine }, desiredConditions }: MachineReport): boolean {
+/** By the conditions, in which the last known health stands through a failed read. */
+function isHealthy({ replica: { machine }, desiredConditions }: MachineReport): boolean {
   const passes = desiredConditions.every(
     ({ type, status }) => status === 'True' || (type !== AGENT_HEALTHY && type !== MEMBER_HEALTHY),
   );

@@ -36,7 +36,7 @@ export const resolveSpec = memoize((plane: RKE2ControlPlane): ResolvedSpec => {
     ...desired,
     nameVariables: { '.controlPlane.name': plane.metadata.name },
     secrets: purposes.map((purpose) => ({ purpose, make: 'authority' })),
-    // Such a cluster made its own etcd CAs, so its members cannot be asked anything.
+    // Such a cluster made its own etcd CAs, so its members cannot be queried.
     unsupported: [...desired.unsupported, ...(legacy ? [`the annotation ${Rke2Annotation.legacy}`] : [])],
     machineAnnotations: { ...desired.machineAnnotations, ...hook },
   };

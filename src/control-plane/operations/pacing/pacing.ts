@@ -16,12 +16,12 @@ import { addOnChange, isHeld } from '../../model/due-change.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import { expiryOf } from '../../model/up-to-date.js';
 import { policyOf, progressNow } from './progress.js';
-import { isSound, soakDeadlines, soakedAt } from './soak.js';
+import { isHealthy, soakDeadlines, soakedAt } from './soak.js';
 
 /** Longer than any wait for a window. */
 const EXPIRY_WATCH_MS = 16 * 86_400_000;
 
-/** The rollout's step, or what it waits for. Taking a surplus away finishes the Machine in hand, and never waits. */
+/** The rollout's step, or what it waits for. Taking a surplus away finishes the current Machine, and never waits. */
 export function paced(s: ControlPlaneState, step: Next | undefined): Next | undefined {
   if (!step || !isChange(step) || s.active.length > s.desired.replicas) return step;
   return whenAllowed(s, step);
@@ -88,14 +88,14 @@ export function unusablePolicy({ policies }: Pick<ControlPlaneState, 'policies'>
     );
   const fault = policies[0] && faultOf(policies[0]);
   return fault
-    ? blocked('PolicyInvalid', `No rollout goes on until RolloutPolicy ${names} is mended: ${fault}.`)
+    ? blocked('PolicyInvalid', `No rollout goes on until RolloutPolicy ${names} is fixed: ${fault}.`)
     : undefined;
 }
 
 function soak(s: ControlPlaneState, { spec }: RolloutPolicy, progress: Progress): Next | undefined {
   const until = soakedAt(s, progress, msOf(spec.soak));
   if (!progress.replaced || msOf(spec.soak) === 0 || until <= s.now) return undefined;
-  const unhealthy = listed(s.active.filter((replica) => !isSound(s, replica)).map(({ name }) => name));
+  const unhealthy = listed(s.active.filter((replica) => !isHealthy(s, replica)).map(({ name }) => name));
   return until === Infinity
     ? wait(
         'MachineHealth',
@@ -123,7 +123,7 @@ function turn(s: ControlPlaneState, policy: RolloutPolicy, progress: Progress): 
 function unattended(policy: RolloutPolicy, progress: Progress): Next {
   const { name, creationTimestamp = '' } = policy.metadata;
   const since = Math.max(Date.parse(progress.since), Date.parse(creationTimestamp) || 0, heartbeatOf(policy) ?? 0);
-  const message = `Waiting for RolloutPolicy ${name} to look at it. If this lasts, check that a Quorate without --namespace runs.`;
+  const message = `Waiting for RolloutPolicy ${name} to observe it. If this lasts, check that a Quorate without --namespace runs.`;
   return wait(PacedWait.turn, message, { since });
 }
 

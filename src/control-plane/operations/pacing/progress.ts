@@ -25,7 +25,7 @@ import { liveIntent } from '../../model/intent.js';
 import { mayBeRestarting } from '../../model/kubelet-restart.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import { etcdOutage } from '../../model/outage.js';
-import { isSound, type Soak, soakAfter, soakedAt } from './soak.js';
+import { isHealthy, type Soak, soakAfter, soakedAt } from './soak.js';
 
 const NO_SOAK: Soak = {};
 
@@ -92,9 +92,9 @@ function mayLackMachines({
  * A change that comes after the last paced one has ended is not paced.
  */
 function withoutPolicy(s: ControlPlaneState, stored: Progress, left: number): Progress | undefined {
-  // Only a Machine that is late or ailing keeps the deadline running.
-  const sound = !isChanging(s) && !outageOf(s) && s.active.every((replica) => isSound(s, replica));
-  const kept = { ...stored, movingSince: stored.begun && !sound ? stored.movingSince : undefined };
+  // Only a Machine that is late or unhealthy keeps the deadline running.
+  const healthy = !isChanging(s) && !outageOf(s) && s.active.every((replica) => isHealthy(s, replica));
+  const kept = { ...stored, movingSince: stored.begun && !healthy ? stored.movingSince : undefined };
   if (stored.left === 0) return left === 0 ? kept : undefined;
   // A Machine passes for current while its config or its host has yet to be restored.
   const partial = s.active.some(({ machine, config, host }) => !host || (machine.spec.bootstrap.configRef && !config));
@@ -137,12 +137,12 @@ function rolloutOf(
 
 /** A policy may come in the middle of a rollout. A repair is none. */
 function isMidMachine({ replicas, joining, upToDate, desired }: ControlPlaneState): boolean {
-  const newcomers = replicas.filter(
+  const newReplicas = replicas.filter(
     (replica) => !upToDate.get(replica)?.outdated.length && !hasAnnotation(replica.machine, Annotation.remediationFor),
   );
   return desired.maxSurge === 0
-    ? newcomers.some((replica) => joining.includes(replica))
-    : newcomers.length > 0 && replicas.length > desired.replicas;
+    ? newReplicas.some((replica) => joining.includes(replica))
+    : newReplicas.length > 0 && replicas.length > desired.replicas;
 }
 
 function phaseOf(
@@ -153,10 +153,10 @@ function phaseOf(
   stored: Progress | undefined,
 ): { phase: Progress['phase']; moving: boolean } {
   const soaking = !hasSoaked(s, progress, msOf(policy.spec.soak));
-  const inHand = (stored ?? progress).phase === 'rolling' && (isChanging(s) || liveIntent(s) !== undefined);
+  const inProgress = (stored ?? progress).phase === 'rolling' && (isChanging(s) || liveIntent(s) !== undefined);
   if (progress.left === 0)
     return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };
-  if (inHand) return { phase: 'rolling', moving: true };
+  if (inProgress) return { phase: 'rolling', moving: true };
   if (isHeld(s) || s.policies.length > 1 || faultOf(policy) || (!progress.begun && isUnfit(s, next, stored)))
     return { phase: 'stopped', moving: false };
   // Before the window is asked, or a cluster that a change has broken would stop being late each morning.

@@ -17,12 +17,12 @@ import type { ControlPlaneState, Replica } from '../../model/model.js';
 export type Soak = Pick<Progress, 'healthySince' | 'kubeletRestarts'>;
 
 /** A package upgrade may restart a kubelet twice. One that restarts more often in one soak may be crashing. */
-const MOST_RESTARTS = 2;
+const MAX_RESTARTS = 2;
 
 /** It has no readiness probe, so while its container runs and its Node is ready, only a kubelet restart changes its readiness. */
-const TELLTALE = 'kube-controller-manager';
+const INDICATOR_POD = 'kube-controller-manager';
 
-export function isSound(s: ControlPlaneState, replica: Replica): boolean {
+export function isHealthy(s: ControlPlaneState, replica: Replica): boolean {
   return !unhealthyReason(s, replica) && isTrue(replica.node, 'Ready');
 }
 
@@ -34,7 +34,7 @@ function hasKeptRunning(s: ControlPlaneState, replica: Replica, since: number): 
 
 /** When its Node and its pods last turned ready or not during the soak, other than by a kubelet restart. */
 function unexplained(replica: Replica, since: number): number[] {
-  const restartedAt = readyChangedAt(replica.pods[TELLTALE]);
+  const restartedAt = readyChangedAt(replica.pods[INDICATOR_POD]);
   const explainedUntil = restartedAt > since ? restartedAt + KUBELET_RESTART_MS : since;
   return reportedBy(replica)
     .map(readyChangedAt)
@@ -42,8 +42,8 @@ function unexplained(replica: Replica, since: number): number[] {
 }
 
 function restartsOf(s: ControlPlaneState, { name, pods }: Replica, since: number, { kubeletRestarts }: Soak): string[] {
-  const at = readyChangedAt(pods[TELLTALE]);
-  const latest = isTrue(pods[TELLTALE], 'Ready') && at > since && at <= s.now ? [timestamp(at)] : [];
+  const at = readyChangedAt(pods[INDICATOR_POD]);
+  const latest = isTrue(pods[INDICATOR_POD], 'Ready') && at > since && at <= s.now ? [timestamp(at)] : [];
   return [...new Set([...(kubeletRestarts?.[name] ?? []), ...latest])];
 }
 
@@ -59,18 +59,18 @@ export function soakAfter(s: ControlPlaneState, stored: Soak): Soak {
   const since = Date.parse(stored.healthySince ?? '') || s.now;
   const steady = stored.healthySince ? s.active.filter((replica) => hasKeptRunning(s, replica, since)) : [];
   const others = s.active.filter((replica) => !steady.includes(replica));
-  if (!others.every((replica) => isSound(s, replica))) return {};
+  if (!others.every((replica) => isHealthy(s, replica))) return {};
 
   const restarts = steady
     .map((replica): [string, string[]] => [replica.name, restartsOf(s, replica, since, stored)])
     .filter(([, times]) => times.length > 0);
-  // These also tell of what has failed and recovered while nobody looked.
+  // These also tell of what has failed and recovered between two observations.
   const recoveries = [
     ...others.flatMap((replica) => reportedBy(replica).map(readyChangedAt)),
     // A kubelet reports its Node and each pod by itself, so the sign of its restart may be yet to come.
     ...steady.flatMap((replica) => unexplained(replica, since)).filter((at) => !isRecent(s, at)),
     ...steady.flatMap((replica) => unseenOutage(s, replica, stored)),
-    ...restarts.flatMap(([, times]) => times.slice(MOST_RESTARTS).map(Date.parse)),
+    ...restarts.flatMap(([, times]) => times.slice(MAX_RESTARTS).map(Date.parse)),
   ].filter((at) => at > since && at <= s.now);
   if (recoveries.length > 0) return { healthySince: timestamp(Math.max(...recoveries)) };
   return {

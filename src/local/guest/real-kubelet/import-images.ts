@@ -8,15 +8,15 @@ import { namesIn, readIfThere, writeWhole } from '../../files.js';
 const ARCHIVES = '/quorate/user-images';
 const IMPORTED = '/var/lib/quorate/imported';
 
-const complaints = new Set<string>();
+const warnings = new Set<string>();
 
 /** Gives containerd each of the user's archives that is new or has changed. One that fails is tried at the next call. */
 export async function importImages(): Promise<void> {
   for (const name of namesIn(ARCHIVES).filter((file) => file.endsWith('.tar')))
     await importOnce(name).catch((error) => {
-      const complaint = `${name} was not imported: ${causeOf(error)}`;
-      if (!complaints.has(complaint)) console.error(complaint);
-      complaints.add(complaint);
+      const warning = `${name} was not imported: ${causeOf(error)}`;
+      if (!warnings.has(warning)) console.error(warning);
+      warnings.add(warning);
     });
 }
 

@@ -4,7 +4,7 @@ import { existsSync, openSync, rmSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { writeWhole } from '../../files.js';
 
-const LOOK_MS = 250;
+const POLL_MS = 250;
 const RESTART_DELAY_MS = 1_000;
 
 type Service = 'kubelet' | 'containerd';
@@ -16,7 +16,7 @@ export const startedFile = (name: Service): string => `/var/lib/quorate/${name}-
 export async function supervise(name: Service, command: string): Promise<never> {
   const log = openSync(`/var/log/${name}.log`, 'a');
   for (; ; await sleep(RESTART_DELAY_MS)) {
-    while (!existsSync(startedFile(name))) await sleep(LOOK_MS);
+    while (!existsSync(startedFile(name))) await sleep(POLL_MS);
     const child = spawn('sh', ['-c', command], { stdio: ['ignore', log, log] });
     writeWhole(`/run/${name}.pid`, String(child.pid));
     await once(child, 'exit');

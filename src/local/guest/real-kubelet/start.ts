@@ -34,7 +34,7 @@ const LINKS = {
 
 /** Resolves when containerd runs and has the images, so that kubeadm may start the kubelet. */
 export async function startRealKubelet(identity: Identity): Promise<void> {
-  if (!existsSync('/etc/machine-id')) furnish(identity);
+  if (!existsSync('/etc/machine-id')) prepareFilesystem(identity);
   writeFileSync(startedFile('containerd'), '');
   void supervise('containerd', 'exec containerd');
   void supervise('kubelet', KUBELET);
@@ -47,7 +47,7 @@ export async function startRealKubelet(identity: Identity): Promise<void> {
 }
 
 /** Only once, since the bootstrap data may change any of it. */
-function furnish(identity: Identity): void {
+function prepareFilesystem(identity: Identity): void {
   execFileSync('cp', [
     '--archive',
     '--reflink=auto',

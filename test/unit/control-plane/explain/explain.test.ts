@@ -45,11 +45,11 @@ describe('an explanation', () => {
       What is safe:   Reboot no host while a Machine joins or leaves: the margin changes with it.
                       kubectl delete machine is safe: Quorate holds a deletion that would cost quorum.
 
-      MACHINE   VERSION   NODE    ETCD MEMBER                              NOTE
-      m1        v1.33.4   Ready   leader, healthy                          outdated in spec.version
-      m2        v1.33.4   Ready   voter, healthy                           outdated in spec.version
-      m3        v1.33.4   Ready   voter, healthy                           outdated in spec.version
-      m4        v1.34.3   -       4 (never started): learner, unheard of   joining since 2027-03-01T07:59:00Z: its etcd member is still a learner"
+      MACHINE   VERSION   NODE    ETCD MEMBER                               NOTE
+      m1        v1.33.4   Ready   leader, healthy                           outdated in spec.version
+      m2        v1.33.4   Ready   voter, healthy                            outdated in spec.version
+      m3        v1.33.4   Ready   voter, healthy                            outdated in spec.version
+      m4        v1.34.3   -       4 (never started): learner, unreachable   joining since 2027-03-01T07:59:00Z: its etcd member is still a learner"
     `);
   });
 

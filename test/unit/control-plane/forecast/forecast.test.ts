@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { objectsIn } from '../../../../src/control-plane/check/objects.js';
 import { forecast } from '../../../../src/control-plane/forecast/forecast.js';
-import { planeIn, propose, refusalsOf, unborn } from '../../../../src/control-plane/forecast/proposal.js';
+import { planeIn, propose, refusalsOf, beforeCreation } from '../../../../src/control-plane/forecast/proposal.js';
 import { shareable } from '../../../../src/control-plane/observe/export.js';
 import { redact } from '../../../../src/control-plane/observe/redact.js';
 import { plane as planeManifest } from '../../../support/check.js';
@@ -220,7 +220,7 @@ describe('a manifest', () => {
     const cluster = object('cluster.x-k8s.io/v1beta2', 'Cluster', 'site', { spec });
     const { manifests } = objectsIn('a', [manifest(), cluster, template('small')]);
     const { steps, end } = forecast(
-      propose(unborn(manifests[0], manifests, 'default', 0), manifests[0], manifests).snapshot,
+      propose(beforeCreation(manifests[0], manifests, 'default', 0), manifests[0], manifests).snapshot,
     );
     expect([steps.map(({ etcd }) => etcd.canLose), end.state]).toEqual([[0, 0, 1], 'settled']);
   });
