@@ -3,6 +3,7 @@ import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Ports } from '../activities/ports.js';
+import { taskQueueName } from '../src/api/temporal/task-queue.js';
 import type { KubeClient } from '../src/clients/kube/client.js';
 import { WorkloadPool } from '../src/clients/workload/pool.js';
 import { DEFAULT_GRACE } from '../src/objects/last-known.js';
@@ -61,14 +62,14 @@ export async function serve(service: Service): Promise<void> {
   const problems = (): string[] => (signal.aborted ? ['stopping'] : readiness.problems());
   const health = service.health && (await serveHealth(service.health, problems, metrics));
   try {
-    const identity = await waitForManagement({
+    const uid = await waitForManagement({
       ...service,
       onProblem(problem) {
         waiting = problem;
       },
     });
-    if (!identity) return;
-    const running = start(service, identity, metrics);
+    if (!uid) return;
+    const running = start(service, uid, metrics);
     readiness = running;
     await running.ended;
   } finally {
@@ -76,7 +77,7 @@ export async function serve(service: Service): Promise<void> {
   }
 }
 
-function start(service: Service, identity: string, metrics: Metrics): Readiness & { ended: Promise<void> } {
+function start(service: Service, uid: string, metrics: Metrics): Readiness & { ended: Promise<void> } {
   const {
     name,
     roles,
@@ -87,7 +88,7 @@ function start(service: Service, identity: string, metrics: Metrics): Readiness 
     log,
     outageGraceMs = DEFAULT_GRACE.connectionMs,
   } = service;
-  const taskQueue = `${name}@${identity}${namespace ? `/${namespace}` : ''}`;
+  const taskQueue = taskQueueName(name, uid, namespace);
   // The start may wait for a throttling server as a command does. From here on, no change may go out late.
   management.transport.serves = 'worker';
   const failure = new AbortController();

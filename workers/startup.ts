@@ -19,8 +19,8 @@ interface Options {
 }
 
 /**
- * Resolves with what tells this management cluster from others that share a Temporal namespace, or with nothing once
- * aborted. A refusal is waited out too: an API server that is starting refuses everyone, and a role may be bound later.
+ * Resolves with the UID of the management cluster's `kube-system`, or with nothing once aborted.
+ * A refusal is waited out too: an API server that is starting refuses everyone, and a role may be bound later.
  */
 export async function waitForManagement(options: Options): Promise<string | undefined> {
   const { management, prepare, log, signal, onProblem } = options;
@@ -29,7 +29,7 @@ export async function waitForManagement(options: Options): Promise<string | unde
     const uid = (await management.get(Namespaces, { name: 'kube-system' }))?.metadata.uid;
     if (!uid) throw new Error('it has no kube-system namespace');
     if (!signal.aborted) await prepare?.();
-    return uid.slice(0, 13);
+    return uid;
   }
 
   onProblem(`${WAITING}: it has not answered yet`);

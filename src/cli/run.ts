@@ -3,6 +3,7 @@ import { controlPlaneRole } from '../../workers/roles/control-plane.js';
 import { pacingRole } from '../../workers/roles/pacing.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
 import { type Service, serve } from '../../workers/serve.js';
+import { serviceName } from '../api/temporal/task-queue.js';
 import { installCrds, standaloneResources } from '../standalone/crds/install.js';
 import { InputError } from './input-error.js';
 import type { KubeOptions } from './management.js';
@@ -40,7 +41,7 @@ export async function runCommand(options: RunOptions): Promise<void> {
   setFlagsFromString('--heap-growing-percent=50');
   try {
     await serve({
-      name: standalone ? 'quorate-standalone' : all ? 'quorate-all' : 'quorate',
+      name: serviceName(options),
       roles: [
         controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver', standalone: Boolean(standalone) }),
         pacingRole({ trustsTemporal: options.trustTemporal, namespace }),

@@ -1,3 +1,4 @@
+import { serviceName, taskQueueName } from '../api/temporal/task-queue.js';
 import { workflowId } from './workflow-id.js';
 
 export const WORKFLOW_TYPE = 'controlPlane';
@@ -24,8 +25,7 @@ export function taskQueueOf(
 ): string {
   if (!/^[\da-f]{8}-[\da-f]{4}/.test(kubeSystemUid))
     throw new TypeError(`${JSON.stringify(kubeSystemUid)} is not the UID of a namespace`);
-  const name = standalone ? 'quorate-standalone' : all ? 'quorate-all' : 'quorate';
-  return `${name}@${kubeSystemUid.slice(0, 13)}${namespace ? `/${namespace}` : ''}`;
+  return taskQueueName(serviceName({ standalone, all }), kubeSystemUid, namespace);
 }
 
 /** The part of a task queue that stands for the management cluster. */
