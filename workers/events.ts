@@ -1,13 +1,12 @@
 import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
+import { createEvent } from '../activities/event.js';
 import type { Notice } from '../activities/ports.js';
 import { causeOf } from '../src/api/cause.js';
-import { Events } from '../src/api/core.js';
 import type { KubeObject } from '../src/api/meta.js';
 import { refOf } from '../src/api/objects.js';
 import { plain } from '../src/api/text.js';
-import { ignoring, type Kube } from '../src/clients/kube/kube.js';
-import { timestamp } from '../src/objects/conditions.js';
+import type { Kube } from '../src/clients/kube/kube.js';
 
 const WINDOW_MS = 10 * 60_000;
 const MAX_IN_A_WINDOW = 100;
@@ -25,7 +24,7 @@ export class EventWriter {
     private readonly now = Date.now,
   ) {}
 
-  announce(object: KubeObject, { type = 'Normal', reason, message, identity = message }: Notice): void {
+  announce(object: KubeObject, { type, reason, message, identity = message }: Notice): void {
     const ref = refOf(object);
     const now = this.now();
     const window = Math.floor(now / WINDOW_MS);
@@ -39,25 +38,12 @@ export class EventWriter {
     if (names.has(name) || names.size >= MAX_IN_A_WINDOW) return;
     this.sent.set(ref.uid, names.add(name));
 
-    void this.management
-      .create(Events, {
-        apiVersion: Events.apiVersion,
-        kind: Events.kind,
-        metadata: { namespace: ref.namespace, name },
-        involvedObject: { apiVersion: object.apiVersion, kind: object.kind, ...ref },
-        type,
-        reason,
-        message: plain(causeOf(message)),
-        source: { component: 'quorate' },
-        firstTimestamp: timestamp(now),
-        lastTimestamp: timestamp(now),
-        count: 1,
-      })
-      .catch(ignoring('AlreadyExists'))
-      .catch((error) => {
-        const about = { namespace: ref.namespace, name: ref.name, reason, cause: causeOf(error) };
-        this.log[this.warned ? 'debug' : 'warn'](about, 'an Event was not written');
-        this.warned = true;
-      });
+    const involved = { apiVersion: object.apiVersion, kind: object.kind, ...ref };
+    const event = { name, component: 'quorate', at: now, type, reason, message: plain(causeOf(message)) };
+    void createEvent(this.management, involved, event).catch((error) => {
+      const about = { namespace: ref.namespace, name: ref.name, reason, cause: causeOf(error) };
+      this.log[this.warned ? 'debug' : 'warn'](about, 'an Event was not written');
+      this.warned = true;
+    });
   }
 }

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import type { Logger } from 'pino';
 import { causeOf } from '../../src/api/cause.js';
 import { Nodes } from '../../src/api/core.js';
@@ -8,13 +9,25 @@ import { type Healing, heal, type Policy } from '../../src/join-guard/healing.js
 import type { Pool } from '../../src/join-guard/pool.js';
 import { readPool } from '../../src/join-guard/read/kubeone.js';
 import { strandedIn } from '../../src/join-guard/stranded.js';
-import type { Ports } from '../ports.js';
-import { announce } from './announce.js';
+import { createEvent } from '../event.js';
+import type { Notice, Ports } from '../ports.js';
 import { take } from './steps.js';
 
 /** The policy is the worker's and no argument, so access to Temporal cannot turn revival on. */
 export function guardActivities(ports: Ports, policy: Policy, log: Logger): GuardActivities {
   const { management: kube, now } = ports;
+
+  /** A KubeOne pool has no conditions, so this logs and leaves an Event. Repeats with the same `since` make one. */
+  async function announce(ref: EntityRef, notice: Notice, since?: number): Promise<void> {
+    const pool = `${ref.namespace}/${ref.name}`;
+    log[notice.type === 'Warning' ? 'warn' : 'info']({ pool, reason: notice.reason }, notice.message);
+    const digest = createHash('sha256').update(`${ref.uid} ${since} ${notice.message}`).digest('hex');
+    const { apiVersion, kind } = KubeOneDeployments;
+    const event = { ...notice, name: `join-guard-${digest.slice(0, 20)}`, component: 'quorate-join-guard', at: now() };
+    await createEvent(kube, { apiVersion, kind, ...ref }, event)
+      // Healing goes on without it.
+      .catch((error) => log.warn({ pool, cause: causeOf(error) }, 'cannot record an Event'));
+  }
 
   async function readAndPlan(ref: EntityRef, memory: GuardMemory): Promise<(Healing & { pool: Pool }) | undefined> {
     const deployment = await kube.get(KubeOneDeployments, ref);
@@ -30,14 +43,9 @@ export function guardActivities(ports: Ports, policy: Policy, log: Logger): Guar
     if (!found) return { gone: true, state: 'The pool has gone.', memory: {} };
     const { step, state, warning, requeueAt, memory } = found;
     if (warning && warning.message !== memory.warned)
-      await announce(ports, log, ref, { type: 'Warning', ...warning, occasion: memory.troubleSince });
+      await announce(ref, { type: 'Warning', ...warning }, memory.troubleSince);
     if (before.nudges && !memory.nudges && memory.goodSince)
-      await announce(ports, log, ref, {
-        type: 'Normal',
-        reason: 'Recovered',
-        message: state,
-        occasion: before.troubleSince,
-      });
+      await announce(ref, { reason: 'Recovered', message: state }, before.troubleSince);
     return {
       gone: false,
       step: step && { name: step.name, summary: step.summary },
@@ -53,7 +61,7 @@ export function guardActivities(ports: Ports, policy: Policy, log: Logger): Guar
       const found = await readAndPlan(ref, before);
       if (found?.step?.name !== name) return observe(ref, before);
       const memory = await take(kube, found.pool, found.step, found.memory, now());
-      await announce(ports, log, ref, { type: 'Normal', reason: name, message: found.step.summary, occasion: now() });
+      await announce(ref, { reason: name, message: found.step.summary }, now());
       return observe(ref, memory);
     };
 
@@ -64,6 +72,6 @@ export function guardActivities(ports: Ports, policy: Policy, log: Logger): Guar
     joinGuardReviveToken: stepping('ReviveToken'),
     joinGuardDeleteMachine: stepping('DeleteMachine'),
     joinGuardReportFailure: (ref, cause) =>
-      announce(ports, log, ref, { type: 'Warning', reason: 'GuardFailed', message: causeOf(cause) }),
+      announce(ref, { type: 'Warning', reason: 'GuardFailed', message: causeOf(cause) }),
   };
 }

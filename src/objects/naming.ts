@@ -19,9 +19,7 @@ export function machineName({ desired, cluster }: Named, random: string): string
     /\{\{-?\s*([\w.]+)\s*-?\}\}/g,
     (action, variable: string) => variables.get(variable) ?? action,
   );
-  return name.length > MAX_NAME && !name.includes('{{')
-    ? name.slice(0, MAX_NAME - RANDOM_LENGTH) + random
-    : name;
+  return name.length > MAX_NAME && !name.includes('{{') ? name.slice(0, MAX_NAME - RANDOM_LENGTH) + random : name;
 }
 
 export function nameTemplateFault(o: Named): string | undefined {

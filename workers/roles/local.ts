@@ -48,11 +48,7 @@ function watch({ informer, wake, retire, log, signal }: Watching, dir: string): 
     // Another Machine may be waiting for its host.
     if (!after) wakeHostsIn(object);
     const host = hosts.get({ namespace: object.metadata.namespace, name: object.spec.infrastructureRef.name });
-    if (
-      host &&
-      refersTo(object.spec.infrastructureRef, host) &&
-      (!before || fieldsOf(before) !== fieldsOf(object))
-    )
+    if (host && refersTo(object.spec.infrastructureRef, host) && (!before || fieldsOf(before) !== fieldsOf(object)))
       wake('localMachine', host);
   });
 

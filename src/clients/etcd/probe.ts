@@ -74,16 +74,11 @@ export async function probeEtcd(
  * A connection can outlast a frozen member, so an unreachable one counts as connected only by its messages.
  * Those pass between the leader and each follower, and never between two followers.
  */
-async function peersOf(
-  { client, memberId, leaderId }: Answer,
-  silent: string[],
-): Promise<Record<string, boolean>> {
+async function peersOf({ client, memberId, leaderId }: Answer, silent: string[]): Promise<Record<string, boolean>> {
   const direct = silent.filter((id) => leaderId === memberId || leaderId === id);
   const peers = await client.peers(direct).catch((): Record<string, boolean> => ({}));
   return Object.fromEntries(
-    Object.entries(peers).filter(
-      ([id, connected]) => !connected || direct.includes(id) || !silent.includes(id),
-    ),
+    Object.entries(peers).filter(([id, connected]) => !connected || direct.includes(id) || !silent.includes(id)),
   );
 }
 
@@ -109,9 +104,7 @@ async function askMembers(
     if (agree(responders, idsOf) && agree(responders, leaderOf) && responders.every(leaderOf)) break;
     if (retry > 0) await clock.sleep(ELECTION.pauseMs);
     answers = await Promise.all(
-      answers.map((answer) =>
-        responders.includes(answer) ? askRetrying(answer.node, answer.client, clock) : answer,
-      ),
+      answers.map((answer) => (responders.includes(answer) ? askRetrying(answer.node, answer.client, clock) : answer)),
     );
   }
   return answers;

@@ -123,8 +123,7 @@ const faultsAdded = memoize((template: Manifest) => {
   const known = new Map<string, Remark[]>();
   return (topology: { version: unknown; replicas: unknown }): Remark[] => {
     const key = JSON.stringify(topology);
-    const added =
-      known.get(key) ?? checkPlane(template, topology).filter((remark) => !own.has(JSON.stringify(remark)));
+    const added = known.get(key) ?? checkPlane(template, topology).filter((remark) => !own.has(JSON.stringify(remark)));
     known.set(key, added);
     return added;
   };

@@ -51,10 +51,7 @@ export function pausesMachines(object: unknown, metadata: string): Remark[] {
 }
 
 /** Checks a control plane, or a template as the control plane that a Cluster's `topology` would make of it. */
-export function checkPlane(
-  manifest: Manifest,
-  topology: { version?: unknown; replicas?: unknown } = {},
-): Remark[] {
+export function checkPlane(manifest: Manifest, topology: { version?: unknown; replicas?: unknown } = {}): Remark[] {
   const distro = distroFor(manifest.kind);
   if (!distro) return [notServed('kind', manifest.kind)];
   const { apiVersion, kind } = distro.controlPlanes;

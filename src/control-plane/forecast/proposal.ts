@@ -61,9 +61,7 @@ export function planeIn({ management }: Snapshot): ControlPlane | undefined {
 export function refusalsOf(manifest: Manifest, stored: ControlPlane | undefined): Finding[] {
   const sentence = ({ field, message }: Remark): string => `${field} ${message}`;
   const errors = checkPlane(manifest).filter(({ severity }) => severity === 'error');
-  const known = stored
-    ? checkPlane({ ...manifest, apiVersion: stored.apiVersion, body: stored }).map(sentence)
-    : [];
+  const known = stored ? checkPlane({ ...manifest, apiVersion: stored.apiVersion, body: stored }).map(sentence) : [];
   // These are the planner's own, and it says what they would hold up.
   const distro = distroFor(manifest.kind);
   const plane = distro?.controlPlanes.schema.safeParse(inCurrentVersion(distro, manifest.body)).data;

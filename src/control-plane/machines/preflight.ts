@@ -32,9 +32,7 @@ export function awaitRemainingHealth(s: ControlPlaneState, departing?: Replica):
 function endlessRenewal(s: ControlPlaneState): Next | undefined {
   const { renewalWindowMs = 0, certificateLifeMs = Infinity } = s.desired;
   const onlyExpiring = s.outdated.filter((replica) => s.upToDate.get(replica)?.outdated.join() === CERTIFICATE_FIELD);
-  const first = onlyExpiring.find(
-    (replica) => certificateLifeMs <= renewalWindowMs || isShortLived(s, replica),
-  );
+  const first = onlyExpiring.find((replica) => certificateLifeMs <= renewalWindowMs || isShortLived(s, replica));
   if (!first) return undefined;
   return blocked(
     'CertificateLife',

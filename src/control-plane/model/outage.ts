@@ -6,8 +6,6 @@ import { votersOf } from './quorum.js';
 export function etcdOutage({ etcd, workload, initialized, etcdUnreadSince }: ControlPlaneState): Unknown | undefined {
   if (!etcd || !workload.known || !initialized) return undefined;
   if (!etcd.known) return etcd;
-  const silent = votersOf(etcd.value).some(
-    ({ health, connected }) => health === 'unknown' && connected !== false,
-  );
+  const silent = votersOf(etcd.value).some(({ health, connected }) => health === 'unknown' && connected !== false);
   return silent ? { known: false, cause: 'a member is unreachable', since: etcdUnreadSince } : undefined;
 }

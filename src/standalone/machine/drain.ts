@@ -34,11 +34,7 @@ export function nextBatch(view: MachineView, node: Node, drainTargets: DrainTarg
   };
 }
 
-function behaviorOf(
-  { machine, cluster, departure }: MachineView,
-  drainTargets: DrainTargets,
-  pod: Pod,
-): DrainBehavior {
+function behaviorOf({ machine, cluster, departure }: MachineView, drainTargets: DrainTargets, pod: Pod): DrainBehavior {
   const { namespace, labels } = pod.metadata;
   const owner = controllerOf(pod);
   const comesBack =

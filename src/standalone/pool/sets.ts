@@ -41,9 +41,7 @@ function restartedAt({ spec }: MachineDeployment, now: number): number | undefin
 /** The same template always gives the same name, so no retry, webhook or wrong clock can make a second set. */
 function identityOf(pool: MachineDeployment, now: number): { name: string; hash: string } {
   const { name } = pool.metadata;
-  const hash = digest(JSON.stringify([name, hashed(pool.spec.template), restartedAt(pool, now)])).slice(
-    -HASH_LENGTH,
-  );
+  const hash = digest(JSON.stringify([name, hashed(pool.spec.template), restartedAt(pool, now)])).slice(-HASH_LENGTH);
   return { name: `${name.slice(0, 62 - HASH_LENGTH).replace(/\.$/, '')}-${hash}`, hash };
 }
 

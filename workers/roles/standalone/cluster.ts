@@ -7,9 +7,9 @@ import { conditionOf } from '../../../src/objects/conditions.js';
 import type { Watching } from '../../role.js';
 import {
   type Change,
+  changed,
   conditionFields,
   follow,
-  changed,
   metadataFields,
   onRelevantChange,
   providerFields,

@@ -4,14 +4,7 @@ import { type MachineHealthCheck, MachineHealthChecks } from '../../../src/api/h
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { isFalse } from '../../../src/objects/conditions.js';
 import type { Watching } from '../../role.js';
-import {
-  clusterFields,
-  conditionFields,
-  follow,
-  changed,
-  metadataFields,
-  onRelevantChange,
-} from './events.js';
+import { changed, clusterFields, conditionFields, follow, metadataFields, onRelevantChange } from './events.js';
 import { workloadListeners } from './workloads.js';
 
 export function watchHealthChecks(watching: Watching): void {
@@ -33,17 +26,13 @@ export function watchHealthChecks(watching: Watching): void {
     wake(
       machine,
       (check) =>
-        check.spec.clusterName === machine.spec.clusterName &&
-        (unmarked || changed(change, machineFields(check))),
+        check.spec.clusterName === machine.spec.clusterName && (unmarked || changed(change, machineFields(check))),
     );
   });
   workloadListeners(watching).push({
     connection: wakeAll,
     node: (cluster, change) =>
-      wake(
-        cluster,
-        (check) => check.spec.clusterName === cluster.metadata.name && changed(change, nodeFields(check)),
-      ),
+      wake(cluster, (check) => check.spec.clusterName === cluster.metadata.name && changed(change, nodeFields(check))),
   });
 }
 

@@ -7,10 +7,10 @@ import { nodesOf } from '../../../src/standalone/machine/view.js';
 import type { Watching } from '../../role.js';
 import {
   type Change,
+  changed,
   clusterFields,
   conditionFields,
   follow,
-  changed,
   metadataFields,
   onRelevantChange,
   providerFields,

@@ -13,10 +13,10 @@ import type { Watching } from '../../role.js';
 import type { Fleet } from '../../watcher/fleet.js';
 import {
   type Change,
+  changed,
   clusterFields,
   conditionFields,
   follow,
-  changed,
   metadataFields,
   onRelevantChange,
 } from './events.js';
@@ -75,13 +75,7 @@ export function watchPools(watching: Watching): void {
   });
 
   const onPlane = (plane: KubeObject, change: Change<KubeObject>): void => {
-    if (
-      !changed(change, ({ spec, status }: ProviderObject) => [
-        spec?.version,
-        status?.version,
-        status?.versions,
-      ])
-    )
+    if (!changed(change, ({ spec, status }: ProviderObject) => [spec?.version, status?.version, status?.versions]))
       return;
     for (const cluster of clusters.all())
       if (cluster.metadata.namespace === plane.metadata.namespace && refersTo(cluster.spec.controlPlaneRef, plane))

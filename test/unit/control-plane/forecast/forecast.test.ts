@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { objectsIn } from '../../../../src/control-plane/check/objects.js';
 import { forecast } from '../../../../src/control-plane/forecast/forecast.js';
-import { planeIn, propose, refusalsOf, beforeCreation } from '../../../../src/control-plane/forecast/proposal.js';
+import { beforeCreation, planeIn, propose, refusalsOf } from '../../../../src/control-plane/forecast/proposal.js';
 import { shareable } from '../../../../src/control-plane/observe/export.js';
 import { redact } from '../../../../src/control-plane/observe/redact.js';
 import { plane as planeManifest } from '../../../support/check.js';
