@@ -2,7 +2,7 @@ import type { KubeObject } from '../src/api/meta.js';
 import type { Kube } from '../src/clients/kube/kube.js';
 import type { Workloads } from '../src/clients/workload/workload.js';
 
-/** The world as activities see it. They take no clock and no chance from anywhere else. */
+/** The world as activities see it. They take no clock and no randomness from anywhere else. */
 export interface Ports {
   management: Kube;
   workloads: Workloads;

@@ -31,7 +31,7 @@ export function temporalCause(error: unknown): string {
 export class TaskQueue {
   /** Why Temporal cannot be used just now. */
   problem?: string = 'Temporal has not answered yet';
-  /** When the present outage began. */
+  /** When the current outage began. */
   downSince?: number;
   private readonly client: Client;
   private listingFails = false;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** Downloads that outlast the pass that began them, so that a later one learns how they ended. */
+/** Downloads that outlast the reconcile that began them, so that a later one learns how they ended. */
 export class Downloads {
   private readonly running = new Map<string, Promise<unknown>>();
 

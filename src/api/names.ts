@@ -47,7 +47,7 @@ export const Annotation = {
   handover: 'quorate.dev/handover',
   /** On a control plane: the Machines that a person wants replaced, by name, with commas between. */
   replace: 'quorate.dev/replace',
-  /** On a control plane: a person's reason why its rollouts stand still. */
+  /** On a control plane: a person's reason why its rollouts are held. */
   hold: 'quorate.dev/hold',
   progress: 'quorate.dev/rollout-progress',
   stamp: 'quorate.dev/stamp',
@@ -62,7 +62,7 @@ export const Annotation = {
   memberRemoval: 'quorate.dev/member-removal',
   /** On a control plane: the stamp of a change that missing Machines may be made from, although its rollout waits. */
   allowRepair: 'quorate.dev/allow-repair',
-  /** On a control plane: whether an extension would make its present change in place. */
+  /** On a control plane: whether an extension would make its current change in place. */
   inPlaceAnswer: 'quorate.dev/in-place-answer',
   /** On kubeadm-config, during a rollout: the stamp of the spec that it was written for. */
   writtenFor: 'quorate.dev/written-for',
@@ -87,7 +87,7 @@ export const HANDED_OVER = 'quorate';
 /** Of annotations that hold tickets: for a gate on a control plane, and for a wave on a policy. */
 export const Prefix = { gate: 'gate.quorate.dev/', approved: 'approved.quorate.dev/' } as const;
 
-/** The reasons of `Waiting` for which a rollout stands still on purpose. */
+/** The reasons of `Waiting` for which a rollout is stopped on purpose. */
 export const PacedWait = {
   held: 'RolloutHeld',
   halted: 'RolloutHalted',

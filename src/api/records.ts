@@ -83,7 +83,7 @@ export type Removal = z.infer<typeof Removal>;
 /** The keys that came from the machine template, so that they can go when the template drops them. */
 export const Propagated = z.object({ labels: z.array(z.string()), annotations: z.array(z.string()) });
 
-/** Which ExtensionConfigs would make a change in place. `asked` has the UID and generation of each that had a say. */
+/** Which ExtensionConfigs would make a change in place. `asked` has the UID and generation of each that was consulted. */
 export const InPlaceAnswer = z.object({ stamp: z.string(), asked: z.string(), offeredBy: z.array(z.string()) });
 export type InPlaceAnswer = z.infer<typeof InPlaceAnswer>;
 

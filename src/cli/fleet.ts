@@ -39,12 +39,12 @@ export async function findPlane(kube: Kube, namespace: string, name: string): Pr
   const named = (wanted: string): Promise<ControlPlane[]> =>
     ofEachKind(({ controlPlanes }) => kube.get(controlPlanes, { namespace, name: wanted }));
   // The name may be its Cluster's, and a refusal comes again below.
-  const [direct, namesake] = (await named(name).catch(ignoring('Forbidden'))) ?? [];
+  const [direct, sameName] = (await named(name).catch(ignoring('Forbidden'))) ?? [];
   const reference =
-    direct && !namesake ? undefined : (await kube.get(Clusters, { namespace, name }))?.spec.controlPlaneRef;
-  if (direct && namesake && !reference)
+    direct && !sameName ? undefined : (await kube.get(Clusters, { namespace, name }))?.spec.controlPlaneRef;
+  if (direct && sameName && !reference)
     throw new InputError(
-      `a ${direct.kind} and a ${namesake.kind} both have the name ${name}. Give the Cluster's name.`,
+      `a ${direct.kind} and a ${sameName.kind} both have the name ${name}. Give the Cluster's name.`,
     );
   const plane = reference
     ? (await named(reference.name)).find(({ kind }) => kind === reference.kind)

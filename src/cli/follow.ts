@@ -13,7 +13,7 @@ const MAX_TIMER_MS = 2 ** 31 - 1;
 const RECHECK_MS = 2_000;
 
 export interface Evaluation extends Settling {
-  /** It rests on more than the object, so it may change with no event. */
+  /** It depends on more than the object, so it may change with no event. */
   provisional?: boolean;
 }
 

@@ -28,7 +28,7 @@ export function restartCommand(name: string, options: Options): Promise<void> {
   return ask(`restart ${name}`, options, async (kube, namespace) => {
     const plane = await findPlane(kube, namespace, name).catch(async (error: unknown) => {
       if (!(await kube.get(MachineDeployments, { namespace, name }).catch(ignoring('Forbidden')))) throw error;
-      throw new InputError(`${name} is a worker pool. To roll it, set its spec.rollout.after to the present time.`);
+      throw new InputError(`${name} is a worker pool. To roll it, set its spec.rollout.after to the current time.`);
     });
     return restartRequest(await presentOf(kube, plane));
   });
@@ -68,7 +68,7 @@ async function workerContextOf(kube: Kube, machine: Machine): Promise<WorkerCont
 
 /**
  * The write is conditional on the object as it was checked, and after a conflict it is checked again. So it is after
- * throttling, since the check also rests on other Machines, which may have failed in the meantime.
+ * throttling, since the check also depends on other Machines, which may have failed in the meantime.
  */
 async function ask(
   what: string,

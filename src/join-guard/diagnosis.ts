@@ -63,9 +63,9 @@ export function diagnose(pool: Pool, now: number): Diagnosis {
     return { answer: answer('canJoin', said), expiresAt, remedy: due && nextReconcileHelps ? 'Nudge' : undefined };
   }
 
-  // Growing the pool changes the MachineDeployment, which is what makes OSM see to the token.
+  // Growing the pool changes the MachineDeployment, which is what makes OSM renew the token.
   if (source === 'download' && nextReconcileHelps && waiting.length === 0)
-    return { answer: answer('idle', `${said} No Machine waits, and OSM sees to it when the pool grows.`) };
+    return { answer: answer('idle', `${said} No Machine waits, and OSM fixes it when the pool grows.`) };
 
   const dead = { answer: answer('cannotJoin', said), servesDeadToken };
   if (mismatched) return { ...dead, remedy: obstacles.length === 0 ? 'ResetKubeconfig' : undefined };

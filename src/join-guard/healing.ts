@@ -7,7 +7,7 @@ import { type Diagnosis, diagnose, RENEW_WITHIN_MS, type Remedy } from './diagno
 import { createdAt, markOf, type Pool, waitingIn } from './pool.js';
 import { hasRoomToReplace, mayHaveNode, strandedIn } from './stranded.js';
 
-/** OSM retries a failed pass by itself and makes one for every pool when it starts, so more would not help. */
+/** OSM retries a failed reconcile by itself and runs one for every pool when it starts, so more would not help. */
 const MAX_NUDGES = 3;
 /** Nodes are not watched. */
 const POLL_NODES_MS = 60_000;

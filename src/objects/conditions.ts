@@ -46,7 +46,7 @@ export function timestamp(ms: number): string {
 
 /**
  * Sets the conditions in a list that other writers share, and keeps the rest. The time moves with the status, and for
- * the types in `timedByReason` also with the reason, so that it says since when the present wait has lasted.
+ * the types in `timedByReason` also with the reason, so that it says since when the current wait has lasted.
  */
 export function withConditions(
   object: Conditioned & { metadata: { generation?: number } },

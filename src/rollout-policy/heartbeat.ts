@@ -2,7 +2,7 @@
 import type { RolloutPolicy } from '../api/rollout-policy.js';
 import { timestamp } from '../objects/conditions.js';
 
-/** No wait rests on events alone. */
+/** No wait depends on events alone. */
 export const BUSY_RECHECK_MS = 10 * 60_000;
 const SILENCE_MS = 3 * BUSY_RECHECK_MS;
 
@@ -11,7 +11,7 @@ export function heartbeatOf(policy: RolloutPolicy | undefined): number | undefin
   return Date.parse(policy?.status?.lastHeartbeatTime ?? '') || undefined;
 }
 
-/** It stands for half of the longest rest, so that most passes write nothing and the one after a rest does. */
+/** It is valid for half of the longest sleep, so most reconciles write nothing and the one after a sleep does. */
 export function nextHeartbeat(policy: RolloutPolicy, now: number): string {
   const last = heartbeatOf(policy) ?? 0;
   return timestamp(Math.abs(now - last) < BUSY_RECHECK_MS / 2 ? last : now);

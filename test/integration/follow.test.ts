@@ -230,7 +230,7 @@ test('namesakes stay out of the history, and an earlier object is set apart', as
   ]);
   expect(items[2].runIds.length).toBeGreaterThan(1);
   expect(retentionSeconds).toBe(86_400);
-  expect(stdout).toMatch(/^An earlier control plane.*adoption.*The present one:.*initialize.*rollout.*for 1d after/s);
+  expect(stdout).toMatch(/^An earlier control plane.*adoption.*The current one:.*initialize.*rollout.*for 1d after/s);
   expect(stdout).not.toContain('\u001b');
 });
 

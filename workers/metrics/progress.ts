@@ -11,7 +11,7 @@ const OPERATIONS = ['Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'Scali
 const HOLDS = ['Waiting', 'Blocked', 'StepFailed'];
 const HEALTH = ['Available', 'MachinesReady', 'EtcdClusterHealthy'];
 
-/** It stands still on purpose. A gate that stays shut is no such case. */
+/** It is stopped on purpose. A gate that stays shut is no such case. */
 export function isResting({ state, reason }: Summary): boolean {
   return state === 'Paused' || (isPacedWait(reason) && reason !== PacedWait.gate);
 }

@@ -151,7 +151,7 @@ function watch(watching: Watching, { scope }: Settings): void {
       if (entry) wake(entry, initial);
     });
     watching.informer(distro.bootstrapConfigs).onRelevantChange(Relevant.declared, onProviderObject);
-    // Core has gone on marking Machines while Quorate was away.
+    // Core has gone on marking Machines while Quorate was down.
     void Promise.all([planes.tried, machines.tried]).then(() => {
       for (const machine of machines.all())
         if (isDeleting(machine) || isFalse(machine, 'Ready')) backlog.prioritize(controllerOf(machine)?.uid ?? '');

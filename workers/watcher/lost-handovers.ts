@@ -24,7 +24,7 @@ export function lostIn({ groups, hasLost }: Fleet): ControlPlane[] {
 }
 
 /**
- * Tells of control planes that have left Quorate without a release, since no workflow runs for them.
+ * Reports control planes that have left Quorate without a release, since no workflow runs for them.
  * The condition is True until that has been reported, so a loss while no process ran is reported by the next one.
  */
 export class LostHandovers {

@@ -11,7 +11,7 @@ import { type Fleet, servedIn } from './fleet.js';
 
 export const TEMPORAL_UNAVAILABLE = 'TemporalUnavailable';
 
-/** 20 writes a second at most, so a thousand control planes have been told within about a minute. */
+/** 20 writes a second at most, so a thousand control planes are updated within about a minute. */
 const BETWEEN_WRITES_MS = 50;
 const AFTER_A_FAILURE_MS = 30_000;
 /** A replica that does reach Temporal removes the condition, and the two must not take turns. */

@@ -52,7 +52,7 @@ export function watchWorkload(
     if (memberIds) return memberIds.join();
 
     const { leaderId, members } = await readEtcd({ sleep }, distro, workload, pods.all());
-    // Who leads changes nothing in status, and a removal looks for itself.
+    // Who leads changes nothing in status, and a removal checks for itself.
     const sorted = members.toSorted((a, b) => (a.id < b.id ? -1 : 1));
     const well = leaderId && members.every(({ health, alarms }) => health === 'healthy' && !alarms?.length);
     if (!well) return { problem: JSON.stringify(sorted) };

@@ -84,7 +84,7 @@ export class RenewableWorker {
     }
   }
 
-  /** Resolves when the present worker has ended, and its cache of workflows with it. `run` reports a failure. */
+  /** Resolves when the current worker has ended, and its cache of workflows with it. `run` reports a failure. */
   async renew(): Promise<void> {
     if (this.polling) this.current?.worker.shutdown();
     await this.current?.ended.catch(() => {});

@@ -29,7 +29,7 @@ export interface GuardMemory {
 export interface GuardProgress {
   gone: boolean;
   step?: { name: GuardStep; summary: string };
-  /** How things stand, or what is being waited for. */
+  /** The current state, or what is being waited for. */
   state: string;
   againInMs?: number;
   memory: GuardMemory;

@@ -59,7 +59,7 @@ export interface Memory {
 export interface RoleStatus {
   gone: boolean;
   step?: { activity: StepActivity; summary: string };
-  /** How things stand, or what is being waited for. */
+  /** The current state, or what is being waited for. */
   state: string;
   /** When to requeue without a wake-up, in milliseconds from now. */
   againInMs?: number;

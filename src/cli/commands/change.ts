@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander';
 import { InputError } from '../input-error.js';
 import { namespace, output, withCluster } from './flags.js';
 
-/** The commands that foresee a change, or ask for one. */
+/** The commands that predict a change, or ask for one. */
 export function addChangeCommands(program: Command): void {
   const snapshot = new Option(
     '--snapshot <file>',

@@ -9,9 +9,9 @@ export function addFollowCommands(program: Command): void {
     'wait pool/demo-workers --generation 4 -o json',
   ])
     .addOption(namespace)
-    .option('--generation <number>', 'this generation of the spec, or a later one (default: the present)', generation)
+    .option('--generation <number>', 'this generation of the spec, or a later one (default: current)', generation)
     .option('--timeout <duration>', 'fail after this long (default: never)', parseDuration)
-    .option('--while-blocked', 'go on waiting when it needs a person, instead of failing')
+    .option('--while-blocked', 'keep waiting when it needs manual action, instead of failing')
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../wait.js')).waitCommand(name, options));
 

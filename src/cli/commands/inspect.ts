@@ -1,7 +1,7 @@
 import type { Command } from 'commander';
 import { allNamespaces, namespace, output, selector, withCluster } from './flags.js';
 
-/** The commands that read the present from Kubernetes. */
+/** The commands that read the current state from Kubernetes. */
 export function addInspectCommands(program: Command): void {
   withCluster(program, 'status', 'list control planes and worker pools: whether each serves, and what it is doing', [
     'status -A',

@@ -13,7 +13,7 @@ export function addServeCommands(program: Command): void {
     'run Temporal, a management cluster, Quorate and local machines on this host, until SIGINT or SIGTERM',
     ['dev --dir /tmp/lab'],
   )
-    .option('--dir <folder>', 'where it keeps its state and logs, and goes on from', '.quorate')
+    .option('--dir <folder>', 'where it keeps its state and logs, and resumes from', '.quorate')
     .addOption(duration('--bootstrap-token-ttl', 'the minimum remaining lifetime of a join token', '15m'))
     .action(async (options) => (await import('../dev/dev.js')).devCommand(options));
 
@@ -33,7 +33,7 @@ export function addServeCommands(program: Command): void {
     .addOption(
       duration('--remote-connection-grace-period', 'how long until a cluster, or Temporal, shows as down', '50s'),
     )
-    .addOption(duration('--remote-conditions-grace-period', 'how long its last-known conditions stand', '5m'))
+    .addOption(duration('--remote-conditions-grace-period', 'how long its last-known conditions are kept', '5m'))
     .addOption(
       duration('--bootstrap-token-ttl', 'with --standalone, the minimum remaining lifetime of a join token', '15m'),
     )

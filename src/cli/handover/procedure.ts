@@ -13,7 +13,7 @@ const SUCCESSOR_WAIT_MS = 10_000;
 
 /** One direction of a handover. */
 export interface Procedure {
-  /** Its write is made on the control plane that is passed in, which was read before all that the move rests on. */
+  /** Its write is made on the control plane that is passed in, which was read before all that the move depends on. */
   decide(plane: ControlPlane): Promise<{ move: Move; notes?: string[] } & Pick<Outcome, 'droppedByRollout'>>;
   /** The controller that is to go on, and what to say when it shows no sign of that. */
   successor: { hasBegun(plane: ControlPlane): boolean; silent: string };

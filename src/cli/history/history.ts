@@ -130,7 +130,7 @@ async function ownRuns(client: Client, { namespace, name, uid, management }: Sub
   );
 }
 
-/** When Temporal's visibility store fails, the present control plane's workflow can still be found by its ID. */
+/** When Temporal's visibility store fails, the current control plane's workflow can still be found by its ID. */
 async function instead(client: Client, { namespace, name, uid, management }: Subject, error: unknown): Promise<Run[]> {
   if (!uid || !management) throw error;
   const runs = await unlistedRuns(client, { namespace, name, uid }, management);
@@ -159,6 +159,6 @@ function linesOf({ namespace, name, uid: present }: Subject, items: Item[]): str
   };
   const earlier = [...new Set(items.filter(({ earlierObject }) => earlierObject).map(({ uid }) => uid))];
   const sections = earlier.map((uid) => [`An earlier control plane of this name (UID ${uid}):`, ...tableOf(uid)]);
-  if (present) sections.push([...(earlier.length > 0 ? ['The present one:'] : []), ...tableOf(present)]);
+  if (present) sections.push([...(earlier.length > 0 ? ['The current one:'] : []), ...tableOf(present)]);
   return sections.flatMap((lines) => ['', ...lines]).slice(1);
 }

@@ -35,7 +35,7 @@ export function memoIn({ events }: History): RunMemo {
     const decision = defaultPayloadConverter.fromPayload<Decision | null>(payload);
     if (!decision) continue;
     const { saga, next, generation, display } = decision;
-    // These decisions tell a pause only in words, which are stored and so cannot change.
+    // These decisions show a pause only in their text, which is stored and so cannot change.
     const due = saga ?? (next.action === 'wait' && /\bpaused?\b|is under way/i.test(next.reason) ? 'paused' : 'idle');
     const at = new Date(Number(event.eventTime?.seconds) * 1_000).toISOString();
     memo = memoAfter(memo, { due, cause: display?.standing.cause, generation, at });

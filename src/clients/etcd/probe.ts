@@ -161,7 +161,7 @@ function healthOf(answer: Answer | undefined, leaderId: string | null): Member['
 function alarmsOn({ id }: ListedMember, listed: ListedMember[], alarms: Alarm[]): string[] {
   const shown = alarms.flatMap(({ memberId, alarm }) => {
     if (listed.some((member) => member.id === memberId)) return memberId === id ? alarm : [];
-    // CORRUPT alone casts doubt on a member's data, and a removed member has taken its data with it.
+    // Only CORRUPT concerns a member's data, and a removed member has taken its data with it.
     return alarm === 'CORRUPT' && memberId !== UNIDENTIFIED ? 'CORRUPT (of a removed member)' : alarm;
   });
   return [...new Set(shown)].sort();

@@ -3,7 +3,7 @@ import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './clien
 /**
  * The IDs of etcd's members, when each of these clients serves a linearizable read, they all list each other and nobody else, and
  * no alarm is raised. Otherwise undefined, and `probeEtcd` can say why. It takes a fraction of that one's calls and
- * none of its metrics, so it suits a fleet that is mostly well. No decision rests on it.
+ * none of its metrics, so it suits a mostly healthy fleet. No decision depends on it.
  */
 export async function quickHealthCheck(clients: EtcdClient[]): Promise<string[] | undefined> {
   const [first] = clients;

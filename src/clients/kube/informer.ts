@@ -33,7 +33,7 @@ export interface InformerOptions<T> {
 export class Informer<T extends KubeObject> {
   /** Why the objects may be out of date. */
   failure?: unknown = new Error('they have not been listed yet');
-  /** Resolves when the first attempt to list them has ended, well or not. */
+  /** Resolves when the first attempt to list them has ended, in success or failure. */
   readonly tried: Promise<void>;
   private listed = false;
   private readonly objects = new Map<string, T>();

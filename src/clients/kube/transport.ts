@@ -55,7 +55,7 @@ class Closed extends Error {
 export class Transport {
   readonly server: string;
   /**
-   * A command waits for a login or a throttling server. A worker's change rests on fresh reads, so it goes out within
+   * A command waits for a login or a throttling server. A worker's change depends on fresh reads, so it goes out within
    * the deadline or not at all.
    */
   serves: keyof typeof THROTTLE_TIMEOUT_MS = 'worker';
@@ -249,7 +249,7 @@ export class Transport {
     const { cluster } = this.access;
     const tls = {
       secureContext: createSecureContext({ ...certificates, ...GO_TRUST }),
-      // Said outright, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
+      // Set explicitly, so that NODE_TLS_REJECT_UNAUTHORIZED cannot turn it off.
       rejectUnauthorized: !cluster['insecure-skip-tls-verify'],
       ...(cluster['tls-server-name'] && { servername: cluster['tls-server-name'] }),
     };

@@ -67,7 +67,7 @@ function rebootAdvice({ state: s, next }: Plan, etcd: EtcdReport, servers: strin
   const healthy = voters.filter((voter) => isAlive(voter) && voter.connected !== false);
   const spare = Math.min(toleranceOf({ alive: healthy.length, voters: voters.length }).canLose, servers.length - 1);
   if (spare <= 0) {
-    // A corrupt member is no survivor, but quorum may rest on its vote.
+    // A corrupt member is no survivor, but quorum may depend on its vote.
     const isDown = (voter: Member): boolean => !isAlive(voter) && !isCorrupt(voter) && !isStateUnknown(voter);
     const [down, needed] = [voters.filter(isDown), voters.filter((voter) => !isDown(voter))];
     return `Do not reboot or power off ${namesOf(s, needed)}.${down.length > 0 ? ` Rebooting ${namesOf(s, down)} costs nothing.` : ''}`;

@@ -17,7 +17,7 @@ import { inManagement, patching } from './edits.js';
 import { afterChange, afterObservation } from './effects.js';
 import { meanwhile } from './healthy-world.js';
 
-/** Replacing a Machine takes four steps, in about eight passes. */
+/** Replacing a Machine takes four steps, in about eight reconciles. */
 const MAX_STEPS = 100;
 const MAX_ITERATIONS = 5 * MAX_STEPS;
 
@@ -45,7 +45,7 @@ export interface ForecastStep extends Omit<Step, 'memberId'> {
 export interface Forecast {
   /** Before the first step. Absent with external etcd, and while etcd cannot be read. */
   etcd?: Tolerance;
-  /** The steps are told as if this policy had nothing against them. */
+  /** The steps are listed as if this policy had nothing against them. */
   pacing?: Pacing;
   /** The reason of a hold, which is not taken to end. */
   hold?: string;

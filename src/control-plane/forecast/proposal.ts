@@ -57,7 +57,7 @@ export function planeIn({ management }: Snapshot): ControlPlane | undefined {
   return management.find(distroOf) as ControlPlane | undefined;
 }
 
-/** Why the manifest would be turned away. What the stored object has got away with does not count. */
+/** Why the manifest would be rejected. What the stored object already violates does not count. */
 export function refusalsOf(manifest: Manifest, stored: ControlPlane | undefined): Finding[] {
   const sentence = ({ field, message }: Remark): string => `${field} ${message}`;
   const errors = checkPlane(manifest).filter(({ severity }) => severity === 'error');

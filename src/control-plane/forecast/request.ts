@@ -73,7 +73,7 @@ function rolling(present: Snapshot, s: ControlPlaneState, replicas: Replica[]): 
   return { machines, write, message: `Quorate replaces ${listed(machines)}.`, forecast: predicted };
 }
 
-/** etcd adds nobody while a voter is down, so there is no surge, and a person's word stands in for a health check's. */
+/** etcd adds nobody while a voter is down, so there is no surge, and a person's request replaces a failed health check. */
 function removingDead(present: Snapshot, s: ControlPlaneState, replica: Replica): Request {
   const { name, machine } = replica;
   const step = deleteMachine(s, replica, 'its etcd member is down');

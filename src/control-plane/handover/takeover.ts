@@ -91,7 +91,7 @@ function obstacles({ state: s, next, outdated }: Plan): string[] {
     unsupported(s)?.reason,
     invalidSpec(s)?.reason,
   ].filter((reason) => reason !== undefined);
-  // The planner has the last word, on whatever the lists above do not know.
+  // The planner decides on whatever the lists above do not know.
   return found.length > 0 || next.action === 'none' ? found : [`Quorate would not leave it as it is: ${next.reason}`];
 }
 

@@ -73,7 +73,7 @@ function policyObstacle(s: ControlPlaneState): string | undefined {
   return `Its rollout is paced by RolloutPolicy ${policy.metadata.name}.${why ? ` ${why}` : ''}`;
 }
 
-/** It has its turn for the present spec, and no gate, window or soak is in its way. */
+/** It has its turn for the current spec, and no gate, window or soak is in its way. */
 function isFreeToFinish(s: ControlPlaneState, policy: RolloutPolicy): boolean {
   const progress = progressOf(s.plane);
   const current =

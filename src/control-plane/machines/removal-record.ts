@@ -57,7 +57,7 @@ export function releaseRemoved(s: ControlPlaneState): Next | undefined {
   return replica && release(replica, 'it has no etcd member');
 }
 
-/** The reply was lost, or RKE2's servers were asked, and then the cluster fell silent. The member may still have its vote. */
+/** The reply was lost, or RKE2's servers were asked, and then the cluster became unreachable. The member may still have its vote. */
 export function afterLostReply(s: ControlPlaneState, { since }: Unknown): Next | undefined {
   // An endpoint that answers is not stuck on the Machine that leaves.
   if (s.workload.known || s.now - since < s.grace.connectionMs || s.otherCluster) return undefined;

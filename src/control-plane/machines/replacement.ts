@@ -49,7 +49,7 @@ function unlikeSibling(s: ControlPlaneState, { sibling, template, templateRef }:
   if (!gone && live.length === 0) return undefined;
   const [why, fix] = gone
     ? [`${templateRef.kind} ${templateRef.name} does not exist`, 'Create it again']
-    : [`the bootstrap provider takes ${listed(live)} from the present spec`, 'Revert that'];
+    : [`the bootstrap provider takes ${listed(live)} from the current spec`, 'Revert that'];
   return blocked(
     'ChangeNotAllowed',
     `The change of the spec has to wait, and no Machine can be made like ${sibling?.name}: ${why}. ${fix}, or let the change through with: ${allowCommand(s)}`,

@@ -17,7 +17,7 @@ export interface MachineSpec {
   templateRef: ContractReference;
   template?: KubeObject;
   stamp: string;
-  /** The Machine that it is taken from, if it is not the control plane's present spec. */
+  /** The Machine that it is taken from, if it is not the control plane's current spec. */
   sibling?: Replica;
 }
 

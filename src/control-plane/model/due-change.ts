@@ -32,7 +32,7 @@ export function isHeld(s: ControlPlaneState): boolean {
   return s.outdated.length > 0 ? !isOutdatedOnlyIn(s, [CERTIFICATE_FIELD]) : Boolean(addOnChange(s));
 }
 
-/** The policy has allowed the first Machine of the present change. */
+/** The policy has allowed the first Machine of the current change. */
 export function hasBegun(s: ControlPlaneState): boolean {
   const stored = progressOf(s.plane);
   return Boolean(stored?.begun && stored.change === changeOf(s));

@@ -1,6 +1,6 @@
 // A restarted kubelet has forgotten its probes' results, so for some seconds it reports running static pods, and at
 // times its Node, as not ready. Before that, no tunnel reaches its etcd member. Status says all this as it is seen,
-// but nothing that outlasts the restart may rest on it.
+// but nothing that outlasts the restart may depend on it.
 import type { Node, Pod } from '../../api/core.js';
 import type { Condition } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
@@ -98,18 +98,18 @@ function changesUnderMark(o: Observation, replica: Replica): number[] {
   const mark = conditionOf(machine, 'HealthCheckSucceeded');
   if (mark?.status !== 'False' || hasAnnotation(machine, Annotation.remediateMachine)) return [];
   if (!isIntact(o, replica) || failsOtherwise(o, replica)) return [];
-  const judged: Record<string, (Condition | undefined)[]> = {
+  const byReason: Record<string, (Condition | undefined)[]> = {
     UnhealthyNode: [conditionOf(node, 'Ready')],
     UnhealthyMachine: componentTypes(o).map((type) => conditionOf(machine, type)),
   };
-  return (judged[mark.reason ?? ''] ?? [])
+  return (byReason[mark.reason ?? ''] ?? [])
     .filter((condition) => condition !== undefined)
     .map((condition) => (condition.status === 'True' ? changedAt(condition) : o.now))
     .filter((at) => at >= changedAt(mark) && isRecent(o, at));
 }
 
 /**
- * A health check fails a Machine for a restart when its timeout is short, or when Quorate was away and left the
+ * A health check fails a Machine for a restart when its timeout is short, or when Quorate was down and left the
  * Machine's conditions False. It is given time to reconcile again.
  */
 export function mayBeMarkedForRestart(o: Observation, replica: Replica): boolean {
@@ -121,7 +121,7 @@ export function restartDeadlines(o: Observation, replica: Replica): number[] {
   return [...(symptomsOf(o, replica) ?? []), ...changesUnderMark(o, replica)].map((at) => at + KUBELET_RESTART_MS);
 }
 
-/** No person is called for what may pass in seconds. A block that is already shown stays. */
+/** Nobody is paged for what may clear in seconds. A block that is already shown stays. */
 export function unlessRestarting(s: ControlPlaneState, next: Next): Next {
   if (next.action !== 'blocked' || !BLOCKS_ON_HEALTH.includes(next.code ?? '')) return next;
   const shown = isTrue(s.plane, 'Blocked') && conditionOf(s.plane, 'Blocked')?.reason === next.code;

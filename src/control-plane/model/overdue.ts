@@ -7,7 +7,7 @@ const [SHORT, LONG] = [30 * 60_000, 60 * 60_000];
 
 /**
  * How long each wait may last before it needs a person. Bare metal takes long to come and to go. Any other wait ends
- * at a time of its own, or stands still on purpose.
+ * at a time of its own, or is stopped on purpose.
  */
 export const OVERDUE_AFTER_MS: Record<string, number> = {
   Cluster: SHORT,

@@ -14,7 +14,7 @@ export function isPausedByOthers(plane: KubeObject): boolean {
   return annotationOf(plane, Annotation.paused) !== undefined && !isHandedOver(plane);
 }
 
-/** Upstream's running pass may still change something, and it reports the pause only once that pass has ended. */
+/** Upstream's running reconcile may still change something, and it reports the pause only once that has ended. */
 export function upstreamReportsPause(plane: ControlPlane): boolean {
   const acknowledgement = conditionOf(plane, 'Paused');
   return acknowledgement?.status === 'True' && acknowledgement.observedGeneration === plane.metadata.generation;

@@ -81,7 +81,7 @@ function tolerance(s: ControlPlaneState, machines: MachineReport[]): DesiredCond
   if (!s.initialized || !s.etcd) return early(FAULT_TOLERANT);
   if (!s.etcd.known) return stands(s, FAULT_TOLERANT, s.etcd);
   const voters = votersOf(s.etcd.value);
-  // This is status, so an unreachable member is as it was last known. No step rests on it.
+  // This is status, so an unreachable member is as it was last known. No step depends on it.
   const standing = (member: Member): boolean =>
     isStateUnknown(member) &&
     machines.some(

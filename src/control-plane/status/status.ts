@@ -95,7 +95,7 @@ export function report(s: ControlPlaneState, progress: Progress): Report {
     version: versions[0]?.version,
     versions: versions.length ? versions : undefined,
     lastRemediation: lastRemediation(s) ?? plane.status?.lastRemediation,
-    // What cannot be told stands as it was, with the generation that it was told of.
+    // What cannot be determined stays as it was, with the generation that it was observed at.
     ...(s.unsure.length > 0 && {
       observedGeneration: plane.status?.observedGeneration,
       upToDateReplicas: lastUpToDate(s),

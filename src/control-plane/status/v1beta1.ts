@@ -1,4 +1,4 @@
-// What v1beta1 clients see as `status.conditions` and the old counters. It only restates the present status.
+// What v1beta1 clients see as `status.conditions` and the old counters. It only restates the current status.
 import type { ControlPlaneStatus } from '../../api/control-plane.js';
 import type { Condition, LegacyCondition } from '../../api/meta.js';
 import { conditionOf, isTrue, timestamp } from '../../objects/conditions.js';

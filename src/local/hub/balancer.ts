@@ -22,7 +22,7 @@ interface Backend {
 }
 
 interface Connection {
-  /** When the backend last sent something; infinite while the client has had the last word. */
+  /** When the backend last sent something; infinite while the client was the last to send. */
   answeredAt: number;
   unwantedSince?: number;
   cut(): void;

@@ -62,7 +62,7 @@ export async function runKubelet(identity: Identity): Promise<void> {
   });
 }
 
-/** Tells of each stop and each start. The static pods are this process's children, so it outlives both. */
+/** Reports each stop and each start. The static pods are this process's children, so it outlives both. */
 async function followService(onChange: (started: boolean) => Promise<void>): Promise<never> {
   for (let last = startedAt(); ; await sleep(EVERY_MS.manifests)) {
     const at = startedAt();

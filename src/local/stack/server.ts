@@ -45,7 +45,7 @@ export async function startServer(launch: Launch): Promise<Running & { pid?: num
   let end: Error | undefined;
   const ended = child.then(async ({ signal, exitCode, originalMessage }) => {
     const how = signal ?? (exitCode === undefined ? originalMessage : `exit code ${exitCode}`);
-    // A program that was killed has had no last words.
+    // A program that was killed has left no error output.
     const words = signal ? '' : await readFile(logPath, 'utf8').catch(() => '');
     const last = words.split('\n').filter(Boolean).slice(-QUOTED_LINES);
     end = new Error([`${name} ended with ${how}. Its log is ${logPath}.`, ...last].join('\n'));

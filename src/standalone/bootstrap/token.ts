@@ -58,7 +58,7 @@ export function tokenCare(view: BootstrapView): TokenCare {
   if (!reading.known)
     return conditionOf(config, 'Ready')?.reason === TOKEN_GONE && !machine.status?.nodeRef
       ? gone
-      : { obstacle: `Waiting for the cluster to answer, to see to the token: ${reading.cause}` };
+      : { obstacle: `Waiting for the cluster to answer, to renew the token: ${reading.cause}` };
   const stored = reading.value;
   const ours = stored && secretText(stored, 'token-secret') === token.secret ? stored : undefined;
   const inWorkload = { inWorkload: true, resource: Secrets };

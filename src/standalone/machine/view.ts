@@ -29,7 +29,7 @@ export interface MachineView extends Timing, Cascade {
   departure?: { clusterStays: boolean; rules: MachineDrainRule[]; refusals: string[] };
 }
 
-/** A name may be reused by another host's Node, so the provider ID has the last word. */
+/** A name may be reused by another host's Node, so the provider ID decides. */
 export function nodesOf({ spec, status }: Machine, nodes: Node[]): Node[] {
   const name = status?.nodeRef?.name;
   return nodes.filter(({ metadata, spec: { providerID } = {} }) =>

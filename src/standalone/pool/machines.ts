@@ -20,7 +20,7 @@ function inheritedMetadata({ metadata, spec }: MachineSet): ReturnType<typeof ha
   return handedDown(spec.template.metadata, own);
 }
 
-/** The Machine comes before its parts, which it owns from their birth, so an interrupted step leaves nothing loose. */
+/** The Machine comes before its parts, which it owns from their creation, so an interrupted step leaves nothing loose. */
 export function newMachine(set: MachineSet, name: string): Effect {
   const { version, bootstrap, infrastructureRef, ...rest } = set.spec.template.spec;
   const part = ({ apiGroup, kind }: ContractReference): ContractReference => ({

@@ -91,7 +91,7 @@ function isUp({ node }: Worker): boolean {
 
 function excess(poolState: PoolState): Removal {
   const { live, limits, target } = poolState;
-  // A rollout that stands still keeps its surge.
+  // A stalled rollout keeps its surge.
   const midway = live.some(({ set }) => set === target) && live.some(({ set }) => set !== target);
   const count = live.length - limits.replicas - (midway ? limits.surge : 0);
   const candidates = inOrderOfLeaving(poolState, live);

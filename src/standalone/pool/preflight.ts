@@ -40,10 +40,10 @@ function bootRefusals({ pool, target, templates: { config } }: PoolState): strin
   ];
 }
 
-/** A paused pool goes by an earlier template, so no edit of the present one helps. */
+/** A paused pool goes by an earlier template, so no edit of the current one helps. */
 function heldBackBy({ pool, target, now }: PoolState): string {
   if (!target || outdatedIn(pool, target, now).length === 0) return '';
-  return ` The pool still goes by MachineSet ${target.metadata.name}: set spec.paused to false to have it use the present template.`;
+  return ` The pool still goes by MachineSet ${target.metadata.name}: set spec.paused to false to have it use the current template.`;
 }
 
 /** Upstream's preflight checks, under its names. */

@@ -61,7 +61,7 @@ export function targetOf(pool: MachineDeployment, sets: MachineSet[], now: numbe
   return staying.find((set) => outdatedIn(pool, set, now).length === 0) ?? (pool.spec.paused ? staying[0] : undefined);
 }
 
-/** The set of the present template as it should be, whether or not it exists. */
+/** The set of the current template as it should be, whether or not it exists. */
 export function currentSet(
   pool: MachineDeployment,
   sets: MachineSet[],

@@ -7,7 +7,7 @@ import { digest, isRecord, memoize } from '../../../objects/compare.js';
 import { storedConfiguration } from './config-map.js';
 import { bootstrapDigestOf, STAMPED_DIGEST } from './resolved-spec.js';
 
-/** Every text under one of these keys may be secret. Machines' stamps rest on these two rules, so they never change. */
+/** Every text under one of these keys may be secret. Machines' stamps depend on these two rules, so they never change. */
 const SECRET_KEYS = new Set([
   'token',
   'tlsBootstrapToken',

@@ -47,7 +47,7 @@ function restartsOf(s: ControlPlaneState, { name, pods }: Replica, since: number
   return [...new Set([...(kubeletRestarts?.[name] ?? []), ...latest])];
 }
 
-/** Every pod of a Node that falls silent is marked not ready. So afterwards an outage of any length looks like a restart. */
+/** Every pod of a Node that stops reporting is marked not ready. So afterwards an outage of any length looks like a restart. */
 function unseenOutage(s: ControlPlaneState, { name, node }: Replica, { kubeletRestarts }: Soak): number[] {
   const at = readyChangedAt(node);
   const seen = kubeletRestarts?.[name]?.some((restart) => Math.abs(Date.parse(restart) - at) < KUBELET_RESTART_MS);
@@ -64,7 +64,7 @@ export function soakAfter(s: ControlPlaneState, stored: Soak): Soak {
   const restarts = steady
     .map((replica): [string, string[]] => [replica.name, restartsOf(s, replica, since, stored)])
     .filter(([, times]) => times.length > 0);
-  // These also tell of what has failed and recovered between two observations.
+  // These also show what has failed and recovered between two observations.
   const recoveries = [
     ...others.flatMap((replica) => reportedBy(replica).map(readyChangedAt)),
     // A kubelet reports its Node and each pod by itself, so the sign of its restart may be yet to come.
