@@ -6,22 +6,33 @@ import { defineConfig } from 'vitest/config';
 const minutes = 60_000;
 
 const inProcess = {
-maxWorkers: 2, sequence: { groupOrder: 2 }, testTimeout: 2 * minutes,
+  testTimeout: 2 * minutes,
   // The planner makes much short-lived garbage, which a larger young generation collects less often.
   execArgv: ['--max-semi-space-size=64'],
   experimental: { fsModuleCache: true },
+};
+
+const unit = {
+  ...inProcess,
+  maxWorkers: 2,
+  sequence: { groupOrder: 1 },
   tags: [{ name: 'heavy', description: 'Takes seconds of CPU, so npm run test:unit leaves it to npm test.' }],
 };
 
 // Unit tests share the modules that a worker has loaded, except those that replace one.
-const unit = globSync('test/unit/**/*.test.ts');
-const mocking = unit.filter((file) => readFileSync(file, 'utf8').includes('vi.mock('));
+const UNIT = 'test/unit/**/*.test.ts';
+const mocking = globSync(UNIT, { cwd: import.meta.dirname }).filter((file) =>
+  readFileSync(resolve(import.meta.dirname, file), 'utf8').includes('vi.mock('),
+);
+
+// These projects share three workers, so that what computes fills the time that the rest waits for servers.
+const together = { maxWorkers: 3, sequence: { groupOrder: 2 } };
 
 const integration = {
+  ...together,
   globalSetup: 'test/support/install-tools.ts',
-  // These tests mostly wait for servers.
-  maxWorkers: 3,
-  sequence: { groupOrder: 1 },
+  // The servers are written in Go, and short-lived: they may spend memory to save CPU.
+  env: { GOGC: '300' },
   testTimeout: 4 * minutes,
   hookTimeout: 10 * minutes,
 };
@@ -33,23 +44,24 @@ const otherEtcds = (releases ? readdirSync(releases) : []).map((release) => ({
     ...integration,
     name: `etcd-${release}`,
     include: ['test/conformance/real.test.ts', 'test/integration/etcd.test.ts'],
-    env: { QUORATE_ETCD_UNDER_TEST: resolve(releases, release, 'etcd') },
+    env: { ...integration.env, QUORATE_ETCD_UNDER_TEST: resolve(releases, release, 'etcd') },
   },
 }));
 
 export default defineConfig({
   test: {
     projects: [
-      { test: { ...inProcess, name: 'unit', include: ['test/unit/**/*.test.ts'], exclude: mocking, isolate: false } },
-      { test: { ...inProcess, name: 'unit-mocked', include: mocking } },
+      { test: { ...unit, name: 'unit', include: [UNIT], exclude: mocking, isolate: false } },
+      { test: { ...unit, name: 'unit-mocked', include: mocking } },
+      { test: { ...inProcess, ...together, name: 'programs', include: ['test/{cli,toolchain}/**/*.test.ts'] } },
       {
         test: {
           ...inProcess,
+          ...together,
           name: 'simulation',
           include: ['test/{scenarios,simulation}/**/*.test.ts', 'test/conformance/model.test.ts'],
         },
       },
-      { test: { ...inProcess, name: 'cli', include: ['test/{cli,toolchain}/**/*.test.ts'] } },
       {
         test: {
           ...integration,
@@ -58,14 +70,15 @@ export default defineConfig({
         },
       },
       ...otherEtcds,
+      { test: { ...integration, name: 'long', include: ['test/long/**/*.test.ts'] } },
       {
         test: {
           name: 'e2e',
           include: ['test/e2e/**/*.test.ts'],
           globalSetup: 'test/support/install-tools.ts',
-          // Keep this to one file: each boots real control planes, and two at once starve each other on two cores.
-          maxWorkers: 2,
-          sequence: { groupOrder: 2 },
+          // Each file boots real control planes, and two at once starve each other on two cores.
+          maxWorkers: 1,
+          sequence: { groupOrder: 3 },
           testTimeout: 10 * minutes,
           hookTimeout: 10 * minutes,
         },
@@ -76,7 +89,7 @@ export default defineConfig({
           include: ['test/upstream/**/*.test.ts'],
           // The managers have fixed ports.
           maxWorkers: 1,
-          sequence: { groupOrder: 4 },
+          sequence: { groupOrder: 5 },
           testTimeout: 20 * minutes,
           hookTimeout: 10 * minutes,
         },
@@ -87,7 +100,7 @@ export default defineConfig({
           include: ['test/kubelet/**/*.test.ts'],
           globalSetup: 'test/kubelet/install.ts',
           maxWorkers: 1,
-          sequence: { groupOrder: 5 },
+          sequence: { groupOrder: 6 },
           testTimeout: 40 * minutes,
           hookTimeout: 10 * minutes,
         },
@@ -98,7 +111,7 @@ export default defineConfig({
           include: ['test/extended/**/*.test.ts'],
           globalSetup: 'test/support/install-tools.ts',
           maxWorkers: 1,
-          sequence: { groupOrder: 3 },
+          sequence: { groupOrder: 4 },
           testTimeout: 20 * minutes,
           hookTimeout: 10 * minutes,
         },

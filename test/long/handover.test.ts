@@ -1,8 +1,9 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import getPort from 'get-port';
-import { afterAll, afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { Events, Namespaces, Secrets } from '../../src/api/core.js';
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import { ConfigMaps, Events, Namespaces, Secrets } from '../../src/api/core.js';
 import { ExtensionConfigs } from '../../src/api/extension-config.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
@@ -115,6 +116,28 @@ async function released(command: ReturnType<typeof start>) {
 }
 
 describe('with no worker', () => {
+  test.each([
+    ['nothing in a kubeadm-config that nobody has edited', undefined, []],
+    ['a name that was added to kubeadm-config by hand', ['by-hand.example'], ['apiServer.certSANs']],
+  ])('shadow, takeover and plan warn of %s', async (_, certSANs, fields) => {
+    const key = { namespace: 'kube-system', name: 'kubeadm-config' };
+    const { data } = await edge.workload.kube.get(ConfigMaps, key);
+    onTestFinished(() => edge.workload.kube.patch(ConfigMaps, key, { data }));
+    const stored = parse(data.ClusterConfiguration);
+    const ClusterConfiguration = stringify({ ...stored, apiServer: { ...stored.apiServer, certSANs } });
+    await edge.workload.kube.patch(ConfigMaps, key, { data: { ClusterConfiguration } });
+
+    for (const command of [['shadow'], ['takeover', 'edge', '--dry-run'], ['plan', 'edge']]) {
+      const [text, json] = await Promise.all(
+        [[], ['-o', 'json']].map((output) => site.quorate([...command, '-n', 'edge', ...output])),
+      );
+      const answer = JSON.parse(json.stdout);
+      expect([text.exitCode, (answer.items?.[0] ?? answer).droppedByRollout], text.stdout).toEqual([0, fields]);
+      expect(text.stdout.match(/Warning: .*kubeadm-config: (.*)\. Move/)?.[1]).toBe(fields[0]);
+      expect(text.stdout + json.stdout).not.toContain('by-hand.example');
+    }
+  });
+
   test('shadow and dry runs write nothing to either cluster, even with work to do', async () => {
     const [management, workload] = [audits.management.fromNow(), audits.workload.fromNow()];
     const dry = await ended(site.quorate(['takeover', '--all', '-A', '--dry-run', '-o', 'json']));
