@@ -13,8 +13,8 @@ const ROWS = [
   ['handover/', 'explain/'],
   ['plan.'],
   ['order.', 'status/'],
-  ['operations/', 'housekeeping/', 'read/', 'check/'],
-  ['observe/'],
+  ['operations/', 'read/', 'check/'],
+  ['housekeeping/', 'observe/'],
   ['machines/', 'distros/'],
   ['model/'],
 ].map((row) => row.map((part) => `${CP}/${part}`));

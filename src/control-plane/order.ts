@@ -1,66 +1,126 @@
-import { Annotation } from '../api/names.js';
-import { hasAnnotation } from '../api/objects.js';
-import { isChange, type Next, wait } from '../objects/step.js';
-import { addMachine } from './machines/add.js';
+// The order of these rules is the safety argument. The first that gives a step decides it, and the first operation
+// that is due names the saga. One Machine's removal has its own order, in machines/remove.ts.
+
+import type { Next } from '../objects/step.js';
+import { isChange } from '../objects/step.js';
 import { awaitJoin } from './machines/await-join.js';
 import { awaitRemainingHealth } from './machines/preflight.js';
 import { releaseRemoved } from './machines/removal-record.js';
-import { type Departure, finishDeletions, isShortOfVoters } from './machines/remove.js';
+import { finishDeletions, isShortOfVoters } from './machines/remove.js';
 import { topologyGate } from './machines/topology.js';
 import { withoutQuorum } from './machines/unreachable.js';
 import { alarm } from './model/alarms.js';
 import { missingCredentials } from './model/credentials.js';
 import { hasDeadVoter } from './model/health.js';
 import type { ControlPlaneState } from './model/model.js';
+import type { Operation, Rule } from './model/operation.js';
 import { unsettled } from './model/settled.js';
 import { invalidSpec } from './model/validity.js';
+import { adoption } from './operations/adoption.js';
+import { deletion } from './operations/deletion.js';
+import { awaitCluster, awaitInfrastructure, initialize } from './operations/initialize.js';
 import { removeOrphan, unaccounted } from './operations/orphans.js';
-import { paced, pacedAddOn } from './operations/pacing/pacing.js';
-import { awaitHealthCheck, repair } from './operations/remediation.js';
-import { rollOut } from './operations/rollout.js';
+import { pacedAddOn, underPolicy } from './operations/pacing/pacing.js';
+import { awaitHealthCheck, remediation, repair, replacement } from './operations/remediation.js';
+import { rollout } from './operations/rollout.js';
 import { dropUnwanted, scaleDown } from './operations/scale-down.js';
+import { addMissingMachine, scaleUp } from './operations/scale-up.js';
 
-/** The next step for a cluster that holds data. The order of these rules is the safety argument. */
-export function nextWhileRunning(s: ControlPlaneState): Next {
-  // 0. A Machine whose member is known to be gone may be the very reason that nothing answers.
-  const removed = releaseRemoved(s);
-  if (removed) return removed;
+const withoutCluster: Rule = { next: awaitCluster, alone: true };
 
-  // 1. Without a fresh view of a quorum, nothing is changed.
-  const lost = withoutQuorum(s);
-  if (lost) return lost;
+export const ORDER: (Rule | Operation)[] = [
+  // These ask nothing of the workload cluster.
+  deletion,
+  withoutCluster,
+  adoption,
+  { next: awaitInfrastructure, alone: true },
+  initialize,
 
-  // 2. What has begun to leave goes first. A deletion that is held yields, since only a repair can free it.
-  const departure = finishDeletions(s);
-  if (departure && (isChange(departure.next) || departure.next.code === 'MemberRemoval')) return departure.next;
-  const orphan = removeOrphan(s);
-  if (orphan) return orphan;
-  const next =
-    departure && !departure.held ? besideDeparture(s, departure) : (restoreSize(s, departure) ?? atSize(s, departure));
-  // No wait ends while the cluster takes no writes, and no join while a CA cannot be used.
-  return isChange(next) ? next : (alarm(s) ?? (next.code === 'Join' ? missingCredentials(s) : undefined) ?? next);
+  // From here on the cluster holds data. A Machine whose member has left may be the very reason that nothing answers.
+  { next: releaseRemoved },
+  // Without a fresh view of a quorum, nothing is changed.
+  { next: withoutQuorum },
+  // What has begun to leave goes first.
+  { next: continueRemoval },
+  { next: removeOrphan },
+
+  ...[
+    { next: besideRemoval },
+    { next: restoreSize },
+    // The control plane is at its size or above, and every voter is connected.
+    remediation,
+    { next: heldRemoval },
+    planned(underPolicy(rollout)),
+    planned(scaleDown),
+    replacement,
+    scaleUp,
+    { next: atRest },
+  ].map(unlessAlarm),
+];
+
+export function decide(s: ControlPlaneState): { rule: Rule; next: Next; operation?: Operation } {
+  for (const rule of ORDER) {
+    const next = rule.next?.(s);
+    if (!next) continue;
+    if (rule === withoutCluster) return { rule, next };
+    const due = ORDER.filter((one) => 'name' in one).find((one) => one.due?.(s));
+    return { rule, next, operation: 'name' in rule && !rule.due ? rule : due };
+  }
+  throw new Error('no rule has given a step');
+}
+
+/** No wait ends while the cluster takes no writes, and no join while a CA cannot be used. */
+function unlessAlarm<R extends Rule>(rule: R): R {
+  return amended(rule, (s, next) =>
+    isChange(next) ? next : (alarm(s) ?? (next.code === 'Join' ? missingCredentials(s) : undefined) ?? next),
+  );
+}
+
+/** A planned change waits for the topology. If it has to wait and so does a repair, status tells of the repair. */
+function planned(operation: Operation): Operation {
+  return amended(operation, (s, next) => {
+    const change = topologyGate(s) ?? next;
+    return isChange(change) ? change : (repair(s, s.active) ?? change);
+  });
+}
+
+function amended<R extends Rule>(rule: R, amend: (s: ControlPlaneState, next: Next) => Next): R {
+  const next: Rule['next'] = (s) => {
+    const step = rule.next?.(s);
+    return step && amend(s, step);
+  };
+  return { ...rule, next };
+}
+
+function continueRemoval(s: ControlPlaneState): Next | undefined {
+  const next = finishDeletions(s)?.next;
+  return next && (isChange(next) || next.code === 'MemberRemoval') ? next : undefined;
 }
 
 /** A drain can be stuck for good, and meanwhile a dead voter has to go and a missing one has to come. */
-function besideDeparture(s: ControlPlaneState, departure: Departure): Next {
+function besideRemoval(s: ControlPlaneState): Next | undefined {
+  const departure = finishDeletions(s);
+  // One that is held yields, since only a repair can free it.
+  if (!departure || departure.held) return undefined;
   const { next, slowAt = Infinity } = departure;
   if (s.now < slowAt) return { ...next, until: Math.min(next.until ?? Infinity, slowAt) };
-  const step = restoreSize(s, departure);
+  const step = restoreSize(s);
   return step && isChange(step) && (step.action !== 'createMachine' || isShortOfVoters(s)) ? step : next;
 }
 
-function restoreSize(s: ControlPlaneState, departure: Departure | undefined): Next | undefined {
-  // 3. etcd adds nobody while a voter is disconnected, so a dead voter has to leave before its replacement can join.
+function restoreSize(s: ControlPlaneState): Next | undefined {
+  // etcd adds nobody while a voter is disconnected, so a dead voter has to leave before its replacement can join.
   const dead = s.active.filter(hasDeadVoter);
   const joiners = s.active.filter((replica) => s.joining.includes(replica));
   const repairs = [repair(s, dead), repair(s, joiners), dropUnwanted(s)].filter((step) => step !== undefined);
   const urgent = repairs.find(isChange) ?? repairs[0];
   if (urgent) return urgent;
 
-  // 4. Unknown or unhealthy is no reason to remove.
+  // Unknown or unhealthy is no reason to remove.
   if (dead[0]) return awaitHealthCheck(s, dead[0]);
 
   // A server that stays for those who join through it leaves before anything else is begun.
+  const departure = finishDeletions(s);
   if (departure?.next.code === 'JoinAddress') return departure.next;
 
   // A pending join is the one membership change in flight.
@@ -68,35 +128,18 @@ function restoreSize(s: ControlPlaneState, departure: Departure | undefined): Ne
   const unmatched = unaccounted(s);
   if (unmatched) return unmatched;
 
-  // 5. Every voter is connected, so the missing Machine is added even if another one is unhealthy.
-  const { replicas } = s.desired;
-  if (s.active.length >= replicas || s.replicas.some(hasDeadVoter)) return undefined;
-  // An even number of voters tolerates no more failures than one fewer would.
-  const degraded =
-    hasAnnotation(s.plane, Annotation.remediationInProgress) || departure || (s.etcd && s.active.length % 2 === 0);
-  const adding =
-    (degraded ? undefined : topologyGate(s)) ?? addMachine(s, `there are ${s.active.length} of ${replicas}`);
-  // Beside a deletion that is held, only a marked Machine can make room.
-  const repairing = adding.code === 'NoRoom' ? repair(s, s.active) : undefined;
-  return repairing && isChange(repairing) ? repairing : adding;
+  // Every voter is connected, so the missing Machine is added even if another one is unhealthy.
+  const adding = addMissingMachine(s, departure !== undefined);
+  // Beside a deletion that is held, only a Machine that has failed its health check can make room.
+  return (adding?.code === 'NoRoom' && remediation.next?.(s)) || adding;
 }
 
-function atSize(s: ControlPlaneState, departure: Departure | undefined): Next {
-  const repairing = repair(s, s.active);
-  if (repairing && isChange(repairing)) return repairing;
+function heldRemoval(s: ControlPlaneState): Next | undefined {
+  const next = finishDeletions(s)?.next;
   // The Machine that would be the successor has no vote, so that one is the trouble.
-  if (departure) return (departure.next.code === 'Successor' && awaitRemainingHealth(s)) || departure.next;
-  const planned = unreadHosts(s) ?? paced(s, rollOut(s)) ?? scaleDown(s);
-  const change = planned && (topologyGate(s) ?? planned);
-  const due = change && isChange(change) ? change : (repairing ?? change);
-  return due ?? missingCredentials(s) ?? invalidSpec(s) ?? unsettled(s) ?? pacedAddOn(s);
+  return (next?.code === 'Successor' && awaitRemainingHealth(s)) || next;
 }
 
-/** Which Machine goes next depends on which are outdated. */
-function unreadHosts({ unsure, unread }: ControlPlaneState): Next | undefined {
-  if (unsure.length === 0) return undefined;
-  const causes = unread.map(({ kind, error }) => `${kind} could not be read: ${error}`).join('; ');
-  return wait('HostsUnread', `${causes}. Check the provider, and Quorate's permission to read its kinds.`, {
-    poll: true,
-  });
+function atRest(s: ControlPlaneState): Next {
+  return repair(s, s.active) ?? missingCredentials(s) ?? invalidSpec(s) ?? unsettled(s) ?? pacedAddOn(s);
 }

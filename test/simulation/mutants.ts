@@ -27,13 +27,13 @@ const DRAIN = 'src/control-plane/machines/drain.ts';
 const ROLLOUT = 'src/control-plane/operations/rollout.ts';
 const SETTLED = 'src/control-plane/model/settled.ts';
 const UPKEEP = 'src/control-plane/distros/kubeadm/workload-updates.ts';
-const RUNNING = 'src/control-plane/order.ts';
+const RULES = 'src/control-plane/order.ts';
 
 export const MUTANTS: Mutant[] = [
   mutant('A removal leaves a quorum', [REMOVE, 'if (!quorate) return', 'if (false) return']),
   mutant('A deletion that would cost too much is held', [REMOVE, '  if (cost) {\n', '  if (false) {\n']),
   mutant('A voter leaves only while nobody joins', [REMOVE, 'if (votes && joiner) {', 'if (false) {']),
-  mutant('Nobody is added while another joins', [RUNNING, 'if (s.joining[0]) return', 'if (false) return']),
+  mutant('Nobody is added while another joins', [RULES, 'if (s.joining[0]) return', 'if (false) return']),
   mutant('Unknown is never a vote', [
     'src/control-plane/model/quorum.ts',
     "'unknown' && connected === true",
@@ -54,9 +54,9 @@ export const MUTANTS: Mutant[] = [
     'kube.list(Pods, STATIC_PODS),',
     'kube.list(Pods, STATIC_PODS).catch(() => []),',
   ]),
-  mutant('A dead voter leaves before any Machine is added', [RUNNING, 'repair(s, dead), ', '']),
-  mutant('An unwanted Machine is not waited for', [RUNNING, ', dropUnwanted(s)]', ']']),
-  mutant('Orphan members are removed', [RUNNING, 'if (orphan) return orphan;', '']),
+  mutant('A dead voter leaves before any Machine is added', [RULES, 'repair(s, dead), ', '']),
+  mutant('An unwanted Machine is not waited for', [RULES, ', dropUnwanted(s)]', ']']),
+  mutant('Orphan members are removed', [RULES, '{ next: removeOrphan },', '']),
   mutant('No orphan is removed during a join', [
     'src/control-plane/operations/orphans.ts',
     ' || s.joining.length > 0',
@@ -67,7 +67,7 @@ export const MUTANTS: Mutant[] = [
     "!node && disconnected && member.health !== 'healthy' && ",
     '',
   ]),
-  mutant('Nothing changes beside a member that is unaccounted for', [RUNNING, 'if (unmatched) return unmatched;', '']),
+  mutant('Nothing changes beside a member that is unaccounted for', [RULES, 'if (unmatched) return unmatched;', '']),
   mutant('The drain comes before the member', [
     DRAIN,
     "if (deleting?.status !== 'True' || deleting.reason !== 'WaitingForPreTerminateHook')",
@@ -105,7 +105,7 @@ export const MUTANTS: Mutant[] = [
   mutant('A step acts only if it is planned again', [
     'activities/control-plane/control-plane.ts',
     'if (!context || !sameStep({ ...step, action }, context.plan.next))',
-    'if (pass) pass.plan.next = { ...step, action };\n      if (!pass)',
+    'if (context) context.plan.next = { ...step, action };\n      if (!context)',
   ]),
   mutant('A matching stamp means current', [
     'src/control-plane/model/up-to-date.ts',
@@ -165,7 +165,7 @@ export const MUTANTS: Mutant[] = [
     ' ?? awaitRemainingHealth(s, departing)',
     '',
   ]),
-  mutant('A lost quorum blocks', [RUNNING, 'if (lost) return lost;', '']),
+  mutant('A lost quorum blocks', [RULES, '{ next: withoutQuorum },', '']),
   mutant('A Node needs no provider ID to be found', [
     'src/control-plane/observe/nodes.ts',
     'of SIGNS)',
@@ -210,7 +210,7 @@ export const MUTANTS: Mutant[] = [
     'return isOther ?',
     'return false ?',
   ]),
-  mutant('A confirmed removal is released without a read', [RUNNING, 'if (removed) return removed;', '']),
+  mutant('A confirmed removal is released without a read', [RULES, '{ next: releaseRemoved },', '']),
   mutant('After a lost reply, the survivors must bear a dead voter', [
     'src/control-plane/machines/removal-record.ts',
     'survivors.length > removal.voters / 2 && ',
@@ -222,7 +222,7 @@ export const MUTANTS: Mutant[] = [
     'return intent && isFuture',
     'return false && isFuture',
   ]),
-  mutant('A stuck drain holds up no repair', [RUNNING, 'if (s.now < slowAt)', 'if (true)']),
+  mutant('A stuck drain holds up no repair', [RULES, 'if (s.now < slowAt)', 'if (true)']),
   mutant('A wait that lasts becomes a block', [
     'src/control-plane/model/overdue.ts',
     'if (now < overdueAt)',
@@ -236,7 +236,7 @@ export const MUTANTS: Mutant[] = [
     'if (!changeWaits(s))',
     'if (true)',
   ]),
-  mutant('CoreDNS waits under a hold', [RUNNING, '?? pacedAddOn(s)', "?? { action: 'none', reason: '' }"]),
+  mutant('CoreDNS waits under a hold', [RULES, '?? pacedAddOn(s)', "?? { action: 'none', reason: '' }"]),
   mutant('kubeadm-config is rewritten only for a change', [
     UPKEEP,
     '(writtenFor ? writtenFor !== stamp : changing)',

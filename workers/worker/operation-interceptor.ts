@@ -2,21 +2,21 @@
 import { proxySinks, type Sinks, type WorkflowInterceptors, workflowInfo } from '@temporalio/workflow';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import { outcomeOf, type RunMemo } from '../../src/api/temporal/run-memo.js';
-import type { Operation } from '../../src/api/temporal/standing.js';
+import type { OperationMemo } from '../../src/api/temporal/standing.js';
 import type { Carried } from '../../workflows/control-plane/run.js';
 
 export interface OperationSinks extends Sinks {
-  operations: { note(ref: EntityRef, operation: Omit<Operation, 'startedAt'>): void };
+  operations: { note(ref: EntityRef, operation: Omit<OperationMemo, 'startedAt'>): void };
 }
 
 /** Tells the worker of each change to that memo. A sink leaves nothing in the history. */
 export function interceptors(): WorkflowInterceptors {
   const { operations } = proxySinks<OperationSinks>();
-  const present = (): Operation | undefined => workflowInfo().memo?.operation as Operation | undefined;
+  const present = (): OperationMemo | undefined => workflowInfo().memo?.operation as OperationMemo | undefined;
   let ref: EntityRef | undefined;
   let unfinished: Carried['unfinished'];
   let generation = 0;
-  let noted: Operation | undefined;
+  let noted: OperationMemo | undefined;
   return {
     inbound: [
       {

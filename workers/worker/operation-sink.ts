@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { Notice, Ports } from '../../activities/ports.js';
 import { causeOf } from '../../src/api/cause.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
-import type { Operation } from '../../src/api/temporal/standing.js';
+import type { OperationMemo } from '../../src/api/temporal/standing.js';
 import { DISTROS } from '../../src/control-plane/distros/distros.js';
 import type { OperationSinks } from './operation-interceptor.js';
 
@@ -34,10 +34,10 @@ export function operationSinks(ports: Ports, log: Logger, served?: string): Inje
   };
 }
 
-function noticeOf({ saga, cause, generation, outcome }: Omit<Operation, 'startedAt'>): Notice {
+function noticeOf({ saga, cause, generation, outcome }: Omit<OperationMemo, 'startedAt'>): Notice {
   const what = !outcome ? 'started' : outcome === 'done' ? 'ended' : `ended, with ${outcome} due next`;
   return {
     reason: outcome ? 'OperationEnded' : 'OperationStarted',
-    message: `Operation ${saga} ${what}${cause ? `: ${cause}` : ''} (generation ${generation})`,
+    message: `OperationMemo ${saga} ${what}${cause ? `: ${cause}` : ''} (generation ${generation})`,
   };
 }

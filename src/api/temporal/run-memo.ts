@@ -1,4 +1,4 @@
-import type { Operation, Saga } from './standing.js';
+import type { OperationMemo, Saga } from './standing.js';
 
 /** What is due of a control plane. A pause hides that. */
 export type Due = Saga | 'idle' | 'paused';
@@ -7,24 +7,24 @@ export type Due = Saga | 'idle' | 'paused';
 export interface RunMemo {
   /** What the run first found due, which says what became of an operation that the run before it left open. */
   opening?: Due;
-  operation?: Operation;
+  operation?: OperationMemo;
 }
 
-export interface Look extends Pick<Operation, 'cause' | 'generation'> {
+export interface Observed extends Pick<OperationMemo, 'cause' | 'generation'> {
   due: Due;
   at: string;
 }
 
 /** The planner names these only once the saga has nothing left to do: no Machine to adopt, to start with, or to replace. */
-const ONLY_AFTER: Partial<Record<Saga, Saga[]>> = {
+const DONE_ONCE_DUE: Partial<Record<Saga, Saga[]>> = {
   initialize: ['scaleUp', 'scaleDown', 'rollout', 'remediation'],
   rollout: ['scaleUp', 'scaleDown'],
   remediation: ['scaleUp'],
   adoption: ['initialize', 'scaleUp', 'scaleDown', 'rollout', 'remediation'],
 };
 
-/** The same object when the look changes nothing. */
-export function memoAfter(memo: RunMemo, { due, cause, generation, at }: Look): RunMemo {
+/** The same object when the observation changes nothing. */
+export function memoAfter(memo: RunMemo, { due, cause, generation, at }: Observed): RunMemo {
   const { operation } = memo;
   if (operation) {
     const outcome = operation.outcome ? undefined : outcomeOf(operation.saga, due);
@@ -36,7 +36,7 @@ export function memoAfter(memo: RunMemo, { due, cause, generation, at }: Look): 
 }
 
 /** Undefined while the saga goes on, or may. */
-export function outcomeOf(saga: Saga, due: Due): Operation['outcome'] {
+export function outcomeOf(saga: Saga, due: Due): OperationMemo['outcome'] {
   if (due === saga || due === 'paused') return undefined;
-  return due === 'idle' || ONLY_AFTER[saga]?.includes(due) ? 'done' : due;
+  return due === 'idle' || DONE_ONCE_DUE[saga]?.includes(due) ? 'done' : due;
 }

@@ -3,6 +3,9 @@
 /** The query that a control plane's workflow answers with its `Standing`, or with null until it has observed. */
 export const STANDING = 'standing';
 
+/** An operation, and the part of the workflow that carries it out. */
+export type Saga = 'initialize' | 'scaleUp' | 'scaleDown' | 'rollout' | 'remediation' | 'adoption' | 'deletion';
+
 /** `Waiting` resolves without a person, and `Blocked` needs one. */
 export type State = 'Settled' | 'Working' | 'Waiting' | 'Blocked' | 'Paused';
 
@@ -17,6 +20,8 @@ export interface Standing {
   saga?: Saga;
   /** Why it is due. */
   cause?: string;
+  /** How far it has come, in words such as "Machine 2 of 3". */
+  progress?: string;
   /** Of the `Waiting` or `Blocked` condition. */
   reason?: string;
   message: string;
@@ -51,7 +56,7 @@ export interface Tolerance {
 }
 
 /** The memo `operation` of a run that carries one out. Each run of a long operation describes its own part. */
-export interface Operation {
+export interface OperationMemo {
   saga: Saga;
   cause?: string;
   generation: number;
@@ -67,5 +72,3 @@ export const Attribute = {
   state: 'QuorateState',
   version: 'QuorateVersion',
 } as const;
-
-export type Saga = 'initialize' | 'scaleUp' | 'scaleDown' | 'rollout' | 'remediation' | 'adoption' | 'deletion';

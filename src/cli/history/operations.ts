@@ -1,5 +1,5 @@
 import { outcomeOf, type RunMemo } from '../../api/temporal/run-memo.js';
-import type { Operation, Saga } from '../../api/temporal/standing.js';
+import type { OperationMemo, Saga } from '../../api/temporal/standing.js';
 
 export interface RunRecord extends RunMemo {
   runId: string;
@@ -8,7 +8,7 @@ export interface RunRecord extends RunMemo {
   closedAt?: string;
 }
 
-export interface PastOperation extends Omit<Operation, 'outcome'> {
+export interface PastOperation extends Omit<OperationMemo, 'outcome'> {
   /** `abandoned`: the control plane was handed back, or vanished. `failed` and `terminated` are said of the workflow. */
   outcome: 'running' | 'paused' | 'done' | 'superseded' | 'abandoned' | 'failed' | 'terminated';
   supersededBy?: Saga;
@@ -26,7 +26,7 @@ export function operationsOf(runs: RunRecord[]): PastOperation[] {
     if (open) Object.assign(open, { outcome, endedAt, supersededBy });
     open = undefined;
   }
-  function endAs(outcome: Operation['outcome'], at: string | undefined): void {
+  function endAs(outcome: OperationMemo['outcome'], at: string | undefined): void {
     if (outcome === 'done') end('done', at);
     else if (outcome) end('superseded', at, outcome);
   }

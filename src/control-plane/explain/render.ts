@@ -18,6 +18,7 @@ function answersOf(explanation: Explanation, age = ''): [string, string][] {
     ['Serving', serving === undefined ? 'unknown: the cluster could not be read' : serving ? 'yes' : 'no'],
     ['Quorum', etcd ? toleranceSentence(etcd, serving) : externalEtcd ? 'etcd is external' : 'unknown'],
     ...lines('Operation', saga ? [cause ? `${saga}: ${cause}` : saga] : []),
+    ...lines('Progress', explanation.progress ? [explanation.progress] : []),
     ...lines('Pacing', explanation.pacing ? [pacingSentence(explanation.pacing)] : []),
     ...lines('Hold', explanation.hold === undefined ? [] : [holdSentence(explanation.hold)]),
     ['State', `${state}${reason && reason !== state ? ` (${reason})` : ''}${since ? ` since ${since}${age}` : ''}.`],

@@ -4,9 +4,18 @@ import { listed } from '../../api/text.js';
 import { blocked, type Next } from '../../objects/step.js';
 import { minorOf } from '../../objects/versions.js';
 import type { ControlPlaneState } from '../model/model.js';
+import type { Operation } from '../model/operation.js';
+
+export const adoption: Operation = {
+  name: 'adoption',
+  alone: true,
+  due: ({ unowned }) => unowned.length > 0,
+  cause: ({ unowned }) => `${unowned.length} Machines had no owner`,
+  next: adopt,
+};
 
 /** All or none: a control plane that owns only some of its Machines would miscount. */
-export function adopt(s: ControlPlaneState): Next | undefined {
+function adopt(s: ControlPlaneState): Next | undefined {
   if (s.unowned.length === 0) return undefined;
   for (const machine of s.unowned) {
     const obstacle = obstacleTo(s, machine);

@@ -1,12 +1,33 @@
 import { isCollecting } from '../../api/deletion-guard.js';
-import { hasAnnotation } from '../../api/objects.js';
+import { hasAnnotation, isDeleting } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { type Next, wait } from '../../objects/step.js';
+import { metadataTasks } from '../housekeeping/housekeeping.js';
 import { hasOrphanedAll } from '../model/cascade.js';
 import type { ControlPlaneState } from '../model/model.js';
+import type { Operation } from '../model/operation.js';
+
+export const deletion: Operation = {
+  name: 'deletion',
+  condition: 'Deleting',
+  alone: true,
+  due: ({ plane, cluster }) => isDeleting(plane) || (cluster !== undefined && isDeleting(cluster)),
+  cause: () => 'the cluster or its control plane was deleted',
+  progress: ({ replicas }) => `Machines left: ${replicas.length}`,
+  next(s) {
+    if (isDeleting(s.plane)) return tearDown(s);
+    if (!s.cluster || !isDeleting(s.cluster)) return undefined;
+    return wait('ClusterDeletion', `Cluster ${s.cluster.metadata.name} is being deleted, workers first.`);
+  },
+  // Timeouts still reach Machines that are going.
+  housekeeping(s, next) {
+    if (!isDeleting(s.plane) || s.active.length > 0 || next.action !== 'wait') return [];
+    return [...(s.cluster ? metadataTasks(s, next) : []), ...(s.distro.housekeeping?.(s) ?? [])];
+  },
+};
 
 /** The whole cluster goes, so etcd is not asked anything: it may be gone already. */
-export function tearDown(s: ControlPlaneState): Next {
+function tearDown(s: ControlPlaneState): Next {
   const { plane, workers, replicas, distro } = s;
   if (isCollecting(plane, 'orphan'))
     return wait('Orphaning', 'Waiting for the garbage collector to orphan the Machines, which are to be kept.');

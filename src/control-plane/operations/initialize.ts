@@ -7,10 +7,40 @@ import { awaitHostDeletion, beforeOurHook } from '../machines/drain.js';
 import { whyItLeaves } from '../machines/preflight.js';
 import { withinRetries } from '../machines/retries.js';
 import { isOurOwn } from '../model/assess.js';
+import { missingCredentials } from '../model/credentials.js';
+import { knownJoiners, machineProgress, needsRepair, needsRollout } from '../model/due.js';
 import { needsRemediation } from '../model/health.js';
 import { joinStage } from '../model/join.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
-import { invalidSpec, unsupported } from '../model/validity.js';
+import type { Operation } from '../model/operation.js';
+import { invalidSpec, misnamed, unsupported } from '../model/validity.js';
+
+export const initialize: Operation = {
+  name: 'initialize',
+  due: (s) => !s.initialized || awaitsFirstNode(s),
+  cause: ({ desired }) => `a new cluster of ${desired.version}`,
+  progress: (s) => machineProgress(s, 0),
+  next(s) {
+    const [first, second] = s.replicas;
+    if (!first) return missingCredentials(s) ?? withoutMachines(s);
+    // A sole Machine that has had a Node holds data, and is under every rule of a running cluster.
+    const restored = !s.workload.known && s.holdsData && !(s.answers && isOurOwn(first));
+    if (s.initialized || second || restored) return undefined;
+    return (first.deleting ? undefined : missingCredentials(s)) ?? firstMachine(s, first);
+  },
+};
+
+/** The first Machine serves a moment before its Node shows. */
+function awaitsFirstNode(s: ControlPlaneState): boolean {
+  const [first, second] = s.replicas;
+  if (!first || second || first.deleting || s.desired.replicas < 1) return false;
+  return knownJoiners(s).includes(first) && !needsRepair(s, first) && !needsRollout(s);
+}
+
+export function awaitCluster(s: ControlPlaneState): Next | undefined {
+  if (s.cluster) return misnamed(s);
+  return wait('Cluster', 'Waiting for a Cluster to own this control plane. Check its spec.controlPlaneRef.');
+}
 
 export function awaitInfrastructure({ cluster }: ControlPlaneState): Next | undefined {
   if (!cluster) return undefined;
@@ -25,7 +55,7 @@ export function awaitInfrastructure({ cluster }: ControlPlaneState): Next | unde
 }
 
 /** A cluster that has held data is never initialised again. */
-export function withoutMachines(s: ControlPlaneState): Next {
+function withoutMachines(s: ControlPlaneState): Next {
   if (s.initialized)
     return blocked(
       'NoMachines',
@@ -41,7 +71,7 @@ export function withoutMachines(s: ControlPlaneState): Next {
 }
 
 /** The only Machine, before it has set the cluster up. There is no quorum to keep yet. */
-export function firstMachine(s: ControlPlaneState, replica: Replica): Next {
+function firstMachine(s: ControlPlaneState, replica: Replica): Next {
   const { name, machine } = replica;
   if (replica.deleting) {
     if (!hasAnnotation(machine, s.distro.hook)) return awaitHostDeletion(replica);

@@ -1,19 +1,58 @@
 import { Annotation, JOINED } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
+import { listed } from '../../api/text.js';
 import { byRank } from '../../objects/compare.js';
 import { conditionOf, isFalse } from '../../objects/conditions.js';
 import { blocked, isChange, kubectlDelete, type Next, wait } from '../../objects/step.js';
 import { deleteMachine } from '../machines/remove.js';
 import { withinRetries } from '../machines/retries.js';
 import { addressAdvice } from '../model/cloud-controller.js';
+import { isGrowing, knownJoiners, needsRepair } from '../model/due.js';
 import { componentProblem, hasDeadVoter, isHealthChecked, needsRemediation } from '../model/health.js';
-import { mayBeMarkedForRestart } from '../model/kubelet-restart.js';
+import { mayBeMarkedForRestart, restartDeadlines } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
-import { isStateUnknown } from '../model/quorum.js';
+import type { Operation } from '../model/operation.js';
+import { isCorrupt, isStateUnknown } from '../model/quorum.js';
 
 /** Twice the time that a health check gives a Machine by default. */
 const STARTUP_MS = 20 * 60_000;
 const WHY = 'its health check failed';
+
+export const remediation: Operation = {
+  name: 'remediation',
+  condition: 'Remediating',
+  due: (s) => s.replicas.some((replica) => needsRepair(s, replica)),
+  cause,
+  progress(s) {
+    const healthy = s.active.filter((replica) => !needsRepair(s, replica) && !s.joining.includes(replica));
+    return `${healthy.length} of ${s.desired.replicas} Machines healthy`;
+  },
+  next: (s) => [repair(s, s.active)].find((step) => step && isChange(step)),
+  recheckAt: (s) => s.replicas.flatMap((replica) => restartDeadlines(s, replica)),
+};
+
+/** The same operation once nothing is unhealthy: a Machine still leaves or joins, or an etcd member has none. */
+export const replacement: Operation = {
+  ...remediation,
+  due(s) {
+    if (s.active.length < s.replicas.length) return true;
+    if (!isGrowing(s)) return s.unmatchedMembers.length > 0;
+    const replaces = ({ machine }: Replica): boolean => hasAnnotation(machine, Annotation.remediationFor);
+    return hasAnnotation(s.plane, Annotation.remediationInProgress) || knownJoiners(s).some(replaces);
+  },
+  next: undefined,
+};
+
+function cause({ replicas, active }: ControlPlaneState, next: Next): string {
+  const names = (some: Replica[]): string => listed(some.map(({ name }) => name));
+  const [failed, dead] = [replicas.filter(needsRemediation), active.filter(hasDeadVoter)];
+  const deleted = replicas.filter(({ deleting }) => deleting);
+  const corrupt = dead.every(({ member }) => member && isCorrupt(member));
+  if (failed.length > 0) return `a health check failed ${names(failed)}`;
+  if (dead.length > 0) return `the etcd member of ${names(dead)} is ${corrupt ? 'corrupt' : 'down'}`;
+  if (deleted.length > 0) return `${names(deleted)} was deleted`;
+  return next.action === 'removeMember' ? 'an etcd member has no Machine' : 'a Machine is being replaced';
+}
 
 /** A health check judges the Node that core has linked, which on a reused host has long been down. */
 function isMarkedForOldNode({ now }: ControlPlaneState, replica: Replica): boolean {

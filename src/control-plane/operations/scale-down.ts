@@ -1,4 +1,5 @@
 import { isChange, type Next } from '../../objects/step.js';
+import { deletedAt } from '../machines/drain.js';
 import { nextToLeave } from '../machines/placement.js';
 import { awaitRemainingHealth, rolloutRefusal, whyItLeaves } from '../machines/preflight.js';
 import { deleteMachine } from '../machines/remove.js';
@@ -6,10 +7,23 @@ import { allowedSpec, isMadeFrom } from '../model/allowed-spec.js';
 import { hasDeadVoter } from '../model/health.js';
 import { isBroken } from '../model/kubelet-restart.js';
 import type { ControlPlaneState } from '../model/model.js';
+import type { Operation } from '../model/operation.js';
 import { isStateUnknown } from '../model/quorum.js';
 import { invalidSpec } from '../model/validity.js';
 
-export function scaleDown(s: ControlPlaneState): Next | undefined {
+export const scaleDown: Operation = {
+  name: 'scaleDown',
+  condition: 'ScalingDown',
+  // A Machine that was made after another was deleted is its replacement, and no surplus.
+  due: ({ replicas, active, desired }) =>
+    replicas.length > desired.replicas &&
+    !replicas.some((departing) => active.some(({ createdAt }) => createdAt >= deletedAt(departing))),
+  cause: ({ desired }) => `spec.replicas is ${desired.replicas}`,
+  progress: ({ replicas, desired }) => `${replicas.length} Machines, down to ${desired.replicas}`,
+  next: removeSurplus,
+};
+
+function removeSurplus(s: ControlPlaneState): Next | undefined {
   const departing = nextToLeave(s);
   if (s.active.length <= s.desired.replicas || !departing) return undefined;
   // Losing a Machine that is unhealthy anyway does not need the others to be healthy, only quorum.

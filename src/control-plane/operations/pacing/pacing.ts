@@ -14,6 +14,7 @@ import { isGranted, placeOf, progressOf } from '../../../rollout-policy/turn.js'
 import { scheduleAt } from '../../../rollout-policy/windows.js';
 import { addOnChange, isHeld } from '../../model/due-change.js';
 import type { ControlPlaneState } from '../../model/model.js';
+import type { Operation } from '../../model/operation.js';
 import { expiryOf } from '../../model/up-to-date.js';
 import { policyOf, progressNow } from './progress.js';
 import { isHealthy, soakDeadlines, soakedAt } from './soak.js';
@@ -21,8 +22,17 @@ import { isHealthy, soakDeadlines, soakedAt } from './soak.js';
 /** Longer than any wait for a window. */
 const EXPIRY_WATCH_MS = 16 * 86_400_000;
 
+export function underPolicy(rollout: Operation): Operation {
+  return {
+    ...rollout,
+    next: (s) => paced(s, rollout.next?.(s)),
+    advice: (s) => [...(rollout.advice?.(s) ?? []), ...pacingAdvice(s)],
+    recheckAt: (s, next) => [...(rollout.recheckAt?.(s, next) ?? []), ...pacingDeadlines(s, next)],
+  };
+}
+
 /** The rollout's step, or what it waits for. Taking a surplus away finishes the current Machine, and never waits. */
-export function paced(s: ControlPlaneState, step: Next | undefined): Next | undefined {
+function paced(s: ControlPlaneState, step: Next | undefined): Next | undefined {
   if (!step || !isChange(step) || s.active.length > s.desired.replicas) return step;
   return whenAllowed(s, step);
 }
@@ -139,7 +149,7 @@ export function gate(
 }
 
 /** What should be seen to although no rollout may be due. */
-export function pacingAdvice(s: ControlPlaneState): (string | undefined)[] {
+function pacingAdvice(s: ControlPlaneState): (string | undefined)[] {
   const opensAt = scheduleAt(s.policies[0]?.spec.windows, s.now).opensAt ?? 0;
   const expiring = s.active.filter((replica) => expiryOf(replica) < opensAt).map(({ name }) => name);
   const warning = `The certificates of ${listed(expiring)} expire before the next maintenance window, at ${timestamp(opensAt)}. Add an earlier one.`;
@@ -147,7 +157,7 @@ export function pacingAdvice(s: ControlPlaneState): (string | undefined)[] {
 }
 
 /** When the record or the advice changes with time alone. */
-export function pacingDeadlines(s: ControlPlaneState, next: Next): (number | undefined)[] {
+function pacingDeadlines(s: ControlPlaneState, next: Next): (number | undefined)[] {
   const [policy, progress] = [policyOf(s), progressNow(s, next)];
   if (!policy) return [];
   const { closesAt, opensAt } = scheduleAt(policy.spec.windows, s.now);
