@@ -1,3 +1,5 @@
+import { Secrets } from '../../src/api/core.js';
+import { Label } from '../../src/api/names.js';
 import type {
   Change,
   Decision,
@@ -6,28 +8,28 @@ import type {
   StepId,
   StepResult,
 } from '../../src/api/temporal/decision.js';
+import { CHANGES, HOUSEKEEPING } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import * as authority from '../../src/clients/pki/authority.js';
 import { explanationOf } from '../../src/control-plane/explain/explanation.js';
 import { asMarkdown } from '../../src/control-plane/explain/render.js';
 import { standingOf } from '../../src/control-plane/explain/standing.js';
 import { occasionOf } from '../../src/control-plane/housekeeping/housekeeping.js';
+import type { Inputs } from '../../src/control-plane/machines/steps.js';
+import { STEPS } from '../../src/control-plane/machines/steps.js';
 import type { Housekeeping, Settings } from '../../src/control-plane/model/model.js';
 import { sameStep } from '../../src/objects/step.js';
 import { failureType } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { announceEnd } from './cluster.js';
-import { assertFresh, readAndPlan, type StepContext, unredactedSpec, workloadOf } from './context.js';
+import { assertFresh, readAndPlan, type StepContext, unredacted, unredactedSpec } from './context.js';
 import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
 import { abandonGuard, endGuard, reconcileGuard } from './deletion-guard.js';
-import { moveLeader, removeMember } from './etcd.js';
+import { applyEffects } from './effects.js';
 import { askExtensions } from './in-place.js';
 import { underClaim } from './intent.js';
-import { adoptMachines, createMachine, deleteMachine, releaseMachine } from './machines.js';
-import { noticeOf } from './notices.js';
 import { reportRefusal } from './refused.js';
 import { writeStatus } from './status.js';
-import { applyWrites } from './writes.js';
 
 export type ControlPlaneActivities = {
   /** Observes, plans and writes status. Null when the control plane is gone, or no longer ours. */
@@ -38,30 +40,46 @@ export type ControlPlaneActivities = {
 /** No step trusts its caller. Each plans again on fresh reads, and acts only if the planner still asks for it. */
 export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pki = authority): ControlPlaneActivities {
   const change =
-    (action: Change, effect: (context: StepContext, machine: string) => Promise<void>) =>
+    (action: Change) =>
     async (ref: EntityRef, step: StepId): Promise<StepResult> => {
       const context = await readAndPlan(ports, settings, ref);
       if (!context || !sameStep({ ...step, action }, context.plan.next)) return 'superseded';
-      if (context.plan.next.unannounced || context.plan.housekeeping.some(({ prerequisite }) => prerequisite))
-        return 'superseded';
-      await underClaim(context, async (machine) => {
-        await effect(context, machine);
-        ports.announce?.(context.plane, noticeOf(action, context.plan.next, machine));
-      });
+      const { next, housekeeping } = context.plan;
+      if (next.unannounced || housekeeping.some(({ prerequisite }) => prerequisite)) return 'superseded';
+      await underClaim(context, (machine) => takeStep(context, action, machine));
       return 'done';
     };
-  const task =
-    (name: HousekeepingName, effect: (context: StepContext, task: Housekeeping) => Promise<void>) =>
+  // The others only have their effects applied.
+  const special: Partial<Record<HousekeepingName, (context: StepContext, task: Housekeeping) => Promise<void>>> = {
+    async removeFinalizer(context, { effects = [] }) {
+      await endGuard(context);
+      await applyEffects(context, effects);
+      await announceEnd(context);
+    },
+    createCertificates: (context) => createCertificates(context, pki),
+    issueKubeconfig: (context) => issueKubeconfig(context, pki),
+    recordCertificateExpiry,
+    askExtensions,
+    revokeToken,
+    updateKubeadmConfig: updateWorkload,
+    grantKubeadmRoles: updateWorkload,
+    updateKubeProxy: updateWorkload,
+    updateCoreDns: updateWorkload,
+  };
+  const housekeep =
+    (name: HousekeepingName) =>
     async (ref: EntityRef): Promise<StepResult> => {
       const context = await readAndPlan(ports, settings, ref);
-      const planned = context?.plan.housekeeping.find((one) => one.name === name);
-      if (!context || !planned || context.plan.next.unannounced) return 'superseded';
+      const task = context?.plan.housekeeping.find((one) => one.name === name);
+      if (!context || !task || context.plan.next.unannounced) return 'superseded';
       assertFresh(context);
-      await effect(context, planned);
+      await (special[name]?.(context, task) ?? applyEffects(context, task.effects ?? []));
       return 'done';
     };
 
   return {
+    ...byName(CHANGES, change),
+    ...byName(HOUSEKEEPING, housekeep),
     async observe(ref, stepFailures) {
       try {
         const context = await readAndPlan(ports, settings, ref, stepFailures);
@@ -77,50 +95,41 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
         throw error;
       }
     },
-    createMachine: change('createMachine', createMachine),
-    deleteMachine: change('deleteMachine', deleteMachine),
-    removeMember: change('removeMember', removeMember),
-    releaseMachine: change('releaseMachine', releaseMachine),
-    adoptMachines: change('adoptMachines', adoptMachines),
-    addFinalizer: task('addFinalizer', asPlanned),
-    removeFinalizer: task('removeFinalizer', async (context, due) => {
-      await endGuard(context);
-      await asPlanned(context, due);
-      await announceEnd(context);
-    }),
-    syncMetadata: task('syncMetadata', asPlanned),
-    clearLeftovers: task('clearLeftovers', asPlanned),
-    createCertificates: task('createCertificates', (context) => createCertificates(context, pki)),
-    issueKubeconfig: task('issueKubeconfig', (context) => issueKubeconfig(context, pki)),
-    recordCertificateExpiry: task('recordCertificateExpiry', recordCertificateExpiry),
-    askExtensions: task('askExtensions', askExtensions),
-    revokeToken: task('revokeToken', revokeToken),
-    deleteNode: task('deleteNode', asPlanned),
-    moveLeader: task('moveLeader', moveLeader),
-    leaveLoadBalancer: task('leaveLoadBalancer', asPlanned),
-    annotateMachines: task('annotateMachines', asPlanned),
-    annotateNodes: task('annotateNodes', asPlanned),
-    updateKubeadmConfig: task('updateKubeadmConfig', workloadUpdates),
-    grantKubeadmRoles: task('grantKubeadmRoles', workloadUpdates),
-    updateKubeProxy: task('updateKubeProxy', workloadUpdates),
-    updateCoreDns: task('updateCoreDns', workloadUpdates),
   };
 }
 
-async function asPlanned(context: StepContext, { workloadWrites = [], writes = [] }: Housekeeping): Promise<void> {
-  const { distro } = context.plan.state;
-  if (workloadWrites.length > 0) await applyWrites(workloadOf(context).kube, distro, workloadWrites);
-  await applyWrites(context.ports.management, distro, writes);
+function byName<Name extends string, T>(names: readonly Name[], make: (name: Name) => T): Record<Name, T> {
+  return Object.fromEntries(names.map((name) => [name, make(name)])) as Record<Name, T>;
+}
+
+async function takeStep(context: StepContext, action: Change, machine: string): Promise<void> {
+  const { ports, plane } = context;
+  const { state, next } = context.plan;
+  const { readsSecrets, effects, event } = STEPS[action];
+  const labels = { [Label.clusterName]: state.cluster?.metadata.name ?? '' };
+  const inputs: Inputs = {
+    machine,
+    unredacted: (object) => unredacted(context, object),
+    desired: () => unredactedSpec(context),
+    secrets: readsSecrets ? await ports.management.list(Secrets, { namespace: plane.metadata.namespace, labels }) : [],
+  };
+  await applyEffects(context, effects(state, next, inputs), true);
+  // The planner does not know a new Machine's name.
+  const message = action === 'createMachine' ? `${machine}: ${next.reason}` : next.reason;
+  ports.announce?.(plane, { reason: event(next), message });
 }
 
 /** The writes are worked out again from the plain objects, since the planner's hold digests in place of values. */
-async function workloadUpdates(context: StepContext, { name }: Housekeeping): Promise<void> {
+async function updateWorkload(context: StepContext, { name }: Housekeeping): Promise<void> {
   const { snapshot, plan } = context;
-  const { distro } = plan.state;
   const occasion = occasionOf(plan.state, plan.next);
   if (!occasion || !snapshot.workload || !('objects' in snapshot.workload)) return;
   const { tasks } = unredactedSpec(context).workloadUpdates(snapshot.workload.objects, occasion);
-  await applyWrites(workloadOf(context).kube, distro, tasks.find((task) => task.name === name)?.writes ?? []);
+  const writes = tasks.find((task) => task.name === name)?.writes ?? [];
+  await applyEffects(
+    context,
+    writes.map((write) => ({ ...write, inWorkload: true })),
+  );
 }
 
 function decisionOf({ ports, plane, plan }: StepContext, retryAt: number | undefined): Decision {

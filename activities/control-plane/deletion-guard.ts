@@ -17,7 +17,7 @@ import type { Write } from '../../src/objects/write.js';
 import { failureType, Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { assertFresh, type StepContext } from './context.js';
-import { applyWrites } from './writes.js';
+import { applyEffects } from './effects.js';
 
 const RETRY_MS = 60_000;
 
@@ -43,7 +43,7 @@ export async function reconcileGuard(context: StepContext): Promise<number | und
   };
   const write = async (one: Write): Promise<void> => {
     assertFresh(context);
-    await applyWrites(ports.management, s.distro, [one]);
+    await applyEffects(context, [one]);
   };
 
   const objects = unguarded(s);

@@ -5,9 +5,9 @@ import { Annotation } from '../api/names.js';
 import { hasAnnotation } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
 import type { RoleName, StepName } from '../api/temporal/standalone.js';
-import type { MergePatch } from '../clients/kube/kube.js';
 import { type DesiredCondition, newCondition } from '../objects/conditions.js';
 import type { GracePeriods } from '../objects/last-known.js';
+import type { Write } from '../objects/write.js';
 
 // What every standalone role decides: the status to show, the one step that is due, and when to requeue.
 
@@ -18,12 +18,8 @@ export interface Timing {
 
 export type Conditioned = KubeObject & { status?: { conditions?: Condition[] } };
 
-/** One write, to the management cluster unless it says otherwise. */
-export type Effect = { inWorkload?: boolean } & (
-  | { verb: 'create' | 'delete'; resource: Resource; object: KubeObject }
-  | { verb: 'patch'; resource: Resource; object: KubeObject; patch: MergePatch; subresource?: 'status' }
-  | { verb: 'evict'; object: Pod; gracePeriodSeconds?: number }
-);
+export type Effect =
+  (Write & { resource: Resource }) | { verb: 'evict'; object: Pod; gracePeriodSeconds?: number; inWorkload?: boolean };
 
 export interface RoleStep<Role extends RoleName> {
   name: StepName<Role>;

@@ -41,8 +41,8 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('Only a marked Machine is repaired', [
     'src/control-plane/operations/remediation.ts',
-    '.filter(needsRemediation)',
-    '.filter((replica) => needsRemediation(replica) || hasDeadVoter(replica))',
+    'candidates\n    .filter(needsRemediation)',
+    'candidates.filter((replica) => needsRemediation(replica) || hasDeadVoter(replica))',
   ]),
   mutant('Last-known status stands for the grace period', [
     'src/objects/last-known.ts',
@@ -76,8 +76,8 @@ export const MUTANTS: Mutant[] = [
   mutant("Other parties' hooks come before the member", [DRAIN, 'if (hooks.length === 0)', 'if (true)']),
   mutant('The leader is moved first', [
     'src/control-plane/housekeeping/housekeeping.ts',
-    '...leaderMove(s, next),',
-    '',
+    'moveLeaderFrom(s, next.memberId)',
+    '[]',
   ]),
   mutant('The member goes before the hook', [REMOVE, 'if (member && s.etcd?.known && !persists) {', 'if (false) {']),
   mutant('A Machine that may still join is held', [REMOVE, 'if (joining) return {', 'if (false) return {']),
@@ -92,12 +92,12 @@ export const MUTANTS: Mutant[] = [
     '    { ...plane.metadata, resourceVersion: undefined },\n',
   ]),
   mutant('A change waits for a live intent', [
-    'src/control-plane/model/intent.ts',
+    'src/control-plane/machines/intent.ts',
     'if (!intent || !(',
     'if (true || !(',
   ]),
   mutant('A retry makes the Machine of the same name', [
-    'src/control-plane/model/intent.ts',
+    'src/control-plane/machines/intent.ts',
     'return { ...next, machine: intent.machine };',
     'return next;',
   ]),
@@ -218,7 +218,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('A joiner without a host holds up no removal', [REMOVE, '(other.deleting || !awaitsHost(other))', 'true']),
   mutant('An intent from the future is cut short', [
-    'src/control-plane/model/intent.ts',
+    'src/control-plane/machines/intent.ts',
     'return intent && isFuture',
     'return false && isFuture',
   ]),

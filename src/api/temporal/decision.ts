@@ -1,4 +1,5 @@
-// What the planner tells the control plane workflow. It is stored in workflow histories, so it only ever gains keys.
+// What the planner tells the control plane workflow. `quorate history` reads `saga`, `next`, `generation` and `display`
+// in the histories of earlier releases.
 
 import type { Saga, Standing } from './standing.js';
 
@@ -9,27 +10,30 @@ export const INTENT_LIFE_MS = 30_000;
 export const READS_LIFE_MS = INTENT_LIFE_MS - 10_000;
 
 /** A change to Machines or to etcd's membership. */
-export type Change = 'createMachine' | 'deleteMachine' | 'removeMember' | 'releaseMachine' | 'adoptMachines';
+export const CHANGES = ['createMachine', 'deleteMachine', 'removeMember', 'releaseMachine', 'adoptMachines'] as const;
+export type Change = (typeof CHANGES)[number];
 
-export type HousekeepingName =
-  | 'addFinalizer'
-  | 'removeFinalizer'
-  | 'createCertificates'
-  | 'issueKubeconfig'
-  | 'syncMetadata'
-  | 'clearLeftovers'
-  | 'recordCertificateExpiry'
-  | 'askExtensions'
-  | 'revokeToken'
-  | 'deleteNode'
-  | 'moveLeader'
-  | 'leaveLoadBalancer'
-  | 'annotateMachines'
-  | 'annotateNodes'
-  | 'updateKubeadmConfig'
-  | 'grantKubeadmRoles'
-  | 'updateKubeProxy'
-  | 'updateCoreDns';
+export const HOUSEKEEPING = [
+  'addFinalizer',
+  'removeFinalizer',
+  'createCertificates',
+  'issueKubeconfig',
+  'syncMetadata',
+  'clearLeftovers',
+  'recordCertificateExpiry',
+  'askExtensions',
+  'revokeToken',
+  'deleteNode',
+  'moveLeader',
+  'leaveLoadBalancer',
+  'annotateMachines',
+  'annotateNodes',
+  'updateKubeadmConfig',
+  'grantKubeadmRoles',
+  'updateKubeProxy',
+  'updateCoreDns',
+] as const;
+export type HousekeepingName = (typeof HOUSEKEEPING)[number];
 
 /** Says which step is meant. An activity acts only if the planner names the same one on fresh reads. */
 export interface StepId {
@@ -57,7 +61,7 @@ export interface Decision {
   next: Step;
   housekeeping: HousekeepingTask[];
   generation: number;
-  /** When to look again although nothing has changed. */
+  /** When to observe again although nothing has changed. */
   recheckMs?: number;
   display?: Display;
 }

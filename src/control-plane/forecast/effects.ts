@@ -1,13 +1,17 @@
 // What Quorate's own activities would leave behind. Whether and when is the planner's to say.
+
 import { type Secret, Secrets } from '../../api/core.js';
-import type { KubeObject } from '../../api/meta.js';
-import { Annotation, secretName } from '../../api/names.js';
+import { Machines } from '../../api/machine.js';
+import { secretName } from '../../api/names.js';
 import { asController } from '../../api/objects.js';
+import { isA } from '../../api/resource.js';
 import type { Snapshot } from '../../api/snapshot.js';
+import type { Change } from '../../api/temporal/decision.js';
 import { timestamp } from '../../objects/conditions.js';
-import { withOwner } from '../../objects/metadata.js';
 import type { Next } from '../../objects/step.js';
-import { newMachine } from '../machines/create.js';
+import type { Effect } from '../../objects/write.js';
+import { annotate } from '../../objects/write.js';
+import { STEPS } from '../machines/steps.js';
 import { specFor } from '../model/allowed-spec.js';
 import { secretsToCreate } from '../model/credentials.js';
 import type { ControlPlaneState, Housekeeping } from '../model/model.js';
@@ -23,13 +27,8 @@ export function afterObservation(snapshot: Snapshot, { state: s, status, annotat
   return housekeeping.reduce((before, task) => afterTask(before, s, task), reported);
 }
 
-function afterTask(
-  snapshot: Snapshot,
-  s: ControlPlaneState,
-  { name, transferee, writes = [], workloadWrites = [] }: Housekeeping,
-): Snapshot {
-  if (transferee) return inEtcd(snapshot, () => ({ leaderId: transferee.member?.id }));
-  if (name !== 'createCertificates') return inManagement(inWorkload(snapshot, workloadWrites), writes);
+function afterTask(snapshot: Snapshot, s: ControlPlaneState, { name, effects = [] }: Housekeeping): Snapshot {
+  if (name !== 'createCertificates') return afterEffects(snapshot, s, effects);
   const secrets = secretsToCreate(s).map(
     ({ purpose }): Secret => ({
       apiVersion: Secrets.apiVersion,
@@ -42,37 +41,32 @@ function afterTask(
 }
 
 /** `next.machine` is the name that a new Machine gets. */
-export function afterChange(before: Snapshot, s: ControlPlaneState, next: Next): Snapshot {
-  const snapshot = inManagement(before, [patching(s.plane, { metadata: { annotations: next.annotations } })]);
-  const edit = (objects: KubeObject[], metadata: (object: KubeObject) => object): Snapshot =>
-    inManagement(
-      snapshot,
-      objects.map((object) => patching(object, { metadata: metadata(object) })),
-    );
-  const named = s.replicas.filter(({ name }) => name === next.machine).map(({ machine }) => machine);
-  switch (next.action) {
-    case 'createMachine':
-      return inManagement(snapshot, made(s, next).map(creating));
-    case 'deleteMachine':
-      return edit(named, () => ({ deletionTimestamp: timestamp(s.now) }));
-    case 'removeMember': {
-      const recorded = edit(named, () => ({ annotations: next.removal && { [Annotation.joined]: 'true' } }));
-      return next.request ? inWorkload(recorded, [next.request]) : withoutMember(recorded, next.memberId);
-    }
-    case 'releaseMachine':
-      return edit(named, () => ({ annotations: { [s.distro.hook]: null } }));
-    case 'adoptMachines':
-      return edit(s.unowned, (machine) => ({ ownerReferences: withOwner(machine, asController(s.plane)) }));
-    default:
-      return snapshot;
-  }
+export function afterChange(snapshot: Snapshot, s: ControlPlaneState, next: Next & { action: Change }): Snapshot {
+  const effects = STEPS[next.action].effects(s, next, {
+    machine: next.machine ?? '',
+    unredacted: (object) => object,
+    desired: () => specFor(s, next).desired,
+    secrets: [],
+  });
+  return afterEffects(snapshot, s, [annotate(s.plane, next.annotations ?? {}), ...effects]);
 }
 
-function made(s: ControlPlaneState, next: Next): KubeObject[] {
-  const [{ replicas, now }, { machine: name = '', failureDomain }] = [s, next];
-  const { template, desired, stamp } = specFor(s, next);
-  // It is the youngest, even where this computer's clock is behind the API server's.
+/** As the API server and etcd would apply them. */
+function afterEffects(first: Snapshot, { now, replicas }: ControlPlaneState, effects: Effect[]): Snapshot {
+  // A new Machine is the youngest, even where this computer's clock is behind the API server's.
   const creationTimestamp = timestamp(Math.max(now, ...replicas.map(({ createdAt }) => createdAt + 1_000)));
-  const objects = template ? newMachine(s, { name, failureDomain, stamp, template, desired }) : [];
-  return objects.map((object) => merged(object, { metadata: { creationTimestamp } }));
+  return effects.reduce((snapshot, effect) => {
+    if (!('object' in effect))
+      return effect.verb === 'moveLeader'
+        ? inEtcd(snapshot, () => ({ leaderId: effect.memberId }))
+        : withoutMember(snapshot, effect.memberId);
+    const { verb, object } = effect;
+    if (effect.inWorkload) return inWorkload(snapshot, [effect]);
+    if (verb === 'create')
+      return inManagement(snapshot, [creating(merged(object, { metadata: { creationTimestamp } }))]);
+    const finalized = verb === 'delete' && isA(Machines, object);
+    return inManagement(snapshot, [
+      finalized ? patching(object, { metadata: { deletionTimestamp: timestamp(now) } }) : effect,
+    ]);
+  }, first);
 }

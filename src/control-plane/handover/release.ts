@@ -3,7 +3,7 @@ import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
-import { shortenedIntent } from '../model/intent.js';
+import { shortenedIntent } from '../machines/intent.js';
 import type { ControlPlaneState } from '../model/model.js';
 import { HANDOVER_CONDITION, isHandedOver, isPausedByOthers } from '../model/pause.js';
 import { annotating, conditionsCleared, foreignPause, type Move, templatePauses, unexpiredIntent } from './handover.js';

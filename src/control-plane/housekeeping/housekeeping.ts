@@ -5,19 +5,19 @@ import { Remediation, recordOf } from '../../api/records.js';
 import { isA } from '../../api/resource.js';
 import { listed } from '../../api/text.js';
 import { isFuture } from '../../objects/clock.js';
-import { byRank } from '../../objects/compare.js';
 import { isChange, type Next } from '../../objects/step.js';
 import type { Write } from '../../objects/write.js';
+import { annotate } from '../../objects/write.js';
+import { liveIntent } from '../machines/intent.js';
 import { specFor } from '../model/allowed-spec.js';
 import { hostsOfLostMachines } from '../model/cascade.js';
 import { kubeconfigNeeds, secretsToCreate } from '../model/credentials.js';
 import { servesApi } from '../model/health.js';
-import { liveIntent } from '../model/intent.js';
 import { revokedAt } from '../model/join.js';
 import { hasOldKubelet, lowestVersion } from '../model/kubelets.js';
 import type { ControlPlaneState, Housekeeping, Occasion, Replica } from '../model/model.js';
-import { isAlive } from '../model/quorum.js';
 import { requestedOf } from '../model/up-to-date.js';
+import { moveLeaderFrom } from './leader.js';
 import { nodeTasks } from './leftover-nodes.js';
 import { propagationWrites } from './propagation.js';
 
@@ -27,7 +27,7 @@ export function finalizerTask({ plane, distro, replicas }: ControlPlaneState, ne
     name,
     summary,
     prerequisite: true,
-    writes: [{ verb: 'patch', object: plane, patch: { metadata: { finalizers: wanted } } }],
+    effects: [{ verb: 'patch', object: plane, patch: { metadata: { finalizers: wanted } } }],
   });
   const [ours] = distro.finalizers;
   if (!isDeleting(plane))
@@ -64,7 +64,7 @@ export function metadataTasks(s: ControlPlaneState, next: Next): Housekeeping[] 
       name: 'syncMetadata',
       summary: `Bring labels, owners and timeouts up to date on ${listed([...new Set(writes.map(({ object }) => object.metadata.name))])}`,
       prerequisite: unhooked && next.action === 'deleteMachine' && !isDeleting(s.plane),
-      writes,
+      effects: writes,
     },
     {
       name: 'clearLeftovers',
@@ -72,10 +72,10 @@ export function metadataTasks(s: ControlPlaneState, next: Next): Housekeeping[] 
         ? `Delete ${listed(halfMade)}, left by ${hosts.length > 0 ? 'a Machine that has gone' : 'a step that did not finish'}`
         : 'Clear the markers of finished steps',
       prerequisite: false,
-      writes: garbage,
+      effects: garbage,
     },
   ];
-  return housekeeping.filter((task) => task.writes?.length);
+  return housekeeping.filter((task) => task.effects?.length);
 }
 
 function leftovers(s: ControlPlaneState): Write[] {
@@ -118,7 +118,7 @@ function leftovers(s: ControlPlaneState): Write[] {
   ].filter((annotation) => hasAnnotation(plane, annotation));
   const annotations = Object.fromEntries(stale.map((annotation) => [annotation, null]));
   return [
-    ...(stale.length ? [{ verb: 'patch', object: plane, patch: { metadata: { annotations } } } as const] : []),
+    ...(stale.length ? [annotate(plane, annotations)] : []),
     ...halfMade.map((object) => ({ verb: 'delete', object }) as const),
   ];
 }
@@ -174,33 +174,8 @@ export function workloadTasks(s: ControlPlaneState, next: Next): { housekeeping:
       s.replicas.filter((replica) => needsRevocation(s, replica)),
     ),
     ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
-    ...leaderMove(s, next),
+    ...(next.action === 'removeMember' ? moveLeaderFrom(s, next.memberId) : []),
     ...nodeTasks(s, next),
   ];
   return { housekeeping, advice };
-}
-
-/** Removing the leader would cost an election. One that cannot be reached cannot be asked to step down. */
-function leaderMove(s: ControlPlaneState, next: Next): Housekeeping[] {
-  const leaderId = s.etcd?.known ? s.etcd.value.leaderId : undefined;
-  const leader = s.replicas.find(({ member }) => member && member.id === leaderId);
-  if (
-    next.action !== 'removeMember' ||
-    next.memberId !== leaderId ||
-    !leader?.node ||
-    leader.member?.health !== 'healthy'
-  )
-    return [];
-  const rank = (replica: Replica): number[] => [
-    Number(replica.member?.health === 'healthy'),
-    Number(!replica.deleting),
-    Number(!s.outdated.includes(replica)),
-    replica.createdAt,
-  ];
-  const [transferee] = s.replicas
-    .filter((replica) => replica !== leader && replica.member && isAlive(replica.member) && !replica.member.isLearner)
-    .sort((a, b) => byRank(rank(b), rank(a)));
-  if (!transferee) return [];
-  const summary = `Move etcd's leadership from ${leader.name} to ${transferee.name}`;
-  return [{ name: 'moveLeader', summary, prerequisite: true, machines: [leader], transferee }];
 }

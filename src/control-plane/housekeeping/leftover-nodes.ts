@@ -18,7 +18,7 @@ export function nodeTasks(s: ControlPlaneState, { action, machine }: Next): Hous
       name: 'deleteNode',
       summary: `Delete Node ${node.metadata.name}: ${why}`,
       prerequisite,
-      workloadWrites: [{ verb: 'delete', object: node }],
+      effects: [{ verb: 'delete', object: node, inWorkload: true }],
     },
   ];
   const departing = s.replicas.find(({ name }) => name === machine && action === 'releaseMachine');

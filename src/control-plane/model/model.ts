@@ -12,7 +12,7 @@ import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import type { HousekeepingName, HousekeepingTask } from '../../api/temporal/decision.js';
 import type { DesiredCondition } from '../../objects/conditions.js';
 import type { GracePeriods, Reading } from '../../objects/last-known.js';
-import type { Write } from '../../objects/write.js';
+import type { Effect, Write } from '../../objects/write.js';
 import type { Remark } from './fields.js';
 
 /** What differs between kinds of control plane. The planner, the sagas and the quorum rules do not. */
@@ -289,13 +289,9 @@ export interface UpToDateResult {
 }
 
 export interface Housekeeping extends HousekeepingTask {
-  /** In the workload cluster, before the others. */
-  workloadWrites?: Write[];
-  /** In the management cluster. */
-  writes?: Write[];
+  /** Absent where its activity has to work them out itself. */
+  effects?: Effect[];
   machines?: Replica[];
-  /** For a leader move: the Machine that takes over. */
-  transferee?: Replica;
 }
 
 export interface MachineReport {

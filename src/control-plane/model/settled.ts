@@ -1,13 +1,9 @@
-// The one definition of `Settled`. Everything that shows it reads the condition that is made here.
-import type { HousekeepingTask } from '../../api/temporal/decision.js';
-import type { Saga } from '../../api/temporal/standing.js';
 import { listed } from '../../api/text.js';
-import { conditionOf, type DesiredCondition, isFalse, isTrue, newCondition } from '../../objects/conditions.js';
+import { conditionOf, isFalse, isTrue } from '../../objects/conditions.js';
 import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
 import { alarm } from './alarms.js';
 import { addressAdvice } from './cloud-controller.js';
 import { componentProblem, unhealthyReason } from './health.js';
-import { liveIntent } from './intent.js';
 import { hasOldKubelet, lowestVersion } from './kubelets.js';
 import type { ControlPlaneState, Replica } from './model.js';
 
@@ -67,20 +63,4 @@ export function oldKubelets(s: ControlPlaneState): string | undefined {
   const old = s.active.filter((replica) => hasOldKubelet(replica) && !s.outdated.includes(replica));
   if (old.length === 0) return undefined;
   return `The kubelet of ${listed(old.map(({ name }) => name))} is ${lowestVersion(old)}, not ${s.desired.version}. A replacement would have the same, so none is made.`;
-}
-
-/** `housekeeping` has the tasks that can still be expected to succeed. */
-export function settledCondition(
-  s: ControlPlaneState,
-  saga: Saga | undefined,
-  next: Next,
-  housekeeping: HousekeepingTask[],
-): DesiredCondition {
-  if (next.action === 'wait' || next.action === 'blocked')
-    return newCondition(SETTLED, next.quiet ? undefined : false, next.code ?? 'Waiting', next.reason);
-  if (next.action !== 'none' || saga) return newCondition(SETTLED, false, 'Working', next.reason);
-  if (liveIntent(s)) return newCondition(SETTLED, false, 'Working', 'An earlier step may still take effect.');
-  return housekeeping[0]
-    ? newCondition(SETTLED, false, 'Working', housekeeping[0].summary)
-    : newCondition(SETTLED, true, SETTLED);
 }

@@ -16,19 +16,19 @@ import {
 import { unknownAmong } from '../../objects/last-known.js';
 import { isChange, type Next } from '../../objects/step.js';
 import { byVersion } from '../../objects/versions.js';
+import { liveIntent, shortenedIntent } from '../machines/intent.js';
 import { needsRemediation } from '../model/health.js';
-import { liveIntent, shortenedIntent } from '../model/intent.js';
 import { hasOldKubelet, runningVersion } from '../model/kubelets.js';
 import type { ControlPlaneState, MachineReport, Replica } from '../model/model.js';
 import { etcdOutage } from '../model/outage.js';
 import { unlessOverdue } from '../model/overdue.js';
 import { HANDOVER_CONDITION, isHandedOver } from '../model/pause.js';
-import { settledCondition } from '../model/settled.js';
 import { progressNow } from '../operations/pacing/progress.js';
 import { clusterNotice } from './cluster-notice.js';
 import { healthConditions } from './health.js';
 import { handoverConditions } from './lost-handover.js';
 import { machineReport } from './machine.js';
+import { settledCondition } from './settled.js';
 import { failureNote } from './step-failures.js';
 import { legacyStatus } from './v1beta1.js';
 

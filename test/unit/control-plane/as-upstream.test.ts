@@ -30,7 +30,7 @@ it("an owner reference gets the owner's present API version, and other owners st
   const owned = [find(snapshot, 'Machine', 'm1'), find(snapshot, 'Secret', 'site-ca'), template];
   const newOwners = () =>
     planOf(snapshot)
-      .housekeeping.flatMap(({ writes = [] }) => writes)
+      .housekeeping.flatMap(({ effects = [] }) => effects)
       .flatMap(({ object, patch }) =>
         patch.metadata.ownerReferences ? [[object.metadata.name, patch.metadata.ownerReferences]] : [],
       );

@@ -208,7 +208,7 @@ describe('a deleted Machine', () => {
     const { housekeeping } = planOf(site({ machines: [drained, current, {}, {}], spec: upgrade }));
     expect(housekeeping.find(({ name }) => name === 'moveLeader')).toMatchObject({
       prerequisite: true,
-      transferee: { name: 'm2' },
+      summary: expect.stringContaining('to m2'),
     });
   });
 });

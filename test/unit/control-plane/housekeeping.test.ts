@@ -82,7 +82,7 @@ describe('credentials', () => {
       name: 'm1',
       uid: 'uid-m1',
     });
-    const { patch } = taskOf(snapshot, 'syncMetadata').writes.find((write) => write.object.kind === 'Secret');
+    const { patch } = taskOf(snapshot, 'syncMetadata').effects.find((write) => write.object.kind === 'Secret');
     expect(patch.metadata.ownerReferences).toMatchObject([{ name: 'cp', controller: true }]);
   });
 });
@@ -181,7 +181,7 @@ it('drops a label that the template has dropped, and no other', () => {
   const annotations = { 'quorate.dev/propagated': JSON.stringify({ labels: ['tier'], annotations: [] }) };
   const snapshot = site({ machines: times(3, { annotations }) });
   Object.assign(find(snapshot, 'Machine').metadata.labels, { tier: 'gold', rack: '7' });
-  const { labels } = taskOf(snapshot, 'syncMetadata').writes[0].patch.metadata;
+  const { labels } = taskOf(snapshot, 'syncMetadata').effects[0].patch.metadata;
   expect([labels.tier, labels.rack]).toEqual([null, undefined]);
 });
 
@@ -190,7 +190,7 @@ it('clears the host of a Machine that was never made, unless its creation may st
   const { ownerReferences } = find(snapshot, 'Machine').metadata;
   const metadata = { ownerReferences, annotations: { 'quorate.dev/stamp': 'any' } };
   snapshot.management.push(object('infrastructure.cluster.x-k8s.io/v1beta2', 'Host', 'half', { metadata }));
-  expect(taskOf(snapshot, 'clearLeftovers').writes).toMatchObject([
+  expect(taskOf(snapshot, 'clearLeftovers').effects).toMatchObject([
     { verb: 'delete', object: { metadata: { name: 'half' } } },
   ]);
   annotate(snapshot, {
@@ -202,7 +202,7 @@ it('clears the host of a Machine that was never made, unless its creation may st
 it('leaves readiness gates alone that differ only in their order', () => {
   const snapshot = site();
   const writesToMachines = () =>
-    taskOf(snapshot, 'syncMetadata')?.writes.filter(({ object }) => object.kind === 'Machine') ?? [];
+    taskOf(snapshot, 'syncMetadata')?.effects.filter(({ object }) => object.kind === 'Machine') ?? [];
   for (const { object, patch } of writesToMachines())
     Object.assign(find(snapshot, 'Machine', object.metadata.name).spec, patch.spec);
   const { spec } = find(snapshot, 'Machine');

@@ -162,8 +162,8 @@ test.each([
 test('the answer is cleared once nothing is outdated', async () => {
   const snapshot = await ask((await served(site({ spec: UPGRADE }), OFFER)).snapshot);
   find(snapshot, 'KubeadmControlPlane').spec.version = 'v1.33.4';
-  const { writes } = planOf(snapshot).housekeeping.find(({ name }) => name === 'clearLeftovers');
-  expect(writes).toMatchObject([{ patch: { metadata: { annotations: { [Annotation.inPlaceAnswer]: null } } } }]);
+  const { effects } = planOf(snapshot).housekeeping.find(({ name }) => name === 'clearLeftovers');
+  expect(effects).toMatchObject([{ patch: { metadata: { annotations: { [Annotation.inPlaceAnswer]: null } } } }]);
 });
 
 test('quorate restart has the Machines replaced all the same', async () => {

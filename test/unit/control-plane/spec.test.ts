@@ -82,7 +82,7 @@ describe('a spec field, changed alone', () => {
 
   it.each(fieldsThat('propagates'))('%s reaches every Machine in place', (path, value) => {
     const { next, housekeeping } = changed(path, value);
-    const writes = housekeeping.flatMap((task) => task.writes ?? []).filter(({ object }) => object.kind === 'Machine');
+    const writes = housekeeping.flatMap((task) => task.effects ?? []).filter(({ object }) => object.kind === 'Machine');
     const expected = set(
       {},
       path.replace('machineTemplate.', ''),

@@ -110,7 +110,9 @@ describe('a control plane', () => {
     const snapshot = deleted(times(3, drained));
     find(snapshot, 'KubeadmControlPlane').metadata.finalizers.push('orphan');
     expect(stepOf(snapshot)).toBe('wait Orphaning');
-    const written = planOf(snapshot).housekeeping.flatMap(({ writes = [] }) => writes.map(({ object }) => object.kind));
+    const written = planOf(snapshot).housekeeping.flatMap(({ effects = [] }) =>
+      effects.map(({ object }) => object.kind),
+    );
     expect(written).not.toContain('Secret');
   });
 
@@ -138,7 +140,7 @@ describe('a control plane', () => {
       own(snapshot, 'KubeadmConfig', undefined);
       snapshot.management = snapshot.management.filter(({ kind }) => !lost.includes(kind));
       const task = planOf(snapshot).housekeeping.find(({ name }) => name === 'clearLeftovers');
-      return (task?.writes ?? []).map(({ verb }) => verb);
+      return (task?.effects ?? []).map(({ verb }) => verb);
     };
     expect([verbs('KubeadmConfig'), verbs('Machine'), verbs('Machine', 'KubeadmConfig')]).toEqual([
       [],

@@ -1,4 +1,5 @@
 // What Quorate reads from and writes on an RKE2 server's Node.
+
 import type { Node } from '../../../api/core.js';
 import type { KubeObject } from '../../../api/meta.js';
 import { annotationOf, hasAnnotation, isDeleting } from '../../../api/objects.js';
@@ -6,6 +7,7 @@ import type { RKE2Config } from '../../../api/rke2-config.js';
 import { listed } from '../../../api/text.js';
 import { conditionOf, type DesiredCondition, isFalse, newCondition, timestamp } from '../../../objects/conditions.js';
 import type { Write } from '../../../objects/write.js';
+import { annotate } from '../../../objects/write.js';
 import { servesApi } from '../../model/health.js';
 import type { ControlPlaneState, Housekeeping, MemberRemoval, Replica } from '../../model/model.js';
 import { manifestsOf, serverConfigOf } from './compare.js';
@@ -15,10 +17,6 @@ export const AGENT_HEALTHY = 'AgentHealthy';
 export const NODE_METADATA = 'NodeMetadataUpToDate';
 
 const EXCLUDED = 'node.kubernetes.io/exclude-from-external-load-balancers';
-
-function annotating(object: KubeObject, annotations: Record<string, string | null>): Write {
-  return { verb: 'patch', object, patch: { metadata: { annotations } } };
-}
 
 /** Upstream has one condition for a server, so the static pods are reported in it. */
 export function agentHealth(
@@ -49,7 +47,7 @@ export function nodeMetadata(node: Node, config: KubeObject | undefined): Desire
 
 export const memberRemoval: MemberRemoval = {
   ask: (node, now) =>
-    annotating(node, { [Rke2Annotation.remove]: 'true', [Rke2Annotation.removalAskedAt]: timestamp(now) }),
+    annotate(node, { [Rke2Annotation.remove]: 'true', [Rke2Annotation.removalAskedAt]: timestamp(now) }),
   isStopping: (node) => isDeleting(node) || annotationOf(node, Rke2Annotation.remove) === 'true',
   request(node) {
     if (annotationOf(node, Rke2Annotation.remove)?.toLowerCase() !== 'true') return undefined;
@@ -67,7 +65,7 @@ export function housekeeping(s: ControlPlaneState): Housekeeping[] {
   const names = (writes: Write[]): string => listed(writes.map(({ object }) => object.metadata.name));
   const annotations = s.active.flatMap(({ node, config }) => {
     const missing = node ? missingAnnotations(node, config) : [];
-    return node && missing.length > 0 ? [annotating(node, Object.fromEntries(missing))] : [];
+    return node && missing.length > 0 ? [{ ...annotate(node, Object.fromEntries(missing)), inWorkload: true }] : [];
   });
   const records = s.replicas.flatMap((replica) => recordChanges(s, replica));
   const all: Housekeeping[] = [
@@ -75,17 +73,17 @@ export function housekeeping(s: ControlPlaneState): Housekeeping[] {
       name: 'annotateMachines',
       summary: `Bring the annotations up to date on ${names(records)}`,
       prerequisite: false,
-      writes: records,
+      effects: records,
     },
     {
       name: 'annotateNodes',
       summary: `Put agentConfig.nodeAnnotations on ${names(annotations)}`,
       prerequisite: false,
-      workloadWrites: annotations,
+      effects: annotations,
     },
     ...leaveLoadBalancer(s),
   ];
-  return all.filter(({ writes, workloadWrites }) => writes?.length || workloadWrites?.length);
+  return all.filter(({ effects }) => effects?.length);
 }
 
 function recordChanges({ plane }: ControlPlaneState, { machine, deleting }: Replica): Write[] {
@@ -97,7 +95,7 @@ function recordChanges({ plane }: ControlPlaneState, { machine, deleting }: Repl
     ...(!deleting &&
       !hasAnnotation(machine, Rke2Annotation.manifests) && { [Rke2Annotation.manifests]: manifestsOf(plane.spec) }),
   };
-  return Object.keys(changes).length > 0 ? [annotating(machine, changes)] : [];
+  return Object.keys(changes).length > 0 ? [annotate(machine, changes)] : [];
 }
 
 /** Before its drain, a server's Node is marked for load balancers to drop, unless they would have no server left. */
@@ -110,16 +108,19 @@ function leaveLoadBalancer(s: ControlPlaneState): Housekeeping[] {
   if (!departing || !excludesFromLoadBalancer(s.plane)) return [];
   const { name, node, machine } = departing;
   if (machine.status?.nodeRef && s.active.length > 0 && !s.workload.known) return [];
+  const labels = { [EXCLUDED]: 'true' };
   const marked = node && s.active.some((other) => servesApi(s, other));
   return [
     {
       name: 'leaveLoadBalancer',
       summary: marked ? `Take ${name} out of its load balancers` : `Let ${name} drain, with its Node as it is`,
       prerequisite: false,
-      workloadWrites: marked
-        ? [{ verb: 'patch', object: node, patch: { metadata: { labels: { [EXCLUDED]: 'true' } } } }]
-        : [],
-      writes: [annotating(machine, { [Rke2Hook.loadBalancer]: null })],
+      effects: [
+        ...(marked
+          ? [{ verb: 'patch', object: node, patch: { metadata: { labels } }, inWorkload: true } as const]
+          : []),
+        annotate(machine, { [Rke2Hook.loadBalancer]: null }),
+      ],
     },
   ];
 }

@@ -20,8 +20,8 @@ import {
 } from '../../../rollout-policy/rules.js';
 import { isGranted, progressOf } from '../../../rollout-policy/turn.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
+import { liveIntent } from '../../machines/intent.js';
 import { addOnChange, changeOf, isHeld, isRenewal, shortDigest } from '../../model/due-change.js';
-import { liveIntent } from '../../model/intent.js';
 import { mayBeRestarting } from '../../model/kubelet-restart.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import { etcdOutage } from '../../model/outage.js';

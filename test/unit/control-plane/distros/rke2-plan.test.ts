@@ -171,7 +171,7 @@ describe('AgentHealthy', () => {
       'UpToDate=True',
       'ControlPlaneJoined=True',
     ]);
-    expect(JSON.stringify(housekeeping.flatMap(({ writes = [] }) => writes.map(({ patch }) => patch)))).not.toContain(
+    expect(JSON.stringify(housekeeping.flatMap(({ effects = [] }) => effects.map(({ patch }) => patch)))).not.toContain(
       'readinessGates',
     );
     expect(status).toMatchObject({ readyReplicas: 2 });
@@ -212,7 +212,7 @@ describe('the load balancer hook', () => {
   const writes = (snapshot) =>
     planOf(snapshot)
       .housekeeping.filter(({ name }) => name !== 'syncMetadata')
-      .flatMap(({ workloadWrites = [], writes = [] }) => [...workloadWrites, ...writes])
+      .flatMap(({ effects = [] }) => effects)
       .filter(({ object }) => object.metadata.name === 'm1')
       .map(({ object, patch: { metadata } }) => [object.kind, metadata.labels ?? metadata.annotations[HOOK]]);
   const label = { 'node.kubernetes.io/exclude-from-external-load-balancers': 'true' };

@@ -1,18 +1,21 @@
 import { Annotation } from '../../api/names.js';
-import { hasAnnotation, isDeleting } from '../../api/objects.js';
+import { isDeleting } from '../../api/objects.js';
 import { Intent, recordOf } from '../../api/records.js';
 import { INTENT_LIFE_MS } from '../../api/temporal/decision.js';
 import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
 import { blocked, isChange, type Next, sameStep, wait } from '../../objects/step.js';
-import { specFor } from './allowed-spec.js';
-import type { ControlPlaneState } from './model.js';
+import { specFor } from '../model/allowed-spec.js';
+import type { ControlPlaneState } from '../model/model.js';
+import { STEPS } from './steps.js';
 
 /** The intent whose holder may still write. */
 export function liveIntent(s: ControlPlaneState): Intent | undefined {
   const intent = recordOf(s.plane, Annotation.intent, Intent);
   if (!intent || Date.parse(intent.expiresAt) <= s.now) return undefined;
-  return isSpent(s, intent) ? undefined : intent;
+  const replica = s.replicas.find(({ name }) => name === intent.machine);
+  const kind = Object.entries(STEPS).find(([action]) => action === intent.action)?.[1];
+  return kind?.isSpent(s, intent, replica) ? undefined : intent;
 }
 
 /** What to put in place of an intent from a wrong clock. Its holder may have claimed it just now, so it gets one whole life. */
@@ -21,26 +24,6 @@ export function shortenedIntent(intent: Intent | undefined, now: number): string
   return intent && isFuture(Date.parse(intent.expiresAt), latest)
     ? JSON.stringify({ ...intent, expiresAt: timestamp(latest) })
     : undefined;
-}
-
-/** Its effect is there to see, and a late repeat of it could do nothing more. */
-function isSpent({ replicas, unowned, etcd, distro }: ControlPlaneState, intent: Intent): boolean {
-  const replica = replicas.find(({ name }) => name === intent.machine);
-  switch (intent.action) {
-    case 'createMachine':
-      // Creating is the one change that can work twice, should the Machine come and go in between.
-      return replica !== undefined && !intent.shared;
-    case 'deleteMachine':
-      return replica?.deleting ?? true;
-    case 'releaseMachine':
-      return !replica || !hasAnnotation(replica.machine, distro.hook);
-    case 'removeMember':
-      return etcd?.known === true && !etcd.value.members.some(({ id }) => id === intent.memberId);
-    case 'adoptMachines':
-      return unowned.length === 0;
-    default:
-      return false;
-  }
 }
 
 /** A change goes on under the intent that claimed it, and waits for any other. */
