@@ -135,10 +135,10 @@ async function updateWorkload(context: StepContext, { name }: Housekeeping): Pro
 function decisionOf({ ports, plane, plan }: StepContext, retryAt: number | undefined): Decision {
   const { saga, next, housekeeping } = plan;
   const recheckAt = retryAt ? Math.min(retryAt, plan.recheckAt ?? Infinity) : plan.recheckAt;
-  const { action, machine, memberId, failureDomain, reason } = next;
+  const { action, machine, memberId, code, failureDomain, reason } = next;
   return {
     saga,
-    next: { action, machine, memberId, failureDomain, reason },
+    next: { action, machine, memberId, code, failureDomain, reason },
     housekeeping: housekeeping.map(({ name, summary, prerequisite }) => ({ name, summary, prerequisite })),
     generation: plane.metadata.generation ?? 0,
     recheckMs: recheckAt && Math.max(1, Math.ceil(recheckAt - ports.now())),

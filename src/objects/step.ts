@@ -5,8 +5,6 @@ import { argument } from '../api/text.js';
 import type { Write } from './write.js';
 
 export interface Next extends Step {
-  /** The reason of the `Waiting` or `Blocked` condition. The condition's time restarts when it changes. */
-  code?: string;
   /** When the wait ends by itself. */
   until?: number;
   /** When the wait began, where the objects show that. Otherwise its condition does. */

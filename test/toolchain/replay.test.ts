@@ -4,7 +4,7 @@ import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { WORKFLOW_BUNDLE } from '../../workers/worker/worker.js';
-import { SAGAS } from '../../workflows/control-plane/sagas.js';
+import { SAGAS } from '../../workflows/control-plane/sagas/index.js';
 import * as workflows from '../../workflows/index.js';
 
 const dir = join(PACKAGE_ROOT, 'test', 'histories');
@@ -38,7 +38,7 @@ test('the recorded histories replay on the present workflows', async () => {
 });
 
 test('a saga that leaves out a step no longer replays', async () => {
-  const changed = bundle.replace("await steps.take('removeMember');", '');
+  const changed = bundle.replace(/await steps\.take\('removeMember', .*;/, '');
   expect(changed.length).toBeLessThan(bundle.length);
   const scaleDown = files.filter((file) => file.startsWith('controlPlane.scaleDown.'));
   const adoption = files.filter((file) => file.startsWith('controlPlane.adoption.'));

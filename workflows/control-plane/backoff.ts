@@ -1,5 +1,5 @@
 import type { Decision, StepFailure } from '../../src/api/temporal/decision.js';
-import { backoffMs, type Outcome } from '../engine/engine.js';
+import { BACKOFF, backoffMs, type Outcome } from '../engine/engine.js';
 
 /** A step may be due again this often right after it was done, because something else changed meanwhile. */
 const FREE_REPEATS = 2;
@@ -25,14 +25,14 @@ export class Attempts {
     return this.log.attempts[key]?.retryAt ?? 0;
   }
 
-  record(key: string, step: StepFailure['step'], outcome: Outcome<unknown>, now: number): void {
+  record(key: string, step: StepFailure['step'], outcome: Outcome<unknown>, now: number, backoff = BACKOFF): void {
     const count = (this.log.attempts[key]?.count ?? 0) + 1;
     const attempt: Attempt = { step, count, retryAt: now };
     if (!outcome.ok) {
-      attempt.retryAt += backoffMs(count);
+      attempt.retryAt += backoffMs(count, backoff);
       attempt.failure = { cause: outcome.cause, permanent: outcome.permanent };
     } else if (count > FREE_REPEATS) {
-      attempt.retryAt += backoffMs(count - FREE_REPEATS);
+      attempt.retryAt += backoffMs(count - FREE_REPEATS, backoff);
       if (outcome.value === 'done')
         attempt.failure = {
           cause: 'it does not last; look for a webhook or a controller that undoes it',

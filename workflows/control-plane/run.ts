@@ -4,7 +4,7 @@ import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Saga } from '../../src/api/temporal/standing.js';
 import type { Engine } from '../engine/engine.js';
 import { type AttemptLog, Attempts } from './backoff.js';
-import { SAGAS } from './sagas.js';
+import { SAGAS } from './sagas/index.js';
 import { Steps } from './steps.js';
 
 /** Plain JSON, handed from one run to the next. */
@@ -26,8 +26,8 @@ export async function runOperation(
   const attempts = new Attempts(carried);
   // A new workflow may follow one that was lost with an activity in flight.
   const steps = new Steps(engine, ref, attempts, carried ? carried.confirmAt : engine.now() + INTENT_LIFE_MS);
-  await steps.look();
-  await steps.follow(undefined, async () => {});
+  await steps.observe();
+  await steps.follow();
   const saga = steps.decision?.saga;
   if (saga) await steps.follow(saga, SAGAS[saga]);
   const unfinished = (steps.decision ? steps.decision.saga : saga) === saga ? saga : undefined;

@@ -8,8 +8,17 @@ import {
 } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Saga } from '../../src/api/temporal/standing.js';
-import { backoffMs, type Engine, STEP_POLICY } from '../engine/engine.js';
+import { BACKOFF, backoffMs, type Engine, STEP_POLICY } from '../engine/engine.js';
 import type { Attempts } from './backoff.js';
+
+/**
+ * One round of a saga. It is repeated while the planner names the saga, skips what is not due, and ends at a wait.
+ * So a saga can be entered at any point, and never decides whether a step is safe.
+ */
+export interface Runbook {
+  backoff: typeof BACKOFF;
+  run(steps: Steps): Promise<void>;
+}
 
 /** The durable steps that sagas are made of. Each does nothing unless the planner's latest decision asks for it. */
 export class Steps {
@@ -18,19 +27,21 @@ export class Steps {
   gone = false;
   /** The saga that is running. When the planner names another, this one takes no further step. */
   private saga?: Saga;
-  private moved = false;
+  private backoff = BACKOFF;
+  /** What this round has done. */
+  private round?: 'acted' | 'waited';
   private recheckAt = Infinity;
 
   constructor(
     private readonly engine: Engine<ControlPlaneActivities>,
     private readonly ref: EntityRef,
     private readonly attempts: Attempts,
-    /** When to look once more, because an attempt that was given up may still write until then. */
+    /** When to observe once more, because an attempt that was given up may still write until then. */
     public confirmAt?: number,
   ) {}
 
   /** Observes until it has a decision, or until the history is too long for another try. */
-  async look(): Promise<void> {
+  async observe(): Promise<void> {
     const { engine, attempts } = this;
     this.decision = undefined;
     for (let failures = 1; !engine.historyIsLong(); failures++) {
@@ -46,28 +57,38 @@ export class Steps {
     }
   }
 
-  /** Repeats a runbook, with housekeeping before it and a wait after it, while the planner keeps naming its saga. */
-  async follow(saga: Saga | undefined, runbook: (steps: Steps) => Promise<void>): Promise<void> {
-    this.saga = saga;
+  /** Repeats a runbook, with housekeeping before it, while the planner keeps naming its saga. Without one, it idles. */
+  async follow(saga?: Saga, runbook?: Runbook): Promise<void> {
+    [this.saga, this.backoff] = [saga, runbook?.backoff ?? BACKOFF];
     while (this.current()) {
-      this.moved = false;
-      await this.keepHouse();
-      await runbook(this);
-      if (!this.moved) await this.wait();
+      this.round = undefined;
+      await this.housekeep();
+      await runbook?.run(this);
+      if (!this.round) await this.wait();
     }
   }
 
-  async take(action: Change): Promise<void> {
+  async take(action: Change, title: string): Promise<void> {
     const { next, housekeeping = [] } = this.current() ?? {};
+    if (this.round === 'waited') return;
     if (next?.action !== action || housekeeping.some(({ prerequisite }) => prerequisite)) return;
-    const { reason, ...step } = next;
+    const { reason, code: _, ...step } = next;
     if (this.attempts.retryAt(changeKey(next)) > this.engine.now()) return;
-    const outcome = await this.engine.run(action, reason, this.ref, step);
-    this.attempts.record(changeKey(next), action, outcome, this.engine.now());
-    await this.lookAfterStep();
+    const outcome = await this.engine.run(action, this.summary(title, reason), this.ref, step);
+    this.attempts.record(changeKey(next), action, outcome, this.engine.now(), this.backoff);
+    await this.observeAfterStep();
   }
 
-  private async keepHouse(): Promise<void> {
+  /** `reasons` are those of the `Waiting` and `Blocked` conditions. */
+  async waitFor(title: string, ...reasons: string[]): Promise<void> {
+    if (!this.round && reasons.includes(this.current()?.next.code ?? '')) await this.wait(title);
+  }
+
+  private summary(title: string | undefined, reason: string): string {
+    return [this.decision?.display?.standing.progress, title, reason].filter(Boolean).join(' | ');
+  }
+
+  private async housekeep(): Promise<void> {
     const { engine, attempts } = this;
     const due = this.current()?.housekeeping.filter((task) => attempts.retryAt(taskKey(task)) <= engine.now()) ?? [];
     for (const task of due) {
@@ -76,25 +97,26 @@ export class Steps {
       // An attempt that was given up may still write what is no longer wanted, to an object that nobody watches.
       // A retry that succeeds does not rule that out: the first may read the object's version only afterwards.
       if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
-      attempts.record(taskKey(task), task.name, outcome, engine.now());
+      attempts.record(taskKey(task), task.name, outcome, engine.now(), this.backoff);
       // It has used up a step's time, and status must not wait for more.
       if (!outcome.ok) break;
     }
-    if (due.length > 0) await this.lookAfterStep();
+    if (due.length > 0) await this.observeAfterStep();
   }
 
-  private async wait(): Promise<void> {
+  private async wait(title?: string): Promise<void> {
     const now = this.engine.now();
     const until = Math.min(this.recheckAt, this.confirmAt ?? Infinity, this.attempts.nextRetryAt(now));
     // The advice that follows the first sentence would not fit on the timeline.
-    const [summary = ''] = this.decision?.next.reason.split(/(?<=\.) /) ?? [];
-    await this.engine.sleepUntilWoken(summary, until === Infinity ? undefined : until - now);
-    await this.look();
+    const [reason = ''] = this.decision?.next.reason.split(/(?<=\.) /) ?? [];
+    await this.engine.sleepUntilWoken(this.summary(title, reason), until === Infinity ? undefined : until - now);
+    this.round = 'waited';
+    await this.observe();
   }
 
-  private async lookAfterStep(): Promise<void> {
-    this.moved = true;
-    await this.look();
+  private async observeAfterStep(): Promise<void> {
+    this.round = 'acted';
+    await this.observe();
   }
 
   private current(): Decision | undefined {

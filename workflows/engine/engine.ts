@@ -8,7 +8,7 @@ type Result<F> = F extends (...args: never[]) => Promise<infer R> ? R : never;
 
 /** What an entity workflow needs from durable execution. Temporal is one engine, and virtual time another. */
 export interface Engine<Activities> {
-  /** Runs an activity under the step policy. A failure is a value, because the answer to it is always to look again. */
+  /** Runs an activity under the step policy. A failure is a value, because the answer to it is always to observe again. */
   run<Name extends keyof Activities & string>(
     name: Name,
     summary: string,
@@ -38,7 +38,9 @@ export const STEP_POLICY = {
   retry: { initialInterval: 200, backoffCoefficient: 2, maximumInterval: 4_000 },
 } as const;
 
-/** The pause after a step has failed so many times in a row. */
-export function backoffMs(failures: number): number {
-  return Math.min(1_000 * 2 ** (failures - 1), 60_000);
+/** The pause after a step has used up its retries. It doubles with each failure in a row. */
+export const BACKOFF = { initialMs: 1_000, maximumMs: 60_000 };
+
+export function backoffMs(failures: number, { initialMs, maximumMs } = BACKOFF): number {
+  return Math.min(initialMs * 2 ** (failures - 1), maximumMs);
 }

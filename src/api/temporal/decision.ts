@@ -46,6 +46,8 @@ export interface StepId {
 
 export interface Step extends StepId {
   reason: string;
+  /** The reason of the `Waiting` or `Blocked` condition. The condition's time restarts when it changes. */
+  code?: string;
 }
 
 export interface HousekeepingTask {

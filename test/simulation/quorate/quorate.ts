@@ -134,10 +134,12 @@ export class Quorate {
 
   private record(engine: PlaneEngine, call: PlaneCall, outcome: Outcome<unknown>): void {
     const { world } = this;
-    const { name, summary } = call;
+    const { name } = call;
+    // The saga's own words go before the planner's.
+    const summary = call.summary.split(' | ').at(-1);
     const saga = engine.decision?.saga ?? 'upkeep';
     this.activities++;
-    world.invariants.onPayload(summary, outcome);
+    world.invariants.onPayload(call.summary, outcome);
     if (name !== 'observe') this.calls.push(call);
     if (!outcome.ok) this.show(saga, `failed: ${summary} (${outcome.cause})`);
     else if (name === 'observe') this.showDecision(outcome.value as Decision | null);

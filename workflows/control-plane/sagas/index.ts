@@ -1,0 +1,19 @@
+import type { Saga } from '../../../src/api/temporal/standing.js';
+import type { Runbook } from '../steps.js';
+import { adoption } from './adoption.js';
+import { deletion } from './deletion.js';
+import { initialize } from './initialize.js';
+import { remediation } from './remediation.js';
+import { rollout } from './rollout.js';
+import { scaleDown } from './scale-down.js';
+import { scaleUp } from './scale-up.js';
+
+export const SAGAS: Record<Saga, Runbook> = {
+  initialize,
+  scaleUp,
+  scaleDown,
+  rollout,
+  remediation,
+  adoption,
+  deletion,
+};
