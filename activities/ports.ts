@@ -11,6 +11,8 @@ export interface Ports {
   sleep(ms: number): Promise<void>;
   /** Unguessable text of the given length, drawn from the alphabet. */
   randomText(alphabet: string, length: number): string;
+  /** Aborted when the calling activity is cancelled, or its worker stops. */
+  cancellation?(): AbortSignal;
   /** Whether workflows may set Quorate's search attributes. */
   isSearchable?(): boolean;
   /** Leaves a Kubernetes Event on the object, if it can. It returns at once, and never fails. */

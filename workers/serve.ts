@@ -1,6 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
 import type { Ports } from '../activities/ports.js';
 import { taskQueueName } from '../src/api/temporal/task-queue.js';
@@ -101,6 +102,7 @@ function start(service: Service, uid: string, metrics: Metrics): Readiness & { e
   const events = new EventWriter(management, log);
   const ports: Ports = {
     announce: (object, notice) => events.announce(object, notice),
+    cancellation: () => Context.current().cancellationSignal,
     isSearchable: () => attributes.forWorkflow().length > 0,
     management,
     workloads,

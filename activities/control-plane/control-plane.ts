@@ -10,6 +10,7 @@ import type {
 } from '../../src/api/temporal/decision.js';
 import { CHANGES, HOUSEKEEPING } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
+import type { Saga } from '../../src/api/temporal/standing.js';
 import * as authority from '../../src/clients/pki/authority.js';
 import { explanationOf } from '../../src/control-plane/explain/explanation.js';
 import { asMarkdown } from '../../src/control-plane/explain/render.js';
@@ -18,6 +19,7 @@ import { occasionOf } from '../../src/control-plane/housekeeping/housekeeping.js
 import type { Inputs } from '../../src/control-plane/machines/steps.js';
 import { STEPS } from '../../src/control-plane/machines/steps.js';
 import type { Housekeeping, Settings } from '../../src/control-plane/model/model.js';
+import { liveTask } from '../../src/control-plane/model/task.js';
 import { sameStep } from '../../src/objects/step.js';
 import { failureType } from '../failure.js';
 import type { Ports } from '../ports.js';
@@ -30,12 +32,17 @@ import { askExtensions } from './in-place.js';
 import { underClaim } from './intent.js';
 import { reportRefusal } from './refused.js';
 import { writeStatus } from './status.js';
+import type { TaskWork } from './task.js';
+import { runTask } from './task.js';
 
 export type ControlPlaneActivities = {
   /** Observes, plans and writes status. Null when the control plane is gone, or no longer ours. */
   observe(ref: EntityRef, stepFailures: StepFailure[]): Promise<Decision | null>;
+  runTask(ref: EntityRef, id: string): Promise<StepResult>;
 } & Record<Change, (ref: EntityRef, step: StepId) => Promise<StepResult>> &
   Record<HousekeepingName, (ref: EntityRef) => Promise<StepResult>>;
+
+const TASKS: Partial<Record<Saga, TaskWork>> = {};
 
 /** No step trusts its caller. Each plans again on fresh reads, and acts only if the planner still asks for it. */
 export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pki = authority): ControlPlaneActivities {
@@ -80,6 +87,10 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
   return {
     ...byName(CHANGES, change),
     ...byName(HOUSEKEEPING, housekeep),
+    async runTask(ref, id) {
+      const context = await readAndPlan(ports, settings, ref);
+      return context ? runTask(context, id, TASKS) : 'superseded';
+    },
     async observe(ref, stepFailures) {
       try {
         const context = await readAndPlan(ports, settings, ref, stepFailures);
@@ -134,12 +145,14 @@ async function updateWorkload(context: StepContext, { name }: Housekeeping): Pro
 
 function decisionOf({ ports, plane, plan }: StepContext, retryAt: number | undefined): Decision {
   const { saga, next, housekeeping } = plan;
+  const task = liveTask(plan.state);
   const recheckAt = retryAt ? Math.min(retryAt, plan.recheckAt ?? Infinity) : plan.recheckAt;
   const { action, machine, memberId, code, failureDomain, reason } = next;
   return {
     saga,
     next: { action, machine, memberId, code, failureDomain, reason },
     housekeeping: housekeeping.map(({ name, summary, prerequisite }) => ({ name, summary, prerequisite })),
+    task: task && { id: task.id, summary: task.summary, phase: task.phase, timeoutMs: task.timeoutMs },
     generation: plane.metadata.generation ?? 0,
     recheckMs: recheckAt && Math.max(1, Math.ceil(recheckAt - ports.now())),
     display: {

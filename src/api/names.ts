@@ -43,6 +43,8 @@ export const Annotation = {
   /** On a control plane: its UID, once it is known to have been deleted in the foreground. */
   deletedInForeground: 'quorate.dev/deleted-in-foreground',
   intent: 'quorate.dev/intent',
+  /** The long task that is in flight. */
+  task: 'quorate.dev/task',
   /** `takeover` or `release`, while that command is half way. It holds Quorate still. */
   handover: 'quorate.dev/handover',
   /** On a control plane: the Machines that a person wants replaced, by name, with commas between. */

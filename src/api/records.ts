@@ -28,6 +28,21 @@ export const PoolIntent = z.object({
 });
 export type PoolIntent = z.infer<typeof PoolIntent>;
 
+/** The one long task that may be in flight. `at` is when it was claimed, and then when it began. */
+export const Task = z.object({
+  id: z.string(),
+  saga: z.string(),
+  summary: z.string(),
+  machine: z.string().optional(),
+  memberId: z.string().optional(),
+  /** After `failed` its work may still go on, as after a lost reply. */
+  phase: z.enum(['claimed', 'running', 'done', 'failed']),
+  at: Time,
+  timeoutMs: Count,
+  cause: z.string().optional(),
+});
+export type Task = z.infer<typeof Task>;
+
 /** How far a rollout under a policy has come. */
 export const Progress = z.object({
   /** The last one that selected the control plane. */

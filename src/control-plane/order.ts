@@ -15,6 +15,7 @@ import { hasDeadVoter } from './model/health.js';
 import type { ControlPlaneState } from './model/model.js';
 import type { Operation, Rule } from './model/operation.js';
 import { unsettled } from './model/settled.js';
+import { awaitTask, taskOf } from './model/task.js';
 import { invalidSpec } from './model/validity.js';
 import { adoption } from './operations/adoption.js';
 import { deletion } from './operations/deletion.js';
@@ -40,6 +41,8 @@ export const ORDER: (Rule | Operation)[] = [
   { next: releaseRemoved },
   // Without a fresh view of a quorum, nothing is changed.
   { next: withoutQuorum },
+  // A long task may have taken a voter away for a while.
+  { next: awaitTask },
   // What has begun to leave goes first.
   { next: continueRemoval },
   { next: removeOrphan },
@@ -58,13 +61,18 @@ export const ORDER: (Rule | Operation)[] = [
   ].map(unlessAlarm),
 ];
 
+const OPERATIONS = ORDER.filter((rule) => 'name' in rule);
+
 export function decide(s: ControlPlaneState): { rule: Rule; next: Next; operation?: Operation } {
   for (const rule of ORDER) {
     const next = rule.next?.(s);
     if (!next) continue;
     if (rule === withoutCluster) return { rule, next };
-    const due = ORDER.filter((one) => 'name' in one).find((one) => one.due?.(s));
-    return { rule, next, operation: 'name' in rule && !rule.due ? rule : due };
+    if ('name' in rule && !rule.due) return { rule, next, operation: rule };
+    // A task's operation goes on through an outage too.
+    const saga = isChange(next) || rule.alone ? undefined : taskOf(s)?.saga;
+    const operation = OPERATIONS.find(({ name }) => name === saga) ?? OPERATIONS.find(({ due }) => due?.(s));
+    return { rule, next, operation };
   }
   throw new Error('no rule has given a step');
 }

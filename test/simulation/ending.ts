@@ -58,7 +58,9 @@ export function shortfall(world: World): string | undefined {
     healthy.find((type) => !isTrue(plane, type)) ?? ['Waiting', 'Blocked'].find((type) => isTrue(plane, type));
   if (stale) return `the condition ${stale} is ${conditionOf(plane, stale)?.status}`;
   if (world.servers && !world.answersAt(world.joinAddress)) return 'status has no address to join at';
-  const left = [Annotation.intent, Annotation.unreachableSince].find((name) => hasAnnotation(plane, name));
+  const left = [Annotation.intent, Annotation.task, Annotation.unreachableSince].find((name) =>
+    hasAnnotation(plane, name),
+  );
   return left && `${left} is left behind`;
 }
 

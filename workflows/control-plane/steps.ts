@@ -8,6 +8,7 @@ import {
 } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Saga } from '../../src/api/temporal/standing.js';
+import type { TaskRun } from '../engine/engine.js';
 import { BACKOFF, backoffMs, type Engine, STEP_POLICY } from '../engine/engine.js';
 import type { Attempts } from './backoff.js';
 
@@ -31,6 +32,8 @@ export class Steps {
   /** What this round has done. */
   private round?: 'acted' | 'waited';
   private recheckAt = Infinity;
+  /** The ID of the task whose child workflow may be running. It is cancelled if the task's record goes. */
+  private task?: string;
 
   constructor(
     private readonly engine: Engine<ControlPlaneActivities>,
@@ -84,6 +87,22 @@ export class Steps {
     if (!this.round && reasons.includes(this.current()?.next.code ?? '')) await this.wait(title);
   }
 
+  /** Claims the task that is due, runs it as a child workflow, and waits for its end. */
+  async runTask(title: string, policy: Omit<TaskRun['policy'], 'startToCloseTimeout'>): Promise<void> {
+    await this.take('startTask', title);
+    const { task, next } = this.current() ?? {};
+    if (task?.phase === 'claimed' && next?.code === 'Task' && task.id !== this.task) {
+      const { id, summary, timeoutMs } = task;
+      this.task = id;
+      await this.engine.startTask?.({
+        id,
+        summary: this.summary(title, summary),
+        policy: { ...policy, startToCloseTimeout: timeoutMs },
+      });
+    }
+    await this.waitFor(title, 'Task');
+  }
+
   private summary(title: string | undefined, reason: string): string {
     return [this.decision?.display?.standing.progress, title, reason].filter(Boolean).join(' | ');
   }
@@ -124,6 +143,9 @@ export class Steps {
   }
 
   private async accept(decision: Decision | null): Promise<void> {
+    const task = decision?.task;
+    if (this.task && task?.id !== this.task) await this.engine.cancelTask?.(this.task);
+    this.task = task?.phase === 'running' || (task?.phase === 'claimed' && task.id === this.task) ? task.id : undefined;
     this.gone = !decision;
     if (!decision) return;
     this.decision = decision;

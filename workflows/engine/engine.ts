@@ -26,7 +26,17 @@ export interface Engine<Activities> {
   present?(decision: Decision, running: Saga | undefined): Promise<void>;
   /** Shows that there is no decision, and will be none until a person acts. */
   presentRefusal?(cause: string): Promise<void>;
+  /** Runs a long task beside the workflow, which may end first. An ID is run only once. */
+  startTask?(task: TaskRun): Promise<void>;
+  cancelTask?(id: string): Promise<void>;
   historyIsLong(): boolean;
+}
+
+export interface TaskRun {
+  id: string;
+  summary: string;
+  /** In milliseconds. A retry finds the task begun and does nothing, unless the first attempt failed before that. */
+  policy: { startToCloseTimeout: number; heartbeatTimeout: number; retry: { maximumAttempts: number } };
 }
 
 /** A step's retries total 30 s at most, so status never starves and no retry outlives its reason. In milliseconds. */

@@ -55,7 +55,7 @@ function failed({ cause }: ActivityFailure): Outcome<never> {
 }
 
 /** Temporal refuses a summary of more than 400 bytes, and its UI may read one as Markdown. */
-function brief(summary: string): string {
+export function brief(summary: string): string {
   const text = summary.replace(/[^ -~]|["\\`<]|\](?=\()/g, "'");
   return text.length > 200 ? `${text.slice(0, 197)}...` : text;
 }

@@ -1,6 +1,7 @@
 // What the planner tells the control plane workflow. `quorate history` reads `saga`, `next`, `generation` and `display`
 // in the histories of earlier releases.
 
+import type { Task } from '../records.js';
 import type { Saga, Standing } from './standing.js';
 
 /** No activity writes later than this after its reads began, and so its intent lives no longer. */
@@ -9,8 +10,15 @@ export const INTENT_LIFE_MS = 30_000;
 /** No write is sent on older reads. The rest of an intent's life is for the request to land, and for clock skew. */
 export const READS_LIFE_MS = INTENT_LIFE_MS - 10_000;
 
-/** A change to Machines or to etcd's membership. */
-export const CHANGES = ['createMachine', 'deleteMachine', 'removeMember', 'releaseMachine', 'adoptMachines'] as const;
+/** A change to Machines or to etcd's membership, or the claim of a long task. */
+export const CHANGES = [
+  'createMachine',
+  'deleteMachine',
+  'removeMember',
+  'releaseMachine',
+  'adoptMachines',
+  'startTask',
+] as const;
 export type Change = (typeof CHANGES)[number];
 
 export const HOUSEKEEPING = [
@@ -25,6 +33,7 @@ export const HOUSEKEEPING = [
   'revokeToken',
   'deleteNode',
   'moveLeader',
+  'endTask',
   'leaveLoadBalancer',
   'annotateMachines',
   'annotateNodes',
@@ -62,6 +71,7 @@ export interface Decision {
   saga?: Saga;
   next: Step;
   housekeeping: HousekeepingTask[];
+  task?: Pick<Task, 'id' | 'summary' | 'phase' | 'timeoutMs'>;
   generation: number;
   /** When to observe again although nothing has changed. */
   recheckMs?: number;

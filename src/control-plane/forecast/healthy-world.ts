@@ -3,15 +3,17 @@ import { endpointOf } from '../../api/cluster.js';
 import { type Node, Nodes, type Pod, Pods } from '../../api/core.js';
 import type { Member } from '../../api/etcd.js';
 import { Machines } from '../../api/machine.js';
-import { HookPrefix, Label } from '../../api/names.js';
+import { Annotation, HookPrefix, Label } from '../../api/names.js';
 import { isDeleting } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import type { Snapshot } from '../../api/snapshot.js';
 import { timestamp } from '../../objects/conditions.js';
+import { annotate } from '../../objects/write.js';
 import { beforeOurHook } from '../machines/drain.js';
 import { isReleased } from '../model/assess.js';
 import { needsRemediation } from '../model/health.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
+import { liveTask } from '../model/task.js';
 import { awaitInfrastructure } from '../operations/initialize.js';
 import type { Plan } from '../plan.js';
 import { creating, deleting, inEtcd, inManagement, inWorkload, patching, withoutMember } from './edits.js';
@@ -24,12 +26,27 @@ const READY = [{ type: 'Ready', status: 'True' as const }];
 export function meanwhile(snapshot: Snapshot, plan: Plan): Snapshot | undefined {
   if (plan.next.code === 'Paused') return undefined;
   // The quickest first.
-  for (const event of [provision, reportInitialized, answerRemoval, destroy, drain, joinServer, joinWorkers]) {
+  for (const event of [
+    finishTask,
+    provision,
+    reportInitialized,
+    answerRemoval,
+    destroy,
+    drain,
+    joinServer,
+    joinWorkers,
+  ]) {
     const after = event(snapshot, plan.state, plan);
     if (after) return after;
   }
   return undefined;
 }
+
+const finishTask: Event = (snapshot, s) => {
+  const task = liveTask(s);
+  if (!task || task.phase === 'done') return undefined;
+  return inManagement(snapshot, [annotate(s.plane, { [Annotation.task]: JSON.stringify({ ...task, phase: 'done' }) })]);
+};
 
 const provision: Event = (snapshot, s) => {
   if (!s.cluster?.spec.infrastructureRef || s.holdsData || !awaitInfrastructure(s)) return undefined;

@@ -6,6 +6,7 @@ import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { shortenedIntent } from '../machines/intent.js';
 import type { ControlPlaneState } from '../model/model.js';
 import { HANDOVER_CONDITION, isHandedOver, isPausedByOthers } from '../model/pause.js';
+import { liveTask } from '../model/task.js';
 import { annotating, conditionsCleared, foreignPause, type Move, templatePauses, unexpiredIntent } from './handover.js';
 import { quorateHasBegun } from './takeover.js';
 import { outdatedForUpstream } from './waiting-change.js';
@@ -15,6 +16,7 @@ const PASSING = [
   Annotation.paused,
   Annotation.handover,
   Annotation.intent,
+  Annotation.task,
   Annotation.progress,
   Annotation.replace,
   Annotation.allowRepair,
@@ -29,6 +31,10 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
     const reason = `The annotation ${Annotation.paused} comes from the control plane metadata of the Cluster's topology or ClusterClass, and would be put back. Remove it there.`;
     return { action: 'refuse', reasons: [reason] };
   }
+
+  const task = liveTask({ plane, now });
+  if (task)
+    return { action: 'refuse', reasons: [`${task.summary} Upstream would not wait for that, so let it end first.`] };
 
   const intent = unexpiredIntent(plane, now);
   if (intent) {

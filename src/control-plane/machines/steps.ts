@@ -96,6 +96,9 @@ export const STEPS: Record<Change, StepKind> = {
     ],
     isSpent: ({ unowned }) => unowned.length === 0,
   },
+
+  // Its record is written with the intent.
+  startTask: { event: () => 'TaskStarted', effects: () => [], isSpent: () => true },
 };
 
 function machineOf({ replicas }: ControlPlaneState, next: Next): Machine {

@@ -18,7 +18,7 @@ export interface Rule {
 /** A rule with a saga of its own, which has to take every step that may be planned while the operation is due. */
 export interface Operation extends Rule {
   name: Saga;
-  /** The first operation that is due names the saga. Without this, one is due only while it decides the step. */
+  /** The first operation that is due names the saga. Without this, one is due only while it decides the step or has a task. */
   due?(s: ControlPlaneState): boolean;
   /** Why it is due. */
   cause(s: ControlPlaneState, next: Next): string | undefined;

@@ -17,6 +17,7 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
   /** When the present sleep ends by itself. Undefined while the workflow is not asleep. */
   asleepUntil?: number;
   activitiesInRun = 0;
+  protected policy: { scheduleToCloseTimeout: number; heartbeatTimeout: number; attempts?: number } = STEP_POLICY;
   private dirty = false;
   private stopped = false;
   private rouse?: () => void;
@@ -42,8 +43,9 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
 
   async run(name: keyof Activities & string, summary: string, ...args: unknown[]): Promise<Outcome<never>> {
     const { clock } = this.world;
-    const { retry, scheduleToCloseTimeout } = STEP_POLICY;
-    const deadline = clock.now + scheduleToCloseTimeout;
+    const { retry } = STEP_POLICY;
+    const deadline = clock.now + this.policy.scheduleToCloseTimeout;
+    let attempts = this.policy.attempts ?? Infinity;
     this.activitiesInRun++;
     for (
       let pause: number = retry.initialInterval;
@@ -53,7 +55,7 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
       await clock.sleep(30);
       if (this.stopped) return NEVER;
       const outcome = await this.attempt({ name, summary, args }, deadline);
-      if (outcome.ok || outcome.permanent || clock.now + pause >= deadline) {
+      if (outcome.ok || outcome.permanent || --attempts === 0 || clock.now + pause >= deadline) {
         if (this.stopped) return NEVER;
         this.onOutcome({ name, summary, args }, outcome);
         return outcome as Outcome<never>;
@@ -67,7 +69,7 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
     return new Promise((resolve) => {
       const timeOut = (): void => resolve({ ok: false, cause: 'the activity timed out', permanent: false });
       const cancel = world.clock.after(deadline - world.clock.now, timeOut);
-      this.perform(call, () => world.clock.after(STEP_POLICY.heartbeatTimeout, timeOut))
+      this.perform(call, () => world.clock.after(this.policy.heartbeatTimeout, timeOut))
         .then(
           (value) => resolve({ ok: true, value }),
           (error) => {

@@ -30,6 +30,7 @@ const ROUTINE = [
   'grantKubeadmRoles',
   'annotateMachines',
   'annotateNodes',
+  'runTask',
 ];
 
 /** The production workflow and activities, woken by a model of the watcher that uses the production filters. */

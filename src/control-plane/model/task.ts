@@ -1,0 +1,58 @@
+// A long task outlasts an intent. A step claims it in an annotation, a child workflow runs it, and its operation ends it.
+
+import { Annotation } from '../../api/names.js';
+import { recordOf, Task } from '../../api/records.js';
+import type { Saga } from '../../api/temporal/standing.js';
+import { timestamp } from '../../objects/conditions.js';
+import type { Next } from '../../objects/step.js';
+import { wait } from '../../objects/step.js';
+import { annotate } from '../../objects/write.js';
+import type { ControlPlaneState, Housekeeping } from './model.js';
+
+/** A claim that no worker has taken up by then holds nothing up any more. */
+const CLAIM_LIFE_MS = 2 * 60_000;
+
+type Seen = Pick<ControlPlaneState, 'plane' | 'now'>;
+
+export function taskOf({ plane }: Seen): Task | undefined {
+  return recordOf(plane, Annotation.task, Task);
+}
+
+function expiryOf({ at, phase, timeoutMs }: Task): number {
+  return Date.parse(at) + (phase === 'claimed' ? CLAIM_LIFE_MS : timeoutMs);
+}
+
+export function liveTask(s: Seen): Task | undefined {
+  const task = taskOf(s);
+  return task && s.now < expiryOf(task) ? task : undefined;
+}
+
+export function startTask(
+  { now }: Seen,
+  wanted: Pick<Task, 'summary' | 'machine' | 'memberId' | 'timeoutMs'> & { saga: Saga },
+): Next {
+  const { machine, memberId, summary } = wanted;
+  const task: Task = { id: String(now), ...wanted, phase: 'claimed', at: timestamp(now) };
+  return {
+    action: 'startTask',
+    machine,
+    memberId,
+    reason: summary,
+    annotations: { [Annotation.task]: JSON.stringify(task) },
+  };
+}
+
+/** Housekeeping goes on beside a task, and nothing else. */
+export function awaitTask(s: Seen): Next | undefined {
+  const task = liveTask(s);
+  if (!task) return undefined;
+  const until = expiryOf(task);
+  const reason = `${task.summary} No Machine comes or goes until that has ended, or until ${timestamp(until)}.`;
+  return wait('Task', reason, { until, poll: true });
+}
+
+/** Its operation's own record changes in the same write. */
+export function endTask({ plane }: Seen, summary: string, annotations: Record<string, string | null>): Housekeeping {
+  const effects = [annotate(plane, { [Annotation.task]: null, ...annotations })];
+  return { name: 'endTask', summary, prerequisite: false, effects };
+}
