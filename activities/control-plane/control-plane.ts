@@ -26,6 +26,7 @@ import type { Ports } from '../ports.js';
 import { announceEnd } from './cluster.js';
 import { assertFresh, readAndPlan, type StepContext, unredacted, unredactedSpec } from './context.js';
 import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
+import { defragment } from './defragment.js';
 import { abandonGuard, endGuard, reconcileGuard } from './deletion-guard.js';
 import { applyEffects } from './effects.js';
 import { askExtensions } from './in-place.js';
@@ -42,7 +43,7 @@ export type ControlPlaneActivities = {
 } & Record<Change, (ref: EntityRef, step: StepId) => Promise<StepResult>> &
   Record<HousekeepingName, (ref: EntityRef) => Promise<StepResult>>;
 
-const TASKS: Partial<Record<Saga, TaskWork>> = {};
+const TASKS: Partial<Record<Saga, TaskWork>> = { defragmentation: defragment };
 
 /** No step trusts its caller. Each plans again on fresh reads, and acts only if the planner still asks for it. */
 export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pki = authority): ControlPlaneActivities {

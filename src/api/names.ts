@@ -45,6 +45,10 @@ export const Annotation = {
   intent: 'quorate.dev/intent',
   /** The long task that is in flight. */
   task: 'quorate.dev/task',
+  /** Each new value asks for every etcd member to be defragmented once. */
+  defragment: 'quorate.dev/defragment',
+  /** How far that has come, or how it has ended. */
+  defragmented: 'quorate.dev/defragmented',
   /** `takeover` or `release`, while that command is half way. It holds Quorate still. */
   handover: 'quorate.dev/handover',
   /** On a control plane: the Machines that a person wants replaced, by name, with commas between. */

@@ -18,6 +18,7 @@ import { unsettled } from './model/settled.js';
 import { awaitTask, taskOf } from './model/task.js';
 import { invalidSpec } from './model/validity.js';
 import { adoption } from './operations/adoption.js';
+import { defragmentation } from './operations/defragmentation/defragmentation.js';
 import { deletion } from './operations/deletion.js';
 import { awaitCluster, awaitInfrastructure, initialize } from './operations/initialize.js';
 import { removeOrphan, unaccounted } from './operations/orphans.js';
@@ -46,6 +47,7 @@ export const ORDER: (Rule | Operation)[] = [
   // What has begun to leave goes first.
   { next: continueRemoval },
   { next: removeOrphan },
+  defragmentation,
 
   ...[
     { next: besideRemoval },

@@ -1,5 +1,6 @@
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
+import { requestOf } from '../../src/control-plane/operations/defragmentation/request.js';
 import { differences } from '../../src/objects/compare.js';
 import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import { DAY, MINUTE } from './clock.js';
@@ -58,6 +59,10 @@ export function shortfall(world: World): string | undefined {
     healthy.find((type) => !isTrue(plane, type)) ?? ['Waiting', 'Blocked'].find((type) => isTrue(plane, type));
   if (stale) return `the condition ${stale} is ${conditionOf(plane, stale)?.status}`;
   if (world.servers && !world.answersAt(world.joinAddress)) return 'status has no address to join at';
+  const request = requestOf(plane);
+  if (request && !request.outcome) return 'a defragmentation has not ended';
+  const skipped = etcd.members.find(({ id, defragmentations }) => request?.members.includes(id) && !defragmentations);
+  if (skipped) return `${skipped.name} is said to be defragmented, but is not`;
   const left = [Annotation.intent, Annotation.task, Annotation.unreachableSince].find((name) =>
     hasAnnotation(plane, name),
   );

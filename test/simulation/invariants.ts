@@ -136,6 +136,19 @@ export class Invariants {
       this.fail('4 (order)', `${what} while it leads`);
   }
 
+  onDefragment(attempt: Attempt, member: ModelMember): void {
+    const { etcd, plane } = this.world;
+    const what = `${member.name} is defragmented`;
+    if (!hasAnnotation(plane, Annotation.task)) this.fail('long task', `${what} without a claim`);
+    if (etcd.members.some((other) => other.defragmenting)) this.fail('1 (quorum)', `${what} while one still is`);
+    if (!this.isForeseeable(attempt.startedAt)) return;
+    if (!etcd.members.every(etcd.isSound)) this.fail('1 (quorum)', `${what} while another member is down`);
+    if (etcd.voters.length < 3 && !etcd.hasAlarm) this.fail('1 (quorum)', `${what}, but etcd cannot spare it`);
+    if (this.joiners().length > 0) this.fail('1 (one change)', `${what} during a join`);
+    if (etcd.voters.length > 1 && etcd.leader === member && attempt.leader === member)
+      this.fail('4 (order)', `${what} while it leads`);
+  }
+
   /** Quorate does not ask an external etcd. */
   private get showsAlarm(): boolean {
     return this.world.etcd.hasAlarm && !this.world.setup.externalEtcd;
@@ -237,6 +250,10 @@ export class Invariants {
     const { plane } = this.world;
     const intent = JSON.parse((claimed && annotationOf(claimed, Annotation.intent)) ?? '{}');
     if (!(Date.parse(intent.expiresAt) > now())) this.fail('5 (intent)', `${what} without a live intent`);
+    const busy = this.world.etcd.members.find(({ defragmenting }) => defragmenting);
+    // The task's own timeout counts from its reads.
+    const held = busy && this.world.clock.now < this.world.defragmentation.beganAt.get(busy) + 9 * MINUTE;
+    if (held && plane && !isDeleting(plane)) this.fail('long task', `${what} while ${busy.name} is defragmented`);
     return claimed ?? plane;
   }
 

@@ -9,6 +9,7 @@ import { type DistroName, FLAVOURS } from './world/flavour.js';
 interface Subject {
   distro?: DistroName;
   pools: boolean;
+  defragment?: boolean;
 }
 
 interface Share {
@@ -26,8 +27,8 @@ interface Tally {
   activities: number;
 }
 
-function tell(seed: number, { pools, distro }: Subject): Promise<Result> {
-  const story = pools ? runPoolSeed(seed) : runSeed(seed, distro);
+function tell(seed: number, { pools, distro, defragment }: Subject): Promise<Result> {
+  const story = pools ? runPoolSeed(seed) : runSeed(seed, distro, undefined, defragment);
   return story.catch((error) => ({
     ending: 'violation',
     violation: `crash: ${error.stack}`,
@@ -62,14 +63,18 @@ function options(): { seeds: number; from: number; subject: Subject; bail: boole
   const text = { type: 'string' } as const;
   const flag = { type: 'boolean' } as const;
   try {
-    const { values } = parseArgs({ options: { seeds: text, from: text, distro: text, pools: flag, bail: flag } });
+    const { values } = parseArgs({
+      options: { seeds: text, from: text, distro: text, pools: flag, defragment: flag, bail: flag },
+    });
     const [seeds, from] = [Number(values.seeds ?? 1000), Number(values.from ?? 1)];
-    const { distro, pools = false } = values;
+    const { distro, pools = false, defragment } = values;
     const known = !distro || (distro in FLAVOURS && !pools);
     if (Number.isSafeInteger(seeds) && seeds > 0 && Number.isSafeInteger(from) && known)
-      return { seeds, from, subject: { distro, pools }, bail: Boolean(values.bail) };
+      return { seeds, from, subject: { distro, pools, defragment }, bail: Boolean(values.bail) };
   } catch {}
-  console.error('usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2 | --pools] [--bail]');
+  console.error(
+    'usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2 | --pools] [--defragment] [--bail]',
+  );
   process.exit(2);
 }
 
@@ -108,7 +113,10 @@ async function main(): Promise<void> {
     console.log(`seed ${seed} fails ${violation.split('\n')[0]}${others}`);
   }
   const flags = subject.pools ? ' --pools' : subject.distro ? ` --distro ${subject.distro}` : '';
-  if (failed.length > 0) console.log(`Replay one with: npm run sim -- --seeds 1 --from ${shown}${flags}`);
+  if (failed.length > 0)
+    console.log(
+      `Replay one with: npm run sim -- --seeds 1 --from ${shown}${flags}${subject.defragment ? ' --defragment' : ''}`,
+    );
 
   const count = (ending: string): number => tallies.reduce((sum, tally) => sum + (tally.endings[ending] ?? 0), 0);
   const endings = ['converged', ...(subject.pools ? [] : ['advised']), 'deleted', 'violation'];

@@ -31,7 +31,12 @@ export function distroOfSeed(seed: number): DistroName {
 }
 
 /** One random story: a cluster, changes and faults, and then calm in which it has to converge. */
-export async function runSeed(seed: number, distro = distroOfSeed(seed), onChange?: Listener): Promise<Result> {
+export async function runSeed(
+  seed: number,
+  distro = distroOfSeed(seed),
+  onChange?: Listener,
+  defragment = false,
+): Promise<Result> {
   const random = new Random(seed);
   const world = new World(randomSetup(random, distro), random);
   const stage = { world, quorate: new Quorate(world) };
@@ -46,6 +51,7 @@ export async function runSeed(seed: number, distro = distroOfSeed(seed), onChang
   const repairs: string[] = [];
   const lasting: string[] = [];
   for (let events = random.between(1, 4); events > 0 && !world.invariants.violation; events--) {
+    if (defragment) await requestDefragmentation(stage, random);
     const aside = randomAside(stage, random);
     if (aside) happen(stage, aside);
     const [circumstance, end] = randomCircumstance(stage, random) ?? [];
@@ -78,6 +84,16 @@ export async function runSeed(seed: number, distro = distroOfSeed(seed), onChang
     transcript: world.transcript,
     activities: stage.quorate.activities,
   };
+}
+
+/** The next event then often comes while a member is busy. */
+async function requestDefragmentation(stage: Stage, random: Random): Promise<void> {
+  const { plane, clock } = stage.world;
+  if (!plane) return;
+  happen(stage, `defragmenting takes ${random.pick(['200ms', '8s', '45s', '7m'])}`);
+  happen(stage, 'defragment');
+  await clock.advance(random.pick([0, 2, 10, 60]) * SECOND * random.next());
+  if (stage.world.plane && random.chance(0.1)) happen(stage, 'cancel the defragmentation');
 }
 
 /** Waits for a join to reach some stage, and then takes away its reason, its Machine or its power. */

@@ -20,6 +20,7 @@ const DONE_ONCE_DUE: Partial<Record<Saga, Saga[]>> = {
   initialize: ['scaleUp', 'scaleDown', 'rollout', 'remediation'],
   rollout: ['scaleUp', 'scaleDown'],
   remediation: ['scaleUp'],
+  defragmentation: ['scaleUp', 'scaleDown', 'rollout'],
   adoption: ['initialize', 'scaleUp', 'scaleDown', 'rollout', 'remediation'],
 };
 

@@ -4,7 +4,8 @@
 export const STANDING = 'standing';
 
 /** An operation, and the part of the workflow that carries it out. */
-export type Saga = 'initialize' | 'scaleUp' | 'scaleDown' | 'rollout' | 'remediation' | 'adoption' | 'deletion';
+export type Saga =
+  'initialize' | 'scaleUp' | 'scaleDown' | 'rollout' | 'remediation' | 'adoption' | 'deletion' | 'defragmentation';
 
 /** `Waiting` resolves without a person, and `Blocked` needs one. */
 export type State = 'Settled' | 'Working' | 'Waiting' | 'Blocked' | 'Paused';

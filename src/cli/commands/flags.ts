@@ -19,7 +19,9 @@ export function duration(flag: string, description: string, fallback: string): O
 
 /** A command whose help ends with examples, each without the program's name. */
 export function command(program: Command, usage: string, description: string, examples: string[]): Command {
-  const lines = examples.map((example) => `  ${program.name()} ${example}`);
+  const lines = examples.map(
+    (example) => `  ${[program.parent?.name(), program.name(), example].filter(Boolean).join(' ')}`,
+  );
   return program
     .command(usage)
     .description(description)

@@ -30,6 +30,8 @@ export interface EtcdClient {
   moveLeader(toMemberId: string): Promise<void>;
   /** A member that is already gone counts as removed. */
   removeMember(memberId: string): Promise<void>;
+  /** The member serves nothing meanwhile, and goes on when its caller gives up. */
+  defragment(timeoutMs: number, signal?: AbortSignal): Promise<void>;
 }
 
 /** etcd answered, with a gRPC error. Any other error means that the member was unreachable. */

@@ -7,12 +7,14 @@ export interface Deadline {
   deadlineMs: number;
   /** It changes nothing, so it may be sent twice. */
   repeatable: boolean;
+  /** Gives the call up sooner. */
+  signal?: AbortSignal;
 }
 
 /** Runs `call` with a signal that is aborted, with `Overdue`, when the member's time is up. */
 export async function withDeadline<T>(
   member: string,
-  { deadlineMs, repeatable }: Deadline,
+  { deadlineMs, repeatable, signal }: Deadline,
   call: (deadline: AbortSignal) => Promise<T>,
 ): Promise<T> {
   const deadline = new AbortController();
@@ -21,7 +23,8 @@ export async function withDeadline<T>(
   let ticks = repeatable ? TICKS : 1;
   const timer = setInterval(() => --ticks === 0 && overdue(), deadlineMs / ticks);
   try {
-    return await call(deadline.signal);
+    signal?.throwIfAborted();
+    return await call(signal ? AbortSignal.any([deadline.signal, signal]) : deadline.signal);
   } finally {
     clearInterval(timer);
   }

@@ -4,6 +4,7 @@ import protobuf from 'protobufjs';
 import { TooLarge } from '../kube/limits.js';
 import type { Channel } from './channel.js';
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
+import type { Deadline } from './deadline.js';
 import { DEADLINE_MS } from './deadline.js';
 import { metricsOnChannel } from './metrics.js';
 
@@ -52,11 +53,12 @@ const METHODS = {
   alarms: { path: 'Maintenance/Alarm', gives: 'Alarms', needsLeader: true },
   moveLeader: { path: 'Maintenance/MoveLeader', takes: 'Target', needsLeader: true, changes: true },
   removeMember: { path: 'Cluster/MemberRemove', takes: 'Target', needsLeader: true, changes: true },
+  defragment: { path: 'Maintenance/Defragment', changes: true },
 } satisfies Record<string, Method>;
 
 const ACTIVE_PEER = /^etcd_network_active_peers\{Local="[0-9a-f]+",Remote="([0-9a-f]+)"\} (\S+)$/gm;
 
-/** etcd's gRPC API, called directly: these are six unary calls, and grpc-js cannot run over a given stream. */
+/** etcd's gRPC API, called directly: these are a few unary calls, and grpc-js cannot run over a given stream. */
 export class GrpcEtcdClient implements EtcdClient {
   constructor(
     private readonly channel: () => Promise<Channel>,
@@ -109,6 +111,12 @@ export class GrpcEtcdClient implements EtcdClient {
     await this.call(METHODS.removeMember, target(memberId)).catch(accepting(GrpcCode.notFound));
   }
 
+  async defragment(timeoutMs: number, signal?: AbortSignal): Promise<void> {
+    // The connection is made under the short deadline, so that the call is not sent late.
+    await this.status();
+    await this.call(METHODS.defragment, {}, { deadlineMs: timeoutMs, signal });
+  }
+
   /** etcd 3.6 sets no read timeout on its peer streams, so its gauge stays up for minutes after a peer has frozen. */
   private async silentSince(before: string, memberIds: string[]): Promise<string[]> {
     let silent = memberIds;
@@ -120,7 +128,7 @@ export class GrpcEtcdClient implements EtcdClient {
     return silent;
   }
 
-  private async call<T>(method: Method, fields: object = {}): Promise<T> {
+  private async call<T>(method: Method, fields: object = {}, deadline: Partial<Deadline> = {}): Promise<T> {
     const { path, takes = 'Nothing', gives = 'Nothing', needsLeader, changes } = method;
     const [input, output] = [messages.lookupType(takes), messages.lookupType(gives)];
     const message = input.encode(input.fromObject(fields)).finish();
@@ -139,6 +147,7 @@ export class GrpcEtcdClient implements EtcdClient {
       maxBytes: LIMITS.bytes,
       deadlineMs: changes ? DEADLINE_MS.change : DEADLINE_MS.question,
       repeatable: !changes,
+      ...deadline,
     });
 
     const code = headers['grpc-status'];

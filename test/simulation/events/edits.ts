@@ -49,6 +49,13 @@ function storeOf(world: World, kind: string): Store {
 
 /** What people and other controllers do to objects. */
 export const EDITS: Event[] = [
+  [/^defragment$/, (stage) => annotatePlane(stage, Annotation.defragment, String(stage.world.clock.now))],
+  [/^cancel the defragmentation$/, (stage) => annotatePlane(stage, Annotation.defragment, null)],
+  [
+    /^defragmenting takes (\S+)$/,
+    ({ world }, time) => Object.assign(world.defragmentation, { takesMs: duration(time) }),
+  ],
+  [/^fill the disk of (\S+)$/, ({ world }, name) => world.defragmentation.fullDisks.add(name)],
   [/^set version (\S+)$/, (stage, version) => edit(stage, { version: stage.world.flavour.version(version) })],
   [/^set cni (\S+)$/, (stage, cni) => edit(stage, { serverConfig: { cni: cni === 'original' ? null : cni } })],
   [/^set replicas (\d+)$/, (stage, count) => edit(stage, { replicas: Number(count) })],

@@ -143,6 +143,19 @@ export class Attempt extends Caller implements Ports {
       alarms: () => ask('etcd alarms', false, (member) => member.alarms()),
       peers: () => ask('etcd peers', false, (member) => (metrics ? member.peers() : {})),
       moveLeader: (id) => ask('etcd moveLeader', true, (member) => member.moveLeader(id)),
+      defragment: async () => {
+        const { ended } = await this.tunnel('etcd defragment', true, 'etcd', node, ({ name, member }) => {
+          etcd.answers(member).defragment(0);
+          if (this.target !== this.world)
+            invariants.fail('16 (one cluster)', "another cluster's member is defragmented");
+          invariants.onDefragment(this, member);
+          return { ended: this.target.defragmentation.begin(name, member) };
+        });
+        const error = await ended;
+        // The worker may die while it waits.
+        await this.call('etcd defragmented', true, this.world.management, () => {});
+        if (error) throw error;
+      },
       removeMember: (id) =>
         ask('etcd removeMember', true, (member) => {
           // Before etcd has its say, so that its own refusal covers up nothing.

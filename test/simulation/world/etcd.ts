@@ -1,4 +1,4 @@
-import { type EtcdClient, EtcdError, GrpcCode } from '../../../src/clients/etcd/client.js';
+import { type EtcdClient, EtcdError, GrpcCode, Overdue } from '../../../src/clients/etcd/client.js';
 import type { Clock } from '../clock.js';
 
 /** etcd counts a peer for a change of membership only once it has been connected for this long. */
@@ -15,6 +15,9 @@ export interface ModelMember {
   cutOff: boolean;
   connectedAt: number;
   alarms: string[];
+  /** It serves no read while it defragments, but keeps its connections. */
+  defragmenting?: boolean;
+  defragmentations?: number;
 }
 
 /** `everyVoter` holds up to 3.5.29 and 3.6.10, and `grownQuorum` after them. */
@@ -136,6 +139,7 @@ export class ModelEtcd {
       voting();
       if (self.cutOff) throw unavailable('no leader');
       this.needLeader();
+      if (self.defragmenting) throw new Overdue('etcd did not answer within 4 s');
     };
     return {
       status: () => {
@@ -166,6 +170,7 @@ export class ModelEtcd {
         this.leader = transferee;
         this.caughtUp.clear();
       },
+      defragment: running,
       removeMember: (id) => {
         led();
         const member = this.members.find((candidate) => candidate.id === id);

@@ -69,7 +69,7 @@ export abstract class Host {
     return (
       this.reachable &&
       !this.retired &&
-      (this.world.setup.externalEtcd ? this.startedApi : Boolean(this.member?.running))
+      (this.world.setup.externalEtcd ? this.startedApi : Boolean(this.member?.running && !this.member.defragmenting))
     );
   }
 

@@ -5,6 +5,7 @@ import { Clock, EPOCH, elapsed, MINUTE, SECOND } from '../clock.js';
 import { Invariants } from '../invariants.js';
 import type { Random } from '../random.js';
 import { Core } from './core.js';
+import { Defragmentation } from './defragmentation.js';
 import { ModelEtcd } from './etcd.js';
 import { FLAVOURS } from './flavour.js';
 import type { Host, JoinStage } from './host.js';
@@ -68,6 +69,7 @@ export class World {
   tunnelsForbidden = false;
   /** When something last broke that no earlier read could have shown. */
   lastBlowAt = 0;
+  readonly defragmentation = new Defragmentation(this);
   /** When a read could first have failed. */
   firstTroubleAt = Infinity;
   /** A restore has not yet brought every object back. */

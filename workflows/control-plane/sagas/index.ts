@@ -1,6 +1,7 @@
 import type { Saga } from '../../../src/api/temporal/standing.js';
 import type { Runbook } from '../steps.js';
 import { adoption } from './adoption.js';
+import { defragmentation } from './defragmentation.js';
 import { deletion } from './deletion.js';
 import { initialize } from './initialize.js';
 import { remediation } from './remediation.js';
@@ -16,4 +17,5 @@ export const SAGAS: Record<Saga, Runbook> = {
   remediation,
   adoption,
   deletion,
+  defragmentation,
 };

@@ -1,0 +1,13 @@
+import type { Task } from '../../src/api/records.js';
+import type { StepContext } from './context.js';
+import { workloadOf } from './context.js';
+
+export async function defragment(
+  context: StepContext,
+  { memberId, timeoutMs }: Task,
+  signal?: AbortSignal,
+): Promise<void> {
+  const node = context.plan.state.replicas.find(({ member }) => member && member.id === memberId)?.node;
+  if (!node) throw new Error('the member has no Node');
+  await workloadOf(context).etcd(node.metadata.name).defragment(timeoutMs, signal);
+}

@@ -1,0 +1,39 @@
+// A member serves nothing while it defragments, so each one is planned as the loss of that voter.
+
+import type { Member } from '../../../api/etcd.js';
+import { unhealthyReason } from '../../model/health.js';
+import type { ControlPlaneState } from '../../model/model.js';
+import { labelOf } from '../../model/quorum.js';
+
+/** Such an etcd takes no writes anyway, so it may be paused. */
+function isFull({ etcd }: ControlPlaneState): boolean {
+  return etcd?.known === true && etcd.value.members.some(({ alarms }) => alarms?.includes('NOSPACE'));
+}
+
+/** Why waiting would not help. */
+export function refusal(s: ControlPlaneState): string | undefined {
+  if (!s.etcd) return 'etcd is external, and Quorate does not manage it.';
+  if (!s.etcd.known || isFull(s) || s.desired.replicas >= 3) return undefined;
+  return 'With fewer than 3 replicas the API would be down meanwhile. Scale up first, or run etcdctl defrag when an outage is acceptable.';
+}
+
+/** Why no member may be defragmented now. */
+export function obstacle(s: ControlPlaneState): string | undefined {
+  if (!s.etcd?.known) return 'etcd is unreachable';
+  if (s.joining[0]) return `${s.joining[0].name} is joining`;
+  if (s.unmatchedMembers[0]) return `etcd member ${labelOf(s.unmatchedMembers[0].member)} has no Machine`;
+  const voters = s.replicas.filter(({ member }) => member);
+  const weak = voters.find(({ member, node }) => !node || !member || !isSound(member));
+  if (weak) return `the etcd member of ${weak.name} is not a healthy voter`;
+  // No drain, join or repair can end before a full etcd has room again.
+  if (isFull(s)) return undefined;
+  if (s.active.length < s.replicas.length) return 'a Machine is leaving';
+  if (s.active.length !== s.desired.replicas)
+    return `there are ${s.active.length} Machines for ${s.desired.replicas} replicas`;
+  const unhealthy = s.active.find((replica) => unhealthyReason(s, replica));
+  return unhealthy && `${unhealthy.name} is unhealthy: ${unhealthyReason(s, unhealthy)}`;
+}
+
+function isSound({ health, connected, isLearner, alarms = [] }: Member): boolean {
+  return health === 'healthy' && connected !== false && !isLearner && alarms.every((alarm) => alarm === 'NOSPACE');
+}

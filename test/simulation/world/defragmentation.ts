@@ -1,0 +1,35 @@
+import { EtcdError, GrpcCode } from '../../../src/clients/etcd/client.js';
+import { SECOND } from '../clock.js';
+import type { ModelMember } from './etcd.js';
+import type { World } from './world.js';
+
+/** How members defragment. It goes on when its caller has gone, and the member's API server stalls meanwhile. */
+export class Defragmentation {
+  takesMs = 8 * SECOND;
+  /** Hosts with no room for a second copy of the database. */
+  readonly fullDisks = new Set<string>();
+  readonly beganAt = new Map<ModelMember, number>();
+
+  constructor(private readonly world: World) {}
+
+  /** Resolves to the error that the caller gets, if it is still there. */
+  begin(name: string, member: ModelMember): Promise<Error | undefined> {
+    const { world } = this;
+    const setBusy = (defragmenting: boolean): void => {
+      world.etcd.set(member, { defragmenting });
+      world.lastBlowAt = world.clock.now;
+      world.firstTroubleAt = Math.min(world.firstTroubleAt, world.clock.now);
+      world.changed();
+    };
+    world.invariants.harmed.add(name);
+    this.beganAt.set(member, world.clock.now);
+    setBusy(true);
+    return world.clock.sleep(this.takesMs).then(() => {
+      setBusy(false);
+      if (!world.etcd.isConnected(member)) return new Error('the connection closed before the answer was complete');
+      if (this.fullDisks.has(name)) return new EtcdError(GrpcCode.unknown, 'no space left on device');
+      member.defragmentations = (member.defragmentations ?? 0) + 1;
+      return undefined;
+    });
+  }
+}
