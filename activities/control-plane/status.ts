@@ -7,7 +7,7 @@ import { conditionOf, withConditions } from '../../src/objects/conditions.js';
 import { notifyCluster } from './cluster.js';
 import { assertFresh, type StepContext } from './context.js';
 
-const MOST_CONFLICTS = 3;
+const MAX_CONFLICTS = 3;
 
 /** Writes what differs, and nothing else. The Machines come first, so that no count is ahead of them. */
 export async function writeStatus(context: StepContext): Promise<void> {
@@ -58,7 +58,7 @@ async function writeConditions(
   };
   const ours = (machine: Machine): unknown[] => types.map((type) => conditionOf(machine, type));
   let { machine } = replica;
-  for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
+  for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
     if (await write(machine).catch(ignoring('Conflict'))) return;
     const latest = await ports.management.get(Machines, machine.metadata);
     if (!latest || latest.metadata.uid !== machine.metadata.uid) return;

@@ -13,7 +13,7 @@ import { Refusal } from '../failure.js';
 import type { StepContext } from './context.js';
 import { assertFresh } from './context.js';
 
-const MOST_CONFLICTS = 5;
+const MAX_CONFLICTS = 5;
 
 export type TaskWork = (context: StepContext, task: Task, signal?: AbortSignal) => Promise<void>;
 
@@ -49,7 +49,7 @@ export async function runTask(
   if (!safe) return 'superseded';
 
   async function record(end: Pick<Task, 'phase' | 'cause'>): Promise<void> {
-    for (let conflicts = 0; conflicts < MOST_CONFLICTS; conflicts++) {
+    for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       const latest = await ports.management.get(controlPlanes, plane.metadata);
       if (!latest || recordOf(latest, Annotation.task, Task)?.id !== id) return;
       if (await write(latest, { ...running, ...end }).catch(ignoring('Conflict'))) return;

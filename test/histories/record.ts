@@ -29,6 +29,8 @@ const WANTED = {
   'controlPlane.scaleUp': 'createMachine',
   'controlPlane.remediation': 'removeMember',
   'controlPlane.scaleDown': 'removeMember',
+  'controlPlane.defragmentation': 'startTask',
+  controlPlaneTask: 'runTask',
   'controlPlane.deletion': 'removeFinalizer',
   rolloutPolicy: 'observePolicy',
   cluster: 'clusterOwnParts',
@@ -59,6 +61,8 @@ async function live(site: Site, edge: TestCluster) {
   }
 
   await site.management.delete(RolloutPolicies, policy.metadata);
+  expect(await site.quorate(['etcd', 'defragment', edge.name, '-n', edge.name])).toMatchObject({ exitCode: 0 });
+  await edge.settled();
 
   const selector = { matchLabels: { [Label.controlPlane]: '' } };
   await edge.create(MachineHealthChecks, { spec: { clusterName: edge.name, selector } });

@@ -27,6 +27,7 @@ const DRAIN = 'src/control-plane/machines/drain.ts';
 const ROLLOUT = 'src/control-plane/operations/rollout.ts';
 const SETTLED = 'src/control-plane/model/settled.ts';
 const UPKEEP = 'src/control-plane/distros/kubeadm/workload-updates.ts';
+const DEFRAGMENTATION = 'src/control-plane/operations/defragmentation';
 const RULES = 'src/control-plane/order.ts';
 
 export const MUTANTS: Mutant[] = [
@@ -164,6 +165,23 @@ export const MUTANTS: Mutant[] = [
     ROLLOUT,
     ' ?? awaitRemainingHealth(s, departing)',
     '',
+  ]),
+  mutant('Nothing changes beside a long task', [RULES, '{ next: awaitTask },', '']),
+  mutant('A defragmentation needs every voter', [
+    `${DEFRAGMENTATION}/defragmentation.ts`,
+    ' || obstacle(s)) return',
+    ') return',
+  ]),
+  mutant('A sole member is not defragmented', [`${DEFRAGMENTATION}/safety.ts`, 's.desired.replicas >= 3', 'true']),
+  mutant('The leader steps down before it is defragmented', [
+    `${DEFRAGMENTATION}/defragmentation.ts`,
+    'moveLeaderFrom(s, next.memberId)',
+    '[]',
+  ]),
+  mutant('A defragmentation without a result lasts until the member answers', [
+    `${DEFRAGMENTATION}/defragmentation.ts`,
+    "phase === 'done' || !liveTask(s)",
+    "phase === 'done' || phase === 'failed' || !liveTask(s)",
   ]),
   mutant('A lost quorum blocks', [RULES, '{ next: withoutQuorum },', '']),
   mutant('A Node needs no provider ID to be found', [

@@ -14,7 +14,7 @@ import { markdown } from '../../src/api/text.js';
 import { type Engine, type Outcome, STEP_POLICY } from './engine.js';
 
 /** Replaying a history costs about a millisecond an event, and every restart replays them all. */
-const MOST_EVENTS = 300;
+const MAX_EVENTS = 300;
 
 /** Temporal as the engine of one entity workflow. Call it first, so that the wake-up signal has a handler. */
 export function temporalEngine<Activities>(): Engine<Activities> {
@@ -43,7 +43,7 @@ export function temporalEngine<Activities>(): Engine<Activities> {
     sleep: (summary, ms) => sleep(ms, { summary: brief(summary) }),
     now: () => Date.now(),
     show: (details) => setCurrentDetails(markdown(details)),
-    historyIsLong: () => workflowInfo().historyLength >= MOST_EVENTS,
+    historyIsLong: () => workflowInfo().historyLength >= MAX_EVENTS,
   };
 }
 

@@ -55,5 +55,5 @@ function tearDown(s: ControlPlaneState): Next {
     return { action: 'releaseMachine', machine: held, reason: `Release ${held}: the control plane is being deleted.` };
   if (replicas.length === 0) return { action: 'none', reason: 'Every Machine is gone.' };
   const names = listed(replicas.map(({ name }) => name));
-  return wait('HostDeletion', `Waiting for ${names} to go. If one lingers, its Deleting condition says why.`);
+  return wait('HostDeletion', `Waiting for ${names} to go. If one is stuck, its Deleting condition says why.`);
 }

@@ -95,7 +95,7 @@ export function awaitHealthCheck(s: ControlPlaneState, replica: Replica): Next {
   // No health check marks it, and a replacement would have no address either.
   if (cure) return blocked('DeadVoter', unread, { poll: true });
   const command = kubectlDelete(machine);
-  const state = member && isStateUnknown(member) ? 'cannot be asked' : 'is down';
+  const state = member && isStateUnknown(member) ? 'is unreachable' : 'is down';
   const awaited = isFalse(machine, 'HealthCheckSucceeded')
     ? 'Its health check has failed, but asks for no repair: see its remediation.triggerIf and templateRef.'
     : 'Waiting for it to recover, or for a health check to mark it.';

@@ -22,21 +22,27 @@ describe('an authority', () => {
     ['RSA-4096', 'RSA', { modulusLength: 4096 }],
     ['ECDSA-P256', 'EC', { namedCurve: 'prime256v1' }],
     ['ECDSA-P384', 'EC', { namedCurve: 'secp384r1' }],
-  ] as const)('with algorithm %s signs both ends of a mutual TLS connection', { tags: 'heavy' }, async (algorithm, label, details) => {
-    const ca = await createAuthority({ commonName: 'kubernetes', algorithm });
-    expect(ca.key).toMatch(`-----BEGIN ${label} PRIVATE KEY-----`);
-    expect(createPrivateKey(ca.key).asymmetricKeyDetails).toMatchObject(details);
+  ] as const)(
+    'with algorithm %s signs both ends of a mutual TLS connection',
+    { tags: 'heavy' },
+    async (algorithm, label, details) => {
+      const ca = await createAuthority({ commonName: 'kubernetes', algorithm });
+      expect(ca.key).toMatch(`-----BEGIN ${label} PRIVATE KEY-----`);
+      expect(createPrivateKey(ca.key).asymmetricKeyDetails).toMatchObject(details);
 
-    const serving = await issueCertificate(ca, { ...request, usages: ['server'], hosts: ['api.test', '127.0.0.1'] });
-    const client = await issueCertificate(ca, { ...request, organization: 'system:masters' });
-    const server = createServer({ ...serving, ca: ca.cert, requestCert: true }, (socket) =>
-      socket.end(JSON.stringify(socket.getPeerCertificate().subject)),
-    ).listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    const { port } = server.address() as AddressInfo;
-    const seen = await text(connect({ ...client, ca: ca.cert, host: '127.0.0.1', port })).finally(() => server.close());
-    expect(JSON.parse(seen)).toEqual({ CN: 'admin', O: 'system:masters' });
-  });
+      const serving = await issueCertificate(ca, { ...request, usages: ['server'], hosts: ['api.test', '127.0.0.1'] });
+      const client = await issueCertificate(ca, { ...request, organization: 'system:masters' });
+      const server = createServer({ ...serving, ca: ca.cert, requestCert: true }, (socket) =>
+        socket.end(JSON.stringify(socket.getPeerCertificate().subject)),
+      ).listen(0, '127.0.0.1');
+      await once(server, 'listening');
+      const { port } = server.address() as AddressInfo;
+      const seen = await text(connect({ ...client, ca: ca.cert, host: '127.0.0.1', port })).finally(() =>
+        server.close(),
+      );
+      expect(JSON.parse(seen)).toEqual({ CN: 'admin', O: 'system:masters' });
+    },
+  );
 
   it('may be an intermediate, followed by its chain', async () => {
     const { cert, key, root } = await createIntermediate('kubernetes');

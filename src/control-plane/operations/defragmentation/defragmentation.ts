@@ -11,7 +11,7 @@ import { obstacle, refusal } from './safety.js';
 
 /** etcd's largest advised database, of 8 GB, takes a few minutes on a slow disk. */
 const TIMEOUT_MS = 10 * 60_000;
-const MOST_FAILURES = 3;
+const MAX_FAILURES = 3;
 
 export const defragmentation: Operation = {
   name: 'defragmentation',
@@ -73,7 +73,7 @@ function afterTask(
   }
   const failures = (request?.failures ?? 0) + 1;
   const message = `Defragmenting the etcd member of ${machine} failed: ${cause}`;
-  const outcome = failures < MOST_FAILURES ? undefined : 'failed';
+  const outcome = failures < MAX_FAILURES ? undefined : 'failed';
   return record(s, message, request && { ...request, failures, outcome, message });
 }
 
