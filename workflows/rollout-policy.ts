@@ -1,8 +1,7 @@
 import { allHandlersFinished, condition, continueAsNew, setCurrentDetails } from '@temporalio/workflow';
 import type { EntityRef } from '../src/api/temporal/messages.js';
 import type { PacingActivities } from '../src/api/temporal/pacing-messages.js';
-import type { Engine } from './engine/engine.js';
-import { backoffMs } from './engine/engine.js';
+import { backoffMs, type Engine } from './engine/engine.js';
 import { temporalEngine } from './engine/temporal.js';
 import { acceptApprovals } from './updates.js';
 

@@ -1,14 +1,15 @@
 import { Secrets } from '../../src/api/core.js';
 import { Label } from '../../src/api/names.js';
-import type {
-  Change,
-  Decision,
-  HousekeepingName,
-  StepFailure,
-  StepId,
-  StepResult,
+import {
+  CHANGES,
+  type Change,
+  type Decision,
+  HOUSEKEEPING,
+  type HousekeepingName,
+  type StepFailure,
+  type StepId,
+  type StepResult,
 } from '../../src/api/temporal/decision.js';
-import { CHANGES, HOUSEKEEPING } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Saga } from '../../src/api/temporal/standing.js';
 import * as authority from '../../src/clients/pki/authority.js';
@@ -16,8 +17,7 @@ import { explanationOf } from '../../src/control-plane/explain/explanation.js';
 import { asMarkdown } from '../../src/control-plane/explain/render.js';
 import { standingOf } from '../../src/control-plane/explain/standing.js';
 import { occasionOf } from '../../src/control-plane/housekeeping/housekeeping.js';
-import type { Inputs } from '../../src/control-plane/machines/steps.js';
-import { STEPS } from '../../src/control-plane/machines/steps.js';
+import { type Inputs, STEPS } from '../../src/control-plane/machines/steps.js';
 import type { Housekeeping, Settings } from '../../src/control-plane/model/model.js';
 import { liveTask } from '../../src/control-plane/model/task.js';
 import { sameStep } from '../../src/objects/step.js';
@@ -33,8 +33,7 @@ import { askExtensions } from './in-place.js';
 import { underClaim } from './intent.js';
 import { reportRefusal } from './refused.js';
 import { writeStatus } from './status.js';
-import type { TaskWork } from './task.js';
-import { runTask } from './task.js';
+import { runTask, type TaskWork } from './task.js';
 
 export type ControlPlaneActivities = {
   /** Observes, plans and writes status. Null when the control plane is gone, or no longer ours. */

@@ -1,6 +1,5 @@
 import type { Task } from '../../src/api/records.js';
-import type { StepContext } from './context.js';
-import { workloadOf } from './context.js';
+import { type StepContext, workloadOf } from './context.js';
 
 export async function defragment(
   context: StepContext,

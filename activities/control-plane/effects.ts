@@ -2,14 +2,12 @@ import { ClusterRoleBindings, ConfigMaps, DaemonSets, Deployments, Nodes, Secret
 import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { annotationOf, isDeleting, referenceTo, refOf } from '../../src/api/objects.js';
-import type { Resource } from '../../src/api/resource.js';
-import { isA } from '../../src/api/resource.js';
+import { isA, type Resource } from '../../src/api/resource.js';
 import { ignoring } from '../../src/clients/kube/kube.js';
 import { assertOwnersStay, ownersAddedBy } from '../../src/clients/kube/owners.js';
 import type { Effect, Write } from '../../src/objects/write.js';
 import { Refusal } from '../failure.js';
-import type { StepContext } from './context.js';
-import { assertFresh, workloadOf } from './context.js';
+import { assertFresh, type StepContext, workloadOf } from './context.js';
 
 const KNOWN: Resource[] = [Machines, Secrets, Nodes, ConfigMaps, Deployments, DaemonSets, ClusterRoleBindings];
 

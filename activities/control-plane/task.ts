@@ -10,8 +10,7 @@ import { plan } from '../../src/control-plane/plan.js';
 import { timestamp } from '../../src/objects/conditions.js';
 import { sameStep } from '../../src/objects/step.js';
 import { Refusal } from '../failure.js';
-import type { StepContext } from './context.js';
-import { assertFresh } from './context.js';
+import { assertFresh, type StepContext } from './context.js';
 
 const MAX_CONFLICTS = 5;
 

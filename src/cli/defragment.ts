@@ -2,17 +2,14 @@ import type { ControlPlane } from '../api/control-plane.js';
 import { Annotation } from '../api/names.js';
 import { refOf } from '../api/objects.js';
 import { distroOf } from '../control-plane/distros/distros.js';
-import type { Summary } from '../control-plane/explain/summary.js';
-import { summaryOf } from '../control-plane/explain/summary.js';
+import { type Summary, summaryOf } from '../control-plane/explain/summary.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
 import { taskOf } from '../control-plane/model/task.js';
-import type { Defragmented } from '../control-plane/operations/defragmentation/request.js';
-import { requestOf } from '../control-plane/operations/defragmentation/request.js';
+import { type Defragmented, requestOf } from '../control-plane/operations/defragmentation/request.js';
 import { conditionOf, isTrue, timestamp } from '../objects/conditions.js';
 import { findPlane } from './fleet.js';
 import { follow } from './follow.js';
-import type { KubeOptions } from './management.js';
-import { connectToChange } from './management.js';
+import { connectToChange, type KubeOptions } from './management.js';
 import { print, printLines } from './output.js';
 
 interface Options extends KubeOptions {

@@ -1,8 +1,7 @@
 // The order of these rules is the safety argument. The first that gives a step decides it, and the first operation
 // that is due names the saga. One Machine's removal has its own order, in machines/remove.ts.
 
-import type { Next } from '../objects/step.js';
-import { isChange } from '../objects/step.js';
+import { isChange, type Next } from '../objects/step.js';
 import { awaitJoin } from './machines/await-join.js';
 import { awaitRemainingHealth } from './machines/preflight.js';
 import { releaseRemoved } from './machines/removal-record.js';

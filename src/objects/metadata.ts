@@ -1,7 +1,6 @@
 // What owners hand down to their objects, and the patches that bring an existing object up to date.
 
-import type { Machine } from '../api/machine.js';
-import { Machines } from '../api/machine.js';
+import { type Machine, Machines } from '../api/machine.js';
 import type { KubeObject, Metadata, OwnerReference, TemplateMetadata } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
 import type { ProviderObject } from '../api/provider.js';

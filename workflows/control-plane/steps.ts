@@ -8,8 +8,7 @@ import {
 } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Saga } from '../../src/api/temporal/standing.js';
-import type { TaskRun } from '../engine/engine.js';
-import { BACKOFF, backoffMs, type Engine, STEP_POLICY } from '../engine/engine.js';
+import { BACKOFF, backoffMs, type Engine, STEP_POLICY, type TaskRun } from '../engine/engine.js';
 import type { Attempts } from './backoff.js';
 
 /**

@@ -1,8 +1,7 @@
 import { defineQuery, setCurrentDetails, setHandler, upsertMemo } from '@temporalio/workflow';
 import type { Decision } from '../../src/api/temporal/decision.js';
 import { type Due, memoAfter, type RunMemo } from '../../src/api/temporal/run-memo.js';
-import type { Saga } from '../../src/api/temporal/standing.js';
-import { STANDING, type Standing } from '../../src/api/temporal/standing.js';
+import { type Saga, STANDING, type Standing } from '../../src/api/temporal/standing.js';
 import type { Engine } from '../engine/engine.js';
 import { index, isIndexed } from './search-attributes.js';
 

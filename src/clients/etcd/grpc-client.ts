@@ -4,8 +4,7 @@ import protobuf from 'protobufjs';
 import { TooLarge } from '../kube/limits.js';
 import type { Channel } from './channel.js';
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
-import type { Deadline } from './deadline.js';
-import { DEADLINE_MS } from './deadline.js';
+import { DEADLINE_MS, type Deadline } from './deadline.js';
 import { metricsOnChannel } from './metrics.js';
 
 /** A leader and each follower exchange heartbeats ten times a second, and twice a second on RKE2. */

@@ -1,6 +1,5 @@
 import { Label } from '../../api/names.js';
-import type { InheritedMetadata, InPlaceSpec } from '../../objects/metadata.js';
-import { handedDown } from '../../objects/metadata.js';
+import { handedDown, type InheritedMetadata, type InPlaceSpec } from '../../objects/metadata.js';
 import { asLabelValue } from '../../objects/naming.js';
 import { healthTypes } from '../model/health.js';
 import type { ControlPlaneState } from '../model/model.js';

@@ -1,6 +1,5 @@
 import { listed } from '../../api/text.js';
-import type { Next } from '../../objects/step.js';
-import { blocked } from '../../objects/step.js';
+import { blocked, type Next } from '../../objects/step.js';
 import { unhealthyReason } from '../model/health.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { awaitHealth } from '../model/settled.js';

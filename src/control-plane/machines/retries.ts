@@ -2,8 +2,7 @@ import { Annotation } from '../../api/names.js';
 import { Remediation, recordOf } from '../../api/records.js';
 import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
-import type { Next } from '../../objects/step.js';
-import { blocked, isChange, kubectlDelete, wait } from '../../objects/step.js';
+import { blocked, isChange, kubectlDelete, type Next, wait } from '../../objects/step.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 
 /** The count lives in upstream's annotations, so it survives a restart and a handover. */

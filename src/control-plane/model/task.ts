@@ -4,8 +4,7 @@ import { Annotation } from '../../api/names.js';
 import { recordOf, Task } from '../../api/records.js';
 import type { Saga } from '../../api/temporal/standing.js';
 import { timestamp } from '../../objects/conditions.js';
-import type { Next } from '../../objects/step.js';
-import { wait } from '../../objects/step.js';
+import { type Next, wait } from '../../objects/step.js';
 import { annotate } from '../../objects/write.js';
 import type { ControlPlaneState, Housekeeping } from './model.js';
 

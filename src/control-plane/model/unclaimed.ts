@@ -1,7 +1,6 @@
 // etcd members and Nodes that no Machine has claimed.
 
-import type { Node } from '../../api/core.js';
-import { Nodes } from '../../api/core.js';
+import { type Node, Nodes } from '../../api/core.js';
 import { isDeleting } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import { conditionOf } from '../../objects/conditions.js';

@@ -2,8 +2,7 @@
 
 import type { HousekeepingTask } from '../../api/temporal/decision.js';
 import type { Saga } from '../../api/temporal/standing.js';
-import type { DesiredCondition } from '../../objects/conditions.js';
-import { newCondition } from '../../objects/conditions.js';
+import { type DesiredCondition, newCondition } from '../../objects/conditions.js';
 import type { Next } from '../../objects/step.js';
 import { liveIntent } from '../machines/intent.js';
 import type { ControlPlaneState } from '../model/model.js';

@@ -1,6 +1,5 @@
 import { ClusterRoleBindings, ConfigMaps, DaemonSets, Deployments, type Node, Nodes } from '../../../api/core.js';
-import type { KubeadmConfig } from '../../../api/kubeadm-config.js';
-import { KubeadmConfigs } from '../../../api/kubeadm-config.js';
+import { type KubeadmConfig, KubeadmConfigs } from '../../../api/kubeadm-config.js';
 import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../api/kubeadm-control-plane.js';
 import type { KubeObject } from '../../../api/meta.js';
 import { ControlPlaneHook, Label } from '../../../api/names.js';

@@ -6,8 +6,7 @@ import { annotationOf, hasAnnotation, isDeleting } from '../../../api/objects.js
 import type { RKE2Config } from '../../../api/rke2-config.js';
 import { listed } from '../../../api/text.js';
 import { conditionOf, type DesiredCondition, isFalse, newCondition, timestamp } from '../../../objects/conditions.js';
-import type { Write } from '../../../objects/write.js';
-import { annotate } from '../../../objects/write.js';
+import { annotate, type Write } from '../../../objects/write.js';
 import { servesApi } from '../../model/health.js';
 import type { ControlPlaneState, Housekeeping, MemberRemoval, Replica } from '../../model/model.js';
 import { manifestsOf, serverConfigOf } from './compare.js';

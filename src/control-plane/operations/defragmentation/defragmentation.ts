@@ -5,8 +5,7 @@ import { moveLeaderFrom } from '../../housekeeping/leader.js';
 import type { ControlPlaneState, Housekeeping, Replica } from '../../model/model.js';
 import type { Operation } from '../../model/operation.js';
 import { endTask, liveTask, startTask, taskOf } from '../../model/task.js';
-import type { Defragmented } from './request.js';
-import { openRequest } from './request.js';
+import { type Defragmented, openRequest } from './request.js';
 import { obstacle, refusal } from './safety.js';
 
 /** etcd's largest advised database, of 8 GB, takes a few minutes on a slow disk. */

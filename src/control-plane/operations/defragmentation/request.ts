@@ -1,6 +1,5 @@
 import { z } from 'zod';
-import type { KubeObject } from '../../../api/meta.js';
-import { Count } from '../../../api/meta.js';
+import { Count, type KubeObject } from '../../../api/meta.js';
 import { Annotation } from '../../../api/names.js';
 import { annotationOf } from '../../../api/objects.js';
 import { recordOf } from '../../../api/records.js';
