@@ -20,6 +20,7 @@ import { occasionOf } from '../../src/control-plane/housekeeping/housekeeping.js
 import { type Inputs, STEPS } from '../../src/control-plane/machines/steps.js';
 import type { Housekeeping, Settings } from '../../src/control-plane/model/model.js';
 import { liveTask } from '../../src/control-plane/model/task.js';
+import { endingsOf } from '../../src/control-plane/order.js';
 import { sameStep } from '../../src/objects/step.js';
 import { failureType } from '../failure.js';
 import type { Ports } from '../ports.js';
@@ -157,6 +158,7 @@ function decisionOf({ ports, plane, plan }: StepContext, retryAt: number | undef
     recheckMs: recheckAt && Math.max(1, Math.ceil(recheckAt - ports.now())),
     display: {
       standing: standingOf(plan),
+      endings: endingsOf(plan.state),
       details: asMarkdown(explanationOf(plan)),
       searchable: ports.isSearchable?.() ?? false,
     },

@@ -3,16 +3,15 @@ import type { ControlPlane } from '../../src/api/control-plane.js';
 import { Annotation } from '../../src/api/names.js';
 import { recordOf, Task } from '../../src/api/records.js';
 import type { StepResult } from '../../src/api/temporal/decision.js';
-import { ignoring } from '../../src/clients/kube/kube.js';
 import { liveTask } from '../../src/control-plane/model/task.js';
 import { observe } from '../../src/control-plane/observe/observation.js';
 import { plan } from '../../src/control-plane/plan.js';
 import { timestamp } from '../../src/objects/conditions.js';
 import { sameStep } from '../../src/objects/step.js';
-import { Refusal } from '../failure.js';
+import { failureType, Refusal } from '../failure.js';
 import { assertFresh, type StepContext } from './context.js';
 
-const MAX_CONFLICTS = 5;
+const RECORD = { attempts: 10, pauseMs: 500 };
 
 export type TaskWork = (context: StepContext, task: Task, signal?: AbortSignal) => Promise<void>;
 
@@ -47,11 +46,17 @@ export async function runTask(
   await write(plane, safe ? running : null);
   if (!safe) return 'superseded';
 
-  async function record(end: Pick<Task, 'phase' | 'cause'>): Promise<void> {
-    for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-      const latest = await ports.management.get(controlPlanes, plane.metadata);
-      if (!latest || recordOf(latest, Annotation.task, Task)?.id !== id) return;
-      if (await write(latest, { ...running, ...end }).catch(ignoring('Conflict'))) return;
+  // Work whose result is lost is done again.
+  async function record(end: Pick<Task, 'phase' | 'cause' | 'doneAt'>): Promise<void> {
+    for (let attempt = 1; ; attempt++) {
+      try {
+        const latest = await ports.management.get(controlPlanes, plane.metadata);
+        if (latest && recordOf(latest, Annotation.task, Task)?.id === id) await write(latest, { ...running, ...end });
+        return;
+      } catch (error) {
+        if (attempt === RECORD.attempts || failureType(error) === 'Permanent') throw error;
+        await ports.sleep(RECORD.pauseMs);
+      }
     }
   }
   try {
@@ -62,6 +67,6 @@ export async function runTask(
     // Whether to try again is the planner's to say.
     throw new Refusal(causeOf(error));
   }
-  await record({ phase: 'done' });
+  await record({ phase: 'done', doneAt: timestamp(ports.now()) });
   return 'done';
 }

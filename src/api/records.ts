@@ -28,16 +28,20 @@ export const PoolIntent = z.object({
 });
 export type PoolIntent = z.infer<typeof PoolIntent>;
 
-/** The one long task that may be in flight. `at` is when it was claimed, and then when it began. */
+/** The one long task that may be in flight. */
 export const Task = z.object({
   id: z.string(),
   saga: z.string(),
+  /** Which request it serves. */
+  request: z.string().optional(),
   summary: z.string(),
   machine: z.string().optional(),
   memberId: z.string().optional(),
   /** After `failed` its work may still go on, as after a lost reply. */
   phase: z.enum(['claimed', 'running', 'done', 'failed']),
+  /** When it was claimed, and then when it began. */
   at: Time,
+  doneAt: Time.optional(),
   timeoutMs: Count,
   cause: z.string().optional(),
 });

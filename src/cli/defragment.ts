@@ -84,5 +84,5 @@ function lineOf(plane: ControlPlane, { members, message }: Defragmented, summary
       ? undefined
       : `Member ${members.length + 1} of ${summary.replicas.current}: ${task.summary}`;
   const attention = isTrue(plane, 'NeedsAttention') ? conditionOf(plane, 'NeedsAttention')?.message : undefined;
-  return message ?? attention ?? (summary.reason === 'Task' ? undefined : summary.message);
+  return attention ?? message ?? (summary.reason === 'Task' ? undefined : summary.message);
 }

@@ -32,7 +32,8 @@ export function summaryOf({ state, saga, next, outdated, housekeeping }: Plan): 
   const { action, machine, memberId, failureDomain, reason } = next;
   return {
     saga,
-    next: { action, machine, memberId, failureDomain, reason },
+    // A long task changes no Machine and no membership.
+    next: { action: action === 'startTask' ? 'wait' : action, machine, memberId, failureDomain, reason },
     outdated,
     housekeeping: housekeeping.map(({ name, summary }) => ({ name, summary })),
     droppedByRollout: droppedByRollout(state),

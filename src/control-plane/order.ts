@@ -1,6 +1,7 @@
 // The order of these rules is the safety argument. The first that gives a step decides it, and the first operation
 // that is due names the saga. One Machine's removal has its own order, in machines/remove.ts.
 
+import type { Display } from '../api/temporal/decision.js';
 import { isChange, type Next } from '../objects/step.js';
 import { awaitJoin } from './machines/await-join.js';
 import { awaitRemainingHealth } from './machines/preflight.js';
@@ -72,10 +73,18 @@ export function decide(s: ControlPlaneState): { rule: Rule; next: Next; operatio
     if ('name' in rule && !rule.due) return { rule, next, operation: rule };
     // A task's operation goes on through an outage too.
     const saga = isChange(next) || rule.alone ? undefined : taskOf(s)?.saga;
-    const operation = OPERATIONS.find(({ name }) => name === saga) ?? OPERATIONS.find(({ due }) => due?.(s));
+    const operation =
+      OPERATIONS.find(({ name }) => name === saga) ??
+      OPERATIONS.find(({ due }) => due?.(s)) ??
+      OPERATIONS.find(({ status }) => !isChange(next) && status?.(s) === 'open');
     return { rule, next, operation };
   }
   throw new Error('no rule has given a step');
+}
+
+export function endingsOf(s: ControlPlaneState): Display['endings'] {
+  const statuses = OPERATIONS.map(({ name, status }) => [name, status?.(s) ?? 'open']);
+  return Object.fromEntries(statuses.filter(([, status]) => status !== 'open'));
 }
 
 /** No wait ends while the cluster takes no writes, and no join while a CA cannot be used. */

@@ -64,9 +64,8 @@ test('each of three members shrinks, in a child workflow of its own, and the lea
     const children = await site.workflows('WorkflowType = "controlPlaneTask"');
     expect(children.map(({ status }) => status.name)).toEqual(Array(3).fill('COMPLETED'));
     const { stdout } = await site.quorate(['history', 'edge', '-n', 'edge', '-o', 'json']);
-    expect(JSON.parse(stdout).items).toContainEqual(
-      expect.objectContaining({ saga: 'defragmentation', outcome: 'done' }),
-    );
+    const operations = JSON.parse(stdout).items.filter(({ saga }) => saga === 'defragmentation');
+    expect(operations.map(({ outcome }) => outcome)).toEqual(['failed', 'done']);
   });
 });
 

@@ -261,7 +261,7 @@ describe("a control plane's life under the roles", () => {
         expect(said(reason)).toEqual([expect.stringContaining(old)]);
       // A member that is slow to answer may interrupt either with another operation, so there can be more.
       for (const [reason, words] of [
-        ['OperationStarted', /initialize started: a new cluster/],
+        ['OperationStarted', /^Operation initialize started: a new cluster/],
         ['OperationEnded', /initialize ended/],
         ['OperationStarted', /rollout started: .*preKubeadmCommands/],
         ['OperationEnded', /rollout ended/],

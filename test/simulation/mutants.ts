@@ -180,8 +180,8 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('A defragmentation without a result lasts until the member answers', [
     `${DEFRAGMENTATION}/defragmentation.ts`,
-    "phase === 'done' || !liveTask(s)",
-    "phase === 'done' || phase === 'failed' || !liveTask(s)",
+    'if (!liveTask(s)) return true;',
+    "if (!liveTask(s) || task.phase === 'failed') return true;",
   ]),
   mutant('A lost quorum blocks', [RULES, '{ next: withoutQuorum },', '']),
   mutant('A Node needs no provider ID to be found', [

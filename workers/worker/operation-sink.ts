@@ -35,9 +35,10 @@ export function operationSinks(ports: Ports, log: Logger, served?: string): Inje
 }
 
 function noticeOf({ saga, cause, generation, outcome }: Omit<OperationMemo, 'startedAt'>): Notice {
-  const what = !outcome ? 'started' : outcome === 'done' ? 'ended' : `ended, with ${outcome} due next`;
+  const words: Record<string, string> = { done: 'ended', failed: 'failed', abandoned: 'was abandoned' };
+  const what = outcome ? (words[outcome] ?? `ended, with ${outcome} due next`) : 'started';
   return {
     reason: outcome ? 'OperationEnded' : 'OperationStarted',
-    message: `OperationMemo ${saga} ${what}${cause ? `: ${cause}` : ''} (generation ${generation})`,
+    message: `Operation ${saga} ${what}${cause ? `: ${cause}` : ''} (generation ${generation})`,
   };
 }

@@ -15,11 +15,11 @@ export function visibility(): Pick<Engine<unknown>, 'present' | 'presentRefusal'
 
   async function present({ display }: Decision, running: Saga | undefined): Promise<void> {
     if (!display) return;
-    const { standing, details, searchable } = display;
+    const { standing, endings, details, searchable } = display;
     latest = standing;
     setCurrentDetails(details);
     const { cause, generation } = standing;
-    const next = memoAfter(memo, { due: dueOf(standing), cause, generation, at: new Date().toISOString() });
+    const next = memoAfter(memo, { due: dueOf(standing), endings, cause, generation, at: new Date().toISOString() });
     if (next !== memo) upsertMemo({ ...next });
     memo = next;
     // A run stays listed under the operation that it carried out.

@@ -2,7 +2,7 @@
 // in the histories of earlier releases.
 
 import type { Task } from '../records.js';
-import type { Saga, Standing } from './standing.js';
+import type { Ending, Saga, Standing } from './standing.js';
 
 /** No activity writes later than this after its reads began, and so its intent lives no longer. */
 export const INTENT_LIFE_MS = 30_000;
@@ -81,6 +81,8 @@ export interface Decision {
 /** What the workflow shows through Temporal. No step rests on it. */
 export interface Display {
   standing: Standing;
+  /** How each operation that keeps a record has last ended. */
+  endings?: Partial<Record<Saga, Ending>>;
   /** Markdown. */
   details: string;
   /** Temporal knows Quorate's search attributes. */

@@ -1,3 +1,4 @@
+import type { Display } from './decision.js';
 import type { OperationMemo, Saga } from './standing.js';
 
 /** What is due of a control plane. A pause hides that. */
@@ -12,6 +13,7 @@ export interface RunMemo {
 
 export interface Observed extends Pick<OperationMemo, 'cause' | 'generation'> {
   due: Due;
+  endings?: Display['endings'];
   at: string;
 }
 
@@ -20,16 +22,15 @@ const DONE_ONCE_DUE: Partial<Record<Saga, Saga[]>> = {
   initialize: ['scaleUp', 'scaleDown', 'rollout', 'remediation'],
   rollout: ['scaleUp', 'scaleDown'],
   remediation: ['scaleUp'],
-  defragmentation: ['scaleUp', 'scaleDown', 'rollout'],
   adoption: ['initialize', 'scaleUp', 'scaleDown', 'rollout', 'remediation'],
 };
 
 /** The same object when the observation changes nothing. */
-export function memoAfter(memo: RunMemo, { due, cause, generation, at }: Observed): RunMemo {
+export function memoAfter(memo: RunMemo, { due, endings, cause, generation, at }: Observed): RunMemo {
   const { operation } = memo;
   if (operation) {
     const outcome = operation.outcome ? undefined : outcomeOf(operation.saga, due);
-    return outcome ? { ...memo, operation: { ...operation, outcome } } : memo;
+    return outcome ? { ...memo, operation: { ...operation, outcome: endings?.[operation.saga] ?? outcome } } : memo;
   }
   const opening = memo.opening && memo.opening !== 'paused' ? memo.opening : due;
   if (due === 'idle' || due === 'paused') return opening === memo.opening ? memo : { opening };

@@ -62,9 +62,11 @@ export interface OperationMemo {
   cause?: string;
   generation: number;
   startedAt: string;
-  /** In its last run: `done`, or the saga that it gave way to. */
-  outcome?: 'done' | Saga;
+  /** In its last run: how it ended, or the saga that it gave way to. */
+  outcome?: Ending | Saga;
 }
+
+export type Ending = 'done' | 'failed' | 'abandoned';
 
 /** Temporal's search attributes, all of the type Keyword. */
 export const Attribute = {

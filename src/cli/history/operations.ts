@@ -9,7 +9,7 @@ export interface RunRecord extends RunMemo {
 }
 
 export interface PastOperation extends Omit<OperationMemo, 'outcome'> {
-  /** `abandoned`: the control plane was handed back, or vanished. `failed` and `terminated` are said of the workflow. */
+  /** `abandoned`: it was cancelled, or the control plane was handed back or vanished. The workflow was `terminated`. */
   outcome: 'running' | 'paused' | 'done' | 'superseded' | 'abandoned' | 'failed' | 'terminated';
   supersededBy?: Saga;
   endedAt?: string;
@@ -27,7 +27,7 @@ export function operationsOf(runs: RunRecord[]): PastOperation[] {
     open = undefined;
   }
   function endAs(outcome: OperationMemo['outcome'], at: string | undefined): void {
-    if (outcome === 'done') end('done', at);
+    if (outcome === 'done' || outcome === 'failed' || outcome === 'abandoned') end(outcome, at);
     else if (outcome) end('superseded', at, outcome);
   }
 

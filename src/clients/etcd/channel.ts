@@ -9,6 +9,9 @@ const IDLE_MS = 60_000;
 /** A member answers in milliseconds. This leaves most of the deadline for a new connection. */
 const SUSPECT_AFTER_MS = 1_500;
 
+/** A load balancer cuts a silent connection after as little as 30 s, and etcd allows a ping every 5 s. */
+const PING_MS = 10_000;
+
 export interface Exchange extends Deadline {
   headers: OutgoingHttpHeaders;
   body?: Uint8Array;
@@ -112,6 +115,8 @@ function send(
   deadline.throwIfAborted();
   return new Promise((resolve, reject) => {
     const stream = session.request(headers, { endStream: !body });
+    const pinging = setInterval(() => session.destroyed || session.ping(() => {}), PING_MS);
+    stream.once('close', () => clearInterval(pinging));
     const answered: IncomingHttpHeaders = {};
     const chunks: Buffer[] = [];
     let length = 0;

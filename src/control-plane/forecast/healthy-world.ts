@@ -44,8 +44,11 @@ export function meanwhile(snapshot: Snapshot, plan: Plan): Snapshot | undefined 
 
 const finishTask: Event = (snapshot, s) => {
   const task = liveTask(s);
-  if (!task || task.phase === 'done') return undefined;
-  return inManagement(snapshot, [annotate(s.plane, { [Annotation.task]: JSON.stringify({ ...task, phase: 'done' }) })]);
+  if (!task) return undefined;
+  const busy = s.replicas.find(({ name }) => name === task.machine);
+  if (busy && busy.member?.health !== 'healthy' && s.etcd?.known) return joined(snapshot, s, busy);
+  const done = JSON.stringify({ ...task, phase: 'done', doneAt: task.at });
+  return task.doneAt === task.at ? undefined : inManagement(snapshot, [annotate(s.plane, { [Annotation.task]: done })]);
 };
 
 const provision: Event = (snapshot, s) => {

@@ -17,6 +17,7 @@ const PASSING = [
   Annotation.handover,
   Annotation.intent,
   Annotation.task,
+  Annotation.defragment,
   Annotation.progress,
   Annotation.replace,
   Annotation.allowRepair,
@@ -34,7 +35,12 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
 
   const task = liveTask({ plane, now });
   if (task)
-    return { action: 'refuse', reasons: [`${task.summary} Upstream would not wait for that, so let it end first.`] };
+    return {
+      action: 'refuse',
+      reasons: [
+        `${task.summary} Upstream would not wait for that, so let it end first, and cancel its request if more is to come.`,
+      ],
+    };
 
   const intent = unexpiredIntent(plane, now);
   if (intent) {

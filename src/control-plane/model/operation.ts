@@ -1,4 +1,4 @@
-import type { Saga } from '../../api/temporal/standing.js';
+import type { Ending, Saga } from '../../api/temporal/standing.js';
 import type { Next } from '../../objects/step.js';
 import type { ControlPlaneState, Housekeeping } from './model.js';
 
@@ -20,6 +20,8 @@ export interface Operation extends Rule {
   name: Saga;
   /** The first operation that is due names the saga. Without this, one is due only while it decides the step or has a task. */
   due?(s: ControlPlaneState): boolean;
+  /** For one that a person asks for. While it is `open`, it names the saga if no other is due. */
+  status?(s: ControlPlaneState): 'open' | Ending;
   /** Why it is due. */
   cause(s: ControlPlaneState, next: Next): string | undefined;
   /** Such as "Machine 2 of 3". */

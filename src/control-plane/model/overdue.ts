@@ -35,7 +35,6 @@ export const OVERDUE_AFTER_MS: Record<string, number> = {
   [PacedWait.turn]: SHORT,
   StepFailing: SHORT,
   Successor: LONG,
-  Task: SHORT,
   TemplateUnread: SHORT,
   TopologyVersion: LONG,
   UnknownMember: SHORT,

@@ -3,13 +3,14 @@
 import { Annotation } from '../../api/names.js';
 import { recordOf, Task } from '../../api/records.js';
 import type { Saga } from '../../api/temporal/standing.js';
+import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
 import { type Next, wait } from '../../objects/step.js';
 import { annotate } from '../../objects/write.js';
 import type { ControlPlaneState, Housekeeping } from './model.js';
 
-/** A claim that no worker has taken up by then holds nothing up any more. */
-const CLAIM_LIFE_MS = 2 * 60_000;
+/** How long a task holds things up while no worker takes up its claim, and again once it is done. */
+const GRACE_MS = 2 * 60_000;
 
 type Seen = Pick<ControlPlaneState, 'plane' | 'now'>;
 
@@ -17,8 +18,15 @@ export function taskOf({ plane }: Seen): Task | undefined {
   return recordOf(plane, Annotation.task, Task);
 }
 
-function expiryOf({ at, phase, timeoutMs }: Task): number {
-  return Date.parse(at) + (phase === 'claimed' ? CLAIM_LIFE_MS : timeoutMs);
+function expiryOf({ at, doneAt, phase, timeoutMs }: Task): number {
+  return Date.parse(doneAt ?? at) + (phase === 'claimed' || doneAt ? GRACE_MS : timeoutMs);
+}
+
+/** What to put in place of a record from a clock that is ahead. It may have begun just now. */
+export function restampedTask(s: Seen): string | undefined {
+  const [task, now] = [taskOf(s), timestamp(s.now)];
+  if (!task || !isFuture(Date.parse(task.doneAt ?? task.at), s.now)) return undefined;
+  return JSON.stringify({ ...task, at: now, doneAt: task.doneAt && now });
 }
 
 export function liveTask(s: Seen): Task | undefined {
@@ -28,7 +36,7 @@ export function liveTask(s: Seen): Task | undefined {
 
 export function startTask(
   { now }: Seen,
-  wanted: Pick<Task, 'summary' | 'machine' | 'memberId' | 'timeoutMs'> & { saga: Saga },
+  wanted: Pick<Task, 'request' | 'summary' | 'machine' | 'memberId' | 'timeoutMs'> & { saga: Saga },
 ): Next {
   const { machine, memberId, summary } = wanted;
   const task: Task = { id: String(now), ...wanted, phase: 'claimed', at: timestamp(now) };
@@ -46,7 +54,7 @@ export function awaitTask(s: Seen): Next | undefined {
   const task = liveTask(s);
   if (!task) return undefined;
   const until = expiryOf(task);
-  const reason = `${task.summary} No Machine comes or goes until that has ended, or until ${timestamp(until)}.`;
+  const reason = `${task.summary} No Machine comes or goes until that has ended.`;
   return wait('Task', reason, { until, poll: true });
 }
 

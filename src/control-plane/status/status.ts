@@ -23,6 +23,7 @@ import type { ControlPlaneState, MachineReport, Replica } from '../model/model.j
 import { etcdOutage } from '../model/outage.js';
 import { unlessOverdue } from '../model/overdue.js';
 import { HANDOVER_CONDITION, isHandedOver } from '../model/pause.js';
+import { restampedTask } from '../model/task.js';
 import { progressNow } from '../operations/pacing/progress.js';
 import { clusterNotice } from './cluster-notice.js';
 import { healthConditions } from './health.js';
@@ -122,9 +123,11 @@ function records(s: ControlPlaneState, next: Next): Report['annotations'] {
   const { plane, workload } = s;
   const etcd = etcdOutage(s);
   const intent = shortenedIntent(liveIntent(s), s.now);
+  const task = restampedTask(s);
   const uid = s.initialized && s.clusterUid;
   const wanted = {
     ...(uid && { [Annotation.clusterUid]: uid }),
+    ...(task && { [Annotation.task]: task }),
     [Annotation.initialized]: s.initialized ? 'true' : undefined,
     [Annotation.standalone]: s.standalone ? 'true' : undefined,
     [Annotation.progress]: JSON.stringify(progressNow(s, next)),

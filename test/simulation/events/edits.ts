@@ -50,6 +50,22 @@ function storeOf(world: World, kind: string): Store {
 /** What people and other controllers do to objects. */
 export const EDITS: Event[] = [
   [/^defragment$/, (stage) => annotatePlane(stage, Annotation.defragment, String(stage.world.clock.now))],
+  [/^defragment as (\S+)$/, (stage, request) => annotatePlane(stage, Annotation.defragment, request)],
+  [
+    /^leave a task from a clock that is (\S+) ahead$/,
+    (stage, time) => {
+      const at = timestamp(stage.world.clock.now + duration(time));
+      const task = {
+        id: '1',
+        saga: 'defragmentation',
+        summary: 'Defragment.',
+        phase: 'running',
+        at,
+        timeoutMs: 600_000,
+      };
+      annotatePlane(stage, Annotation.task, JSON.stringify(task));
+    },
+  ],
   [/^cancel the defragmentation$/, (stage) => annotatePlane(stage, Annotation.defragment, null)],
   [
     /^defragmenting takes (\S+)$/,

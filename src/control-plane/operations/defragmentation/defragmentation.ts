@@ -2,18 +2,25 @@ import { Annotation } from '../../../api/names.js';
 import type { Task } from '../../../api/records.js';
 import { INTENT_LIFE_MS } from '../../../api/temporal/decision.js';
 import { moveLeaderFrom } from '../../housekeeping/leader.js';
+import { needsRemediation } from '../../model/health.js';
 import type { ControlPlaneState, Housekeeping, Replica } from '../../model/model.js';
 import type { Operation } from '../../model/operation.js';
 import { endTask, liveTask, startTask, taskOf } from '../../model/task.js';
-import { type Defragmented, openRequest } from './request.js';
-import { obstacle, refusal } from './safety.js';
+import { type Defragmented, openRequest, requestOf } from './request.js';
+import { isFull, obstacle, refusal } from './safety.js';
 
 /** etcd's largest advised database, of 8 GB, takes a few minutes on a slow disk. */
 const TIMEOUT_MS = 10 * 60_000;
+const MAX_REST_MS = 60_000;
 const MAX_FAILURES = 3;
 
 export const defragmentation: Operation = {
   name: 'defragmentation',
+  status({ plane }) {
+    const request = requestOf(plane);
+    if (!request) return 'abandoned';
+    return request.outcome === 'refused' ? 'failed' : (request.outcome ?? 'open');
+  },
   cause: () => 'it was asked for',
   progress(s) {
     const members = s.replicas.filter(({ member }) => member).length;
@@ -24,24 +31,36 @@ export const defragmentation: Operation = {
     const [replica] = pending(s);
     if (!replica || taskOf(s) || refusal(s) || obstacle(s)) return undefined;
     const { name: machine, member } = replica;
+    const request = openRequest(s)?.request;
     const summary = `Defragment the etcd member of ${machine}.`;
-    return startTask(s, { saga: 'defragmentation', summary, machine, memberId: member?.id, timeoutMs: TIMEOUT_MS });
+    return startTask(s, {
+      saga: 'defragmentation',
+      request,
+      summary,
+      machine,
+      memberId: member?.id,
+      timeoutMs: TIMEOUT_MS,
+    });
   },
   housekeeping(s, next, saga) {
     const [task, request] = [taskOf(s), openRequest(s)];
     if (task) return task.saga === 'defragmentation' && hasEnded(s, task) ? [afterTask(s, task)] : [];
     if (!request) return [];
-    if (saga === 'defragmentation') return moveLeaderFrom(s, next.memberId);
+    if (saga === 'defragmentation' && next.action === 'startTask') return moveLeaderFrom(s, next.memberId);
     const refused = refusal(s);
     if (refused) return [record(s, 'Refuse the defragmentation', { ...request, outcome: 'refused', message: refused })];
-    const done = s.etcd?.known && s.etcd.value.members.every(({ id }) => request.members.includes(id));
-    return done ? [record(s, 'End the defragmentation', { ...request, outcome: 'done' })] : [];
+    const members = s.etcd?.known ? s.etcd.value.members.map(({ id }) => id) : [];
+    const done = members.length > 0 && members.every((id) => request.members.includes(id));
+    const present = request.members.filter((id) => members.includes(id));
+    return done ? [record(s, 'End the defragmentation', { ...request, members: present, outcome: 'done' })] : [];
   },
   advice(s) {
+    const { outcome, message } = requestOf(s.plane) ?? {};
+    if (outcome === 'failed') return [`${message}. Ask again, or remove the annotation ${Annotation.defragment}.`];
     const why = openRequest(s) && !taskOf(s) && !refusal(s) ? obstacle(s) : undefined;
     return [why && `The defragmentation waits: ${why}.`];
   },
-  recheckAt: (s) => [Date.parse(taskOf(s)?.at ?? '') + INTENT_LIFE_MS],
+  recheckAt: (s) => [earliestEnd(taskOf(s))],
 };
 
 /** Followers first, so that leadership moves only once. */
@@ -54,21 +73,35 @@ function pending(s: ControlPlaneState): Replica[] {
     .sort((a, b) => Number(a.member?.id === leaderId) - Number(b.member?.id === leaderId));
 }
 
-/** The call goes on when its caller has gone. It is over once the member serves reads, if it can no longer be on its way. */
-function hasEnded(s: ControlPlaneState, { phase, at, memberId }: Task): boolean {
-  if (phase === 'done' || !liveTask(s)) return true;
-  if (phase === 'claimed' || !s.etcd?.known || s.now < Date.parse(at) + INTENT_LIFE_MS) return false;
-  return s.etcd.value.members.every(({ id, health }) => id !== memberId || health === 'healthy');
+/**
+ * Without a result, the call may still be on its way. After one, the member rests for as long as it was busy, so that
+ * load balancers take its API server back before the next one stalls.
+ */
+function earliestEnd(task: Task | undefined): number {
+  const [at, doneAt] = [Date.parse(task?.at ?? ''), Date.parse(task?.doneAt ?? '')];
+  return doneAt ? doneAt + Math.min(doneAt - at, MAX_REST_MS) : at + INTENT_LIFE_MS;
 }
 
-function afterTask(
-  s: ControlPlaneState,
-  { phase, machine, memberId = '', cause = 'no result came' }: Task,
-): Housekeeping {
-  const request = openRequest(s);
+/** The call goes on when its caller has gone, so only the member's answer shows that it is over. */
+function hasEnded(s: ControlPlaneState, task: Task): boolean {
+  if (!liveTask(s)) return true;
+  if (task.phase === 'claimed' || !s.etcd?.known || s.now < earliestEnd(task)) return false;
+  if (s.etcd.value.members.some(({ id, health }) => id === task.memberId && health !== 'healthy')) return false;
+  // A health check may have failed its Machine meanwhile, and takes a moment to see that it is back.
+  return isFull(s) || !s.active.some((replica) => replica.name === task.machine && needsRemediation(replica));
+}
+
+function afterTask(s: ControlPlaneState, task: Task): Housekeeping {
+  const { phase, machine, memberId = '', cause = 'no result came' } = task;
+  const request = [openRequest(s)].find((open) => open?.request === task.request);
   if (phase === 'done') {
-    const members = request && { request: request.request, members: [...request.members, memberId] };
-    return record(s, `The etcd member of ${machine} is defragmented`, members);
+    const more = request && {
+      ...request,
+      members: [...request.members, memberId],
+      failures: undefined,
+      message: undefined,
+    };
+    return record(s, `The etcd member of ${machine} is defragmented`, more);
   }
   const failures = (request?.failures ?? 0) + 1;
   const message = `Defragmenting the etcd member of ${machine} failed: ${cause}`;

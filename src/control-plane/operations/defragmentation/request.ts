@@ -5,6 +5,8 @@ import { annotationOf } from '../../../api/objects.js';
 import { recordOf } from '../../../api/records.js';
 import type { ControlPlaneState } from '../../model/model.js';
 
+const MAX_EARLIER = 10;
+
 export const Defragmented = z.object({
   /** The value of the annotation that asked for it. */
   request: z.string(),
@@ -14,6 +16,8 @@ export const Defragmented = z.object({
   failures: Count.optional(),
   outcome: z.enum(['done', 'failed', 'refused']).optional(),
   message: z.string().optional(),
+  /** Requests that ended before this one. GitOps may put one of them back. */
+  earlier: z.array(z.string()).optional(),
 });
 export type Defragmented = z.infer<typeof Defragmented>;
 
@@ -22,7 +26,9 @@ export function requestOf(plane: KubeObject): Defragmented | undefined {
   const request = annotationOf(plane, Annotation.defragment);
   if (request === undefined) return undefined;
   const record = recordOf(plane, Annotation.defragmented, Defragmented);
-  return record?.request === request ? record : { request, members: [] };
+  if (record?.request === request) return record;
+  const earlier = [...(record?.outcome ? [record.request] : []), ...(record?.earlier ?? [])];
+  return earlier.includes(request) ? undefined : { request, members: [], earlier: earlier.slice(0, MAX_EARLIER) };
 }
 
 export function openRequest({ plane }: ControlPlaneState): Defragmented | undefined {

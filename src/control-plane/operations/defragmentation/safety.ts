@@ -1,12 +1,13 @@
 // A member serves nothing while it defragments, so each one is planned as the loss of that voter.
 
 import type { Member } from '../../../api/etcd.js';
+import { progressOf } from '../../../rollout-policy/turn.js';
 import { unhealthyReason } from '../../model/health.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import { labelOf } from '../../model/quorum.js';
 
 /** Such an etcd takes no writes anyway, so it may be paused. */
-function isFull({ etcd }: ControlPlaneState): boolean {
+export function isFull({ etcd }: ControlPlaneState): boolean {
   return etcd?.known === true && etcd.value.members.some(({ alarms }) => alarms?.includes('NOSPACE'));
 }
 
@@ -27,6 +28,8 @@ export function obstacle(s: ControlPlaneState): string | undefined {
   if (weak) return `the etcd member of ${weak.name} is not a healthy voter`;
   // No drain, join or repair can end before a full etcd has room again.
   if (isFull(s)) return undefined;
+  // It would start the soak again, and use up the progress deadline.
+  if (['rolling', 'proving'].includes(progressOf(s.plane)?.phase ?? '')) return 'a policy is rolling out a change';
   if (s.active.length < s.replicas.length) return 'a Machine is leaving';
   if (s.active.length !== s.desired.replicas)
     return `there are ${s.active.length} Machines for ${s.desired.replicas} replicas`;

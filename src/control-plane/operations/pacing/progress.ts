@@ -168,7 +168,7 @@ function phaseOf(
 /** It would only sit on its turn, and then fail with no Machine touched. */
 function isUnfit(s: ControlPlaneState, next: Next, stored: Progress | undefined): boolean {
   const restarting = next.code === 'MachineHealth' && s.active.some((replica) => mayBeRestarting(s, replica));
-  return next.quiet || restarting
+  return next.quiet || restarting || next.code === 'Task'
     ? stored?.phase === 'stopped'
     : next.action !== 'none' && !isChange(next) && !isPacedWait(next.code);
 }
