@@ -16,7 +16,7 @@ import * as authority from '../../src/clients/pki/authority.js';
 import { explanationOf } from '../../src/control-plane/explain/explanation.js';
 import { asMarkdown } from '../../src/control-plane/explain/render.js';
 import { standingOf } from '../../src/control-plane/explain/standing.js';
-import { occasionOf } from '../../src/control-plane/housekeeping/housekeeping.js';
+import { updateTriggerOf } from '../../src/control-plane/housekeeping/housekeeping.js';
 import { type Inputs, STEPS } from '../../src/control-plane/machines/steps.js';
 import type { Housekeeping, Settings } from '../../src/control-plane/model/model.js';
 import { liveTask } from '../../src/control-plane/model/task.js';
@@ -53,7 +53,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
       const context = await readAndPlan(ports, settings, ref);
       if (!context || !sameStep({ ...step, action }, context.plan.next)) return 'superseded';
       const { next, housekeeping } = context.plan;
-      if (next.unannounced || housekeeping.some(({ prerequisite }) => prerequisite)) return 'superseded';
+      if (next.needsStatusFirst || housekeeping.some(({ prerequisite }) => prerequisite)) return 'superseded';
       await underClaim(context, (machine) => takeStep(context, action, machine));
       return 'done';
     };
@@ -79,7 +79,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     async (ref: EntityRef): Promise<StepResult> => {
       const context = await readAndPlan(ports, settings, ref);
       const task = context?.plan.housekeeping.find((one) => one.name === name);
-      if (!context || !task || context.plan.next.unannounced) return 'superseded';
+      if (!context || !task || context.plan.next.needsStatusFirst) return 'superseded';
       assertFresh(context);
       await (special[name]?.(context, task) ?? applyEffects(context, task.effects ?? []));
       return 'done';
@@ -134,9 +134,9 @@ async function takeStep(context: StepContext, action: Change, machine: string): 
 /** The writes are worked out again from the plain objects, since the planner's hold digests in place of values. */
 async function updateWorkload(context: StepContext, { name }: Housekeeping): Promise<void> {
   const { snapshot, plan } = context;
-  const occasion = occasionOf(plan.state, plan.next);
-  if (!occasion || !snapshot.workload || !('objects' in snapshot.workload)) return;
-  const { tasks } = unredactedSpec(context).workloadUpdates(snapshot.workload.objects, occasion);
+  const trigger = updateTriggerOf(plan.state, plan.next);
+  if (!trigger || !snapshot.workload || !('objects' in snapshot.workload)) return;
+  const { tasks } = unredactedSpec(context).workloadUpdates(snapshot.workload.objects, trigger);
   const writes = tasks.find((task) => task.name === name)?.writes ?? [];
   await applyEffects(
     context,

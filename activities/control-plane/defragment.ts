@@ -1,9 +1,9 @@
-import type { Task } from '../../src/api/records.js';
+import type { LongTask } from '../../src/api/records.js';
 import { type StepContext, workloadOf } from './context.js';
 
 export async function defragment(
   context: StepContext,
-  { memberId, timeoutMs }: Task,
+  { memberId, timeoutMs }: LongTask,
   signal?: AbortSignal,
 ): Promise<void> {
   const node = context.plan.state.replicas.find(({ member }) => member && member.id === memberId)?.node;

@@ -1,7 +1,7 @@
 import { causeOf } from '../../src/api/cause.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { Annotation } from '../../src/api/names.js';
-import { recordOf, Task } from '../../src/api/records.js';
+import { LongTask, recordOf } from '../../src/api/records.js';
 import type { StepResult } from '../../src/api/temporal/decision.js';
 import { liveTask } from '../../src/control-plane/model/task.js';
 import { observe } from '../../src/control-plane/observe/observation.js';
@@ -13,7 +13,7 @@ import { assertFresh, type StepContext } from './context.js';
 
 const RECORD = { attempts: 10, pauseMs: 500 };
 
-export type TaskWork = (context: StepContext, task: Task, signal?: AbortSignal) => Promise<void>;
+export type TaskWork = (context: StepContext, task: LongTask, signal?: AbortSignal) => Promise<void>;
 
 /** Does a claimed task's work at most once, and only if the planner would claim the same task on fresh reads. */
 export async function runTask(
@@ -27,7 +27,7 @@ export async function runTask(
   const work = works[task?.saga ?? ''];
   if (task?.id !== id || task.phase !== 'claimed' || !work || next.code !== 'Task') return 'superseded';
   const { controlPlanes, fieldManager } = state.distro;
-  const write = ({ metadata }: ControlPlane, record: Task | null): Promise<unknown> => {
+  const write = ({ metadata }: ControlPlane, record: LongTask | null): Promise<unknown> => {
     const annotations = { [Annotation.task]: record && JSON.stringify(record) };
     return ports.management.patch(controlPlanes, metadata, { metadata: { annotations } }, { fieldManager });
   };
@@ -40,18 +40,19 @@ export async function runTask(
   const again = plan(observe({ ...snapshot, management }, state));
   const due = again.saga === task.saga && sameStep({ ...task, action: 'startTask' }, again.next);
   const safe = due && !again.housekeeping.some(({ prerequisite }) => prerequisite);
-  const running: Task = { ...task, phase: 'running', at: timestamp(state.now) };
+  const running: LongTask = { ...task, phase: 'running', at: timestamp(state.now) };
   assertFresh(context);
   // Like a claim, this fails if the control plane has changed since it was read.
   await write(plane, safe ? running : null);
   if (!safe) return 'superseded';
 
   // Work whose result is lost is done again.
-  async function record(end: Pick<Task, 'phase' | 'cause' | 'doneAt'>): Promise<void> {
+  async function record(end: Pick<LongTask, 'phase' | 'cause' | 'doneAt'>): Promise<void> {
     for (let attempt = 1; ; attempt++) {
       try {
         const latest = await ports.management.get(controlPlanes, plane.metadata);
-        if (latest && recordOf(latest, Annotation.task, Task)?.id === id) await write(latest, { ...running, ...end });
+        if (latest && recordOf(latest, Annotation.task, LongTask)?.id === id)
+          await write(latest, { ...running, ...end });
         return;
       } catch (error) {
         if (attempt === RECORD.attempts || failureType(error) === 'Permanent') throw error;

@@ -29,7 +29,7 @@ export const PoolIntent = z.object({
 export type PoolIntent = z.infer<typeof PoolIntent>;
 
 /** The one long task that may be in flight. */
-export const Task = z.object({
+export const LongTask = z.object({
   id: z.string(),
   saga: z.string(),
   /** Which request it serves. */
@@ -45,7 +45,7 @@ export const Task = z.object({
   timeoutMs: Count,
   cause: z.string().optional(),
 });
-export type Task = z.infer<typeof Task>;
+export type LongTask = z.infer<typeof LongTask>;
 
 /** How far a rollout under a policy has come. */
 export const Progress = z.object({

@@ -28,14 +28,14 @@ import { rollout } from './operations/rollout.js';
 import { dropUnwanted, scaleDown } from './operations/scale-down.js';
 import { addMissingMachine, scaleUp } from './operations/scale-up.js';
 
-const withoutCluster: Rule = { next: awaitCluster, alone: true };
+const withoutCluster: Rule = { next: awaitCluster, exclusive: true };
 
 export const ORDER: (Rule | Operation)[] = [
   // These ask nothing of the workload cluster.
   deletion,
   withoutCluster,
   adoption,
-  { next: awaitInfrastructure, alone: true },
+  { next: awaitInfrastructure, exclusive: true },
   initialize,
 
   // From here on the cluster holds data. A Machine whose member has left may be the very reason that nothing answers.
@@ -72,7 +72,7 @@ export function decide(s: ControlPlaneState): { rule: Rule; next: Next; operatio
     if (rule === withoutCluster) return { rule, next };
     if ('name' in rule && !rule.due) return { rule, next, operation: rule };
     // A task's operation goes on through an outage too.
-    const saga = isChange(next) || rule.alone ? undefined : taskOf(s)?.saga;
+    const saga = isChange(next) || rule.exclusive ? undefined : taskOf(s)?.saga;
     const operation =
       OPERATIONS.find(({ name }) => name === saga) ??
       OPERATIONS.find(({ due }) => due?.(s)) ??

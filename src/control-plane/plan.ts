@@ -48,9 +48,9 @@ export interface Plan extends Report {
 export function plan(observation: Observation, stepFailures: StepFailure[] = []): Plan {
   const s = assess(observation);
   const pause = paused(s);
-  const { rule, next: decided, operation } = pause ? { rule: { alone: true } as Rule, next: pause } : decide(s);
+  const { rule, next: decided, operation } = pause ? { rule: { exclusive: true } as Rule, next: pause } : decide(s);
   const [saga, step] = [operation?.name, pause ?? underIntent(s, decided)];
-  const { housekeeping, advice } = rule.alone
+  const { housekeeping, advice } = rule.exclusive
     ? { housekeeping: rule.housekeeping?.(s, step, saga) ?? [], advice: [] }
     : besideStep(s, step, saga);
   const next = unlessOverdue(s, unlessRestarting(s, step));

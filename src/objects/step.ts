@@ -24,7 +24,7 @@ export interface Next extends Step {
   /** Control plane annotations that are written together with the intent. */
   annotations?: Record<string, string>;
   /** The policy's workflow cannot tell yet that this step may be taken, so status has to be written first. */
-  unannounced?: boolean;
+  needsStatusFirst?: boolean;
   /** Asks the workload cluster's own servers to remove the member, in place of a call to etcd. */
   request?: Write;
 }

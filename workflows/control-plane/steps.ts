@@ -15,7 +15,7 @@ import type { Attempts } from './backoff.js';
  * One round of a saga. It is repeated while the planner names the saga, skips what is not due, and ends at a wait.
  * So a saga can be entered at any point, and never decides whether a step is safe.
  */
-export interface Runbook {
+export interface SagaDefinition {
   backoff: typeof BACKOFF;
   run(steps: Steps): Promise<void>;
 }
@@ -59,13 +59,13 @@ export class Steps {
     }
   }
 
-  /** Repeats a runbook, with housekeeping before it, while the planner keeps naming its saga. Without one, it idles. */
-  async follow(saga?: Saga, runbook?: Runbook): Promise<void> {
-    [this.saga, this.backoff] = [saga, runbook?.backoff ?? BACKOFF];
+  /** Repeats a saga's round, with housekeeping before it, while the planner keeps naming its saga. Without one, it idles. */
+  async follow(saga?: Saga, definition?: SagaDefinition): Promise<void> {
+    [this.saga, this.backoff] = [saga, definition?.backoff ?? BACKOFF];
     while (this.current()) {
       this.round = undefined;
       await this.housekeep();
-      await runbook?.run(this);
+      await definition?.run(this);
       if (!this.round) await this.wait();
     }
   }

@@ -1,7 +1,7 @@
 // What the planner tells the control plane workflow. `quorate history` reads `saga`, `next`, `generation` and `display`
 // in the histories of earlier releases.
 
-import type { Task } from '../records.js';
+import type { LongTask } from '../records.js';
 import type { Ending, Saga, Standing } from './standing.js';
 
 /** No activity writes later than this after its reads began, and so its intent lives no longer. */
@@ -71,7 +71,7 @@ export interface Decision {
   saga?: Saga;
   next: Step;
   housekeeping: HousekeepingTask[];
-  task?: Pick<Task, 'id' | 'summary' | 'phase' | 'timeoutMs'>;
+  task?: Pick<LongTask, 'id' | 'summary' | 'phase' | 'timeoutMs'>;
   generation: number;
   /** When to observe again although nothing has changed. */
   recheckMs?: number;

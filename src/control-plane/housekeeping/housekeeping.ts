@@ -14,7 +14,7 @@ import { kubeconfigNeeds, secretsToCreate } from '../model/credentials.js';
 import { servesApi } from '../model/health.js';
 import { revokedAt } from '../model/join.js';
 import { hasOldKubelet, lowestVersion } from '../model/kubelets.js';
-import type { ControlPlaneState, Housekeeping, Occasion, Replica } from '../model/model.js';
+import type { ControlPlaneState, Housekeeping, Replica, UpdateTrigger } from '../model/model.js';
 import { requestedOf } from '../model/up-to-date.js';
 import { moveLeaderFrom } from './leader.js';
 import { nodeTasks } from './leftover-nodes.js';
@@ -128,7 +128,7 @@ function needsRevocation(s: ControlPlaneState, replica: Replica): boolean {
   return due && s.distro.joinToken !== undefined && hasAnnotation(replica.machine, s.distro.hook);
 }
 
-export function occasionOf(s: ControlPlaneState, next: Next): Occasion | undefined {
+export function updateTriggerOf(s: ControlPlaneState, next: Next): UpdateTrigger | undefined {
   const { stamp, sibling } = specFor(s, next);
   if (next.action === 'createMachine')
     return {
@@ -145,9 +145,9 @@ export function occasionOf(s: ControlPlaneState, next: Next): Occasion | undefin
 
 export function workloadTasks(s: ControlPlaneState, next: Next): { housekeeping: Housekeeping[]; advice: string[] } {
   if (!s.workload.known || !s.initialized) return { housekeeping: [], advice: [] };
-  const occasion = occasionOf(s, next);
-  const { tasks = [], advice = [] } = occasion
-    ? specFor(s, next).desired.workloadUpdates(s.workload.value, occasion)
+  const trigger = updateTriggerOf(s, next);
+  const { tasks = [], advice = [] } = trigger
+    ? specFor(s, next).desired.workloadUpdates(s.workload.value, trigger)
     : {};
   // Only a cluster that is well has asked its hold and its policy about a new image.
   const allowed = tasks.filter(({ name }) => name !== 'updateCoreDns' || next.action === 'none');
@@ -166,7 +166,7 @@ export function workloadTasks(s: ControlPlaneState, next: Next): { housekeeping:
       servesApi(s, replica),
   );
   const housekeeping = [
-    ...allowed.map(({ name, summary }) => ({ name, summary, prerequisite: occasion?.moment === 'beforeJoin' })),
+    ...allowed.map(({ name, summary }) => ({ name, summary, prerequisite: trigger?.moment === 'beforeJoin' })),
     ...forMachines(
       'revokeToken',
       'Revoke the join token of',

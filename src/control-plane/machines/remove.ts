@@ -76,7 +76,7 @@ export function deleteMachine(s: ControlPlaneState, replica: Replica, why: strin
   );
 }
 
-export interface Departure {
+export interface PendingRemoval {
   next: Next;
   /** Every deletion waits for more survivors, so repair and scale-up have to go on. */
   held: boolean;
@@ -85,7 +85,7 @@ export interface Departure {
 }
 
 /** Takes deleted Machines out one at a time: drain, others' hooks, the member, our hook, the host. */
-export function finishDeletions(s: ControlPlaneState): Departure | undefined {
+export function finishDeletions(s: ControlPlaneState): PendingRemoval | undefined {
   const leaving = s.replicas.filter(({ deleting }) => deleting).sort((a, b) => deletedAt(a) - deletedAt(b));
   const released = leaving.filter((replica) => isReleased(s, replica));
   // A host that is slow to go must not keep another Machine's dead voter in etcd.
@@ -105,9 +105,9 @@ function slowAt(s: ControlPlaneState, replica: Replica): number {
   return Math.max(deletedAt(replica), removedAt(s, replica)) + SLOW_MS;
 }
 
-function departure(s: ControlPlaneState, replica: Replica): Departure {
+function departure(s: ControlPlaneState, replica: Replica): PendingRemoval {
   const { name, member } = replica;
-  const going = (next: Next): Departure => ({ next, held: false });
+  const going = (next: Next): PendingRemoval => ({ next, held: false });
   const released = isReleased(s, replica);
   const others = released ? (member ? undefined : awaitHostDeletion(replica)) : beforeOurHook(s, replica);
   if (others) return { next: others, held: false, slowAt: slowAt(s, replica) };

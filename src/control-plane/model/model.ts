@@ -160,12 +160,12 @@ export interface ResolvedSpec {
   /** Why the spec does not fit the running cluster, as sentences. */
   conflicts(workload: KubeObject[]): string[];
   /** What the workload cluster needs written before a Machine joins, or once all Machines are current. */
-  workloadUpdates(workload: KubeObject[], occasion: Occasion): { tasks: WorkloadUpdate[]; advice: string[] };
+  workloadUpdates(workload: KubeObject[], trigger: UpdateTrigger): { tasks: WorkloadUpdate[]; advice: string[] };
   /** The fields of the cluster's stored configuration that a rollout to this spec would drop or overwrite. */
   overwrites?(workload: KubeObject[]): string[];
 }
 
-export interface Occasion {
+export interface UpdateTrigger {
   moment: 'beforeJoin' | 'settled';
   /** Of the spec that new Machines are made from. */
   stamp: string;

@@ -6,7 +6,7 @@ import type { ControlPlaneState, Housekeeping } from './model.js';
 export interface Rule {
   next?(s: ControlPlaneState): Next | undefined;
   /** While it decides the step, no housekeeping is done but its own. */
-  alone?: boolean;
+  exclusive?: boolean;
   /** Asked whether or not it is due, like the two below. */
   housekeeping?(s: ControlPlaneState, next: Next, saga: Saga | undefined): Housekeeping[];
   /** What holds nothing up, but should be seen to. */

@@ -1,7 +1,7 @@
 // A long task outlasts an intent. A step claims it in an annotation, a child workflow runs it, and its operation ends it.
 
 import { Annotation } from '../../api/names.js';
-import { recordOf, Task } from '../../api/records.js';
+import { LongTask, recordOf } from '../../api/records.js';
 import type { Saga } from '../../api/temporal/standing.js';
 import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
@@ -14,11 +14,11 @@ const GRACE_MS = 2 * 60_000;
 
 type Seen = Pick<ControlPlaneState, 'plane' | 'now'>;
 
-export function taskOf({ plane }: Seen): Task | undefined {
-  return recordOf(plane, Annotation.task, Task);
+export function taskOf({ plane }: Seen): LongTask | undefined {
+  return recordOf(plane, Annotation.task, LongTask);
 }
 
-function expiryOf({ at, doneAt, phase, timeoutMs }: Task): number {
+function expiryOf({ at, doneAt, phase, timeoutMs }: LongTask): number {
   return Date.parse(doneAt ?? at) + (phase === 'claimed' || doneAt ? GRACE_MS : timeoutMs);
 }
 
@@ -29,17 +29,17 @@ export function restampedTask(s: Seen): string | undefined {
   return JSON.stringify({ ...task, at: now, doneAt: task.doneAt && now });
 }
 
-export function liveTask(s: Seen): Task | undefined {
+export function liveTask(s: Seen): LongTask | undefined {
   const task = taskOf(s);
   return task && s.now < expiryOf(task) ? task : undefined;
 }
 
 export function startTask(
   { now }: Seen,
-  wanted: Pick<Task, 'request' | 'summary' | 'machine' | 'memberId' | 'timeoutMs'> & { saga: Saga },
+  wanted: Pick<LongTask, 'request' | 'summary' | 'machine' | 'memberId' | 'timeoutMs'> & { saga: Saga },
 ): Next {
   const { machine, memberId, summary } = wanted;
-  const task: Task = { id: String(now), ...wanted, phase: 'claimed', at: timestamp(now) };
+  const task: LongTask = { id: String(now), ...wanted, phase: 'claimed', at: timestamp(now) };
   return {
     action: 'startTask',
     machine,

@@ -8,7 +8,7 @@ import type { Operation } from '../model/operation.js';
 
 export const adoption: Operation = {
   name: 'adoption',
-  alone: true,
+  exclusive: true,
   due: ({ unowned }) => unowned.length > 0,
   cause: ({ unowned }) => `${unowned.length} Machines had no owner`,
   next: adopt,

@@ -10,7 +10,7 @@ import type { Operation } from '../model/operation.js';
 export const deletion: Operation = {
   name: 'deletion',
   condition: 'Deleting',
-  alone: true,
+  exclusive: true,
   due: ({ plane, cluster }) => isDeleting(plane) || (cluster !== undefined && isDeleting(cluster)),
   cause: () => 'the cluster or its control plane was deleted',
   progress: ({ replicas }) => `Machines left: ${replicas.length}`,

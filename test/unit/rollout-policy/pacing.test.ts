@@ -139,7 +139,7 @@ describe('a policy', () => {
     const [paced] = fleetOf({}, 1);
     expect(paced.look().next.code).toBe('RolloutTurn');
     giveTurns([paced]);
-    expect([paced.look().next.unannounced, paced.look().next.unannounced]).toEqual([true, false]);
+    expect([paced.look().next.needsStatusFirst, paced.look().next.needsStatusFirst]).toEqual([true, false]);
   });
 
   it('shows in a forecast, which lists the steps all the same', () => {

@@ -1,7 +1,7 @@
 import { BACKOFF } from '../../engine/engine.js';
-import type { Runbook } from '../steps.js';
+import type { SagaDefinition } from '../steps.js';
 
-export const adoption: Runbook = {
+export const adoption: SagaDefinition = {
   backoff: BACKOFF,
   run: (steps) => steps.take('adoptMachines', 'Own the Machines and their Secrets'),
 };

@@ -1,7 +1,7 @@
 import { BACKOFF } from '../../engine/engine.js';
-import type { Runbook } from '../steps.js';
+import type { SagaDefinition } from '../steps.js';
 
-export const deletion: Runbook = {
+export const deletion: SagaDefinition = {
   backoff: BACKOFF,
   async run(steps) {
     await steps.waitFor('Wait for the workers to go', 'ClusterDeletion', 'Workers');

@@ -1,5 +1,5 @@
 import type { Saga } from '../../../src/api/temporal/standing.js';
-import type { Runbook } from '../steps.js';
+import type { SagaDefinition } from '../steps.js';
 import { adoption } from './adoption.js';
 import { defragmentation } from './defragmentation.js';
 import { deletion } from './deletion.js';
@@ -9,7 +9,7 @@ import { rollout } from './rollout.js';
 import { scaleDown } from './scale-down.js';
 import { scaleUp } from './scale-up.js';
 
-export const SAGAS: Record<Saga, Runbook> = {
+export const SAGAS: Record<Saga, SagaDefinition> = {
   initialize,
   scaleUp,
   scaleDown,

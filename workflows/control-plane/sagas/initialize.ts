@@ -1,8 +1,8 @@
 import { BACKOFF } from '../../engine/engine.js';
-import type { Runbook } from '../steps.js';
+import type { SagaDefinition } from '../steps.js';
 import { addMachine, removeMachine } from './machine.js';
 
-export const initialize: Runbook = {
+export const initialize: SagaDefinition = {
   backoff: BACKOFF,
   async run(steps) {
     await steps.waitFor('Wait for the infrastructure', 'Endpoint', 'Infrastructure');

@@ -1,9 +1,9 @@
 import { PacedWait } from '../../../src/api/names.js';
 import { BACKOFF } from '../../engine/engine.js';
-import type { Runbook } from '../steps.js';
+import type { SagaDefinition } from '../steps.js';
 import { addMachine, removeMachine } from './machine.js';
 
-export const rollout: Runbook = {
+export const rollout: SagaDefinition = {
   backoff: BACKOFF,
   async run(steps) {
     await steps.waitFor('Wait for the hold or the policy', ...Object.values(PacedWait));

@@ -1,8 +1,8 @@
 import { BACKOFF } from '../../engine/engine.js';
-import type { Runbook } from '../steps.js';
+import type { SagaDefinition } from '../steps.js';
 import { addMachine, removeMachine } from './machine.js';
 
-export const scaleDown: Runbook = {
+export const scaleDown: SagaDefinition = {
   backoff: BACKOFF,
   async run(steps) {
     await steps.waitFor('Wait for health', 'MachineHealth');

@@ -28,7 +28,7 @@ export const resolveSpec = memoize((plane: KubeadmControlPlane): ResolvedSpec =>
     // The record lapses when somebody edits the spec in a snapshot.
     bootstrapDigest: visible === desired.bootstrapDigest ? stamped : desired.bootstrapDigest,
     nameVariables: { '.kubeadmControlPlane.name': plane.metadata.name },
-    workloadUpdates: (workload, occasion) => workloadUpdates(plane, joining, desired.version, workload, occasion),
+    workloadUpdates: (workload, trigger) => workloadUpdates(plane, joining, desired.version, workload, trigger),
     overwrites: (workload) => overwrites(joining, desired.version, workload),
   };
 });

@@ -5,7 +5,7 @@ import { Annotation } from '../../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../../api/objects.js';
 import { isA } from '../../../api/resource.js';
 import { isAtLeast } from '../../../objects/versions.js';
-import type { Occasion, ResolvedSpec, WorkloadUpdate } from '../../model/model.js';
+import type { ResolvedSpec, UpdateTrigger, WorkloadUpdate } from '../../model/model.js';
 import { forJoin, kubeadmConfigMap, rewrite, storedConfiguration } from './config-map.js';
 import { coreDnsUpdate } from './coredns.js';
 import { imageOf, printImage, setImage } from './image.js';
@@ -36,10 +36,10 @@ export function workloadUpdates(
   spec: ClusterConfiguration,
   version: string,
   workload: KubeObject[],
-  occasion: Occasion,
+  trigger: UpdateTrigger,
 ): ReturnType<ResolvedSpec['workloadUpdates']> {
-  const { moment, oldKubelet } = occasion;
-  const tasks = [configuration(spec, version, workload, occasion)];
+  const { moment, oldKubelet } = trigger;
+  const tasks = [configuration(spec, version, workload, trigger)];
   const advice: string[] = [];
   if (moment === 'beforeJoin') tasks.push(roles(version, workload));
   if (moment === 'settled' && !hasAnnotation(plane, Annotation.skipKubeProxy))
@@ -60,7 +60,7 @@ function configuration(
   spec: ClusterConfiguration,
   version: string,
   workload: KubeObject[],
-  { moment, stamp, changing }: Occasion,
+  { moment, stamp, changing }: UpdateTrigger,
 ): WorkloadUpdate | undefined {
   const configMap = kubeadmConfigMap(workload);
   const stored = configMap && storedConfiguration(configMap);

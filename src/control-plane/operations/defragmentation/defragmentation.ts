@@ -1,5 +1,5 @@
 import { Annotation } from '../../../api/names.js';
-import type { Task } from '../../../api/records.js';
+import type { LongTask } from '../../../api/records.js';
 import { INTENT_LIFE_MS } from '../../../api/temporal/decision.js';
 import { moveLeaderFrom } from '../../housekeeping/leader.js';
 import { needsRemediation } from '../../model/health.js';
@@ -7,7 +7,7 @@ import type { ControlPlaneState, Housekeeping, Replica } from '../../model/model
 import type { Operation } from '../../model/operation.js';
 import { endTask, liveTask, startTask, taskOf } from '../../model/task.js';
 import { type Defragmented, openRequest, requestOf } from './request.js';
-import { isFull, obstacle, refusal } from './safety.js';
+import { hasNoSpace, obstacle, refusal } from './safety.js';
 
 /** etcd's largest advised database, of 8 GB, takes a few minutes on a slow disk. */
 const TIMEOUT_MS = 10 * 60_000;
@@ -77,21 +77,21 @@ function pending(s: ControlPlaneState): Replica[] {
  * Without a result, the call may still be on its way. After one, the member rests for as long as it was busy, so that
  * load balancers take its API server back before the next one stalls.
  */
-function earliestEnd(task: Task | undefined): number {
+function earliestEnd(task: LongTask | undefined): number {
   const [at, doneAt] = [Date.parse(task?.at ?? ''), Date.parse(task?.doneAt ?? '')];
   return doneAt ? doneAt + Math.min(doneAt - at, MAX_REST_MS) : at + INTENT_LIFE_MS;
 }
 
 /** The call goes on when its caller has gone, so only the member's answer shows that it is over. */
-function hasEnded(s: ControlPlaneState, task: Task): boolean {
+function hasEnded(s: ControlPlaneState, task: LongTask): boolean {
   if (!liveTask(s)) return true;
   if (task.phase === 'claimed' || !s.etcd?.known || s.now < earliestEnd(task)) return false;
   if (s.etcd.value.members.some(({ id, health }) => id === task.memberId && health !== 'healthy')) return false;
   // A health check may have failed its Machine meanwhile, and takes a moment to see that it is back.
-  return isFull(s) || !s.active.some((replica) => replica.name === task.machine && needsRemediation(replica));
+  return hasNoSpace(s) || !s.active.some((replica) => replica.name === task.machine && needsRemediation(replica));
 }
 
-function afterTask(s: ControlPlaneState, task: Task): Housekeeping {
+function afterTask(s: ControlPlaneState, task: LongTask): Housekeeping {
   const { phase, machine, memberId = '', cause = 'no result came' } = task;
   const request = [openRequest(s)].find((open) => open?.request === task.request);
   if (phase === 'done') {

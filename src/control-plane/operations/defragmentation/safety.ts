@@ -7,14 +7,14 @@ import type { ControlPlaneState } from '../../model/model.js';
 import { labelOf } from '../../model/quorum.js';
 
 /** Such an etcd takes no writes anyway, so it may be paused. */
-export function isFull({ etcd }: ControlPlaneState): boolean {
+export function hasNoSpace({ etcd }: ControlPlaneState): boolean {
   return etcd?.known === true && etcd.value.members.some(({ alarms }) => alarms?.includes('NOSPACE'));
 }
 
 /** Why waiting would not help. */
 export function refusal(s: ControlPlaneState): string | undefined {
   if (!s.etcd) return 'etcd is external, and Quorate does not manage it.';
-  if (!s.etcd.known || isFull(s) || s.desired.replicas >= 3) return undefined;
+  if (!s.etcd.known || hasNoSpace(s) || s.desired.replicas >= 3) return undefined;
   return 'With fewer than 3 replicas the API would be down meanwhile. Scale up first, or run etcdctl defrag when an outage is acceptable.';
 }
 
@@ -24,10 +24,10 @@ export function obstacle(s: ControlPlaneState): string | undefined {
   if (s.joining[0]) return `${s.joining[0].name} is joining`;
   if (s.unmatchedMembers[0]) return `etcd member ${labelOf(s.unmatchedMembers[0].member)} has no Machine`;
   const voters = s.replicas.filter(({ member }) => member);
-  const weak = voters.find(({ member, node }) => !node || !member || !isSound(member));
+  const weak = voters.find(({ member, node }) => !node || !member || !isHealthyVoter(member));
   if (weak) return `the etcd member of ${weak.name} is not a healthy voter`;
   // No drain, join or repair can end before a full etcd has room again.
-  if (isFull(s)) return undefined;
+  if (hasNoSpace(s)) return undefined;
   // It would start the soak again, and use up the progress deadline.
   if (['rolling', 'proving'].includes(progressOf(s.plane)?.phase ?? '')) return 'a policy is rolling out a change';
   if (s.active.length < s.replicas.length) return 'a Machine is leaving';
@@ -37,6 +37,6 @@ export function obstacle(s: ControlPlaneState): string | undefined {
   return unhealthy && `${unhealthy.name} is unhealthy: ${unhealthyReason(s, unhealthy)}`;
 }
 
-function isSound({ health, connected, isLearner, alarms = [] }: Member): boolean {
+function isHealthyVoter({ health, connected, isLearner, alarms = [] }: Member): boolean {
   return health === 'healthy' && connected !== false && !isLearner && alarms.every((alarm) => alarm === 'NOSPACE');
 }

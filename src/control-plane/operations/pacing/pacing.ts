@@ -63,7 +63,7 @@ function whenAllowed(s: ControlPlaneState, step: Next): Next {
   return {
     ...step,
     annotations: { ...step.annotations, [Annotation.progress]: JSON.stringify(begun) },
-    unannounced: stored?.phase !== 'rolling' || stored.ticket !== progress.ticket,
+    needsStatusFirst: stored?.phase !== 'rolling' || stored.ticket !== progress.ticket,
   };
 }
 
