@@ -9,19 +9,17 @@ import { type Defragmented, requestOf } from '../control-plane/operations/defrag
 import { conditionOf, isTrue, timestamp } from '../objects/conditions.js';
 import { findPlane } from './fleet.js';
 import { follow } from './follow.js';
-import { connectToChange, type KubeOptions } from './management.js';
-import { print, printLines } from './output.js';
+import { type KubeOptions, withManagementToChange } from './management.js';
+import { type OutputOptions, print, printLines } from './output.js';
 
-interface Options extends KubeOptions {
+interface Options extends KubeOptions, OutputOptions {
   cancel?: boolean;
   /** In milliseconds. */
   timeout?: number;
-  output: 'text' | 'json' | 'yaml';
 }
 
 export async function defragmentCommand(name: string, options: Options): Promise<void> {
-  const { kube, namespace } = connectToChange(options);
-  try {
+  await withManagementToChange(options, async ({ kube, namespace }) => {
     const plane = await findPlane(kube, namespace, name);
     const { kind, metadata } = plane;
     const title = `${kind} ${namespace}/${metadata.name}`;
@@ -72,9 +70,7 @@ export async function defragmentCommand(name: string, options: Options): Promise
       timeout: `Its request stands, and --cancel withdraws it. ${told}`,
     };
     throw new Error(`${title} is not defragmented. ${why[outcome] ?? ours?.message}`);
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 function lineOf(plane: ControlPlane, { members, message }: Defragmented, summary: Summary): string | undefined {

@@ -11,18 +11,14 @@ import { conditionOf, isTrue } from '../objects/conditions.js';
 import { ageOf } from './duration.js';
 import { findPlane, freshPlan } from './fleet.js';
 import { InputError } from './input-error.js';
-import { connectManagement, type KubeOptions } from './management.js';
-import { print, printLines } from './output.js';
+import { type KubeOptions, withManagement } from './management.js';
+import { type OutputOptions, printAs } from './output.js';
 
 /** Only the workflow knows of these, and it has written them down. */
 const FROM_WORKFLOW = ['StepFailing', 'ObservationRefused', 'Handover'];
 
-export async function explainCommand(
-  name: string,
-  options: KubeOptions & { output: 'text' | 'json' | 'yaml' },
-): Promise<void> {
-  const { kube, namespace } = connectManagement(options);
-  try {
+export async function explainCommand(name: string, options: KubeOptions & OutputOptions): Promise<void> {
+  await withManagement(options, async ({ kube, namespace }) => {
     const plane = await findPlane(kube, namespace, name).catch(async (error: unknown) => {
       if (!(await kube.get(MachineDeployments, { namespace, name }).catch(ignoring('Forbidden')))) throw error;
       throw new InputError(`${name} is a worker pool. See quorate status, and kubectl describe machinedeployment.`);
@@ -41,10 +37,7 @@ export async function explainCommand(
       explanation.warnings.unshift(
         'Quorate does not run this control plane, or has not begun to. This is what it would do.',
       );
-    if (options.output === 'text')
-      printLines(asText(explanation, explanation.since && ageOf(Date.now() - Date.parse(explanation.since))));
-    else print(explanation, options.output);
-  } finally {
-    kube.close();
-  }
+    const { since } = explanation;
+    printAs(options, explanation, () => asText(explanation, since && ageOf(Date.now() - Date.parse(since))));
+  });
 }

@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
 import { refOf } from '../api/objects.js';
+import type { Snapshot } from '../api/snapshot.js';
 import type { KubeClient } from '../clients/kube/client.js';
 import { ignoring, type Kube, KubeError } from '../clients/kube/kube.js';
 import { WorkloadPool } from '../clients/workload/pool.js';
@@ -54,17 +55,22 @@ export async function findPlane(kube: Kube, namespace: string, name: string): Pr
   return plane;
 }
 
-/** The production planner on fresh reads, as if the control plane were Quorate's. */
-export async function freshPlan(management: Kube, plane: ControlPlane): Promise<Plan> {
+/** Nothing in it has been redacted. `title` is what the error calls one that has gone meanwhile. */
+export async function presentOf(management: Kube, plane: ControlPlane, title?: string): Promise<Snapshot> {
   const workloads = new WorkloadPool(management);
   try {
     const sources = { management, workloads, now: Date.now, sleep };
     const found = await readControlPlane(sources, refOf(plane), ({ metadata }) => metadata.uid === plane.metadata.uid);
-    if (!found) throw new Error('it no longer exists');
-    return plan(observe(found.snapshot));
+    if (!found) throw new Error(`${title ?? `control plane ${plane.metadata.name}`} no longer exists`);
+    return found.snapshot;
   } finally {
     workloads.close();
   }
+}
+
+/** The production planner on fresh reads, as if the control plane were Quorate's. */
+export async function freshPlan(management: Kube, plane: ControlPlane): Promise<Plan> {
+  return plan(observe(await presentOf(management, plane, 'it')));
 }
 
 /** Works on a few control planes at a time, and prints what came of each, in order. `work` must not throw. */

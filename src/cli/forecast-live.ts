@@ -1,33 +1,15 @@
-// Reads from the cluster what a forecast starts from.
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
-import { refOf } from '../api/objects.js';
 import type { Snapshot } from '../api/snapshot.js';
 import type { Kube } from '../clients/kube/kube.js';
-import { WorkloadPool } from '../clients/workload/pool.js';
 import { distroFor } from '../control-plane/check/control-plane.js';
 import type { Manifest } from '../control-plane/check/objects.js';
 import { creating, inManagement } from '../control-plane/forecast/edits.js';
 import { beforeCreation, type Proposal, planeAmong, planeIn } from '../control-plane/forecast/proposal.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
-import { readControlPlane } from '../control-plane/read/read.js';
-import { findPlane } from './fleet.js';
+import { findPlane, presentOf } from './fleet.js';
 import { InputError } from './input-error.js';
-import { connectManagement, type KubeOptions } from './management.js';
-
-/** Nothing in it has been redacted. */
-export async function presentOf(management: Kube, plane: ControlPlane): Promise<Snapshot> {
-  const workloads = new WorkloadPool(management);
-  try {
-    const sources = { management, workloads, now: Date.now, sleep };
-    const found = await readControlPlane(sources, refOf(plane), ({ metadata }) => metadata.uid === plane.metadata.uid);
-    if (!found) throw new Error(`control plane ${plane.metadata.name} no longer exists`);
-    return found.snapshot;
-  } finally {
-    workloads.close();
-  }
-}
+import { type KubeOptions, withManagement } from './management.js';
 
 export async function live(
   name: string,
@@ -36,8 +18,7 @@ export async function live(
   proposed: (present: Snapshot) => Proposal,
   validate: (manifest: Manifest) => void,
 ): Promise<Proposal> {
-  const { kube, namespace: fallback } = connectManagement(options);
-  try {
+  return withManagement(options, async ({ kube, namespace: fallback }) => {
     // kubectl would apply a manifest where it says, whatever the context's namespace.
     const manifest =
       planeAmong(manifests, name, options.namespace ?? fallback) ?? planeAmong(manifests, name, options.namespace);
@@ -59,9 +40,7 @@ export async function live(
     const proposal = await withTemplate(kube, present, proposed);
     const note = `Namespace ${namespace} has no such cluster, so it would be created. Its failure domains are not known yet.`;
     return { ...proposal, creates: true, notes: [note, ...proposal.notes] };
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 async function exists(kube: Kube, namespace: string, name: string, manifest: Manifest): Promise<boolean> {

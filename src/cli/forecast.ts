@@ -15,17 +15,16 @@ import { forecastLines } from './forecast-text.js';
 import { InputError } from './input-error.js';
 import type { KubeOptions } from './management.js';
 import { NO_VARIABLES, type ReadOptions, readManifests } from './manifests.js';
-import { print, printLines } from './output.js';
+import { type OutputOptions, printAs } from './output.js';
 import { readSnapshot } from './plan.js';
 
 /** 1 and 2 are every command's. */
 const EXIT = { changes: 3, held: 4 };
 
-export interface ForecastOptions extends KubeOptions, ReadOptions {
+export interface ForecastOptions extends KubeOptions, ReadOptions, OutputOptions {
   snapshot?: string;
   filename?: string[];
   detailedExitcode?: boolean;
-  output: 'text' | 'json' | 'yaml';
 }
 
 export async function forecastCommand(name: string | undefined, options: ForecastOptions): Promise<void> {
@@ -97,22 +96,17 @@ function report(proposal: Proposal, result: Forecast, options: ForecastOptions):
     `Changes: ${field}${to === undefined ? '' : `: ${from} -> ${to}`}`;
   // By the spec as proposed, so a field that the manifest takes in is no longer named.
   const dropped = droppedByRollout(assess(observe(snapshot)));
-  if (options.output !== 'text')
-    print(
-      { kind, namespace, name, changes, notComparable, notes, droppedByRollout: dropped, ...result },
-      options.output,
-    );
-  else
-    printLines([
-      labelOf({ kind, namespace, name }),
-      ...changes.map(changed),
-      ...notComparable.map((field) => `Not comparable: ${field}`),
-      ...(options.filename && !creates && changes.length + notComparable.length === 0 ? ['No field changes.'] : []),
-      ...notes.map((note) => `Note: ${note}`),
-      ...droppedWarning(dropped),
-      '',
-      ...forecastLines(result),
-    ]);
+  const answer = { kind, namespace, name, changes, notComparable, notes, droppedByRollout: dropped, ...result };
+  printAs(options, answer, () => [
+    labelOf({ kind, namespace, name }),
+    ...changes.map(changed),
+    ...notComparable.map((field) => `Not comparable: ${field}`),
+    ...(options.filename && !creates && changes.length + notComparable.length === 0 ? ['No field changes.'] : []),
+    ...notes.map((note) => `Note: ${note}`),
+    ...droppedWarning(dropped),
+    '',
+    ...forecastLines(result),
+  ]);
 }
 
 function labelOf({ kind, namespace, name }: { kind: string; namespace?: string; name?: string }): string {

@@ -3,12 +3,11 @@ import { Secrets } from '../api/core.js';
 import { secretName } from '../api/names.js';
 import { secretText } from '../clients/kube/secret-data.js';
 import { selfContainedDocument } from '../clients/kube/self-contained.js';
-import { connectManagement, type KubeOptions } from './management.js';
+import { type KubeOptions, withManagement } from './management.js';
 import { print } from './output.js';
 
 export async function kubeconfigCommand(cluster: string, options: KubeOptions): Promise<void> {
-  const { kube, namespace } = connectManagement(options);
-  try {
+  await withManagement(options, async ({ kube, namespace }) => {
     const name = secretName(cluster, 'kubeconfig');
     const kubeconfig = secretText(await kube.get(Secrets, { namespace, name }), 'value');
     if (kubeconfig) return print(selfContainedDocument(kubeconfig, `Secret ${name}`), 'yaml');
@@ -17,7 +16,5 @@ export async function kubeconfigCommand(cluster: string, options: KubeOptions): 
         ? `Secret ${name} does not exist yet. The control plane's Waiting and Blocked conditions say why.`
         : `namespace ${namespace} has no Cluster ${cluster}`,
     );
-  } finally {
-    kube.close();
-  }
+  });
 }

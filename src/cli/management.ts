@@ -19,6 +19,8 @@ interface Management {
   target: { context?: string; server: string };
 }
 
+type Work<T> = (management: Management) => Promise<T>;
+
 /** Finds the management cluster as kubectl does. */
 export function connectManagement(options: KubeOptions): Management {
   if (options.namespace === '') throw new InputError('--namespace is empty');
@@ -40,10 +42,27 @@ export function connectManagement(options: KubeOptions): Management {
   }
 }
 
-/** The same for a command that changes something. It names its target first, on standard error. */
-export function connectToChange(options: KubeOptions): Management {
+/** Does a command's work on the management cluster, and then closes the connection. */
+export async function withManagement<T>(options: KubeOptions, work: Work<T>): Promise<T> {
   const management = connectManagement(options);
-  const { context, server } = management.target;
-  printWarning(`Using ${context === undefined ? "the pod's service account" : `context ${context}`} (${server})`);
-  return management;
+  try {
+    return await work(management);
+  } finally {
+    management.kube.close();
+  }
+}
+
+/** The same for a command that changes something. It names its target first, on standard error. */
+export function withManagementToChange<T>(options: KubeOptions, work: Work<T>): Promise<T> {
+  return withManagement(options, (management) => {
+    const { context, server } = management.target;
+    printWarning(`Using ${context === undefined ? "the pod's service account" : `context ${context}`} (${server})`);
+    return work(management);
+  });
+}
+
+/** An empty one, as from an unset variable, would mean every namespace. */
+export function checkNamespace(namespace: string | undefined): void {
+  if (namespace !== undefined && !/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace))
+    throw new InputError(`--namespace ${JSON.stringify(namespace)} is not the name of a namespace`);
 }

@@ -5,6 +5,7 @@ import { isAbsolute, join } from 'node:path';
 import { glob, isDynamicPattern } from 'tinyglobby';
 
 const MANIFEST = /\.(?:json|yaml|yml)$/;
+const GLOB_OPTIONS = { dot: true, onlyFiles: false, expandDirectories: false, globstar: false };
 
 /** A path that names nothing comes back as it is, so that reading it says why. */
 export async function filesAt(path: string, recursive: boolean): Promise<string[]> {
@@ -22,14 +23,7 @@ export async function filesAt(path: string, recursive: boolean): Promise<string[
 async function expand(path: string): Promise<string[]> {
   if (path.includes(',')) return (await Promise.all(path.split(',').map(expand))).flat();
   if (!isDynamicPattern(path)) return [path];
-  const options = {
-    absolute: isAbsolute(path),
-    dot: true,
-    onlyFiles: false,
-    expandDirectories: false,
-    globstar: false,
-  };
-  const matches = await glob(path, options);
+  const matches = await glob(path, { ...GLOB_OPTIONS, absolute: isAbsolute(path) });
   return matches.length > 0 ? matches.sort() : [path];
 }
 

@@ -69,13 +69,6 @@ async function read(path: string, variables: boolean, budget: Budget): Promise<P
   const filled = text === written ? [] : [file];
   const documents = parseDocuments(text, budget);
   const values = documents.map(({ value }) => value);
-  return {
-    ...objectsIn(
-      file,
-      values,
-      documents.map(({ repeated }) => repeated),
-      budget,
-    ),
-    filled,
-  };
+  const repeatedKeys = documents.map(({ repeated }) => repeated);
+  return { ...objectsIn(file, values, repeatedKeys, budget), filled };
 }

@@ -7,6 +7,16 @@ const COLOURS = { Blocked: 'red', Waiting: 'yellow', Paused: 'yellow', Settled: 
 /** What a terminal would obey, or would reorder its text for. */
 const CONTROL_CHARACTERS = /(?!\n)[\p{Cc}\p{Cf}\p{Zl}\p{Zp}]/gu;
 
+export interface OutputOptions {
+  output: 'text' | 'json' | 'yaml';
+}
+
+/** Prints the value for a program, or the lines for a person. */
+export function printAs({ output }: OutputOptions, value: unknown, lines: () => string[]): void {
+  if (output === 'text') printLines(lines());
+  else print(value, output);
+}
+
 export function print(value: unknown, format: 'json' | 'yaml'): void {
   const text = format === 'json' ? `${JSON.stringify(value, null, 2)}\n` : yamlOf(value);
   const hex = (code: number | undefined, digits: number): string => (code ?? 0).toString(16).padStart(digits, '0');

@@ -10,12 +10,10 @@ import { policiesOf } from '../rollout-policy/rules.js';
 import { progressOf } from '../rollout-policy/turn.js';
 import { findPlane } from './fleet.js';
 import { InputError } from './input-error.js';
-import { connectToChange, type KubeOptions } from './management.js';
-import { print, printLines, printWarning } from './output.js';
+import { type KubeOptions, withManagementToChange } from './management.js';
+import { type OutputOptions, printAs, printWarning } from './output.js';
 
-interface Options extends KubeOptions {
-  output: 'text' | 'json' | 'yaml';
-}
+type Options = KubeOptions & OutputOptions;
 
 /** With null it resumes. */
 export async function holdCommand(
@@ -25,8 +23,7 @@ export async function holdCommand(
 ): Promise<void> {
   const fault = reason === null ? undefined : holdReasonFault(reason);
   if (fault) throw new InputError(fault);
-  const { kube, namespace } = connectToChange(options);
-  try {
+  await withManagementToChange(options, async ({ kube, namespace }) => {
     const plane = await findPlane(kube, namespace, name);
     const title = `${plane.kind} ${namespace}/${plane.metadata.name}`;
     const unpaced = Boolean(options.withoutPolicy) && (await resumeWithoutPolicy(kube, plane));
@@ -48,11 +45,9 @@ export async function holdCommand(
         ? 'is no longer held.'
         : 'was not held.';
     const held = 'is held. The current Machine is finished, and no rollout begins another, here or in later waves.';
-    if (options.output === 'text') printLines([`${title} ${reason === null ? resumed : held}`]);
-    else print({ kind: plane.kind, namespace, name: plane.metadata.name, hold: reason, written }, options.output);
-  } finally {
-    kube.close();
-  }
+    const answer = { kind: plane.kind, namespace, name: plane.metadata.name, hold: reason, written };
+    printAs(options, answer, () => [`${title} ${reason === null ? resumed : held}`]);
+  });
 }
 
 export async function approveCommand(
@@ -60,18 +55,13 @@ export async function approveCommand(
   wave: string,
   options: Options & { change?: string },
 ): Promise<void> {
-  const { kube } = connectToChange(options);
-  try {
+  await withManagementToChange(options, async ({ kube }) => {
     const policy = await kube.get(RolloutPolicies, { name });
     if (!policy) throw new Error(`there is no RolloutPolicy ${name}`);
     const approval = await approve(kube, policy, { wave, change: options.change });
-    if (options.output !== 'text') print({ policy: name, ...approval }, options.output);
-    else
-      printLines([
-        `Change ${approval.change} is approved in wave ${wave}, for:`,
-        ...approval.controlPlanes.map(({ controlPlane, version }) => `  ${controlPlane} at ${version}`),
-      ]);
-  } finally {
-    kube.close();
-  }
+    printAs(options, { policy: name, ...approval }, () => [
+      `Change ${approval.change} is approved in wave ${wave}, for:`,
+      ...approval.controlPlanes.map(({ controlPlane, version }) => `  ${controlPlane} at ${version}`),
+    ]);
+  });
 }

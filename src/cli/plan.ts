@@ -10,11 +10,11 @@ import { type Plan, plan } from '../control-plane/plan.js';
 import { holdReasonOf } from '../rollout-policy/hold.js';
 import { nameOf, readDocuments } from './documents.js';
 import { InputError } from './input-error.js';
-import { print, printLines } from './output.js';
+import { type OutputOptions, print, printLines } from './output.js';
 
 const MAX_FAULTS = 10;
 
-export async function planCommand(options: { snapshot: string; output: 'text' | 'json' | 'yaml' }): Promise<void> {
+export async function planCommand(options: OutputOptions & { snapshot: string }): Promise<void> {
   const planned = plan(observe(await readSnapshot(options.snapshot)));
   if (options.output === 'text') return printLines(describe(planned));
   const hold = holdReasonOf(planned.state.plane);

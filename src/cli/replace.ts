@@ -9,19 +9,17 @@ import { distroFor } from '../control-plane/check/control-plane.js';
 import { distroOf } from '../control-plane/distros/distros.js';
 import { type Request, replaceRequest, restartRequest } from '../control-plane/forecast/request.js';
 import { type WorkerContext, workerRequest } from '../control-plane/forecast/worker-request.js';
-import { findPlane } from './fleet.js';
-import { presentOf } from './forecast-live.js';
+import { findPlane, presentOf } from './fleet.js';
 import { forecastLines } from './forecast-text.js';
 import { InputError } from './input-error.js';
-import { connectToChange, type KubeOptions } from './management.js';
-import { print, printLines } from './output.js';
+import { type KubeOptions, withManagementToChange } from './management.js';
+import { type OutputOptions, printAs } from './output.js';
 
 /** Status is written often while a control plane changes, and each write makes ours conflict. */
 const MAX_TRIES = 8;
 
-interface Options extends KubeOptions {
+interface Options extends KubeOptions, OutputOptions {
   dryRun?: boolean;
-  output: 'text' | 'json' | 'yaml';
 }
 
 export function restartCommand(name: string, options: Options): Promise<void> {
@@ -75,8 +73,7 @@ async function ask(
   options: Options,
   evaluate: (kube: Kube, namespace: string) => Promise<Request>,
 ): Promise<void> {
-  const { kube, namespace } = connectToChange(options);
-  try {
+  await withManagementToChange(options, async ({ kube, namespace }) => {
     for (let tries = 1; ; tries++) {
       kube.transport.serves = 'command';
       const request = await evaluate(kube, namespace);
@@ -94,18 +91,14 @@ async function ask(
         else if (error.reason !== 'Conflict') throw error;
       }
     }
-  } finally {
-    kube.close();
-  }
+  });
 }
 
-function report(request: Exclude<Request, { refusal: string }>, written: boolean, { output, dryRun }: Options): void {
+function report(request: Exclude<Request, { refusal: string }>, written: boolean, options: Options): void {
   const { machines, message, forecast } = request;
-  if (output !== 'text') print({ machines, written, message, ...forecast }, output);
-  else
-    printLines([
-      message,
-      ...(forecast ? ['', ...forecastLines(forecast)] : []),
-      ...(dryRun ? ['', 'This was a dry run, and nothing was written.'] : []),
-    ]);
+  printAs(options, { machines, written, message, ...forecast }, () => [
+    message,
+    ...(forecast ? ['', ...forecastLines(forecast)] : []),
+    ...(options.dryRun ? ['', 'This was a dry run, and nothing was written.'] : []),
+  ]);
 }

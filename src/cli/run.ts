@@ -2,12 +2,12 @@ import { setFlagsFromString } from 'node:v8';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
 import { pacingRole } from '../../workers/roles/pacing.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
-import { type Service, serve } from '../../workers/serve.js';
+import type { Service } from '../../workers/serve.js';
 import { serviceName } from '../api/temporal/task-queue.js';
 import { installCrds, standaloneResources } from '../standalone/crds/install.js';
 import { InputError } from './input-error.js';
-import type { KubeOptions } from './management.js';
-import { openService } from './service.js';
+import { checkNamespace, type KubeOptions } from './management.js';
+import { serveUntilStopped } from './service.js';
 import type { TemporalOptions } from './temporal-settings.js';
 
 interface RunOptions extends KubeOptions, TemporalOptions {
@@ -32,34 +32,23 @@ export async function runCommand(options: RunOptions): Promise<void> {
   if (grace.conditionsMs <= grace.connectionMs)
     throw new InputError('--remote-conditions-grace-period must be longer than --remote-connection-grace-period');
   const { standalone, all, namespace, only } = options;
-  // An empty one, as from an unset variable, would mean every namespace.
-  if (namespace !== undefined && !/^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$/.test(namespace))
-    throw new InputError(`--namespace ${JSON.stringify(namespace)} is not the name of a namespace`);
+  checkNamespace(namespace);
   const health = healthAddress(options);
-  const { management, temporal, log, signal } = openService(options, options.logLevel);
   // V8 would let garbage grow to three times what is in use, and memory is what limits the size of a fleet.
   setFlagsFromString('--heap-growing-percent=50');
-  try {
-    await serve({
-      name: serviceName(options),
-      roles: [
-        controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver', standalone: Boolean(standalone) }),
-        pacingRole({ trustsTemporal: options.trustTemporal, namespace }),
-        ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
-      ],
-      prepare: standalone ? () => installCrds(management, standaloneResources) : undefined,
-      namespace,
-      only,
-      health,
-      outageGraceMs: grace.connectionMs,
-      management,
-      temporal,
-      log,
-      signal,
-    });
-  } finally {
-    management.close();
-  }
+  await serveUntilStopped(options, options.logLevel, ({ management }) => ({
+    name: serviceName(options),
+    roles: [
+      controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver', standalone: Boolean(standalone) }),
+      pacingRole({ trustsTemporal: options.trustTemporal, namespace }),
+      ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
+    ],
+    prepare: standalone ? () => installCrds(management, standaloneResources) : undefined,
+    namespace,
+    only,
+    health,
+    outageGraceMs: grace.connectionMs,
+  }));
 }
 
 function healthAddress({ healthHost: host, healthPort }: RunOptions): Service['health'] {

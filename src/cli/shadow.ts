@@ -4,22 +4,18 @@ import type { Kube } from '../clients/kube/kube.js';
 import { droppedWarning } from '../control-plane/explain/dropped.js';
 import { controllerFor, type Difference, differences } from '../control-plane/handover/shadow.js';
 import { freshPlan, listPlanes, reportOn } from './fleet.js';
-import { connectManagement, type KubeOptions } from './management.js';
+import { type KubeOptions, withManagement } from './management.js';
+import type { OutputOptions } from './output.js';
 import { type PlanSummary, summaryOf } from './plan.js';
 
 type Finding = { controller: string } & ((PlanSummary & { differences: Difference[] }) | { error: string });
 
-export async function shadowCommand(
-  options: KubeOptions & { selector?: string; output: 'text' | 'json' | 'yaml' },
-): Promise<void> {
-  const { kube } = connectManagement(options);
-  try {
+export async function shadowCommand(options: KubeOptions & OutputOptions & { selector?: string }): Promise<void> {
+  await withManagement(options, async ({ kube }) => {
     const planes = await listPlanes(kube, options.namespace, options.selector);
     const findings = await reportOn(planes, options.output, (plane) => examine(kube, plane), describe);
     if (findings.some((finding) => 'error' in finding)) process.exitCode = 1;
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 async function examine(kube: Kube, plane: ControlPlane): Promise<Finding> {

@@ -9,19 +9,19 @@ import { keyOf, policiesOf } from '../rollout-policy/rules.js';
 import { pacingOf, progressOf } from '../rollout-policy/turn.js';
 import { ageOf } from './duration.js';
 import { listPlanes } from './fleet.js';
-import { connectManagement, type KubeOptions } from './management.js';
-import { print, printLines, printWarning } from './output.js';
+import { type KubeOptions, withManagement } from './management.js';
+import { type OutputOptions, print, printLines, printWarning } from './output.js';
 
-interface StatusOptions extends KubeOptions {
+const HEADINGS = ['NAME', 'AVAILABLE', 'READY', 'UP-TO-DATE', 'CAN-LOSE', 'VERSION', 'OPERATION', 'STATE', 'FOR'];
+
+interface StatusOptions extends KubeOptions, OutputOptions {
   allNamespaces?: boolean;
   selector?: string;
-  output: 'text' | 'json' | 'yaml';
 }
 
 export async function statusCommand(options: StatusOptions): Promise<void> {
-  const { kube, namespace: present } = connectManagement(options);
-  const namespace = options.allNamespaces ? undefined : present;
-  try {
+  await withManagement(options, async ({ kube, namespace: present }) => {
+    const namespace = options.allNamespaces ? undefined : present;
     const planes = await listPlanes(kube, namespace, options.selector);
     const [pools, machines, { policies, error }] = await Promise.all([
       kube.listing(MachineDeployments, { namespace }, options.selector).catch(ignoring('NotFound')),
@@ -39,9 +39,7 @@ export async function statusCommand(options: StatusOptions): Promise<void> {
     if (options.output !== 'text') print({ items }, options.output);
     else if (items.length === 0) console.error('No control plane or pool was selected.');
     else printLines(tableOf(items, namespace === undefined));
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 function tableOf(items: Summary[], withNamespace: boolean): string[] {
@@ -66,19 +64,6 @@ function tableOf(items: Summary[], withNamespace: boolean): string[] {
       ...(held ? [item.hold === undefined ? '-' : item.hold || 'held'] : []),
     ];
   });
-  const headings = [
-    'NAMESPACE',
-    'NAME',
-    'AVAILABLE',
-    'READY',
-    'UP-TO-DATE',
-    'CAN-LOSE',
-    'VERSION',
-    'OPERATION',
-    'STATE',
-    'FOR',
-    ...(paced ? ['WAVE', 'PLACE', 'WINDOW'] : []),
-    ...(held ? ['HOLD'] : []),
-  ];
-  return table([headings, ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
+  const headings = [...HEADINGS, ...(paced ? ['WAVE', 'PLACE', 'WINDOW'] : []), ...(held ? ['HOLD'] : [])];
+  return table([['NAMESPACE', ...headings], ...rows].map((row) => row.slice(withNamespace ? 0 : 1)));
 }

@@ -11,21 +11,19 @@ import { ageOf } from './duration.js';
 import { findPlane } from './fleet.js';
 import { type Evaluation, follow, isRefusal } from './follow.js';
 import { InputError } from './input-error.js';
-import { connectManagement, type KubeOptions } from './management.js';
-import { print, printLines, printWarning } from './output.js';
+import { type KubeOptions, withManagement } from './management.js';
+import { type OutputOptions, print, printLines, printWarning } from './output.js';
 import { type Settling, settlingOf, unobserved } from './settling.js';
 
-interface WaitOptions extends KubeOptions {
+interface WaitOptions extends KubeOptions, OutputOptions {
   generation?: number;
   /** In milliseconds. */
   timeout?: number;
   whileBlocked?: boolean;
-  output: 'text' | 'json' | 'yaml';
 }
 
 export async function waitCommand(name: string, options: WaitOptions): Promise<void> {
-  const { kube, namespace } = connectManagement(options);
-  try {
+  await withManagement(options, async ({ kube, namespace }) => {
     const first = await findGroup(kube, namespace, name);
     const generation = options.generation ?? first.metadata.generation ?? 0;
     let told = '';
@@ -47,9 +45,7 @@ export async function waitCommand(name: string, options: WaitOptions): Promise<v
       const why = present < generation ? `its spec is still at generation ${present}` : lineOf(summary, present);
       throw new Error(`${title} has not settled after ${ageOf(options.timeout ?? 0)}: ${why}`);
     }
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 /** A control plane goes before a pool of the same name, which `pool/NAME` still finds. */
@@ -72,11 +68,8 @@ async function findGroup(kube: KubeClient, namespace: string, given: string): Pr
 async function confirmed(kube: KubeClient, group: Group, settling: Settling): Promise<Evaluation> {
   const { summary, outcome } = settling;
   if (outcome !== 'settled') return settling;
-  const selection = {
-    namespace: summary.namespace,
-    labels: { [Label.clusterName]: summary.cluster ?? (true as const) },
-  };
-  const message = await kube.list(Machines, selection).then(
+  const labels = { [Label.clusterName]: summary.cluster ?? (true as const) };
+  const message = await kube.list(Machines, { namespace: summary.namespace, labels }).then(
     (machines) => unobserved(group, machinesBy(machines)(group)),
     (error: unknown) => {
       if (isRefusal(error)) return void printWarning(`quorate: going by the status alone: ${causeOf(error)}`);

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { InputError } from '../input-error.js';
-import { namespace, output, withCluster } from './flags.js';
+import { inNamespace, output } from './flags.js';
 
 /** The commands that predict a change, or ask for one. */
 export function addChangeCommands(program: Command): void {
@@ -8,14 +8,13 @@ export function addChangeCommands(program: Command): void {
     '--snapshot <file>',
     'use this snapshot and no server; alone, it gives only the next step',
   );
-  withCluster(program, 'plan [name]', 'say which fields a manifest changes, and every step that would follow', [
+  inNamespace(program, 'plan [name]', 'say which fields a manifest changes, and every step that would follow', [
     'plan demo -f cluster.yaml',
     'plan demo -f cluster.yaml --detailed-exitcode -o json',
     'plan demo',
     'plan --snapshot demo.json -f cluster.yaml',
     'plan --snapshot demo.json',
   ])
-    .addOption(namespace)
     .option(
       '-f, --filename <file>',
       'a file or a folder of manifests in YAML or JSON, or - for standard input; may be repeated',
@@ -33,20 +32,18 @@ export function addChangeCommands(program: Command): void {
       else await (await import('../plan.js')).planCommand(options);
     });
 
-  withCluster(program, 'restart <name>', 'replace every Machine of a control plane once, without editing its spec', [
+  inNamespace(program, 'restart <name>', 'replace every Machine of a control plane once, without editing its spec', [
     'restart demo --dry-run',
     'restart -n edge edge-control-plane',
   ])
-    .addOption(namespace)
     .option('--dry-run', 'say what would happen, and write nothing')
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../replace.js')).restartCommand(name, options));
 
-  withCluster(program, 'replace <machine>', 'replace one Machine of a control plane or a worker pool', [
+  inNamespace(program, 'replace <machine>', 'replace one Machine of a control plane or a worker pool', [
     'replace demo-control-plane-x7k2p --dry-run',
     'replace -n edge edge-workers-5d9fq-b4m8z',
   ])
-    .addOption(namespace)
     .option('--dry-run', 'say what would happen, and write nothing')
     .addOption(output('text', 'json', 'yaml'))
     .action(async (machine, options) => (await import('../replace.js')).replaceCommand(machine, options));

@@ -34,6 +34,11 @@ export function withCluster(...args: Parameters<typeof command>): Command {
     .option('--context <name>', 'the kubeconfig context to use');
 }
 
+/** One that works in a namespace of the management cluster. */
+export function inNamespace(...args: Parameters<typeof command>): Command {
+  return withCluster(...args).addOption(namespace);
+}
+
 export function withTemporal(some: Command): Command {
   return some
     .option('--temporal-address <host:port>', "Temporal's frontend (default: from its settings, or 127.0.0.1:7233)")

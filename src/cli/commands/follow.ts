@@ -1,14 +1,13 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { parseDuration } from '../duration.js';
-import { namespace, output, withCluster, withTemporal } from './flags.js';
+import { inNamespace, namespace, output, withCluster, withTemporal } from './flags.js';
 
 /** The commands that follow a control plane through time. */
 export function addFollowCommands(program: Command): void {
-  withCluster(program, 'wait <name>', "show a control plane's or a pool's progress until its spec is met", [
+  inNamespace(program, 'wait <name>', "show a control plane's or a pool's progress until its spec is met", [
     'wait demo --timeout 30m',
     'wait pool/demo-workers --generation 4 -o json',
   ])
-    .addOption(namespace)
     .option('--generation <number>', 'this generation of the spec, or a later one (default: current)', generation)
     .option('--timeout <duration>', 'fail after this long (default: never)', parseDuration)
     .option('--while-blocked', 'keep waiting when it needs manual action, instead of failing')

@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import type { Fault } from '../dev/fault.js';
-import { duration, namespace } from './flags.js';
+import { command, duration, namespace } from './flags.js';
 
 const FAULTS: [Fault, string][] = [
   ['power-off', "kill every process of a Machine's host, which stays off until power-on"],
@@ -13,10 +13,7 @@ const FAULTS: [Fault, string][] = [
 export function addLocalCommands(program: Command): void {
   const local = program.command('local').description('make a fault on a local machine of quorate dev, or end one');
   for (const [fault, description] of FAULTS)
-    local
-      .command(`${fault} <machine>`)
-      .description(description)
-      .addHelpText('after', `\nExamples:\n  ${program.name()} local ${fault} demo-control-plane-x7k2p`)
+    command(local, `${fault} <machine>`, description, [`${fault} demo-control-plane-x7k2p`])
       .addOption(new Option('--dir <folder>', 'the folder of quorate dev').env('QUORATE_DEV_DIR').default('.quorate'))
       .option('--kubeconfig <file>', "the management cluster's kubeconfig (default: the one in that folder)")
       .addOption(namespace)

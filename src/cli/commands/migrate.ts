@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { allNamespaces, command, duration, namespace, output, selector, withCluster } from './flags.js';
+import { allNamespaces, command, duration, inNamespace, output, selector, withCluster } from './flags.js';
 
 /** The commands that move control planes between upstream's controller and Quorate. */
 export function addMigrateCommands(program: Command): void {
@@ -28,11 +28,10 @@ export function addMigrateCommands(program: Command): void {
     ['takeover', "move a settled control plane from upstream's controller to Quorate"],
     ['release', "give a control plane back to upstream's controller"],
   ] as const) {
-    const handover = withCluster(program, `${verb} [name]`, description, [
+    const handover = inNamespace(program, `${verb} [name]`, description, [
       `${verb} edge-cp`,
       `${verb} -A -l site=edge --dry-run`,
     ])
-      .addOption(namespace)
       .addOption(allNamespaces)
       .addOption(selector)
       .option('--all', 'every control plane in the namespace')

@@ -1,18 +1,16 @@
 import type { Command } from 'commander';
-import { namespace, output, withCluster } from './flags.js';
+import { inNamespace, output, withCluster } from './flags.js';
 
 /** The commands that say when a rollout may go on. */
 export function addRolloutCommands(program: Command): void {
-  withCluster(program, 'hold <name>', "stop a control plane's rollout after the current Machine; repairs go on", [
+  inNamespace(program, 'hold <name>', "stop a control plane's rollout after the current Machine; repairs go on", [
     'hold demo --reason "latency is up"',
   ])
-    .addOption(namespace)
     .option('--reason <text>', 'what status will say', 'no reason was given')
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../pace.js')).holdCommand(name, options.reason, options));
 
-  withCluster(program, 'resume <name>', 'remove the hold from a control plane', ['resume demo'])
-    .addOption(namespace)
+  inNamespace(program, 'resume <name>', 'remove the hold from a control plane', ['resume demo'])
     .option('--without-policy', 'also let a rollout go on whose RolloutPolicy has gone')
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../pace.js')).holdCommand(name, null, options));

@@ -10,7 +10,7 @@ import type { Key, Kube } from '../../clients/kube/kube.js';
 import { Box } from '../../local/box.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { InputError } from '../input-error.js';
-import { connectToChange, type KubeOptions } from '../management.js';
+import { type KubeOptions, withManagementToChange } from '../management.js';
 import { printLines } from '../output.js';
 
 export type Fault = 'power-off' | 'power-on' | 'cut-off' | 'heal';
@@ -28,8 +28,7 @@ export async function faultCommand(
     throw new InputError(`no quorate dev is running in ${dir}. Source the env file of one, or pass its --dir.`);
   // KUBECONFIG may well point at the workload cluster, for a person who is watching its Nodes.
   const kubeconfig = options.kubeconfig ?? join(dir, 'management', 'kubeconfig');
-  const { kube, namespace } = connectToChange({ ...options, kubeconfig });
-  try {
+  await withManagementToChange({ ...options, kubeconfig }, async ({ kube, namespace }) => {
     const machine = { namespace, name };
     const local = await localMachineOf(kube, machine);
     const box = new Box(dir, folderName(refOf(local)));
@@ -46,9 +45,7 @@ export async function faultCommand(
       }
     }
     printLines([`The host of Machine ${namespace}/${name} ${outcome}.`]);
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 async function localMachineOf(kube: Kube, { namespace, name }: Key): Promise<LocalMachine> {

@@ -27,11 +27,12 @@ import { observe } from '../../control-plane/observe/observation.js';
 import { readManagement } from '../../control-plane/read/management.js';
 import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
 import { InputError } from '../input-error.js';
-import { connectToChange, type KubeOptions } from '../management.js';
+import { type KubeOptions, withManagementToChange } from '../management.js';
+import type { OutputOptions } from '../output.js';
 import { transferFields } from './managed-fields.js';
 import { carryOut, type Outcome, type Procedure } from './procedure.js';
 
-interface Options extends KubeOptions {
+interface Options extends KubeOptions, OutputOptions {
   selector?: string;
   all?: boolean;
   allNamespaces?: boolean;
@@ -40,7 +41,6 @@ interface Options extends KubeOptions {
   allowRollout?: boolean;
   /** In milliseconds, for each control plane. */
   timeout: number;
-  output: 'text' | 'json' | 'yaml';
 }
 
 const HEADLINES = {
@@ -60,8 +60,7 @@ export async function handoverCommand(
   if (name && allNamespaces) throw new InputError('a name cannot be used with --all-namespaces');
   if (options.namespace === '') throw new InputError('--namespace is empty');
 
-  const { kube, namespace } = connectToChange(options);
-  try {
+  await withManagementToChange(options, async ({ kube, namespace }) => {
     const planes = name
       ? [await findPlane(kube, namespace, name)]
       : await listPlanes(kube, allNamespaces ? undefined : namespace, selector);
@@ -83,9 +82,7 @@ export async function handoverCommand(
       ],
     );
     if (outcomes.some(({ outcome }) => outcome === 'refused' || outcome === 'failed')) process.exitCode = 1;
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 function takeover(kube: Kube): Procedure {
@@ -146,11 +143,10 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
       }
       if (!dryRun && move.action === 'done') {
         const kept = await deleteGuard(kube, controlPlaneGuard(plane.metadata), 'keep').catch(causeOf);
-        if (kept)
-          notes = [
-            ...(notes ?? []),
-            `Its deletion guard is left, and would keep its Secrets from being deleted with it: ${kept}`,
-          ];
+        if (kept) {
+          const note = `Its deletion guard is left, and would keep its Secrets from being deleted with it: ${kept}`;
+          notes = [...(notes ?? []), note];
+        }
       }
       if (dryRun || move.action !== 'write' || !isHandedOver(plane)) return { move, notes };
       const failure = await transferFields(kube, distro, plane).catch(causeOf);

@@ -10,6 +10,8 @@ import { isHandedOver } from '../../control-plane/model/pause.js';
 
 const POLL_MS = 250;
 const SUCCESSOR_WAIT_MS = 10_000;
+/** The time of this manager's last write stands for that of the pause, so no other command may share it. */
+const FIELD_MANAGER = 'quorate-handover';
 
 /** One direction of a handover. */
 export interface Procedure {
@@ -56,11 +58,7 @@ export async function carryOut(
 
   /** False when the control plane has changed since it was read. */
   async function write(plane: ControlPlane, edit: Edit): Promise<boolean> {
-    // The time of this manager's last write stands for that of the pause, so no other command may share it.
-    const options = {
-      fieldManager: 'quorate-handover',
-      subresource: 'status' in edit ? ('status' as const) : undefined,
-    };
+    const options = { fieldManager: FIELD_MANAGER, subresource: 'status' in edit ? ('status' as const) : undefined };
     const written = await kube.patch(resource, plane.metadata, edit, options).catch(ignoring('Conflict'));
     latest = written ?? latest;
     return written !== undefined;

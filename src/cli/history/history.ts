@@ -13,8 +13,8 @@ import { shortened } from '../../sdk/workflow-id.js';
 import { ageOf } from '../duration.js';
 import { findPlane, NoControlPlane } from '../fleet.js';
 import { InputError } from '../input-error.js';
-import { connectManagement, type KubeOptions } from '../management.js';
-import { print, printLines, printWarning } from '../output.js';
+import { type KubeOptions, withManagement } from '../management.js';
+import { type OutputOptions, printAs, printWarning } from '../output.js';
 import { type TemporalOptions, temporalTarget } from '../temporal-settings.js';
 import { operationsOf, type PastOperation } from './operations.js';
 import { recordOf } from './run-record.js';
@@ -24,6 +24,8 @@ const FIRST_ANSWER_MS = 5_000;
 const LISTING_MS = 30_000;
 const READING_MS = 120_000;
 const AT_ONCE = 8;
+
+type Options = KubeOptions & TemporalOptions & OutputOptions;
 
 interface Subject {
   namespace: string;
@@ -41,10 +43,7 @@ interface Item extends PastOperation, Pick<Address, 'uid' | 'workflowId'> {
   earlierObject: boolean;
 }
 
-export async function historyCommand(
-  name: string,
-  options: KubeOptions & TemporalOptions & { output: 'text' | 'json' | 'yaml' },
-): Promise<void> {
+export async function historyCommand(name: string, options: Options): Promise<void> {
   const target = temporalTarget(options);
   const subject = await subjectOf(name, options);
   // Without the client's own retries, a refused connection fails at once.
@@ -63,8 +62,8 @@ export async function historyCommand(
     const kept = `Temporal keeps a run for ${ageOf(retentionSeconds * 1_000)} after it has ended`;
     if (!uid && items.length === 0)
       throw new Error(`namespace ${namespace} has no control plane ${name}, and no history of one. ${kept}.`);
-    if (options.output === 'text') printLines([...linesOf(subject, items), '', `${kept}.`]);
-    else print({ namespace, name: subject.name, uid, retentionSeconds, items }, options.output);
+    const answer = { namespace, name: subject.name, uid, retentionSeconds, items };
+    printAs(options, answer, () => [...linesOf(subject, items), '', `${kept}.`]);
   } catch (error) {
     const failure = [error, (error as Error).cause].find(isGrpcServiceError);
     if (!failure) throw error;
@@ -77,8 +76,7 @@ export async function historyCommand(
 }
 
 async function subjectOf(name: string, options: KubeOptions): Promise<Subject> {
-  const { kube, namespace } = connectManagement(options);
-  try {
+  return withManagement(options, async ({ kube, namespace }) => {
     for (const text of [namespace, name])
       if (!isKubernetesName(text)) throw new InputError(`${JSON.stringify(text)} is not a name in Kubernetes`);
     const system = await kube.get(Namespaces, { name: 'kube-system' }).catch(ignoring('Forbidden'));
@@ -88,9 +86,7 @@ async function subjectOf(name: string, options: KubeOptions): Promise<Subject> {
       management && error instanceof NoControlPlane ? undefined : Promise.reject(error),
     );
     return { namespace, name: plane?.metadata.name ?? name, uid: plane?.metadata.uid, management };
-  } finally {
-    kube.close();
-  }
+  });
 }
 
 /** Oldest first. */

@@ -1,15 +1,14 @@
 import { joinGuardRole } from '../../../workers/roles/join-guard.js';
-import { serve } from '../../../workers/serve.js';
 import { KubeOneDeployments } from '../../api/kubeone.js';
 import type { KubeClient } from '../../clients/kube/client.js';
 import { KubeError } from '../../clients/kube/kube.js';
 import { Misconfigured } from '../../clients/kube/misconfigured.js';
 import { REQUEST_DEADLINE_MS } from '../../clients/kube/transport.js';
 import { DEFAULT_DELAYS } from '../../join-guard/healing.js';
-import type { KubeOptions } from '../management.js';
-import { openService } from '../service.js';
+import { checkNamespace, type KubeOptions } from '../management.js';
+import { serveUntilStopped } from '../service.js';
 import type { TemporalOptions } from '../temporal-settings.js';
-import { checkNamespace, servedVersions } from './scope.js';
+import { servedVersions } from './read.js';
 
 interface HealOptions extends KubeOptions, TemporalOptions {
   reviveInlineTokens?: boolean;
@@ -20,14 +19,12 @@ interface HealOptions extends KubeOptions, TemporalOptions {
 export async function healCommand(options: HealOptions): Promise<void> {
   const { namespace, reviveInlineTokens: reviveInline = false, joinTimeout: joinTimeoutMs } = options;
   checkNamespace(namespace);
-  const { management, temporal, log, signal } = openService(options, 'info');
-  try {
-    const roles = [joinGuardRole({ ...DEFAULT_DELAYS, reviveInline, joinTimeoutMs }, log)];
-    const prepare = (): Promise<void> => requirePools(management);
-    await serve({ name: 'quorate-join-guard', roles, prepare, namespace, management, temporal, log, signal });
-  } finally {
-    management.close();
-  }
+  await serveUntilStopped(options, 'info', ({ management, log }) => ({
+    name: 'quorate-join-guard',
+    roles: [joinGuardRole({ ...DEFAULT_DELAYS, reviveInline, joinTimeoutMs }, log)],
+    prepare: () => requirePools(management),
+    namespace,
+  }));
 }
 
 async function requirePools(management: KubeClient): Promise<void> {

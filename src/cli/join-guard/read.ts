@@ -4,7 +4,7 @@ import { Clusters } from '../../api/cluster.js';
 import { KubeOneDeployments } from '../../api/kubeone.js';
 import { type Machine, Machines } from '../../api/machine.js';
 import type { KubeObject } from '../../api/meta.js';
-import type { Resource } from '../../api/resource.js';
+import { groupOf, type Resource } from '../../api/resource.js';
 import type { EntityRef } from '../../api/temporal/messages.js';
 import type { KubeClient } from '../../clients/kube/client.js';
 import { ignoring, KubeError } from '../../clients/kube/kube.js';
@@ -16,7 +16,6 @@ import { diagnoseJoiner } from '../../join-guard/joiner.js';
 import { awaitsNode, readJoiner, TemplatedPools } from '../../join-guard/read/joiners.js';
 import { readPool } from '../../join-guard/read/kubeone.js';
 import { InputError } from '../input-error.js';
-import { servedVersions } from './scope.js';
 
 const AT_ONCE = 8;
 
@@ -89,4 +88,13 @@ function verifyingOnce(management: KubeClient, workloads: Workloads): Workloads 
       return connection;
     },
   };
+}
+
+/** Asks discovery, because RBAC refuses a list before the server would say that the kind is not installed. */
+export async function servedVersions(kube: KubeClient): Promise<(resource: Resource) => string[]> {
+  const { groups } = await kube.transport.json<{ groups: { name: string; versions: { groupVersion: string }[] }[] }>({
+    path: '/apis',
+  });
+  return (resource) =>
+    groups.find(({ name }) => name === groupOf(resource))?.versions.map(({ groupVersion }) => groupVersion) ?? [];
 }

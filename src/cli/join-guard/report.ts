@@ -1,9 +1,8 @@
 import { WorkloadPool } from '../../clients/workload/pool.js';
 import type { Verdict } from '../../join-guard/answer.js';
-import { connectManagement, type KubeOptions } from '../management.js';
-import { print } from '../output.js';
+import { checkNamespace, type KubeOptions, withManagement } from '../management.js';
+import { type OutputOptions, print } from '../output.js';
 import { type Item, readPools } from './read.js';
-import { checkNamespace } from './scope.js';
 
 const LABELS: Record<Verdict, string> = {
   canJoin: 'can join',
@@ -13,22 +12,16 @@ const LABELS: Record<Verdict, string> = {
   skipped: 'skipped',
 };
 
-export async function reportCommand(
-  options: KubeOptions & { selector?: string; output: 'text' | 'json' | 'yaml' },
-): Promise<void> {
+export async function reportCommand(options: KubeOptions & OutputOptions & { selector?: string }): Promise<void> {
   checkNamespace(options.namespace);
-  const { kube } = connectManagement(options);
-  const workloads = new WorkloadPool(kube);
-  try {
-    const items = await readPools(kube, workloads, options);
+  await withManagement(options, async ({ kube }) => {
+    const workloads = new WorkloadPool(kube);
+    const items = await readPools(kube, workloads, options).finally(() => workloads.close());
     if (options.output !== 'text') print({ items }, options.output);
     else if (items.length === 0) console.error('No pool or waiting Machine was found.');
     else for (const item of items) console.log(linesOf(item).map(printable).join('\n  '));
     if (items.some(({ verdict }) => verdict === 'cannotJoin' || verdict === 'unknown')) process.exitCode = 1;
-  } finally {
-    workloads.close();
-    kube.close();
-  }
+  });
 }
 
 function linesOf({ kind, namespace, name, verdict, summary, waiting, findings }: Item): string[] {
