@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PACKAGE_ROOT } from '../package-root.js';
 import { Daemon } from './daemon.js';
-import { folderIn, namesIn, readIfThere, writeWhole } from './files.js';
+import { folderIn, namesIn, readIfThere, setFile, writeWhole } from './files.js';
 import { BOOTSTRAP_LOG, BOOTSTRAP_RESULT, IDENTITY_FILE, type Identity, USER_DATA_FILE } from './guest/seed.js';
 import { onHost } from './host.js';
 import type { BackendState } from './hub/balancer.js';
@@ -124,8 +124,7 @@ export class Box {
   /** Unplugged, all of its traffic is silently dropped. As with a cable, no boot changes that. */
   async plug(plugged: boolean): Promise<void> {
     const { hub, address } = this.made();
-    if (plugged) rmSync(this.cutMark, { force: true });
-    else writeWhole(this.cutMark, '');
+    setFile(this.cutMark, plugged ? undefined : '');
     if (this.daemon.pid()) await hub.plug(cableOf(address), plugged);
   }
 

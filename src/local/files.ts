@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 
 // Hubs, machines and workers share state through files, and any of them can be killed at any moment.
@@ -17,6 +17,13 @@ export function readIfThere(file: string): string | undefined {
 export function writeWhole(file: string, text: string): void {
   writeFileSync(`${file}.new`, text, { mode: 0o600 });
   renameSync(`${file}.new`, file);
+}
+
+/** Gives a file this text, or without a text removes it. One that is so already is left alone. */
+export function setFile(file: string, text: string | undefined): void {
+  if (readIfThere(file) === text) return;
+  if (text === undefined) rmSync(file, { force: true });
+  else writeWhole(file, text);
 }
 
 /** A folder directly inside `parent`. Its name comes from a workflow's argument, and it is later removed with all in it. */

@@ -1,12 +1,12 @@
 import { randomInt } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync, mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import getPort from 'get-port';
 import { PACKAGE_ROOT } from '../package-root.js';
 import { Daemon } from './daemon.js';
-import { folderIn, namesIn, readIfThere, writeWhole } from './files.js';
+import { folderIn, namesIn, readIfThere, setFile, writeWhole } from './files.js';
 import { onHost } from './host.js';
 import type { BackendState } from './hub/balancer.js';
 import { FORWARD_FILE } from './hub/forwarder.js';
@@ -91,16 +91,12 @@ export class Hub {
 
   /** Chooses between a virtual IP and the load balancer. A change closes the endpoint's open connections. */
   useVirtualIp(wanted: boolean): void {
-    const file = join(this.folder, VIRTUAL_IP_FILE);
-    if (!wanted) rmSync(file, { force: true });
-    else if (!existsSync(file)) writeWhole(file, '');
+    setFile(join(this.folder, VIRTUAL_IP_FILE), wanted ? '' : undefined);
   }
 
   /** Makes the endpoint lead to one address, whichever machine holds it. */
   forwardTo(address: string | undefined): void {
-    const file = join(this.folder, FORWARD_FILE);
-    if (!address) rmSync(file, { force: true });
-    else if (readIfThere(file) !== address) writeWhole(file, address);
+    setFile(join(this.folder, FORWARD_FILE), address || undefined);
   }
 
   /** The address of the host that holds the virtual IP. */
@@ -110,9 +106,7 @@ export class Hub {
 
   /** Without a state, the load balancer forgets the address. */
   assign(address: string, backendState: BackendState | undefined): void {
-    const file = join(this.folder, 'backends', address);
-    if (!backendState) rmSync(file, { force: true });
-    else if (readIfThere(file) !== backendState) writeWhole(file, backendState);
+    setFile(join(this.folder, 'backends', address), backendState);
   }
 
   /** The arguments that make `nsenter` run a command as the root of this network. */

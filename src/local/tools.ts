@@ -35,21 +35,6 @@ export function coreDnsTools(): Promise<string> {
   return installed([`coredns==${COREDNS_VERSION}`]);
 }
 
-/** The folder that holds the version of Lua that Argo CD embeds. Only tests need it. */
-export function luaTools(): Promise<string> {
-  return installed(['lua==5.1.5']);
-}
-
-/** The folder that holds helm. Only tests need it. */
-export function helmTools(): Promise<string> {
-  return installed(['kubernetes-helm==4.2.0']);
-}
-
-/** The folder that holds buildah, and the network helper that it looks for. Only tests need them. */
-export function buildahTools(): Promise<string> {
-  return installed(['buildah==1.43.0', 'netavark==1.17.2']);
-}
-
 /** The line that `engines` begins with, at the first release that conda-forge has, and the line that the image runs. */
 export const NODE_VERSIONS = { oldest: '20.19.3', lts: '26.10.0' };
 
@@ -64,7 +49,8 @@ export async function installAllTools(): Promise<void> {
   for (const version of KUBERNETES_VERSIONS) await kubernetesTools(version);
 }
 
-async function installed(packages: string[]): Promise<string> {
+/** The folder that holds the programs of some conda-forge packages. */
+export async function installed(packages: string[]): Promise<string> {
   const name = packages.join('_').replaceAll('==', '-');
   return join(await cached(name, (staged) => install(packages, staged, join(cacheFolder(), name))), 'bin');
 }

@@ -8,10 +8,10 @@ import { clusterScoped, groupOf } from '../../src/api/resource.js';
 import { isSettled } from '../../src/cli/demo/progress.js';
 import { settlingOf } from '../../src/cli/settling.js';
 import { summaryOf } from '../../src/control-plane/explain/summary.js';
-import { luaTools } from '../../src/local/tools.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { CASES, inV1beta1 } from '../support/health-cases.js';
 import { scratchDir, startTestApiServer, type TestApiServer } from '../support/stack.js';
+import { luaTools } from '../support/tools.js';
 import { until } from '../support/workload.js';
 
 // Neither Argo CD nor Flux runs here. Lua 5.1 and an API server's CEL evaluate their rules, on the planners' statuses.

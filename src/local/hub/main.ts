@@ -1,9 +1,9 @@
 // A cluster's endpoint: a load balancer or a virtual IP. It runs in the hub's folder and network namespace.
 import { once } from 'node:events';
-import { existsSync, readFileSync, rmSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { createServer, type Server } from 'node:net';
 import { join } from 'node:path';
-import { namesIn, readIfThere, writeWhole } from '../files.js';
+import { namesIn, readIfThere, setFile } from '../files.js';
 import { API_PORT, cableOf, HUB_ADDRESS } from '../network.js';
 import { writePidFile } from '../pid-file.js';
 import { type BackendState, Balancer } from './balancer.js';
@@ -34,9 +34,7 @@ function update(): void {
   endpoint = forwarder.address ? forwarder : existsSync(VIRTUAL_IP_FILE) ? virtualIp : balancer;
   balancer.update(endpoint === balancer ? backendStates() : new Map());
   virtualIp.update(endpoint === virtualIp ? poweredOn() : []);
-  if (virtualIp.holder === readIfThere(VIRTUAL_IP_HOLDER_FILE)) return;
-  if (virtualIp.holder) writeWhole(VIRTUAL_IP_HOLDER_FILE, virtualIp.holder);
-  else rmSync(VIRTUAL_IP_HOLDER_FILE);
+  setFile(VIRTUAL_IP_HOLDER_FILE, virtualIp.holder);
 }
 
 // A socket stays in the namespace where it was made, so this one listens on the host's loopback: the only way in.

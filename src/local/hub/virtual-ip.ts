@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
-import { splice } from '../network.js';
+import { Forwarder } from './forwarder.js';
 
 /** In the hub's folder. The first asks for a virtual IP, and the second has the address of its holder. */
 export const VIRTUAL_IP_FILE = 'virtual-ip';
@@ -13,40 +13,36 @@ const CONNECT_DEADLINE_MS = 1_000;
  * does when it has no health check.
  */
 export class VirtualIp {
-  holder: string | undefined;
   private hosts: string[] = [];
   private electing = false;
-  private readonly clients = new Set<Socket>();
+  private readonly forwarder: Forwarder;
 
-  constructor(private readonly port: number) {}
+  constructor(private readonly port: number) {
+    this.forwarder = new Forwarder(port);
+  }
+
+  get holder(): string | undefined {
+    return this.forwarder.address;
+  }
 
   /** Call several times a second, with the addresses of the control plane hosts that are on. */
   update(hosts: string[]): void {
     this.hosts = hosts;
-    if (this.holder && !hosts.includes(this.holder)) {
-      this.holder = undefined;
-      // The next holder knows nothing of these connections, and would reset them.
-      for (const client of this.clients) client.destroy();
-    }
+    // The next holder knows nothing of the open connections, and would reset them.
+    if (this.holder && !hosts.includes(this.holder)) this.forwarder.update(undefined);
     if (!this.holder && !this.electing) void this.elect();
   }
 
   accept(client: Socket): void {
-    if (!this.holder) return void client.destroy();
-    const server = connect(this.port, this.holder);
-    this.clients.add(client);
-    splice(client, server);
-    client.on('close', () => {
-      this.clients.delete(client);
-      server.destroy();
-    });
+    if (this.holder) this.forwarder.accept(client);
+    else client.destroy();
   }
 
   /** A host starts keepalived only once it has joined, or it could take the endpoint that its own join needs. */
   private async elect(): Promise<void> {
     this.electing = true;
     const winner = await Promise.any(this.hosts.map((host) => this.listening(host))).catch(() => undefined);
-    if (winner && this.hosts.includes(winner)) this.holder = winner;
+    if (winner && this.hosts.includes(winner)) this.forwarder.update(winner);
     this.electing = false;
   }
 

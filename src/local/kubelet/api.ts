@@ -9,6 +9,7 @@ import { GO_TRUST } from '../../clients/kube/trust.js';
 const DEADLINE_MS = 8_000;
 
 type Fields = Record<string, string | undefined>;
+type Kubeconfig = { clusters: [{ cluster: Fields }]; users: [{ user: Fields }] };
 
 /** The API server that one of kubeadm's kubeconfigs names. Quorate's own client takes seconds to load. */
 export class Api {
@@ -18,10 +19,7 @@ export class Api {
   private readonly agent: Agent;
 
   constructor(kubeconfig: string) {
-    const config: { clusters: [{ cluster: Fields }]; users: [{ user: Fields }] } = parse(
-      readFileSync(kubeconfig, 'utf8'),
-      { prettyErrors: false },
-    );
+    const config: Kubeconfig = parse(readFileSync(kubeconfig, 'utf8'), { prettyErrors: false });
     const [{ user }] = config.users;
     this.cluster = config.clusters[0].cluster;
     this.token = user.token;

@@ -17,13 +17,8 @@ type BoundPod = Pod & { status?: { containerStatuses?: { restartCount: number; s
 
 /** Nothing runs any other pod. Each is only marked as running, so that controllers and drains see a normal Node. */
 function simulatedState({ metadata }: Pod): ProcessState {
-  return {
-    running: true,
-    started: true,
-    ready: true,
-    starts: 1,
-    startedAt: Date.parse(metadata.creationTimestamp ?? ''),
-  };
+  const startedAt = Date.parse(metadata.creationTimestamp ?? '');
+  return { running: true, started: true, ready: true, starts: 1, startedAt };
 }
 
 /** Mirrors the static pods, reports the status of every pod on the Node, and finishes deletions. */

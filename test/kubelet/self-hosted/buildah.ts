@@ -2,7 +2,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { cacheFolder } from '../../../src/local/cache.js';
-import { buildahTools } from '../../../src/local/tools.js';
+import { buildahTools } from '../../support/tools.js';
 
 export const IMAGE_CACHE = join(cacheFolder(), 'buildah');
 

@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { helmTools } from '../../../src/local/tools.js';
 import { PACKAGE_ROOT } from '../../../src/package-root.js';
+import { helmTools } from '../tools.js';
 
 export const CHART = join(PACKAGE_ROOT, 'deploy/chart');
 

@@ -20,12 +20,8 @@ const CONTAINERD = `version = 2
 `;
 
 /** By path, the files that a machine image with containerd and a CNI would bring. */
-export function settingsOf({
-  address,
-  relayPort,
-  providerId,
-  nodeProviderID = 'Immediate',
-}: Identity): Record<string, string> {
+export function settingsOf(identity: Identity): Record<string, string> {
+  const { address, relayPort, providerId, nodeProviderID = 'Immediate' } = identity;
   const kubelet = {
     apiVersion: 'kubelet.config.k8s.io/v1beta1',
     kind: 'KubeletConfiguration',

@@ -48,13 +48,8 @@ export async function startRealKubelet(identity: Identity): Promise<void> {
 
 /** Only once, since the bootstrap data may change any of it. */
 function prepareFilesystem(identity: Identity): void {
-  execFileSync('cp', [
-    '--archive',
-    '--reflink=auto',
-    '--no-target-directory',
-    '/quorate/image-store',
-    '/var/lib/containerd',
-  ]);
+  const flags = ['--archive', '--reflink=auto', '--no-target-directory'];
+  execFileSync('cp', [...flags, '/quorate/image-store', '/var/lib/containerd']);
   for (const [path, text] of Object.entries(settingsOf(identity))) {
     mkdirSync(dirname(path), { recursive: true });
     writeFileSync(path, text);
@@ -73,13 +68,8 @@ async function keepImporting(): Promise<never> {
 
 async function setProviderIdLate({ name, providerId }: Identity): Promise<void> {
   while (!existsSync(KUBECONFIG)) await sleep(EVERY_MS.retry);
-  const onNode = (verb: string): string[] => [
-    'kubectl',
-    `--kubeconfig=${KUBECONFIG}`,
-    verb,
-    'node',
-    readRegistration(name).name,
-  ];
+  const kubectl = ['kubectl', `--kubeconfig=${KUBECONFIG}`];
+  const onNode = (verb: string): string[] => [...kubectl, verb, 'node', readRegistration(name).name];
   if (await persist(() => [...onNode('get'), '--output=jsonpath={.spec.providerID}'])) return;
   await sleep(CLOUD_CONTROLLER_DELAY_MS);
   await persist(() => [...onNode('patch'), `--patch=${JSON.stringify({ spec: { providerID: providerId } })}`]);
