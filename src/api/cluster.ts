@@ -3,6 +3,7 @@ import { Condition, ConditionGate, ContractReference, Count, KubeObject, LegacyS
 import { namespaced } from './resource.js';
 
 export const CLUSTER_API = 'cluster.x-k8s.io/v1beta2';
+export const CONTROL_PLANE_API = 'controlplane.cluster.x-k8s.io/v1beta2';
 
 export const Endpoint = z.object({ host: z.string().optional(), port: z.int().optional() });
 export type Endpoint = z.infer<typeof Endpoint>;
@@ -16,14 +17,15 @@ export type FailureDomain = z.infer<typeof FailureDomain>;
 
 export const VersionCount = z.object({ version: z.string(), replicas: Count.optional() });
 
+export const ReplicaCounts = z
+  .object({ replicas: Count, readyReplicas: Count, availableReplicas: Count, upToDateReplicas: Count })
+  .partial();
+
 const Ranges = z.object({ cidrBlocks: z.array(z.string()) });
 
 const Replicas = z.object({
   desiredReplicas: Count.optional(),
-  replicas: Count.optional(),
-  readyReplicas: Count.optional(),
-  availableReplicas: Count.optional(),
-  upToDateReplicas: Count.optional(),
+  ...ReplicaCounts.shape,
   versions: z.array(VersionCount).optional(),
 });
 
@@ -31,12 +33,8 @@ export const Cluster = KubeObject.extend({
   spec: z.object({
     paused: z.boolean().optional(),
     clusterNetwork: z
-      .object({
-        apiServerPort: z.int().optional(),
-        pods: Ranges.optional(),
-        services: Ranges.optional(),
-        serviceDomain: z.string().optional(),
-      })
+      .object({ apiServerPort: z.int(), pods: Ranges, services: Ranges, serviceDomain: z.string() })
+      .partial()
       .optional(),
     controlPlaneEndpoint: Endpoint.optional(),
     controlPlaneRef: ContractReference.optional(),

@@ -1,25 +1,11 @@
 import { z } from 'zod';
-import { VersionCount } from './cluster.js';
-import { MachineDeletion, MachineTaint } from './machine.js';
-import {
-  Condition,
-  ConditionGate,
-  ContractReference,
-  Count,
-  KubeObject,
-  LegacyStatus,
-  TemplateMetadata,
-  Time,
-} from './meta.js';
+import { ReplicaCounts, VersionCount } from './cluster.js';
+import { Machine } from './machine.js';
+import { Condition, Count, KubeObject, LegacyStatus, TemplateMetadata, Time } from './meta.js';
 
 export const MachineTemplate = z.object({
   metadata: TemplateMetadata.optional(),
-  spec: z.object({
-    infrastructureRef: ContractReference,
-    readinessGates: z.array(ConditionGate).optional(),
-    deletion: MachineDeletion.optional(),
-    taints: z.array(MachineTaint).optional(),
-  }),
+  spec: Machine.shape.spec.pick({ infrastructureRef: true, readinessGates: true, deletion: true, taints: true }),
 });
 export type MachineTemplate = z.infer<typeof MachineTemplate>;
 
@@ -32,10 +18,7 @@ export const ControlPlaneStatus = z.object({
   observedGeneration: Count.optional(),
   initialization: z.object({ controlPlaneInitialized: z.boolean().optional() }).optional(),
   selector: z.string().optional(),
-  replicas: Count.optional(),
-  readyReplicas: Count.optional(),
-  availableReplicas: Count.optional(),
-  upToDateReplicas: Count.optional(),
+  ...ReplicaCounts.shape,
   version: z.string().optional(),
   versions: z.array(VersionCount).optional(),
   lastRemediation: z.object({ machine: z.string(), time: Time.optional(), retryCount: Count }).optional(),

@@ -4,6 +4,9 @@ import { clusterScoped, namespaced } from './resource.js';
 
 // Kubernetes' own kinds, as far as Quorate reads them.
 
+const RBAC_API = 'rbac.authorization.k8s.io/v1';
+const EXTENSIONS_API = 'apiextensions.k8s.io/v1';
+
 export const Address = z.object({ type: z.string(), address: z.string() });
 export type Address = z.infer<typeof Address>;
 
@@ -22,11 +25,8 @@ export const Namespaces = clusterScoped('v1', 'Namespace', KubeObject);
 
 export const Node = KubeObject.extend({
   spec: z
-    .object({
-      providerID: z.string().optional(),
-      unschedulable: z.boolean().optional(),
-      taints: z.array(Taint).optional(),
-    })
+    .object({ providerID: z.string(), unschedulable: z.boolean(), taints: z.array(Taint) })
+    .partial()
     .optional(),
   status: z
     .object({
@@ -61,11 +61,8 @@ const ContainerStatus = z.object({
 export const Pod = KubeObject.extend({
   spec: PodSpec.optional(),
   status: z
-    .object({
-      phase: z.string().optional(),
-      conditions: z.array(Condition).optional(),
-      containerStatuses: z.array(ContainerStatus).optional(),
-    })
+    .object({ phase: z.string(), conditions: z.array(Condition), containerStatuses: z.array(ContainerStatus) })
+    .partial()
     .optional(),
 });
 export type Pod = z.infer<typeof Pod>;
@@ -82,17 +79,9 @@ export const ClusterRoleBinding = KubeObject.extend({
   subjects: z.array(z.object({ apiGroup: z.string().optional(), kind: z.string(), name: z.string() })).optional(),
 });
 export type ClusterRoleBinding = z.infer<typeof ClusterRoleBinding>;
-export const ClusterRoleBindings = clusterScoped(
-  'rbac.authorization.k8s.io/v1',
-  'ClusterRoleBinding',
-  ClusterRoleBinding,
-);
+export const ClusterRoleBindings = clusterScoped(RBAC_API, 'ClusterRoleBinding', ClusterRoleBinding);
 
-export const CustomResourceDefinitions = clusterScoped(
-  'apiextensions.k8s.io/v1',
-  'CustomResourceDefinition',
-  KubeObject,
-);
+export const CustomResourceDefinitions = clusterScoped(EXTENSIONS_API, 'CustomResourceDefinition', KubeObject);
 
 export const Event = KubeObject.extend({
   involvedObject: z.object({

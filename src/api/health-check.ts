@@ -21,10 +21,8 @@ export const MachineHealthCheck = KubeObject.extend({
     remediation: z
       .object({
         triggerIf: z
-          .object({
-            unhealthyLessThanOrEqualTo: z.union([z.int(), z.string()]).optional(),
-            unhealthyInRange: z.string().optional(),
-          })
+          .object({ unhealthyLessThanOrEqualTo: z.union([z.int(), z.string()]), unhealthyInRange: z.string() })
+          .partial()
           .optional(),
         templateRef: z.object({ apiVersion: z.string(), kind: z.string(), name: z.string() }).optional(),
       })

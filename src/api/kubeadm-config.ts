@@ -40,12 +40,8 @@ export type ClusterConfiguration = z.infer<typeof ClusterConfiguration>;
 
 const NodeConfiguration = z.looseObject({
   nodeRegistration: z
-    .looseObject({
-      name: z.string().optional(),
-      taints: z.array(Taint).optional(),
-      kubeletExtraArgs: Args.optional(),
-      imagePullPolicy: z.string().optional(),
-    })
+    .looseObject({ name: z.string(), taints: z.array(Taint), kubeletExtraArgs: Args, imagePullPolicy: z.string() })
+    .partial()
     .optional(),
   skipPhases: Texts.optional(),
   patches: z.looseObject({ directory: z.string().optional() }).optional(),
@@ -78,25 +74,23 @@ export const JoinConfiguration = NodeConfiguration.extend({
 });
 export type JoinConfiguration = z.infer<typeof JoinConfiguration>;
 
+const HostFile = z.looseObject({
+  path: z.string(),
+  owner: z.string().optional(),
+  permissions: z.string().optional(),
+  encoding: z.enum(['base64', 'gzip', 'gzip+base64']).optional(),
+  append: z.boolean().optional(),
+  content: z.string().optional(),
+  contentFrom: SecretSource.optional(),
+  contentFormat: z.enum(['Raw', 'Template']).optional(),
+});
+
 export const KubeadmConfigSpec = z.looseObject({
   format: z.enum(['cloud-config', 'ignition']).optional(),
   clusterConfiguration: ClusterConfiguration.optional(),
   initConfiguration: InitConfiguration.optional(),
   joinConfiguration: JoinConfiguration.optional(),
-  files: z
-    .array(
-      z.looseObject({
-        path: z.string(),
-        owner: z.string().optional(),
-        permissions: z.string().optional(),
-        encoding: z.enum(['base64', 'gzip', 'gzip+base64']).optional(),
-        append: z.boolean().optional(),
-        content: z.string().optional(),
-        contentFrom: SecretSource.optional(),
-        contentFormat: z.enum(['Raw', 'Template']).optional(),
-      }),
-    )
-    .optional(),
+  files: z.array(HostFile).optional(),
   users: z
     .array(z.looseObject({ name: z.string(), passwd: z.string().optional(), passwdFrom: SecretSource.optional() }))
     .optional(),

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { CONTROL_PLANE_API } from './cluster.js';
 import { ControlPlane, RolloutStrategy } from './control-plane.js';
 import { KubeadmConfigSpec } from './kubeadm-config.js';
 import { Count, Time } from './meta.js';
@@ -16,17 +17,10 @@ export const KubeadmControlPlane = ControlPlane.extend({
       })
       .optional(),
     remediation: z
-      .object({
-        maxRetry: Count.optional(),
-        retryPeriodSeconds: Count.optional(),
-        minHealthyPeriodSeconds: Count.optional(),
-      })
+      .object({ maxRetry: Count, retryPeriodSeconds: Count, minHealthyPeriodSeconds: Count })
+      .partial()
       .optional(),
   }),
 });
 export type KubeadmControlPlane = z.infer<typeof KubeadmControlPlane>;
-export const KubeadmControlPlanes = namespaced(
-  'controlplane.cluster.x-k8s.io/v1beta2',
-  'KubeadmControlPlane',
-  KubeadmControlPlane,
-);
+export const KubeadmControlPlanes = namespaced(CONTROL_PLANE_API, 'KubeadmControlPlane', KubeadmControlPlane);

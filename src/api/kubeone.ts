@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { Address } from './core.js';
-import { KubeObject } from './meta.js';
+import { KubeObject, type Metadata } from './meta.js';
 import { namespaced } from './resource.js';
 
 // The kinds of machine-controller and operating-system-manager (OSM), as far as the join guard reads them.
@@ -65,16 +65,12 @@ export const KubeOneMachine = KubeObject.extend({
 export type KubeOneMachine = z.infer<typeof KubeOneMachine>;
 export const KubeOneMachines = namespaced(MACHINE_CONTROLLER, 'Machine', KubeOneMachine);
 
-const Stage = z.looseObject({
-  files: z
-    .array(
-      z.looseObject({
-        path: z.string(),
-        content: z.looseObject({ inline: z.looseObject({ data: z.string() }).optional() }),
-      }),
-    )
-    .optional(),
+const StageFile = z.looseObject({
+  path: z.string(),
+  content: z.looseObject({ inline: z.looseObject({ data: z.string() }).optional() }),
 });
+
+const Stage = z.looseObject({ files: z.array(StageFile).optional() });
 export type Stage = z.infer<typeof Stage>;
 
 export const OsProfile = KubeObject.extend({
@@ -92,14 +88,10 @@ export const OsConfig = KubeObject.extend({ spec: z.looseObject({ provisioningCo
 export type OsConfig = z.infer<typeof OsConfig>;
 export const OsConfigs = namespaced(OSM, 'OperatingSystemConfig', OsConfig);
 
+type OsmNames = Record<'tokenLabel' | 'kubeconfig' | 'config' | 'userData' | 'provisioning', string>;
+
 /** What OSM calls the things that it makes for a MachineDeployment. */
-export function osmNames({
-  namespace = '',
-  name,
-}: {
-  namespace?: string;
-  name: string;
-}): Record<'tokenLabel' | 'kubeconfig' | 'config' | 'userData' | 'provisioning', string> {
+export function osmNames({ namespace = '', name }: Metadata): OsmNames {
   const joined = `${namespace}-${name}`;
   const tokenLabel = joined.length < 63 ? joined : name;
   return {

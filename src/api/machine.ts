@@ -35,10 +35,8 @@ export const Machine = KubeObject.extend({
       phase: z.string().optional(),
       observedGeneration: Count.optional(),
       initialization: z
-        .object({
-          bootstrapDataSecretCreated: z.boolean().optional(),
-          infrastructureProvisioned: z.boolean().optional(),
-        })
+        .object({ bootstrapDataSecretCreated: z.boolean(), infrastructureProvisioned: z.boolean() })
+        .partial()
         .optional(),
       nodeRef: z.object({ name: z.string() }).optional(),
       nodeInfo: z.looseObject({ kubeletVersion: z.string().optional() }).optional(),

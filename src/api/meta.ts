@@ -65,17 +65,15 @@ export type ContractReference = z.infer<typeof ContractReference>;
 export const TemplateMetadata = z.object({ labels: Strings.optional(), annotations: Strings.optional() });
 export type TemplateMetadata = z.infer<typeof TemplateMetadata>;
 
+const Requirement = z.object({
+  key: z.string(),
+  operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+  values: z.array(z.string()).optional(),
+});
+
 export const LabelSelector = z.object({
   matchLabels: Strings.optional(),
-  matchExpressions: z
-    .array(
-      z.object({
-        key: z.string(),
-        operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
-        values: z.array(z.string()).optional(),
-      }),
-    )
-    .optional(),
+  matchExpressions: z.array(Requirement).optional(),
 });
 export type LabelSelector = z.infer<typeof LabelSelector>;
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CLUSTER_API, VersionCount } from './cluster.js';
+import { CLUSTER_API, ReplicaCounts, VersionCount } from './cluster.js';
 import { Machine } from './machine.js';
 import { Condition, Count, KubeObject, LabelSelector, TemplateMetadata, Time } from './meta.js';
 import { namespaced } from './resource.js';
@@ -22,10 +22,7 @@ const SetSpec = z.object({
 const SetStatus = z.object({
   observedGeneration: Count.optional(),
   selector: z.string().optional(),
-  replicas: Count.optional(),
-  readyReplicas: Count.optional(),
-  availableReplicas: Count.optional(),
-  upToDateReplicas: Count.optional(),
+  ...ReplicaCounts.shape,
   versions: z.array(VersionCount).optional(),
   conditions: z.array(Condition).optional(),
 });

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { CONTROL_PLANE_API } from './cluster.js';
 import { ControlPlane, ControlPlaneStatus, MachineTemplate, RolloutStrategy } from './control-plane.js';
 import { Count, Time } from './meta.js';
 import { namespaced } from './resource.js';
@@ -28,11 +29,8 @@ export const RKE2ControlPlane = ControlPlane.extend({
     registrationAddress: z.string().optional(),
     rolloutStrategy: RolloutStrategy.optional(),
     remediationStrategy: z
-      .object({
-        maxRetry: Count.optional(),
-        retryPeriod: z.string().optional(),
-        minHealthyPeriod: z.string().optional(),
-      })
+      .object({ maxRetry: Count, retryPeriod: z.string(), minHealthyPeriod: z.string() })
+      .partial()
       .optional(),
   }),
   status: ControlPlaneStatus.omit({ selector: true, versions: true, deprecated: true })
@@ -43,8 +41,4 @@ export const RKE2ControlPlane = ControlPlane.extend({
     .optional(),
 });
 export type RKE2ControlPlane = z.infer<typeof RKE2ControlPlane>;
-export const RKE2ControlPlanes = namespaced(
-  'controlplane.cluster.x-k8s.io/v1beta2',
-  'RKE2ControlPlane',
-  RKE2ControlPlane,
-);
+export const RKE2ControlPlanes = namespaced(CONTROL_PLANE_API, 'RKE2ControlPlane', RKE2ControlPlane);
