@@ -3,7 +3,7 @@ import type { Ports } from '../activities/ports.js';
 import type { KubeObject } from '../src/api/meta.js';
 import type { Resource } from '../src/api/resource.js';
 import type { KubeClient } from '../src/clients/kube/client.js';
-import type { Informer, Listener } from '../src/clients/kube/informer.js';
+import type { Change, Informer } from '../src/clients/kube/informer.js';
 import type { Selection } from '../src/clients/kube/kube.js';
 import type { Workloads } from '../src/clients/workload/workload.js';
 import type { Backlog } from './watcher/backlog.js';
@@ -19,7 +19,7 @@ export interface Role {
   fleets?(watching: Watching): Fleet[];
 }
 
-export type ProviderListener = (object: KubeObject, change: Parameters<Listener<KubeObject>>[0]) => void;
+export type ProviderListener = (object: KubeObject, change: Change<KubeObject>) => void;
 
 /** A change that no step waits for is best batched with the next one that matters. */
 export type Priority = 'immediate' | 'debounced';

@@ -79,16 +79,8 @@ export async function serve(service: Service): Promise<void> {
 }
 
 function start(service: Service, uid: string, metrics: Metrics): Readiness & { ended: Promise<void> } {
-  const {
-    name,
-    roles,
-    namespace,
-    only,
-    management,
-    temporal,
-    log,
-    outageGraceMs = DEFAULT_GRACE.connectionMs,
-  } = service;
+  const { name, roles, namespace, only, management, temporal, log } = service;
+  const outageGraceMs = service.outageGraceMs ?? DEFAULT_GRACE.connectionMs;
   const taskQueue = taskQueueName(name, uid, namespace);
   // The start may wait for a throttling server as a command does. From here on, no change may go out late.
   management.transport.serves = 'worker';

@@ -17,14 +17,12 @@ import { machinesOf } from './machines-of.js';
 
 const TOKEN_ALPHABET = 'abcdefghijklmnopqrstuvwxyz0123456789';
 
+type Seen = Pick<BootstrapView, 'config' | 'machine' | 'cluster'>;
+
 export function bootstrapActivities(ports: Ports, grace: GracePeriods, tokenTtlMs: number): object {
   const { management } = ports;
 
-  async function sourcesOf({
-    config,
-    machine,
-    cluster,
-  }: Pick<BootstrapView, 'config' | 'machine' | 'cluster'>): Promise<Sources> {
+  async function sourcesOf({ config, machine, cluster }: Seen): Promise<Sources> {
     const { name: clusterName } = cluster.metadata;
     const needed = secretsNeeded(config.spec ?? {}, clusterName, isControlPlaneMachine(machine));
     const names = [...new Set(needed.map(({ name }) => name))];

@@ -28,17 +28,8 @@ export function clusterActivities(ports: Ports, grace: GracePeriods): object {
           : undefined,
       ]);
       const pools = deployments.filter(({ spec }) => spec.clusterName === cluster.metadata.name);
-      return planCluster({
-        cluster,
-        infrastructure,
-        plane,
-        machines,
-        pools,
-        connection,
-        ...cascade,
-        grace,
-        now: ports.now(),
-      });
+      const seen = { cluster, infrastructure, plane, machines, pools, connection };
+      return planCluster({ ...seen, ...cascade, grace, now: ports.now() });
     },
   });
 }

@@ -38,6 +38,9 @@ export interface Reader {
   workload<T>(cluster: Cluster, read: (kube: Kube) => Promise<T>): Promise<Reading<T>>;
 }
 
+/** What came of reading the workload cluster, if a role did. */
+type Contact = { workload?: Kube; outage?: Unknown };
+
 interface Lifecycle<Role extends RoleName, T extends Conditioned> {
   role: Role;
   resource: Resource<T>;
@@ -60,11 +63,8 @@ export function lifecycleActivities<Role extends RoleName, T extends Conditioned
     return object?.metadata.uid === ref.uid ? object : undefined;
   }
 
-  async function decide(
-    object: T,
-    memory: Memory,
-  ): Promise<{ plan: RolePlan<Role>; workload?: Kube; outage?: Unknown }> {
-    const met: { workload?: Kube; outage?: Unknown } = {};
+  async function decide(object: T, memory: Memory): Promise<Contact & { plan: RolePlan<Role> }> {
+    const met: Contact = {};
     async function read(reference: ContractReference, holder?: T): Promise<Part> {
       const kind = await management.resolve(reference);
       return partOf(holder, reference, kind, kind && (await management.get(kind, beside(object, reference.name))));

@@ -61,17 +61,8 @@ export function machineActivities(ports: Ports, grace: GracePeriods): object {
         cluster && !cluster.spec.paused && mayHaveNode && departure?.clusterStays !== false
           ? await reader.workload(cluster, (kube) => readNode(kube, machine))
           : undefined;
-      return planMachine({
-        machine,
-        cluster,
-        config,
-        host,
-        workload,
-        departure,
-        ...cascade,
-        grace,
-        now: ports.now(),
-      });
+      const seen = { machine, cluster, config, host, workload, departure };
+      return planMachine({ ...seen, ...cascade, grace, now: ports.now() });
     },
   });
 }

@@ -64,20 +64,9 @@ export function poolActivities(ports: Ports, grace: GracePeriods): object {
       const unread = members.some(({ spec }) => spec.providerID)
         ? { known: false as const, cause: 'the Cluster is not initialised', since: now }
         : { known: true as const, value: [] };
-      return planPool({
-        pool,
-        cluster,
-        plane,
-        sets,
-        otherSets,
-        machines,
-        templates: { host, config },
-        parts,
-        nodes: nodes ?? unread,
-        suffixes: Array.from({ length: BATCH }, () => ports.randomText(NAME_ALPHABET, RANDOM_LENGTH)),
-        grace,
-        now,
-      });
+      const seen = { pool, cluster, plane, sets, otherSets, machines, templates: { host, config }, parts };
+      const suffixes = Array.from({ length: BATCH }, () => ports.randomText(NAME_ALPHABET, RANDOM_LENGTH));
+      return planPool({ ...seen, nodes: nodes ?? unread, suffixes, grace, now });
     },
   });
 }

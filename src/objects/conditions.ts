@@ -22,6 +22,11 @@ export function newCondition(
   return { type, status: status === undefined ? 'Unknown' : status ? 'True' : 'False', reason, message };
 }
 
+/** A condition such as `ScalingUp`, which has something to say only while it is true. */
+export function during(type: string, on: boolean, message?: string, reason = type): DesiredCondition {
+  return on ? newCondition(type, true, reason, message) : newCondition(type, false, `Not${type}`);
+}
+
 export function conditionOf(object: Conditioned | undefined, type: string): Condition | undefined {
   return object?.status?.conditions?.find((condition) => condition.type === type);
 }
@@ -65,14 +70,8 @@ export function withConditions(
     const since = stands && !wrong ? last.lastTransitionTime : undefined;
     if (since && last?.reason === reason && last.message === message && last.observedGeneration === observedGeneration)
       continue;
-    const condition = {
-      type,
-      status,
-      reason,
-      message,
-      lastTransitionTime: since ?? timestamp(now),
-      observedGeneration,
-    };
+    const lastTransitionTime = since ?? timestamp(now);
+    const condition = { type, status, reason, message, lastTransitionTime, observedGeneration };
     conditions[index < 0 ? conditions.length : index] = condition;
   }
   return conditions;

@@ -26,3 +26,9 @@ export function byVersion(a: string, b: string): number {
   const parse = (version: string): string => valid(version) ?? coerce(version)?.version ?? '0.0.0';
   return compareLoose(parse(a), parse(b)) || a.localeCompare(b, 'en', { numeric: true });
 }
+
+/** How many run each version, the oldest first. */
+export function versionCounts(running: string[]): { version: string; replicas: number }[] {
+  const versions = [...new Set(running)].sort(byVersion);
+  return versions.map((version) => ({ version, replicas: running.filter((other) => other === version).length }));
+}

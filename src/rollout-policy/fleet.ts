@@ -80,18 +80,13 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
     ...members.map(({ deadline }) => deadline),
     ...members.map(({ progress }) => progress && landsAt(policy, progress)),
   ].filter((at): at is number => Number.isFinite(at) && Number(at) > now);
+  const inWave = (index: number): PolicyMember[] => members.filter(({ wave }) => wave === index);
   return {
     status: {
       observedGeneration: metadata.generation,
       grants: grants.length ? grants : undefined,
       queue: queue.length ? queue : undefined,
-      waves: waves.map(({ name }, index) =>
-        waveStatus(
-          name,
-          members.filter(({ wave }) => wave === index),
-          now,
-        ),
-      ),
+      waves: waves.map(({ name }, index) => waveStatus(name, inWave(index), now)),
       nextWindow: schedule.opensAt === undefined ? undefined : timestamp(schedule.opensAt),
       lastHeartbeatTime: busy ? nextHeartbeat(policy, now) : undefined,
       conditions: withConditions(policy, desiredConditions, now),

@@ -10,7 +10,7 @@ import {
 import type { KubeObject } from '../api/meta.js';
 import { asOwner, isDeleting, isOwnedBy, refOf } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
-import { claim, release, remove } from './ownership.js';
+import { claim, edit, release, remove } from './ownership.js';
 import { claimPart, type Part } from './part.js';
 import type { Effect } from './plan.js';
 
@@ -48,8 +48,7 @@ export function keepMarker(object: KubeObject, { marker }: Cascade): Effect | un
     const made: ConfigMap = { apiVersion: ConfigMaps.apiVersion, kind: ConfigMaps.kind, metadata, data };
     return { verb: 'create', resource: ConfigMaps, object: made };
   }
-  if (marker.data?.uid !== data.uid)
-    return { verb: 'patch', resource: ConfigMaps, object: marker, patch: { metadata: { ownerReferences }, data } };
+  if (marker.data?.uid !== data.uid) return edit(ConfigMaps, marker, { metadata: { ownerReferences }, data });
   return claim(ConfigMaps, marker, { owner: asOwner(object) });
 }
 
@@ -81,7 +80,7 @@ export function unguard(part: Part | undefined): Effect | undefined {
   const { resource, object } = part;
   const ownerReferences = ownersBesideGuards(object);
   if (ownerReferences.length === (object.metadata.ownerReferences?.length ?? 0)) return undefined;
-  return { verb: 'patch', resource, object, patch: { metadata: { ownerReferences } } };
+  return edit(resource, object, { metadata: { ownerReferences } });
 }
 
 /** `collect` has the garbage collector take what the guard alone still owns. */

@@ -2,6 +2,7 @@ import type { KubeObject, OwnerReference } from '../api/meta.js';
 import { Label } from '../api/names.js';
 import { asOwner, isDeleting } from '../api/objects.js';
 import type { Resource } from '../api/resource.js';
+import type { MergePatch } from '../clients/kube/kube.js';
 import { ownersWith } from '../objects/metadata.js';
 import { clusterNameFault } from '../objects/naming.js';
 import type { Effect } from './plan.js';
@@ -35,14 +36,18 @@ export function claim(
     ...(owners && { ownerReferences: owners.filter(({ uid }) => uid !== maker?.uid) }),
     ...(finalizer && !finalizers.includes(finalizer) && { finalizers: [...finalizers, finalizer] }),
   };
-  return Object.keys(metadata).length > 0 ? { verb: 'patch', resource, object, patch: { metadata } } : undefined;
+  return Object.keys(metadata).length > 0 ? edit(resource, object, { metadata }) : undefined;
 }
 
 export function release(resource: Resource, object: KubeObject, finalizer: string): Effect | undefined {
   const { finalizers = [] } = object.metadata;
   if (!finalizers.includes(finalizer)) return undefined;
   const metadata = { finalizers: finalizers.filter((other) => other !== finalizer) };
-  return { verb: 'patch', resource, object, patch: { metadata } };
+  return edit(resource, object, { metadata });
+}
+
+export function edit(resource: Resource, object: KubeObject, patch: MergePatch): Effect {
+  return { verb: 'patch', resource, object, patch };
 }
 
 export function remove(resource: Resource, object: KubeObject): Effect | undefined {

@@ -32,10 +32,7 @@ function watch({ informer, wake, retire, log, signal }: Watching, dir: string): 
     for (const host of hosts.all()) if (host.metadata.namespace === namespace) wake('localMachine', host);
   };
 
-  for (const [workflowType, objects] of [
-    ['localCluster', networks],
-    ['localMachine', hosts],
-  ] as const)
+  for (const [workflowType, objects] of Object.entries({ localCluster: networks, localMachine: hosts }))
     objects.onChange(({ object, before, after }) => {
       // The generation moves with the spec, and when deletion begins.
       if (!after) retire(workflowType, object);

@@ -14,12 +14,14 @@ const BACKOFF_MS = { first: 250, most: 5_000, tooLarge: 60_000 };
  * since it may have been anything in between. `after` is undefined for one that has gone. `initial` marks one that was
  * already there when the listener began, which is not a change.
  */
-export type Listener<T> = (change: {
+export interface Change<T> {
   object: T;
   before: T | undefined;
   after: T | undefined;
   initial?: boolean;
-}) => void;
+}
+
+export type Listener<T> = (change: Change<T>) => void;
 
 export interface InformerOptions<T> {
   selection?: Selection;

@@ -38,15 +38,13 @@ const BACKDATE_MS = 5 * 60_000;
 const { digitalSignature, keyEncipherment, keyCertSign } = x509.KeyUsageFlags;
 const USAGES = { client: x509.ExtendedKeyUsage.clientAuth, server: x509.ExtendedKeyUsage.serverAuth };
 
-export async function createAuthority({
-  commonName,
-  algorithm,
-  days = 3650,
-}: {
+interface AuthorityRequest {
   commonName: string;
   algorithm?: KeyAlgorithm;
   days?: number;
-}): Promise<KeyPair> {
+}
+
+export async function createAuthority({ commonName, algorithm, days = 3650 }: AuthorityRequest): Promise<KeyPair> {
   const key = await generateKey(algorithm);
   const name = nameOf(commonName);
   const cert = await sign(key, {

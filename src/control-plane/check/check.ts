@@ -28,13 +28,8 @@ export function check(manifests: Manifest[]): Checked {
     const { file, apiVersion, malformed } = manifest;
     const isPlane = isControlPlane(manifest);
     const remarks = isPlane ? checkPlane(manifest) : checkReferrer(manifest, find);
-    if (isPlane)
-      controlPlanes.push({
-        file,
-        object: labelOf(manifest),
-        apiVersion,
-        manageable: !malformed && !remarks.some(isError),
-      });
+    const manageable = !malformed && !remarks.some(isError);
+    if (isPlane) controlPlanes.push({ file, object: labelOf(manifest), apiVersion, manageable });
     for (const finding of about(manifest, remarks)) findings.push(finding);
     errors += remarks.filter(isError).length;
     if (errors <= MAX_ERRORS && findings.length <= MAX_FINDINGS) continue;

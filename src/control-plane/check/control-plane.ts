@@ -82,11 +82,8 @@ export function checkPlane(manifest: Manifest, topology: { version?: unknown; re
     ...unknownFields(plane, '', ['apiVersion', 'kind', 'metadata', 'spec']),
     ...(template ? unwrap(plane) : []),
   ];
-  const {
-    remarks = [],
-    explained = [],
-    asWritten = (field: string): string => field,
-  } = version.convert?.(plane, { template }) ?? {};
+  const conversion = version.convert?.(plane, { template });
+  const { remarks = [], explained = [], asWritten = (field: string): string => field } = conversion ?? {};
   // What could not be converted is absent now, which is no second fault.
   const reported = new Set([...remarks.map(({ field }) => field), ...explained]);
   const found = [...(template ? complete(distro, plane, topology) : []), ...checkSpec(distro, plane)]

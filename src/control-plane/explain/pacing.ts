@@ -21,25 +21,12 @@ export function holdSentence(reason: string): string {
 }
 
 /** What the Temporal UI shows of a policy's workflow. */
-export function policyAsMarkdown({
-  waves = [],
-  grants = [],
-  queue = [],
-  nextWindow,
-  conditions = [],
-}: PolicyStatus): string {
+export function policyAsMarkdown(status: PolicyStatus): string {
+  const { waves = [], grants = [], queue = [], nextWindow, conditions = [] } = status;
   const said = (label: string, text: string | undefined): string[] =>
     text ? [`**${label}:** ${markdown(text)}`, ''] : [];
-  const rows = waves.map((wave) =>
-    [
-      wave.name,
-      wave.controlPlanes,
-      wave.queued,
-      wave.rolling,
-      wave.proving,
-      wave.stopped,
-      wave.failed?.length ?? 0,
-    ].map(String),
+  const rows = waves.map(({ name, controlPlanes, queued, rolling, proving, stopped, failed }) =>
+    [name, controlPlanes, queued, rolling, proving, stopped, failed?.length ?? 0].map(String),
   );
   let last = 0;
   const places = queue.slice(0, MAX_LINES).map(({ wave, message, controlPlanes }) => {

@@ -26,16 +26,8 @@ const READY = [{ type: 'Ready', status: 'True' as const }];
 export function meanwhile(snapshot: Snapshot, plan: Plan): Snapshot | undefined {
   if (plan.next.code === 'Paused') return undefined;
   // The quickest first.
-  for (const event of [
-    finishTask,
-    provision,
-    reportInitialized,
-    answerRemoval,
-    destroy,
-    drain,
-    joinServer,
-    joinWorkers,
-  ]) {
+  const events = [finishTask, provision, reportInitialized, answerRemoval, destroy, drain, joinServer, joinWorkers];
+  for (const event of events) {
     const after = event(snapshot, plan.state, plan);
     if (after) return after;
   }

@@ -66,10 +66,8 @@ export function refusalsOf(manifest: Manifest, stored: ControlPlane | undefined)
   const distro = distroFor(manifest.kind);
   const plane = distro?.controlPlanes.schema.safeParse(inCurrentVersion(distro, manifest.body)).data;
   const invalid = (plane && distro?.resolveSpec(plane).invalid) ?? [];
-  return about(
-    manifest,
-    errors.filter((remark) => ![...known, ...invalid].includes(sentence(remark))),
-  );
+  const added = errors.filter((remark) => ![...known, ...invalid].includes(sentence(remark)));
+  return about(manifest, added);
 }
 
 /** A cluster that exists only in the manifests. Undefined without a Cluster that refers to the control plane. */

@@ -64,12 +64,8 @@ function spentNode({ workload, replicas, unmatchedMembers, distro }: ControlPlan
 }
 
 /** They hold nothing up. */
-export function leftoverNodes({
-  unmatchedNodes,
-  unmatchedMembers,
-  etcd,
-  joining,
-}: ControlPlaneState): string | undefined {
+export function leftoverNodes(s: ControlPlaneState): string | undefined {
+  const { unmatchedNodes, unmatchedMembers, etcd, joining } = s;
   const left = unmatchedNodes.filter((node) => !unmatchedMembers.some((unmatched) => unmatched.node === node));
   if (left.length === 0 || etcd?.known === false || joining.length > 0) return undefined;
   return `Control plane Node ${listed(left.map(({ metadata }) => metadata.name))} has no Machine and no etcd member. Delete the Node, or its control plane label.`;

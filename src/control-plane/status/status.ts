@@ -8,6 +8,7 @@ import { listed } from '../../api/text.js';
 import {
   conditionOf,
   type DesiredCondition,
+  during,
   isTrue,
   newCondition,
   timestamp,
@@ -15,7 +16,7 @@ import {
 } from '../../objects/conditions.js';
 import { unknownAmong } from '../../objects/last-known.js';
 import { isChange, type Next } from '../../objects/step.js';
-import { byVersion } from '../../objects/versions.js';
+import { versionCounts } from '../../objects/versions.js';
 import { liveIntent, shortenedIntent } from '../machines/intent.js';
 import { needsRemediation } from '../model/health.js';
 import { hasOldKubelet, runningVersion } from '../model/kubelets.js';
@@ -79,10 +80,7 @@ export function report(s: ControlPlaneState, progress: Progress): Report {
         !desiredConditions.some((found) => found.status === 'False' && found.type !== 'UpToDate'),
     );
   const ready = counted('Ready');
-  const running = replicas.flatMap((replica) => runningVersion(replica) ?? []);
-  const versions = [...new Set(running)]
-    .sort(byVersion)
-    .map((version) => ({ version, replicas: running.filter((other) => other === version).length }));
+  const versions = versionCounts(replicas.flatMap((replica) => runningVersion(replica) ?? []));
 
   const status: ControlPlaneStatus = {
     ...plane.status,
@@ -153,8 +151,6 @@ function operationConditions(s: ControlPlaneState, next: Next, ready: MachineRep
   const { replicas, plane } = s;
   const wanted = isDeleting(plane) ? 0 : s.desired.replicas;
   const names = (some: typeof replicas): string => listed(some.map(({ name }) => name));
-  const during = (type: string, on: boolean, message: string): DesiredCondition =>
-    on ? newCondition(type, true, type, message) : newCondition(type, false, `Not${type}`);
   const ofAll = (type: string, good: string, others: typeof replicas, problem: string): DesiredCondition =>
     others.length
       ? newCondition(type, false, `Not${good}`, `${problem}: ${names(others)}`)
@@ -165,6 +161,7 @@ function operationConditions(s: ControlPlaneState, next: Next, ready: MachineRep
   const unready = replicas.filter((replica) => !ready.some((one) => one.replica === replica));
   const unknown =
     unready.length > 0 && unready.every(({ machine }) => conditionOf(machine, 'Ready')?.status === 'Unknown');
+  const behind = replicas.filter((replica) => !isUpToDate(s, replica));
   const toRemediate = replicas.filter(needsRemediation);
   const scaling = `Scaling from ${replicas.length} to ${wanted} replicas`;
   const deleting =
@@ -186,20 +183,13 @@ function operationConditions(s: ControlPlaneState, next: Next, ready: MachineRep
     ...(s.unsure.length > 0
       ? []
       : [
-          ofAll(
-            'MachinesUpToDate',
-            'UpToDate',
-            replicas.filter((replica) => !isUpToDate(s, replica)),
-            'Outdated',
-          ),
+          ofAll('MachinesUpToDate', 'UpToDate', behind, 'Outdated'),
           during('RollingOut', outdated.length > 0, `${outdated.length} outdated in ${listed([...fields])}`),
         ]),
     during('ScalingUp', replicas.length < wanted, scaling),
     during('ScalingDown', replicas.length > wanted, scaling),
     during('Remediating', toRemediate.length > 0, `A health check has failed ${names(toRemediate)}`),
-    isDeleting(plane)
-      ? newCondition('Deleting', true, deleting, next.reason)
-      : newCondition('Deleting', false, 'NotDeleting'),
+    during('Deleting', isDeleting(plane), next.reason, deleting),
   ];
 }
 
@@ -212,10 +202,7 @@ function progressConditions(
   const failing = (task: { name: string; summary: string }): (StepFailure & { sentence: string })[] =>
     stepFailures
       .filter(({ step }) => step === task.name)
-      .map((stepFailure) => ({
-        ...stepFailure,
-        sentence: failureNote(task.summary, stepFailure.cause),
-      }));
+      .map((stepFailure) => ({ ...stepFailure, sentence: failureNote(task.summary, stepFailure.cause) }));
 
   const [obstacle] = [
     ...housekeeping.filter(({ prerequisite }) => prerequisite),
@@ -228,32 +215,17 @@ function progressConditions(
         reason: obstacle.sentence,
       })
     : next;
-  const state = (type: string, on: boolean): DesiredCondition =>
-    on ? newCondition(type, true, now.code ?? type, now.reason) : newCondition(type, false, `Not${type}`);
 
-  const notes = [
-    ...advice,
-    ...housekeeping
-      .filter(({ prerequisite }) => !prerequisite)
-      .flatMap(failing)
-      .map(({ sentence }) => sentence),
-  ];
-  const attention = newCondition(
-    'NeedsAttention',
-    notes.length > 0,
-    notes.length ? 'Advice' : 'NoAdvice',
-    notes.join('\n'),
-  );
+  const chores = housekeeping.filter(({ prerequisite }) => !prerequisite);
+  const notes = [...advice, ...chores.flatMap(failing).map(({ sentence }) => sentence)];
+  const advised = notes.length > 0;
+  const attention = newCondition('NeedsAttention', advised, advised ? 'Advice' : 'NoAdvice', notes.join('\n'));
+  // Housekeeping that keeps failing holds nothing up, so nobody should wait for it.
+  const awaited = housekeeping.filter((task) => failing(task).length === 0);
   return [
-    state('Waiting', now.action === 'wait'),
-    state('Blocked', now.action === 'blocked'),
+    during('Waiting', now.action === 'wait', now.reason, now.code),
+    during('Blocked', now.action === 'blocked', now.reason, now.code),
     ...(paused ? [] : [attention]),
-    // Housekeeping that keeps failing holds nothing up, so nobody should wait for it.
-    settledCondition(
-      s,
-      saga,
-      now,
-      housekeeping.filter((task) => failing(task).length === 0),
-    ),
+    settledCondition(s, saga, now, awaited),
   ];
 }

@@ -1,8 +1,8 @@
 import { type ConfigMap, ConfigMaps } from '../../api/core.js';
 import { Label } from '../../api/names.js';
 import { asOwner } from '../../api/objects.js';
-import { isControlPlaneMachine } from '../ownership.js';
-import { type RoleStep, step } from '../plan.js';
+import { edit, isControlPlaneMachine } from '../ownership.js';
+import { type Effect, type RoleStep, step } from '../plan.js';
 import type { BootstrapView, Sources } from './view.js';
 
 const KEY = 'lock-information';
@@ -36,16 +36,8 @@ export function awaitInitLock(
   const labels = { [Label.clusterName]: clusterName };
   const metadata = { namespace, name: lockName(clusterName), labels, ownerReferences: [asOwner(cluster)] };
   const object: ConfigMap = { apiVersion: 'v1', kind: 'ConfigMap', metadata, data };
-  return {
-    message: 'Taking the init lock.',
-    step: step(
-      'TakeInitLock',
-      `Take the init lock for ${name}`,
-      lock
-        ? { verb: 'patch', resource: ConfigMaps, object: lock, patch: { data } }
-        : { verb: 'create', resource: ConfigMaps, object },
-    ),
-  };
+  const taking: Effect = lock ? edit(ConfigMaps, lock, { data }) : { verb: 'create', resource: ConfigMaps, object };
+  return { message: 'Taking the init lock.', step: step('TakeInitLock', `Take the init lock for ${name}`, taking) };
 }
 
 export function holderOf(lock: ConfigMap | undefined): string | undefined {

@@ -10,7 +10,7 @@ import { publicKeyPin } from '../../clients/pki/inspect.js';
 import { newCondition } from '../../objects/conditions.js';
 import { type HostSpec, refusalsOf } from '../../objects/host-spec.js';
 import { isAtLeast, isVersion } from '../../objects/versions.js';
-import { claim, isControlPlaneMachine, remove } from '../ownership.js';
+import { claim, edit, isControlPlaneMachine, remove } from '../ownership.js';
 import {
   hasInfrastructure,
   isInitialized,
@@ -172,7 +172,7 @@ function completeDiscovery({ config, cluster }: BootstrapView, sources: Sources)
     spec: { joinConfiguration: { discovery: { bootstrapToken } } },
   };
   const summary = 'Record how to find and trust the cluster';
-  return step('ChooseToken', summary, { verb: 'patch', resource: KubeadmConfigs, object: config, patch });
+  return step('ChooseToken', summary, edit(KubeadmConfigs, config, patch));
 }
 
 function publish(view: BootstrapView, sources: Sources, verb: 'init' | 'join', kubeadmConfiguration: string): Pending {
@@ -187,15 +187,11 @@ function publish(view: BootstrapView, sources: Sources, verb: 'init' | 'join', k
     kubeadmConfiguration,
     read: (source) => stored(sources, source) ?? Buffer.alloc(0),
   });
+  const labels = { [Label.clusterName]: clusterName };
   const object: Secret = {
     apiVersion: 'v1',
     kind: 'Secret',
-    metadata: {
-      namespace,
-      name,
-      labels: { [Label.clusterName]: clusterName },
-      ownerReferences: [asController(config)],
-    },
+    metadata: { namespace, name, labels, ownerReferences: [asController(config)] },
     type: CLUSTER_SECRET_TYPE,
     data: secretData({ value, format: 'cloud-config' }),
   };

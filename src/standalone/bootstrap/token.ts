@@ -7,6 +7,7 @@ import { MachineSets } from '../../api/pool.js';
 import type { Key } from '../../clients/kube/kube.js';
 import { secretData, secretText } from '../../clients/kube/secret-data.js';
 import { conditionOf, timestamp } from '../../objects/conditions.js';
+import { edit } from '../ownership.js';
 import { type RoleStep, step, timeOf } from '../plan.js';
 import type { BootstrapView } from './view.js';
 
@@ -69,7 +70,7 @@ export function tokenCare(view: BootstrapView): TokenCare {
       'RevokeToken',
       `Revoke token ${token.id}: the Machine has its Node`,
       ours && { ...inWorkload, verb: 'delete', object: ours },
-      { verb: 'patch', resource: KubeadmConfigs, object: config, patch },
+      edit(KubeadmConfigs, config, patch),
     );
     return { step: revocation };
   }

@@ -5,9 +5,9 @@ import { ControlPlaneHook, Finalizer } from '../../api/names.js';
 import { asOwner, hasAnnotation, isDeleting, isOwnedBy } from '../../api/objects.js';
 import { MachineDeployments } from '../../api/pool.js';
 import { listed } from '../../api/text.js';
-import { newCondition } from '../../objects/conditions.js';
+import { during } from '../../objects/conditions.js';
 import { dropGuard, guardParts, isOrphaning, keepMarker, releaseOrphaning, unguard } from '../cascade.js';
-import { claim, isControlPlaneMachine, release, remove } from '../ownership.js';
+import { claim, edit, isControlPlaneMachine, release, remove } from '../ownership.js';
 import { claimPart, isDone, removePart } from '../part.js';
 import { type Effect, pauseOf, type RolePlan, type RoleStep, step } from '../plan.js';
 import { clusterStatus } from './status.js';
@@ -21,7 +21,7 @@ export function planCluster(view: ClusterView): RolePlan<'cluster'> {
   if (pause.status === 'True') return { desiredConditions: [pause], step: claiming, state: pause.message };
 
   const leaving = isDeleting(cluster) ? (leaveBehind(view) ?? tearDown(view)) : undefined;
-  const deleting = newCondition('Deleting', leaving !== undefined, leaving?.reason ?? 'NotDeleting', leaving?.message);
+  const deleting = during('Deleting', leaving !== undefined, leaving?.message, leaving?.reason);
   const { status, desiredConditions, available } = clusterStatus(view, deleting);
   return {
     status,
@@ -36,13 +36,10 @@ function buildUp(view: ClusterView): RoleStep<'cluster'> | undefined {
   const owning = [infrastructure, plane].map((part) =>
     claimPart(part, { clusterName: cluster.metadata.name, owner: asOwner(cluster) }),
   );
+  const guarding = guardParts(cluster, view, [infrastructure, plane]);
   return (
     step('OwnParts', 'Own the infrastructure and the control plane', ...owning) ??
-    step(
-      'OwnParts',
-      'Guard the infrastructure and the control plane against a foreground deletion',
-      ...guardParts(cluster, view, [infrastructure, plane]),
-    ) ??
+    step('OwnParts', 'Guard the infrastructure and the control plane against a foreground deletion', ...guarding) ??
     takeEndpoint(view)
   );
 }
@@ -56,7 +53,7 @@ function takeEndpoint({ cluster, infrastructure, plane }: ClusterView): RoleStep
   const { host, port } = offered;
   const patch = { spec: { controlPlaneEndpoint: { host, port } } };
   const summary = `Take the endpoint ${host}:${port}`;
-  return step('TakeEndpoint', summary, { verb: 'patch', resource: Clusters, object: cluster, patch });
+  return step('TakeEndpoint', summary, edit(Clusters, cluster, patch));
 }
 
 interface Leaving {
@@ -93,7 +90,7 @@ function unhook(machine: Machine): Effect | undefined {
     .filter((hook) => hasAnnotation(machine, hook))
     .map((hook) => [hook, null]);
   const patch = { metadata: { annotations: Object.fromEntries(hooks) } };
-  return hooks.length > 0 ? { verb: 'patch', resource: Machines, object: machine, patch } : undefined;
+  return hooks.length > 0 ? edit(Machines, machine, patch) : undefined;
 }
 
 /** Workers need the control plane, and the control plane needs the infrastructure, so they go in that order. */
@@ -133,14 +130,10 @@ function tearDown(view: ClusterView): Leaving {
       message: waitingFor(infrastructure.title),
       step: step('DeleteInfrastructure', `Delete ${infrastructure.title}`, removePart(infrastructure)),
     };
+  const effects = [...dropGuard(view, 'collect'), release(Clusters, cluster, Finalizer.cluster)];
   return {
     reason: 'DeletionCompleted',
     message: 'Deletion is complete.',
-    step: step(
-      'Release',
-      'Remove the finalizer',
-      ...dropGuard(view, 'collect'),
-      release(Clusters, cluster, Finalizer.cluster),
-    ),
+    step: step('Release', 'Remove the finalizer', ...effects),
   };
 }

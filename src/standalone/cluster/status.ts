@@ -8,6 +8,7 @@ import { listed } from '../../api/text.js';
 import {
   conditionOf,
   type DesiredCondition,
+  during,
   isFalse,
   isTrue,
   newCondition,
@@ -30,6 +31,7 @@ type PlaneStatus = ControlPlaneStatus & {
 };
 
 const PROBE = 'RemoteConnectionProbe';
+const GATES = ['InfrastructureReady', 'ControlPlaneAvailable', 'WorkersAvailable', PROBE];
 
 export function clusterStatus(
   view: ClusterView,
@@ -59,9 +61,7 @@ export function clusterStatus(
         ...(isTrue({ status: reported }, type) ? [conditionOf({ status: reported }, type)?.message] : []),
         ...pools.filter((pool) => isTrue(pool, type)).map((pool) => lineOf(pool, type)),
       ];
-      return lines.length > 0
-        ? newCondition(type, true, type, lines.join('\n'))
-        : newCondition(type, false, `Not${type}`);
+      return during(type, lines.length > 0, lines.join('\n'));
     }),
     workersAvailable(pools),
     remediating(machines),
@@ -72,9 +72,7 @@ export function clusterStatus(
   ];
   const gates = [
     { conditionType: 'Deleting', polarity: 'Negative' as const },
-    ...['InfrastructureReady', 'ControlPlaneAvailable', 'WorkersAvailable', PROBE].map((conditionType) => ({
-      conditionType,
-    })),
+    ...GATES.map((conditionType) => ({ conditionType })),
     ...(cluster.spec.availabilityGates ?? []),
   ];
   const alone = workers.filter((worker) => !isDeleting(worker) && !worker.metadata.labels?.[Label.deploymentName]);
@@ -173,7 +171,5 @@ function workersAvailable(pools: MachineDeployment[]): DesiredCondition {
 
 function remediating(machines: Machine[]): DesiredCondition {
   const toRemediate = machines.filter((one) => isFalse(one, 'HealthCheckSucceeded') && isFalse(one, 'OwnerRemediated'));
-  return toRemediate.length > 0
-    ? newCondition('Remediating', true, 'Remediating', `Marked for repair: ${namesOf(toRemediate)}`)
-    : newCondition('Remediating', false, 'NotRemediating');
+  return during('Remediating', toRemediate.length > 0, `Marked for repair: ${namesOf(toRemediate)}`);
 }

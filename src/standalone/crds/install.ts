@@ -36,11 +36,8 @@ export const standaloneResources: Resource[] = [
 
 /** Creates or updates the CRDs of some kinds, and waits until they are served. Current ones are not written. */
 export async function installCrds(management: Kube, resources: Resource[]): Promise<void> {
-  const pairs = await Promise.all(
-    resources.map(definitionOf).map(async (wanted) => {
-      return { wanted, found: await management.get(Definitions, wanted.metadata) };
-    }),
-  );
+  const lookUp = async (wanted: Definition) => ({ wanted, found: await management.get(Definitions, wanted.metadata) });
+  const pairs = await Promise.all(resources.map(definitionOf).map(lookUp));
   // Ours have fewer fields and versions than upstream's, so replacing one would cut data out of its objects.
   const foreign = pairs.find(({ found }) => found && !hasAnnotation(found, Annotation.crdDigest));
   if (foreign)

@@ -71,11 +71,8 @@ export function departureOf(view: MachineView): Hold & { reason: string; startTi
     const finished = startTime && startTimes[startTime] && index < reached && !reason.endsWith('Hook');
     if (finished || !applies(view)) continue;
     if (startTime) startTimes[startTime] ??= timestamp(now);
-    const began = startTime
-      ? timeOf(startTimes[startTime])
-      : index === reached
-        ? timeOf(last?.lastTransitionTime)
-        : now;
+    const enteredAt = index === reached ? timeOf(last?.lastTransitionTime) : now;
+    const began = startTime ? timeOf(startTimes[startTime]) : enteredAt;
     const held = hold(view, began);
     if (held) return { ...held, reason, startTimes };
   }
@@ -137,13 +134,10 @@ function drain(view: MachineView): Hold | undefined {
   if (awaited.length === 0) return undefined;
   const gracePeriodSeconds = isUnreachable(node) ? 1 : undefined;
   const refusals = (departure?.refusals ?? []).map((refusal) => ` Not evicted: ${refusal}`).join('');
+  const evictions = evict.map((object): Effect => ({ verb: 'evict', inWorkload: true, object, gracePeriodSeconds }));
   return {
     message: `Waiting for Pod ${listed(awaited.map(nameOf))} to leave Node ${name}.${refusals}`,
-    step: step(
-      'DrainNode',
-      `Evict ${listed(evict.map(nameOf))}`,
-      ...evict.map((object): Effect => ({ verb: 'evict', inWorkload: true, object, gracePeriodSeconds })),
-    ),
+    step: step('DrainNode', `Evict ${listed(evict.map(nameOf))}`, ...evictions),
   };
 }
 

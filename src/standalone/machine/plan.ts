@@ -1,9 +1,9 @@
 import { Machines } from '../../api/machine.js';
 import { Finalizer, Label } from '../../api/names.js';
 import { asController, controllerOf, isDeleting } from '../../api/objects.js';
-import { newCondition } from '../../objects/conditions.js';
+import { during, newCondition } from '../../objects/conditions.js';
 import { guardParts, isOrphaning, keepMarker, releaseOrphaning, unguard } from '../cascade.js';
-import { asLastingOwner, claim } from '../ownership.js';
+import { asLastingOwner, claim, edit } from '../ownership.js';
 import { claimPart, isDone } from '../part.js';
 import { type Effect, pauseOf, type RolePlan, type RoleStep, step } from '../plan.js';
 import { departureOf } from './departure.js';
@@ -22,12 +22,7 @@ export function planMachine(view: MachineView): RolePlan<'machine'> {
   if (isOrphaning(machine, Finalizer.machine, view)) return leaveBehind(view);
 
   const departure = isDeleting(machine) ? departureOf(view) : undefined;
-  const deleting = newCondition(
-    'Deleting',
-    departure !== undefined,
-    departure?.reason ?? 'NotDeleting',
-    departure?.message,
-  );
+  const deleting = during('Deleting', departure !== undefined, departure?.message, departure?.reason);
   const { status, desiredConditions, state, deadlines } = machineStatus(view, deleting);
   return {
     status: { ...status, ...(departure && { deletion: departure.startTimes }) },
@@ -58,30 +53,20 @@ function arrival(view: MachineView): RoleStep<'machine'> | undefined {
   const { labels = {} } = machine.metadata;
   const standsAlone = !controllerOf(machine) && !(Label.controlPlaneName in labels) && !(Label.setName in labels);
   const owner = standsAlone ? asLastingOwner(cluster) : undefined;
-  const claiming = step<'machine'>(
-    'Claim',
-    `Join Cluster ${clusterName}, and add the finalizer`,
-    keepMarker(machine, view),
-    claim(Machines, machine, { clusterName, owner, finalizer: Finalizer.machine }),
-  );
+  const joining = claim(Machines, machine, { clusterName, owner, finalizer: Finalizer.machine });
+  const summary = `Join Cluster ${clusterName}, and add the finalizer`;
+  const claiming = step<'machine'>('Claim', summary, keepMarker(machine, view), joining);
   if (claiming || !cluster) return claiming;
 
   const node = nodeOf(view);
   const parts = [config, host].filter((part) => part?.object);
+  const belonging = { clusterName, owner: asController(machine), maker: controllerOf(machine) };
+  const owning = parts.map((part) => claimPart(part, belonging));
+  // In a foreground deletion the garbage collector would otherwise destroy the host at once, before any drain or hook.
+  const guarding = guardParts(cluster, view, parts, cluster);
   return (
-    step(
-      'OwnParts',
-      `Own ${parts.map((part) => part?.title).join(' and ')}`,
-      ...parts.map((part) =>
-        claimPart(part, { clusterName, owner: asController(machine), maker: controllerOf(machine) }),
-      ),
-    ) ??
-    // In a foreground deletion the garbage collector would otherwise destroy the host at once, before any drain or hook.
-    step(
-      'OwnParts',
-      'Guard the host and the config against a foreground deletion',
-      ...guardParts(cluster, view, parts, cluster),
-    ) ??
+    step('OwnParts', `Own ${parts.map((part) => part?.title).join(' and ')}`, ...owning) ??
+    step('OwnParts', 'Guard the host and the config against a foreground deletion', ...guarding) ??
     takeBootData(view) ??
     takeHost(view) ??
     (node && step('SetUpNode', `Label and taint Node ${node.metadata.name}`, nodeSetup(machine, node)))
@@ -111,5 +96,5 @@ function takeHost(view: MachineView): RoleStep<'machine'> | undefined {
 }
 
 function setSpec({ machine }: MachineView, spec: object): Effect {
-  return { verb: 'patch', resource: Machines, object: machine, patch: { spec } };
+  return edit(Machines, machine, { spec });
 }

@@ -6,6 +6,7 @@ import { INTENT_LIFE_MS } from '../../api/temporal/decision.js';
 import { listed } from '../../api/text.js';
 import { timestamp } from '../../objects/conditions.js';
 import { type Next, wait } from '../../objects/step.js';
+import { edit } from '../ownership.js';
 import { type Effect, timeOf } from '../plan.js';
 import type { PoolView } from './view.js';
 
@@ -36,7 +37,7 @@ export function claimFor(view: PoolView, request: IntentRequest): { machines: st
   if (machines.length === 0) return undefined;
   const intent: PoolIntent = { ...request, machines: claimed, expiresAt: timestamp(view.now + INTENT_LIFE_MS) };
   const patch = { metadata: { annotations: { [Annotation.intent]: JSON.stringify(intent) } } };
-  return { machines, claim: { verb: 'patch', resource: MachineDeployments, object: view.pool, patch } };
+  return { machines, claim: edit(MachineDeployments, view.pool, patch) };
 }
 
 export function awaitExpiry({ machines, expiresAt }: PoolIntent): Next {

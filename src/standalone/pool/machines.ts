@@ -7,6 +7,7 @@ import type { MachineSet } from '../../api/pool.js';
 import { changesTo, cloneOf, handedDown } from '../../objects/metadata.js';
 import { asLabelValue } from '../../objects/naming.js';
 import { withPrefix } from '../../objects/versions.js';
+import { edit } from '../ownership.js';
 import type { Effect } from '../plan.js';
 import type { PoolState, Worker } from './state.js';
 
@@ -73,7 +74,7 @@ export function inPlaceChanges({ machine, set, parts, deleting }: Worker): Effec
   const spec = deleting ? { deletion } : { deletion, readinessGates, taints, minReadySeconds };
   return [{ resource: Machines, object: machine }, ...parts].flatMap(({ resource, object }): Effect[] => {
     const patch = changesTo(object, metadata, object === machine ? spec : undefined);
-    return patch ? [{ verb: 'patch', resource, object, patch }] : [];
+    return patch ? [edit(resource, object, patch)] : [];
   });
 }
 

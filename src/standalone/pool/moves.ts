@@ -6,7 +6,7 @@ import { type Next, wait } from '../../objects/step.js';
 import { timeOf } from '../plan.js';
 import { revisionOf } from './sets.js';
 import { isOnDelete } from './spec.js';
-import type { PoolState, Worker } from './state.js';
+import { namesOf, type PoolState, type Worker } from './state.js';
 
 // Which Machines go, and how many come. Every rule that bounds a pool's size or availability is here.
 
@@ -127,7 +127,6 @@ function createdAtOf({ machine }: Worker): number {
 /** What a pool that can make no move is waiting for. A failed read alone gives no reason, so that it moves no condition. */
 export function stallOf(poolState: PoolState, obstacle: Next | undefined): Next | undefined {
   const { pool, workers, live, limits, target, nodes } = poolState;
-  const names = (some: Worker[]): string => `Machine ${listed(some.map(({ name }) => name))}`;
   const old = live.filter(({ set, outdated }) => set !== target || outdated.length > 0);
   const faulty = live.filter(({ fault }) => fault);
   const going = workers.filter(({ deleting }) => deleting);
@@ -141,22 +140,24 @@ export function stallOf(poolState: PoolState, obstacle: Next | undefined): Next 
       'Unreachable',
       'No Machine is deleted until the cluster answers. Check its API server and the network.',
     );
-  if (going.length > 0)
-    return wait(
-      'MachineDeletion',
-      `Waiting for ${names(going)} to go. If it is stuck, its condition Deleting says why.`,
-    );
+  if (going.length > 0) return awaitDeletion(going);
   if (faulty.some(({ fault }) => fault?.at === 0))
-    return wait('RepairLimit', `Raise spec.remediation.maxInFlight to have ${names(faulty)} replaced.`);
+    return wait('RepairLimit', `Raise spec.remediation.maxInFlight to have Machine ${namesOf(faulty)} replaced.`);
   if (old.length > 0 && pool.spec.paused)
     return wait('RolloutPaused', 'Set spec.paused to false to go on with the rollout.');
-  if (old.length > 0 && isOnDelete(pool)) return wait('OnDelete', `Delete ${names(old)} to have it replaced.`);
+  if (old.length > 0 && isOnDelete(pool))
+    return wait('OnDelete', `Delete Machine ${namesOf(old)} to have it replaced.`);
   const [first] = unavailable;
   if (first) {
     const cause =
       (conditionOf(first.machine, 'Ready')?.message || conditionOf(first.machine, 'Available')?.message) ?? '';
     const detail = cause.split('\n')[0]?.replace(/^\* /, '') ?? '';
-    return wait('MachineAvailability', `Waiting for ${names(unavailable)} to be available. ${detail}`.trim());
+    return wait('MachineAvailability', `Waiting for Machine ${namesOf(unavailable)} to be available. ${detail}`.trim());
   }
   return replacing ? wait('MachineAvailability', 'Waiting for every Node to be ready.') : undefined;
+}
+
+export function awaitDeletion(workers: Worker[]): Next {
+  const reason = `Waiting for Machine ${namesOf(workers)} to go. If it is stuck, its condition Deleting says why.`;
+  return wait('MachineDeletion', reason);
 }

@@ -4,20 +4,20 @@ import { Annotation, Finalizer } from '../../api/names.js';
 import { annotationOf, asController, hasAnnotation, isControlledBy, isDeleting } from '../../api/objects.js';
 import { MachineDeployments, type MachineSet, MachineSets } from '../../api/pool.js';
 import { listed } from '../../api/text.js';
-import { newCondition } from '../../objects/conditions.js';
+import { during } from '../../objects/conditions.js';
 import { machineName } from '../../objects/naming.js';
-import { type Next, wait } from '../../objects/step.js';
-import { asLastingOwner, claim, release, remove } from '../ownership.js';
+import type { Next } from '../../objects/step.js';
+import { asLastingOwner, claim, edit, release, remove } from '../ownership.js';
 import { claimPart } from '../part.js';
 import { type Effect, pauseOf, type RolePlan, type RoleStep, step, timeOf } from '../plan.js';
 import { fieldChanges } from '../status-patch.js';
 import { awaitExpiry, claimFor, pendingOf } from './intent.js';
 import { inPlaceChanges, newMachine, newParts, taintChange } from './machines.js';
-import { removalOf, shortfallOf, stallOf } from './moves.js';
+import { awaitDeletion, removalOf, shortfallOf, stallOf } from './moves.js';
 import { obstacleOf } from './preflight.js';
 import { currentSet, outdatedIn, revisionOf, sizeAnnotations } from './sets.js';
 import { namingOf, selectorOf } from './spec.js';
-import { type PoolState, poolStateOf, type Worker } from './state.js';
+import { namesOf, type PoolState, poolStateOf, type Worker } from './state.js';
 import { poolStatus, reportsOf } from './status.js';
 import type { PoolView } from './view.js';
 
@@ -38,9 +38,7 @@ export function planPool(view: PoolView): RolePlan<'pool'> {
   const leaving = isDeleting(pool);
   const { due, held } = leaving ? tearDown(poolState) : keepUp(poolState);
   const { status, desiredConditions } = poolStatus(poolState, held);
-  const deleting = leaving
-    ? newCondition('Deleting', true, 'Deleting', held?.reason)
-    : newCondition('Deleting', false, 'NotDeleting');
+  const deleting = during('Deleting', leaving, held?.reason);
   return {
     status,
     desiredConditions: [...desiredConditions, deleting, pause],
@@ -74,11 +72,7 @@ function keepUp(poolState: PoolState): { due: PoolStep; held?: Next } {
     createSet(poolState) ??
     updateSets(poolState, shortfall) ??
     deletion ??
-    step(
-      'UpdateMachines',
-      "Pass the template's labels and settings on",
-      ...poolState.workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH),
-    ) ??
+    updateMachines(poolState, "Pass the template's labels and settings on") ??
     (obstacle ? undefined : createParts(poolState)) ??
     creation ??
     tidy(poolState);
@@ -91,12 +85,7 @@ function join({ pool, cluster, limits, refusals }: PoolState): PoolStep {
   // The scale subresource needs `replicas`, and cluster-autoscaler would take an empty selector for the whole namespace.
   const defaults = { replicas: limits.replicas, selector: refusals.length > 0 ? selector : selectorOf(pool) };
   const spec = fieldChanges(pool.spec, defaults);
-  const filling: Effect | undefined = spec && {
-    verb: 'patch',
-    resource: MachineDeployments,
-    object: pool,
-    patch: { spec },
-  };
+  const filling = spec && edit(MachineDeployments, pool, { spec });
   return (
     step('Claim', `Join Cluster ${clusterName}, and add the finalizer`, claim(MachineDeployments, pool, belonging)) ??
     step('Claim', `Fill in ${listed(Object.keys(spec ?? {}).map((field) => `spec.${field}`))}`, filling)
@@ -112,18 +101,13 @@ function adopt({ pool, sets, workers }: PoolState): PoolStep {
   ]
     .filter((effect) => effect !== undefined)
     .slice(0, BATCH);
-  return step(
-    'Adopt',
-    `Adopt ${listed(effects.map(({ object }) => `${object.kind} ${object.metadata.name}`))}`,
-    ...effects,
-  );
+  const titles = effects.map(({ object }) => `${object.kind} ${object.metadata.name}`);
+  return step('Adopt', `Adopt ${listed(titles)}`, ...effects);
 }
 
 function deleteMachines(poolState: PoolState, workers: Worker[], reason: string): PoolStep {
-  const granted = claimFor(poolState, {
-    action: 'deleteMachines',
-    machines: workers.slice(0, BATCH).map(({ name }) => name),
-  });
+  const machines = workers.slice(0, BATCH).map(({ name }) => name);
+  const granted = claimFor(poolState, { action: 'deleteMachines', machines });
   if (!granted) return undefined;
   const effects = workers
     .filter(({ name }) => granted.machines.includes(name))
@@ -143,9 +127,13 @@ function createMachines(poolState: PoolState, count: number): PoolStep {
   return step('CreateMachines', summary, granted.claim, ...granted.machines.map((name) => newMachine(target, name)));
 }
 
+function updateMachines({ workers }: PoolState, summary: string): PoolStep {
+  return step('UpdateMachines', summary, ...workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH));
+}
+
 function createParts(poolState: PoolState): PoolStep {
   const bare = poolState.live.filter(({ set, lacks }) => set === poolState.target && lacks.length > 0).slice(0, BATCH);
-  const summary = `Create the host and the config of Machine ${listed(bare.map(({ name }) => name))}`;
+  const summary = `Create the host and the config of Machine ${namesOf(bare)}`;
   return step('CreateParts', summary, ...bare.flatMap((worker) => newParts(poolState, worker)));
 }
 
@@ -171,7 +159,7 @@ function updateSets(poolState: PoolState, shortfall: number): PoolStep {
       metadata: fieldChanges(set.metadata, { labels, annotations }),
       spec: fieldChanges(set.spec, { ...spec, template, replicas }),
     };
-    return (patch.metadata || patch.spec) && { verb: 'patch', resource: MachineSets, object: set, patch };
+    return (patch.metadata || patch.spec) && edit(MachineSets, set, patch);
   };
   const effects = sets.filter((set) => !isDeleting(set)).flatMap((set) => update(set) ?? []);
   const names = listed(effects.map(({ object }) => object.metadata.name));
@@ -186,28 +174,17 @@ function tidy(poolState: PoolState): PoolStep {
     ...(!pending && hasAnnotation(pool, Annotation.intent) && { [Annotation.intent]: null }),
     ...(revision && annotationOf(pool, Annotation.revision) !== revision && { [Annotation.revision]: revision }),
   };
-  const record: Effect = {
-    verb: 'patch',
-    resource: MachineDeployments,
-    object: pool,
-    patch: { metadata: { annotations } },
-  };
+  const changes = Object.keys(annotations).length > 0;
+  const record = changes ? edit(MachineDeployments, pool, { metadata: { annotations } }) : undefined;
   const empty =
     target && !pending ? sets.filter((set) => set !== target && !workers.some((worker) => worker.set === set)) : [];
   const owning = [templates.host, templates.config].map((part) => claimPart(part, { owner: asLastingOwner(cluster) }));
+  const tainting = live.flatMap((worker) => taintChange(worker) ?? []);
   return (
-    step(
-      'Record',
-      'Record the revision, and drop the spent claim',
-      Object.keys(annotations).length > 0 ? record : undefined,
-    ) ??
+    step('Record', 'Record the revision, and drop the spent claim', record) ??
     deleteSets(empty) ??
     step('OwnTemplates', 'Give the templates to the Cluster', ...owning) ??
-    step(
-      'TaintNodes',
-      'Steer new pods away from outdated Nodes',
-      ...live.flatMap((worker) => taintChange(worker) ?? []).slice(0, 3 * BATCH),
-    )
+    step('TaintNodes', 'Steer new pods away from outdated Nodes', ...tainting.slice(0, 3 * BATCH))
   );
 }
 
@@ -218,30 +195,19 @@ function deleteSets(sets: MachineSet[]): PoolStep {
 
 function tearDown(poolState: PoolState): { due: PoolStep; held?: Next } {
   const { pool, sets, workers, live } = poolState;
-  const releasing = step<'pool'>(
-    'Release',
-    'Remove the finalizer',
-    release(MachineDeployments, pool, Finalizer.machineDeployment),
-  );
+  const finalizer = release(MachineDeployments, pool, Finalizer.machineDeployment);
+  const releasing = step<'pool'>('Release', 'Remove the finalizer', finalizer);
   // `kubectl delete --cascade=orphan` asks for the Machines to stay.
   if (isCollecting(pool, 'orphan')) return { due: releasing };
   const batch = live.slice(0, BATCH);
-  const names = (some: Worker[]): string => listed(some.map(({ name }) => name));
-  if (workers.length > 0)
-    return {
-      due:
-        step(
-          'DeleteMachines',
-          `Delete Machine ${names(batch)}: the pool is being deleted`,
-          ...batch.map(({ machine }) => remove(Machines, machine)),
-        ) ??
-        updateSets({ ...poolState, target: undefined }, 0) ??
-        step('UpdateMachines', 'Pass the timeouts on', ...workers.flatMap(inPlaceChanges).slice(0, 3 * BATCH)),
-      held: wait(
-        'MachineDeletion',
-        `Waiting for Machine ${names(workers)} to go. If it is stuck, its condition Deleting says why.`,
-      ),
-    };
+  if (workers.length > 0) {
+    const removals = batch.map(({ machine }) => remove(Machines, machine));
+    const due =
+      step<'pool'>('DeleteMachines', `Delete Machine ${namesOf(batch)}: the pool is being deleted`, ...removals) ??
+      updateSets({ ...poolState, target: undefined }, 0) ??
+      updateMachines(poolState, 'Pass the timeouts on');
+    return { due, held: awaitDeletion(workers) };
+  }
   const pending = pendingOf(poolState);
   if (pending) return { due: undefined, held: awaitExpiry(pending) };
   return { due: deleteSets(sets.filter((set) => isControlledBy(set, pool))) ?? releasing };

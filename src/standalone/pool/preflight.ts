@@ -30,13 +30,11 @@ export function obstacleOf(poolState: PoolState): Next | undefined {
 function bootRefusals({ pool, target, templates: { config } }: PoolState): string[] {
   if (!config?.object || !isA(KubeadmConfigTemplates, config.object)) return [];
   const { version = '' } = (target ?? pool).spec.template.spec;
+  const refusals = refusalsOf(config.object.spec?.template.spec ?? {}, 'worker', 'spec.template.spec');
+  const supported = isVersion(version) && isAtLeast(version, '1.31');
   return [
-    ...refusalsOf(config.object.spec?.template.spec ?? {}, 'worker', 'spec.template.spec').map(
-      (refusal) => `${config.title}: ${refusal}`,
-    ),
-    ...(isVersion(version) && isAtLeast(version, '1.31')
-      ? []
-      : ['spec.template.spec.version must be v1.31.0 or later']),
+    ...refusals.map((refusal) => `${config.title}: ${refusal}`),
+    ...(supported ? [] : ['spec.template.spec.version must be v1.31.0 or later']),
   ];
 }
 

@@ -5,6 +5,7 @@ import { Label } from '../../api/names.js';
 import { controllerOf, isDeleting, refersTo, selects } from '../../api/objects.js';
 import { type MachineDeployment, type MachineSet, MachineSets } from '../../api/pool.js';
 import type { ProviderObject } from '../../api/provider.js';
+import { listed } from '../../api/text.js';
 import type { ProviderResource } from '../../clients/kube/kube.js';
 import { conditionOf, isFalse, isTrue } from '../../objects/conditions.js';
 import { TOKEN_GONE } from '../bootstrap/token.js';
@@ -116,4 +117,8 @@ function faultOf(machine: Machine, node: Node | undefined, abandoned: boolean): 
   const data = conditionOf(machine, 'BootstrapConfigReady');
   if (data?.reason !== TOKEN_GONE) return undefined;
   return { reason: 'its join token has gone', at: timeOf(data.lastTransitionTime) + JOIN_GRACE_MS };
+}
+
+export function namesOf(workers: Worker[]): string {
+  return listed(workers.map(({ name }) => name));
 }

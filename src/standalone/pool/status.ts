@@ -6,6 +6,7 @@ import { listed } from '../../api/text.js';
 import {
   conditionOf,
   type DesiredCondition,
+  during,
   isFalse,
   isTrue,
   newCondition,
@@ -13,11 +14,11 @@ import {
 } from '../../objects/conditions.js';
 import { unknownAmong } from '../../objects/last-known.js';
 import type { Next } from '../../objects/step.js';
-import { byVersion } from '../../objects/versions.js';
+import { versionCounts } from '../../objects/versions.js';
 import type { Effect } from '../plan.js';
 import { statusPatch } from '../status-patch.js';
 import { selectorOf } from './spec.js';
-import type { PoolState, Worker } from './state.js';
+import { namesOf, type PoolState, type Worker } from './state.js';
 
 // Readiness is taken from the Machines, whose conditions stand through an outage. Being up to date is worked out from
 // the spec that was just read, so a new generation never appears beside the old one's count.
@@ -33,9 +34,7 @@ export function poolStatus(
   const fields = new Set(outdated.flatMap((worker) => worker.outdated));
   const faulty = workers.filter(({ fault }) => fault).map(({ name, fault }) => `${name} (${fault?.reason})`);
   const standing = (type: string, action: Next['action']): DesiredCondition =>
-    held?.action === action
-      ? newCondition(type, true, held.code ?? type, held.reason)
-      : newCondition(type, false, `Not${type}`);
+    during(type, held?.action === action, held?.reason, held?.code);
   return {
     status: {
       ...counts,
@@ -88,15 +87,13 @@ function countsOf(workers: Worker[]): MachineSet['status'] & { availableReplicas
   const running = workers.flatMap(
     ({ machine }) => machine.status?.nodeInfo?.kubeletVersion || machine.spec.version || [],
   );
-  const versions = [...new Set(running)].sort(byVersion);
+  const versions = versionCounts(running);
   return {
     replicas: workers.length,
     readyReplicas: count('Ready'),
     availableReplicas: count('Available'),
     upToDateReplicas: workers.filter(({ outdated }) => outdated.length === 0).length,
-    versions: versions.length
-      ? versions.map((version) => ({ version, replicas: running.filter((other) => other === version).length }))
-      : undefined,
+    versions: versions.length ? versions : undefined,
   };
 }
 
@@ -110,35 +107,22 @@ function availability({ pool, live, limits: { floor } }: PoolState, available: n
 }
 
 function groupConditions(workers: Worker[], wanted: number): DesiredCondition[] {
-  const names = (some: Worker[]): string => listed(some.map(({ name }) => name));
   const ofAll = (type: string, good: string, others: Worker[], problem: string): DesiredCondition =>
     others.length > 0
-      ? newCondition(type, false, `Not${good}`, `${problem}: ${names(others)}`)
+      ? newCondition(type, false, `Not${good}`, `${problem}: ${namesOf(others)}`)
       : newCondition(type, true, workers.length > 0 ? good : 'NoReplicas');
   const unknown = unknownAmong(workers.map(({ machine }) => machine));
+  const unready = workers.filter(({ machine }) => !isTrue(machine, 'Ready'));
+  const old = workers.filter(({ outdated }) => outdated.length > 0);
   const scaling = `Scaling from ${workers.length} to ${wanted} replicas`;
   return [
     unknown
       ? newCondition('MachinesReady', undefined, 'ReadyUnknown', unknown.sentence)
-      : ofAll(
-          'MachinesReady',
-          'Ready',
-          workers.filter(({ machine }) => !isTrue(machine, 'Ready')),
-          'Not ready',
-        ),
-    ofAll(
-      'MachinesUpToDate',
-      'UpToDate',
-      workers.filter(({ outdated }) => outdated.length > 0),
-      'Outdated',
-    ),
+      : ofAll('MachinesReady', 'Ready', unready, 'Not ready'),
+    ofAll('MachinesUpToDate', 'UpToDate', old, 'Outdated'),
     during('ScalingUp', workers.length < wanted, scaling),
     during('ScalingDown', workers.length > wanted, scaling),
   ];
-}
-
-function during(type: string, on: boolean, message: string): DesiredCondition {
-  return on ? newCondition(type, true, type, message) : newCondition(type, false, `Not${type}`);
 }
 
 /** As the scale subresource shows it. */

@@ -6,7 +6,8 @@ import { controllerOf, refersTo } from '../../../src/api/objects.js';
 import { isLeaving } from '../../../src/standalone/bootstrap/token.js';
 import { isControlPlaneMachine } from '../../../src/standalone/ownership.js';
 import type { Watching } from '../../role.js';
-import { clusterFields, follow, metadataFields, onRelevantChange } from './events.js';
+import { follow, onRelevantChange } from './events.js';
+import { clusterFields, metadataFields } from './fields.js';
 
 export function watchBootstrapConfigs(watching: Watching): void {
   const configs = watching.informer(KubeadmConfigs);

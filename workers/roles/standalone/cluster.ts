@@ -1,19 +1,11 @@
 import { Clusters } from '../../../src/api/cluster.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
-import type { KubeObject } from '../../../src/api/meta.js';
 import { isDeleting, refersTo } from '../../../src/api/objects.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
-import type { Watching } from '../../role.js';
-import {
-  type Change,
-  changed,
-  conditionFields,
-  follow,
-  metadataFields,
-  onRelevantChange,
-  providerFields,
-} from './events.js';
+import type { ProviderListener, Watching } from '../../role.js';
+import { changed, follow, onRelevantChange } from './events.js';
+import { conditionFields, metadataFields, providerFields } from './fields.js';
 import { workloadListeners } from './workloads.js';
 
 const MIRRORED = ['Ready', 'Available', 'RollingOut', 'ScalingUp', 'ScalingDown'];
@@ -21,16 +13,12 @@ const COUNTED = ['Ready', 'Available', 'UpToDate', 'HealthCheckSucceeded', 'Owne
 
 export function watchClusters(watching: Watching): void {
   const clusters = watching.informer(Clusters);
-  const wake = follow(watching, 'cluster', clusters, (cluster) => [
-    metadataFields(cluster),
-    cluster.spec,
-    conditionFields(
-      cluster,
-      (type) => cluster.spec.availabilityGates?.some((gate) => gate.conditionType === type) ?? false,
-    ),
-  ]);
+  const wake = follow(watching, 'cluster', clusters, (cluster) => {
+    const gates = (cluster.spec.availabilityGates ?? []).map(({ conditionType }) => conditionType);
+    return [metadataFields(cluster), cluster.spec, conditionFields(cluster, gates)];
+  });
 
-  const onPart = (part: KubeObject, change: Change<KubeObject>): void => {
+  const onPart: ProviderListener = (part, change) => {
     if (changed(change, (object) => providerFields(object, MIRRORED)))
       wake(part, ({ spec }) => refersTo(spec.infrastructureRef, part) || refersTo(spec.controlPlaneRef, part));
   };
@@ -49,7 +37,7 @@ export function watchClusters(watching: Watching): void {
   );
   onRelevantChange(
     watching.informer(MachineDeployments),
-    (pool) => [pool.spec.replicas, isDeleting(pool), conditionFields(pool, (type) => MIRRORED.includes(type))],
+    (pool) => [pool.spec.replicas, isDeleting(pool), conditionFields(pool, MIRRORED)],
     (pool) => wake(pool, ({ metadata }) => metadata.name === pool.spec.clusterName),
   );
   workloadListeners(watching).push({

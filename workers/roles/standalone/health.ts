@@ -4,7 +4,8 @@ import { type MachineHealthCheck, MachineHealthChecks } from '../../../src/api/h
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { isFalse } from '../../../src/objects/conditions.js';
 import type { Watching } from '../../role.js';
-import { changed, clusterFields, conditionFields, follow, metadataFields, onRelevantChange } from './events.js';
+import { changed, follow, onRelevantChange } from './events.js';
+import { clusterFields, conditionFields, metadataFields } from './fields.js';
 import { workloadListeners } from './workloads.js';
 
 export function watchHealthChecks(watching: Watching): void {
@@ -13,21 +14,16 @@ export function watchHealthChecks(watching: Watching): void {
   const wakeAll = (cluster: Cluster): void => wake(cluster, ({ spec }) => spec.clusterName === cluster.metadata.name);
   onRelevantChange(watching.informer(Clusters), clusterFields, wakeAll);
   // A check that changes or goes may have overruled another.
-  onRelevantChange(
-    checks,
-    ({ spec }) => spec,
-    (check) => wake(check, ({ spec }) => spec.clusterName === check.spec.clusterName),
-  );
+  const wakeRivals = (check: MachineHealthCheck): void =>
+    wake(check, ({ spec }) => spec.clusterName === check.spec.clusterName);
+  onRelevantChange(checks, ({ spec }) => spec, wakeRivals);
 
   watching.informer(Machines).onChange((change) => {
     const { object: machine, before } = change;
     // An owner may take back the request for repair on a view that is already out of date.
     const unmarked = isFalse(before, 'OwnerRemediated') && !isFalse(machine, 'OwnerRemediated');
-    wake(
-      machine,
-      (check) =>
-        check.spec.clusterName === machine.spec.clusterName && (unmarked || changed(change, machineFields(check))),
-    );
+    const concerns = (check: MachineHealthCheck): boolean => unmarked || changed(change, machineFields(check));
+    wake(machine, (check) => check.spec.clusterName === machine.spec.clusterName && concerns(check));
   });
   workloadListeners(watching).push({
     connection: wakeAll,
@@ -42,11 +38,11 @@ function machineFields({ spec: { checks } }: MachineHealthCheck): (machine: Mach
     metadataFields(machine),
     machine.spec.providerID,
     machine.status?.nodeRef,
-    conditionFields(machine, (type) => types.includes(type)),
+    conditionFields(machine, types),
   ];
 }
 
 function nodeFields({ spec: { checks } }: MachineHealthCheck): (node: Node) => unknown {
   const types = (checks?.unhealthyNodeConditions ?? []).map(({ type }) => type);
-  return (node) => [node.spec?.providerID, conditionFields(node, (type) => types.includes(type))];
+  return (node) => [node.spec?.providerID, conditionFields(node, types)];
 }

@@ -1,27 +1,18 @@
 import { type Cluster, Clusters } from '../../../src/api/cluster.js';
 import type { Node } from '../../../src/api/core.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
-import type { KubeObject } from '../../../src/api/meta.js';
 import { isDeleting, refersTo } from '../../../src/api/objects.js';
 import { nodesOf } from '../../../src/standalone/machine/view.js';
-import type { Watching } from '../../role.js';
-import {
-  type Change,
-  changed,
-  clusterFields,
-  conditionFields,
-  follow,
-  metadataFields,
-  onRelevantChange,
-  providerFields,
-} from './events.js';
+import type { ProviderListener, Watching } from '../../role.js';
+import { changed, follow, onRelevantChange } from './events.js';
+import { clusterFields, conditionFields, metadataFields, providerFields } from './fields.js';
 import { workloadListeners } from './workloads.js';
 
 export function watchMachines(watching: Watching): void {
   const machines = watching.informer(Machines);
   const wake = follow(watching, 'machine', machines, machineFields);
 
-  const onPart = (part: KubeObject, change: Change<KubeObject>): void => {
+  const onPart: ProviderListener = (part, change) => {
     if (changed(change, (object) => providerFields(object, ['Ready'])))
       wake(part, ({ spec }) => refersTo(spec.infrastructureRef, part) || refersTo(spec.bootstrap.configRef, part));
   };
@@ -57,7 +48,7 @@ function machineFields(machine: Machine): unknown {
     metadataFields(machine),
     spec,
     bootstrap.configRef ?? bootstrap.dataSecretName,
-    conditionFields(machine, (type) => gates.includes(type)),
+    conditionFields(machine, gates),
   ];
 }
 

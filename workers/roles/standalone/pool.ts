@@ -1,25 +1,18 @@
 import { type Cluster, Clusters } from '../../../src/api/cluster.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
-import type { KubeObject } from '../../../src/api/meta.js';
 import { Annotation } from '../../../src/api/names.js';
 import { controllerOf, refersTo, refOf } from '../../../src/api/objects.js';
-import { type MachineDeployment, MachineDeployments, MachineSets } from '../../../src/api/pool.js';
+import { type MachineDeployment, MachineDeployments, MachineSets, type PoolTemplate } from '../../../src/api/pool.js';
 import type { ProviderObject } from '../../../src/api/provider.js';
+import type { Change } from '../../../src/clients/kube/informer.js';
 import type { Group } from '../../../src/control-plane/explain/summary.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
 import { setsOf } from '../../../src/standalone/pool/sets.js';
 import { membersOf } from '../../../src/standalone/pool/state.js';
-import type { Watching } from '../../role.js';
+import type { ProviderListener, Watching } from '../../role.js';
 import type { Fleet } from '../../watcher/fleet.js';
-import {
-  type Change,
-  changed,
-  clusterFields,
-  conditionFields,
-  follow,
-  metadataFields,
-  onRelevantChange,
-} from './events.js';
+import { changed, follow, onRelevantChange } from './events.js';
+import { clusterFields, conditionFields, metadataFields } from './fields.js';
 import { workloadListeners } from './workloads.js';
 
 // The pool writes `UpToDate` itself, here and as a count on its sets. But an attempt that was given up may write it late,
@@ -57,24 +50,18 @@ export function watchPools(watching: Watching): void {
     wake(change.object, (pool) => membersOf(pool, setsOf(pool, near), versionsOf(change)).length > 0);
   });
 
-  const onTemplate = (template: KubeObject, change: Change<KubeObject>): void => {
+  const onTemplate: ProviderListener = (template, change) => {
     if (!changed(change, metadataFields)) return;
-    wake(template, (pool) =>
-      [pool, ...setsOf(pool, sets.all())].some(
-        ({
-          spec: {
-            template: { spec },
-          },
-        }) => refersTo(spec.infrastructureRef, template) || refersTo(spec.bootstrap.configRef, template),
-      ),
-    );
+    const uses = ({ spec }: PoolTemplate): boolean =>
+      refersTo(spec.infrastructureRef, template) || refersTo(spec.bootstrap.configRef, template);
+    wake(template, (pool) => [pool, ...setsOf(pool, sets.all())].some(({ spec }) => uses(spec.template)));
   };
   pools.onChange(({ object }) => {
     const { infrastructureRef, bootstrap } = object.spec.template.spec;
     for (const kind of [infrastructureRef, bootstrap.configRef]) if (kind) watching.onProviderChange(kind, onTemplate);
   });
 
-  const onPlane = (plane: KubeObject, change: Change<KubeObject>): void => {
+  const onPlane: ProviderListener = (plane, change) => {
     if (!changed(change, ({ spec, status }: ProviderObject) => [spec?.version, status?.version, status?.versions]))
       return;
     for (const cluster of clusters.all())
@@ -100,19 +87,13 @@ export function poolFleets({ informer }: Watching): Fleet[] {
 
 /** Leaves out the claim, which the pool writes itself. */
 function poolFields({ metadata, spec }: MachineDeployment): unknown {
+  const { labels, ownerReferences, deletionTimestamp, finalizers } = metadata;
   const { [Annotation.intent]: _, ...annotations } = metadata.annotations ?? {};
-  return [
-    metadata.labels,
-    annotations,
-    metadata.ownerReferences,
-    metadata.deletionTimestamp,
-    metadata.finalizers,
-    spec,
-  ];
+  return [labels, annotations, ownerReferences, deletionTimestamp, finalizers, spec];
 }
 
 function machineFields(machine: Machine): unknown {
   const { nodeRef, nodeInfo } = machine.status ?? {};
-  const conditions = conditionFields(machine, (type) => WATCHED_CONDITIONS.includes(type));
+  const conditions = conditionFields(machine, WATCHED_CONDITIONS);
   return [metadataFields(machine), machine.spec, nodeRef, nodeInfo?.kubeletVersion, conditions];
 }

@@ -3,12 +3,11 @@ import { type Cluster, Clusters } from '../../../src/api/cluster.js';
 import { Namespaces, type Node, Nodes } from '../../../src/api/core.js';
 import { isDeleting, refOf } from '../../../src/api/objects.js';
 import type { KubeClient } from '../../../src/clients/kube/client.js';
-import { Informer } from '../../../src/clients/kube/informer.js';
+import { type Change, Informer } from '../../../src/clients/kube/informer.js';
 import { memoize } from '../../../src/objects/compare.js';
 import { isInitialized } from '../../../src/standalone/plan.js';
 import type { Watching } from '../../role.js';
 import { probe } from '../../watcher/probe.js';
-import type { Change } from './events.js';
 
 interface WorkloadListener {
   /** The cluster has begun or ceased to answer, or another one answers in its place. */

@@ -6,6 +6,7 @@ import { resolveSpec } from './resolved-spec.js';
 import { webhookRefusals } from './webhook-rules.js';
 
 const BOOTSTRAP = 'spec.kubeadmConfigSpec';
+const MAX_SURGE = 'spec.rollout.strategy.rollingUpdate.maxSurge';
 const EXTRAS = 'extraEnvs extraVolumes';
 
 /** Cluster API's bootstrap fields that the schema leaves out because no decision reads them, by their parent's key. */
@@ -49,21 +50,12 @@ const UNREAD = new Map(
 
 /** What the planner would take, but Cluster API would reject at admission. */
 export function admission(plane: KubeadmControlPlane): Remark[] {
-  const {
-    maxSurge,
-    replicas,
-    certificateLifeMs = Infinity,
-    renewalWindowMs = 0,
-    authorityDays = 3650,
-  } = resolveSpec(plane);
+  const desired = resolveSpec(plane);
+  const { maxSurge, replicas, certificateLifeMs = Infinity, renewalWindowMs = 0, authorityDays = 3650 } = desired;
   const nameTemplate = plane.spec.machineNaming?.template ?? '';
   const bootstrap = plane.spec.kubeadmConfigSpec ?? {};
   const rules: [broken: boolean, field: string, message: string][] = [
-    [
-      maxSurge === 0 && replicas < 3,
-      'spec.rollout.strategy.rollingUpdate.maxSurge',
-      'can be 0 only with 3 or more replicas',
-    ],
+    [maxSurge === 0 && replicas < 3, MAX_SURGE, 'can be 0 only with 3 or more replicas'],
     [
       renewalWindowMs >= certificateLifeMs,
       'spec.rollout.before.certificatesExpiryDays',
@@ -81,10 +73,7 @@ export function admission(plane: KubeadmControlPlane): Remark[] {
     ],
   ];
   return [
-    ...surgeRemarks(
-      plane.spec.rollout?.strategy?.rollingUpdate?.maxSurge,
-      'spec.rollout.strategy.rollingUpdate.maxSurge',
-    ),
+    ...surgeRemarks(plane.spec.rollout?.strategy?.rollingUpdate?.maxSurge, MAX_SURGE),
     ...rules.filter(([broken]) => broken).map(([, field, message]) => error(field, message)),
     ...[...contradictions(bootstrap), ...webhookRefusals(bootstrap)].map(([field, message]) =>
       error(`${BOOTSTRAP}.${field}`, message),

@@ -84,12 +84,7 @@ function labelsAndTaints(node: Node, config: KubeObject | undefined): DesiredCon
     ...(node.metadata.labels?.[Label.controlPlaneNode] === undefined ? ['label'] : []),
     ...(wantsTaint && !node.spec?.taints?.some(isMark) ? ['taint'] : []),
   ];
-  return missing.length === 0
-    ? newCondition(NODE_SETUP, true, 'Set')
-    : newCondition(
-        NODE_SETUP,
-        false,
-        'NotSet',
-        `The Node lacks the ${missing.join(' and ')} ${Label.controlPlaneNode}`,
-      );
+  if (missing.length === 0) return newCondition(NODE_SETUP, true, 'Set');
+  const message = `The Node lacks the ${missing.join(' and ')} ${Label.controlPlaneNode}`;
+  return newCondition(NODE_SETUP, false, 'NotSet', message);
 }

@@ -120,10 +120,7 @@ export function fromV1beta1(plane: object, { stored }: ConversionContext = {}): 
 function settleTimeouts(plane: object, stored: object | undefined): void {
   const health = 'controlPlaneComponentHealthCheckSeconds';
   const [init, join] = [INIT, JOIN].map((section) => valueAt(plane, `${section}.timeouts`));
-  for (const [section, own] of [
-    [INIT, init],
-    [JOIN, join],
-  ] as const) {
+  for (const [section, own] of Object.entries({ [INIT]: init, [JOIN]: join })) {
     const kept = valueAt(stored, `${section}.timeouts`);
     if (isRecord(kept)) setAt(plane, `${section}.timeouts`, { ...kept, ...(isRecord(own) && own) });
   }
@@ -174,9 +171,6 @@ function itemsAt(object: unknown, path: string): Record<string, unknown>[] {
 }
 
 function byKey(object: unknown, path: string, key: string): Map<unknown, Record<string, unknown>> {
-  return new Map(
-    itemsAt(object, path)
-      .reverse()
-      .map((item) => [item[key], item]),
-  );
+  const lastFirst = itemsAt(object, path).reverse();
+  return new Map(lastFirst.map((item) => [item[key], item]));
 }

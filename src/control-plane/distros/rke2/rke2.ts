@@ -60,11 +60,8 @@ export const rke2: Distro = {
   housekeeping,
   joinObstacle,
   isOffered,
-  status(
-    { selector: _selector, versions: _versions, deprecated: _deprecated, lastRemediation, ...common },
-    s,
-    machines,
-  ) {
+  status(full, s, machines) {
+    const { selector: _selector, versions: _versions, deprecated: _deprecated, lastRemediation, ...common } = full;
     const addresses = availableServerIPs(s, machines);
     const { time, ...repair } = lastRemediation ?? {};
     return Object.assign(common, {
