@@ -10,7 +10,7 @@ import { etcdMembers } from '../support/live/etcdctl.js';
 import { HOOK } from '../support/live/witness.js';
 
 // The first story makes the cluster, and each of the others starts from three healthy machines.
-// To run only one: npm run test:extended -- -t 'come up|learner'
+// To run only one: npm run test:extended -- faults -t 'come up|learner'
 
 const NOTHING = { created: [], marked: [], deleted: [], released: [] };
 const QUIET_MS = 5_000;
