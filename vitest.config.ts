@@ -2,11 +2,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { globSync } from 'tinyglobby';
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 const minutes = 60_000;
 
 const inProcess = {
-  testTimeout: 2 * minutes,
+  testTimeout: 4 * minutes,
   // The planner makes much short-lived garbage, which a larger young generation collects less often.
   execArgv: ['--max-semi-space-size=64'],
   experimental: { fsModuleCache: true },
@@ -48,8 +49,17 @@ const otherEtcds = (releases ? readdirSync(releases) : []).map((release) => ({
   },
 }));
 
+/** The seeds take minutes on one core. Vitest would start their small files last, and leave the other cores idle. */
+class SeedsFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId }: TestSpecification) => (moduleId.endsWith('/seeds.test.ts') ? 0 : 1);
+    return (await super.sort(files)).sort((one, other) => rank(one) - rank(other));
+  }
+}
+
 export default defineConfig({
   test: {
+    sequence: { sequencer: SeedsFirst },
     projects: [
       { test: { ...unit, name: 'unit', include: [UNIT], exclude: mocking, isolate: false } },
       { test: { ...unit, name: 'unit-mocked', include: mocking } },

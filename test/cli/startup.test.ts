@@ -76,7 +76,7 @@ test('it is alive and unready through the start of an API server, says why, and 
 test('it stops while an API server tells it to come back much later', async () => {
   const api = await scriptedApi((_, response) => void response.writeHead(429, { 'retry-after': '100' }).end());
   const early = await run(await envFor(api.cluster));
-  await until(() => expect(api.requests).not.toEqual([]));
+  await until(() => expect(api.requests, early.log()).not.toEqual([]));
   expect(await early.stop()).toBe(0);
 });
 

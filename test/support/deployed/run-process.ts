@@ -1,14 +1,23 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { execa } from 'execa';
-import getPort from 'get-port';
 import { expect } from 'vitest';
+import { portFor } from '../../../src/local/stack/ports.js';
 import { tied } from '../../../src/local/tied.js';
 import { until } from '../workload.js';
 
 export type RunProcess = Awaited<ReturnType<typeof startRun>>;
 
+/** One that no outgoing connection takes during the seconds in which the process starts. */
+async function healthPort() {
+  const dir = await mkdtemp(join(tmpdir(), 'quorate-'));
+  return portFor(dir, 'health').finally(() => rm(dir, { recursive: true }));
+}
+
 /** A `quorate run` command with no environment but `env`, and its probes on a free port of loopback. */
 export async function startRun(command: string[], env: Record<string, string>) {
-  const port = await getPort({ host: '127.0.0.1' });
+  const port = await healthPort();
   const after = command.indexOf('run') + 1;
   const child = execa(...tied(command.toSpliced(after, 0, `--health-port=${port}`)), {
     env: { PATH: process.env.PATH, ...env },
