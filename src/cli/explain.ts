@@ -9,7 +9,7 @@ import { isHandoverLost, lossSentence } from '../control-plane/status/lost-hando
 import { writtenFailures } from '../control-plane/status/step-failures.js';
 import { conditionOf, isTrue } from '../objects/conditions.js';
 import { ageOf } from './duration.js';
-import { findPlane, freshPlan } from './fleet.js';
+import { findPlane, freshPlan, NOT_OURS } from './fleet.js';
 import { InputError } from './input-error.js';
 import { type KubeOptions, withManagement } from './management.js';
 import { type OutputOptions, printAs } from './output.js';
@@ -33,10 +33,7 @@ export async function explainCommand(name: string, options: KubeOptions & Output
     if (isHandoverLost(plane)) explanation.warnings.unshift(lossSentence(plane));
     if (isTrue(plane, 'TemporalUnavailable'))
       explanation.warnings.unshift(conditionOf(plane, 'TemporalUnavailable')?.message ?? '');
-    else if (!quorateHasBegun(plane))
-      explanation.warnings.unshift(
-        'Quorate does not run this control plane, or has not begun to. This is what it would do.',
-      );
+    else if (!quorateHasBegun(plane)) explanation.warnings.unshift(NOT_OURS);
     const { since } = explanation;
     printAs(options, explanation, () => asText(explanation, since && ageOf(Date.now() - Date.parse(since))));
   });

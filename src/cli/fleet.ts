@@ -17,6 +17,7 @@ import { print, printLines, printWarning } from './output.js';
 // What the commands that go through many control planes share.
 
 const AT_ONCE = 8;
+export const NOT_OURS = 'Quorate does not run this control plane, or has not begun to. This is what it would do.';
 
 /** In every namespace when none is given. The API server reads the selector. */
 export async function listPlanes(kube: KubeClient, namespace?: string, selector?: string): Promise<ControlPlane[]> {

@@ -7,7 +7,7 @@ import type { Manifest } from '../control-plane/check/objects.js';
 import { creating, inManagement } from '../control-plane/forecast/edits.js';
 import { beforeCreation, type Proposal, planeAmong, planeIn } from '../control-plane/forecast/proposal.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
-import { findPlane, presentOf } from './fleet.js';
+import { findPlane, NOT_OURS, presentOf } from './fleet.js';
 import { InputError } from './input-error.js';
 import { type KubeOptions, withManagement } from './management.js';
 
@@ -26,10 +26,7 @@ export async function live(
     if (!manifest || (await exists(kube, namespace, name, manifest))) {
       const plane = await findPlane(kube, namespace, name);
       const proposal = await withTemplate(kube, await presentOf(kube, plane), proposed);
-      if (!quorateHasBegun(plane))
-        proposal.notes.unshift(
-          'Quorate does not run this control plane, or has not begun to. This is what it would do.',
-        );
+      if (!quorateHasBegun(plane)) proposal.notes.unshift(NOT_OURS);
       return proposal;
     }
 

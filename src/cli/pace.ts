@@ -13,14 +13,11 @@ import { InputError } from './input-error.js';
 import { type KubeOptions, withManagementToChange } from './management.js';
 import { type OutputOptions, printAs, printWarning } from './output.js';
 
-type Options = KubeOptions & OutputOptions;
+type HoldOptions = KubeOptions & OutputOptions & { withoutPolicy?: boolean };
+type ApproveOptions = KubeOptions & OutputOptions & { change?: string };
 
 /** With null it resumes. */
-export async function holdCommand(
-  name: string,
-  reason: string | null,
-  options: Options & { withoutPolicy?: boolean },
-): Promise<void> {
+export async function holdCommand(name: string, reason: string | null, options: HoldOptions): Promise<void> {
   const fault = reason === null ? undefined : holdReasonFault(reason);
   if (fault) throw new InputError(fault);
   await withManagementToChange(options, async ({ kube, namespace }) => {
@@ -50,11 +47,7 @@ export async function holdCommand(
   });
 }
 
-export async function approveCommand(
-  name: string,
-  wave: string,
-  options: Options & { change?: string },
-): Promise<void> {
+export async function approveCommand(name: string, wave: string, options: ApproveOptions): Promise<void> {
   await withManagementToChange(options, async ({ kube }) => {
     const policy = await kube.get(RolloutPolicies, { name });
     if (!policy) throw new Error(`there is no RolloutPolicy ${name}`);

@@ -66,6 +66,10 @@ export function refusalsOf(spec: KubeadmConfigSpec, role: 'init' | 'join' | 'wor
       ? issue.keys.map((key) => `${field(...issue.path, key)} is not supported`)
       : [`${field(...issue.path)}: ${issue.message}`],
   );
+  const sources = [
+    ...(spec.files ?? []).map(({ contentFrom }, index) => [contentFrom, field('files', index, 'contentFrom')] as const),
+    ...(spec.users ?? []).map(({ passwdFrom }, index) => [passwdFrom, field('users', index, 'passwdFrom')] as const),
+  ];
   const rules: [broken: unknown, sentence: string][] = [
     [spec.format === 'ignition', `${at}.format ignition is not supported`],
     [
@@ -85,12 +89,7 @@ export function refusalsOf(spec: KubeadmConfigSpec, role: 'init' | 'join' | 'wor
       file.contentFormat === 'Template',
       `${field('files', index)}.contentFormat Template is not supported`,
     ]),
-    ...[
-      ...(spec.files ?? []).map(
-        ({ contentFrom }, index) => [contentFrom, field('files', index, 'contentFrom')] as const,
-      ),
-      ...(spec.users ?? []).map(({ passwdFrom }, index) => [passwdFrom, field('users', index, 'passwdFrom')] as const),
-    ].map(([source, path]): [unknown, string] => [
+    ...sources.map(([source, path]): [unknown, string] => [
       source?.secret.namespace,
       `${path}.secret.namespace is not supported: keep the Secret in the config's own namespace`,
     ]),

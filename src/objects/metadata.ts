@@ -58,18 +58,18 @@ export function changesTo(
 
 export function metadataChanges(object: KubeObject, labels: Texts, annotations: Texts): object {
   const earlier = recordOf(object, Annotation.propagated, Propagated);
-  const changes = (present: Texts = {}, wanted: Texts, earlierKeys: string[]): object | undefined => {
-    const dropped = earlierKeys.filter((key) => key in present && !(key in wanted)).map((key) => [key, null]);
-    const entries = [...dropped, ...Object.entries(wanted).filter(([key, value]) => present[key] !== value)];
-    return entries.length ? Object.fromEntries(entries) : undefined;
-  };
+  const earlierAnnotations = [...(earlier?.annotations ?? []), Annotation.propagated];
   return {
-    labels: changes(object.metadata.labels, labels, earlier?.labels ?? []),
-    annotations: changes(object.metadata.annotations, annotations, [
-      ...(earlier?.annotations ?? []),
-      Annotation.propagated,
-    ]),
+    labels: textChanges(object.metadata.labels, labels, earlier?.labels),
+    annotations: textChanges(object.metadata.annotations, annotations, earlierAnnotations),
   };
+}
+
+/** The patch that sets some labels or annotations, and takes back those that were set earlier and are not wanted now. */
+export function textChanges(present: Texts = {}, wanted: Texts, earlierKeys: string[] = []): object | undefined {
+  const dropped = earlierKeys.filter((key) => key in present && !(key in wanted)).map((key) => [key, null]);
+  const entries = [...dropped, ...Object.entries(wanted).filter(([key, value]) => present[key] !== value)];
+  return entries.length ? Object.fromEntries(entries) : undefined;
 }
 
 export function specChanges({ spec }: Machine, wanted: InPlaceSpec): object {

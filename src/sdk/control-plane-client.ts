@@ -181,10 +181,8 @@ export class ControlPlaneClient {
 
   private absence(): ControlPlaneError {
     const { namespace } = this.temporal.options;
-    return new ControlPlaneError(
-      'NotRunning',
-      `${this.title} has no running workflow in Temporal's namespace ${namespace}`,
-    );
+    const message = `${this.title} has no running workflow in Temporal's namespace ${namespace}`;
+    return new ControlPlaneError('NotRunning', message);
   }
 
   /**

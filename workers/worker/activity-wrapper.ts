@@ -42,13 +42,10 @@ export function wrapActivities(
         return result;
       } catch (error) {
         const [type, cause] = [failureType(error), causeOf(error)];
-        record('failed', { cause, permanent: type === 'Permanent' });
-        throw ApplicationFailure.create({
-          message: cause,
-          type,
-          nonRetryable: type === 'Permanent',
-          nextRetryDelay: retryDelayMs(error),
-        });
+        const permanent = type === 'Permanent';
+        record('failed', { cause, permanent });
+        const nextRetryDelay = retryDelayMs(error);
+        throw ApplicationFailure.create({ message: cause, type, nonRetryable: permanent, nextRetryDelay });
       } finally {
         clearInterval(heartbeats);
       }

@@ -14,15 +14,12 @@ import { type KubeOptions, withManagementToChange } from '../management.js';
 import { printLines } from '../output.js';
 
 export type Fault = 'power-off' | 'power-on' | 'cut-off' | 'heal';
+type Options = KubeOptions & { dir: string; timeout: number };
 
 const POLL_MS = 250;
 
 /** Acts on the host itself and not through an object, as a real fault does. The provider notices what it can. */
-export async function faultCommand(
-  fault: Fault,
-  name: string,
-  options: KubeOptions & { dir: string; timeout: number },
-): Promise<void> {
+export async function faultCommand(fault: Fault, name: string, options: Options): Promise<void> {
   const dir = resolve(options.dir);
   if (!options.kubeconfig && !existsSync(join(dir, 'env')))
     throw new InputError(`no quorate dev is running in ${dir}. Source the env file of one, or pass its --dir.`);

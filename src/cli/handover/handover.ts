@@ -48,11 +48,9 @@ const HEADLINES = {
   release: { done: 'released', ready: 'would be released', unchanged: "already upstream's" },
 };
 
-export async function handoverCommand(
-  verb: 'takeover' | 'release',
-  name: string | undefined,
-  options: Options,
-): Promise<void> {
+type Verb = keyof typeof HEADLINES;
+
+export async function handoverCommand(verb: Verb, name: string | undefined, options: Options): Promise<void> {
   const { selector, all, allNamespaces } = options;
   // An unset shell variable must not select everything.
   if ([name, selector, all].filter((given) => given !== undefined).length !== 1 || (name ?? selector)?.trim() === '')

@@ -8,6 +8,8 @@ import { connectThrough } from './proxy.js';
 const IDLE_MS = { first: 60_000, others: 15_000 };
 const TURN_MS = 40;
 
+type Connected = (error: unknown, socket?: Socket) => void;
+
 export interface Route {
   server: URL;
   proxy: URL | undefined;
@@ -75,10 +77,7 @@ export function agentFor({ server, proxy }: Route, options: AgentOptions = {}): 
   const agent = secure ? new TlsAgent(options) : new Agent(options);
   if (!proxy) return agent;
   return Object.assign(agent, {
-    createConnection(
-      request: RequestOptions & ConnectionOptions,
-      done: (error: unknown, socket?: Socket) => void,
-    ): void {
+    createConnection(request: RequestOptions & ConnectionOptions, done: Connected): void {
       connectThrough(proxy, server)
         .then((socket) => (secure ? connect({ ...request, socket }) : socket))
         .then((socket) => done(null, socket), done);

@@ -99,10 +99,9 @@ export class KubeClient implements Kube {
     const query = { ...selectors(selection), watch: 'true', allowWatchBookmarks: 'true', resourceVersion };
     const meter = new Meter(what, this.limitsOn(selection).bytes);
     const body = this.transport.watch({ path: pathOf(resource, selection), query }, { what, seconds, signal });
+    const events = objectsOf<WatchEvent<T> | { type: 'ERROR'; object: { code: number } }>(meter.over(body));
     try {
-      for await (const event of objectsOf<WatchEvent<T> | { type: 'ERROR'; object: { code: number } }>(
-        meter.over(body),
-      )) {
+      for await (const event of events) {
         if (event.type === 'ERROR') throw refusal(event.object.code, JSON.stringify(event.object));
         yield event;
       }

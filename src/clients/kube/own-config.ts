@@ -71,11 +71,8 @@ export function ownConfig(given: { kubeconfig?: string; context?: string }): Own
 
 function read(path: string, need: 'required' | 'optional'): KubeconfigFile[] {
   try {
-    const [document] = parseAllDocuments(legacyHookDecode(readFileSync(path)), {
-      merge: true,
-      uniqueKeys: false,
-      logLevel: 'error',
-    });
+    const text = legacyHookDecode(readFileSync(path));
+    const [document] = parseAllDocuments(text, { merge: true, uniqueKeys: false, logLevel: 'error' });
     const [fault] = document?.errors ?? [];
     // The parser's own message may quote a credential.
     if (fault) throw new Error(`it is not YAML at line ${fault.linePos?.[0].line} (${fault.code})`);

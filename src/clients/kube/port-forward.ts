@@ -74,10 +74,8 @@ export async function portForwardTls(
 
 /** Waits for a stream's event. Its error listener stays, since the stream may fail before the caller has added one. */
 function opening(stream: Duplex, event: string, failure: string): Promise<void> {
-  const overdue = setTimeout(
-    () => stream.destroy(new Error(`${failure} within ${REQUEST_DEADLINE_MS / 1000} s`)),
-    REQUEST_DEADLINE_MS,
-  );
+  const late = `${failure} within ${REQUEST_DEADLINE_MS / 1000} s`;
+  const overdue = setTimeout(() => stream.destroy(new Error(late)), REQUEST_DEADLINE_MS);
   return new Promise<void>((resolve, reject) => {
     stream.on('error', reject).once(event, resolve);
     stream.once('close', () => reject(new Error(`${failure} before the connection closed`)));

@@ -70,10 +70,8 @@ export async function connectThrough(proxy: URL, server: URL): Promise<Socket> {
   const tls = { servername: isIP(host) ? '' : host, rejectUnauthorized: true };
   const send = proxy.protocol === 'https:' ? requestHttps : requestHttp;
   const request = send({ host, port, ...tls, method: 'CONNECT', path, headers, agent: false });
-  const overdue = setTimeout(
-    () => request.destroy(new Error(`the proxy ${proxy.host} did not answer`)),
-    CONNECT_DEADLINE_MS,
-  );
+  const late = `the proxy ${proxy.host} did not answer`;
+  const overdue = setTimeout(() => request.destroy(new Error(late)), CONNECT_DEADLINE_MS);
   return new Promise<Socket>((resolve, reject) => {
     request.on('error', reject).on('connect', ({ statusCode }, socket) => {
       if (statusCode === 200) return resolve(socket);

@@ -32,10 +32,8 @@ export async function refusalIn(answer: Answer): Promise<KubeError> {
 export function refusal(status: number, body: string, retryAfter?: string): KubeError {
   const { reason, message, details } = parseStatus(body);
   // Validation errors repeat the rejected value, which may be a password or an inline file.
-  const valueless = message?.replace(
-    ANY_VALUE,
-    (_, lead: string, rest = '') => lead + rest.replace(QUOTED_VALUE, '$1'),
-  );
+  const withoutValue = (_: string, lead: string, rest = ''): string => lead + rest.replace(QUOTED_VALUE, '$1');
+  const valueless = message?.replace(ANY_VALUE, withoutValue);
   return new KubeError(
     status,
     reason ?? (status === 404 ? 'NotFound' : 'Unknown'),

@@ -62,10 +62,8 @@ export class WatchConnection {
       socket: proxy && (await connectThrough(proxy, server)),
       ALPNProtocols: ['h2', 'http/1.1'],
     }).on('error', () => {});
-    const overdue = setTimeout(
-      () => socket.destroy(new Error(`${server.origin} did not finish a TLS handshake`)),
-      HANDSHAKE_MS,
-    );
+    const late = `${server.origin} did not finish a TLS handshake`;
+    const overdue = setTimeout(() => socket.destroy(new Error(late)), HANDSHAKE_MS);
     await once(socket, 'secureConnect').finally(() => clearTimeout(overdue));
     return socket;
   }

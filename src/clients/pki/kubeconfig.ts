@@ -25,18 +25,16 @@ export function renderKubeconfig({ cluster, server, caCert, client, renews = '' 
   const user = `${cluster}-admin`;
   const context = `${user}@${cluster}`;
   const credentials = { 'client-certificate-data': base64(client.cert), 'client-key-data': base64(client.key) };
-  return stringify(
-    {
-      apiVersion: 'v1',
-      kind: 'Config',
-      clusters: [{ name: cluster, cluster: { server, ...route, 'certificate-authority-data': base64(caCert) } }],
-      users: [{ name: user, user: credentials }],
-      contexts: [{ name: context, context: { cluster, user } }],
-      'current-context': context,
-    },
-    // kubectl reads YAML 1.1, in which a cluster named `no` needs quotes.
-    { lineWidth: 0, version: '1.1' },
-  );
+  const config = {
+    apiVersion: 'v1',
+    kind: 'Config',
+    clusters: [{ name: cluster, cluster: { server, ...route, 'certificate-authority-data': base64(caCert) } }],
+    users: [{ name: user, user: credentials }],
+    contexts: [{ name: context, context: { cluster, user } }],
+    'current-context': context,
+  };
+  // kubectl reads YAML 1.1, in which a cluster named `no` needs quotes.
+  return stringify(config, { lineWidth: 0, version: '1.1' });
 }
 
 /** Undefined for text that is not a usable kubeconfig. `notAfter` is absent without a readable client certificate. */

@@ -128,13 +128,11 @@ function joined(snapshot: Snapshot, s: ControlPlaneState, replica: Replica): Sna
   // A learner has no name until it has started, and without an address it matches no Machine.
   const learner = replica.member ?? s.unmatchedMembers.find(({ member }) => member.isLearner && !member.name)?.member;
   const member: Member = { id: learner?.id ?? name, name, health: 'healthy', connected: true };
-  return inEtcd(
-    inWorkload(inManagement(snapshot, [patching(replica.machine, patch)]), [node, ...pods].map(creating)),
-    ({ leaderId, members }) => ({
-      leaderId: members.length === 0 ? member.id : leaderId,
-      members: [...members.filter(({ id }) => id !== member.id), member],
-    }),
-  );
+  const linked = inManagement(snapshot, [patching(replica.machine, patch)]);
+  return inEtcd(inWorkload(linked, [node, ...pods].map(creating)), ({ leaderId, members }) => ({
+    leaderId: members.length === 0 ? member.id : leaderId,
+    members: [...members.filter(({ id }) => id !== member.id), member],
+  }));
 }
 
 function deletionOf({ machine }: Replica): object[] {

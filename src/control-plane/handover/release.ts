@@ -34,13 +34,10 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
   }
 
   const task = liveTask({ plane, now });
-  if (task)
-    return {
-      action: 'refuse',
-      reasons: [
-        `${task.summary} Upstream would not wait for that, so let it end first, and cancel its request if more is to come.`,
-      ],
-    };
+  if (task) {
+    const reason = `${task.summary} Upstream would not wait for that, so let it end first, and cancel its request if more is to come.`;
+    return { action: 'refuse', reasons: [reason] };
+  }
 
   const intent = unexpiredIntent(plane, now);
   if (intent) {
@@ -61,11 +58,8 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
   // A claim and this write are conditional on the same resource version, so only one of them lands.
   const present = PASSING.filter((name) => hasAnnotation(plane, name));
   const dropped = Object.fromEntries(present.map((name) => [name, null]));
-  if (present.length > 0)
-    return {
-      action: 'write',
-      edit: annotating(recorded ? { ...dropped, [Annotation.handover]: 'release' } : dropped),
-    };
+  const annotations = recorded ? { ...dropped, [Annotation.handover]: 'release' } : dropped;
+  if (present.length > 0) return { action: 'write', edit: annotating(annotations) };
 
   // Last, since Quorate writes them for as long as the control plane is its own.
   return edit ? { action: 'write', edit } : { action: 'done' };

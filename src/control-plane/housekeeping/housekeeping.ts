@@ -130,12 +130,10 @@ function needsRevocation(s: ControlPlaneState, replica: Replica): boolean {
 
 export function updateTriggerOf(s: ControlPlaneState, next: Next): UpdateTrigger | undefined {
   const { stamp, sibling } = specFor(s, next);
-  if (next.action === 'createMachine')
-    return {
-      moment: 'beforeJoin',
-      stamp,
-      changing: !sibling && s.replicas.some((one) => s.upToDate.get(one)?.changed.length),
-    };
+  if (next.action === 'createMachine') {
+    const changing = !sibling && s.replicas.some((one) => s.upToDate.get(one)?.changed.length);
+    return { moment: 'beforeJoin', stamp, changing };
+  }
   // Under a live intent a Machine may still appear, and needs the configuration that was written for it.
   if ((next.action !== 'none' && !next.idle) || liveIntent(s)) return undefined;
   // Names and addresses alone may be those of another cluster.
@@ -165,13 +163,10 @@ export function workloadTasks(s: ControlPlaneState, next: Next): { housekeeping:
       !hasAnnotation(replica.config, Annotation.certificatesExpiry) &&
       servesApi(s, replica),
   );
+  const unrevoked = s.replicas.filter((replica) => needsRevocation(s, replica));
   const housekeeping = [
     ...allowed.map(({ name, summary }) => ({ name, summary, prerequisite: trigger?.moment === 'beforeJoin' })),
-    ...forMachines(
-      'revokeToken',
-      'Revoke the join token of',
-      s.replicas.filter((replica) => needsRevocation(s, replica)),
-    ),
+    ...forMachines('revokeToken', 'Revoke the join token of', unrevoked),
     ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
     ...(next.action === 'removeMember' ? moveLeaderFrom(s, next.memberId) : []),
     ...nodeTasks(s, next),

@@ -13,14 +13,10 @@ import { abandonedNode, isSilent, unclaimedNodes } from '../model/unclaimed.js';
 /** On a reused host the old Node has the new Machine fail its health check. */
 export function nodeTasks(s: ControlPlaneState, { action, machine }: Next): Housekeeping[] {
   if (alarm(s)) return [];
-  const deletion = (node: Node, why: string, prerequisite: boolean): Housekeeping[] => [
-    {
-      name: 'deleteNode',
-      summary: `Delete Node ${node.metadata.name}: ${why}`,
-      prerequisite,
-      effects: [{ verb: 'delete', object: node, inWorkload: true }],
-    },
-  ];
+  const deletion = (node: Node, why: string, prerequisite: boolean): Housekeeping[] => {
+    const effects: Housekeeping['effects'] = [{ verb: 'delete', object: node, inWorkload: true }];
+    return [{ name: 'deleteNode', summary: `Delete Node ${node.metadata.name}: ${why}`, prerequisite, effects }];
+  };
   const departing = s.replicas.find(({ name }) => name === machine && action === 'releaseMachine');
   if (departing?.node && departing.joined && !isDeleting(departing.node)) {
     if (departing.unlinked)

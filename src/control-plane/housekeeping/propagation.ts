@@ -14,15 +14,10 @@ export function propagationWrites(s: ControlPlaneState): Write[] {
   const ofReplica = ({ machine, config, host, deleting }: Replica): (Write | undefined)[] => {
     // A Machine that is being deleted still takes new timeouts, which is how a stuck drain is ended.
     if (deleting) return [patch(machine, {}, specChanges(machine, whileDeleting))];
+    const metadata = metadataChanges(machine, labels, { ...annotations, [s.distro.hook]: '' });
+    const ownerReferences = isDeleting(s.plane) ? undefined : ownersWith(machine, asController(s.plane));
     return [
-      patch(
-        machine,
-        {
-          ...metadataChanges(machine, labels, { ...annotations, [s.distro.hook]: '' }),
-          ownerReferences: isDeleting(s.plane) ? undefined : ownersWith(machine, asController(s.plane)),
-        },
-        specChanges(machine, spec),
-      ),
+      patch(machine, { ...metadata, ownerReferences }, specChanges(machine, spec)),
       ...[config, host].map((object) => object && patch(object, metadataChanges(object, labels, annotations))),
     ];
   };

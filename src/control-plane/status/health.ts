@@ -60,21 +60,17 @@ function etcd(s: ControlPlaneState, machines: MachineReport[]): DesiredCondition
   if (!s.initialized || !s.etcd) return early(ETCD);
   if (!s.etcd.known) return stands(s, ETCD, s.etcd);
   const unmatched = s.joining.length ? [] : s.unmatchedMembers;
-  return summary(
-    ETCD,
-    machines,
-    [MEMBER_HEALTHY],
-    [
-      ...(hasQuorum(s.etcd.value) ? [] : ['etcd has no quorum']),
-      // That of a Machine on its way in or out stops writes like any other.
-      ...s.etcd.value.members.flatMap((member) =>
-        member.alarms?.length && !machines.some(({ replica }) => replica.member === member)
-          ? `Member ${labelOf(member)} has the alarm ${member.alarms.join(', ')}`
-          : [],
-      ),
-      ...unmatched.map(({ member }) => `Member ${labelOf(member)} belongs to no Machine`),
-    ],
-  );
+  const faults = [
+    ...(hasQuorum(s.etcd.value) ? [] : ['etcd has no quorum']),
+    // That of a Machine on its way in or out stops writes like any other.
+    ...s.etcd.value.members.flatMap((member) =>
+      member.alarms?.length && !machines.some(({ replica }) => replica.member === member)
+        ? `Member ${labelOf(member)} has the alarm ${member.alarms.join(', ')}`
+        : [],
+    ),
+    ...unmatched.map(({ member }) => `Member ${labelOf(member)} belongs to no Machine`),
+  ];
+  return summary(ETCD, machines, [MEMBER_HEALTHY], faults);
 }
 
 function tolerance(s: ControlPlaneState, machines: MachineReport[]): DesiredCondition {

@@ -34,9 +34,7 @@ export function lossSentence(plane: ControlPlane): string {
 
 /** Quorate's other conditions go, since nothing keeps them true any more. */
 export function conditionsAfterLoss(plane: ControlPlane, now: number): Condition[] {
-  return withConditions(
-    plane,
-    [newCondition(HANDOVER_CONDITION, false, HANDOVER_LOST, lossSentence(plane))],
-    now,
-  ).filter(({ type }) => type === HANDOVER_CONDITION || !OWN_CONDITIONS.includes(type));
+  const lost = newCondition(HANDOVER_CONDITION, false, HANDOVER_LOST, lossSentence(plane));
+  const conditions = withConditions(plane, [lost], now);
+  return conditions.filter(({ type }) => type === HANDOVER_CONDITION || !OWN_CONDITIONS.includes(type));
 }

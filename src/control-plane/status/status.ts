@@ -161,6 +161,7 @@ function operationConditions(s: ControlPlaneState, next: Next, ready: MachineRep
   const unready = replicas.filter((replica) => !ready.some((one) => one.replica === replica));
   const unknown =
     unready.length > 0 && unready.every(({ machine }) => conditionOf(machine, 'Ready')?.status === 'Unknown');
+  const lastSeen = unknown ? unknownAmong(replicas.map(({ machine }) => machine))?.sentence : undefined;
   const behind = replicas.filter((replica) => !isUpToDate(s, replica));
   const toRemediate = replicas.filter(needsRemediation);
   const scaling = `Scaling from ${replicas.length} to ${wanted} replicas`;
@@ -173,12 +174,7 @@ function operationConditions(s: ControlPlaneState, next: Next, ready: MachineRep
   return [
     newCondition('Initialized', s.initialized, s.initialized ? 'Initialized' : 'NotInitialized'),
     unknown
-      ? newCondition(
-          'MachinesReady',
-          undefined,
-          'ReadyUnknown',
-          unknownAmong(replicas.map(({ machine }) => machine))?.sentence ?? `Readiness unknown: ${names(unready)}`,
-        )
+      ? newCondition('MachinesReady', undefined, 'ReadyUnknown', lastSeen ?? `Readiness unknown: ${names(unready)}`)
       : ofAll('MachinesReady', 'Ready', unready, 'Not ready'),
     ...(s.unsure.length > 0
       ? []

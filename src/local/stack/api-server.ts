@@ -75,23 +75,19 @@ export async function startApiServer(dir: string, moreFlags: string[] = []): Pro
   });
 
   return startTogether(async (add) => {
-    add(
-      await startServer({
-        name: 'etcd',
-        command: [join(bin, 'etcd'), ...etcdFlags, ...mutualTls(''), ...mutualTls('peer-')],
-        logPath: join(dir, 'etcd.log'),
-      }),
-    );
-    add(
-      await startServer({
-        name: 'kube-apiserver',
-        command: [join(bin, 'kube-apiserver'), ...apiServerFlags, ...moreFlags],
-        logPath: join(dir, 'kube-apiserver.log'),
-        // On SIGTERM it waits up to a minute for open watches.
-        stopWith: 'SIGKILL',
-        probe: () => ready(client),
-      }),
-    );
+    await startServer({
+      name: 'etcd',
+      command: [join(bin, 'etcd'), ...etcdFlags, ...mutualTls(''), ...mutualTls('peer-')],
+      logPath: join(dir, 'etcd.log'),
+    }).then(add);
+    await startServer({
+      name: 'kube-apiserver',
+      command: [join(bin, 'kube-apiserver'), ...apiServerFlags, ...moreFlags],
+      logPath: join(dir, 'kube-apiserver.log'),
+      // On SIGTERM it waits up to a minute for open watches.
+      stopWith: 'SIGKILL',
+      probe: () => ready(client),
+    }).then(add);
     return { url, ca, kubeconfig, kubeconfigPath, client };
   });
 }

@@ -11,6 +11,8 @@ export interface SecretKey {
   key: string;
 }
 
+type CertificateFile = { path: string; source: SecretKey };
+
 interface Boot {
   spec: HostSpec;
   clusterName: string;
@@ -47,10 +49,7 @@ export function secretsNeeded(spec: KubeadmConfigSpec, clusterName: string, cont
   ];
 }
 
-function certificateFiles(
-  { clusterConfiguration }: KubeadmConfigSpec,
-  clusterName: string,
-): { path: string; source: SecretKey }[] {
+function certificateFiles({ clusterConfiguration }: KubeadmConfigSpec, clusterName: string): CertificateFile[] {
   const within = (file: string): string =>
     posix.join(clusterConfiguration?.certificatesDir || '/etc/kubernetes/pki', file);
   const external = clusterConfiguration?.etcd?.external;

@@ -33,10 +33,9 @@ type PlaneStatus = ControlPlaneStatus & {
 const PROBE = 'RemoteConnectionProbe';
 const GATES = ['InfrastructureReady', 'ControlPlaneAvailable', 'WorkersAvailable', PROBE];
 
-export function clusterStatus(
-  view: ClusterView,
-  deleting: DesiredCondition,
-): { status: Status; desiredConditions: DesiredCondition[]; available: DesiredCondition } {
+type Report = { status: Status; desiredConditions: DesiredCondition[]; available: DesiredCondition };
+
+export function clusterStatus(view: ClusterView, deleting: DesiredCondition): Report {
   const { cluster, infrastructure, plane, machines, pools, now } = view;
   const reported = plane?.object && planeStatus(plane);
   // Both flags latch: the bootstrap role would run `kubeadm init` again for a cluster that forgot.

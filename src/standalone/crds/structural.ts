@@ -14,10 +14,8 @@ export function structuralSchema(schema: z.ZodType, longestName?: number): OpenA
   const root = z.toJSONSchema(schema, { target: 'openapi-3.0' });
   // The API server has its own rules for metadata, and takes others only for the name.
   const properties = longestName ? { name: { type: 'string', maxLength: longestName } as const } : undefined;
-  return structural({
-    ...root,
-    properties: { ...root.properties, metadata: { type: 'object', ...(properties && { properties }) } },
-  });
+  const metadata = { type: 'object', ...(properties && { properties }) } as const;
+  return structural({ ...root, properties: { ...root.properties, metadata } });
 }
 
 function structural(schema: JsonSchema | boolean): OpenApi {

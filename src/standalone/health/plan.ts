@@ -73,14 +73,11 @@ function examine({ check, others, machines, now }: HealthView, cluster: Cluster,
   const marks = targets.flatMap(({ machine, name, worst }) => {
     if (worst && worst.failsAt > now) return [];
     // Two checks on one Machine must not take turns, so one that fails it has the say.
-    const overruled =
-      (!worst || isFalse(machine, SUCCEEDED)) &&
-      others.some(
-        (other) =>
-          covers(other, machine) &&
-          !refusalOf(other) &&
-          symptomsOf(other, machine, cluster, nodes).some(({ failsAt }) => failsAt <= now),
-      );
+    const failsIt = (other: MachineHealthCheck): boolean =>
+      covers(other, machine) &&
+      !refusalOf(other) &&
+      symptomsOf(other, machine, cluster, nodes).some(({ failsAt }) => failsAt <= now);
+    const overruled = (!worst || isFalse(machine, SUCCEEDED)) && others.some(failsIt);
     const result = newCondition(SUCCEEDED, !worst, worst?.reason ?? SUCCEEDED, worst?.message);
     // Once it is False, the condition belongs to the Machine's owner.
     const asks = worst && allowed && !isFalse(machine, REMEDIATED);

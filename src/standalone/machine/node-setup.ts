@@ -2,6 +2,7 @@ import { type Node, Nodes, type Taint } from '../../api/core.js';
 import type { Machine } from '../../api/machine.js';
 import { annotationOf, controllerOf } from '../../api/objects.js';
 import { same } from '../../objects/compare.js';
+import { textChanges } from '../../objects/metadata.js';
 import type { Effect } from '../plan.js';
 
 type Texts = Record<string, string>;
@@ -33,8 +34,8 @@ export function nodeSetup(machine: Machine, node: Node): Effect | undefined {
     [note('taints-from-machine')]: always.map(idOf).sort().join(),
   };
   const metadata = {
-    labels: changes(node.metadata.labels, labels, copied('labels')),
-    annotations: changes(node.metadata.annotations, { ...annotations, ...notes }, copied('annotations')),
+    labels: textChanges(node.metadata.labels, labels, copied('labels')),
+    annotations: textChanges(node.metadata.annotations, { ...annotations, ...notes }, copied('annotations')),
   };
 
   const present = node.spec?.taints ?? [];
@@ -60,12 +61,4 @@ function idOf({ key, effect }: Taint): string {
 
 function matching(texts: Texts = {}, pattern: RegExp): Texts {
   return Object.fromEntries(Object.entries(texts).filter(([key]) => pattern.test(key)));
-}
-
-function changes(present: Texts = {}, wanted: Texts, earlier: string[] = []): object | undefined {
-  const entries = [
-    ...earlier.filter((key) => key in present && !(key in wanted)).map((key) => [key, null]),
-    ...Object.entries(wanted).filter(([key, value]) => present[key] !== value),
-  ];
-  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
 }

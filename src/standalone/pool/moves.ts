@@ -1,6 +1,7 @@
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
+import { byRank } from '../../objects/compare.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { type Next, wait } from '../../objects/step.js';
 import { timeOf } from '../plan.js';
@@ -107,17 +108,15 @@ function excess(poolState: PoolState): Removal {
 /** Those that a person or cluster-autoscaler chose, then the least useful, the oldest revision, and `deletion.order`. */
 function inOrderOfLeaving({ pool, target }: PoolState, workers: Worker[]): Worker[] {
   const direction = { Oldest: 1, Newest: -1, Random: 0 }[pool.spec.deletion?.order ?? 'Random'];
-  const keys: ((worker: Worker) => number)[] = [
-    (worker) => Number(!isChosen(worker)),
-    (worker) => Number(isUp(worker)),
-    ({ serves }) => Number(serves),
-    ({ set }) => Number(set === target),
-    ({ set }) => revisionOf(set),
-    (worker) => direction * createdAtOf(worker),
+  const rank = (worker: Worker): number[] => [
+    Number(!isChosen(worker)),
+    Number(isUp(worker)),
+    Number(worker.serves),
+    Number(worker.set === target),
+    revisionOf(worker.set),
+    direction * createdAtOf(worker),
   ];
-  return workers.toSorted(
-    (a, b) => keys.map((key) => key(a) - key(b)).find((order) => order !== 0) ?? a.name.localeCompare(b.name),
-  );
+  return workers.toSorted((a, b) => byRank(rank(a), rank(b)) || a.name.localeCompare(b.name));
 }
 
 function createdAtOf({ machine }: Worker): number {

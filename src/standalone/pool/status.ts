@@ -23,10 +23,9 @@ import { namesOf, type PoolState, type Worker } from './state.js';
 // Readiness is taken from the Machines, whose conditions stand through an outage. Being up to date is worked out from
 // the spec that was just read, so a new generation never appears beside the old one's count.
 
-export function poolStatus(
-  poolState: PoolState,
-  held: Next | undefined,
-): { status: MachineDeployment['status']; desiredConditions: DesiredCondition[] } {
+type Report = { status: MachineDeployment['status']; desiredConditions: DesiredCondition[] };
+
+export function poolStatus(poolState: PoolState, held: Next | undefined): Report {
   const { pool, workers, limits } = poolState;
   const wanted = isDeleting(pool) ? 0 : limits.replicas;
   const counts = countsOf(workers);

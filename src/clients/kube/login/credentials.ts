@@ -83,14 +83,12 @@ function impersonation(user: Access['user']): OutgoingHttpHeaders {
   // Node sends a header's characters as single bytes, and the server reads UTF-8.
   const bytes = (value: string): string => Buffer.from(value).toString('latin1');
   const escaped = (key: string): string => encodeURIComponent(key).replaceAll('(', '%28').replaceAll(')', '%29');
+  const extras = Object.entries(user['as-user-extra'] ?? {});
   const lists: [string, string[]][] = [
     ['user', [user.as]],
     ['uid', user['as-uid'] ? [user['as-uid']] : []],
     ['group', user['as-groups'] ?? []],
-    ...Object.entries(user['as-user-extra'] ?? {}).map(([key, values]): [string, string[]] => [
-      `extra-${escaped(key)}`,
-      values,
-    ]),
+    ...extras.map(([key, values]): [string, string[]] => [`extra-${escaped(key)}`, values]),
   ];
   return Object.fromEntries(
     lists.filter(([, values]) => values.length > 0).map(([name, values]) => [`impersonate-${name}`, values.map(bytes)]),

@@ -109,17 +109,10 @@ function leaveLoadBalancer(s: ControlPlaneState): Housekeeping[] {
   if (machine.status?.nodeRef && s.active.length > 0 && !s.workload.known) return [];
   const labels = { [EXCLUDED]: 'true' };
   const marked = node && s.active.some((other) => servesApi(s, other));
-  return [
-    {
-      name: 'leaveLoadBalancer',
-      summary: marked ? `Take ${name} out of its load balancers` : `Let ${name} drain, with its Node as it is`,
-      prerequisite: false,
-      effects: [
-        ...(marked
-          ? [{ verb: 'patch', object: node, patch: { metadata: { labels } }, inWorkload: true } as const]
-          : []),
-        annotate(machine, { [Rke2Hook.loadBalancer]: null }),
-      ],
-    },
-  ];
+  const marking: Write[] = marked
+    ? [{ verb: 'patch', object: node, patch: { metadata: { labels } }, inWorkload: true }]
+    : [];
+  const effects = [...marking, annotate(machine, { [Rke2Hook.loadBalancer]: null })];
+  const summary = marked ? `Take ${name} out of its load balancers` : `Let ${name} drain, with its Node as it is`;
+  return [{ name: 'leaveLoadBalancer', summary, prerequisite: false, effects }];
 }

@@ -44,24 +44,18 @@ function rewritten(object: KubeObject, annotation: string, rewrite: (text: strin
   return { ...object, metadata: { ...object.metadata, annotations } };
 }
 
-const hideInPlane = memoize((spec: RKE2ControlPlane['spec']): object =>
-  Object.fromEntries(
-    Object.entries(spec).map(([key, value]) => [
-      key,
-      BOOTSTRAP_FIELDS.includes(key) ? hide(value, SECRET_KEYS.has(key)) : value,
-    ]),
-  ),
-);
+const hideInPlane = memoize((spec: RKE2ControlPlane['spec']): object => {
+  const shown = (key: string, value: unknown): unknown =>
+    BOOTSTRAP_FIELDS.includes(key) ? hide(value, SECRET_KEYS.has(key)) : value;
+  return Object.fromEntries(Object.entries(spec).map(([key, value]) => [key, shown(key, value)]));
+});
 
 function hide(value: unknown, secret = false): unknown {
   if (typeof value === 'string') return secret ? digest(value) : value;
   if (Array.isArray(value)) return value.map((item) => hide(item, secret));
   if (!isRecord(value)) return value;
   // Quorate writes a Node's annotations from what it has observed, and anybody who can read the Node sees them.
-  return Object.fromEntries(
-    Object.entries(value).map(([key, item]) => [
-      key,
-      key === 'nodeAnnotations' ? item : hide(item, secret || SECRET_KEYS.has(key)),
-    ]),
-  );
+  const shown = (key: string, item: unknown): unknown =>
+    key === 'nodeAnnotations' ? item : hide(item, secret || SECRET_KEYS.has(key));
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, shown(key, item)]));
 }
