@@ -114,14 +114,17 @@ export class TaskQueue {
     await this.call(() => this.client.workflow.signalWithStart(workflowType, { ...start, args: [argument] }));
   }
 
-  /** In their turn, once they can be listed. A signal that fails is tried again, unless its workflow has ended. */
+  /** It starts nothing. A signal that fails is tried again, unless its workflow has ended. */
+  signalInTurn(id: string, stillDue = (): boolean => true): void {
+    const signal = (): Promise<void> =>
+      this.call(() => this.client.workflow.getHandle(id).signal(WAKE)).catch((error) => {
+        if (!(error instanceof WorkflowNotFoundError)) this.signalInTurn(id, stillDue);
+      });
+    this.backlog.add(`signal ${id}`, () => stillDue() && signal());
+  }
+
+  /** In their turn, once they can be listed. */
   async wakeRunning(): Promise<void> {
-    const wakeInTurn = (id: string): void =>
-      this.backlog.add(`signal ${id}`, () =>
-        this.call(() => this.client.workflow.getHandle(id).signal(WAKE)).catch((error) => {
-          if (!(error instanceof WorkflowNotFoundError)) wakeInTurn(id);
-        }),
-      );
     // The signals follow the list that is being waited for, so they serve this call too.
     if (this.wakingAll) return;
     this.wakingAll = true;
@@ -129,7 +132,7 @@ export class TaskQueue {
     let ids = await this.running();
     while (!ids && (await sleep(LIST_AGAIN_MS, true, { signal }).catch(() => false))) ids = await this.running();
     this.wakingAll = false;
-    for (const id of ids ?? []) wakeInTurn(id);
+    for (const id of ids ?? []) this.signalInTurn(id);
   }
 
   async register(attributes: SearchAttributes, afterOutage: boolean): Promise<void> {

@@ -107,10 +107,34 @@ test('without Temporal both are alive but unready, and afterwards the worker has
 
 test('another watcher takes back what the one before it said of the outage', async () => {
   expect(await outage()).toBeDefined();
-  const transferee = await site.run(['--only=watcher', '--namespace=ours']);
+  const successor = await site.run(['--only=watcher', '--namespace=ours']);
   await until(async () => expect(await outage()).toBeUndefined());
   expect(conditionOf(await plane('ours'), 'Waiting')?.status).toBe('True');
-  expect(await transferee.stop()).toBe(0);
+  expect(await successor.stop()).toBe(0);
+});
+
+test('a watcher ends the workflow of a control plane that went while none ran', async () => {
+  const { apiVersion, kind, spec } = await plane('ours');
+  const key = { namespace: 'ours', name: 'b' };
+  const first = await site.run(['--only=watcher', '--namespace=ours']);
+  const made = await site.management.create(KubeadmControlPlanes, { apiVersion, kind, metadata: key, spec });
+  await until(async () =>
+    expect((await site.management.get(KubeadmControlPlanes, key)).metadata.finalizers).toHaveLength(1),
+  );
+  expect(await first.stop()).toBe(0);
+  const query = `WorkflowId STARTS_WITH "controlPlane/ours/b/${made.metadata.uid}"`;
+  const statuses = async () => {
+    const found = [];
+    for await (const { status } of site.temporal.workflow.list({ query })) found.push(status.name);
+    return found;
+  };
+  await until(async () => expect(await statuses()).toContain('RUNNING'));
+  await site.management.patch(KubeadmControlPlanes, key, { metadata: { finalizers: null } });
+  await site.management.delete(KubeadmControlPlanes, key);
+
+  const second = await site.run(['--only=watcher', '--namespace=ours']);
+  await until(async () => expect(await statuses()).not.toContain('RUNNING'));
+  expect(await second.stop()).toBe(0);
 });
 
 test('the worker stops on SIGTERM, and no log holds the key', async () => {

@@ -144,13 +144,13 @@ test('Quorate upgrades the cluster that it runs in, and its pods are drained on 
   await site.kubectl(['patch', 'kcp', PLANE, '--type=merge', '-p', JSON.stringify({ spec: { version: NEW } })]);
   expect((await settled()).status.version).toBe(NEW);
 
-  const [transferee, ...others] = await machineNames();
+  const [successor, ...others] = await machineNames();
   expect(others).toEqual([]);
-  expect(transferee).not.toBe(first);
+  expect(successor).not.toBe(first);
   expect(await site.management.list(Nodes)).toMatchObject([
-    { metadata: { name: transferee }, status: { nodeInfo: { kubeletVersion: NEW } } },
+    { metadata: { name: successor }, status: { nodeInfo: { kubeletVersion: NEW } } },
   ]);
-  await expect.poll(() => etcdMembers(site.dir), SOON).toMatchObject([{ name: transferee, isLearner: false }]);
+  await expect.poll(() => etcdMembers(site.dir), SOON).toMatchObject([{ name: successor, isLearner: false }]);
 
   // Each was evicted while another was ready, and ended by itself.
   expect([...gone.keys()].sort()).toEqual(before);
@@ -159,7 +159,7 @@ test('Quorate upgrades the cluster that it runs in, and its pods are drained on 
     expect(readyAtEviction.get(name)).toBe(1);
     expect(pod.status.containerStatuses).toMatchObject([{ restartCount: 0, state: { terminated: { exitCode: 0 } } }]);
   }
-  const running = { spec: { nodeName: transferee }, status: { containerStatuses: [{ ready: true, restartCount: 0 }] } };
+  const running = { spec: { nodeName: successor }, status: { containerStatuses: [{ ready: true, restartCount: 0 }] } };
   await expect.poll(quoratePods, SOON).toMatchObject([running, running]);
 
   // The old pods began the rollout, and the new ones finished it.

@@ -62,20 +62,20 @@ async function rollWith(fault: (release: ReturnType<Gate['close']>) => Promise<v
   await edge.edit({ kubeadmConfigSpec: { clusterConfiguration: { apiServer } } });
   await onceBegun();
   await release.reached();
-  const [transferee = ''] = (await edge.machineNames()).filter((name) => name !== old);
-  expect(await members()).toEqual([transferee]);
-  expect([...edge.workload.hosts.keys()]).toEqual([old, transferee]);
+  const [successor = ''] = (await edge.machineNames()).filter((name) => name !== old);
+  expect(await members()).toEqual([successor]);
+  expect([...edge.workload.hosts.keys()]).toEqual([old, successor]);
   const stored = await edge.workload.kube.get(ConfigMaps, { namespace: 'kube-system', name: 'kubeadm-config' });
   expect(parse(stored.data.ClusterConfiguration)).toMatchObject({ apiServer });
 
   await fault(release);
   await edge.settled();
   for (const resource of PARTS) {
-    expect(await edge.everMade(resource)).toEqual([...earlier, transferee]);
-    expect(names(await site.management.list(resource, { namespace: 'edge' }))).toEqual([transferee]);
+    expect(await edge.everMade(resource)).toEqual([...earlier, successor]);
+    expect(names(await site.management.list(resource, { namespace: 'edge' }))).toEqual([successor]);
   }
-  expect(await members()).toEqual([transferee]);
-  expect(names(await edge.workload.kube.list(Nodes))).toEqual([transferee]);
+  expect(await members()).toEqual([successor]);
+  expect(names(await edge.workload.kube.list(Nodes))).toEqual([successor]);
   expect(await edge.workload.etcd.ctl(['get', 'written-on', '--print-value-only'])).toBe(old);
   expect(ca).toBeDefined();
   expect(await authority()).toEqual(ca);

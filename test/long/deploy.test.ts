@@ -243,20 +243,20 @@ describe("a control plane's life under the roles", () => {
       events.map((e) => e[kind]).find((one) => one?.scheduledEventId.equals(scheduled.eventId));
     expect(ofStep('activityTaskStartedEventAttributes')).toMatchObject({ identity, attempt });
     expect(ofStep('activityTaskCompletedEventAttributes')).toMatchObject({ identity });
-    const [transferee] = await edge.machineNames();
+    const [successor] = await edge.machineNames();
     for (const resource of [Machines, KubeadmConfigs, MetalMachines])
-      expect(await edge.everMade(resource)).toEqual([old, transferee]);
-    expect((await edge.workload.etcd.list()).map(({ name }) => name)).toEqual([transferee]);
+      expect(await edge.everMade(resource)).toEqual([old, successor]);
+    expect((await edge.workload.etcd.list()).map(({ name }) => name)).toEqual([successor]);
   });
 
   test('each change, and the start and end of each operation, has left an Event on the control plane', async () => {
-    const [old, transferee] = await edge.everMade(Machines);
+    const [old, successor] = await edge.everMade(Machines);
     const fields = { 'involvedObject.uid': (await edge.plane()).metadata.uid };
     await until(async () => {
       const events = await site.management.list(Events, { namespace: 'edge', fields });
       const said = (wanted: string) =>
         events.flatMap(({ reason, message }) => (reason === wanted ? message : [])).toSorted();
-      expect(said('MachineCreated').map((message) => message.split(':')[0])).toEqual([old, transferee].toSorted());
+      expect(said('MachineCreated').map((message) => message.split(':')[0])).toEqual([old, successor].toSorted());
       for (const reason of ['MachineDeleted', 'MemberRemoved', 'MachineReleased'])
         expect(said(reason)).toEqual([expect.stringContaining(old)]);
       // A member that is slow to answer may interrupt either with another operation, so there can be more.
@@ -296,10 +296,10 @@ describe("a control plane's life under the roles", () => {
     for (const name of absent) expect(text).toContain(`# TYPE ${name} gauge`);
 
     const expiries = text.matchAll(/^quorate_certificate_expiry.*certificate="(\w+)",object="(.*)"} (\d+)$/gm);
-    const [transferee] = await edge.machineNames();
+    const [successor] = await edge.machineNames();
     const lasting = [...expiries].filter(([, , , at]) => Number(at) * 1000 > Date.now());
     expect(lasting.map(([, certificate, object]) => `${certificate} ${object}`)).toEqual([
-      `machine ${transferee}`,
+      `machine ${successor}`,
       'ca edge-ca',
       'ca edge-etcd',
       'ca edge-proxy',

@@ -17,10 +17,15 @@ export class Entities {
   private readonly limiter = new SharedRateLimiter();
   /** How often in a row a wake-up has failed while Temporal was up. */
   private readonly failures = new Map<string, number>();
+  /** Those that the last sweep found running with no object. */
+  private unwanted = new Set<string>();
   private pings = 0;
 
   constructor(
-    private readonly queue: Pick<TaskQueue, 'name' | 'problem' | 'running' | 'isRunning' | 'wakeOrStart'>,
+    private readonly queue: Pick<
+      TaskQueue,
+      'name' | 'problem' | 'running' | 'isRunning' | 'wakeOrStart' | 'signalInTurn'
+    >,
     private readonly backlog: Watching['backlog'],
     private readonly log: Logger,
     private readonly signal: AbortSignal,
@@ -52,10 +57,18 @@ export class Entities {
     const unlisted = new Set(this.wanted.keys());
     const listed = await this.queue.running();
     for (const id of listed ?? []) unlisted.delete(id);
+    if (listed) this.wakeUnwanted(listed);
     for (const id of unlisted) {
       this.backlog.add(`check ${id}`, () => this.startIfMissing(id));
       if (listed) this.backlog.prioritize(`check ${id}`);
     }
+  }
+
+  /** An object may have gone while no watcher ran. Once each, since another watcher's idle workflow is listed too. */
+  private wakeUnwanted(listed: string[]): void {
+    const unwanted = listed.filter((id) => !this.wanted.has(id));
+    for (const id of unwanted) if (!this.unwanted.has(id)) this.queue.signalInTurn(id, () => !this.wanted.has(id));
+    this.unwanted = new Set(unwanted);
   }
 
   /** The list may be far behind, or not to be had. After a failure, the next sweep asks again. */

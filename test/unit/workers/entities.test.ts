@@ -10,6 +10,7 @@ async function fleet(listed: string[] | undefined) {
     name: 'queue',
     running: async () => listed?.map((name) => `pool/edge/${name}/uid@queue`),
     isRunning: vi.fn(async (id: string) => !id.includes('ended')),
+    signalInTurn: vi.fn(),
     wakeOrStart: async (_id, _type, { name }) => void woken.push(name),
   };
   const backlog = { add: (_, job) => job(), prioritize() {}, drop() {} };
@@ -28,4 +29,14 @@ test.each([
   for (let pings = 0; pings < 15; pings++) await entities.keepRunning(false);
   await vi.waitFor(() => expect(woken.slice(2)).toEqual(['ended']), 60_000);
   expect(queue.isRunning).toHaveBeenCalledTimes(described);
+});
+
+test('a workflow whose object has gone is woken once, and not if the object has turned up meanwhile', async () => {
+  const { entities, queue } = await fleet(['running', 'ended', 'deleted']);
+  for (let pings = 0; pings < 45; pings++) await entities.keepRunning(false);
+  expect(queue.signalInTurn.mock.calls).toEqual([['pool/edge/deleted/uid@queue', expect.any(Function)]]);
+  const [[, stillDue]] = queue.signalInTurn.mock.calls;
+  expect(stillDue()).toBe(true);
+  entities.wake('pool', { namespace: 'edge', name: 'deleted', uid: 'uid' });
+  expect(stillDue()).toBe(false);
 });
