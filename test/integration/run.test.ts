@@ -128,11 +128,17 @@ test('a watcher ends the workflow of a control plane that went while none ran', 
     for await (const { status } of site.temporal.workflow.list({ query })) found.push(status.name);
     return found;
   };
-  await until(async () => expect(await statuses()).toContain('RUNNING'));
+  // Its first timer is short, and would end it too.
+  await until(async () => {
+    const { workflowId } = (await site.temporal.workflow.list({ query })[Symbol.asyncIterator]().next()).value;
+    const { events } = await site.temporal.workflow.getHandle(workflowId).fetchHistory();
+    expect(Number(events.at(-1).timerStartedEventAttributes.startToFireTimeout.seconds)).toBeGreaterThan(300);
+  });
   await site.management.patch(KubeadmControlPlanes, key, { metadata: { finalizers: null } });
   await site.management.delete(KubeadmControlPlanes, key);
 
   const second = await site.run(['--only=watcher', '--namespace=ours']);
+  await second.ready();
   await until(async () => expect(await statuses()).not.toContain('RUNNING'));
   expect(await second.stop()).toBe(0);
 });

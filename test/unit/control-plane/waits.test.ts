@@ -12,7 +12,7 @@ const NEVER_OVERDUE = {
   JoinAddress: 'the next status withdraws the address, and joiners get twenty minutes',
   MemberRemoval: 'Quorate removes the member itself after ten seconds',
   RetryPeriod: "the spec's retry period ends",
-  LongTask: 'it has a timeout',
+  Task: 'it has a timeout',
   Unreachable: 'it becomes a block after the grace period',
   [PacedWait.soak]: 'the soak ends',
   [PacedWait.window]: 'the window opens',

@@ -17,7 +17,10 @@ test('an ID of 255 characters stays as it is, and a longer one loses only the en
   expect(idOf(`${fits}a`).length).toBeLessThan(255);
 });
 
-test.each(Object.keys(workflows))('the ID of a %s fits with the longest names', (type) => {
+// A task's ID has no name in it.
+const named = Object.keys(workflows).filter((type) => type !== 'controlPlaneTask');
+
+test.each(named)('the ID of a %s fits with the longest names', (type) => {
   const namespace = 'n'.repeat(63);
   const taskQueue = taskQueueOf(uid, { standalone: true, namespace });
   expect(workflowId(taskQueue, type, { namespace, name: 'p'.repeat(253), uid }).length).toBeLessThanOrEqual(255);

@@ -40,6 +40,7 @@ describe('an explanation', () => {
       Serving:        yes
       Quorum:         3 of 3 etcd voters alive: it can lose 1 more
       Operation:      rollout: spec.version is now v1.34.3
+      Progress:       Machine 1 of 3
       State:          Waiting (Join) since 2027-03-01T08:00:00Z, 1m ago.
                       Waiting for m4 to join: its etcd member is still a learner. If it never joins, read its boot log and run: kubectl delete machine -n default m4
       What is safe:   Reboot no host while a Machine joins or leaves: the margin changes with it.
