@@ -2,8 +2,7 @@
 // Runs a command with that Node and its npm first on the PATH. The first use installs them from conda-forge.
 import { delimiter } from 'node:path';
 import { execa } from 'execa';
-import { NODE_VERSIONS } from '../src/local/tools.js';
-import { nodeTools } from '../src/local/tools.js';
+import { NODE_VERSIONS, nodeTools } from '../dist/src/local/tools.js';
 
 const [which, command, ...args] = process.argv.slice(2);
 if (!Object.hasOwn(NODE_VERSIONS, which) || !command) {

@@ -24,14 +24,14 @@ export async function recordOf(client: Client, run: WorkflowExecutionInfo): Prom
 
 /** The memo that a run from before there were memos would have, from the decisions in its history. */
 export function memoIn({ events }: History): RunMemo {
-  const observes = new Set<string>();
+  const observationIds = new Set<string>();
   let memo: RunMemo = {};
   for (const event of events ?? []) {
     if (event.activityTaskScheduledEventAttributes?.activityType?.name === 'observe')
-      observes.add(String(event.eventId));
+      observationIds.add(String(event.eventId));
     const completed = event.activityTaskCompletedEventAttributes;
     const [payload] = completed?.result?.payloads ?? [];
-    if (!payload || !observes.has(String(completed?.scheduledEventId))) continue;
+    if (!payload || !observationIds.has(String(completed?.scheduledEventId))) continue;
     const decision = defaultPayloadConverter.fromPayload<Decision | null>(payload);
     if (!decision) continue;
     const { saga, next, generation, display } = decision;

@@ -61,7 +61,7 @@ export interface Distro {
   lenientTemplates?: boolean;
   /** For each older API version that manifests use, what reshapes a control plane to the current one, in place. */
   olderVersions: Record<string, (plane: object, context?: ConversionContext) => Conversion>;
-  /** What upstream would object to in a manifest, beyond the blueprint's own faults. */
+  /** What upstream would object to in a manifest, beyond the faults that `resolveSpec` finds. */
   admission(plane: ControlPlane): Remark[];
   /** One spelling for a spec, whether a person wrote it or upstream's webhooks have filled it in. */
   meaning(plane: ControlPlane): unknown;

@@ -212,8 +212,8 @@ function progressConditions(
       })
     : next;
 
-  const chores = housekeeping.filter(({ prerequisite }) => !prerequisite);
-  const notes = [...advice, ...chores.flatMap(failing).map(({ sentence }) => sentence)];
+  const optionalTasks = housekeeping.filter(({ prerequisite }) => !prerequisite);
+  const notes = [...advice, ...optionalTasks.flatMap(failing).map(({ sentence }) => sentence)];
   const advised = notes.length > 0;
   const attention = newCondition('NeedsAttention', advised, advised ? 'Advice' : 'NoAdvice', notes.join('\n'));
   // Housekeeping that keeps failing holds nothing up, so nobody should wait for it.
