@@ -6,7 +6,7 @@ import { MUTANTS, type Mutant } from './mutants.js';
 import { runPoolSeed } from './pools/story.js';
 import { runSeed } from './story.js';
 
-const [FIRST_SEEDS, MORE_SEEDS] = [400, 4600];
+const [FIRST_SEEDS, MORE_SEEDS] = [100, 4900];
 const COPY = 'dist/mutant';
 const PARTS = [
   'activities',
