@@ -205,7 +205,7 @@ export const MUTANTS: Mutant[] = [
     'suspect.length > 0',
     'false',
   ]),
-  mutant("A verdict on an earlier Machine's Node is no reason to repair", [
+  mutant("A health check of an earlier Machine's Node is no reason to repair", [
     'src/control-plane/operations/remediation.ts',
     'return doubted &&',
     'return false &&',

@@ -9,7 +9,7 @@ import { endTask, liveTask, startTask, taskOf } from '../../model/task.js';
 import { type Defragmented, openRequest, requestOf } from './request.js';
 import { hasNoSpace, obstacle, refusal } from './safety.js';
 
-/** etcd's largest advised database, of 8 GB, takes a few minutes on a slow disk. */
+/** Repairs wait this long at most for a member that does not come back. */
 const TIMEOUT_MS = 10 * 60_000;
 const MAX_REST_MS = 60_000;
 const MAX_FAILURES = 3;
