@@ -24,8 +24,8 @@ export interface Operation extends Rule {
   status?(s: ControlPlaneState): 'open' | Ending;
   /** Why it is due. */
   cause(s: ControlPlaneState, next: Next): string | undefined;
-  /** Such as "Machine 2 of 3". */
-  progress?(s: ControlPlaneState): string;
+  /** Such as "Machine 2 of 3". Undefined where a failed read leaves it open. */
+  progress?(s: ControlPlaneState): string | undefined;
   /** The condition that is true while it runs. */
   condition?: string;
 }

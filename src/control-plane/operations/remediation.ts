@@ -8,7 +8,7 @@ import { deleteMachine } from '../machines/remove.js';
 import { withinRetries } from '../machines/retries.js';
 import { addressAdvice } from '../model/cloud-controller.js';
 import { isGrowing, knownJoiners, needsRepair } from '../model/due.js';
-import { componentProblem, hasDeadVoter, isHealthChecked, needsRemediation } from '../model/health.js';
+import { componentProblem, hasDeadVoter, isHealthChecked, needsRemediation, unhealthyReason } from '../model/health.js';
 import { mayBeMarkedForRestart, restartDeadlines } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import type { Operation } from '../model/operation.js';
@@ -24,7 +24,8 @@ export const remediation: Operation = {
   due: (s) => s.replicas.some((replica) => needsRepair(s, replica)),
   cause,
   progress(s) {
-    const healthy = s.active.filter((replica) => !needsRepair(s, replica) && !s.joining.includes(replica));
+    if (!s.workload.known || s.etcd?.known === false) return undefined;
+    const healthy = s.active.filter((replica) => !unhealthyReason(s, replica));
     return `${healthy.length} of ${s.desired.replicas} Machines healthy`;
   },
   next: (s) => [repair(s, s.active)].find((step) => step && isChange(step)),
