@@ -30,6 +30,13 @@ beforeAll(async () => {
   site = await startSite();
   temporalDir = join(site.dir, 'temporal');
   edge = await site.cluster('edge');
+  for (const gate of [creations, releases])
+    gate.explain = async () =>
+      [
+        (await edge.condition('Settled'))?.message,
+        ...edge.provider.failures,
+        (await site.workerLog()).slice(-2_000),
+      ].join('\n');
   await edge.intercept({ resource: Machines, operation: 'CREATE', admit: () => creations.pass() });
   await edge.intercept({
     resource: Machines,

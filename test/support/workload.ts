@@ -98,7 +98,8 @@ export class WorkloadCluster {
     const member = await this.etcd.add(memberName, address, spec);
     if (!learner) await this.etcd.promote(member);
 
-    const kubelet = new Kubelet({ host: address, port: await portFor(this.dir, `${spec.name}-kubelet`) }, this.serving);
+    const port = await portFor(this.dir, `${spec.name}-kubelet`, address);
+    const kubelet = new Kubelet({ host: address, port }, this.serving);
     for (const [port, target] of member.ports) kubelet.ports.set(port, target);
     kubelet.ports.set(6443, { host: '127.0.0.1', port: this.api.targetPort });
     const host = { name: spec.name, member, kubelet };

@@ -9,14 +9,14 @@ export const LOOPBACK = '127.0.0.1';
 const FIRST = 12_000;
 const LAST = 32_000;
 
-/** A free port, the same as last time in this folder if possible, so that shells and browser tabs stay valid. */
-export async function portFor(dir: string, name: string): Promise<number> {
+/** A port that is free on `host`, the same as last time in this folder if possible, so that shells and browser tabs stay valid. */
+export async function portFor(dir: string, name: string, host = LOOPBACK): Promise<number> {
   const path = join(dir, `${name}.port`);
   const last = Number(await readFile(path, 'utf8').catch(() => ''));
   // get-port withholds a port that it gave out lately, even from the server that had it.
   if (last) clearLockedPorts();
   const random = Array.from({ length: 20 }, () => randomInt(FIRST, LAST));
-  const port = await getPort({ host: LOOPBACK, port: last ? [last, ...random] : random });
+  const port = await getPort({ host, port: last ? [last, ...random] : random });
   await writeFile(path, String(port));
   return port;
 }

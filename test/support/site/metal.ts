@@ -4,9 +4,9 @@ import { type SecretPurpose, secretName } from '../../../src/api/names.js';
 import { isDeleting } from '../../../src/api/objects.js';
 import { ProviderObject } from '../../../src/api/provider.js';
 import { namespaced } from '../../../src/api/resource.js';
-import type { Kube } from '../../../src/clients/kube/kube.js';
+import { ignoring, type Kube } from '../../../src/clients/kube/kube.js';
 import { secretText } from '../../../src/clients/kube/secret-data.js';
-import type { WorkloadCluster } from '../workload.js';
+import { until, type WorkloadCluster } from '../workload.js';
 
 export const METAL_GROUP = 'infrastructure.cluster.x-k8s.io';
 export const MetalClusters = namespaced(`${METAL_GROUP}/v1beta2`, 'MetalCluster', ProviderObject);
@@ -48,8 +48,11 @@ export class MetalProvider {
     this.queued = false;
     await this.beforeEachPass?.();
     const { management, workload, cluster: namespace } = this;
-    const machines = await management.list(Machines, { namespace });
-    for (const host of await management.list(MetalMachines, { namespace })) {
+    // A controller requeues when the API server is slow or fails.
+    const patch = (...args: Parameters<Kube['patch']>) =>
+      until(() => management.patch(...args).catch(ignoring('NotFound')));
+    const machines = await until(() => management.list(Machines, { namespace }));
+    for (const host of await until(() => management.list(MetalMachines, { namespace }))) {
       const { name } = host.metadata;
       const key = { namespace, name };
       const machine = machines.find(({ spec }) => spec.infrastructureRef.name === name);
@@ -57,12 +60,12 @@ export class MetalProvider {
         // A Node has its Machine's name, which need not be its host's.
         const node = host.metadata.ownerReferences?.find(({ kind }) => kind === Machines.kind)?.name ?? name;
         if (workload.hosts.has(node)) await workload.removeNode(node);
-        await management.patch(MetalMachines, key, { metadata: { finalizers: null } });
+        await patch(MetalMachines, key, { metadata: { finalizers: null } });
       } else if (machine?.spec.bootstrap.dataSecretName && !host.spec?.providerID) {
         const providerID = `metal://${name}`;
-        await management.patch(MetalMachines, key, { metadata: { finalizers: [FINALIZER] }, spec: { providerID } });
+        await patch(MetalMachines, key, { metadata: { finalizers: [FINALIZER] }, spec: { providerID } });
         const status = { initialization: { provisioned: true } };
-        await management.patch(MetalMachines, key, { status }, { subresource: 'status' });
+        await patch(MetalMachines, key, { status }, { subresource: 'status' });
         await this.start(machine.metadata.name, machine, providerID);
       }
     }

@@ -99,6 +99,8 @@ export async function startWebhook<T extends KubeObject>(management: Kube, names
 
 /** Stops the writes that match, so that a test can act at that exact moment. It starts out open. */
 export class Gate {
+  /** Says why nothing came, when nothing does. */
+  explain = async () => '';
   private closed?: { arrive(): void; verdict: Promise<undefined> };
 
   pass() {
@@ -121,7 +123,7 @@ export class Gate {
       reached: () =>
         until(() => {
           if (!arrived) throw new Error('no write has reached the gate');
-        }),
+        }).catch(async ({ message }) => Promise.reject(new Error(`${message}. ${await this.explain()}`))),
       allow: () => decide(true),
       fail: () => decide(false),
     };

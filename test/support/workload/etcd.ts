@@ -54,7 +54,7 @@ export class EtcdMembers {
     await writeFile(join(this.dir, 'etcd-ca.crt'), this.ca.cert);
     await writeFile(join(this.dir, `${name}.pem`), `${identity.cert}\n${identity.key}`);
 
-    const address = { host, port: await portFor(this.dir, `${name}-client`) };
+    const address = { host, port: await portFor(this.dir, `${name}-client`, host) };
     const { flags, httpAddress, ports } = rke2
       ? await this.asRke2(name, address, identity)
       : { flags: [], httpAddress: address, ports: new Map([[2379, address]]) };
@@ -98,7 +98,7 @@ export class EtcdMembers {
   }
 
   async peerUrl(name: string, host: string): Promise<string> {
-    const port = this.peerPorts.get(name) ?? (await portFor(this.dir, `${name}-peer`));
+    const port = this.peerPorts.get(name) ?? (await portFor(this.dir, `${name}-peer`, host));
     this.peerPorts.set(name, port);
     return urlOf({ host, port });
   }
@@ -175,8 +175,8 @@ export class EtcdMembers {
   /** gRPC alone on 2379, plain metrics on 2381, and all of etcd's HTTP with TLS on 2382. */
   private async asRke2(name: string, address: Address, identity: KeyPair) {
     const [metrics, second] = [
-      { ...address, port: await portFor(this.dir, `${name}-metrics`) },
-      { ...address, port: await portFor(this.dir, `${name}-second`) },
+      { ...address, port: await portFor(this.dir, `${name}-metrics`, address.host) },
+      { ...address, port: await portFor(this.dir, `${name}-second`, address.host) },
     ];
     const flags = [...RKE2_TIMING, `--listen-metrics-urls=http://${metrics.host}:${metrics.port}`];
     const { all } = await execa(etcdProgram(this.bin), ['--help'], { all: true });
