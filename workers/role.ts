@@ -2,12 +2,14 @@ import type { Logger } from 'pino';
 import type { Ports } from '../activities/ports.js';
 import type { KubeObject } from '../src/api/meta.js';
 import type { Resource } from '../src/api/resource.js';
+import type { Cache } from '../src/clients/kube/cached.js';
 import type { KubeClient } from '../src/clients/kube/client.js';
 import type { Change, Informer } from '../src/clients/kube/informer.js';
 import type { Selection } from '../src/clients/kube/kube.js';
 import type { Workloads } from '../src/clients/workload/workload.js';
 import type { Backlog } from './watcher/backlog.js';
 import type { Fleet } from './watcher/fleet.js';
+import type { Shard } from './watcher/shard.js';
 
 /** One of Quorate's controllers. Roles talk to each other only through Kubernetes objects. */
 export interface Role {
@@ -32,12 +34,21 @@ export interface Watching {
   /** Aborted when the process stops. */
   signal: AbortSignal;
   backlog: Pick<Backlog, 'add' | 'prioritize' | 'drop'>;
+  shard: Shard;
+  /** For what a role does outside an activity. */
+  ports: Ports;
   /** Follows objects in the management cluster. Roles that ask for the same ones share a watch. The process is ready without an optional one. */
   informer<T extends KubeObject>(resource: Resource<T>, selection?: Selection, need?: 'optional'): Informer<T>;
+  /** All objects of a kind, if some role follows them all. */
+  cacheOf(resource: Resource): Cache | undefined;
   /** Follows a provider's kind, once it is installed. Asking again with the same listener and kind does nothing. */
   onProviderChange(kind: { apiGroup: string; kind: string }, listener: ProviderListener): void;
   /** Wakes the object's workflow, and from now on starts it again whenever it is missing. */
   wake(workflowType: string, object: KubeObject, priority?: Priority): void;
+  /** Wakes it at once, with what it is expected to find. */
+  send(workflowType: string, object: KubeObject, expected: object): void;
+  /** Leaves the object's workflow to another replica, until it is woken again. */
+  leave(workflowType: string, object: KubeObject, objectIsGone?: boolean): void;
   /** Wakes the object's workflow one last time, so that it can end. */
   retire(workflowType: string, object: KubeObject): void;
 }

@@ -30,6 +30,8 @@ export interface Service {
   prepare?(): Promise<void>;
   /** Confines the roles to one Kubernetes namespace, which gets a task queue of its own. */
   namespace?: string;
+  /** Where the watchers of one task queue keep their Leases. Without it, each watches the whole fleet. */
+  leaseNamespace?: string;
   /** Leaves the other part to other processes. */
   only?: 'watcher' | 'worker';
   health?: HealthAddress;
@@ -79,7 +81,7 @@ export async function serve(service: Service): Promise<void> {
 }
 
 function start(service: Service, uid: string, metrics: Metrics): Readiness & { ended: Promise<void> } {
-  const { name, roles, namespace, only, management, temporal, log } = service;
+  const { name, roles, namespace, leaseNamespace, only, management, temporal, log } = service;
   const outageGraceMs = service.outageGraceMs ?? DEFAULT_GRACE.connectionMs;
   const taskQueue = taskQueueName(name, uid, namespace);
   // The start may wait for a throttling server as a command does. From here on, no change may go out late.
@@ -119,7 +121,18 @@ function start(service: Service, uid: string, metrics: Metrics): Readiness & { e
   const watcher =
     only === 'worker'
       ? undefined
-      : startWatcher({ ...shared, roles, management, workloads, queue, backlog, events, outageGraceMs });
+      : startWatcher({
+          ...shared,
+          roles,
+          management,
+          workloads,
+          queue,
+          backlog,
+          ports,
+          events,
+          outageGraceMs,
+          leaseNamespace,
+        });
 
   async function onAnswer(afterOutage: boolean): Promise<void> {
     // Nothing waits for Temporal's visibility store, which may hang while all else works.
@@ -137,7 +150,7 @@ function start(service: Service, uid: string, metrics: Metrics): Readiness & { e
   }
 
   async function run(): Promise<void> {
-    const parts = [worker?.run(), queue.follow(onAnswer), watcher?.reportOutages()];
+    const parts = [worker?.run(), queue.follow(onAnswer), watcher?.run()];
     try {
       await Promise.all(parts);
     } finally {

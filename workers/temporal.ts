@@ -109,9 +109,16 @@ export class TaskQueue {
     }
   }
 
-  async wakeOrStart(workflowId: string, workflowType: string, argument: unknown): Promise<void> {
+  async wakeOrStart(
+    workflowId: string,
+    workflowType: string,
+    argument: unknown,
+    ...signalArgs: object[]
+  ): Promise<void> {
     const start = { workflowId, taskQueue: this.name, signal: WAKE, workflowTaskTimeout: '5s' } as const;
-    await this.call(() => this.client.workflow.signalWithStart(workflowType, { ...start, args: [argument] }));
+    await this.call(() =>
+      this.client.workflow.signalWithStart(workflowType, { ...start, args: [argument], signalArgs }),
+    );
   }
 
   /** It starts nothing. A signal that fails is tried again, unless its workflow has ended. */

@@ -2,19 +2,25 @@ import type { Machine } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { READS_LIFE_MS, type StepFailure } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
+import type { Reader } from '../../src/clients/kube/kube.js';
 import type { Workload } from '../../src/clients/workload/workload.js';
 import { specFor } from '../../src/control-plane/model/allowed-spec.js';
 import type { ResolvedSpec, Settings } from '../../src/control-plane/model/model.js';
 import { isInScope } from '../../src/control-plane/model/pause.js';
 import { observe } from '../../src/control-plane/observe/observation.js';
 import { type Plan, plan } from '../../src/control-plane/plan.js';
-import { type Reads, readControlPlane } from '../../src/control-plane/read/read.js';
+import { type Reads, readControlPlane, type Shortcuts } from '../../src/control-plane/read/read.js';
 import type { Ports } from '../ports.js';
 
-/** Fresh reads and the plan that follows from them. Every activity begins with one. */
+/** Reads and the plan that follows from them. Every activity begins with fresh ones. */
 export interface StepContext extends Reads {
   ports: Ports;
   plan: Plan;
+}
+
+interface ReadOptions extends Shortcuts, Partial<Pick<Ports, 'now'>> {
+  stepFailures?: StepFailure[];
+  management?: Reader;
 }
 
 /** Undefined when the control plane is gone, or is not ours to act on. */
@@ -22,12 +28,13 @@ export async function readAndPlan(
   ports: Ports,
   settings: Settings,
   ref: EntityRef,
-  stepFailures: StepFailure[] = [],
+  { stepFailures, management = ports.management, now = ports.now, ...known }: ReadOptions = {},
 ): Promise<StepContext | undefined> {
   const found = await readControlPlane(
-    ports,
+    { management, now, workloads: ports.workloads, sleep: ports.sleep },
     ref,
     (plane) => plane.metadata.uid === ref.uid && isInScope(plane, settings.scope),
+    known,
   );
   if (!found) return undefined;
   const { plane, snapshot, workload } = found;

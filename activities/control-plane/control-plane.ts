@@ -8,55 +8,48 @@ import {
   type HousekeepingName,
   type StepFailure,
   type StepId,
+  type StepReport,
   type StepResult,
 } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Saga } from '../../src/api/temporal/standing.js';
 import * as authority from '../../src/clients/pki/authority.js';
-import { explanationOf } from '../../src/control-plane/explain/explanation.js';
-import { asMarkdown } from '../../src/control-plane/explain/render.js';
-import { standingOf } from '../../src/control-plane/explain/standing.js';
 import { updateTriggerOf } from '../../src/control-plane/housekeeping/housekeeping.js';
 import { type Inputs, STEPS } from '../../src/control-plane/machines/steps.js';
 import type { Housekeeping, Settings } from '../../src/control-plane/model/model.js';
-import { liveTask } from '../../src/control-plane/model/task.js';
-import { endingsOf } from '../../src/control-plane/order.js';
 import { sameStep } from '../../src/objects/step.js';
-import { failureType } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { announceEnd } from './cluster.js';
-import { assertFresh, readAndPlan, type StepContext, unredacted, unredactedSpec } from './context.js';
+import { assertFresh, type StepContext, unredacted, unredactedSpec } from './context.js';
 import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
 import { defragment } from './defragment.js';
-import { abandonGuard, endGuard, reconcileGuard } from './deletion-guard.js';
+import { endGuard } from './deletion-guard.js';
 import { applyEffects } from './effects.js';
 import { askExtensions } from './in-place.js';
 import { underClaim } from './intent.js';
-import { reportRefusal } from './refused.js';
-import { writeStatus } from './status.js';
+import { Observer } from './observer.js';
 import { runTask, type TaskWork } from './task.js';
 
 export type ControlPlaneActivities = {
   /** Observes, plans and writes status. Null when the control plane is gone, or no longer ours. */
   observe(ref: EntityRef, stepFailures: StepFailure[]): Promise<Decision | null>;
   runTask(ref: EntityRef, id: string): Promise<StepResult>;
-} & Record<Change, (ref: EntityRef, step: StepId) => Promise<StepResult>> &
-  Record<HousekeepingName, (ref: EntityRef) => Promise<StepResult>>;
+} & Record<Change, (ref: EntityRef, step: StepId, thenObserve?: boolean) => Promise<StepResult | StepReport>> &
+  Record<HousekeepingName, (ref: EntityRef, thenObserve?: boolean) => Promise<StepResult | StepReport>>;
 
 const TASKS: Partial<Record<Saga, TaskWork>> = { defragmentation: defragment };
 
 /** No step trusts its caller. Each plans again on fresh reads, and acts only if the planner still asks for it. */
 export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pki = authority): ControlPlaneActivities {
-  const change =
-    (action: Change) =>
-    async (ref: EntityRef, step: StepId): Promise<StepResult> => {
-      const context = await readAndPlan(ports, settings, ref);
-      if (!context || !sameStep({ ...step, action }, context.plan.next)) return 'superseded';
+  const observer = new Observer(ports, settings);
+  const change = (action: Change) => (ref: EntityRef, step: StepId, thenObserve?: boolean) =>
+    observer.step(action, ref, thenObserve, async (context) => {
       const { next, housekeeping } = context.plan;
+      if (!sameStep({ ...step, action }, next)) return 'superseded';
       if (next.needsStatusFirst || housekeeping.some(({ prerequisite }) => prerequisite)) return 'superseded';
       await underClaim(context, (machine) => takeStep(context, action, machine));
       return 'done';
-    };
+    });
   // The others only have their effects applied.
   const special: Partial<Record<HousekeepingName, (context: StepContext, task: Housekeeping) => Promise<void>>> = {
     async removeFinalizer(context, { effects = [] }) {
@@ -74,39 +67,23 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     updateKubeProxy: updateWorkload,
     updateCoreDns: updateWorkload,
   };
-  const housekeep =
-    (name: HousekeepingName) =>
-    async (ref: EntityRef): Promise<StepResult> => {
-      const context = await readAndPlan(ports, settings, ref);
-      const task = context?.plan.housekeeping.find((one) => one.name === name);
-      if (!context || !task || context.plan.next.needsStatusFirst) return 'superseded';
+  const housekeep = (name: HousekeepingName) => (ref: EntityRef, thenObserve?: boolean) =>
+    observer.step(name, ref, thenObserve, async (context) => {
+      const task = context.plan.housekeeping.find((one) => one.name === name);
+      if (!task || context.plan.next.needsStatusFirst) return 'superseded';
       assertFresh(context);
       await (special[name]?.(context, task) ?? applyEffects(context, task.effects ?? []));
       return 'done';
-    };
+    });
 
   return {
     ...byName(CHANGES, change),
     ...byName(HOUSEKEEPING, housekeep),
     async runTask(ref, id) {
-      const context = await readAndPlan(ports, settings, ref);
+      const context = await observer.read(ref);
       return context ? runTask(context, id, TASKS) : 'superseded';
     },
-    async observe(ref, stepFailures) {
-      try {
-        const context = await readAndPlan(ports, settings, ref, stepFailures);
-        if (!context) {
-          await abandonGuard(ports, settings, ref);
-          return null;
-        }
-        await writeStatus(context);
-        return decisionOf(context, await reconcileGuard(context));
-      } catch (error) {
-        // The first error is the one to show, also when it cannot be written down.
-        if (failureType(error) === 'Permanent') await reportRefusal(ports, settings, ref, error).catch(() => {});
-        throw error;
-      }
-    },
+    observe: (ref, stepFailures) => observer.observe(ref, stepFailures),
   };
 }
 
@@ -142,25 +119,4 @@ async function updateWorkload(context: StepContext, { name }: Housekeeping): Pro
     context,
     writes.map((write) => ({ ...write, inWorkload: true })),
   );
-}
-
-function decisionOf({ ports, plane, plan }: StepContext, retryAt: number | undefined): Decision {
-  const { saga, next, housekeeping } = plan;
-  const task = liveTask(plan.state);
-  const recheckAt = retryAt ? Math.min(retryAt, plan.recheckAt ?? Infinity) : plan.recheckAt;
-  const { action, machine, memberId, code, failureDomain, reason } = next;
-  return {
-    saga,
-    next: { action, machine, memberId, code, failureDomain, reason },
-    housekeeping: housekeeping.map(({ name, summary, prerequisite }) => ({ name, summary, prerequisite })),
-    task: task && { id: task.id, summary: task.summary, phase: task.phase, timeoutMs: task.timeoutMs },
-    generation: plane.metadata.generation ?? 0,
-    recheckMs: recheckAt && Math.max(1, Math.ceil(recheckAt - ports.now())),
-    display: {
-      standing: standingOf(plan),
-      endings: endingsOf(plan.state),
-      details: asMarkdown(explanationOf(plan)),
-      searchable: ports.isSearchable?.() ?? false,
-    },
-  };
 }

@@ -1,8 +1,9 @@
 import { Annotation } from '../../src/api/names.js';
 import type { Intent } from '../../src/api/records.js';
-import { INTENT_LIFE_MS } from '../../src/api/temporal/decision.js';
+import { type Change, INTENT_LIFE_MS } from '../../src/api/temporal/decision.js';
 import { ignoring } from '../../src/clients/kube/kube.js';
-import { liveIntent } from '../../src/control-plane/machines/intent.js';
+import { inheritedClaim } from '../../src/control-plane/machines/intent.js';
+import { STEPS } from '../../src/control-plane/machines/steps.js';
 import { specFor } from '../../src/control-plane/model/allowed-spec.js';
 import { timestamp } from '../../src/objects/conditions.js';
 import { machineName, NAME_ALPHABET, RANDOM_LENGTH } from '../../src/objects/naming.js';
@@ -14,14 +15,16 @@ export async function underClaim(context: StepContext, effect: (machine: string)
   const { next, state } = context.plan;
   const { controlPlanes, fieldManager } = state.distro;
   const creating = next.action === 'createMachine';
+  const { shared, earlier } = inheritedClaim(state, next);
   const intent: Intent = {
     action: next.action,
     machine: next.machine ?? (creating ? unusedName(context) : undefined),
     memberId: next.memberId,
     failureDomain: next.failureDomain,
     stamp: creating ? specFor(state, next).stamp : undefined,
-    shared: liveIntent(state) ? true : undefined,
+    shared,
     expiresAt: timestamp(state.now + INTENT_LIFE_MS),
+    earlier,
   };
 
   assertFresh(context);
@@ -37,8 +40,10 @@ export async function underClaim(context: StepContext, effect: (machine: string)
   await effect(intent.machine ?? '');
 
   // An earlier holder of a shared intent may still write. That one, and one whose object has moved on, are left to expire.
-  if (intent.shared) return;
-  const cleared = { metadata: { annotations: { [Annotation.intent]: null } } };
+  if (shared) return;
+  // The Machine's next step claims in its place, which saves a write.
+  if (intent.machine && !next.request && STEPS[next.action as Change].isFollowed) return;
+  const cleared = { metadata: { annotations: { [Annotation.intent]: earlier ? JSON.stringify(earlier) : null } } };
   await management.patch(controlPlanes, claimed.metadata, cleared, { fieldManager }).catch(ignoring('Conflict'));
 }
 

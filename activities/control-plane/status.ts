@@ -1,5 +1,5 @@
 import { type Machine, Machines } from '../../src/api/machine.js';
-import { ignoring } from '../../src/clients/kube/kube.js';
+import { ignoring, type MergePatch } from '../../src/clients/kube/kube.js';
 import type { MachineReport } from '../../src/control-plane/model/model.js';
 import { legacyMachineConditions } from '../../src/control-plane/status/v1beta1.js';
 import { same } from '../../src/objects/compare.js';
@@ -10,11 +10,11 @@ import { assertFresh, type StepContext } from './context.js';
 const MAX_CONFLICTS = 3;
 
 /** Writes what differs, and nothing else. The Machines come first, so that no count is ahead of them. */
-export async function writeStatus(context: StepContext): Promise<void> {
+export async function writeStatus(context: StepContext, conflicts = MAX_CONFLICTS): Promise<void> {
   const { management } = context.ports;
   const { machines, annotations, status, notice, state } = context.plan;
   const { controlPlanes, fieldManager } = state.distro;
-  await Promise.all(machines.map((report) => writeConditions(context, report)));
+  await Promise.all(machines.map((report) => writeConditions(context, report, conflicts)));
 
   let { plane } = context;
   if (Object.keys(annotations).length > 0) {
@@ -30,39 +30,44 @@ export async function writeStatus(context: StepContext): Promise<void> {
   if (notice) await notifyCluster(context, notice);
 }
 
+export function changesMachines({ plan }: StepContext): boolean {
+  return plan.machines.some((report) => conditionsPatch(report.replica.machine, report, plan.state.now));
+}
+
+function typesIn({ desiredConditions, dropped }: MachineReport): string[] {
+  return [...desiredConditions.map(({ type }) => type), ...dropped];
+}
+
+function conditionsPatch(machine: Machine, report: MachineReport, now: number): MergePatch | undefined {
+  const { desiredConditions, dropped } = report;
+  const conditions = withConditions(machine, desiredConditions, now).filter(({ type }) => !dropped.includes(type));
+  const old = machine.status?.deprecated?.v1beta1?.conditions;
+  // UpToDate has no old form.
+  const types = typesIn(report).filter((type) => type !== 'UpToDate');
+  const restated = old && legacyMachineConditions(old, conditions, types, now);
+  if (same(machine.status?.conditions, conditions) && same(old, restated)) return undefined;
+  return { status: { conditions, deprecated: restated && { v1beta1: { conditions: restated } } } };
+}
+
 /** Three controllers share a Machine's conditions, so a conflict is ordinary and not worth another observation. */
-async function writeConditions(
-  context: StepContext,
-  { replica, desiredConditions, dropped }: MachineReport,
-): Promise<void> {
+async function writeConditions(context: StepContext, report: MachineReport, conflicts: number): Promise<void> {
   const { ports, plan } = context;
   const { now, distro } = plan.state;
-  const types = [...desiredConditions.map(({ type }) => type), ...dropped];
-  const write = async (machine: Machine): Promise<unknown> => {
-    const conditions = withConditions(machine, desiredConditions, now).filter(({ type }) => !dropped.includes(type));
-    const old = machine.status?.deprecated?.v1beta1?.conditions;
-    // UpToDate has no old form.
-    const restated =
-      old &&
-      legacyMachineConditions(
-        old,
-        conditions,
-        types.filter((type) => type !== 'UpToDate'),
-        now,
-      );
-    if (same(machine.status?.conditions, conditions) && same(old, restated)) return machine;
-    const status = { conditions, deprecated: restated && { v1beta1: { conditions: restated } } };
+  const write = async (machine: Machine): Promise<true> => {
+    const patch = conditionsPatch(machine, report, now);
+    if (!patch) return true;
     assertFresh(context);
     const options = { subresource: 'status', fieldManager: distro.fieldManager } as const;
-    return ports.management.patch(Machines, machine.metadata, { status }, options).catch(ignoring('NotFound'));
+    await ports.management.patch(Machines, machine.metadata, patch, options).catch(ignoring('NotFound'));
+    return true;
   };
-  const ours = (machine: Machine): unknown[] => types.map((type) => conditionOf(machine, type));
-  let { machine } = replica;
-  for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
+  const ours = (machine: Machine): unknown[] => typesIn(report).map((type) => conditionOf(machine, type));
+  let { machine } = report.replica;
+  for (let left = conflicts; left > 0; left--) {
     if (await write(machine).catch(ignoring('Conflict'))) return;
     const latest = await ports.management.get(Machines, machine.metadata);
     if (!latest || latest.metadata.uid !== machine.metadata.uid) return;
-    if (!same(ours(latest), ours(machine))) throw new Error(`${replica.name} has been observed again meanwhile`);
+    if (!same(ours(latest), ours(machine))) throw new Error(`${report.replica.name} has been observed again meanwhile`);
     machine = latest;
   }
   await write(machine);

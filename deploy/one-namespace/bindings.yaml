@@ -21,3 +21,11 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: quorate-discovery }
 subjects:
   - { kind: ServiceAccount, name: quorate }
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: quorate-leases
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: quorate-leases }
+subjects:
+  - { kind: ServiceAccount, name: quorate }

@@ -101,3 +101,12 @@ export const Event = KubeObject.extend({
 });
 export type Event = z.infer<typeof Event>;
 export const Events = namespaced('v1', 'Event', Event);
+
+export const Lease = KubeObject.extend({
+  spec: z
+    .object({ holderIdentity: z.string(), leaseDurationSeconds: Count, renewTime: z.string() })
+    .partial()
+    .optional(),
+});
+export type Lease = z.infer<typeof Lease>;
+export const Leases = namespaced('coordination.k8s.io/v1', 'Lease', Lease);

@@ -11,6 +11,7 @@ export const Label = {
   controlPlaneNode: 'node-role.kubernetes.io/control-plane',
   drain: 'cluster.x-k8s.io/drain',
   topologyOwned: 'topology.cluster.x-k8s.io/owned',
+  watcherOf: 'quorate.dev/watcher-of',
 } as const;
 
 export const Annotation = {

@@ -4,8 +4,7 @@ import { annotationOf } from './objects.js';
 
 // Annotations whose value is JSON.
 
-/** The claim on the one change to Machines or membership that may be in flight. */
-export const Intent = z.object({
+const Claim = z.object({
   action: z.string(),
   machine: z.string().optional(),
   memberId: z.string().optional(),
@@ -15,6 +14,12 @@ export const Intent = z.object({
   /** More than one attempt has held it, so one of them may still write. */
   shared: z.boolean().optional(),
   expiresAt: Time,
+});
+
+/** The claim on the one change to Machines or membership that may be in flight. */
+export const Intent = Claim.extend({
+  /** The claim of a creation that has taken effect, and whose other holder may still write. */
+  earlier: Claim.optional(),
 });
 export type Intent = z.infer<typeof Intent>;
 

@@ -36,7 +36,9 @@ export async function runCommand(options: RunOptions): Promise<void> {
   const health = healthAddress(options);
   // V8 would let garbage grow to three times what is in use, and memory is what limits the size of a fleet.
   setFlagsFromString('--heap-growing-percent=50');
-  await serveUntilStopped(options, options.logLevel, ({ management }) => ({
+  // One small buffer that lives as long as a connection keeps its whole slab, which is 64 KiB on Node 26.
+  Buffer.poolSize = 2_048;
+  await serveUntilStopped(options, options.logLevel, ({ management }, leaseNamespace) => ({
     name: serviceName(options),
     roles: [
       controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver', standalone: Boolean(standalone) }),
@@ -45,6 +47,7 @@ export async function runCommand(options: RunOptions): Promise<void> {
     ],
     prepare: standalone ? () => installCrds(management, standaloneResources) : undefined,
     namespace,
+    leaseNamespace,
     only,
     health,
     outageGraceMs: grace.connectionMs,

@@ -19,15 +19,15 @@ type Opened = Pick<Service, 'management' | 'temporal' | 'log' | 'signal'>;
 export async function serveUntilStopped(
   options: KubeOptions & TemporalOptions,
   level: string,
-  describe: (opened: Opened) => Omit<Service, keyof Opened>,
+  describe: (opened: Opened, ownNamespace: string) => Omit<Service, keyof Opened>,
 ): Promise<void> {
   const temporal = temporalTarget(options);
-  await withManagement(options, ({ kube: management, target }) => {
+  await withManagement(options, ({ kube: management, namespace, target }) => {
     checkCertificates(management.transport.access);
     const log = pino({ level }, destination(2));
     log.info({ version: VERSION, ...target }, 'using this management cluster');
     const opened = { management, temporal, log, signal: stopSignal(log) };
-    return serve({ ...describe(opened), ...opened });
+    return serve({ ...describe(opened, namespace), ...opened });
   });
 }
 

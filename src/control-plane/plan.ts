@@ -42,6 +42,8 @@ export interface Plan extends Report {
   outdated: { machine: string; fields: string[] }[];
   /** The next time at which the answer may differ although nothing that is watched has changed. */
   recheckAt?: number;
+  /** The same without polls: when time alone changes the answer. */
+  deadlineAt?: number;
 }
 
 /** Every decision about a control plane, as a pure function of what was observed and when. */
@@ -57,6 +59,9 @@ export function plan(observation: Observation, stepFailures: StepFailure[] = [])
   const finalizer = next.code === 'Handover' ? undefined : finalizerTask(s, next);
   const due = finalizer ? [finalizer, ...housekeeping] : housekeeping;
   const reported = report(s, { saga, next, housekeeping: due, advice, stepFailures, paused: pause !== undefined });
+  const { polls, deadlines } = pause
+    ? { polls: [], deadlines: [next.until ?? next.overdueAt] }
+    : rechecks(s, next, reported);
   return {
     status: reported.status,
     machines: reported.machines,
@@ -68,7 +73,8 @@ export function plan(observation: Observation, stepFailures: StepFailure[] = [])
     next,
     housekeeping: due,
     outdated: s.outdated.map((replica) => ({ machine: replica.name, fields: s.upToDate.get(replica)?.outdated ?? [] })),
-    recheckAt: pause ? (next.until ?? next.overdueAt) : recheckAt(s, next, reported),
+    recheckAt: earliest([...polls, ...deadlines], s.now),
+    deadlineAt: earliest(deadlines, s.now),
   };
 }
 
@@ -93,7 +99,9 @@ function besideStep(s: ControlPlaneState, next: Next, saga?: Saga): { housekeepi
   };
 }
 
-function recheckAt(s: ControlPlaneState, next: Next, { status, notice }: Report): number | undefined {
+type Times = (number | undefined)[];
+
+function rechecks(s: ControlPlaneState, next: Next, { status, notice }: Report): { polls: Times; deadlines: Times } {
   const { now, workload } = s;
   const outage = (s.initialized && !workload.known ? workload : undefined) ?? etcdOutage(s);
   const waiting = conditionOf({ status }, next.action === 'blocked' ? 'Blocked' : 'Waiting');
@@ -102,20 +110,28 @@ function recheckAt(s: ControlPlaneState, next: Next, { status, notice }: Report)
     now + Math.min(POLL_MS.most, Math.max(POLL_MS.least, (now - (from || now)) * rest));
   const since = next.quiet ? outage?.since : Date.parse(waiting?.lastTransitionTime ?? '');
 
+  const polls = [
+    notice ? now + NOTICE_RECHECK_MS : undefined,
+    next.poll && !(outage && next.code === 'Unreachable') ? poll(since) : undefined,
+    // The watcher's probe may never see a failure that this observation saw, and so never report its end.
+    outage && poll(outage.since, REST.outage),
+    etcdHealth?.status === 'False' ? poll(Date.parse(etcdHealth.lastTransitionTime ?? '')) : undefined,
+    s.unread.length > 0 ? now + POLL_MS.most : undefined,
+  ];
   const deadlines = [
     next.until,
     next.overdueAt,
-    notice ? now + NOTICE_RECHECK_MS : undefined,
-    next.poll && !(outage && next.code === 'Unreachable') ? poll(since) : undefined,
     next.action === 'none' ? undefined : now + (isPacedWait(next.code) ? PACED_RECHECK_MS : UNSETTLED_RECHECK_MS),
     ...ORDER.flatMap((rule) => rule.recheckAt?.(s, next) ?? []),
-    // The watcher's probe may never see a failure that this observation saw, and so never report its end.
-    ...(outage ? [poll(outage.since, REST.outage), ...graceDeadlines(outage, s)] : []),
-    etcdHealth?.status === 'False' ? poll(Date.parse(etcdHealth.lastTransitionTime ?? '')) : undefined,
-    s.unread.length > 0 ? now + POLL_MS.most : undefined,
+    ...(outage ? graceDeadlines(outage, s) : []),
     // One that expires later than it can is shortened by this observation.
     Math.min(Date.parse(liveIntent(s)?.expiresAt ?? ''), now + 2 * INTENT_LIFE_MS),
     kubeconfigRenewalAt(s.secret('kubeconfig')),
-  ].filter((deadline): deadline is number => Number.isFinite(deadline) && Number(deadline) > now);
-  return deadlines.length ? Math.min(...deadlines) : undefined;
+  ];
+  return { polls, deadlines };
+}
+
+function earliest(times: Times, now: number): number | undefined {
+  const coming = times.filter((time): time is number => Number.isFinite(time) && Number(time) > now);
+  return coming.length ? Math.min(...coming) : undefined;
 }

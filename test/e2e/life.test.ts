@@ -86,6 +86,7 @@ story('deleting the Cluster leaves no object, folder, process or running workflo
 /** Of every kind but events, which expire by themselves. */
 async function objectsIn(live: LiveCluster): Promise<string[]> {
   const kinds = (await live.kubectl('api-resources', '--namespaced', '--verbs=list', '-o', 'name')).split('\n');
-  const lasting = kinds.filter((kind) => !kind.startsWith('events'));
+  // A Lease is a process's, not a cluster's.
+  const lasting = kinds.filter((kind) => !/^(events|leases)/.test(kind));
   return (await live.kubectl('get', lasting.join(), '-o', 'name')).split('\n');
 }

@@ -7,7 +7,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 
 import { Pods, Secrets } from '../../src/api/core.js';
 import type { EtcdReport } from '../../src/api/etcd.js';
 import { probeEtcd } from '../../src/clients/etcd/probe.js';
-import { quickHealthCheck } from '../../src/clients/etcd/pulse.js';
+import { Pulse, quickHealthCheck } from '../../src/clients/etcd/pulse.js';
 import { secretData } from '../../src/clients/kube/secret-data.js';
 import { createAuthority, issueCertificate, type KeyPair } from '../../src/clients/pki/authority.js';
 import { expiryOf } from '../../src/clients/pki/inspect.js';
@@ -259,6 +259,26 @@ describe('the probe', () => {
   test('has a pulse only when every member has been asked', async () => {
     await until(async () => expect(await pulse(a, b, c)).toEqual([a, b, c].map(({ member }) => member.id).sort()));
     expect(await pulse(a, b)).toBeUndefined();
+  });
+
+  test('is checked through its leader alone, which finds a follower that has frozen', async () => {
+    const [checks, { etcd }] = [new Pulse(true), await pool.connect(ref('demo'))];
+    const asked = new Set();
+    const check = () => checks.check(['a', 'b', 'c'], (node) => asked.add(node) && etcd(node));
+    const leader = await until(async () => {
+      asked.clear();
+      expect(await check()).toHaveLength(3);
+      const { name } = await cluster.etcd.leader();
+      expect([...asked]).toEqual([name]);
+      return name;
+    });
+    const follower = [a, b, c].find(({ name }) => name !== leader).member.process;
+    follower.freeze();
+    onTestFinished(async () => {
+      follower.thaw();
+      await sees({ a: WELL, b: WELL, c: WELL });
+    });
+    await until(async () => expect(await check()).toBeUndefined());
   });
 
   test("takes the others' word on a member whose kubelet is down", async () => {

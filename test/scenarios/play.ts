@@ -64,6 +64,10 @@ const DIRECTIONS: [RegExp, (stage: Stage, ...words: string[]) => unknown][] = [
   [/^expect the message to say "(.+)"$/, expectMessage],
   [/^expect (\w+) (\S+) (\S+) (is|has|lacks) (.+)$/, expectField],
   [/^expect "(.+)" before "(.+)"$/, expectOrder],
+  [
+    /^expect at most (\d+) activities$/,
+    ({ quorate }, most) => demand(quorate.activities <= Number(most), `there were ${quorate.activities}`),
+  ],
   [/^expect only (\w+) to have moved$/, expectOnlyMoved],
   [/^expect no "(.+)"$/, ({ world }, text) => demand(!said(world, 0, text), 'it happened')],
 ];
@@ -74,7 +78,7 @@ export async function play([given, ...script]: string[]): Promise<string[]> {
   const world = new World(Object.assign({}, PLAIN, ...phrases.map((phrase) => interpret(GIVENS, phrase))));
   const stage = { world, quorate: new Quorate(world) };
   if (world.setup.machines > 0 && world.setup.endpoint) await world.clock.advance(20 * SECOND);
-  world.transcript.length = 0;
+  [world.transcript.length, stage.quorate.activities] = [0, 0];
   for (const line of script) {
     try {
       const [pattern, direct] = DIRECTIONS.find(([candidate]) => candidate.test(line)) ?? [];

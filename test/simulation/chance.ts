@@ -171,3 +171,12 @@ export function randomCircumstance({ world }: Stage, random: Random): [string, s
     world.servers ? ['hold rollouts', 'resume rollouts'] : ['set dns v1.12.1'],
   ]);
 }
+
+/** What is wrong with the watcher meanwhile. */
+export function randomStaleness({ quorate }: Stage, random: Random): string | undefined {
+  if (!random.chance(0.4)) return undefined;
+  if (random.chance(0.15)) return 'let another replica take over';
+  const kind = random.chance(0.5) ? 'Machine' : random.pick([...quorate.watcher.caches.keys()]);
+  const fault = random.chance(0.4) ? 'lag' : `go back by ${random.between(0, 10)} writes`;
+  return `let the cache of ${kind} ${fault} for ${random.pick(['2s', '20s', '2m'])}`;
+}

@@ -7,10 +7,11 @@ import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation, HookPrefix } from '../../src/api/names.js';
 import { annotationOf, hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
 import { isA } from '../../src/api/resource.js';
-import type { Decision } from '../../src/api/temporal/decision.js';
+import type { Decision, StepReport } from '../../src/api/temporal/decision.js';
 import { conditionOf, isFalse, isTrue } from '../../src/objects/conditions.js';
 import type { Outcome } from '../../workflows/engine/engine.js';
 import { noReplacement, revisionOfMachine, unallowedMachine, unallowedWrite } from './allowed-changes.js';
+import { beyondCaches } from './cached-writes.js';
 import { MINUTE } from './clock.js';
 import { joinAddressInUse, wrongAddress } from './join-addresses.js';
 import type { Attempt } from './quorate/attempt.js';
@@ -62,6 +63,7 @@ export class Invariants {
   onWrite(attempt: Attempt, before: KubeObject | undefined, after: KubeObject | undefined): void {
     const object = after ?? before;
     if (!object || before === after) return;
+    if (attempt.onCaches) this.report(beyondCaches(this.world, before, after));
     if (
       this.pausedAt < attempt.startedAt &&
       (!before || !after || before.metadata.deletionTimestamp !== after.metadata.deletionTimestamp)
@@ -200,8 +202,8 @@ export class Invariants {
   }
 
   onPayload(summary: string, outcome: Outcome<unknown>): void {
-    const decision = outcome.ok && typeof outcome.value === 'object' ? (outcome.value as Decision | null) : undefined;
-    if (`${summary}${outcome.ok ? decision?.next.reason : outcome.cause}`.includes('canary'))
+    const value = outcome.ok ? (outcome.value as Partial<Decision & StepReport> | null) : undefined;
+    if (`${summary}${outcome.ok ? (value?.decision ?? value)?.next?.reason : outcome.cause}`.includes('canary'))
       this.fail('10 (secrets)', 'a payload holds a secret');
   }
 
@@ -265,7 +267,9 @@ export class Invariants {
         this.fail('11 (waits)', `${type} does not say for what, or since when`);
       if (message?.includes('canary')) this.fail('10 (secrets)', 'a condition holds a secret');
     }
-    const wrong = isDeleting(plane) ? undefined : wrongAddress(this.world, before, plane, attempt.startedAt);
+    // A pass on caches may not touch the addresses at all.
+    const wrong =
+      isDeleting(plane) || attempt.onCaches ? undefined : wrongAddress(this.world, before, plane, attempt.startedAt);
     if (wrong) this.fail('join addresses', wrong);
     const lie = this.isForeseeable(attempt.startedAt) && !this.world.restoring && untruth(this.world, plane, attempt);
     if (lie) this.fail('15 (status)', lie);

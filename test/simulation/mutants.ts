@@ -30,7 +30,45 @@ const UPKEEP = 'src/control-plane/distros/kubeadm/workload-updates.ts';
 const DEFRAGMENTATION = 'src/control-plane/operations/defragmentation';
 const RULES = 'src/control-plane/order.ts';
 
+const OBSERVER = 'activities/control-plane/observer.ts';
+const RECONCILER = 'workers/watcher/status-reconciler.ts';
+
 export const MUTANTS: Mutant[] = [
+  mutant(
+    'Caches: a step never acts on a cached read',
+    [OBSERVER, 'const REUSE_MS', 'const cache = new Map<string, StepContext | undefined>();\nconst REUSE_MS'],
+    [OBSERVER, 'if (context) this.distros.set(', 'cache.set(ref.uid, context);\nif (context) this.distros.set('],
+    [
+      OBSERVER,
+      'let before = await this.read(ref, { management, peersOnDoubt });',
+      `const last = cache.get(ref.uid);
+      const isRecent = last && Math.abs(this.ports.now() - last.plan.state.now - 10_000) <= 10_000;
+      const workload = isRecent && last.workload && { ...last, workload: await this.ports.workloads.connect({ ...ref, name: 'edge' }) };
+      let before = await this.read(ref, { management, workload: workload || undefined });`,
+    ],
+  ),
+  mutant('Caches: they never call a cluster settled', [
+    RECONCILER,
+    '!isPlannedOnCaches({ ...plane, status })',
+    'false',
+  ]),
+  mutant('Caches: they never count Machines, or give out an address', [
+    RECONCILER,
+    '!same(facts(status), facts(plane.status))',
+    'false',
+  ]),
+  mutant('Caches: they never raise a block', [RECONCILER, 'blocked !== wasBlocked', 'false']),
+  mutant('Caches: they never write an annotation', [RECONCILER, 'Object.keys(annotations).length > 0', 'false']),
+  mutant("Caches: a Machine's conditions rest on a fresh read of its cluster", [
+    RECONCILER,
+    '!isFresh && changesMachines(context)',
+    'false',
+  ]),
+  mutant('A Machine that may be made once more is not released', [
+    'src/control-plane/machines/intent.ts',
+    'const made = s.active.find(',
+    'if (intent.action === "createMachine" && s.replicas.some(({ name }) => name === intent.machine)) return true;\nconst made = s.active.find(',
+  ]),
   mutant('A removal leaves a quorum', [REMOVE, 'if (!quorate) return', 'if (false) return']),
   mutant('A deletion that would cost too much is held', [REMOVE, '  if (cost) {\n', '  if (false) {\n']),
   mutant('A voter leaves only while nobody joins', [REMOVE, 'if (votes && joiner) {', 'if (false) {']),
@@ -105,8 +143,8 @@ export const MUTANTS: Mutant[] = [
   mutant('A write needs fresh reads', ['activities/control-plane/context.ts', 'if (ports.now() >', 'if (0 >']),
   mutant('A step acts only if it is planned again', [
     'activities/control-plane/control-plane.ts',
-    'if (!context || !sameStep({ ...step, action }, context.plan.next))',
-    'if (context) context.plan.next = { ...step, action };\n      if (!context)',
+    'if (!sameStep({ ...step, action }, next))',
+    'context.plan.next = { ...step, action };\n      if (false)',
   ]),
   mutant('A matching stamp means current', [
     'src/control-plane/model/up-to-date.ts',
@@ -134,7 +172,7 @@ export const MUTANTS: Mutant[] = [
     'if (false && !cluster',
   ]),
   mutant('No secret is in a payload', [
-    'activities/control-plane/control-plane.ts',
+    'activities/control-plane/decision.ts',
     'failureDomain, reason },',
     'failureDomain, reason: reason + JSON.stringify(plane.spec) },',
   ]),

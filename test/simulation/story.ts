@@ -1,6 +1,6 @@
 import { conditionOf } from '../../src/objects/conditions.js';
 import { followAdvice } from './advice.js';
-import { randomAside, randomCircumstance, randomEvent, randomSetup } from './chance.js';
+import { randomAside, randomCircumstance, randomEvent, randomSetup, randomStaleness } from './chance.js';
 import { MINUTE, SECOND } from './clock.js';
 import { checkQuiet, isAtRest, shortfall } from './ending.js';
 import type { Stage } from './events/stage.js';
@@ -65,6 +65,8 @@ export async function runSeed(
     const steps = stage.quorate.calls.length + random.between(1, 4);
     await world.clock.advance(random.pick([5, 20, 60, 240]) * SECOND, () => stage.quorate.calls.length >= steps);
     await world.clock.advance(random.pick([0, 100, SECOND, 5 * SECOND, 12 * SECOND]) * random.next());
+    const staleness = randomStaleness(stage, random);
+    if (staleness) happen(stage, staleness);
     if (repairs.length > 0 && random.chance(0.3)) happen(stage, repairs.shift() ?? '');
   }
 

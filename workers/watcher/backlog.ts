@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
 /** A job that takes longer than `timeoutMs` is waiting for a cluster that is down, and holds up no other. */
-const RATE = { gapMs: 100, timeoutMs: 500, maxRestMs: 2_000 };
+const RATE = { lanes: 1, gapMs: 100, timeoutMs: 500, maxRestMs: 2_000 };
 /** Of the event loop's time. The rest is kept for new events. It must be well above what the probes of a large fleet take. */
 const BUSY = 0.8;
 
@@ -21,17 +21,21 @@ const THIS_PROCESS: Scheduler = {
 /** Work that is due for a whole fleet at once with no new event, as after a start or an outage. It is done in spare time. */
 export class Backlog {
   private readonly jobs = { urgent: new Map<string, Job>(), routine: new Map<string, Job>() };
-  private draining = false;
+  private readonly rate: typeof RATE;
+  private draining = 0;
 
   constructor(
     private readonly signal: AbortSignal,
     private readonly scheduler = THIS_PROCESS,
-  ) {}
+    rate: Partial<typeof RATE> = {},
+  ) {
+    this.rate = { ...RATE, ...rate };
+  }
 
   /** A job takes the place of one with the same key. */
   add(key: string, job: Job): void {
     this.jobs[this.jobs.urgent.has(key) ? 'urgent' : 'routine'].set(key, job);
-    if (!this.draining) void this.drain();
+    if (this.draining < this.rate.lanes) void this.drain();
   }
 
   /** Puts a job that is still waiting before the routine ones. */
@@ -46,7 +50,8 @@ export class Backlog {
 
   private async drain(): Promise<void> {
     const { pause, busyMs } = this.scheduler;
-    this.draining = true;
+    const { gapMs, timeoutMs, maxRestMs } = this.rate;
+    this.draining++;
     // The jobs of one listing are all there, and sorted, before the first is done.
     await pause(0);
     while (!this.signal.aborted) {
@@ -55,11 +60,11 @@ export class Backlog {
       const [key, job] = next;
       const [beganAt, busyBefore] = [performance.now(), busyMs()];
       this.drop(key);
-      await Promise.race([job(), pause(RATE.timeoutMs)]);
-      const isBusy = (ms: number): boolean => ms < RATE.maxRestMs && busyMs() - busyBefore > BUSY * ms;
-      do await pause(RATE.gapMs);
+      await Promise.race([job(), pause(timeoutMs)]);
+      const isBusy = (ms: number): boolean => ms < maxRestMs && busyMs() - busyBefore > BUSY * ms;
+      do await pause(gapMs);
       while (isBusy(performance.now() - beganAt));
     }
-    this.draining = false;
+    this.draining--;
   }
 }

@@ -19,6 +19,8 @@ export class Entities {
   private readonly failures = new Map<string, number>();
   /** Those that the last sweep found running with no object. */
   private unwanted = new Set<string>();
+  /** Those that another replica wakes. */
+  private readonly elsewhere = new Set<string>();
   private pings = 0;
 
   constructor(
@@ -34,12 +36,27 @@ export class Entities {
   wake(workflowType: string, ref: EntityRef, priority?: Priority): void {
     const id = workflowId(this.queue.name, workflowType, ref);
     const sender =
-      this.wanted.get(id) ?? new Coalescer(() => this.send(id, workflowType, ref), this.signal, this.limiter);
+      this.wanted.get(id) ?? new Coalescer(() => this.deliver(id, workflowType, ref), this.signal, this.limiter);
+    this.elsewhere.delete(id);
     this.wanted.delete(id);
     this.wanted.set(id, sender);
     this.backlog.drop(id);
     if (priority === 'debounced') sender.requestDebounced();
     else sender.request();
+  }
+
+  /** It is not held back, since its sender is. One that is not delivered becomes a bare wake-up. */
+  send(workflowType: string, ref: EntityRef, expected: object): void {
+    const id = workflowId(this.queue.name, workflowType, ref);
+    if (!this.wanted.has(id)) this.wake(workflowType, ref);
+    else this.queue.wakeOrStart(id, workflowType, ref, expected).catch(() => this.wanted.get(id)?.request());
+  }
+
+  leave(workflowType: string, ref: EntityRef, objectIsGone = false): void {
+    const id = workflowId(this.queue.name, workflowType, ref);
+    this.wanted.delete(id);
+    if (objectIsGone) this.elsewhere.delete(id);
+    else this.elsewhere.add(id);
   }
 
   retire(workflowType: string, ref: EntityRef): void {
@@ -51,6 +68,8 @@ export class Entities {
   async keepRunning(afterOutage: boolean): Promise<void> {
     // Temporal may have come back with an older database, and so without signals that it once accepted.
     if (afterOutage) this.wakeInTurn([...this.wanted.keys()]);
+    // Its own replica may have woken one while this process still had it cached, ahead of a restored history.
+    if (afterOutage) for (const id of this.elsewhere) this.queue.signalInTurn(id, () => this.elsewhere.has(id));
     const { least, perWorkflow } = PINGS_BETWEEN_SWEEPS;
     if (++this.pings < Math.max(least, perWorkflow * this.wanted.size)) return;
     this.pings = 0;
@@ -66,8 +85,9 @@ export class Entities {
 
   /** An object may have gone while no watcher ran. Once each, since another watcher's idle workflow is listed too. */
   private wakeUnwanted(listed: string[]): void {
-    const unwanted = listed.filter((id) => !this.wanted.has(id));
-    for (const id of unwanted) if (!this.unwanted.has(id)) this.queue.signalInTurn(id, () => !this.wanted.has(id));
+    const isUnwanted = (id: string): boolean => !this.wanted.has(id) && !this.elsewhere.has(id);
+    const unwanted = listed.filter(isUnwanted);
+    for (const id of unwanted) if (!this.unwanted.has(id)) this.queue.signalInTurn(id, () => isUnwanted(id));
     this.unwanted = new Set(unwanted);
   }
 
@@ -81,7 +101,7 @@ export class Entities {
     for (const id of ids.toReversed()) this.backlog.add(id, () => this.wanted.get(id)?.request());
   }
 
-  private async send(id: string, workflowType: string, ref: EntityRef): Promise<void> {
+  private async deliver(id: string, workflowType: string, ref: EntityRef): Promise<void> {
     try {
       await this.queue.wakeOrStart(id, workflowType, ref);
       this.failures.delete(id);

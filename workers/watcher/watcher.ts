@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { causeOf } from '../../src/api/cause.js';
+import { Leases, Secrets } from '../../src/api/core.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { refOf } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
+import type { Cache } from '../../src/clients/kube/cached.js';
 import { Informer } from '../../src/clients/kube/informer.js';
 import { KubeError, type Selection } from '../../src/clients/kube/kube.js';
 import type { EventWriter } from '../events.js';
@@ -13,25 +15,27 @@ import { announceBlocks } from './blocked.js';
 import { Entities } from './entities.js';
 import { LostHandovers } from './lost-handovers.js';
 import { OutageNotices } from './outage.js';
+import { LeaseShard, WHOLE_FLEET } from './shard.js';
 
 const RESOLVE_AGAIN_MS = 5_000;
 const SWEEP_MS = 1_000;
 
-interface WatcherOptions extends Pick<Watching, 'management' | 'workloads' | 'backlog' | 'log' | 'signal'> {
+interface WatcherOptions extends Pick<Watching, 'management' | 'workloads' | 'backlog' | 'ports' | 'log' | 'signal'> {
   roles: Role[];
   queue: TaskQueue;
   metrics: Metrics;
   events: EventWriter;
   outageGraceMs: number;
   namespace?: string;
+  leaseNamespace?: string;
 }
 
 interface Watcher {
   entities: Entities;
   /** What keeps it from seeing changes. */
   problems(): string[];
-  /** Keeps the conditions `TemporalUnavailable` and `HandedOver` true to the facts, until aborted. */
-  reportOutages(): Promise<void>;
+  /** Holds its Lease, and keeps the conditions `TemporalUnavailable` and `HandedOver` true to the facts, until aborted. */
+  run(): Promise<unknown>;
 }
 
 /** Turns changes in Kubernetes into wake-ups in Temporal, until aborted. */
@@ -45,12 +49,15 @@ export function startWatcher({
   events,
   outageGraceMs,
   namespace,
+  leaseNamespace,
+  ports,
   log,
   signal,
 }: WatcherOptions): Watcher {
   const entities = new Entities(queue, backlog, log, signal);
   const informers = new Map<string, Informer<KubeObject>>();
   const optional = new Set<string>();
+  const caches = new Map<string, Cache>();
   const providerListeners = new Map<string, Set<unknown>>();
 
   function informer<T extends KubeObject>(
@@ -67,6 +74,9 @@ export function startWatcher({
     };
     if (!informers.has(key))
       informers.set(key, new Informer<KubeObject>(async () => management, resource, { selection, signal, onError }));
+    // Secrets are followed by label, but are only ever asked for by name.
+    if (!wanted.namespace && !wanted.fields && (!wanted.labels || resource.kind === Secrets.kind))
+      caches.set(kindOf(resource), informers.get(key) as Cache);
     if (need) optional.add(resource.kind);
     return informers.get(key) as unknown as Informer<T>;
   }
@@ -82,13 +92,26 @@ export function startWatcher({
     return undefined;
   }
 
+  const shard = leaseNamespace
+    ? new LeaseShard({
+        management,
+        watch: (selection) => informer(Leases, selection, 'optional'),
+        namespace: leaseNamespace,
+        taskQueue: queue.name,
+        isReady: () => !queue.problem && problems().length === 0,
+        log,
+      })
+    : undefined;
   const watching: Watching = {
     management,
     workloads,
     log,
     signal,
     backlog,
+    shard: shard ?? WHOLE_FLEET,
+    ports,
     informer,
+    cacheOf: (resource) => caches.get(kindOf(resource)),
     onProviderChange(kind, listener) {
       const key = `${kind.kind}.${kind.apiGroup}`;
       const listeners = providerListeners.get(key) ?? new Set();
@@ -99,6 +122,8 @@ export function startWatcher({
       );
     },
     wake: (workflowType, object, priority) => entities.wake(workflowType, refOf(object), priority),
+    send: (workflowType, object, expected) => entities.send(workflowType, refOf(object), expected),
+    leave: (workflowType, object, objectIsGone) => entities.leave(workflowType, refOf(object), objectIsGone),
     retire: (workflowType, object) => entities.retire(workflowType, refOf(object)),
   };
   for (const role of roles) role.watch(watching);
@@ -124,7 +149,11 @@ export function startWatcher({
       await sleep(SWEEP_MS, undefined, { signal }).catch(() => {});
     }
   }
-  return { entities, problems, reportOutages };
+  return { entities, problems, run: () => Promise.all([reportOutages(), shard?.hold(signal)]) };
+}
+
+function kindOf({ apiVersion, kind }: Resource): string {
+  return `${apiVersion} ${kind}`;
 }
 
 /** Few management clusters have every kind of control plane. */

@@ -4,14 +4,18 @@ import type { Cluster } from '../../src/api/cluster.js';
 import { Namespaces, Nodes, Pods, type Secret } from '../../src/api/core.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { refOf } from '../../src/api/objects.js';
-import { quickHealthCheck } from '../../src/clients/etcd/pulse.js';
+import { Pulse } from '../../src/clients/etcd/pulse.js';
 import type { KubeClient } from '../../src/clients/kube/client.js';
 import { Informer } from '../../src/clients/kube/informer.js';
 import type { Distro } from '../../src/control-plane/model/model.js';
 import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src/control-plane/read/read.js';
 import { Kept, Relevant } from '../../src/control-plane/read/watched.js';
+import { isTrue } from '../../src/objects/conditions.js';
 import type { Watching } from '../role.js';
-import { type Problem, probe } from './probe.js';
+import { NO_ANSWER, type Problem, probe } from './probe.js';
+
+/** `well` is a first probe that has found nothing wrong. */
+export type Finding = 'well' | 'changed' | 'silent';
 
 /**
  * Follows a workload cluster's control plane Nodes, static pods and etcd, until aborted. All that it finds at first is
@@ -22,7 +26,7 @@ export function watchWorkload(
   distro: Distro,
   cluster: Cluster,
   secrets: Pick<Informer<Secret>, 'get'>,
-  onChange: () => void,
+  onChange: (finding: Finding) => void,
 ): Promise<void> {
   const ref = refOf(cluster);
   const connect = async (): Promise<KubeClient> => (await workloads.connect(ref)).kube;
@@ -35,12 +39,16 @@ export function watchWorkload(
     const follow = <T extends KubeObject>(objects: Informer<T>, relevant: (object: T) => unknown): void => {
       const seen = !objects.failure;
       objects.onRelevantChange(relevant, (_, initial) => {
-        if (!(initial && seen)) onChange();
+        if (!(initial && seen)) onChange('changed');
       });
     };
     follow(nodes, Relevant.node);
     follow(pods, Relevant.pod);
   });
+
+  // Metrics on another port would take a tunnel of their own each time.
+  const pulse = new Pulse(!distro.etcdMetricsPorts?.length, distro.nodeOfMember);
+  let wasWell = false;
 
   async function ask(): Promise<string | Problem> {
     await listed;
@@ -48,8 +56,12 @@ export function watchWorkload(
     await workload.kube.get(Namespaces, { name: 'kube-system' });
     const hosts = etcdNodes(pods.all());
     if (hosts.length === 0) return 'no etcd pods';
-    const memberIds = await quickHealthCheck(hosts.map((node) => workload.etcd(node)));
+    const memberIds = await pulse.check(hosts, (node) => workload.etcd(node, undefined, 'again'));
+    const isNews = wasWell && pulse.lostFollower;
+    wasWell = memberIds !== undefined;
     if (memberIds) return memberIds.join();
+    // Finding the cause takes seconds, and the workflow does that for itself.
+    if (isNews) return { problem: 'the leader has lost a follower' };
 
     const { leaderId, members } = await readEtcd({ sleep }, distro, workload, pods.all());
     // Who leads changes nothing in status, and a removal checks for itself.
@@ -58,5 +70,13 @@ export function watchWorkload(
     if (!well) return { problem: JSON.stringify(sorted) };
     return sorted.map(({ id, isLearner }) => (isLearner ? `learner ${id}` : id)).join();
   }
-  return new Promise((resolve) => void probe(ask, () => resolve(onChange()), signal));
+
+  let isFirst = true;
+  function findingOf(answer: string | Problem): Finding {
+    const ready = (): boolean => [...nodes.all(), ...pods.all()].every((object) => isTrue(object, 'Ready'));
+    const well = isFirst && typeof answer === 'string' && ready();
+    isFirst = false;
+    return well ? 'well' : answer === NO_ANSWER ? 'silent' : 'changed';
+  }
+  return new Promise((resolve) => void probe(ask, (answer) => resolve(onChange(findingOf(answer))), signal));
 }

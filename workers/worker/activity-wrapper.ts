@@ -2,6 +2,7 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
 import { failureType, Refusal, retryDelayMs } from '../../activities/failure.js';
 import { causeOf } from '../../src/api/cause.js';
+import { resultOf, type StepReport } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Metrics, StepOutcome } from '../metrics/metrics.js';
 
@@ -38,7 +39,7 @@ export function wrapActivities(
         if (namespace && ref?.namespace !== namespace)
           throw new Refusal(`this worker serves only namespace ${namespace}`);
         const result = await run(...args);
-        record(result === 'superseded' ? 'superseded' : 'done');
+        record(resultOf((result ?? 'done') as StepReport) === 'superseded' ? 'superseded' : 'done');
         return result;
       } catch (error) {
         const [type, cause] = [failureType(error), causeOf(error)];

@@ -1,4 +1,10 @@
-import type { Decision, StepFailure } from '../../src/api/temporal/decision.js';
+import {
+  type Decision,
+  resultOf,
+  type StepFailure,
+  type StepReport,
+  type StepResult,
+} from '../../src/api/temporal/decision.js';
 import { BACKOFF, backoffMs, type Outcome } from '../engine/engine.js';
 
 /** A step may be due again this often right after it was done, because something else changed meanwhile. */
@@ -25,7 +31,13 @@ export class Attempts {
     return this.log.attempts[key]?.retryAt ?? 0;
   }
 
-  record(key: string, step: StepFailure['step'], outcome: Outcome<unknown>, now: number, backoff = BACKOFF): void {
+  record(
+    key: string,
+    step: StepFailure['step'],
+    outcome: Outcome<StepResult | StepReport>,
+    now: number,
+    backoff = BACKOFF,
+  ): void {
     const count = (this.log.attempts[key]?.count ?? 0) + 1;
     const attempt: Attempt = { step, count, retryAt: now };
     if (!outcome.ok) {
@@ -33,7 +45,7 @@ export class Attempts {
       attempt.failure = { cause: outcome.cause, permanent: outcome.permanent };
     } else if (count > FREE_REPEATS) {
       attempt.retryAt += backoffMs(count - FREE_REPEATS, backoff);
-      if (outcome.value === 'done')
+      if (resultOf(outcome.value) === 'done')
         attempt.failure = {
           cause: 'it does not last; look for a webhook or a controller that undoes it',
           permanent: false,

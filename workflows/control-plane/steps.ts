@@ -5,11 +5,17 @@ import {
   type HousekeepingTask,
   INTENT_LIFE_MS,
   type Step,
+  type StepFailure,
+  type StepReport,
+  type StepResult,
 } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Saga } from '../../src/api/temporal/standing.js';
-import { BACKOFF, backoffMs, type Engine, STEP_POLICY, type TaskRun } from '../engine/engine.js';
+import { BACKOFF, backoffMs, type Engine, type Outcome, STEP_POLICY, type TaskRun } from '../engine/engine.js';
 import type { Attempts } from './backoff.js';
+import { Expectations } from './expected.js';
+
+type StepOutcome = Outcome<StepResult | StepReport>;
 
 /**
  * One round of a saga. It is repeated while the planner names the saga, skips what is not due, and ends at a wait.
@@ -33,6 +39,7 @@ export class Steps {
   private recheckAt = Infinity;
   /** The ID of the task whose child workflow may be running. It is cancelled if the task's record goes. */
   private task?: string;
+  private readonly expectations = new Expectations();
 
   constructor(
     private readonly engine: Engine<ControlPlaneActivities>,
@@ -76,9 +83,10 @@ export class Steps {
     if (next?.action !== action || housekeeping.some(({ prerequisite }) => prerequisite)) return;
     const { reason, code: _, ...step } = next;
     if (this.attempts.retryAt(changeKey(next)) > this.engine.now()) return;
-    const outcome = await this.engine.run(action, this.summary(title, reason), this.ref, step);
-    this.attempts.record(changeKey(next), action, outcome, this.engine.now(), this.backoff);
-    await this.observeAfterStep();
+    const outcome = await this.run(changeKey(next), action, true, (thenObserve) =>
+      this.engine.run(action, this.summary(title, reason), this.ref, step, thenObserve),
+    );
+    await this.observeAfterStep(outcome);
   }
 
   /** `reasons` are those of the `Waiting` and `Blocked` conditions. */
@@ -109,32 +117,58 @@ export class Steps {
   private async housekeep(): Promise<void> {
     const { engine, attempts } = this;
     const due = this.current()?.housekeeping.filter((task) => attempts.retryAt(taskKey(task)) <= engine.now()) ?? [];
+    let outcome: StepOutcome | undefined;
     for (const task of due) {
-      const began = engine.now();
-      const outcome = await engine.run(task.name, task.summary, this.ref);
-      // An attempt that was given up may still write what is no longer wanted, to an object that nobody watches.
-      // A retry that succeeds does not rule that out: the first may read the object's version only afterwards.
-      if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
-      attempts.record(taskKey(task), task.name, outcome, engine.now(), this.backoff);
+      outcome = await this.run(taskKey(task), task.name, task === due.at(-1), (thenObserve) =>
+        engine.run(task.name, task.summary, this.ref, thenObserve),
+      );
       // It has used up a step's time, and status must not wait for more.
       if (!outcome.ok) break;
     }
-    if (due.length > 0) await this.observeAfterStep();
+    if (outcome) await this.observeAfterStep(outcome);
+  }
+
+  /** A step observes afterwards if it is the last one due, unless status has to tell of a step that keeps failing. */
+  private async run(
+    key: string,
+    name: StepFailure['step'],
+    isLast: boolean,
+    activity: (thenObserve: boolean) => Promise<StepOutcome>,
+  ): Promise<StepOutcome> {
+    const { engine, attempts } = this;
+    if (this.decision) this.expectations.noteStep(this.decision);
+    engine.clearWakeUps();
+    const began = engine.now();
+    const outcome = await activity(isLast && attempts.stepFailures().length === 0);
+    // An attempt that was given up may still write what is no longer wanted, to an object that nobody watches.
+    // A retry that succeeds does not rule that out: the first may read the object's version only afterwards.
+    if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
+    attempts.record(key, name, outcome, engine.now(), this.backoff);
+    return outcome;
   }
 
   private async wait(title?: string): Promise<void> {
-    const now = this.engine.now();
+    const { engine } = this;
+    const now = engine.now();
     const until = Math.min(this.recheckAt, this.confirmAt ?? Infinity, this.attempts.nextRetryAt(now));
     // The advice that follows the first sentence would not fit on the timeline.
     const [reason = ''] = this.decision?.next.reason.split(/(?<=\.) /) ?? [];
-    await this.engine.sleepUntilWoken(this.summary(title, reason), until === Infinity ? undefined : until - now);
+    const crossed = engine.expected() !== undefined;
+    await engine.sleepUntilWoken(this.summary(title, reason), until === Infinity ? undefined : until - now);
     this.round = 'waited';
-    await this.observe();
+    const present = engine.now() < until && !engine.historyIsLong() ? this.decision : undefined;
+    const decision = present && this.expectations.weigh(engine.expected(), present, crossed);
+    if (!decision) return this.observe();
+    engine.clearWakeUps();
+    if (decision !== present) await this.accept(decision);
   }
 
-  private async observeAfterStep(): Promise<void> {
+  private async observeAfterStep(outcome: StepOutcome): Promise<void> {
     this.round = 'acted';
-    await this.observe();
+    const decision = outcome.ok && typeof outcome.value !== 'string' && outcome.value.decision;
+    if (decision && this.attempts.stepFailures().length === 0 && !this.engine.historyIsLong())
+      await this.accept(decision);
+    else await this.observe();
   }
 
   private current(): Decision | undefined {

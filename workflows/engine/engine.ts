@@ -18,6 +18,8 @@ export interface Engine<Activities> {
   clearWakeUps(): void;
   /** Returns at once after a wake-up since `clearWakeUps`. Without `ms` it sets no timer. */
   sleepUntilWoken(summary: string, ms?: number): Promise<void>;
+  /** What the latest wake-up since `clearWakeUps` has carried, unless one of them carried nothing. Anybody may have sent it. */
+  expected(): unknown;
   sleep(summary: string, ms: number): Promise<void>;
   now(): number;
   /** Sets the text that the Temporal UI shows as current details. */

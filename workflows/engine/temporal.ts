@@ -19,7 +19,9 @@ const MAX_EVENTS = 300;
 /** Temporal as the engine of one entity workflow. Call it first, so that the wake-up signal has a handler. */
 export function temporalEngine<Activities>(): Engine<Activities> {
   let dirty = false;
-  setHandler(defineSignal(WAKE), () => {
+  let expected: unknown;
+  setHandler(defineSignal<[unknown?]>(WAKE), (carried) => {
+    expected = dirty && !expected ? undefined : carried;
     dirty = true;
   });
 
@@ -33,8 +35,9 @@ export function temporalEngine<Activities>(): Engine<Activities> {
       }
     },
     clearWakeUps() {
-      dirty = false;
+      [dirty, expected] = [false, undefined];
     },
+    expected: () => expected,
     async sleepUntilWoken(summary, ms) {
       if (dirty) return;
       if (ms === undefined) await condition(() => dirty);

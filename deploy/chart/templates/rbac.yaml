@@ -5,6 +5,7 @@
 {{- $name := print $role.metadata.name (include "quorate.roleSuffix" $) }}
 {{- /* What discovery reads is in no namespace. */}}
 {{- $namespace := ternary "" $.Values.watchNamespace (eq $role.metadata.name "quorate-discovery") }}
+{{- if eq $role.metadata.name "quorate-leases" }}{{ $namespace = $namespace | default $.Release.Namespace }}{{ end }}
 ---
 {{ set $role "metadata" (dict "name" $name "labels" $labels) | toYaml }}
 ---

@@ -73,6 +73,8 @@ export interface Decision {
   housekeeping: HousekeepingTask[];
   task?: Pick<LongTask, 'id' | 'summary' | 'phase' | 'timeoutMs'>;
   generation: number;
+  /** The same for two decisions that ask for the same steps on the same Machines. */
+  key?: string;
   /** When to observe again although nothing has changed. */
   recheckMs?: number;
   display?: Display;
@@ -98,3 +100,17 @@ export interface StepFailure {
 
 /** `superseded`: on fresh reads the planner no longer asked for the step, so nothing was done. */
 export type StepResult = 'done' | 'superseded';
+
+/** A step that is asked to observe afterwards answers so, unless that observation fails. */
+export interface StepReport {
+  result: StepResult;
+  decision: Decision;
+}
+
+export function resultOf(answer: StepResult | StepReport): StepResult {
+  return typeof answer === 'string' ? answer : answer.result;
+}
+
+export function hasStepsDue({ next, housekeeping }: Pick<Decision, 'next' | 'housekeeping'>): boolean {
+  return housekeeping.length > 0 || CHANGES.some((change) => change === next.action);
+}

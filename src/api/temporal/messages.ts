@@ -5,7 +5,7 @@ export interface EntityRef {
   uid: string;
 }
 
-/** The signal that tells a workflow to reconcile. It carries nothing. */
+/** The signal that tells a workflow to reconcile. The watcher may add the `Decision` that it expects. */
 export const WAKE = 'wake';
 
 /** The `type` of an activity's failure. A permanent one is not retried within its step. */

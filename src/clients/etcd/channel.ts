@@ -4,8 +4,8 @@ import { hedged } from '../kube/hedge.js';
 import { mebibytes, TooLarge } from '../kube/limits.js';
 import { type Deadline, withDeadline } from './deadline.js';
 
-/** Longer than the pause between two probes, so that a watched member keeps its connection. */
-const IDLE_MS = 60_000;
+/** A probed member keeps its connection until the next probe. Any other connection costs memory, for each cluster of a fleet. */
+const IDLE_MS = { probed: 60_000, others: 15_000 };
 /** A member answers in milliseconds. This leaves most of the deadline for a new connection. */
 const SUSPECT_AFTER_MS = 1_500;
 
@@ -35,11 +35,17 @@ interface Connection {
 /** One HTTP/2 connection, made when it is needed and dropped when it breaks, falls silent or lies idle. */
 export class Channel {
   private current: Connection | undefined;
+  private keptUntil = 0;
 
   constructor(
     private readonly authority: string,
     private readonly dial: () => Promise<Duplex>,
   ) {}
+
+  usedAgain(byNextProbe: boolean): this {
+    if (byNextProbe) this.keptUntil = performance.now() + IDLE_MS.probed;
+    return this;
+  }
 
   exchange(exchange: Exchange): Promise<Reply> {
     return withDeadline(this.authority, exchange, (deadline) => {
@@ -75,7 +81,8 @@ export class Channel {
       throw error;
     } finally {
       if (--connection.users === 0) {
-        if (this.current === connection) connection.idle = setTimeout(() => this.retire(connection), IDLE_MS).unref();
+        const idleMs = Math.max(IDLE_MS.others, Math.ceil(this.keptUntil - performance.now()));
+        if (this.current === connection) connection.idle = setTimeout(() => this.retire(connection), idleMs).unref();
         else this.retire(connection);
       }
     }

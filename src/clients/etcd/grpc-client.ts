@@ -55,6 +55,7 @@ const METHODS = {
   defragment: { path: 'Maintenance/Defragment', changes: true },
 } satisfies Record<string, Method>;
 
+const SERVER_ID = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m;
 const ACTIVE_PEER = /^etcd_network_active_peers\{Local="[0-9a-f]+",Remote="([0-9a-f]+)"\} (\S+)$/gm;
 
 /** etcd's gRPC API, called directly: these are a few unary calls, and grpc-js cannot run over a given stream. */
@@ -88,7 +89,7 @@ export class GrpcEtcdClient implements EtcdClient {
 
   async peers(silent: string[] = []): Promise<Record<string, boolean>> {
     const [metrics, members] = await Promise.all([this.metrics(), this.members()]);
-    const self = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m.exec(metrics)?.[1];
+    const self = SERVER_ID.exec(metrics)?.[1];
     // On a port without TLS another etcd may answer, and all of these members would seem disconnected.
     if (self && !members.some(({ id }) => id === decimal(self)))
       throw new Error("the metrics are not a listed member's");
@@ -100,6 +101,19 @@ export class GrpcEtcdClient implements EtcdClient {
     const confirmed = silent.filter((id) => peers[id]);
     for (const id of await this.silentSince(metrics, confirmed)) delete peers[id];
     return peers;
+  }
+
+  async traffic(): ReturnType<EtcdClient['traffic']> {
+    const metrics = await this.metrics();
+    const self = SERVER_ID.exec(metrics)?.[1];
+    const peers = [...metrics.matchAll(ACTIVE_PEER)].flatMap(([, id = '', value]) =>
+      Number(value) > 0 ? decimal(id) : [],
+    );
+    return {
+      memberId: self && decimal(self),
+      leads: metrics.includes('\netcd_server_is_leader 1\n'),
+      received: Object.fromEntries(peers.map((id) => [id, bytesFrom(id, metrics)])),
+    };
   }
 
   async moveLeader(toMemberId: string): Promise<void> {
@@ -167,9 +181,11 @@ function target(id: string): { id: string } {
   return { id };
 }
 
-function bytesFrom(memberId: string, metrics: string): string | undefined {
-  const series = `etcd_network_peer_received_bytes_total{From="${BigInt(memberId).toString(16)}"}`;
-  return metrics.split('\n').find((line) => line.startsWith(series));
+function bytesFrom(memberId: string, metrics: string): number {
+  const series = `
+etcd_network_peer_received_bytes_total{From="${BigInt(memberId).toString(16)}"} `;
+  const at = metrics.indexOf(series);
+  return at < 0 ? 0 : Number.parseFloat(metrics.slice(at + series.length, at + series.length + 32));
 }
 
 function decimal(hex: string): string {

@@ -12,6 +12,13 @@ interface Clock {
   sleep(ms: number): Promise<void>;
 }
 
+export interface ProbeOptions {
+  departed?: string[];
+  nodeOfMember?(name: string): string;
+  /** Metrics are read only if some member is not healthy. Otherwise no member is said to be connected or not. */
+  peersOnDoubt?: boolean;
+}
+
 /** What one member said. `unproven` serves no linearizable reads at all, as upstream's in-memory etcd does not. */
 interface Answer {
   node: string;
@@ -31,8 +38,7 @@ export async function probeEtcd(
   dial: (node: string) => EtcdClient,
   nodes: string[],
   clock: Clock,
-  departed: string[] = [],
-  nodeOfMember = (name: string): string => name,
+  { departed = [], nodeOfMember = (name) => name, peersOnDoubt }: ProbeOptions = {},
 ): Promise<EtcdReport> {
   const answers = await askMembers(dial, nodes, clock, departed, nodeOfMember);
   const responders = respondersOf(answers);
@@ -52,9 +58,10 @@ export async function probeEtcd(
       leaderId,
     );
   const silent = listed.filter((member) => healthOfListed(member) === 'unknown').map(({ id }) => id);
+  const inDoubt = !peersOnDoubt || listed.some((member) => healthOfListed(member) !== 'healthy');
   const [alarms, peerReports] = await Promise.all([
     leaderId ? alarmsOf(responders, clock) : undefined,
-    Promise.all(reporters.map((reporter) => peersOf(reporter, silent))),
+    Promise.all(inDoubt ? reporters.map((reporter) => peersOf(reporter, silent)) : []),
   ]);
 
   const members = listed.map((member): Member => {

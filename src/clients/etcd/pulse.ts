@@ -1,5 +1,67 @@
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
 
+/** After this many checks of every member, the leader's metrics are tried again. */
+const WITHOUT_METRICS = 60;
+
+/** Checks one cluster again and again. While all is well it asks only the leader, so that one connection stays open. */
+export class Pulse {
+  /** At the last check the leader answered, and had not heard from some follower. An election does not set it. */
+  lostFollower = false;
+  private leader?: { node: string; received: Record<string, number> };
+  private metricsIn: number;
+
+  constructor(
+    hasMetrics: boolean,
+    private readonly nodeOfMember = (name: string): string => name,
+  ) {
+    this.metricsIn = hasMetrics ? 0 : Infinity;
+  }
+
+  /** Answers as `quickHealthCheck` does. */
+  async check(nodes: string[], dial: (node: string) => EtcdClient): Promise<string[] | undefined> {
+    this.lostFollower = false;
+    if (this.metricsIn > 0) {
+      this.metricsIn--;
+      return quickHealthCheck(nodes.map(dial));
+    }
+    const wasKnown = this.leader !== undefined;
+    const ids = await this.askLeader(nodes, dial).catch(() => undefined);
+    if (ids) return ids;
+    const agreed = await quickHealthCheck(nodes.map(dial));
+    // While something is wrong, the counts are kept: without them a frozen member would pass.
+    if (agreed) this.leader = undefined;
+    // All is well, and no change of leader explains that its metrics have not shown it.
+    if (agreed && !wasKnown) this.metricsIn = WITHOUT_METRICS;
+    return agreed;
+  }
+
+  private async askLeader(nodes: string[], dial: (node: string) => EtcdClient): Promise<string[] | undefined> {
+    const earlier = this.leader && nodes.includes(this.leader.node) ? this.leader : undefined;
+    const node = earlier?.node ?? (await this.findLeader(dial(nodes[0] ?? '')));
+    if (!node || !nodes.includes(node)) return undefined;
+    const client = dial(node);
+    // Listing alarms goes through Raft, and so shows a quorum.
+    const [alarms, members, { memberId, leads, received }] = await Promise.all([
+      client.alarms(),
+      client.members(),
+      client.traffic(),
+    ]);
+    this.leader = { node, received };
+    // etcd 3.6 keeps a frozen peer's connection, and only its silence tells.
+    const isHeard = ({ id }: ListedMember): boolean =>
+      id === memberId || (id in received && received[id] !== earlier?.received[id]);
+    this.lostFollower = leads && !members.every(isHeard);
+    const well = leads && !this.lostFollower && alarms.length === 0 && !members.some(({ isLearner }) => isLearner);
+    return well && members.length === nodes.length ? members.map(({ id }) => id).sort() : undefined;
+  }
+
+  private async findLeader(client: EtcdClient): Promise<string | undefined> {
+    const [{ leaderId }, members] = await Promise.all([client.status(), client.members()]);
+    const leader = members.find(({ id }) => id === leaderId);
+    return leader && this.nodeOfMember(leader.name);
+  }
+}
+
 /**
  * The IDs of etcd's members, when each of these clients serves a linearizable read, they all list each other and nobody else, and
  * no alarm is raised. Otherwise undefined, and `probeEtcd` can say why. It takes a fraction of that one's calls and

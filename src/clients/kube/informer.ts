@@ -38,8 +38,9 @@ export class Informer<T extends KubeObject> {
   /** Resolves when the first attempt to list them has ended, in success or failure. */
   readonly tried: Promise<void>;
   private listed = false;
-  private readonly objects = new Map<string, T>();
-  private readonly sizes = new Map<string, number>();
+  /** By namespace, and then by name. */
+  private readonly objects = new Map<string, Map<string, { object: T; size: number }>>();
+  private count = 0;
   private bytes = 0;
   private readonly listeners: Listener<T>[] = [];
 
@@ -52,11 +53,12 @@ export class Informer<T extends KubeObject> {
   }
 
   get(key: Key): T | undefined {
-    return this.objects.get(keyOf(key));
+    return this.objects.get(key.namespace ?? '')?.get(key.name)?.object;
   }
 
-  all(): T[] {
-    return [...this.objects.values()];
+  all(namespace?: string): T[] {
+    const groups = namespace === undefined ? [...this.objects.values()] : [this.objects.get(namespace)];
+    return groups.flatMap((group) => Array.from(group?.values() ?? [], ({ object }) => object));
   }
 
   /** The listener first hears of every object that is already known. */
@@ -82,6 +84,7 @@ export class Informer<T extends KubeObject> {
       try {
         const kube = await this.connect();
         const limits = kube.limitsOn(selection);
+        await kube.transport.expectWatch();
         let resourceVersion = await this.relist(kube, selection);
         this.failure = undefined;
         onTried();
@@ -116,7 +119,7 @@ export class Informer<T extends KubeObject> {
   private async relist(kube: KubeClient, selection: Selection): Promise<string> {
     const { items, resourceVersion } = await kube.listing(this.resource, selection);
     const present = new Set(items.map(({ metadata }) => keyOf(metadata)));
-    for (const [key, object] of this.objects) if (!present.has(key)) this.forget(object);
+    for (const object of this.all()) if (!present.has(keyOf(object.metadata))) this.forget(object);
     for (const object of items) this.store(object, 'afterGap');
     this.listed = true;
     return resourceVersion;
@@ -129,32 +132,31 @@ export class Informer<T extends KubeObject> {
     if (known && known.metadata.uid !== after.metadata.uid) this.forget(known);
     const before = this.get(after.metadata);
     if (before && before.metadata.resourceVersion === after.metadata.resourceVersion) return;
-    this.put(keyOf(after.metadata), after);
+    this.put(after.metadata, after);
     for (const listener of this.listeners)
       listener({ object: after, before: seen === 'inOrder' ? before : undefined, after, initial: !this.listed });
   }
 
   private forget(object: T): void {
-    this.put(keyOf(object.metadata), undefined);
+    this.put(object.metadata, undefined);
     for (const listener of this.listeners) listener({ object, before: object, after: undefined });
   }
 
-  private put(key: string, object: T | undefined): void {
+  private put({ namespace = '', name }: Key, object: T | undefined): void {
+    const group = this.objects.get(namespace) ?? new Map<string, { object: T; size: number }>();
     const size = object ? JSON.stringify(object).length : 0;
-    this.bytes += size - (this.sizes.get(key) ?? 0);
-    if (object) {
-      this.objects.set(key, object);
-      this.sizes.set(key, size);
-    } else {
-      this.objects.delete(key);
-      this.sizes.delete(key);
-    }
+    this.bytes += size - (group.get(name)?.size ?? 0);
+    this.count += Number(object !== undefined) - Number(group.has(name));
+    if (object) group.set(name, { object, size });
+    else group.delete(name);
+    if (group.size > 0) this.objects.set(namespace, group);
+    else this.objects.delete(namespace);
   }
 
   /** Watch after watch could add up to more than a list may hold. */
   private checkSize({ items, bytes }: Limits): void {
     const what = `the watched ${this.resource.plural}`;
-    if (this.objects.size > items) throw new TooLarge(`${what} are more than ${items}`);
+    if (this.count > items) throw new TooLarge(`${what} are more than ${items}`);
     if (this.bytes > bytes) throw new TooLarge(`${what} are larger than ${mebibytes(bytes)}`);
   }
 }

@@ -1,11 +1,11 @@
 import { CustomResourceDefinitions } from '../../api/core.js';
 import type { KubeObject } from '../../api/meta.js';
 import { groupOf, type Resource } from '../../api/resource.js';
-import { ignoring, type Kube, type Selection } from './kube.js';
+import { ignoring, type Reader, type Selection } from './kube.js';
 
 /** Empty where the kind is known not to be installed. Any other failure is thrown. */
 export async function listIfInstalled<T extends KubeObject>(
-  kube: Kube,
+  kube: Reader,
   resource: Resource<T>,
   selection?: Selection,
 ): Promise<T[]> {

@@ -58,6 +58,9 @@ export interface Kube {
   resolve(kind: { apiGroup: string; kind: string }): Promise<ProviderResource | undefined>;
 }
 
+/** Whatever answers reads, which may be a cache. */
+export type Reader = Pick<Kube, 'get' | 'list' | 'resolve'>;
+
 /** The API server answered, with an error. */
 export class KubeError extends Error {
   override name = 'KubeError';

@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import type { IncomingMessage, OutgoingHttpHeaders } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { type ConnectionOptions, createSecureContext } from 'node:tls';
@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { causeOf } from '../../api/cause.js';
 import type { Access } from './access.js';
 import { Agents, type Route } from './agent.js';
+import { hedged } from './hedge.js';
 import { KubeError } from './kube.js';
 import { LARGEST_OBJECT, Meter, TooLarge } from './limits.js';
 import { Credentials, type Login } from './login/credentials.js';
@@ -25,6 +26,7 @@ const THROTTLE_TIMEOUT_MS = { command: 120_000, worker: REQUEST_DEADLINE_MS - 3_
 const MAX_RETRIES = 10;
 /** Without pings, a dead connection shows only when its watch fails to end in time. */
 const UNPINGED_WATCH_SECONDS = 15;
+const SHARED_SUSPECT_AFTER_MS = 2_000;
 const HEADERS = { 'user-agent': 'quorate', accept: 'application/json' };
 
 export interface Request {
@@ -85,7 +87,7 @@ export class Transport {
       const deadline = AbortSignal.timeout(leftMs);
       deadline.addEventListener('abort', abort);
       try {
-        const answer = await this.send(request, login, stop.signal, this.pending.size > 1);
+        const answer = await this.sendShared(request, login, stop.signal);
         const body = (await meter.read(answer)).toString();
         // Upstream's in-memory provider answers a deletion with nothing.
         return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
@@ -107,6 +109,15 @@ export class Transport {
     }
   }
 
+  /** Opens the watches' connection, so that the list before a watch needs no other. That list reports any failure. */
+  async expectWatch(): Promise<void> {
+    if (this.closed) return;
+    const opening = this.credentials
+      .current()
+      .then((login) => (this.closed ? undefined : this.connectionsFor(login).watches.get()));
+    await Promise.race([opening.catch(() => {}), once(AbortSignal.timeout(SHARED_SUSPECT_AFTER_MS), 'abort')]);
+  }
+
   /** How many requests are being answered just now, watches apart. */
   busyWith(): number {
     const since = performance.now() - STUCK_MS;
@@ -115,7 +126,7 @@ export class Transport {
 
   /** Resolves with the body of a successful answer, unread. */
   open(request: Request, signal: AbortSignal): Promise<IncomingMessage> {
-    return this.retrying(request, (login) => this.send(request, login, signal), signal);
+    return this.retrying(request, (login) => this.sendPooled(request, login, signal).then(successful), signal);
   }
 
   /** The body of a watch, which the server is asked to end within `seconds`. `what` names it in an error. */
@@ -132,7 +143,7 @@ export class Transport {
       const timed = { ...request, query: { ...request.query, timeoutSeconds: String(lasts) } };
       clearTimeout(overdue);
       overdue = setTimeout(abort, lasts * 1000 + REQUEST_DEADLINE_MS);
-      if (!pinged) return this.send(timed, login, stop.signal);
+      if (!pinged) return successful(await this.sendPooled(timed, login, stop.signal));
       return successful(await pinged.request(this.urlOf(timed), { ...HEADERS, ...login.headers }, stop.signal));
     };
     signal.addEventListener('abort', abort);
@@ -209,8 +220,26 @@ export class Transport {
     }
   }
 
+  /** A read takes the watches' connection, so that an idle cluster needs no other. A write is not safe to send twice. */
+  private async sendShared(request: Request, login: Login, signal: AbortSignal): Promise<Answer> {
+    const { watches } = this.connectionsFor(login);
+    let shared = (request.method ?? 'GET') === 'GET' ? watches.forReads() : undefined;
+    if (!shared) return successful(await this.sendPooled(request, login, signal, this.pending.size > 1));
+    const attempt = async (own: AbortSignal): Promise<Answer> => {
+      if (!shared) return this.sendPooled(request, login, own, true);
+      const answer = await shared.request(this.urlOf(request), { ...HEADERS, ...login.headers }, own);
+      if ((answer.statusCode ?? 0) >= 500) watches.suspect();
+      return answer;
+    };
+    const abandonConnection = (): void => {
+      watches.suspect();
+      shared = undefined;
+    };
+    return successful(await hedged(attempt, { signal, afterMs: SHARED_SUSPECT_AFTER_MS, abandonConnection }));
+  }
+
   /** `behindOthers` says that a connection is about to fall idle. */
-  private async send(
+  private async sendPooled(
     request: Request,
     login: Login,
     signal: AbortSignal,
@@ -224,7 +253,7 @@ export class Transport {
     const { tls, agents } = this.connectionsFor(login);
     const start = (): Promise<IncomingMessage> =>
       send(agents, this.urlOf(request), { ...tls, method, headers, signal }, body);
-    return successful(await (behindOthers ? agents.inTurn(start) : start()));
+    return behindOthers ? agents.inTurn(start) : start();
   }
 
   private failure(error: unknown, deadline: AbortSignal, sentAt: number): Error {

@@ -13,15 +13,18 @@ const SILENT_TICKS = { ping: 3, dead: 7 };
 const HANDSHAKE_MS = 8_000;
 /** Longer than the pause between one watch and the next. */
 const UNUSED_MS = 5_000;
+const SUSPECT_MS = 60_000;
 /** HTTP/2's own 64 KiB would be all that crosses in one round trip. */
 const WINDOW_BYTES = 2 ** 20;
 
 /**
- * The HTTP/2 connection that carries all watches on one API server. A watch can be quiet for long, and only HTTP/2 has
+ * The HTTP/2 connection that carries all watches on one API server, and reads while it is there. A watch can be quiet for long, and only HTTP/2 has
  * pings, which keep a load balancer from dropping the connection and show when it has.
  */
 export class WatchConnection {
   private current: Promise<Watches | undefined> | undefined;
+  private established: Watches | undefined;
+  private suspectUntil = 0;
 
   constructor(
     private readonly route: Route,
@@ -34,17 +37,28 @@ export class WatchConnection {
     if (this.route.server.protocol !== 'https:') return undefined;
     if (!this.current) {
       const forget = (): void => {
-        if (this.current === opening) this.current = undefined;
+        if (this.current === opening) [this.current, this.established] = [undefined, undefined];
       };
       const opening = this.dial().then((socket) => {
-        if (socket.alpnProtocol === 'h2') return new Watches(this.route.server, socket, forget, this.onDead);
-        socket.destroy();
-        return undefined;
+        if (socket.alpnProtocol !== 'h2') return void socket.destroy();
+        this.suspectUntil = 0;
+        this.established = new Watches(this.route.server, socket, forget, this.onDead);
+        return this.established;
       });
       opening.catch(forget);
       this.current = opening;
     }
     return this.current;
+  }
+
+  /** The connection, if it is open and has not lately failed a read. */
+  forReads(): Pick<Watches, 'request'> | undefined {
+    return performance.now() < this.suspectUntil ? undefined : this.established;
+  }
+
+  /** Its API server may answer pings, and yet have lost its etcd member. */
+  suspect(): void {
+    this.suspectUntil = performance.now() + SUSPECT_MS;
   }
 
   close(): void {
@@ -78,7 +92,7 @@ class Watches {
     const settings = { enablePush: false, initialWindowSize: WINDOW_BYTES };
     const session = connectHttp2(server.origin, { createConnection: () => socket, settings });
     this.session = session;
-    // An open watch has a timer that keeps the process alive.
+    // Only a request keeps the process alive.
     session.unref();
     this.unused = setTimeout(() => {
       if (this.open > 0) return;
@@ -112,7 +126,7 @@ class Watches {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted();
       const stream = this.session.request({ ...headers, ':path': url.pathname + url.search });
-      this.open++;
+      if (this.open++ === 0) this.session.ref();
       const cancel = (): void => {
         stream.close(constants.NGHTTP2_CANCEL);
         stream.destroy(signal.reason);
@@ -120,7 +134,10 @@ class Watches {
       signal.addEventListener('abort', cancel);
       stream.on('error', reject).on('close', () => {
         signal.removeEventListener('abort', cancel);
-        if (--this.open === 0) this.unused.refresh();
+        if (--this.open === 0) {
+          this.unused.refresh();
+          this.session.unref();
+        }
         reject(new Error('the connection closed before the answer began'));
       });
       stream.on('response', (answered) =>

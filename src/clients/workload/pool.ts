@@ -52,9 +52,9 @@ export class WorkloadPool implements Workloads<KubeClient> {
     };
     return {
       kube: connections.kube,
-      etcd: (node, metricsPorts) =>
+      etcd: (node, metricsPorts, asked) =>
         new GrpcEtcdClient(
-          async () => (await tunnels()).to(node),
+          async () => (await tunnels()).to(node).usedAgain(asked === 'again'),
           metricsPorts && (async () => (await tunnels()).metrics(node, metricsPorts)),
         ),
       apiServerExpiry: async (node, port) =>

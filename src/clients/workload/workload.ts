@@ -6,8 +6,8 @@ import type { Kube } from '../kube/kube.js';
 /** A workload cluster, reached through its API server. */
 export interface Workload<K extends Kube = Kube> {
   kube: K;
-  /** The stacked etcd member on a Node. Nothing is dialled before the first call. */
-  etcd(node: string, metricsPorts?: readonly MetricsPort[]): EtcdClient;
+  /** The stacked etcd member on a Node. Nothing is dialled before the first call. `again` keeps the connection for the next probe. */
+  etcd(node: string, metricsPorts?: readonly MetricsPort[], asked?: 'again'): EtcdClient;
   /** When the serving certificate of the API server on a Node expires, in milliseconds since the epoch. */
   apiServerExpiry(node: string, port: number): Promise<number>;
 }

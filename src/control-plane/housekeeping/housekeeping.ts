@@ -1,7 +1,7 @@
 import { Machines } from '../../api/machine.js';
 import { Annotation } from '../../api/names.js';
 import { annotationOf, hasAnnotation, isDeleting, isOwnedBy, refersTo } from '../../api/objects.js';
-import { Remediation, recordOf } from '../../api/records.js';
+import { Intent, Remediation, recordOf } from '../../api/records.js';
 import { isA } from '../../api/resource.js';
 import { listed } from '../../api/text.js';
 import { isFuture } from '../../objects/clock.js';
@@ -105,8 +105,10 @@ function leftovers(s: ControlPlaneState): Write[] {
           annotationOf(machine, Annotation.remediationFor) === annotationOf(plane, Annotation.remediationInProgress)),
     );
   const granted = !s.replicas.some(({ name }) => requestedOf(plane).includes(name));
+  // The next step of a Machine that is leaving takes the intent over.
+  const claimed = recordOf(plane, Annotation.intent, Intent)?.machine;
   const stale = [
-    ...(intent ? [] : [Annotation.intent]),
+    ...(intent || s.replicas.some(({ name, deleting }) => deleting && name === claimed) ? [] : [Annotation.intent]),
     ...(replaced ? [Annotation.remediationInProgress] : []),
     ...(granted ? [Annotation.replace] : []),
     ...(s.outdated.length === 0 ? [Annotation.inPlaceAnswer] : []),

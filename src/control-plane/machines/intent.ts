@@ -1,5 +1,5 @@
-import { Annotation } from '../../api/names.js';
-import { isDeleting } from '../../api/objects.js';
+import { Annotation, Finalizer } from '../../api/names.js';
+import { hasAnnotation, isDeleting } from '../../api/objects.js';
 import { Intent, recordOf } from '../../api/records.js';
 import { INTENT_LIFE_MS } from '../../api/temporal/decision.js';
 import { isFuture } from '../../objects/clock.js';
@@ -12,6 +12,27 @@ import { STEPS } from './steps.js';
 /** The intent whose holder may still write. */
 export function liveIntent(s: ControlPlaneState): Intent | undefined {
   const intent = recordOf(s.plane, Annotation.intent, Intent);
+  return unlessOver(s, intent) ?? unlessOver(s, intent?.earlier);
+}
+
+/** What a claim of `next` takes over from the live intent: its step, or a creation that may still be repeated. */
+export function inheritedClaim(s: ControlPlaneState, next: Next): Pick<Intent, 'shared' | 'earlier'> {
+  const intent = liveIntent(s);
+  if (!intent) return {};
+  return mayPass(s, intent, next) ? { earlier: intent } : { shared: true, earlier: unlessOver(s, intent.earlier) };
+}
+
+/** A late creation does nothing while its Machine is there, and that stays until Quorate has released it. */
+function mayPass(s: ControlPlaneState, intent: Intent, next: Next): boolean {
+  const made = s.active.find(({ name }) => name === intent.machine)?.machine;
+  const held = made && hasAnnotation(made, s.distro.hook) && made.metadata.finalizers?.includes(Finalizer.machine);
+  const isSole = !unlessOver(s, intent.earlier) && !shortenedIntent(intent, s.now);
+  return (
+    intent.action === 'createMachine' && Boolean(held) && isSole && isChange(next) && next.machine !== intent.machine
+  );
+}
+
+function unlessOver(s: ControlPlaneState, intent: Intent | undefined): Intent | undefined {
   if (!intent || Date.parse(intent.expiresAt) <= s.now) return undefined;
   const replica = s.replicas.find(({ name }) => name === intent.machine);
   const kind = Object.entries(STEPS).find(([action]) => action === intent.action)?.[1];
@@ -31,7 +52,7 @@ export function underIntent(s: ControlPlaneState, next: Next): Next {
   const intent = liveIntent(s);
   // The finalizer stays too, since a Machine created after it has gone would keep our hook for ever.
   const lastStep = isDeleting(s.plane) && next.action === 'none';
-  if (!intent || !(isChange(next) || lastStep)) return next;
+  if (!intent || !(isChange(next) || lastStep) || mayPass(s, intent, next)) return next;
   if (sameStep(intent, next)) {
     if (next.action !== 'createMachine') return next;
     const made = s.replicas.some(({ name }) => name === intent.machine);

@@ -5,7 +5,7 @@ import type { Machine } from '../../api/machine.js';
 import type { KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { asController, hasAnnotation, isDeleting, refersTo } from '../../api/objects.js';
-import type { Intent } from '../../api/records.js';
+import { type Intent, Removal, recordOf } from '../../api/records.js';
 import type { Change } from '../../api/temporal/decision.js';
 import { withOwner } from '../../objects/metadata.js';
 import type { Next } from '../../objects/step.js';
@@ -28,6 +28,8 @@ interface StepKind {
   /** The reason of its Event. */
   event(next: Next): string;
   readsSecrets?: boolean;
+  /** Its Machine has another step to come, and its intent is spent for good. */
+  isFollowed?: boolean;
   effects(s: ControlPlaneState, next: Next, inputs: Inputs): Effect[];
   /** Its effect is there to see, and a late repeat of it could do nothing more. */
   isSpent(s: ControlPlaneState, intent: Intent, replica: Replica | undefined): boolean;
@@ -49,12 +51,14 @@ export const STEPS: Record<Change, StepKind> = {
 
   deleteMachine: {
     event: () => 'MachineDeleted',
+    isFollowed: true,
     effects: (s, next) => [{ verb: 'delete', object: machineOf(s, next) }],
     isSpent: (_, __, replica) => replica?.deleting ?? true,
   },
 
   removeMember: {
     event: ({ request }) => (request ? 'MemberRemovalRequested' : 'MemberRemoved'),
+    isFollowed: true,
     effects(s, next) {
       const { memberId = '', removal, request } = next;
       // Once the member is gone, nothing else may show that this Machine has joined, and nothing may answer.
@@ -72,7 +76,11 @@ export const STEPS: Record<Change, StepKind> = {
       )?.node?.metadata.name;
       return [...record(), { verb: 'removeMember', memberId, via }, ...record(true)];
     },
-    isSpent: ({ etcd }, { memberId }) => etcd?.known === true && !etcd.value.members.some(({ id }) => id === memberId),
+    isSpent({ etcd }, { memberId }, replica) {
+      if (etcd?.known) return !etcd.value.members.some(({ id }) => id === memberId);
+      const removal = replica && recordOf(replica.machine, Annotation.memberRemoval, Removal);
+      return removal?.confirmed === true && removal.memberId === memberId;
+    },
   },
 
   releaseMachine: {

@@ -11,7 +11,7 @@ import { clusterNameOf, isControlledBy, isDeleting, refersTo } from '../../api/o
 import type { Resource } from '../../api/resource.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import type { Snapshot } from '../../api/snapshot.js';
-import { ignoring, type Kube } from '../../clients/kube/kube.js';
+import { ignoring, type Reader } from '../../clients/kube/kube.js';
 import { clusterNameFault } from '../../objects/naming.js';
 import type { Distro } from '../model/model.js';
 import { templateOf } from '../model/up-to-date.js';
@@ -29,7 +29,7 @@ export interface Management {
 }
 
 /** What belongs to a control plane in the management cluster. Only policies, extensions, MachinePools and providers' kinds may fail without failing all. */
-export async function readManagement(kube: Kube, distro: Distro, plane: ControlPlane): Promise<Management> {
+export async function readManagement(kube: Reader, distro: Distro, plane: ControlPlane): Promise<Management> {
   const { namespace } = plane.metadata;
   const name = clusterNameOf(plane);
   if (!name) return { machines: [], objects: [plane], unread: [] };

@@ -8,8 +8,8 @@ import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, hasAnnotation, isDeleting, refOf } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import { SNAPSHOT, type Snapshot, type WorkloadState } from '../../api/snapshot.js';
-import { probeEtcd } from '../../clients/etcd/probe.js';
-import type { Key, Kube, Selection } from '../../clients/kube/kube.js';
+import { type ProbeOptions, probeEtcd } from '../../clients/etcd/probe.js';
+import type { Key, Reader, Selection } from '../../clients/kube/kube.js';
 import { TooLarge } from '../../clients/kube/limits.js';
 import type { Workload, Workloads } from '../../clients/workload/workload.js';
 import { isTrue } from '../../objects/conditions.js';
@@ -33,13 +33,20 @@ export const STATIC_PODS: Selection = {
 const MAX_HOSTS = 50;
 
 interface Sources {
-  management: Kube;
+  management: Reader;
   workloads: Workloads;
   now(): number;
   sleep(ms: number): Promise<void>;
 }
 
-/** Fresh reads of one control plane. Nothing in it has been redacted. */
+/** What need not be read. */
+export interface Shortcuts extends Pick<ProbeOptions, 'peersOnDoubt'> {
+  distro?: Distro;
+  /** The reads whose part about the workload cluster still stands. */
+  workload?: Reads;
+}
+
+/** The reads of one control plane. Nothing in it has been redacted. */
 export interface Reads {
   plane: ControlPlane;
   snapshot: Snapshot;
@@ -52,18 +59,22 @@ export async function readControlPlane(
   sources: Sources,
   { namespace, name }: Key,
   wanted: (plane: ControlPlane) => boolean = () => true,
+  known: Shortcuts = {},
 ): Promise<Reads | undefined> {
   // The time comes first, so that whatever had to happen by then is in the reads. The control plane comes second,
   // so that a claim on its resource version fails if another change was claimed during them.
   const takenAt = new Date(sources.now()).toISOString();
-  const [found] = await ofEachKind(async (distro) => {
+  const find = async (distro: Distro): Promise<{ distro: Distro; plane: ControlPlane } | undefined> => {
     const plane = await sources.management.get(distro.controlPlanes, { namespace, name });
     return plane && wanted(plane) ? { distro, plane } : undefined;
-  });
+  };
+  const [found] = known.distro ? [await find(known.distro)] : await ofEachKind(find);
   if (!found) return undefined;
   const { distro, plane } = found;
   const management = await readManagement(sources.management, distro, plane);
-  const { state, workload } = await readWorkload(sources, distro, plane, management);
+  const { state, workload } = known.workload
+    ? { state: known.workload.snapshot.workload, workload: known.workload.workload }
+    : await readWorkload(sources, distro, plane, management, known);
   const { apiVersion, kind } = SNAPSHOT;
   const unread = management.unread.length ? management.unread : undefined;
   return {
@@ -78,6 +89,7 @@ async function readWorkload(
   distro: Distro,
   plane: ControlPlane,
   { cluster, machines, objects }: Management,
+  shortcuts: Shortcuts,
 ): Promise<{ state?: Snapshot['workload']; workload?: Workload }> {
   const endpoint = cluster && endpointOf(cluster);
   if (!endpoint) return {};
@@ -86,7 +98,7 @@ async function readWorkload(
     const secrets = objects.filter((object) => isA(Secrets, object));
     const justRead = (name: string): Secret | undefined => secrets.find(({ metadata }) => metadata.name === name);
     const workload = await sources.workloads.connect(refOf(cluster), justRead);
-    const state = await readObjects(sources, distro, plane, machines, workload);
+    const state = await readObjects(sources, distro, plane, machines, workload, shortcuts);
     // Without a connection, no step can write to it.
     return otherClusterIn(plane, state.objects, machines) ? { state } : { workload, state };
   } catch (error) {
@@ -104,6 +116,7 @@ async function readObjects(
   plane: ControlPlane,
   machines: Machine[],
   workload: Workload,
+  { peersOnDoubt }: Shortcuts,
 ): Promise<WorkloadState> {
   const { kube } = workload;
   const [system, labelled, pods, ...others] = await Promise.all([
@@ -131,7 +144,7 @@ async function readObjects(
     const machine = machines.find(({ status }) => status?.nodeRef?.name === name);
     return !node || (machine ? released.includes(machine) : !isTrue(node, 'Ready'));
   });
-  const etcd = await readEtcd(sources, distro, workload, pods, departed).catch((error) => ({
+  const etcd = await readEtcd(sources, distro, workload, pods, { departed, peersOnDoubt }).catch((error) => ({
     error: causeOf(error),
     unreachableSince: annotationOf(plane, Annotation.etcdUnreachableSince),
   }));
@@ -155,9 +168,12 @@ export async function readEtcd(
   distro: Distro,
   workload: Workload,
   pods: Pod[],
-  departed?: string[],
+  options?: ProbeOptions,
 ): Promise<EtcdReport> {
   const nodes = etcdNodes(pods);
   if (nodes.length === 0) throw new Error('the cluster has no etcd pod');
-  return probeEtcd((node) => workload.etcd(node, distro.etcdMetricsPorts), nodes, clock, departed, distro.nodeOfMember);
+  return probeEtcd((node) => workload.etcd(node, distro.etcdMetricsPorts), nodes, clock, {
+    ...options,
+    nodeOfMember: distro.nodeOfMember,
+  });
 }

@@ -7,11 +7,18 @@ import { isAdminKubeconfig, readKubeconfig } from '../../clients/pki/kubeconfig.
 import { digest, memoize } from '../../objects/compare.js';
 import { timestamp } from '../../objects/conditions.js';
 
-type Findings = ReturnType<typeof inspectKeyPair>;
+/** Every reconcile reads the same Secrets, and a key or a kubeconfig takes a millisecond to load. */
+const inspected = new Map<string, unknown>();
+const MAX_INSPECTED = 50_000;
 
-/** Every reconcile reads the same four Secrets, and a key takes a millisecond to load. */
-const inspected = new Map<string, Findings>();
-const MAX_INSPECTED = 20_000;
+function once<T>(texts: unknown[], inspect: () => T): T {
+  const id = digest(texts.join(' '));
+  if (!inspected.has(id)) {
+    if (inspected.size >= MAX_INSPECTED) inspected.clear();
+    inspected.set(id, inspect());
+  }
+  return inspected.get(id) as T;
+}
 
 /** The planner sees no Secret's value, so what it has to know of one is put beside it. */
 export function inspectSecrets(cluster: string, secrets: Secret[]): Secret[] {
@@ -22,7 +29,10 @@ export function inspectSecrets(cluster: string, secrets: Secret[]): Secret[] {
     // Only one that a restore may have left without its owner needs this.
     const ownerless = !controllerOf(secret) && metadata.labels?.[Label.clusterName] === cluster;
     const kubeconfig = ownerless && secretText(secret, 'value');
-    if (!kubeconfig || !isAdminKubeconfig(kubeconfig, cluster, secretText(ca, 'tls.crt') ?? '')) return secret;
+    if (!kubeconfig) return secret;
+    const caCert = secretText(ca, 'tls.crt') ?? '';
+    if (!once(['admin', cluster, kubeconfig, caCert], () => isAdminKubeconfig(kubeconfig, cluster, caCert)))
+      return secret;
     const annotations = { ...metadata.annotations, [Annotation.adminKubeconfig]: 'true' };
     return { ...secret, metadata: { ...metadata, annotations } };
   });
@@ -40,15 +50,12 @@ const withFindings = memoize((secret: Secret): Secret => {
   return { ...secret, metadata: { ...secret.metadata, annotations }, data };
 });
 
-function findingsOn(secret: Secret): Findings {
+function findingsOn(secret: Secret): ReturnType<typeof inspectKeyPair> {
   const kubeconfig = secretText(secret, 'value');
-  if (kubeconfig) return { notAfter: readKubeconfig(kubeconfig)?.notAfter };
+  if (kubeconfig) return once(['kubeconfig', kubeconfig], () => ({ notAfter: readKubeconfig(kubeconfig)?.notAfter }));
   const { 'tls.crt': cert, 'tls.key': key } = secret.data ?? {};
   if (!cert) return {};
-  const id = digest(`${cert} ${key}`);
-  const findings =
-    inspected.get(id) ?? inspectKeyPair(secretText(secret, 'tls.crt') ?? '', secretText(secret, 'tls.key'));
-  if (inspected.size >= MAX_INSPECTED) inspected.clear();
-  inspected.set(id, findings);
-  return findings;
+  return once(['pair', cert, key], () =>
+    inspectKeyPair(secretText(secret, 'tls.crt') ?? '', secretText(secret, 'tls.key')),
+  );
 }

@@ -4,10 +4,11 @@ import type { Node, Pod } from '../../api/core.js';
 import type { Machine } from '../../api/machine.js';
 import type { Condition, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
-import { hasAnnotation } from '../../api/objects.js';
+import { hasAnnotation, isDeleting } from '../../api/objects.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import { conditionOf, isFalse, isTrue } from '../../objects/conditions.js';
 import { isHandedOver } from '../model/pause.js';
+import { SETTLED } from '../model/settled.js';
 
 const READ_OF_MACHINES = [
   'Ready',
@@ -92,6 +93,23 @@ export const Relevant = {
   ],
   pod: (pod: Pod): unknown => [pod.status?.phase, states(pod, ['Ready'])],
 };
+
+/**
+ * Whether the watcher plans this control plane on its caches, and does its polling. It does so while something is under
+ * way or wrong. A new spec, a pause, a long task and any change to a settled cluster go straight to the workflow.
+ */
+export function isPlannedOnCaches(plane: ControlPlane): boolean {
+  const settled = conditionOf(plane, SETTLED);
+  return (
+    settled !== undefined &&
+    settled.status !== 'True' &&
+    !['Paused', 'Handover', 'TemporalUnavailable', 'ObservationRefused'].includes(settled.reason ?? '') &&
+    plane.status?.observedGeneration === plane.metadata.generation &&
+    hasAnnotation(plane, Annotation.initialized) &&
+    !hasAnnotation(plane, Annotation.task) &&
+    !isDeleting(plane)
+  );
+}
 
 /** What a watcher has to remember of a workload cluster's objects. A Node's images and a pod's containers are most of them. */
 export const Kept = {

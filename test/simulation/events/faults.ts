@@ -32,6 +32,7 @@ function restore(
   world.management.wipe();
   world.restoring = true;
   stage.quorate.erase(0);
+  stage.quorate.watcher.breakWatches(0);
   let at = 0;
   for (const object of objects) {
     at += gapMs(object);
@@ -143,7 +144,7 @@ export const FAULTS: Event[] = [
       else stage.world.impostor = undefined;
       blow(stage);
       // The watches break, and list what they find there.
-      stage.quorate.signal();
+      stage.quorate.watcher.onChange('workload');
     },
   ],
   [
@@ -214,12 +215,23 @@ export const FAULTS: Event[] = [
   ],
   [/^hold the join of (\S+) before (\w+)$/, ({ world }, name, stage) => world.heldJoins.set(name, stage as JoinStage)],
   [/^let the join of (\S+) go on$/, ({ world }, name) => world.heldJoins.delete(name)],
+  [/^break the watches for (\S+)$/, ({ quorate }, time) => quorate.watcher.breakWatches(duration(time))],
   [
-    /^break the watches for (\S+)$/,
-    ({ world, quorate }, time) => {
-      quorate.deafUntil = world.clock.now + duration(time);
+    /^let the cache of (\w+) lag for (\S+)$/,
+    ({ quorate }, kind, time) => quorate.watcher.caches.get(kind).lag(duration(time)),
+  ],
+  [
+    /^let the cache of (\w+) go back by (\d+) writes for (\S+)$/,
+    ({ quorate }, kind, writes, time) => quorate.watcher.caches.get(kind).break(duration(time), Number(writes)),
+  ],
+  [
+    /^stop Quorate for (\S+)$/,
+    ({ quorate }, time) => {
+      quorate.erase(duration(time));
+      quorate.watcher.stopFor(duration(time));
     },
   ],
+  [/^let another replica take over$/, ({ quorate }) => quorate.watcher.takeOver()],
   [/^erase Temporal for (\S+)$/, ({ quorate }, time) => quorate.erase(duration(time))],
   [
     /^rewind Temporal by (\d+) steps$/,

@@ -97,7 +97,7 @@ export class Fleet {
     policies.onChange((_, before: RolloutPolicy, after: RolloutPolicy) => {
       if (!before || !after || !same(Relevant.policy(before), Relevant.policy(after))) this.signal();
       for (const { world, quorate } of this.sites)
-        if (world.plane && relevantChangeFor(world.plane, before, after)) quorate.signal();
+        if (world.plane && relevantChangeFor(world.plane, before, after)) quorate.watcher.onChange();
     });
     for (const { world } of this.sites)
       world.management.onChange(({ kind }, before, after) => {

@@ -3,6 +3,7 @@ import { KubeObject } from '../../../src/api/meta.js';
 import type { Listener } from '../../../src/clients/kube/informer.js';
 import type { Role, Watching } from '../../../workers/role.js';
 import { workloadListeners } from '../../../workers/roles/standalone/workloads.js';
+import { WHOLE_FLEET } from '../../../workers/watcher/shard.js';
 import { MINUTE, SECOND } from '../clock.js';
 import type { PoolWorld } from './world.js';
 
@@ -35,6 +36,7 @@ export function watch(world: PoolWorld, roles: Role[], wake: Watching['wake']): 
       following.set(listener, kinds.add(kind.kind));
       informer(kind).onChange((change) => listener(change.object, change));
     },
+    shard: WHOLE_FLEET,
     log: { warn() {} },
     wake,
     retire: wake,

@@ -19,6 +19,7 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
   activitiesInRun = 0;
   protected policy: { scheduleToCloseTimeout: number; heartbeatTimeout: number; attempts?: number } = STEP_POLICY;
   private dirty = false;
+  private carried?: unknown;
   private stopped = false;
   private rouse?: () => void;
 
@@ -31,7 +32,8 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
   /** Hears what the workflow hears. */
   protected abstract onOutcome(call: Call<Activities>, outcome: Outcome<unknown>): void;
 
-  wake(): void {
+  wake(carried?: unknown): void {
+    this.carried = this.dirty && !this.carried ? undefined : carried;
     this.dirty = true;
     this.rouse?.();
   }
@@ -83,7 +85,11 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
   }
 
   clearWakeUps(): void {
-    this.dirty = false;
+    [this.dirty, this.carried] = [false, undefined];
+  }
+
+  expected(): unknown {
+    return this.carried;
   }
 
   async sleepUntilWoken(_summary: string, ms?: number): Promise<void> {

@@ -12,7 +12,7 @@ import { Attempt } from './attempt.js';
 import type { Gremlin } from './caller.js';
 import { type Call, VirtualEngine } from './engine.js';
 
-const SETTINGS = { grace: DEFAULT_GRACE, scope: 'all' } as const;
+export const SETTINGS = { grace: DEFAULT_GRACE, scope: 'all' } as const;
 
 export type PlaneCall = Call<ControlPlaneActivities>;
 
@@ -25,8 +25,14 @@ export class PlaneEngine extends VirtualEngine<ControlPlaneActivities> {
     protected override readonly world: World,
     private readonly gremlin: Gremlin,
     private readonly onCall: (call: PlaneCall, outcome: Outcome<unknown>) => void,
+    private readonly onDecision?: (decision: Decision) => void,
   ) {
     super(world);
+  }
+
+  async present(decision: Decision): Promise<void> {
+    this.decision = decision;
+    this.onDecision?.(decision);
   }
 
   /** A child workflow has its own timeouts, and outlives this one. */
@@ -50,7 +56,7 @@ export class PlaneEngine extends VirtualEngine<ControlPlaneActivities> {
   }
 
   protected onOutcome(call: PlaneCall, outcome: Outcome<unknown>): void {
-    if (call.name === 'observe' && outcome.ok) this.decision = (outcome.value as Decision | null) ?? undefined;
+    if (call.name === 'observe' && outcome.ok && !outcome.value) this.decision = undefined;
     this.onCall(call, outcome);
   }
 }

@@ -1,27 +1,15 @@
-import type { KubeObject } from '../../../src/api/meta.js';
 import { refOf } from '../../../src/api/objects.js';
-import type { Decision } from '../../../src/api/temporal/decision.js';
-import { Relevant } from '../../../src/control-plane/read/watched.js';
-import { same } from '../../../src/objects/compare.js';
+import { type Decision, resultOf, type StepReport } from '../../../src/api/temporal/decision.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
 import { type Carried, runOperation } from '../../../workflows/control-plane/run.js';
 import type { Outcome } from '../../../workflows/engine/engine.js';
-import { MINUTE, SECOND } from '../clock.js';
+import { SECOND } from '../clock.js';
 import type { World } from '../world/world.js';
 import type { Gremlin } from './caller.js';
 import { type PlaneCall, PlaneEngine } from './plane-engine.js';
+import { Watcher } from './watcher.js';
 
-const PROBE_MS = 10 * SECOND;
-const SIGNAL_MS = 250;
-const RELEVANT = {
-  KubeadmControlPlane: Relevant.controlPlane,
-  RKE2ControlPlane: Relevant.controlPlane,
-  Cluster: Relevant.cluster,
-  Machine: Relevant.machine,
-  Secret: (secret: KubeObject) => secret.metadata.resourceVersion,
-  Node: Relevant.node,
-  Pod: Relevant.pod,
-} as unknown as Record<string, (object: KubeObject) => unknown>;
+const SIGNAL_MS = 50;
 /** Steps that would only clutter a transcript. */
 const ROUTINE = [
   'addFinalizer',
@@ -33,42 +21,39 @@ const ROUTINE = [
   'runTask',
 ];
 
-/** The production workflow and activities, woken by a model of the watcher that uses the production filters. */
+/** The production workflow and activities, woken by a model of the watcher. */
 export class Quorate {
   engine?: PlaneEngine;
   gremlin: Gremlin = () => undefined;
-  /** Until then the watches are broken. Whatever changed is heard of when they list again. */
-  deafUntil = 0;
+  readonly watcher: Watcher;
   /** Every step that has been asked for, which an old Temporal database may ask for again. */
   readonly calls: PlaneCall[] = [];
   activities = 0;
   private servedUid?: string;
   private signalling = false;
-  private probing = false;
-  private probed = '';
+  /** Until then Temporal takes no signal. */
+  private downUntil = 0;
   private shown = '';
 
   constructor(private readonly world: World) {
-    const hear = (object: KubeObject, before?: KubeObject, after?: KubeObject): void => {
-      const relevant = RELEVANT[object.kind] ?? Relevant.declared;
-      if (!before || !after || !same(relevant(before), relevant(after))) this.signal();
-    };
-    world.management.onChange(hear);
-    world.workload.onChange((object, before, after) => {
-      if (world.linked && (object.kind === 'Node' || object.kind === 'Pod')) hear(object, before, after);
-    });
-    world.onWorkloadChange = () => this.probeSoon();
-    this.signal();
+    this.watcher = new Watcher(
+      world,
+      (...call) => this.gremlin(...call),
+      (expected) => this.signal(expected),
+    );
   }
 
-  signal(): void {
+  /** Bare wake-ups are folded into one. Those that carry a decision may overtake each other. */
+  signal(expected?: Decision): void {
     const { clock, random } = this.world;
-    if (this.signalling) return;
-    this.signalling = true;
-    clock.after(Math.max(this.deafUntil - clock.now, random?.between(10, SECOND) ?? SIGNAL_MS), () => {
-      this.signalling = false;
+    if (expected) this.world.invariants.onPayload('', { ok: true, value: expected });
+    const carried = clock.now < this.downUntil ? undefined : expected;
+    if (!carried && this.signalling) return;
+    this.signalling ||= !carried;
+    clock.after(Math.max(this.downUntil - clock.now, random?.between(10, SECOND) ?? SIGNAL_MS), () => {
+      if (!carried) this.signalling = false;
       if (!this.engine || this.servedUid !== this.world.plane?.metadata.uid) this.start();
-      else this.engine.wake();
+      else this.engine.wake(carried);
     });
   }
 
@@ -83,6 +68,7 @@ export class Quorate {
       world,
       (...call) => this.gremlin(...call),
       (call, outcome) => this.record(engine, call, outcome),
+      (decision) => this.showDecision(decision),
     );
     this.engine = engine;
     this.servedUid = ref.uid;
@@ -101,35 +87,10 @@ export class Quorate {
   /** Temporal loses the workflow, and the watcher finds that out at its next sweep. */
   erase(downMs: number, first?: PlaneCall): void {
     this.engine?.stop();
-    this.deafUntil = this.world.clock.now + downMs;
+    this.downUntil = this.world.clock.now + downMs;
     this.world.clock.after(downMs, () => {
       this.engine?.stop();
       this.start(first);
-    });
-  }
-
-  private probeSoon(): void {
-    const { world } = this;
-    if (this.probing) return;
-    this.probing = true;
-    world.clock.after(PROBE_MS - (world.clock.now % PROBE_MS), () => {
-      this.probing = false;
-      const { members, isConnected } = world.etcd;
-      const states = members.map((member) => `${member.id}${member.isLearner}${isConnected(member)}${member.alarms}`);
-      const answer =
-        world.linked && world.apiIsUp
-          ? `${states}${world.etcd.hasAlarm}${[...world.deafKubelets]}${world.tunnelsForbidden}`
-          : 'no answer';
-      const troubled =
-        !world.linked ||
-        !world.apiIsUp ||
-        world.deafKubelets.size > 0 ||
-        world.etcd.hasAlarm ||
-        members.some((member) => !isConnected(member));
-      const reminder = troubled ? Math.floor(world.clock.now / MINUTE) : '';
-      if (answer + reminder !== this.probed) this.signal();
-      this.probed = answer + reminder;
-      if (troubled && world.plane) this.probeSoon();
     });
   }
 
@@ -143,17 +104,16 @@ export class Quorate {
     world.invariants.onPayload(call.summary, outcome);
     if (name !== 'observe') this.calls.push(call);
     if (!outcome.ok) this.show(saga, `failed: ${summary} (${outcome.cause})`);
-    else if (name === 'observe') this.showDecision(outcome.value as Decision | null);
-    else if (outcome.value === 'done' && !ROUTINE.includes(name)) world.note(saga, summary);
+    else if (name !== 'observe' && resultOf(outcome.value as StepReport) === 'done' && !ROUTINE.includes(name))
+      world.note(saga, summary);
   }
 
   /** Shows a wait once for each reason that the object's conditions give. */
-  private showDecision(decision: Decision | null): void {
+  private showDecision(decision: Decision): void {
     const { plane } = this.world;
     const held = ['Blocked', 'Waiting']
       .map((type) => conditionOf(plane, type))
       .find((found) => found?.status === 'True');
-    if (!decision) return;
     if (held) this.show(decision.saga ?? 'upkeep', `${held.type.toLowerCase()}: ${held.message}`, held.reason);
     else if (decision.next.action === 'none' && decision.housekeeping.length === 0) this.show('idle', 'settled');
   }

@@ -23,7 +23,7 @@ function probe(quirks: Record<string, Partial<EtcdClient>>, departed?: string[])
     ...quirks.all,
     ...quirks[node],
   });
-  return probeEtcd(dial, NODES, { sleep: async () => {} }, departed);
+  return probeEtcd(dial, NODES, { sleep: async () => {} }, { departed });
 }
 
 async function healths(quirks: Parameters<typeof probe>[0]) {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import type { EtcdClient } from '../../../src/clients/etcd/client.js';
-import { quickHealthCheck } from '../../../src/clients/etcd/pulse.js';
+import { Pulse, quickHealthCheck } from '../../../src/clients/etcd/pulse.js';
 
 /** A capital stands for a learner. */
 const member = (lists: string, quirks = {}) =>
@@ -24,4 +24,53 @@ test.each([
   ['a failed read', [member('ab'), member('ab', { read: () => Promise.reject(new Error('timed out')) })]],
 ])('there is none with %s', async (_, clients) => {
   expect(await quickHealthCheck(clients)).toBeUndefined();
+});
+
+/** Three members, of which b leads. A `frozen` one keeps its connection and sends nothing, as under etcd 3.6. */
+function cluster({ metrics = true } = {}) {
+  const state = { leader: 'b', frozen: '', gone: '', asked: new Set(), bytes: { a: 0, b: 0, c: 0 } };
+  const pulse = new Pulse(true);
+  const dial = (node) => {
+    state.asked.add(node);
+    return member('abc', {
+      members: async () => [...'abc'].map((id) => ({ id, name: id })),
+      status: async () => ({ leaderId: state.leader }),
+      read: async () =>
+        [state.frozen, state.gone].includes(node) ? Promise.reject(new Error('timed out')) : undefined,
+      async traffic() {
+        if (!metrics) throw new Error('HTTP 404');
+        const peers = [...'abc'].filter((id) => id !== node && id !== state.gone);
+        const received = peers.map((id) => [id, id === state.frozen ? state.bytes[id] : ++state.bytes[id]]);
+        return { memberId: node, leads: node === state.leader, received: Object.fromEntries(received) };
+      },
+    });
+  };
+  async function check() {
+    state.asked.clear();
+    return [(await pulse.check([...'abc'], dial))?.join(''), [...state.asked].sort().join('')];
+  }
+  return { state, check, pulse };
+}
+
+test('a well cluster is checked through its leader alone, also after an election', async () => {
+  const { state, check } = cluster();
+  await check();
+  expect(await check()).toEqual(['abc', 'b']);
+  state.leader = 'c';
+  expect(await check()).toEqual(['abc', 'abc']);
+  await check();
+  expect(await check()).toEqual(['abc', 'c']);
+});
+
+test.each(['frozen', 'gone'])('a follower that is %s is found through the leader, every time', async (fault) => {
+  const { state, check, pulse } = cluster();
+  await check();
+  state[fault] = 'c';
+  for (let times = 0; times < 3; times++) expect([(await check())[0], pulse.lostFollower]).toEqual([undefined, true]);
+});
+
+test('without metrics every member is asked', async () => {
+  const { check } = cluster({ metrics: false });
+  await check();
+  expect(await check()).toEqual(['abc', 'abc']);
 });

@@ -40,3 +40,12 @@ test('a workflow whose object has gone is woken once, and not if the object has 
   entities.wake('pool', { namespace: 'edge', name: 'deleted', uid: 'uid' });
   expect(stillDue()).toBe(false);
 });
+
+test("another replica's workflow is signalled after an outage, and by no sweep", async () => {
+  const { entities, queue } = await fleet(['running', 'ended', 'theirs']);
+  entities.leave('pool', { namespace: 'edge', name: 'theirs', uid: 'uid' });
+  for (let pings = 0; pings < 45; pings++) await entities.keepRunning(false);
+  expect(queue.signalInTurn).not.toHaveBeenCalled();
+  await entities.keepRunning(true);
+  expect(queue.signalInTurn.mock.calls).toEqual([['pool/edge/theirs/uid@queue', expect.any(Function)]]);
+});

@@ -12,6 +12,7 @@ async function sleepAfter(tookMs: number) {
     now: () => now,
     historyIsLong: () => sleeps.length > 0,
     clearWakeUps() {},
+    expected() {},
     sleepUntilWoken: async (_, ms) => void sleeps.push(ms),
     async run(name) {
       if (name === 'observe')

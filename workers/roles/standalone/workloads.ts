@@ -15,7 +15,7 @@ interface WorkloadListener {
   node?(cluster: Cluster, change: Change<Node>): void;
 }
 
-/** One probe and one watch of Nodes for each running cluster, shared by the roles. Push a listener to hear them. */
+/** One probe and one watch of Nodes for each running cluster of this replica's, shared by the roles. Push a listener to hear them. */
 export const workloadListeners = memoize((watching: Watching): WorkloadListener[] => {
   const listeners: WorkloadListener[] = [];
   const followed = new Map<string, AbortController>();
@@ -36,15 +36,29 @@ export const workloadListeners = memoize((watching: Watching): WorkloadListener[
     void probe(ask, tell, signal);
   }
 
-  watching.informer(Clusters).onChange(({ object: cluster, after }) => {
-    const { uid } = refOf(cluster);
-    if (!after || isDeleting(cluster) || !isInitialized(cluster)) {
+  function follow(cluster: Cluster, exists = true): void {
+    const { namespace, name, uid } = refOf(cluster);
+    if (!exists || isDeleting(cluster) || !isInitialized(cluster) || !watching.shard.owns(namespace, name)) {
       followed.get(uid)?.abort();
       followed.delete(uid);
     } else if (!followed.has(uid)) {
       const stop = new AbortController();
       followed.set(uid, stop);
       start(cluster, AbortSignal.any([watching.signal, stop.signal]));
+    }
+  }
+
+  const clusters = watching.informer(Clusters);
+  clusters.onChange(({ object, after }) => follow(object, after !== undefined));
+  watching.shard.onChange(() => {
+    // The first probe of each wakes all of its workflows.
+    for (const { metadata } of clusters.all()) {
+      const followInTurn = (): void => {
+        const cluster = clusters.get(metadata);
+        if (cluster) follow(cluster);
+      };
+      if (followed.has(metadata.uid ?? '') !== watching.shard.owns(metadata.namespace, metadata.name))
+        watching.backlog.add(`follow ${metadata.uid}`, followInTurn);
     }
   });
   return listeners;

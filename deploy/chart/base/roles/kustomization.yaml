@@ -4,3 +4,4 @@ resources:
   - quorate.yaml
   - providers.yaml
   - discovery.yaml
+  - leases.yaml

@@ -3,7 +3,7 @@ kind: Deployment
 metadata:
   name: quorate
 spec:
-  # Both work at once, with no leader: every change to a control plane is first claimed on its object.
+  # They share the clusters, with no leader: every change to a control plane is first claimed on its object.
   replicas: 2
   strategy:
     rollingUpdate: { maxUnavailable: 0, maxSurge: 1 }

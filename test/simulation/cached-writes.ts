@@ -1,0 +1,24 @@
+import type { ControlPlane } from '../../src/api/control-plane.js';
+import type { KubeObject } from '../../src/api/meta.js';
+import { Annotation } from '../../src/api/names.js';
+import { differences, same } from '../../src/objects/compare.js';
+import { isTrue } from '../../src/objects/conditions.js';
+import type { World } from './world/world.js';
+
+const ALLOWED = ['.status', '.metadata.resourceVersion', `.metadata.annotations.${Annotation.controlPlaneChanged}`];
+
+/** What is wrong with a write that was planned on the watcher's caches. */
+export function beyondCaches(world: World, before?: KubeObject, after?: KubeObject): [string, string] | undefined {
+  const { kind, metadata } = after ?? before;
+  const breach = (what: string): [string, string] => ['9 (cached reads)', `${kind} ${metadata.name} ${what}`];
+  const path = differences(before, after, '').find((one) => !ALLOWED.some((allowed) => one.startsWith(allowed)));
+  if (path !== undefined) return breach(`has ${path} written`);
+  if (kind !== world.flavour.planes.kind) return undefined;
+  const [was, is] = [before, after] as ControlPlane[];
+  const raised = ['Settled', 'Blocked'].find((type) => isTrue(is, type) && !isTrue(was, type));
+  if (raised) return breach(`is called ${raised}`);
+  const moved = ['observedGeneration', 'replicas', 'version', 'availableServerIPs'].find(
+    (field) => !same(was.status?.[field], is.status?.[field]),
+  );
+  return moved && breach(`has its ${moved} changed`);
+}

@@ -1,0 +1,273 @@
+import { readAndPlan, type StepContext } from '../../activities/control-plane/context.js';
+import { decisionOf, keyOf } from '../../activities/control-plane/decision.js';
+import { changesMachines, writeStatus } from '../../activities/control-plane/status.js';
+import type { Ports } from '../../activities/ports.js';
+import type { ControlPlane } from '../../src/api/control-plane.js';
+import { ExtensionConfigs } from '../../src/api/extension-config.js';
+import { MachinePools } from '../../src/api/machine.js';
+import { Annotation } from '../../src/api/names.js';
+import { annotationOf, refOf } from '../../src/api/objects.js';
+import type { Resource } from '../../src/api/resource.js';
+import { RolloutPolicies } from '../../src/api/rollout-policy.js';
+import { type Decision, hasStepsDue } from '../../src/api/temporal/decision.js';
+import { type Answers, type Cache, remembering, throughCaches } from '../../src/clients/kube/cached.js';
+import { ignoring } from '../../src/clients/kube/kube.js';
+import { unguarded } from '../../src/control-plane/model/cascade.js';
+import type { Distro, Settings } from '../../src/control-plane/model/model.js';
+import { SETTLED } from '../../src/control-plane/model/settled.js';
+import { isPlannedOnCaches } from '../../src/control-plane/read/watched.js';
+import { same } from '../../src/objects/compare.js';
+import { conditionOf } from '../../src/objects/conditions.js';
+import type { Priority } from '../role.js';
+
+const DELAY_MS: Record<Priority, number> = { immediate: 0, debounced: 1_000 };
+/** Between two reads of one workload cluster. It grows with the number that are due, so that all share about ten a second. */
+const READ_GAP_MS = { each: 100, most: 10_000 };
+/** How long the workflow is given for a step before it is asked to observe. */
+const STEP_MS = 10_000;
+/** How long one pass's reads may serve later ones. */
+const REUSE_MS = 60_000;
+/** Where no watch covers them, they are read once in that time. */
+const RARELY_CHANGED: Resource[] = [MachinePools, ExtensionConfigs, RolloutPolicies];
+const AFTER_A_FAILURE_MS = 10_000;
+
+export interface Surroundings {
+  settings: Settings;
+  /** Called once for each pass. */
+  ports(): Ports;
+  cacheOf(resource: Resource): Cache | undefined;
+  /** Has the workflow observe. */
+  wake(plane: ControlPlane, priority?: Priority): void;
+  /** Wakes the workflow with what it is expected to find. */
+  send(plane: ControlPlane, decision: Decision): void;
+  onError(plane: ControlPlane, error: unknown): void;
+  /** A clock that cannot be set back. */
+  now(): number;
+  /** Returns what cancels the timer. */
+  after(ms: number, run: () => void): () => void;
+  /** The reconcilers that are reading their workload cluster, or waiting for their turn to. */
+  reading: Set<object>;
+}
+
+/**
+ * Stands between one control plane's events and its workflow. While `isPlannedOnCaches` holds, it plans on the watcher's
+ * caches, writes conditions and counters, and wakes the workflow only for what it may not do itself.
+ */
+export class StatusReconciler {
+  private plane?: ControlPlane;
+  /** The last pass that read the workload cluster, for as long as nothing has put its reads in doubt. */
+  private reusable?: { context: StepContext; answers: Answers; at: number };
+  private rare: { answers: Answers; at: number } = { answers: new Map(), at: -Infinity };
+  private doubts = 0;
+  private dueAt = Infinity;
+  private recheckAt = Infinity;
+  private readAt = -Infinity;
+  /** Until then a step is taken to be running, and will write status itself. */
+  private busyUntil = 0;
+  private sent?: { key: string; at: number };
+  private planned?: Pick<StepContext['plan'], 'saga' | 'status'>;
+  private unguardedAt = Infinity;
+  /** Since when every pass has had the workflow observe. */
+  private askedAt = Infinity;
+  private running = false;
+  private cancel?: () => void;
+
+  constructor(
+    private readonly distro: Distro,
+    private readonly around: Surroundings,
+  ) {}
+
+  private get active(): boolean {
+    return this.plane !== undefined && isPlannedOnCaches(this.plane);
+  }
+
+  /** Call with every version of the control plane, before `onChange`. */
+  onPlane(plane: ControlPlane): void {
+    const [before, wasActive] = [this.plane, this.active];
+    this.plane = plane;
+    if (!this.active) {
+      if (!wasActive) return;
+      this.reset();
+      // The activity that has ended it may have read before events that went no further than here.
+      this.around.wake(plane, 'debounced');
+      return;
+    }
+    const intent = annotationOf(plane, Annotation.intent);
+    if (!wasActive || !same(plane.status, before?.status)) {
+      // Whoever has written this has a step to take next.
+      this.busyUntil = conditionOf(plane, SETTLED)?.reason === 'Working' ? this.around.now() + STEP_MS : 0;
+      if (!same(plane.status, this.planned?.status)) this.doubt();
+    } else if (intent && intent !== annotationOf(before ?? plane, Annotation.intent))
+      this.busyUntil = this.around.now() + STEP_MS;
+    this.request(DELAY_MS.debounced);
+  }
+
+  /** Something that the planner reads has changed. */
+  onChange(where: 'management' | 'workload', priority: Priority = 'immediate'): void {
+    if (!this.plane) return;
+    if (where === 'workload') this.doubt();
+    if (this.active) this.request(DELAY_MS[priority]);
+    else this.around.wake(this.plane, priority);
+  }
+
+  /** Something that only Quorate writes may have changed. */
+  onOwnChange(): void {
+    if (this.active) this.request(DELAY_MS.debounced);
+  }
+
+  stop(): void {
+    this.plane = undefined;
+    this.reset();
+  }
+
+  private reset(): void {
+    this.doubt();
+    this.dueAt = this.recheckAt = this.unguardedAt = this.askedAt = Infinity;
+    this.busyUntil = 0;
+    [this.sent, this.planned] = [undefined, undefined];
+    this.cancel?.();
+    this.around.reading.delete(this);
+  }
+
+  private doubt(): void {
+    this.doubts++;
+    this.reusable = undefined;
+  }
+
+  private request(ms: number): void {
+    this.dueAt = Math.min(this.dueAt, this.around.now() + ms);
+    this.schedule();
+  }
+
+  private schedule(): void {
+    if (this.running) return;
+    const { reading, after } = this.around;
+    const now = this.around.now();
+    this.cancel?.();
+    if (!this.active) return void this.reset();
+    const expiresAt = this.reusable ? this.reusable.at + REUSE_MS : Infinity;
+    if (Math.min(expiresAt, this.recheckAt) <= now) this.reusable = undefined;
+    let at = Math.max(Math.min(this.dueAt, this.recheckAt), this.busyUntil);
+    if (at <= now && !this.reusable) {
+      reading.add(this);
+      at = this.readAt + Math.min(READ_GAP_MS.most, reading.size * READ_GAP_MS.each);
+    }
+    // Even a pause of zero lets the events of one network read become one pass.
+    if (at <= now) this.cancel = after(0, () => void this.run());
+    else {
+      const wakeAt = Math.min(at, this.reusable ? expiresAt : Infinity);
+      if (wakeAt < Infinity) this.cancel = after(wakeAt - now, () => this.schedule());
+    }
+  }
+
+  private async run(): Promise<void> {
+    const { plane, around } = this;
+    if (!plane) return;
+    [this.running, this.dueAt] = [true, Infinity];
+    try {
+      await this.pass(plane);
+    } catch (error) {
+      around.onError(plane, error);
+      this.doubt();
+      this.recheckAt = around.now() + AFTER_A_FAILURE_MS;
+      if (this.plane) around.wake(plane);
+    }
+    this.running = false;
+    around.reading.delete(this);
+    this.schedule();
+  }
+
+  private async pass(cached: ControlPlane): Promise<void> {
+    const { around } = this;
+    const isFresh = !this.reusable;
+    const context = await this.read(cached);
+    if (isFresh) this.recheckAt = Infinity;
+    // The watch has yet to bring what has ended it.
+    if (!this.active || !context || !isPlannedOnCaches(context.plane)) return;
+    const { plane, plan, ports } = context;
+    this.recheckAt = Math.min(this.recheckAt, around.now() + Math.max(0, (plan.recheckAt ?? Infinity) - ports.now()));
+
+    const [key, earlier] = [keyOf(plan), this.planned];
+    this.planned = { saga: plan.saga, status: plane.status ?? {} };
+    const sentAt = this.sent?.key === key ? this.sent.at : undefined;
+    if (sentAt === undefined) this.sent = undefined;
+    else if (around.now() < sentAt + STEP_MS) return this.request(sentAt + STEP_MS - around.now());
+
+    // The activity that has made a Machine guards its host after it has written status.
+    this.unguardedAt = unguarded(plan.state).length > 0 ? Math.min(this.unguardedAt, around.now()) : Infinity;
+    const guardIn = this.unguardedAt + STEP_MS - around.now();
+    if (guardIn > 0) this.request(guardIn);
+
+    const hasSteps = hasStepsDue(plan);
+    const observes =
+      sentAt !== undefined || (earlier && earlier.saga !== plan.saga) || needsActivity(context, hasSteps);
+    if (observes || guardIn <= 0) {
+      if (this.sent) this.sent.at = around.now();
+      around.wake(plane);
+      // Fresh reads may show the workflow a wait that has to be polled, and that this plan lacks.
+      this.askedAt = Math.min(this.askedAt, around.now());
+      this.request(Math.min(REUSE_MS, STEP_MS + around.now() - this.askedAt));
+      return;
+    }
+    this.askedAt = Infinity;
+    if (hasSteps) {
+      this.sent = { key, at: around.now() };
+      around.send(plane, decisionOf(context));
+      this.request(STEP_MS);
+    } else if (!isFresh && changesMachines(context)) {
+      // Health checks and later steps go by these conditions.
+      this.doubt();
+      this.request(0);
+    } else await this.write(context);
+  }
+
+  /** Unless it reuses the last one's, a pass reads the control plane, and all that no watch covers. */
+  private async read(cached: ControlPlane): Promise<StepContext | undefined> {
+    const { around, distro, reusable, doubts } = this;
+    const ports = around.ports();
+    const answers = reusable?.answers ?? new Map();
+    if (around.now() > this.rare.at + REUSE_MS) this.rare = { answers: new Map(), at: around.now() };
+    const api = remembering(ports.management, this.rare.answers, (kind) => RARELY_CHANGED.includes(kind));
+    const cacheOf = (resource: Resource): Cache | undefined =>
+      resource === distro.controlPlanes && !reusable ? undefined : around.cacheOf(resource);
+    const management = throughCaches(remembering(api, answers), cacheOf);
+    const at = around.now();
+    if (!reusable) this.readAt = at;
+    const options = { management, distro, workload: reusable?.context, peersOnDoubt: true };
+    const context = await readAndPlan(ports, around.settings, refOf(cached), options);
+    if (context?.snapshot.unread) this.rare.at = -Infinity;
+    if (context && !reusable && doubts === this.doubts) this.reusable = { context, answers, at };
+    return context;
+  }
+
+  private async write(context: StepContext): Promise<void> {
+    const { plane, plan } = context;
+    this.planned = { saga: plan.saga, status: plan.status };
+    // A conflict shows that the cache is behind, so the conditions are not carried over to the newer Machine.
+    const written = await writeStatus(context, 0).then(() => true, ignoring('Conflict'));
+    if (!written) {
+      this.doubt();
+      this.request(DELAY_MS.debounced);
+    } else if (this.active && !same(plane.status, plan.status)) this.around.send(plane, decisionOf(context));
+  }
+}
+
+/** What caches must not decide: an annotation, the facts below, a block, and that all is well. */
+function needsActivity({ plane, plan }: StepContext, hasSteps: boolean): boolean {
+  const { state, status, annotations } = plan;
+  if (Object.keys(annotations).length > 0 || state.unread.length > 0) return true;
+  // The step's activity writes status.
+  if (hasSteps) return false;
+  const [blocked, wasBlocked] = [{ status }, plane].map((object) => conditionOf(object, 'Blocked')?.reason);
+  return (
+    blocked !== wasBlocked || !same(facts(status), facts(plane.status)) || !isPlannedOnCaches({ ...plane, status })
+  );
+}
+
+/** Others act on these: the number of Machines, their versions, and the addresses that new hosts join through. */
+function facts(status: ControlPlane['status']): object {
+  const { conditions: _, deprecated: __, ...fields } = status ?? {};
+  return Object.fromEntries(
+    Object.entries(fields).filter(([name]) => !/^(ready|available|upToDate|updated|unavailable)Replicas$/.test(name)),
+  );
+}
