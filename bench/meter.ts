@@ -3,12 +3,16 @@ import { readdirSync, readFileSync } from 'node:fs';
 /** Linux reports CPU time in these, whatever the kernel's own tick is. */
 const TICKS_PER_SECOND = 100;
 
+/** With its children, of which PostgreSQL has one for each connection. */
 export function cpuSeconds(pid: number): number {
   // The program's name comes before these fields, and may hold spaces.
   const fields = readFileSync(`/proc/${pid}/stat`, 'utf8')
     .replace(/^.*\) /s, '')
     .split(' ');
-  return (Number(fields[11]) + Number(fields[12])) / TICKS_PER_SECOND;
+  const seconds = (ticks: string[]): number => ticks.reduce((sum, field) => sum + Number(field), 0) / TICKS_PER_SECOND;
+  // This process's children are the other programs.
+  if (pid === process.pid) return seconds(fields.slice(11, 13));
+  return childrenOf(pid).reduce((sum, child) => sum + cpuSeconds(child), seconds(fields.slice(11, 15)));
 }
 
 export function rssMb(pid: number): number {
@@ -22,10 +26,15 @@ export function openFiles(pid: number): number {
 
 /** The program of that name that this process has started. */
 export function childNamed(name: string): number {
-  const children = readFileSync(`/proc/self/task/${process.pid}/children`, 'utf8').trim().split(' ');
-  const pid = children.find((child) => readFileSync(`/proc/${child}/comm`, 'utf8').trim() === name.slice(0, 15));
+  const pid = childrenOf(process.pid).find(
+    (child) => readFileSync(`/proc/${child}/comm`, 'utf8').trim() === name.slice(0, 15),
+  );
   if (!pid) throw new Error(`${name} is not running`);
-  return Number(pid);
+  return pid;
+}
+
+function childrenOf(pid: number): number[] {
+  return readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean).map(Number);
 }
 
 /** Starts counting. The result says how many CPU seconds each process has used since. */

@@ -2,11 +2,13 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { availableParallelism, cpus, tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
+import { TEMPORAL_STORE } from '../temporal.js';
 import type { PlaneKey } from './planes.js';
 import { populate } from './populate.js';
 import { churn } from './scenarios/churn.js';
 import { outage, restart } from './scenarios/comeback.js';
 import { idle } from './scenarios/idle.js';
+import { kill } from './scenarios/kill.js';
 import { memberFailures } from './scenarios/member.js';
 import { reactions } from './scenarios/reaction.js';
 import { storm } from './scenarios/storm.js';
@@ -14,7 +16,7 @@ import { unreachable } from './scenarios/unreachable.js';
 import { twoWorkers, upgrade } from './scenarios/upgrade.js';
 import { Site } from './site.js';
 
-const LIMITS = { planes: [5, 3_000], others: [1, 10_000] } as const;
+const LIMITS = { planes: [5, 3_000], replicas: [1, 10], others: [1, 10_000] } as const;
 
 interface Options {
   planes: number;
@@ -24,6 +26,7 @@ interface Options {
   idleSeconds: number;
   churnMinutes: number;
   perNamespace: number;
+  replicas: number;
   dir?: string;
 }
 
@@ -33,6 +36,7 @@ const FURTHER: Record<string, Scenario> = {
   member: (site) => memberFailures(site, site.keys.slice(-20)),
   storm: (site) => storm(site, site.keys.at(-1) as PlaneKey),
   unreachable,
+  kill,
   restart,
   outage,
   upgrade: (site) => upgrade(site, site.keys.slice(-20)),
@@ -46,7 +50,7 @@ export async function fleet(argv: string[]): Promise<void> {
       if (/^\d+$/.test(text) && Number(text) >= Number(least) && Number(text) <= Number(most)) return Number(text);
       throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
     });
-  const options = new Command('npm run bench --')
+  const program = new Command('npm run bench --')
     .description('Measures Quorate on simulated clusters. With --side-by-side, it measures it beside upstream.')
     .addOption(count('--planes <count>', 'control planes of three Machines', 100, LIMITS.planes))
     .requiredOption('--out <file>', 'where the JSON goes')
@@ -55,13 +59,22 @@ export async function fleet(argv: string[]): Promise<void> {
     .addOption(count('--idle-seconds <count>', 'how long to watch the idle fleet', 60))
     .addOption(count('--churn-minutes <count>', 'how long the scenario churn lasts', 60))
     .addOption(count('--per-namespace <count>', 'control planes in each namespace', 1))
+    .addOption(count('--replicas <count>', 'processes that share the fleet', 1, LIMITS.replicas))
     .option('--dir <folder>', 'keep the logs in this new folder')
     .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
-    .parse(argv, { from: 'user' })
-    .opts<Options>();
+    .parse(argv, { from: 'user' });
+  const options = program.opts<Options>();
 
-  const { planes, perNamespace, samples } = options;
-  const result = { planes, perNamespace, machine: `${availableParallelism()} x ${cpus()[0]?.model}` };
+  if (options.also.includes('kill') && options.replicas < 2) program.error('error: kill needs --replicas 2 or more');
+  const { planes, perNamespace, replicas, samples } = options;
+  const result = {
+    planes,
+    perNamespace,
+    replicas,
+    node: process.version,
+    temporalStore: TEMPORAL_STORE,
+    machine: `${availableParallelism()} x ${cpus()[0]?.model}`,
+  };
   const record = async (more: object): Promise<void> =>
     writeFile(options.out, `${JSON.stringify(Object.assign(result, more), null, 2)}\n`);
   const say = (phase: string): void => console.error(`${new Date().toISOString().slice(11, 19)} ${phase}`);
@@ -71,7 +84,7 @@ export async function fleet(argv: string[]): Promise<void> {
   const site = await Site.start(dir);
   try {
     say(`making ${planes} control planes, with logs in ${dir}`);
-    await populate(site, planes, perNamespace);
+    await populate(site, planes, perNamespace, replicas);
     say('idle');
     await record(await idle(site, options.idleSeconds));
     say('reaction');

@@ -15,7 +15,7 @@ export async function inLanes<T>(items: T[], lanes: number, work: (item: T) => P
 }
 
 /** Has Quorate grow one control plane, copies it, and starts Quorate anew on the whole fleet. */
-export async function populate(site: Site, planes: number, perNamespace: number): Promise<void> {
+export async function populate(site: Site, planes: number, perNamespace: number, replicas = 1): Promise<void> {
   const first = keyOf(0, perNamespace);
   await site.startQuorate();
   await site.planes.declare(first);
@@ -36,7 +36,7 @@ export async function populate(site: Site, planes: number, perNamespace: number)
   }
 
   const since = performance.now();
-  await site.startQuorate();
+  for (let started = 0; started < replicas; started++) await site.startQuorate();
   // A new workflow looks once more when any intent from before it has expired.
   await site.rested(since, INTENT_LIFE_MS + 2_000);
 }

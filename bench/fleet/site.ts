@@ -1,5 +1,4 @@
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
@@ -7,14 +6,15 @@ import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeClient } from '../../src/clients/kube/client.js';
 import { Informer } from '../../src/clients/kube/informer.js';
 import type { MergePatch } from '../../src/clients/kube/kube.js';
-import { REQUEST_DEADLINE_MS } from '../../src/clients/kube/transport.js';
 import { summaryOf } from '../../src/control-plane/explain/summary.js';
+import { LOOPBACK, portFor } from '../../src/local/stack/ports.js';
 import { type Running, startServer } from '../../src/local/stack/server.js';
 import { type Stack, startStack } from '../../src/local/stack/stack.js';
-import { startTemporal } from '../../src/local/stack/temporal.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { standaloneResources } from '../../src/standalone/crds/install.js';
 import { childNamed } from '../meter.js';
+import { requestsTo } from '../requests.js';
+import { startBenchTemporal, temporalPids } from '../temporal.js';
 import { type PlaneKey, Planes } from './planes.js';
 import { Hosts, HostTemplates, playCore } from './world/core.js';
 import { Network } from './world/network.js';
@@ -22,7 +22,7 @@ import { Network } from './world/network.js';
 const TIMEOUT_MS = 15 * 60_000;
 const POLL_MS = 50;
 
-export type Replica = Running & { pid: number; logPath: string };
+export type Replica = Running & { pid: number; logPath: string; metricsUrl: string };
 
 /** A real management API server and Temporal, `quorate run --all`, and in this process the rest of the world. */
 export class Site {
@@ -42,7 +42,7 @@ export class Site {
   private readonly stopping = new AbortController();
 
   static async start(dir: string): Promise<Site> {
-    const stack = await startStack(dir, [...standaloneResources, Hosts, HostTemplates]);
+    const stack = await startStack(dir, [...standaloneResources, Hosts, HostTemplates], [], startBenchTemporal);
     return new Site(dir, stack, await Network.start());
   }
 
@@ -72,9 +72,10 @@ export class Site {
 
   async start(...command: string[]): Promise<Replica> {
     const logPath = join(this.dir, `quorate-${++this.started}.log`);
+    const port = await portFor(this.dir, `quorate-${this.started}`);
     const { pid = 0, ...running } = await startServer({
       name: 'quorate',
-      command: [process.execPath, join(PACKAGE_ROOT, 'bin', 'quorate.js'), ...command],
+      command: [process.execPath, join(PACKAGE_ROOT, 'bin', 'quorate.js'), ...command, `--health-port=${port}`],
       logPath,
       env: {
         KUBECONFIG: this.stack.management.kubeconfigPath,
@@ -83,8 +84,9 @@ export class Site {
         NODE_OPTIONS: process.env.QUORATE_NODE_OPTIONS,
       },
     });
-    this.replicas.push({ ...running, pid, logPath });
-    return { ...running, pid, logPath };
+    const replica = { ...running, pid, logPath, metricsUrl: `http://${LOOPBACK}:${port}/metrics` };
+    this.replicas.push(replica);
+    return replica;
   }
 
   async stopQuorate(): Promise<void> {
@@ -94,7 +96,7 @@ export class Site {
   async withoutTemporal(ms: number): Promise<void> {
     await this.temporalServer.stop();
     await sleep(ms);
-    this.temporalServer = await startTemporal(join(this.dir, 'temporal'));
+    this.temporalServer = await startBenchTemporal(join(this.dir, 'temporal'));
   }
 
   get temporalAddress(): string {
@@ -105,11 +107,12 @@ export class Site {
     return this.stack.temporal.uiUrl;
   }
 
-  /** `simulated` is this process. */
-  pids(): Record<'quorate' | 'temporal' | 'apiServer' | 'etcd' | 'simulated', number> {
+  /** `simulated` is this process. Further replicas are `quorate2` and so on. */
+  pids(): { quorate: number } & Record<string, number> {
     return {
       quorate: this.replicas[0]?.pid ?? 0,
-      temporal: childNamed('temporal'),
+      ...Object.fromEntries(this.replicas.slice(1).map(({ pid }, index) => [`quorate${index + 2}`, pid])),
+      ...temporalPids(),
       apiServer: childNamed('kube-apiserver'),
       etcd: childNamed('etcd'),
       simulated: process.pid,
@@ -118,12 +121,7 @@ export class Site {
 
   /** The requests so far that could have changed an object, in the management cluster or in a workload cluster. */
   async writes(): Promise<number> {
-    const signal = AbortSignal.timeout(REQUEST_DEADLINE_MS);
-    const metrics = await text(await this.management.transport.open({ path: '/metrics' }, signal));
-    const counters = metrics.matchAll(/^apiserver_request_total\{.*verb="(?:POST|PUT|PATCH|APPLY|DELETE)".* (\S+)$/gm);
-    // The API server renews a lease of its own.
-    const others = [...counters].filter(([series]) => !series.includes('resource="leases"'));
-    return others.reduce((sum, [, count]) => sum + Number(count), this.network.writes);
+    return (await requestsTo(this.management)).writes + this.network.writes;
   }
 
   /** The same request as `kubectl patch --type=merge` sends. Resolves with the new generation. */

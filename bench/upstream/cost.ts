@@ -1,5 +1,6 @@
 import { cpus } from 'node:os';
 import { mapValues, meter, rounded, rssMb } from '../meter.js';
+import { temporalPids } from '../temporal.js';
 import type { Controller } from './controllers.js';
 import { sum } from './quiet.js';
 import type { Site } from './site.js';
@@ -38,7 +39,7 @@ export function costMeter(site: Site, controllers: Record<string, Controller>): 
     sample();
     const cpuSeconds = used();
     // Upstream's manager answers admission for both sides.
-    const counted = ['kcpManager', ...('quorate' in controllers ? ['quorate', 'temporal'] : [])];
+    const counted = ['kcpManager', ...('quorate' in controllers ? ['quorate', ...Object.keys(temporalPids())] : [])];
     const ofController = (figures: Record<string, number>): number => sum(counted.map((name) => figures[name] ?? NaN));
     return {
       controllerCpuSeconds: rounded(ofController(cpuSeconds), 2),

@@ -1,6 +1,7 @@
 // The program that side-by-side.ts starts in a network of its own.
 import { writeFileSync } from 'node:fs';
 import { availableParallelism, cpus, networkInterfaces } from 'node:os';
+import { TEMPORAL_STORE } from '../temporal.js';
 import { failover } from './failover.js';
 import { faults } from './faults.js';
 import { type Options, SCENARIOS, type ScenarioName } from './options.js';
@@ -16,6 +17,8 @@ const results = {
   startedAt: new Date(),
   cores: availableParallelism(),
   cpu: cpus()[0]?.model,
+  node: process.version,
+  temporalStore: TEMPORAL_STORE,
   unpaced: Boolean(options.unpaced),
 };
 

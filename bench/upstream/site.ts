@@ -3,6 +3,7 @@ import type { ApiServer } from '../../src/local/stack/api-server.js';
 import { type Running, startTogether } from '../../src/local/stack/server.js';
 import { startStack } from '../../src/local/stack/stack.js';
 import { childNamed } from '../meter.js';
+import { startBenchTemporal, temporalPids } from '../temporal.js';
 import { install, KUBEADM_PROVIDERS, startManager, startManagers } from './managers.js';
 import { Planes } from './planes.js';
 
@@ -26,7 +27,7 @@ export interface Site extends Running {
 
 export async function startSite(dir: string, unpaced: boolean): Promise<Site> {
   const site = await startTogether(async (add) => {
-    const { management, temporal } = add(await startStack(dir, []));
+    const { management, temporal } = add(await startStack(dir, [], [], startBenchTemporal));
     await install(management, KUBEADM_PROVIDERS, { webhooks: true });
     const providers = KUBEADM_PROVIDERS.filter((name) => name !== KCP && name !== 'core');
     const settings = { 'feature-gates': `ClusterTopology=true,ReconcilerRateLimiting=${!unpaced}` };
@@ -39,7 +40,7 @@ export async function startSite(dir: string, unpaced: boolean): Promise<Site> {
     ...site,
     planes: new Planes(site.management.client, watching.signal),
     pids: {
-      temporal: childNamed('temporal'),
+      ...temporalPids(),
       kubeApiserver: childNamed('kube-apiserver'),
       etcd: childNamed('etcd'),
       garbageCollector: childNamed('kube-controller-manager'),

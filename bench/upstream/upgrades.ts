@@ -1,8 +1,10 @@
 import { rounded } from '../meter.js';
+import { activitiesAt, perMachine, requestsTo } from '../requests.js';
 import { startSide, withControllers } from './controllers.js';
 import { type Cost, costMeter } from './cost.js';
 import { passes } from './metrics.js';
 import type { Side } from './options.js';
+import { REPLICAS } from './planes.js';
 import { awaitFirstReconcile, awaitQuiet, type Quiet, sum } from './quiet.js';
 import { bySide, median, planesFor, progress, type Scenario, turns } from './rounds.js';
 import type { Site } from './site.js';
@@ -18,6 +20,9 @@ interface Round extends Cost {
   controllerWaits: Record<string, number>;
   otherWaits: Record<string, number>;
   passes: number;
+  activitiesPerMachine?: Record<string, number>;
+  /** To the management cluster, from all controllers. */
+  requestsPerMachine: Record<string, number>;
   quiet: Quiet;
   slowest?: Upgrade['waits'];
 }
@@ -53,12 +58,16 @@ function upgradeAll(site: Site, side: Side, names: string[]): Promise<Round> {
     const quiet = await awaitQuiet(site, Object.values(controllers));
 
     const passesBefore = await passes(active);
+    const counts = (): Promise<[Record<string, number>, Record<string, number>]> =>
+      Promise.all([activitiesAt(active.metricsUrl), requestsTo(site.management.client)]);
+    const [activitiesBefore, requestsBefore] = await counts();
     const [began, spent] = [performance.now(), costMeter(site, controllers)];
     const upgrades = await Promise.all(names.map((name) => upgrade(site, name)));
     const [seconds, cost] = [rounded((performance.now() - began) / 1000, 2), spent()];
     if (controllers.quorate && (await passes(controllers.kcpManager)))
       throw new Error("upstream's controller has acted in a round of Quorate's");
 
+    const [[activities, requests], machines] = [await counts(), names.length * REPLICAS];
     const controllerWaits = meanWaits(upgrades, OWN_WAITS);
     return {
       side,
@@ -68,6 +77,8 @@ function upgradeAll(site: Site, side: Side, names: string[]): Promise<Round> {
       controllerWaits,
       otherWaits: meanWaits(upgrades, OTHER_WAITS),
       passes: (await passes(active)) - passesBefore,
+      activitiesPerMachine: controllers.quorate && perMachine(activitiesBefore, activities, machines),
+      requestsPerMachine: perMachine(requestsBefore, requests, machines),
       ...cost,
       quiet,
       slowest: upgrades.toSorted((a, b) => b.seconds - a.seconds)[0]?.waits,

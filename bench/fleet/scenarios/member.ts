@@ -12,10 +12,10 @@ export async function memberFailures(site: Site, keys: PlaneKey[]): Promise<Spre
     const member = members.findLast(({ id }) => id !== leaderId);
     if (!member) throw new Error(`${key.name} has no follower`);
     const began = performance.now();
-    member.down = true;
+    member.downSince = began;
     await site.until('the failure shows', () => isFalse(site.controlPlanes.get(key), 'EtcdClusterHealthy'));
     const seconds = (performance.now() - began) / 1000;
-    member.down = false;
+    member.downSince = undefined;
     await site.settled(key);
     return seconds;
   };

@@ -6,7 +6,8 @@ import { objectsOfCluster, objectsOfHost } from './objects.js';
 export interface Member {
   id: string;
   name: string;
-  down?: boolean;
+  /** When it was cut off from its peers. */
+  downSince?: number;
 }
 
 let members = 0;
@@ -20,6 +21,8 @@ export class SimulatedCluster extends EventEmitter {
   /** Connections stay open and new ones are accepted, but nothing is ever answered. */
   cutOff = false;
   revision = 0;
+  /** When its etcd last served a call. */
+  askedAt = 0;
   private readonly objects = new Map<string, KubeObject>();
 
   get(plural: string, name: string): KubeObject | undefined {

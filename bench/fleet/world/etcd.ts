@@ -6,7 +6,9 @@ import { GrpcCode } from '../../../src/clients/etcd/client.js';
 import type { Member, SimulatedCluster } from './cluster.js';
 
 const PREFIX_BYTES = 5;
-/** As long as a real member's, packed or not, but with no word on its peers. */
+/** etcd 3.4 and 3.5 drop the connection to a peer that has been silent for this long. */
+const PEER_TIMEOUT_MS = 5_000;
+/** As long as a real member's, packed or not. */
 const METRICS = gzipSync(
   Array.from(
     { length: 1_500 },
@@ -32,15 +34,16 @@ export async function answerEtcd(
 ): Promise<void> {
   const request = await buffer(stream.iterator({ destroyOnReturn: false }));
   if (cluster.cutOff || stream.destroyed) return;
+  cluster.askedAt = performance.now();
   const self = cluster.members.find(({ name }) => name === node);
   const method = headers[':path']?.split('/').at(-1);
   const grpc = { ':status': 200, 'content-type': 'application/grpc' };
   if (method === 'metrics') {
     stream.respond({ ':status': 200, 'content-encoding': 'gzip' });
-    return void stream.end(METRICS);
+    return void stream.end(Buffer.concat([gzipSync(self ? peerMetrics(cluster, self) : ''), METRICS]));
   }
   // A member that is cut off from its peers still says who it is, and lets a read hang.
-  if (self?.down && method !== 'Status') return;
+  if (self?.downSince && method !== 'Status') return;
   if (!self) {
     const failure = { 'grpc-status': GrpcCode.unavailable, 'grpc-message': 'etcdserver: request timed out' };
     return stream.respond({ ...grpc, ...failure }, { endStream: true });
@@ -60,4 +63,19 @@ export async function answerEtcd(
   reply.writeUInt32BE(message.length, 1);
   stream.respond(grpc, { waitForTrailers: true });
   stream.on('wantTrailers', () => stream.sendTrailers({ 'grpc-status': 0 })).end(reply);
+}
+
+function peerMetrics({ members, leaderId }: SimulatedCluster, self: Member): string {
+  const hex = ({ id }: Member): string => BigInt(id).toString(16);
+  const peers = members
+    .filter((peer) => peer !== self)
+    .flatMap((peer) => {
+      const heardAt = Math.min(peer.downSince ?? Infinity, self.downSince ?? Infinity, performance.now());
+      return [
+        `etcd_network_active_peers{Local="${hex(self)}",Remote="${hex(peer)}"} ${Number(performance.now() < heardAt + PEER_TIMEOUT_MS)}`,
+        `etcd_network_peer_received_bytes_total{From="${hex(peer)}"} ${Math.floor(heardAt / 100) * 50}`,
+      ];
+    });
+  const own = [`etcd_server_id{server_id="${hex(self)}"} 1`, `etcd_server_is_leader ${Number(self.id === leaderId)}`];
+  return ['# Of its peers and itself.', ...peers, ...own, ''].join('\n');
 }

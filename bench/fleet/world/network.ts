@@ -15,6 +15,7 @@ const ignore = (): void => {};
 /** Workload clusters, each on a port of its own, with mutual TLS and with etcd behind a port-forward. */
 export class Network {
   writes = 0;
+  readonly requests = { workload: 0, etcd: 0, tunnels: 0 };
   /** Hears of each pass of Quorate's over a cluster. */
   onLook: (name: string) => void = ignore;
   private readonly byPort = new Map<number | undefined, { name: string; cluster: SimulatedCluster; server: Server }>();
@@ -39,6 +40,7 @@ export class Network {
     const tunnels = new WebSocketServer({ noServer: true, perMessageDeflate: false });
     this.api = createSecureServer({ ...tls, allowHTTP1: true }, (request, response) => {
       const { name, cluster } = this.servedBy(request);
+      this.requests.workload++;
       if (request.method !== 'GET') this.writes++;
       else if (request.url?.endsWith('/kubeadm-config')) this.onLook(name);
       answerApi(cluster, request, response).catch(ignore);
@@ -48,6 +50,7 @@ export class Network {
       if (cluster.cutOff) return;
       if (!host) return void socket.end('HTTP/1.1 404 Not Found\r\n\r\n');
       tunnels.handleUpgrade(request, socket, head, (tunnel) => {
+        this.requests.tunnels++;
         const end = (): void => tunnel.terminate();
         cluster.setMaxListeners(0).once(`gone ${host}`, end);
         tunnel.on('close', () => cluster.off(`gone ${host}`, end));
@@ -58,6 +61,7 @@ export class Network {
     this.pods = createSecureServer(tls).on('stream', (stream, headers) => {
       const node = String(headers[':authority']).replace(/^etcd-|:\d+$/g, '');
       stream.on('error', ignore);
+      this.requests.etcd++;
       // A Machine's name is its control plane's and a suffix.
       const cluster = this.byName.get(node.replace(/-[^-]+$/, ''));
       if (cluster) answerEtcd(cluster, node, stream, headers).catch(ignore);

@@ -12,11 +12,16 @@ export interface Stack extends Running {
 }
 
 /** A management cluster that serves the given kinds, and Temporal. It goes on from whatever `dir` holds. */
-export function startStack(dir: string, resources: Resource[], apiServerFlags: string[] = []): Promise<Stack> {
+export function startStack(
+  dir: string,
+  resources: Resource[],
+  apiServerFlags: string[] = [],
+  temporalIn = startTemporal,
+): Promise<Stack> {
   return startTogether(async (add) => {
     const starting = [
       startApiServer(join(dir, 'management'), apiServerFlags).then(add),
-      startTemporal(join(dir, 'temporal')).then(add),
+      temporalIn(join(dir, 'temporal')).then(add),
     ] as const;
     // When one fails, the other still has to be among the parts that are stopped.
     await Promise.allSettled(starting);
