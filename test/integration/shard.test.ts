@@ -5,6 +5,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { pino } from 'pino';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { Leases } from '../../src/api/core.js';
+import { Label } from '../../src/api/names.js';
 import { Informer } from '../../src/clients/kube/informer.js';
 import { type ApiServer, startApiServer } from '../../src/local/stack/api-server.js';
 import { LeaseShard } from '../../workers/watcher/shard.js';
@@ -84,15 +85,29 @@ test('one that stops gives up its Lease, and the one that is left writes nothing
   });
 });
 
-test('one that stays unready leaves its part to the others, unless none can', async () => {
+test('one that stays unready leaves its part to the others, and an outage of all moves nothing', async () => {
   const [a, b] = [replica('three'), replica('three')];
   await shareAll(a, b);
   a.ready = false;
   await until(() => expect([a.owned(), b.owned()]).toEqual([[], CLUSTERS]));
   b.ready = false;
+  await sleep(3_000);
+  expect([a.owned(), b.owned()]).toEqual([[], CLUSTERS]);
+  a.ready = b.ready = true;
   await shareAll(a, b);
 });
 
 test('one of another task queue, and one that can have no Lease, watch all', async () => {
   for (const alone of [replica('four'), replica('five'), replica('four', 'missing')]) await shareAll(alone);
+});
+
+test('Leases that are deleted come back', async () => {
+  const replicas = [replica('six', 'kube-system'), replica('six', 'kube-system')];
+  await shareAll(...replicas);
+  const leases = () => server.client.list(Leases, { namespace: 'kube-system', labels: { [Label.watcherOf]: true } });
+  await Promise.all(
+    (await leases()).map(({ metadata: { namespace, name } }) => server.client.delete(Leases, { namespace, name })),
+  );
+  await until(async () => expect(await leases()).toHaveLength(2));
+  await shareAll(...replicas);
 });

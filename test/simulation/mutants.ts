@@ -59,11 +59,6 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('Caches: they never raise a block', [RECONCILER, 'blocked !== wasBlocked', 'false']),
   mutant('Caches: they never write an annotation', [RECONCILER, 'Object.keys(annotations).length > 0', 'false']),
-  mutant("Caches: a Machine's conditions rest on a fresh read of its cluster", [
-    RECONCILER,
-    '!isFresh && changesMachines(context)',
-    'false',
-  ]),
   mutant('A Machine that may be made once more is not released', [
     'src/control-plane/machines/intent.ts',
     'const made = s.active.find(',

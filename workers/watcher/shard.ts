@@ -17,8 +17,8 @@ const RENEW_MS = 1_000;
 const RENEWALS = { expired: 5, unready: 10, deleted: 20 };
 /** A Lease that is this old when it is first seen was left behind, or its holder was alone and renews it now. A wrong clock causes only overlap. */
 const ABANDONED_MS = 30_000;
-/** A replica that has not seen itself renew for this long cannot know who is left. */
-const BLIND_MS = 30_000;
+/** A ready replica that has not seen itself renew for this long cannot know who is left. An outage makes it unready sooner. */
+const BLIND_MS = 20_000;
 
 /** This replica's part of the fleet. */
 export interface Shard {
@@ -55,6 +55,8 @@ export class LeaseShard implements Shard {
   private renewals = 0;
   private renewedAt = performance.now();
   private listed = false;
+  /** The readiness that its Lease shows. */
+  private written?: boolean;
 
   constructor(private readonly options: Options) {
     this.labels = { [Label.watcherOf]: createHash('sha256').update(options.taskQueue).digest('hex').slice(0, 32) };
@@ -62,7 +64,8 @@ export class LeaseShard implements Shard {
     leases.onChange(({ object: lease, after, initial }) => {
       const { name } = lease.metadata;
       const abandoned = initial && Date.parse(lease.spec?.renewTime ?? '') < Date.now() - ABANDONED_MS;
-      if (!after) this.peers.delete(name);
+      if (!after && name === this.name) this.written = undefined;
+      else if (!after) this.peers.delete(name);
       else if (name === this.name) [this.renewals, this.renewedAt] = [this.renewals + 1, performance.now()];
       else this.peers.set(name, { lease, seenAt: this.renewals - (abandoned ? RENEWALS.expired : 0) });
       this.update();
@@ -90,14 +93,13 @@ export class LeaseShard implements Shard {
     const { management, namespace, isReady, log } = this.options;
     const reminder = new Reminder(log, 'the Lease cannot be renewed, so replicas may watch the same clusters');
     const drop = (name: string): Promise<void> => management.delete(Leases, { namespace, name }).catch(() => {});
-    let written: boolean | undefined;
     while (!signal.aborted) {
       const ready = isReady();
       // A replica that is alone has nobody to tell that it lives.
-      if (this.peers.size > 0 || written !== ready)
+      if (this.peers.size > 0 || this.written !== ready)
         try {
           await this.renew(ready);
-          written = ready;
+          this.written = ready;
           reminder.reset();
         } catch (error) {
           reminder.warn(causeOf(error));
@@ -126,22 +128,22 @@ export class LeaseShard implements Shard {
 
   private update(): void {
     if (!this.listed) return;
+    const isReady = this.options.isReady();
+    if (!isReady) this.renewedAt = performance.now();
     const blind = performance.now() - this.renewedAt > BLIND_MS;
     const live = [...this.peers.values()].filter(({ seenAt }) => !blind && this.renewals - seenAt < RENEWALS.expired);
     const all = [
-      { name: this.name, ready: this.options.isReady() },
+      { name: this.name, ready: isReady },
       ...live.map(({ lease }) => ({ name: lease.metadata.name, ready: Boolean(lease.spec?.holderIdentity) })),
     ];
     // An outage begins and ends for each replica at its own moment, which is no reason to move clusters.
-    const unready = all.some(({ ready }) => ready) ? all.filter(({ ready }) => !ready) : [];
-    this.behind = new Map(unready.map(({ name }) => [name, this.behind.get(name) ?? this.renewals]));
-    const counts = (name: string): boolean =>
-      !this.behind.has(name) ||
-      (this.members.includes(name) && this.renewals - Number(this.behind.get(name)) < RENEWALS.unready);
-    const members = all
-      .map(({ name }) => name)
-      .filter(counts)
-      .sort();
+    const someReady = all.some(({ ready }) => ready);
+    const unready = all.filter(({ ready }) => !ready).map(({ name }) => name);
+    this.behind = new Map(someReady ? unready.map((name) => [name, this.behind.get(name) ?? this.renewals]) : []);
+    const stays = (name: string): boolean =>
+      this.members.includes(name) && this.renewals - (this.behind.get(name) ?? this.renewals) < RENEWALS.unready;
+    const counted = all.filter(({ name, ready }) => ready || stays(name));
+    const members = (counted.length > 0 ? counted : all).map(({ name }) => name).sort();
     if (members.join() === this.members.join()) return;
     this.members = members;
     this.options.log.info({ replicas: members.length, lease: this.name }, 'sharing the fleet');

@@ -29,7 +29,8 @@ const STEP_MS = 10_000;
 const REUSE_MS = 60_000;
 /** Where no watch covers them, they are read once in that time. */
 const RARELY_CHANGED: Resource[] = [MachinePools, ExtensionConfigs, RolloutPolicies];
-const AFTER_A_FAILURE_MS = 10_000;
+/** An error's text may differ from read to read, and two writers must not take turns over it. */
+const AFTER_A_MESSAGE_MS = 30_000;
 
 export interface Surroundings {
   settings: Settings;
@@ -66,7 +67,7 @@ export class StatusReconciler {
   private busyUntil = 0;
   private sent?: { key: string; at: number };
   private planned?: Pick<StepContext['plan'], 'saga' | 'status'>;
-  private unguardedAt = Infinity;
+  private guard = { uids: '', dueAt: Infinity };
   /** Since when every pass has had the workflow observe. */
   private askedAt = Infinity;
   private running = false;
@@ -99,7 +100,8 @@ export class StatusReconciler {
       if (!same(plane.status, this.planned?.status)) this.doubt();
     } else if (intent && intent !== annotationOf(before ?? plane, Annotation.intent))
       this.busyUntil = this.around.now() + STEP_MS;
-    this.request(DELAY_MS.debounced);
+    const isNews = !wasActive || !same(withoutMessages(plane), before && withoutMessages(before));
+    this.request(isNews ? DELAY_MS.debounced : AFTER_A_MESSAGE_MS);
   }
 
   /** Something that the planner reads has changed. */
@@ -122,7 +124,7 @@ export class StatusReconciler {
 
   private reset(): void {
     this.doubt();
-    this.dueAt = this.recheckAt = this.unguardedAt = this.askedAt = Infinity;
+    this.dueAt = this.recheckAt = this.askedAt = Infinity;
     this.busyUntil = 0;
     [this.sent, this.planned] = [undefined, undefined];
     this.cancel?.();
@@ -169,8 +171,8 @@ export class StatusReconciler {
     } catch (error) {
       around.onError(plane, error);
       this.doubt();
-      this.recheckAt = around.now() + AFTER_A_FAILURE_MS;
-      if (this.plane) around.wake(plane);
+      this.recheckAt = Infinity;
+      if (this.plane) this.askToObserve(plane);
     }
     this.running = false;
     around.reading.delete(this);
@@ -193,20 +195,12 @@ export class StatusReconciler {
     if (sentAt === undefined) this.sent = undefined;
     else if (around.now() < sentAt + STEP_MS) return this.request(sentAt + STEP_MS - around.now());
 
-    // The activity that has made a Machine guards its host after it has written status.
-    this.unguardedAt = unguarded(plan.state).length > 0 ? Math.min(this.unguardedAt, around.now()) : Infinity;
-    const guardIn = this.unguardedAt + STEP_MS - around.now();
-    if (guardIn > 0) this.request(guardIn);
-
     const hasSteps = hasStepsDue(plan);
     const observes =
       sentAt !== undefined || (earlier && earlier.saga !== plan.saga) || needsActivity(context, hasSteps);
-    if (observes || guardIn <= 0) {
+    if (this.isGuardOverdue(context) || observes) {
       if (this.sent) this.sent.at = around.now();
-      around.wake(plane);
-      // Fresh reads may show the workflow a wait that has to be polled, and that this plan lacks.
-      this.askedAt = Math.min(this.askedAt, around.now());
-      this.request(Math.min(REUSE_MS, STEP_MS + around.now() - this.askedAt));
+      this.askToObserve(plane);
       return;
     }
     this.askedAt = Infinity;
@@ -219,6 +213,29 @@ export class StatusReconciler {
       this.doubt();
       this.request(0);
     } else await this.write(context);
+  }
+
+  /** Fresh reads may show the workflow a wait that has to be polled and that this plan lacks, so another pass follows. */
+  private askToObserve(plane: ControlPlane): void {
+    const now = this.around.now();
+    this.around.wake(plane);
+    this.askedAt = Math.min(this.askedAt, now);
+    this.request(Math.min(REUSE_MS, STEP_MS + now - this.askedAt));
+  }
+
+  /** The activity that has made a Machine guards its host after it has written status, and retries what is worth it. */
+  private isGuardOverdue({ plan }: StepContext): boolean {
+    const uids = unguarded(plan.state)
+      .map(({ metadata }) => metadata.uid)
+      .join();
+    const now = this.around.now();
+    if (uids !== this.guard.uids) this.guard = { uids, dueAt: uids ? now + STEP_MS : Infinity };
+    if (now < this.guard.dueAt) {
+      this.request(this.guard.dueAt - now);
+      return false;
+    }
+    this.guard.dueAt = Infinity;
+    return true;
   }
 
   /** Unless it reuses the last one's, a pass reads the control plane, and all that no watch covers. */
@@ -270,4 +287,9 @@ function facts(status: ControlPlane['status']): object {
   return Object.fromEntries(
     Object.entries(fields).filter(([name]) => !/^(ready|available|upToDate|updated|unavailable)Replicas$/.test(name)),
   );
+}
+
+function withoutMessages({ metadata, status }: ControlPlane): object {
+  const conditions = status?.conditions?.map(({ type, status, reason }) => [type, status, reason]);
+  return { annotations: metadata.annotations, status: { ...status, conditions, deprecated: undefined } };
 }

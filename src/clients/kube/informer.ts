@@ -85,6 +85,7 @@ export class Informer<T extends KubeObject> {
         const kube = await this.connect();
         const limits = kube.limitsOn(selection);
         await kube.transport.expectWatch();
+        signal.throwIfAborted();
         let resourceVersion = await this.relist(kube, selection);
         this.failure = undefined;
         onTried();
