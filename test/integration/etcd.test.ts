@@ -278,7 +278,9 @@ describe('the probe', () => {
       follower.thaw();
       await sees({ a: WELL, b: WELL, c: WELL });
     });
-    await until(async () => expect(await check()).toBeUndefined());
+    // Older versions drop its connection after 5 s. Either way, the first check after that finds it.
+    await sleep(6_000);
+    expect([await check(), checks.lostFollower]).toEqual([undefined, true]);
   });
 
   test("takes the others' word on a member whose kubelet is down", async () => {

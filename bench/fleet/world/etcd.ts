@@ -6,8 +6,8 @@ import { GrpcCode } from '../../../src/clients/etcd/client.js';
 import type { Member, SimulatedCluster } from './cluster.js';
 
 const PREFIX_BYTES = 5;
-/** etcd 3.4 and 3.5 drop the connection to a peer that has been silent for this long. */
-const PEER_TIMEOUT_MS = 5_000;
+/** It keeps the connection to a frozen peer, so the probe has to read its metrics twice. */
+const VERSION = '3.6.5';
 /** As long as a real member's, packed or not. */
 const METRICS = gzipSync(
   Array.from(
@@ -72,10 +72,14 @@ function peerMetrics({ members, leaderId }: SimulatedCluster, self: Member): str
     .flatMap((peer) => {
       const heardAt = Math.min(peer.downSince ?? Infinity, self.downSince ?? Infinity, performance.now());
       return [
-        `etcd_network_active_peers{Local="${hex(self)}",Remote="${hex(peer)}"} ${Number(performance.now() < heardAt + PEER_TIMEOUT_MS)}`,
+        `etcd_network_active_peers{Local="${hex(self)}",Remote="${hex(peer)}"} 1`,
         `etcd_network_peer_received_bytes_total{From="${hex(peer)}"} ${Math.floor(heardAt / 100) * 50}`,
       ];
     });
-  const own = [`etcd_server_id{server_id="${hex(self)}"} 1`, `etcd_server_is_leader ${Number(self.id === leaderId)}`];
+  const own = [
+    `etcd_server_version{server_version="${VERSION}"} 1`,
+    `etcd_server_id{server_id="${hex(self)}"} 1`,
+    `etcd_server_is_leader ${Number(self.id === leaderId)}`,
+  ];
   return ['# Of its peers and itself.', ...peers, ...own, ''].join('\n');
 }

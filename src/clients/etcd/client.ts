@@ -26,8 +26,8 @@ export interface EtcdClient {
    * It reports one of the `silent` as connected only if Raft messages from it still arrive.
    */
   peers(silent?: string[]): Promise<Record<string, boolean>>;
-  /** What its metrics say of itself, and how many bytes it has had from each peer that it has a connection to. */
-  traffic(): Promise<{ memberId?: string; leads: boolean; received: Record<string, number> }>;
+  /** What its metrics say of itself, and if it leads, of the followers that it hears from. */
+  leadership(): Promise<{ memberId?: string; leads: boolean; followers: string[] }>;
   /** Only the leader accepts this. */
   moveLeader(toMemberId: string): Promise<void>;
   /** A member that is already gone counts as removed. */

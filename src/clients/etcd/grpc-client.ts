@@ -56,6 +56,7 @@ const METHODS = {
 } satisfies Record<string, Method>;
 
 const SERVER_ID = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m;
+const DROPS_SILENT_PEERS = /^etcd_server_version\{server_version="3\.[45]\./m;
 const ACTIVE_PEER = /^etcd_network_active_peers\{Local="[0-9a-f]+",Remote="([0-9a-f]+)"\} (\S+)$/gm;
 
 /** etcd's gRPC API, called directly: these are a few unary calls, and grpc-js cannot run over a given stream. */
@@ -103,17 +104,15 @@ export class GrpcEtcdClient implements EtcdClient {
     return peers;
   }
 
-  async traffic(): ReturnType<EtcdClient['traffic']> {
+  async leadership(): ReturnType<EtcdClient['leadership']> {
     const metrics = await this.metrics();
     const self = SERVER_ID.exec(metrics)?.[1];
-    const peers = [...metrics.matchAll(ACTIVE_PEER)].flatMap(([, id = '', value]) =>
-      Number(value) > 0 ? decimal(id) : [],
+    const leads = metrics.includes('\netcd_server_is_leader 1\n');
+    const connected = [...metrics.matchAll(ACTIVE_PEER)].flatMap(([, id = '', value]) =>
+      leads && Number(value) > 0 ? decimal(id) : [],
     );
-    return {
-      memberId: self && decimal(self),
-      leads: metrics.includes('\netcd_server_is_leader 1\n'),
-      received: Object.fromEntries(peers.map((id) => [id, bytesFrom(id, metrics)])),
-    };
+    const silent = DROPS_SILENT_PEERS.test(metrics) ? [] : await this.silentSince(metrics, connected);
+    return { memberId: self && decimal(self), leads, followers: connected.filter((id) => !silent.includes(id)) };
   }
 
   async moveLeader(toMemberId: string): Promise<void> {

@@ -7,7 +7,8 @@ const WITHOUT_METRICS = 60;
 export class Pulse {
   /** At the last check the leader answered, and had not heard from some follower. An election does not set it. */
   lostFollower = false;
-  private leader?: { node: string; received: Record<string, number> };
+  /** The Node of the member that led at the last check. */
+  private leader?: string;
   private metricsIn: number;
 
   constructor(
@@ -28,7 +29,6 @@ export class Pulse {
     const ids = await this.askLeader(nodes, dial).catch(() => undefined);
     if (ids) return ids;
     const agreed = await quickHealthCheck(nodes.map(dial));
-    // While something is wrong, the counts are kept: without them a frozen member would pass.
     if (agreed) this.leader = undefined;
     // All is well, and no change of leader explains that its metrics have not shown it.
     if (agreed && !wasKnown) this.metricsIn = WITHOUT_METRICS;
@@ -36,21 +36,17 @@ export class Pulse {
   }
 
   private async askLeader(nodes: string[], dial: (node: string) => EtcdClient): Promise<string[] | undefined> {
-    const earlier = this.leader && nodes.includes(this.leader.node) ? this.leader : undefined;
-    const node = earlier?.node ?? (await this.findLeader(dial(nodes[0] ?? '')));
+    const node = this.leader && nodes.includes(this.leader) ? this.leader : await this.findLeader(dial(nodes[0] ?? ''));
     if (!node || !nodes.includes(node)) return undefined;
     const client = dial(node);
     // Listing alarms goes through Raft, and so shows a quorum.
-    const [alarms, members, { memberId, leads, received }] = await Promise.all([
+    const [alarms, members, { memberId, leads, followers }] = await Promise.all([
       client.alarms(),
       client.members(),
-      client.traffic(),
+      client.leadership(),
     ]);
-    this.leader = { node, received };
-    // etcd 3.6 keeps a frozen peer's connection, and only its silence tells.
-    const isHeard = ({ id }: ListedMember): boolean =>
-      id === memberId || (id in received && received[id] !== earlier?.received[id]);
-    this.lostFollower = leads && !members.every(isHeard);
+    this.leader = node;
+    this.lostFollower = leads && !members.every(({ id }) => id === memberId || followers.includes(id));
     const well = leads && !this.lostFollower && alarms.length === 0 && !members.some(({ isLearner }) => isLearner);
     return well && members.length === nodes.length ? members.map(({ id }) => id).sort() : undefined;
   }

@@ -26,22 +26,24 @@ test.each([
   expect(await quickHealthCheck(clients)).toBeUndefined();
 });
 
-/** Three members, of which b leads. A `frozen` one keeps its connection and sends nothing, as under etcd 3.6. */
+/** Three members, of which b leads. */
 function cluster({ metrics = true } = {}) {
-  const state = { leader: 'b', frozen: '', gone: '', asked: new Set(), bytes: { a: 0, b: 0, c: 0 } };
+  const state = { leader: 'b', gone: '', asked: new Set() };
   const pulse = new Pulse(true);
   const dial = (node) => {
     state.asked.add(node);
     return member('abc', {
       members: async () => [...'abc'].map((id) => ({ id, name: id })),
       status: async () => ({ leaderId: state.leader }),
-      read: async () =>
-        [state.frozen, state.gone].includes(node) ? Promise.reject(new Error('timed out')) : undefined,
-      async traffic() {
+      read: async () => (state.gone === node ? Promise.reject(new Error('timed out')) : undefined),
+      async leadership() {
         if (!metrics) throw new Error('HTTP 404');
-        const peers = [...'abc'].filter((id) => id !== node && id !== state.gone);
-        const received = peers.map((id) => [id, id === state.frozen ? state.bytes[id] : ++state.bytes[id]]);
-        return { memberId: node, leads: node === state.leader, received: Object.fromEntries(received) };
+        const leads = node === state.leader;
+        return {
+          memberId: node,
+          leads,
+          followers: [...'abc'].filter((id) => leads && id !== node && id !== state.gone),
+        };
       },
     });
   };
@@ -62,10 +64,10 @@ test('a well cluster is checked through its leader alone, also after an election
   expect(await check()).toEqual(['abc', 'c']);
 });
 
-test.each(['frozen', 'gone'])('a follower that is %s is found through the leader, every time', async (fault) => {
+test('a follower that has gone is found through the leader, every time', async () => {
   const { state, check, pulse } = cluster();
   await check();
-  state[fault] = 'c';
+  state.gone = 'c';
   for (let times = 0; times < 3; times++) expect([(await check())[0], pulse.lostFollower]).toEqual([undefined, true]);
 });
 
