@@ -83,9 +83,14 @@ export class TaskQueue {
     const query = `TaskQueue = ${JSON.stringify(this.name)} AND ExecutionStatus = "Running"`;
     try {
       const ids: string[] = [];
-      await this.call(async () => {
-        for await (const { workflowId } of this.client.workflow.list({ query })) ids.push(workflowId);
-      });
+      const { workflowService, options } = this.client;
+      let nextPageToken: Uint8Array | undefined;
+      do {
+        const request = { namespace: options.namespace, query, nextPageToken };
+        const page = await this.call(() => workflowService.listWorkflowExecutions(request));
+        ids.push(...page.executions.flatMap(({ execution }) => execution?.workflowId ?? []));
+        nextPageToken = page.nextPageToken;
+      } while (nextPageToken?.length);
       if (this.listingFails) this.log.info('Temporal lists workflows again');
       this.listingFails = false;
       return ids;

@@ -114,6 +114,8 @@ export class RenewableWorker {
       },
       // A cached workflow takes half a megabyte, and an idle one has a short history to replay.
       maxCachedWorkflows: 200,
+      // Five of the ten pollers, so that each of a task queue's four partitions has one. Temporal forwards only ten tasks a second.
+      nonStickyToStickyPollRatio: 0.5,
       maxEagerActivityReservationsPerWorkflowTask: 0,
       // How long a task waits for the worker that has its workflow cached, which may be dead.
       stickyQueueScheduleToStartTimeout: '2s',
