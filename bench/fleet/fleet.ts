@@ -5,6 +5,7 @@ import { Command, InvalidArgumentError, Option } from 'commander';
 import { TEMPORAL_STORE } from '../temporal.js';
 import type { PlaneKey } from './planes.js';
 import { populate } from './populate.js';
+import { capacity } from './scenarios/capacity.js';
 import { churn } from './scenarios/churn.js';
 import { outage, restart } from './scenarios/comeback.js';
 import { idle } from './scenarios/idle.js';
@@ -33,6 +34,7 @@ interface Options {
 type Scenario = (site: Site, options: Options, report: (result: object) => Promise<void>) => Promise<unknown>;
 
 const FURTHER: Record<string, Scenario> = {
+  reaction: (site, { samples }) => reactions(site, site.keys, (done) => done < samples),
   member: (site) => memberFailures(site, site.keys.slice(-20)),
   storm: (site) => storm(site, site.keys.at(-1) as PlaneKey),
   unreachable,
@@ -41,6 +43,7 @@ const FURTHER: Record<string, Scenario> = {
   outage,
   upgrade: (site) => upgrade(site, site.keys.slice(-20)),
   twoWorkers: (site) => twoWorkers(site, site.keys.slice(-20)),
+  capacity: (site) => capacity(site, site.keys.slice(-20)),
   churn: (site, { churnMinutes }, report) => churn(site, churnMinutes, report),
 };
 
@@ -89,10 +92,11 @@ export async function fleet(argv: string[]): Promise<void> {
     await record(await idle(site, options.idleSeconds));
     say('reaction');
     await record({ reactionMs: await reactions(site, site.keys, (done) => done < samples) });
-    for (const name of options.also) {
+    for (const [index, name] of options.also.entries()) {
       await site.rested(0, 3_000);
       say(name);
-      const report = (part: unknown): Promise<void> => record({ [name]: part });
+      const before = options.also.slice(0, index).filter((other) => other === name).length;
+      const report = (part: unknown): Promise<void> => record({ [before ? `${name}${before + 1}` : name]: part });
       const outcome = await FURTHER[name]?.(site, options, report);
       if (outcome) await report(outcome);
     }
