@@ -18,7 +18,7 @@ export interface StepContext extends Reads {
   plan: Plan;
 }
 
-interface ReadOptions extends Shortcuts, Partial<Pick<Ports, 'now'>> {
+export interface ReadOptions extends Shortcuts, Partial<Pick<Ports, 'now'>> {
   stepFailures?: StepFailure[];
   management?: Reader;
 }
@@ -39,6 +39,13 @@ export async function readAndPlan(
   if (!found) return undefined;
   const { plane, snapshot, workload } = found;
   return { plane, snapshot, workload, ports, plan: plan(observe(snapshot, settings), stepFailures) };
+}
+
+/** A Machine has got a Node since `earlier`, in whose read of the workload cluster that Node may be missing. */
+export function hasNewNode(context: StepContext, earlier: StepContext): boolean {
+  const nodesIn = ({ plan }: StepContext): string[] =>
+    plan.state.replicas.flatMap(({ machine }) => machine.status?.nodeRef?.name ?? []);
+  return nodesIn(context).some((node) => !nodesIn(earlier).includes(node));
 }
 
 /** Call right before a write whose preconditions do not cover all that it rests on. An activity may have stood still since its reads. */

@@ -2,32 +2,39 @@ import { Clusters } from '../../src/api/cluster.js';
 import { Secrets } from '../../src/api/core.js';
 import { ExtensionConfigs } from '../../src/api/extension-config.js';
 import { MachineHealthChecks } from '../../src/api/health-check.js';
-import { MachinePools } from '../../src/api/machine.js';
+import { MachinePools, Machines } from '../../src/api/machine.js';
 import type { Resource } from '../../src/api/resource.js';
+import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import type { Decision, StepFailure, StepReport, StepResult } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
-import { type Answers, remembering } from '../../src/clients/kube/cached.js';
-import type { Reader } from '../../src/clients/kube/kube.js';
+import { remembering } from '../../src/clients/kube/cached.js';
+import { DISTROS } from '../../src/control-plane/distros/distros.js';
 import type { Distro, Settings } from '../../src/control-plane/model/model.js';
 import { failureType } from '../failure.js';
 import type { Ports } from '../ports.js';
-import { readAndPlan, type StepContext } from './context.js';
+import { hasNewNode, type ReadOptions, readAndPlan, type StepContext } from './context.js';
 import { decisionOf } from './decision.js';
 import { abandonGuard, reconcileGuard } from './deletion-guard.js';
 import { reportRefusal } from './refused.js';
 import { changesMachines, writeStatus } from './status.js';
 
-/** The steps that every Machine takes, and what each leaves as it was read, beside the kinds below. */
-const ROUTINE: Partial<Record<StepFailure['step'], { leavesWorkload: boolean }>> = {
-  createMachine: { leavesWorkload: true },
+/**
+ * The steps that every Machine takes. None changes an add-on, or a kind other than the control plane and Machines,
+ * unless it `changesParts`: their bootstrap configs and hosts.
+ */
+const ROUTINE: Partial<Record<StepFailure['step'], { leavesWorkload?: true; changesParts?: true }>> = {
+  createMachine: { leavesWorkload: true, changesParts: true },
   deleteMachine: { leavesWorkload: true },
-  recordCertificateExpiry: { leavesWorkload: true },
-  moveLeader: { leavesWorkload: false },
-  removeMember: { leavesWorkload: false },
-  releaseMachine: { leavesWorkload: false },
+  recordCertificateExpiry: { leavesWorkload: true, changesParts: true },
+  moveLeader: {},
+  removeMember: {},
+  releaseMachine: {},
 };
-const UNTOUCHED: Resource[] = [Clusters, Secrets, MachineHealthChecks, MachinePools, ExtensionConfigs];
+const CHANGED: Resource[] = [Machines, ...DISTROS.map(({ controlPlanes }) => controlPlanes)];
+const NO_PARTS: Resource[] = [Clusters, Secrets, MachineHealthChecks, MachinePools, ExtensionConfigs, RolloutPolicies];
 const REUSE_MS = 5_000;
+
+type Known = Pick<ReadOptions, 'management' | 'addOns'>;
 
 /** The reads and the status of control planes, for one worker's activities. */
 export class Observer {
@@ -40,7 +47,7 @@ export class Observer {
   ) {}
 
   /** Fresh reads, and their plan. */
-  async read(ref: EntityRef, options: Parameters<typeof readAndPlan>[3] = {}): Promise<StepContext | undefined> {
+  async read(ref: EntityRef, options: ReadOptions = {}): Promise<StepContext | undefined> {
     const context = await readAndPlan(this.ports, this.settings, ref, {
       distro: this.distros.get(ref.uid),
       ...options,
@@ -72,17 +79,19 @@ export class Observer {
     take: (context: StepContext) => Promise<StepResult>,
   ): Promise<StepResult | StepReport> {
     const routine = ROUTINE[name];
-    const answers: Answers = new Map();
-    const management = remembering(this.ports.management, answers, (kind) => !!routine && UNTOUCHED.includes(kind));
+    const stands = (kind: Resource): boolean =>
+      routine?.changesParts ? NO_PARTS.includes(kind) || kind.kind.endsWith('Template') : !CHANGED.includes(kind);
+    const known: Known = routine
+      ? { management: remembering(this.ports.management, new Map(), stands), addOns: new Map() }
+      : {};
     const peersOnDoubt = routine && name !== 'createMachine' && name !== 'moveLeader';
-    let before = await this.read(ref, { management, peersOnDoubt });
-    if (peersOnDoubt && before && restsOnPeers(before)) before = await this.read(ref, { management });
+    let before = await this.read(ref, { ...known, peersOnDoubt });
+    if (peersOnDoubt && before && restsOnPeers(before)) before = await this.read(ref);
     if (!before) return 'superseded';
     const result = await take(before);
     if (!thenObserve) return result;
     try {
-      const after =
-        result === 'done' ? await this.readAgain(ref, management, routine?.leavesWorkload && before) : before;
+      const after = result === 'done' ? await this.readAgain(ref, known, routine?.leavesWorkload && before) : before;
       if (!after) return result;
       return { result, decision: result === 'done' && mayReportLater(after) ? decisionOf(after) : await report(after) };
     } catch {
@@ -91,17 +100,13 @@ export class Observer {
     }
   }
 
-  /** Keeps what `earlier` has of the workload cluster, unless a Machine has got a Node since, which would seem gone. */
-  private async readAgain(
-    ref: EntityRef,
-    management: Reader,
-    earlier?: StepContext | false,
-  ): Promise<StepContext | undefined> {
+  /** Keeps what `earlier` has of the workload cluster, while that serves. */
+  private async readAgain(ref: EntityRef, known: Known, earlier?: StepContext): Promise<StepContext | undefined> {
     if (earlier && this.ports.now() < earlier.plan.state.now + REUSE_MS) {
-      const again = await this.read(ref, { management, workload: earlier, now: () => earlier.plan.state.now });
-      if (!again || nodesIn(again) === nodesIn(earlier)) return again;
+      const again = await this.read(ref, { ...known, workload: earlier, now: () => earlier.plan.state.now });
+      if (!again || !hasNewNode(again, earlier)) return again;
     }
-    return this.read(ref, { management, peersOnDoubt: true });
+    return this.read(ref, { ...known, peersOnDoubt: true });
   }
 }
 
@@ -115,10 +120,6 @@ function mayReportLater(context: StepContext): boolean {
 /** etcd adds no member, and none is defragmented, while two healthy ones have lost each other. */
 function restsOnPeers({ plan }: StepContext): boolean {
   return plan.next.action === 'createMachine' || plan.saga === 'defragmentation';
-}
-
-function nodesIn({ plan }: StepContext): string {
-  return plan.state.replicas.flatMap(({ machine }) => machine.status?.nodeRef?.name ?? []).join();
 }
 
 async function report(context: StepContext): Promise<Decision> {

@@ -64,6 +64,19 @@ export function memoize<A extends object, R>(compute: (argument: A) => R): (argu
   };
 }
 
+/** For what is read again and again as a new object. It forgets all once it has `most` results. */
+export function memoizeByText<R>(most: number): (text: string, compute: () => R) => R {
+  const results = new Map<string, R>();
+  return (text, compute) => {
+    const id = createHash('sha256').update(text).digest('base64');
+    if (!results.has(id)) {
+      if (results.size >= most) results.clear();
+      results.set(id, compute());
+    }
+    return results.get(id) as R;
+  };
+}
+
 export function byRank(a: number[], b: number[]): number {
   return a.map((value, index) => value - (b[index] ?? 0)).find((difference) => difference !== 0) ?? 0;
 }

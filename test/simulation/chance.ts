@@ -176,6 +176,7 @@ export function randomCircumstance({ world }: Stage, random: Random): [string, s
 export function randomStaleness({ quorate }: Stage, random: Random): string | undefined {
   if (!random.chance(0.4)) return undefined;
   if (random.chance(0.15)) return 'let another replica take over';
+  if (random.chance(0.2)) return `stall the workload cluster's watches for ${random.pick(['2s', '20s', '2m'])}`;
   const kind = random.chance(0.5) ? 'Machine' : random.pick([...quorate.watcher.caches.keys()]);
   const fault = random.chance(0.4) ? 'lag' : `go back by ${random.between(0, 10)} writes`;
   return `let the cache of ${kind} ${fault} for ${random.pick(['2s', '20s', '2m'])}`;

@@ -40,11 +40,11 @@ export const MUTANTS: Mutant[] = [
     [OBSERVER, 'if (context) this.distros.set(', 'cache.set(ref.uid, context);\nif (context) this.distros.set('],
     [
       OBSERVER,
-      'let before = await this.read(ref, { management, peersOnDoubt });',
+      'let before = await this.read(ref, { ...known, peersOnDoubt });',
       `const last = cache.get(ref.uid);
       const isRecent = last && Math.abs(this.ports.now() - last.plan.state.now - 10_000) <= 10_000;
       const workload = isRecent && last.workload && { ...last, workload: await this.ports.workloads.connect({ ...ref, name: 'edge' }) };
-      let before = await this.read(ref, { management, workload: workload || undefined });`,
+      let before = await this.read(ref, { ...known, workload: workload || undefined });`,
     ],
   ),
   mutant('Caches: they never call a cluster settled', [
@@ -55,6 +55,11 @@ export const MUTANTS: Mutant[] = [
   mutant('Caches: they never count Machines, or give out an address', [
     RECONCILER,
     '!same(facts(status), facts(plane.status))',
+    'false',
+  ]),
+  mutant("Caches: a Machine's conditions rest on a fresh read of its cluster", [
+    RECONCILER,
+    '!isFresh && changesMachines(context)',
     'false',
   ]),
   mutant('Caches: they never raise a block', [RECONCILER, 'blocked !== wasBlocked', 'false']),

@@ -69,7 +69,7 @@ export class ServedPlanes {
         const timer = setTimeout(() => signal.aborted || run(), Math.min(ms, 2 ** 31 - 1)).unref();
         return () => clearTimeout(timer);
       },
-      reading: new Set(),
+      reading: { event: new Set(), poll: new Set() },
     };
     shard.onChange(() => this.rebalance());
   }

@@ -1,4 +1,4 @@
-import { readAndPlan, type StepContext } from '../../activities/control-plane/context.js';
+import { hasNewNode, readAndPlan, type StepContext } from '../../activities/control-plane/context.js';
 import { decisionOf, keyOf } from '../../activities/control-plane/decision.js';
 import { changesMachines, writeStatus } from '../../activities/control-plane/status.js';
 import type { Ports } from '../../activities/ports.js';
@@ -21,13 +21,16 @@ import { conditionOf } from '../../src/objects/conditions.js';
 import type { Priority } from '../role.js';
 
 const DELAY_MS: Record<Priority, number> = { immediate: 0, debounced: 1_000 };
-/** Between two reads of one workload cluster. It grows with the number that are due, so that all share about ten a second. */
-const READ_GAP_MS = { each: 100, most: 10_000 };
+/**
+ * Between two reads of one workload cluster. It grows with the number that are due, so that all share about ten a second
+ * after events. Most polls find nothing new, and share two.
+ */
+const READ_GAP_MS = { event: { each: 100, most: 10_000 }, poll: { each: 500, most: 30_000 } };
 /** How long the workflow is given for a step before it is asked to observe. */
 const STEP_MS = 10_000;
 /** How long one pass's reads may serve later ones. */
 const REUSE_MS = 60_000;
-/** Where no watch covers them, they are read once in that time. */
+/** Where no watch covers them, they are read once in that time, as are a workload cluster's add-ons. */
 const RARELY_CHANGED: Resource[] = [MachinePools, ExtensionConfigs, RolloutPolicies];
 /** An error's text may differ from read to read, and two writers must not take turns over it. */
 const AFTER_A_MESSAGE_MS = 30_000;
@@ -47,7 +50,7 @@ export interface Surroundings {
   /** Returns what cancels the timer. */
   after(ms: number, run: () => void): () => void;
   /** The reconcilers that are reading their workload cluster, or waiting for their turn to. */
-  reading: Set<object>;
+  reading: Record<keyof typeof READ_GAP_MS, Set<object>>;
 }
 
 /**
@@ -58,7 +61,7 @@ export class StatusReconciler {
   private plane?: ControlPlane;
   /** The last pass that read the workload cluster, for as long as nothing has put its reads in doubt. */
   private reusable?: { context: StepContext; answers: Answers; at: number };
-  private rare: { answers: Answers; at: number } = { answers: new Map(), at: -Infinity };
+  private rare?: { answers: Answers; addOns: Answers; at: number };
   private doubts = 0;
   private dueAt = Infinity;
   private recheckAt = Infinity;
@@ -126,9 +129,13 @@ export class StatusReconciler {
     this.doubt();
     this.dueAt = this.recheckAt = this.askedAt = Infinity;
     this.busyUntil = 0;
-    [this.sent, this.planned] = [undefined, undefined];
+    [this.sent, this.planned, this.rare] = [undefined, undefined, undefined];
     this.cancel?.();
-    this.around.reading.delete(this);
+    this.stopReading();
+  }
+
+  private stopReading(): void {
+    for (const readers of Object.values(this.around.reading)) readers.delete(this);
   }
 
   private doubt(): void {
@@ -151,8 +158,11 @@ export class StatusReconciler {
     if (Math.min(expiresAt, this.recheckAt) <= now) this.reusable = undefined;
     let at = Math.max(Math.min(this.dueAt, this.recheckAt), this.busyUntil);
     if (at <= now && !this.reusable) {
-      reading.add(this);
-      at = this.readAt + Math.min(READ_GAP_MS.most, reading.size * READ_GAP_MS.each);
+      const cause = this.dueAt <= now ? 'event' : 'poll';
+      this.stopReading();
+      reading[cause].add(this);
+      at = this.readAt + Math.min(READ_GAP_MS[cause].most, reading[cause].size * READ_GAP_MS[cause].each);
+      if (cause === 'poll') at = Math.min(at, this.dueAt);
     }
     // Even a pause of zero lets the events of one network read become one pass.
     if (at <= now) this.cancel = after(0, () => void this.run());
@@ -175,17 +185,19 @@ export class StatusReconciler {
       if (this.plane) this.askToObserve(plane);
     }
     this.running = false;
-    around.reading.delete(this);
+    this.stopReading();
     this.schedule();
   }
 
   private async pass(cached: ControlPlane): Promise<void> {
     const { around } = this;
-    const isFresh = !this.reusable;
+    const reused = this.reusable?.context;
+    const isFresh = !reused;
     const context = await this.read(cached);
     if (isFresh) this.recheckAt = Infinity;
     // The watch has yet to bring what has ended it.
     if (!this.active || !context || !isPlannedOnCaches(context.plane)) return;
+    if (reused && hasNewNode(context, reused)) return this.readAgain();
     const { plane, plan, ports } = context;
     this.recheckAt = Math.min(this.recheckAt, around.now() + Math.max(0, (plan.recheckAt ?? Infinity) - ports.now()));
 
@@ -210,9 +222,13 @@ export class StatusReconciler {
       this.request(STEP_MS);
     } else if (!isFresh && changesMachines(context)) {
       // Health checks and later steps go by these conditions.
-      this.doubt();
-      this.request(0);
+      this.readAgain();
     } else await this.write(context);
+  }
+
+  private readAgain(): void {
+    this.doubt();
+    this.request(0);
   }
 
   /** Fresh reads may show the workflow a wait that has to be polled and that this plan lacks, so another pass follows. */
@@ -243,16 +259,20 @@ export class StatusReconciler {
     const { around, distro, reusable, doubts } = this;
     const ports = around.ports();
     const answers = reusable?.answers ?? new Map();
-    if (around.now() > this.rare.at + REUSE_MS) this.rare = { answers: new Map(), at: around.now() };
-    const api = remembering(ports.management, this.rare.answers, (kind) => RARELY_CHANGED.includes(kind));
+    if (!this.rare || around.now() > this.rare.at + REUSE_MS)
+      this.rare = { answers: new Map(), addOns: new Map(), at: around.now() };
+    const { answers: rare, addOns } = this.rare;
+    const api = remembering(ports.management, rare, (kind) => RARELY_CHANGED.includes(kind));
     const cacheOf = (resource: Resource): Cache | undefined =>
       resource === distro.controlPlanes && !reusable ? undefined : around.cacheOf(resource);
     const management = throughCaches(remembering(api, answers), cacheOf);
     const at = around.now();
     if (!reusable) this.readAt = at;
-    const options = { management, distro, workload: reusable?.context, peersOnDoubt: true };
+    const options = { management, distro, workload: reusable?.context, addOns, peersOnDoubt: true };
     const context = await readAndPlan(ports, around.settings, refOf(cached), options);
-    if (context?.snapshot.unread) this.rare.at = -Infinity;
+    if (context?.snapshot.unread) this.rare = undefined;
+    // Housekeeping or a person may be about to change one.
+    if (context?.plan.housekeeping.length || context?.plan.next.action === 'blocked') addOns.clear();
     if (context && !reusable && doubts === this.doubts) this.reusable = { context, answers, at };
     return context;
   }

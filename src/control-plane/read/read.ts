@@ -9,6 +9,7 @@ import { annotationOf, hasAnnotation, isDeleting, refOf } from '../../api/object
 import { isA } from '../../api/resource.js';
 import { SNAPSHOT, type Snapshot, type WorkloadState } from '../../api/snapshot.js';
 import { type ProbeOptions, probeEtcd } from '../../clients/etcd/probe.js';
+import { type Answers, remembering } from '../../clients/kube/cached.js';
 import type { Key, Reader, Selection } from '../../clients/kube/kube.js';
 import { TooLarge } from '../../clients/kube/limits.js';
 import type { Workload, Workloads } from '../../clients/workload/workload.js';
@@ -44,6 +45,8 @@ export interface Shortcuts extends Pick<ProbeOptions, 'peersOnDoubt'> {
   distro?: Distro;
   /** The reads whose part about the workload cluster still stands. */
   workload?: Reads;
+  /** The answers about `Distro.workloadObjects` that still stand. A read adds to them, or empties them if it fails. */
+  addOns?: Answers;
 }
 
 /** The reads of one control plane. Nothing in it has been redacted. */
@@ -76,6 +79,7 @@ export async function readControlPlane(
     ? { state: known.workload.snapshot.workload, workload: known.workload.workload }
     : await readWorkload(sources, distro, plane, management, known);
   const { apiVersion, kind } = SNAPSHOT;
+  if (!workload) known.addOns?.clear();
   const unread = management.unread.length ? management.unread : undefined;
   return {
     plane,
@@ -116,14 +120,14 @@ async function readObjects(
   plane: ControlPlane,
   machines: Machine[],
   workload: Workload,
-  { peersOnDoubt }: Shortcuts,
+  { peersOnDoubt, addOns = new Map() }: Shortcuts,
 ): Promise<WorkloadState> {
   const { kube } = workload;
   const [system, labelled, pods, ...others] = await Promise.all([
     kube.get(Namespaces, KUBE_SYSTEM),
     kube.list(Nodes, CONTROL_PLANE_NODES),
     kube.list(Pods, STATIC_PODS),
-    ...distro.workloadObjects.map(({ resource, key }) => kube.get(resource, key)),
+    ...distro.workloadObjects.map(({ resource, key }) => remembering(kube, addOns).get(resource, key)),
   ]);
   const identity = system ? [system] : [];
   if (otherClusterIn(plane, identity)) return { objects: identity };

@@ -4,20 +4,14 @@ import { controllerOf } from '../../api/objects.js';
 import { secretText } from '../../clients/kube/secret-data.js';
 import { inspectKeyPair } from '../../clients/pki/inspect.js';
 import { isAdminKubeconfig, readKubeconfig } from '../../clients/pki/kubeconfig.js';
-import { digest, memoize } from '../../objects/compare.js';
+import { memoize, memoizeByText } from '../../objects/compare.js';
 import { timestamp } from '../../objects/conditions.js';
 
 /** Every reconcile reads the same Secrets, and a key or a kubeconfig takes a millisecond to load. */
-const inspected = new Map<string, unknown>();
-const MAX_INSPECTED = 50_000;
+const inspected = memoizeByText<unknown>(50_000);
 
 function once<T>(texts: unknown[], inspect: () => T): T {
-  const id = digest(texts.join(' '));
-  if (!inspected.has(id)) {
-    if (inspected.size >= MAX_INSPECTED) inspected.clear();
-    inspected.set(id, inspect());
-  }
-  return inspected.get(id) as T;
+  return inspected(texts.join(' '), inspect) as T;
 }
 
 /** The planner sees no Secret's value, so what it has to know of one is put beside it. */

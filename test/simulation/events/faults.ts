@@ -217,6 +217,13 @@ export const FAULTS: Event[] = [
   [/^let the join of (\S+) go on$/, ({ world }, name) => world.heldJoins.delete(name)],
   [/^break the watches for (\S+)$/, ({ quorate }, time) => quorate.watcher.breakWatches(duration(time))],
   [
+    /^stall the workload cluster's watches for (\S+)$/,
+    ({ world, quorate }, time) => {
+      quorate.watcher.stalledUntil = world.clock.now + duration(time);
+    },
+  ],
+  [/^wake the workflow$/, ({ quorate }) => quorate.signal()],
+  [
     /^let the cache of (\w+) lag for (\S+)$/,
     ({ quorate }, kind, time) => quorate.watcher.caches.get(kind).lag(duration(time)),
   ],

@@ -36,6 +36,8 @@ export class Watcher {
   readonly caches = new Map<string, StaleCache>();
   /** Until then the watches on the workload cluster are broken. */
   private deafUntil = 0;
+  /** Until then its Nodes' and pods' events are held up, and nothing else is. */
+  stalledUntil = 0;
   private reconciler?: StatusReconciler;
   private servedUid?: string;
   private probing = false;
@@ -55,7 +57,7 @@ export class Watcher {
     );
     world.workload.onChange((object, before, after) => {
       if (world.linked && ['Node', 'Pod'].includes(object.kind) && isRelevant(object, before, after))
-        this.onChange('workload');
+        this.onChange('workload', this.stalledUntil);
     });
     world.onWorkloadChange = () => this.probeSoon();
     this.takeOver();
@@ -66,9 +68,11 @@ export class Watcher {
     for (const cache of this.caches.values()) cache.break(ms);
   }
 
-  onChange(where: 'management' | 'workload' = 'management'): void {
+  onChange(where: 'management' | 'workload' = 'management', notBefore = 0): void {
     const { clock } = this.world;
-    clock.after(Math.max(10, this.deafUntil - clock.now), () => this.reconciler?.onChange(where));
+    clock.after(Math.max(10, this.deafUntil - clock.now, notBefore - clock.now), () =>
+      this.reconciler?.onChange(where),
+    );
   }
 
   stopFor(ms: number): void {
@@ -104,7 +108,7 @@ export class Watcher {
       },
       now: () => world.clock.now,
       after: (ms, run) => world.clock.after(Math.ceil(ms), run),
-      reading: new Set(),
+      reading: { event: new Set(), poll: new Set() },
     });
     return reconciler;
   }

@@ -3,7 +3,7 @@ import { type ConfigMap, ConfigMaps, Pods } from '../../../api/core.js';
 import type { ClusterConfiguration } from '../../../api/kubeadm-config.js';
 import type { KubeObject } from '../../../api/meta.js';
 import { isA } from '../../../api/resource.js';
-import { canonical, isRecord, memoize, same } from '../../../objects/compare.js';
+import { canonical, isRecord, memoize, memoizeByText, same } from '../../../objects/compare.js';
 import type { Write } from '../../../objects/write.js';
 
 // kube-system/kubeadm-config, from which `kubeadm join` takes the cluster's configuration.
@@ -19,16 +19,24 @@ export function kubeadmConfigMap(workload: KubeObject[]): ConfigMap | undefined 
   return workload.find((object) => isA(ConfigMaps, object) && object.metadata.name === 'kubeadm-config');
 }
 
+const MEMOIZED = { texts: 500, length: 16_000 };
+const parsed = memoizeByText<ClusterConfiguration | undefined>(MEMOIZED.texts);
+
 /** Undefined when the text is not a YAML map. No text at all is an empty configuration. */
 export const storedConfiguration = memoize(({ data }: ConfigMap): ClusterConfiguration | undefined => {
+  const text = data?.ClusterConfiguration || '{}';
+  return text.length > MEMOIZED.length ? configurationIn(text) : parsed(text, () => configurationIn(text));
+});
+
+function configurationIn(text: string): ClusterConfiguration | undefined {
   try {
     // Through JSON, which refuses an alias that contains itself.
-    const value: unknown = JSON.parse(JSON.stringify(parse(data?.ClusterConfiguration || '{}', { logLevel: 'error' })));
+    const value: unknown = JSON.parse(JSON.stringify(parse(text, { logLevel: 'error' })));
     return isRecord(value) ? value : undefined;
   } catch {
     return undefined;
   }
-});
+}
 
 /** What a Machine made from the spec has to find. Fields that the spec does not govern stay as they are. */
 export function forJoin(
