@@ -31,7 +31,7 @@ export function follow<T extends KubeObject>(
     else if (changed(change, fieldsOf)) watching.wake(workflowType, change.object);
   });
   return (near, test) => {
-    for (const object of informer.all())
+    for (const object of informer.all(near.metadata.namespace))
       if (object.metadata.namespace === near.metadata.namespace && test(object)) watching.wake(workflowType, object);
   };
 }

@@ -46,7 +46,7 @@ export function watchPools(watching: Watching): void {
   });
   watching.informer(Machines).onChange((change) => {
     if (!changed(change, machineFields)) return;
-    const near = sets.all().filter(({ metadata }) => metadata.namespace === change.object.metadata.namespace);
+    const near = sets.all(change.object.metadata.namespace);
     wake(change.object, (pool) => membersOf(pool, setsOf(pool, near), versionsOf(change)).length > 0);
   });
 
@@ -54,7 +54,9 @@ export function watchPools(watching: Watching): void {
     if (!changed(change, metadataFields)) return;
     const uses = ({ spec }: PoolTemplate): boolean =>
       refersTo(spec.infrastructureRef, template) || refersTo(spec.bootstrap.configRef, template);
-    wake(template, (pool) => [pool, ...setsOf(pool, sets.all())].some(({ spec }) => uses(spec.template)));
+    wake(template, (pool) =>
+      [pool, ...setsOf(pool, sets.all(pool.metadata.namespace))].some(({ spec }) => uses(spec.template)),
+    );
   };
   pools.onChange(({ object }) => {
     const { infrastructureRef, bootstrap } = object.spec.template.spec;
@@ -64,9 +66,8 @@ export function watchPools(watching: Watching): void {
   const onPlane: ProviderListener = (plane, change) => {
     if (!changed(change, ({ spec, status }: ProviderObject) => [spec?.version, status?.version, status?.versions]))
       return;
-    for (const cluster of clusters.all())
-      if (cluster.metadata.namespace === plane.metadata.namespace && refersTo(cluster.spec.controlPlaneRef, plane))
-        wakeAll(cluster);
+    for (const cluster of clusters.all(plane.metadata.namespace))
+      if (refersTo(cluster.spec.controlPlaneRef, plane)) wakeAll(cluster);
   };
   clusters.onChange(({ object: { spec } }) => {
     if (spec.controlPlaneRef) watching.onProviderChange(spec.controlPlaneRef, onPlane);
