@@ -1,9 +1,10 @@
 import { Clusters } from '../../src/api/cluster.js';
 import { Namespaces, Secrets } from '../../src/api/core.js';
+import { controlPlaneGuard } from '../../src/api/deletion-guard.js';
 import { KubeadmConfigs } from '../../src/api/kubeadm-config.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Machines } from '../../src/api/machine.js';
-import type { KubeObject } from '../../src/api/meta.js';
+import type { KubeObject, OwnerReference } from '../../src/api/meta.js';
 import { Annotation, Label, type SecretPurpose, secretName } from '../../src/api/names.js';
 import { asOwner, referenceTo } from '../../src/api/objects.js';
 import { groupOf, type Resource } from '../../src/api/resource.js';
@@ -53,6 +54,8 @@ export class Planes {
   async copy([original, ...parts]: Model, key: PlaneKey): Promise<void> {
     const cluster = await this.surround(key, true);
     const uids = new Map([[original?.object.metadata.uid, cluster.metadata.uid]]);
+    const guard = controlPlaneGuard(key);
+    const guardUid = (await this.management.create(guard.resource, guard.object)).metadata.uid;
     for (const { resource, object } of parts) {
       const renamed = JSON.stringify(object).replaceAll(original?.object.metadata.name ?? '', key.name);
       const { metadata, status, ...rest } = JSON.parse(renamed, (field, value) =>
@@ -60,9 +63,10 @@ export class Planes {
       );
       const { name, labels, annotations, finalizers } = metadata;
       // The copy is another cluster, with a kube-system of its own.
-      delete annotations?.[Annotation.clusterUid];
-      // Quorate gives each copy a deletion guard of its own.
-      const ownerReferences = metadata.ownerReferences?.filter(({ kind }: { kind: string }) => kind !== Secrets.kind);
+      if (annotations?.[Annotation.clusterUid]) annotations[Annotation.clusterUid] = this.network.cluster(key.name).uid;
+      const ownerReferences = metadata.ownerReferences?.map((owner: OwnerReference) =>
+        owner.kind === Secrets.kind ? { ...owner, uid: guardUid } : owner,
+      );
       const made = await this.create(resource, {
         ...rest,
         metadata: { namespace: key.namespace, name, labels, annotations, ownerReferences, finalizers },

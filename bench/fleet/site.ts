@@ -12,6 +12,7 @@ import { type Running, startServer } from '../../src/local/stack/server.js';
 import { type Stack, startStack } from '../../src/local/stack/stack.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { standaloneResources } from '../../src/standalone/crds/install.js';
+import { QUORATE_ENV } from '../environment.js';
 import { childNamed } from '../meter.js';
 import { requestsTo } from '../requests.js';
 import { startBenchTemporal, temporalPids } from '../temporal.js';
@@ -33,7 +34,7 @@ export class Site {
   readonly planes: Planes;
   readonly controlPlanes: Informer<KubeadmControlPlane>;
   readonly machines: Informer<Machine>;
-  /** When Quorate last made a pass over each cluster. */
+  /** When Quorate last read all of each cluster, as every activity does. */
   readonly lookedAt = new Map<string, number>();
   looks = 0;
   private started = 0;
@@ -81,7 +82,8 @@ export class Site {
         KUBECONFIG: this.stack.management.kubeconfigPath,
         TEMPORAL_ADDRESS: this.stack.temporal.address,
         TEMPORAL_CONFIG_FILE: join(this.dir, 'temporal.toml'),
-        NODE_OPTIONS: process.env.QUORATE_NODE_OPTIONS,
+        NODE_OPTIONS: undefined,
+        ...QUORATE_ENV,
       },
     });
     const replica = { ...running, pid, logPath, metricsUrl: `http://${LOOPBACK}:${port}/metrics` };

@@ -2,6 +2,7 @@ import { join } from 'node:path';
 import { LOOPBACK } from '../../src/local/stack/ports.js';
 import { type Running, startServer } from '../../src/local/stack/server.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
+import { QUORATE_ENV } from '../environment.js';
 import { assertReady, startManager, type Variation } from './managers.js';
 import type { Side } from './options.js';
 import { KCP, type Site } from './site.js';
@@ -38,7 +39,6 @@ export function startWebhooks(site: Site): Promise<Controller> {
 export async function startQuorate(site: Site, ...args: string[]): Promise<Controller> {
   const logPath = join(site.dir, `quorate-${++started}.log`);
   const port = FIRST_PORT + started;
-  const { QUORATE_NODE_OPTIONS } = process.env;
   const { pid = NaN, ...running } = await startServer({
     name: 'quorate',
     command: [process.execPath, join(PACKAGE_ROOT, 'bin', 'quorate.js'), 'run', `--health-port=${port}`, ...args],
@@ -46,7 +46,7 @@ export async function startQuorate(site: Site, ...args: string[]): Promise<Contr
     env: {
       KUBECONFIG: site.management.kubeconfigPath,
       TEMPORAL_ADDRESS: site.temporalAddress,
-      ...(QUORATE_NODE_OPTIONS && { NODE_OPTIONS: QUORATE_NODE_OPTIONS }),
+      ...QUORATE_ENV,
     },
     probe: () => assertReady(`${LOOPBACK}:${port}`),
   });

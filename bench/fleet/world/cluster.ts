@@ -14,6 +14,8 @@ let members = 0;
 
 /** The state of one workload cluster. It emits each change under the plural of the object's kind. */
 export class SimulatedCluster extends EventEmitter {
+  /** That of its kube-system. */
+  readonly uid = crypto.randomUUID();
   readonly hosts = new Set<string>();
   readonly sockets = new Set<Socket>();
   members: Member[] = [];
@@ -43,7 +45,7 @@ export class SimulatedCluster extends EventEmitter {
   /** Boots and joins in no time. */
   addHost(name: string, version: string): void {
     if (this.hosts.has(name)) return;
-    if (this.revision === 0) for (const object of objectsOfCluster(version)) this.put(object);
+    if (this.revision === 0) for (const object of objectsOfCluster(version, this.uid)) this.put(object);
     this.hosts.add(name);
     this.members.push({ id: String(++members), name });
     this.leaderId ??= String(members);

@@ -66,7 +66,7 @@ export function objectsOfHost(name: string, version: string): KubeObject[] {
   return [...pods, node];
 }
 
-export function objectsOfCluster(version: string): KubeObject[] {
+export function objectsOfCluster(version: string, uid: string): KubeObject[] {
   const workload = (kind: string, name: string, tag: string): KubeObject =>
     object(
       'apps/v1',
@@ -81,7 +81,7 @@ export function objectsOfCluster(version: string): KubeObject[] {
   };
   const data = { ClusterConfiguration: stringify(configuration) };
   return [
-    object('v1', 'Namespace', { name: namespace }, {}),
+    object('v1', 'Namespace', { name: namespace, uid }, {}),
     object('v1', 'ConfigMap', { namespace, name: 'kubeadm-config' }, { data }),
     workload('Deployment', 'coredns', 'v1.12.0'),
     workload('DaemonSet', 'kube-proxy', version),
