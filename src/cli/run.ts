@@ -35,7 +35,7 @@ export async function runCommand(options: RunOptions): Promise<void> {
   checkNamespace(namespace);
   const health = healthAddress(options);
   // V8 would let garbage grow to three times what is in use, and memory is what limits the size of a fleet.
-  setFlagsFromString('--heap-growing-percent=50');
+  setFlagsFromString('--heap-growing-percent=30');
   // One small buffer that lives as long as a connection keeps its whole slab, which is 64 KiB on Node 26.
   Buffer.poolSize = 2_048;
   await serveUntilStopped(options, options.logLevel, ({ management }, leaseNamespace) => ({

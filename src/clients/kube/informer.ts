@@ -6,7 +6,8 @@ import type { KubeClient } from './client.js';
 import { type Key, KubeError, type Selection } from './kube.js';
 import { type Limits, mebibytes, TooLarge } from './limits.js';
 
-const WATCH_SECONDS = { least: 45, spread: 30 };
+/** A fleet has two watches of `few` objects on each cluster, and renewing them would be a tenth of its idle CPU. */
+const WATCH_SECONDS = { many: { least: 45, spread: 30 }, few: { least: 120, spread: 120 } };
 const BACKOFF_MS = { first: 250, most: 5_000, tooLarge: 60_000 };
 
 /**
@@ -90,7 +91,8 @@ export class Informer<T extends KubeObject> {
         this.failure = undefined;
         onTried();
         for (;;) {
-          const seconds = WATCH_SECONDS.least + Math.floor(Math.random() * WATCH_SECONDS.spread);
+          const { least, spread } = WATCH_SECONDS[selection.few ? 'few' : 'many'];
+          const seconds = least + Math.floor(Math.random() * spread);
           for await (const event of kube.watch(this.resource, selection, { resourceVersion, seconds, signal })) {
             backoffMs = BACKOFF_MS.first;
             resourceVersion = event.object.metadata.resourceVersion ?? resourceVersion;
