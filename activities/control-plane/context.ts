@@ -41,11 +41,11 @@ export async function readAndPlan(
   return { plane, snapshot, workload, ports, plan: plan(observe(snapshot, settings), stepFailures) };
 }
 
-/** A Machine has got a Node since `earlier`, in whose read of the workload cluster that Node may be missing. */
-export function hasNewNode(context: StepContext, earlier: StepContext): boolean {
-  const nodesIn = ({ plan }: StepContext): string[] =>
-    plan.state.replicas.flatMap(({ machine }) => machine.status?.nodeRef?.name ?? []);
-  return nodesIn(context).some((node) => !nodesIn(earlier).includes(node));
+/** A Machine has got a Node, or has gone, since `earlier`. Its read of the workload cluster would not fit the Machines. */
+export function hasOtherNodes(context: StepContext, earlier: StepContext): boolean {
+  const nodesIn = ({ plan }: StepContext): string =>
+    plan.state.replicas.flatMap(({ machine }) => machine.status?.nodeRef?.name ?? []).join();
+  return nodesIn(context) !== nodesIn(earlier);
 }
 
 /** Call right before a write whose preconditions do not cover all that it rests on. An activity may have stood still since its reads. */

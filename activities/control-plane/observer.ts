@@ -12,7 +12,7 @@ import { DISTROS } from '../../src/control-plane/distros/distros.js';
 import type { Distro, Settings } from '../../src/control-plane/model/model.js';
 import { failureType } from '../failure.js';
 import type { Ports } from '../ports.js';
-import { hasNewNode, type ReadOptions, readAndPlan, type StepContext } from './context.js';
+import { hasOtherNodes, type ReadOptions, readAndPlan, type StepContext } from './context.js';
 import { decisionOf } from './decision.js';
 import { abandonGuard, reconcileGuard } from './deletion-guard.js';
 import { reportRefusal } from './refused.js';
@@ -30,8 +30,9 @@ const ROUTINE: Partial<Record<StepFailure['step'], { leavesWorkload?: true; chan
   removeMember: {},
   releaseMachine: {},
 };
-const CHANGED: Resource[] = [Machines, ...DISTROS.map(({ controlPlanes }) => controlPlanes)];
-const NO_PARTS: Resource[] = [Clusters, Secrets, MachineHealthChecks, MachinePools, ExtensionConfigs, RolloutPolicies];
+/** A policy is among them because it has to be read after the control plane's record of its turn. */
+const READ_AGAIN: Resource[] = [Machines, RolloutPolicies, ...DISTROS.map(({ controlPlanes }) => controlPlanes)];
+const NO_PARTS: Resource[] = [Clusters, Secrets, MachineHealthChecks, MachinePools, ExtensionConfigs];
 const REUSE_MS = 5_000;
 
 type Known = Pick<ReadOptions, 'management' | 'addOns'>;
@@ -80,13 +81,13 @@ export class Observer {
   ): Promise<StepResult | StepReport> {
     const routine = ROUTINE[name];
     const stands = (kind: Resource): boolean =>
-      routine?.changesParts ? NO_PARTS.includes(kind) || kind.kind.endsWith('Template') : !CHANGED.includes(kind);
-    const known: Known = routine
+      routine?.changesParts ? NO_PARTS.includes(kind) || kind.kind.endsWith('Template') : !READ_AGAIN.includes(kind);
+    let known: Known = routine
       ? { management: remembering(this.ports.management, new Map(), stands), addOns: new Map() }
       : {};
     const peersOnDoubt = routine && name !== 'createMachine' && name !== 'moveLeader';
     let before = await this.read(ref, { ...known, peersOnDoubt });
-    if (peersOnDoubt && before && restsOnPeers(before)) before = await this.read(ref);
+    if (peersOnDoubt && before && restsOnPeers(before)) [before, known] = [await this.read(ref), {}];
     if (!before) return 'superseded';
     const result = await take(before);
     if (!thenObserve) return result;
@@ -104,7 +105,7 @@ export class Observer {
   private async readAgain(ref: EntityRef, known: Known, earlier?: StepContext): Promise<StepContext | undefined> {
     if (earlier && this.ports.now() < earlier.plan.state.now + REUSE_MS) {
       const again = await this.read(ref, { ...known, workload: earlier, now: () => earlier.plan.state.now });
-      if (!again || !hasNewNode(again, earlier)) return again;
+      if (!again || !hasOtherNodes(again, earlier)) return again;
     }
     return this.read(ref, { ...known, peersOnDoubt: true });
   }

@@ -279,7 +279,7 @@ describe('the probe', () => {
       await sees({ a: WELL, b: WELL, c: WELL });
     });
     // Older versions drop its connection after 5 s. Either way, the first check after that finds it.
-    await sleep(6_000);
+    await sleep(8_000);
     expect([await check(), checks.lostFollower]).toEqual([undefined, true]);
   });
 

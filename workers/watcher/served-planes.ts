@@ -55,7 +55,7 @@ export class ServedPlanes {
     private readonly caches: Caches,
   ) {
     const { ports, cacheOf, signal, log, shard } = watching;
-    this.connecting = new Backlog(signal, undefined, { lanes: 4, gapMs: 5, maxRestMs: 20 });
+    this.connecting = new Backlog(signal, undefined, { lanes: 16, gapMs: 5, maxRestMs: 20 });
     this.silent = new Backlog(signal, undefined, { gapMs: 300 });
     this.surroundings = {
       settings,
@@ -69,7 +69,7 @@ export class ServedPlanes {
         const timer = setTimeout(() => signal.aborted || run(), Math.min(ms, 2 ** 31 - 1)).unref();
         return () => clearTimeout(timer);
       },
-      reading: { event: new Set(), poll: new Set() },
+      reading: { event: new Set(), poll: new Set(), unreachable: new Set() },
     };
     shard.onChange(() => this.rebalance());
   }
@@ -174,11 +174,12 @@ export class ServedPlanes {
       !isSilent && (isPlannedOnCaches(plane) || ['Working', 'Waiting'].includes(summaryOf(plane, []).state));
     const isChanged = plane.status?.observedGeneration !== plane.metadata.generation;
     backlog.add(uid, () => this.reconcile(entry));
-    if (isBusy || isChanged || entry.skippedAt > performance.now() - MISSED_MS) backlog.prioritize(uid);
     this.connecting.add(uid, () => {
       this.followWorkload(entry);
       return isSilent ? undefined : entry.workload?.firstProbe;
     });
+    if (isBusy || isChanged || entry.skippedAt > performance.now() - MISSED_MS)
+      for (const queue of [backlog, this.connecting]) queue.prioritize(uid);
   }
 
   private reconcile(entry: Served, priority?: Priority): void {

@@ -1,4 +1,4 @@
-import { hasNewNode, readAndPlan, type StepContext } from '../../activities/control-plane/context.js';
+import { hasOtherNodes, readAndPlan, type StepContext } from '../../activities/control-plane/context.js';
 import { decisionOf, keyOf } from '../../activities/control-plane/decision.js';
 import { changesMachines, writeStatus } from '../../activities/control-plane/status.js';
 import type { Ports } from '../../activities/ports.js';
@@ -6,7 +6,7 @@ import type { ControlPlane } from '../../src/api/control-plane.js';
 import { ExtensionConfigs } from '../../src/api/extension-config.js';
 import { MachinePools } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
-import { annotationOf, refOf } from '../../src/api/objects.js';
+import { annotationOf, hasAnnotation, refOf } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import { type Decision, hasStepsDue } from '../../src/api/temporal/decision.js';
@@ -23,9 +23,13 @@ import type { Priority } from '../role.js';
 const DELAY_MS: Record<Priority, number> = { immediate: 0, debounced: 1_000 };
 /**
  * Between two reads of one workload cluster. It grows with the number that are due, so that all share about ten a second
- * after events. Most polls find nothing new, and share two.
+ * after events. Most polls find nothing new, and share two. So do those of unreachable clusters, apart from the others.
  */
-const READ_GAP_MS = { event: { each: 100, most: 10_000 }, poll: { each: 500, most: 30_000 } };
+const READ_GAP_MS = {
+  event: { each: 100, most: 10_000 },
+  poll: { each: 500, most: 30_000 },
+  unreachable: { each: 500, most: 30_000 },
+};
 /** How long the workflow is given for a step before it is asked to observe. */
 const STEP_MS = 10_000;
 /** How long one pass's reads may serve later ones. */
@@ -100,7 +104,11 @@ export class StatusReconciler {
     if (!wasActive || !same(plane.status, before?.status)) {
       // Whoever has written this has a step to take next.
       this.busyUntil = conditionOf(plane, SETTLED)?.reason === 'Working' ? this.around.now() + STEP_MS : 0;
-      if (!same(plane.status, this.planned?.status)) this.doubt();
+      if (!same(plane.status, this.planned?.status)) {
+        this.doubt();
+        // With no step to follow, nothing would correct what an older read of an add-on wrote over this.
+        if (this.busyUntil === 0) this.rare?.addOns.clear();
+      }
     } else if (intent && intent !== annotationOf(before ?? plane, Annotation.intent))
       this.busyUntil = this.around.now() + STEP_MS;
     const isNews = !wasActive || !same(withoutMessages(plane), before && withoutMessages(before));
@@ -158,11 +166,12 @@ export class StatusReconciler {
     if (Math.min(expiresAt, this.recheckAt) <= now) this.reusable = undefined;
     let at = Math.max(Math.min(this.dueAt, this.recheckAt), this.busyUntil);
     if (at <= now && !this.reusable) {
-      const cause = this.dueAt <= now ? 'event' : 'poll';
+      const isUnreachable = this.plane && hasAnnotation(this.plane, Annotation.unreachableSince);
+      const cause = this.dueAt <= now ? 'event' : isUnreachable ? 'unreachable' : 'poll';
       this.stopReading();
       reading[cause].add(this);
       at = this.readAt + Math.min(READ_GAP_MS[cause].most, reading[cause].size * READ_GAP_MS[cause].each);
-      if (cause === 'poll') at = Math.min(at, this.dueAt);
+      if (cause !== 'event') at = Math.min(at, this.dueAt);
     }
     // Even a pause of zero lets the events of one network read become one pass.
     if (at <= now) this.cancel = after(0, () => void this.run());
@@ -197,7 +206,7 @@ export class StatusReconciler {
     if (isFresh) this.recheckAt = Infinity;
     // The watch has yet to bring what has ended it.
     if (!this.active || !context || !isPlannedOnCaches(context.plane)) return;
-    if (reused && hasNewNode(context, reused)) return this.readAgain();
+    if (reused && hasOtherNodes(context, reused)) return this.readAgain();
     const { plane, plan, ports } = context;
     this.recheckAt = Math.min(this.recheckAt, around.now() + Math.max(0, (plan.recheckAt ?? Infinity) - ports.now()));
 

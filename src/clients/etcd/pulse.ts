@@ -1,4 +1,4 @@
-import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
+import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue } from './client.js';
 
 /** After this many checks of every member, the leader's metrics are tried again. */
 const WITHOUT_METRICS = 60;
@@ -26,12 +26,15 @@ export class Pulse {
       return quickHealthCheck(nodes.map(dial));
     }
     const wasKnown = this.leader !== undefined;
-    const ids = await this.askLeader(nodes, dial).catch(() => undefined);
+    let wasSlow = false;
+    const ids = await this.askLeader(nodes, dial).catch((error: unknown) => {
+      wasSlow = error instanceof Overdue;
+    });
     if (ids) return ids;
     const agreed = await quickHealthCheck(nodes.map(dial));
     if (agreed) this.leader = undefined;
-    // All is well, and no change of leader explains that its metrics have not shown it.
-    if (agreed && !wasKnown) this.metricsIn = WITHOUT_METRICS;
+    // All is well, and no change of leader or slow answer explains that its metrics have not shown it.
+    if (agreed && !wasKnown && !wasSlow) this.metricsIn = WITHOUT_METRICS;
     return agreed;
   }
 

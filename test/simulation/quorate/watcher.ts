@@ -108,7 +108,7 @@ export class Watcher {
       },
       now: () => world.clock.now,
       after: (ms, run) => world.clock.after(Math.ceil(ms), run),
-      reading: { event: new Set(), poll: new Set() },
+      reading: { event: new Set(), poll: new Set(), unreachable: new Set() },
     });
     return reconciler;
   }

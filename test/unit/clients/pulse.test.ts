@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import type { EtcdClient } from '../../../src/clients/etcd/client.js';
+import { type EtcdClient, Overdue } from '../../../src/clients/etcd/client.js';
 import { Pulse, quickHealthCheck } from '../../../src/clients/etcd/pulse.js';
 
 /** A capital stands for a learner. */
@@ -28,7 +28,7 @@ test.each([
 
 /** Three members, of which b leads. */
 function cluster({ metrics = true } = {}) {
-  const state = { leader: 'b', gone: '', asked: new Set() };
+  const state = { leader: 'b', gone: '', slow: false, asked: new Set() };
   const pulse = new Pulse(true);
   const dial = (node) => {
     state.asked.add(node);
@@ -38,6 +38,7 @@ function cluster({ metrics = true } = {}) {
       read: async () => (state.gone === node ? Promise.reject(new Error('timed out')) : undefined),
       async leadership() {
         if (!metrics) throw new Error('HTTP 404');
+        if (state.slow) throw new Overdue('no answer within 4 s');
         const leads = node === state.leader;
         return {
           memberId: node,
@@ -75,4 +76,13 @@ test('without metrics every member is asked', async () => {
   const { check } = cluster({ metrics: false });
   await check();
   expect(await check()).toEqual(['abc', 'abc']);
+});
+
+test('a first answer that is late is not taken for a lack of metrics', async () => {
+  const { state, check } = cluster();
+  state.slow = true;
+  await check();
+  state.slow = false;
+  await check();
+  expect(await check()).toEqual(['abc', 'b']);
 });

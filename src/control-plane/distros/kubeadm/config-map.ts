@@ -25,7 +25,9 @@ const parsed = memoizeByText<ClusterConfiguration | undefined>(MEMOIZED.texts);
 /** Undefined when the text is not a YAML map. No text at all is an empty configuration. */
 export const storedConfiguration = memoize(({ data }: ConfigMap): ClusterConfiguration | undefined => {
   const text = data?.ClusterConfiguration || '{}';
-  return text.length > MEMOIZED.length ? configurationIn(text) : parsed(text, () => configurationIn(text));
+  // An alias, which begins with a star, can make a short text a large value.
+  const isSmall = text.length <= MEMOIZED.length && !text.includes('*');
+  return isSmall ? parsed(text, () => configurationIn(text)) : configurationIn(text);
 });
 
 function configurationIn(text: string): ClusterConfiguration | undefined {
