@@ -20,7 +20,7 @@ import { type PlaneKey, Planes } from './planes.js';
 import { Hosts, HostTemplates, playCore } from './world/core.js';
 import { Network } from './world/network.js';
 
-const TIMEOUT_MS = 15 * 60_000;
+const TIMEOUT_MS = 60 * 60_000;
 const POLL_MS = 50;
 
 export type Replica = Running & { pid: number; logPath: string; metricsUrl: string };

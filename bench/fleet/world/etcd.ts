@@ -6,7 +6,8 @@ import { GrpcCode } from '../../../src/clients/etcd/client.js';
 import type { Member, SimulatedCluster } from './cluster.js';
 
 const PREFIX_BYTES = 5;
-/** It keeps the connection to a frozen peer, so the probe has to read its metrics twice. */
+const CHEAPLY = { level: 0, memLevel: 1, windowBits: 9, chunkSize: 1_024 };
+/** It keeps the connection to a frozen peer, which is the harder case for the probe. */
 const VERSION = '3.6.5';
 /** As long as a real member's, packed or not. */
 const METRICS = gzipSync(
@@ -40,7 +41,7 @@ export async function answerEtcd(
   const grpc = { ':status': 200, 'content-type': 'application/grpc' };
   if (method === 'metrics') {
     stream.respond({ ':status': 200, 'content-encoding': 'gzip' });
-    return void stream.end(Buffer.concat([gzipSync(self ? peerMetrics(cluster, self) : ''), METRICS]));
+    return void stream.end(Buffer.concat([gzipSync(self ? peerMetrics(cluster, self) : '', CHEAPLY), METRICS]));
   }
   // A member that is cut off from its peers still says who it is, and lets a read hang.
   if (self?.downSince && method !== 'Status') return;

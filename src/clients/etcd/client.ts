@@ -13,6 +13,16 @@ export interface MetricsPort {
   tls: boolean;
 }
 
+/** What a member's metrics say of itself and its peers. */
+export interface Traffic {
+  memberId?: string;
+  leads: boolean;
+  /** How many bytes it has had from each peer that it has a connection to. */
+  received: Record<string, number>;
+  /** etcd 3.4 and 3.5 do so after 5 s. */
+  dropsSilentPeers: boolean;
+}
+
 /** One etcd member, as Quorate talks to it. Every call has a deadline. */
 export interface EtcdClient {
   /** Upstream's in-memory provider does not say which member it is. */
@@ -26,8 +36,7 @@ export interface EtcdClient {
    * It reports one of the `silent` as connected only if Raft messages from it still arrive.
    */
   peers(silent?: string[]): Promise<Record<string, boolean>>;
-  /** What its metrics say of itself, and if it leads, of the followers that it hears from. */
-  leadership(): Promise<{ memberId?: string; leads: boolean; followers: string[] }>;
+  traffic(): Promise<Traffic>;
   /** Only the leader accepts this. */
   moveLeader(toMemberId: string): Promise<void>;
   /** A member that is already gone counts as removed. */

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import protobuf from 'protobufjs';
 import { TooLarge } from '../kube/limits.js';
 import type { Channel } from './channel.js';
-import { type EtcdClient, EtcdError, GrpcCode, type ListedMember } from './client.js';
+import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, type Traffic } from './client.js';
 import { DEADLINE_MS, type Deadline } from './deadline.js';
 import { metricsOnChannel } from './metrics.js';
 
@@ -104,15 +104,18 @@ export class GrpcEtcdClient implements EtcdClient {
     return peers;
   }
 
-  async leadership(): ReturnType<EtcdClient['leadership']> {
+  async traffic(): Promise<Traffic> {
     const metrics = await this.metrics();
     const self = SERVER_ID.exec(metrics)?.[1];
-    const leads = metrics.includes('\netcd_server_is_leader 1\n');
-    const connected = [...metrics.matchAll(ACTIVE_PEER)].flatMap(([, id = '', value]) =>
-      leads && Number(value) > 0 ? decimal(id) : [],
+    const peers = [...metrics.matchAll(ACTIVE_PEER)].flatMap(([, id = '', value]) =>
+      Number(value) > 0 ? decimal(id) : [],
     );
-    const silent = DROPS_SILENT_PEERS.test(metrics) ? [] : await this.silentSince(metrics, connected);
-    return { memberId: self && decimal(self), leads, followers: connected.filter((id) => !silent.includes(id)) };
+    return {
+      memberId: self && decimal(self),
+      leads: metrics.includes('\netcd_server_is_leader 1\n'),
+      received: Object.fromEntries(peers.map((id) => [id, bytesFrom(id, metrics)])),
+      dropsSilentPeers: DROPS_SILENT_PEERS.test(metrics),
+    };
   }
 
   async moveLeader(toMemberId: string): Promise<void> {

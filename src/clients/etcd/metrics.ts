@@ -63,7 +63,7 @@ function textOf(status: number | undefined, headers: IncomingHttpHeaders, body: 
   if (status !== 200) throw new Error(`etcd's ${PATH} answered HTTP ${status}`);
   if (headers['content-encoding'] !== 'gzip') return body.toString();
   try {
-    return gunzipSync(body, { maxOutputLength: maxBytes }).toString();
+    return gunzipSync(body, { maxOutputLength: maxBytes }).toString('latin1');
   } catch (error) {
     throw error instanceof RangeError ? new TooLarge(`etcd's ${PATH} is larger than ${mebibytes(maxBytes)}`) : error;
   }

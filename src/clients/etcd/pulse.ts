@@ -1,4 +1,5 @@
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue } from './client.js';
+import { Followers } from './followers.js';
 
 /** After this many checks of every member, the leader's metrics are tried again. */
 const WITHOUT_METRICS = 60;
@@ -8,7 +9,7 @@ export class Pulse {
   /** At the last check the leader answered, and had not heard from some follower. An election does not set it. */
   lostFollower = false;
   /** The Node of the member that led at the last check. */
-  private leader?: string;
+  private leader?: { node: string; followers: Followers };
   private metricsIn: number;
 
   constructor(
@@ -39,17 +40,16 @@ export class Pulse {
   }
 
   private async askLeader(nodes: string[], dial: (node: string) => EtcdClient): Promise<string[] | undefined> {
-    const node = this.leader && nodes.includes(this.leader) ? this.leader : await this.findLeader(dial(nodes[0] ?? ''));
+    const known = this.leader && nodes.includes(this.leader.node) ? this.leader : undefined;
+    const node = known?.node ?? (await this.findLeader(dial(nodes[0] ?? '')));
     if (!node || !nodes.includes(node)) return undefined;
     const client = dial(node);
     // Listing alarms goes through Raft, and so shows a quorum.
-    const [alarms, members, { memberId, leads, followers }] = await Promise.all([
-      client.alarms(),
-      client.members(),
-      client.leadership(),
-    ]);
-    this.leader = node;
-    this.lostFollower = leads && !members.every(({ id }) => id === memberId || followers.includes(id));
+    const [alarms, members, traffic] = await Promise.all([client.alarms(), client.members(), client.traffic()]);
+    const { memberId, leads } = traffic;
+    this.leader = known ?? { node, followers: new Followers() };
+    const heard = leads ? await this.leader.followers.heard(traffic, client) : [];
+    this.lostFollower = leads && !members.every(({ id }) => id === memberId || heard.includes(id));
     const well = leads && !this.lostFollower && alarms.length === 0 && !members.some(({ isLearner }) => isLearner);
     return well && members.length === nodes.length ? members.map(({ id }) => id).sort() : undefined;
   }

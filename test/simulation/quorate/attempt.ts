@@ -143,7 +143,7 @@ export class Attempt extends Caller implements Ports {
       read: () => ask('etcd read', false, (member) => member.read()),
       members: () => ask('etcd members', false, (member) => member.members()),
       alarms: () => ask('etcd alarms', false, (member) => member.alarms()),
-      leadership: () => Promise.reject(new Error('only the probe asks for this')),
+      traffic: () => Promise.reject(new Error('only the probe asks for this')),
       peers: () => ask('etcd peers', false, (member) => (metrics ? member.peers() : {})),
       moveLeader: (id) => ask('etcd moveLeader', true, (member) => member.moveLeader(id)),
       defragment: async () => {

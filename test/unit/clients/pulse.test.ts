@@ -36,15 +36,12 @@ function cluster({ metrics = true } = {}) {
       members: async () => [...'abc'].map((id) => ({ id, name: id })),
       status: async () => ({ leaderId: state.leader }),
       read: async () => (state.gone === node ? Promise.reject(new Error('timed out')) : undefined),
-      async leadership() {
+      async traffic() {
         if (!metrics) throw new Error('HTTP 404');
         if (state.slow) throw new Overdue('no answer within 4 s');
-        const leads = node === state.leader;
-        return {
-          memberId: node,
-          leads,
-          followers: [...'abc'].filter((id) => leads && id !== node && id !== state.gone),
-        };
+        const peers = [...'abc'].filter((id) => id !== node && id !== state.gone);
+        const received = Object.fromEntries(peers.map((id) => [id, 1]));
+        return { memberId: node, leads: node === state.leader, received, dropsSilentPeers: true };
       },
     });
   };
