@@ -14,6 +14,7 @@ import type { Backlog } from './watcher/backlog.js';
 import type { SearchAttributes } from './worker/search-attributes.js';
 
 const CALL_DEADLINE_MS = 10_000;
+const DEADLINE_EXCEEDED = 4;
 const PING_MS = 1_000;
 const LIST_AGAIN_MS = 10_000;
 
@@ -25,6 +26,10 @@ export interface TemporalTarget {
 /** The client's own message only names the call that failed. */
 export function temporalCause(error: unknown): string {
   return causeOf(error instanceof Error && isGrpcServiceError(error.cause) ? error.cause : error);
+}
+
+function isLate(error: unknown): boolean {
+  return isGrpcServiceError(error) && error.code === DEADLINE_EXCEEDED;
 }
 
 /** A client for one task queue, which notices when Temporal is down. */
@@ -54,6 +59,7 @@ export class TaskQueue {
     const { log, signal } = this;
     const { workflowService, options } = this.client;
     const reminder = new Reminder(log, 'Temporal does not answer');
+    let failures: unknown[] = [];
     while (!signal.aborted) {
       const askedAt = Date.now();
       const down = this.downSince !== undefined;
@@ -64,13 +70,16 @@ export class TaskQueue {
             ? workflowService.describeNamespace({ namespace: options.namespace })
             : workflowService.getSystemInfo({}),
         );
-        await onAnswer(down);
+        // One late answer shows a busy host, and all that follows an outage would make it busier.
+        await onAnswer(down && !(failures.length === 1 && isLate(failures[0])));
+        failures = [];
         if (down) log.info('Temporal answers again');
         reminder.reset();
         this.downSince = undefined;
         this.problem = undefined;
       } catch (error) {
         if (!signal.aborted) reminder.warn(temporalCause(error));
+        if (failures.length < 2) failures.push(error);
         this.downSince ??= askedAt;
         this.problem = `Temporal does not answer: ${temporalCause(error)}`;
       }

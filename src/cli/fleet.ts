@@ -22,7 +22,7 @@ export const NOT_OURS = 'Quorate does not run this control plane, or has not beg
 /** In every namespace when none is given. The API server reads the selector. */
 export async function listPlanes(kube: KubeClient, namespace?: string, selector?: string): Promise<ControlPlane[]> {
   const lists = await ofEachKind(
-    ({ controlPlanes }) => kube.listing(controlPlanes, { namespace }, selector).catch(ignoring('NotFound')),
+    ({ controlPlanes }) => kube.listing(controlPlanes, { namespace }, { selector }).catch(ignoring('NotFound')),
     ({ message }) => printWarning(`quorate: one kind of control plane is left out: ${message}`),
   ).catch((error: unknown) => {
     throw selector && error instanceof KubeError && error.status === 400

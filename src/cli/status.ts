@@ -24,7 +24,7 @@ export async function statusCommand(options: StatusOptions): Promise<void> {
     const namespace = options.allNamespaces ? undefined : present;
     const planes = await listPlanes(kube, namespace, options.selector);
     const [pools, machines, { policies, error }] = await Promise.all([
-      kube.listing(MachineDeployments, { namespace }, options.selector).catch(ignoring('NotFound')),
+      kube.listing(MachineDeployments, { namespace }, { selector: options.selector }).catch(ignoring('NotFound')),
       kube.list(Machines, { namespace }),
       readPolicies(kube),
     ]);

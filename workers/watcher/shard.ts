@@ -36,6 +36,8 @@ interface Options {
   taskQueue: string;
   /** A replica that cannot watch, or wake workflows, leaves its part to those that can. */
   isReady(): boolean;
+  /** It takes no cluster before this, since connecting to many would slow the lists that it waits for. */
+  started?: Promise<unknown>;
   log: Logger;
 }
 
@@ -70,7 +72,7 @@ export class LeaseShard implements Shard {
       else this.peers.set(name, { lease, seenAt: this.renewals - (abandoned ? RENEWALS.expired : 0) });
       this.update();
     });
-    void leases.tried.then(() => {
+    void Promise.all([leases.tried, options.started]).then(() => {
       this.listed = true;
       this.update();
     });

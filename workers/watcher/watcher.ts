@@ -98,6 +98,7 @@ export function startWatcher({
         watch: (selection) => informer(Leases, selection, 'optional'),
         namespace: leaseNamespace,
         taskQueue: queue.name,
+        started: Promise.resolve().then(() => Promise.all(essential.map(({ tried }) => tried))),
         isReady: () => !queue.problem && problems().length === 0,
         log,
       })

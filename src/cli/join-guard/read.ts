@@ -44,7 +44,7 @@ export async function readPools(
     try {
       if (!versions.includes(apiVersion)) throw new Error(`the cluster serves only ${versions.join(' and ')}`);
       // A management cluster need not have MachinePools.
-      const listing = await kube.listing(resource, { namespace }, selector).catch(ignoring('NotFound'));
+      const listing = await kube.listing(resource, { namespace }, { selector }).catch(ignoring('NotFound'));
       const one = async (object: T): Promise<Item> => {
         const { namespace, name } = object.metadata;
         return { apiVersion, kind, namespace, name, ...(await answer(object).catch(unknown)) };

@@ -17,10 +17,11 @@ import {
 } from './kube.js';
 import { LIMITS, type Limits, Meter, TooLarge } from './limits.js';
 import { refusal } from './refusal.js';
-import { type Request, Transport } from './transport.js';
+import { NoAnswer, type Request, Transport } from './transport.js';
 import { isAdmissionDenial, unquoted } from './unquote.js';
 
-const PAGE_SIZE = 500;
+/** A busy API server takes seconds over 500 custom objects. So pages begin small, and grow while they come quickly. */
+const PAGE = { least: 50, first: 100, most: 500, quickMs: 500, slowMs: 1_500, retries: 3 };
 /** The statuses of a body that could not be decoded, is invalid, or broke a webhook. */
 const QUOTING = [400, 422, 500];
 
@@ -59,22 +60,39 @@ export class KubeClient implements Kube {
     return (await this.listing(resource, selection)).items;
   }
 
-  /** `selector` is a label selector as a person wrote it, and takes the place of the selection's labels. */
+  /**
+   * `selector` is a label selector as a person wrote it, and takes the place of the selection's labels. A list that
+   * `persists` asks again for a later page that has not come in time.
+   */
   async listing<T extends KubeObject>(
     resource: Resource<T>,
     selection: Selection,
-    selector?: string,
+    { selector, persists }: { selector?: string; persists?: boolean } = {},
   ): Promise<Listing<T>> {
     const { apiVersion, kind } = resource;
     const limits = this.limitsOn(selection);
     const what = `the list of ${resource.plural} from ${this.transport.server}`;
     const meter = new Meter(what, limits.bytes);
     const path = pathOf(resource, selection);
-    const query = { ...selectors(selection), ...(selector && { labelSelector: selector }), limit: String(PAGE_SIZE) };
+    const query = { ...selectors(selection), ...(selector && { labelSelector: selector }) };
     const items: T[] = [];
     let [next, endBy]: [string | undefined, number | undefined] = [undefined, undefined];
+    let size = selection.few ? PAGE.most : PAGE.first;
+    const ask = (retries: number): Promise<Page<T>> =>
+      this.transport
+        .json<Page<T>>({ path, query: { ...query, limit: String(size), continue: next } }, meter)
+        .catch((error: unknown) => {
+          // To begin again would waste the pages that have come, on a server that is short of time.
+          if (!(error instanceof NoAnswer && retries > 0)) throw error;
+          size = PAGE.least;
+          return ask(retries - 1);
+        });
     for (let pages = 1; ; pages++) {
-      const page: Page<T> = await this.transport.json({ path, query: { ...query, continue: next } }, meter);
+      const askedAt = Date.now();
+      const page = await ask(persists && next ? PAGE.retries : 0);
+      const ms = Date.now() - askedAt;
+      if (ms < PAGE.quickMs) size = Math.min(PAGE.most, size * 2);
+      else if (ms > PAGE.slowMs) size = Math.max(PAGE.least, Math.floor(size / 2));
       if (items.length + (page.items?.length ?? 0) > limits.items)
         throw new TooLarge(`${what} has more than ${limits.items} items`);
       // The items of a built-in kind's list do not say what they are.

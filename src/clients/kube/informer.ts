@@ -120,7 +120,7 @@ export class Informer<T extends KubeObject> {
   }
 
   private async relist(kube: KubeClient, selection: Selection): Promise<string> {
-    const { items, resourceVersion } = await kube.listing(this.resource, selection);
+    const { items, resourceVersion } = await kube.listing(this.resource, selection, { persists: !selection.few });
     const present = new Set(items.map(({ metadata }) => keyOf(metadata)));
     for (const object of this.all()) if (!present.has(keyOf(object.metadata))) this.forget(object);
     for (const object of items) this.store(object, 'afterGap');

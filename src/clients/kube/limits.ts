@@ -16,7 +16,7 @@ export interface Limits {
 }
 
 export const LIMITS = {
-  management: { bytes: 256 * MIB, items: 200_000, pages: 1_000, listMs: 120_000 },
+  management: { bytes: 256 * MIB, items: 200_000, pages: 4_000, listMs: 300_000 },
   /** Kubernetes supports 5,000 Nodes, of 10 to 20 KiB each. */
   workload: { bytes: 128 * MIB, items: 100_000, pages: 500, listMs: 60_000 },
   /** An observation has to fail, and say why, before its activity's time is up. */

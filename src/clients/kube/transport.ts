@@ -47,6 +47,9 @@ interface Connections {
   watches: WatchConnection;
 }
 
+/** A request has passed its deadline. */
+export class NoAnswer extends Error {}
+
 class Closed extends Error {
   constructor(server: string) {
     super(`the connection to ${server} was closed`);
@@ -260,7 +263,7 @@ export class Transport {
     if (error instanceof KubeError || error instanceof TooLarge) return error;
     // Behind a load balancer, the other pooled connections may lead to the same dead server.
     this.connections?.agents.closeIdle(sentAt);
-    if (deadline.aborted) return new Error(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
+    if (deadline.aborted) return new NoAnswer(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
     // JSON.parse quotes what it choked on, which may be a Secret.
     if (error instanceof SyntaxError) return new Error(`${this.server} did not answer in JSON`);
     return new Error(`the request to ${this.server} failed: ${causeOf(error)}`);

@@ -7,8 +7,11 @@ import type { Route } from './agent.js';
 import { addressOf, connectThrough } from './proxy.js';
 import type { Answer } from './refusal.js';
 
-/** Silence is counted in ticks, which a busy process misses: its own delay is no fault of the connection's. */
-const TICK_MS = 2_000;
+/**
+ * Silence is counted in ticks, which a busy process misses: its own delay is no fault of the connection's. A large fleet's
+ * are longer, up to what still sends a ping before a load balancer's shortest timeout, of 30 s.
+ */
+const TICK_MS = { least: 2_000, most: 6_000, perConnection: 10 };
 const SILENT_TICKS = { ping: 3, dead: 7 };
 const HANDSHAKE_MS = 8_000;
 /** Longer than the pause between one watch and the next. */
@@ -83,6 +86,8 @@ export class WatchConnection {
   }
 }
 
+let connections = 0;
+
 class Watches {
   private readonly session: ClientHttp2Session;
   private open = 0;
@@ -101,7 +106,9 @@ class Watches {
     }, UNUSED_MS).unref();
 
     let [heard, silent] = [socket.bytesRead, 0];
-    const ticker = setInterval(() => {
+    const tickMs = (): number => Math.min(TICK_MS.most, Math.max(TICK_MS.least, connections * TICK_MS.perConnection));
+    const tick = (): void => {
+      ticker = setTimeout(tick, tickMs()).unref();
       [heard, silent] = [socket.bytesRead, socket.bytesRead === heard ? silent + 1 : 0];
       // After a GOAWAY no ping can be sent, and each watch ends by its own deadline.
       if (session.closed || session.destroyed) return;
@@ -110,13 +117,16 @@ class Watches {
       onSpent();
       onDead();
       session.destroy(new Error(`${server.origin} did not answer a ping`));
-    }, TICK_MS).unref();
+    };
+    let ticker = setTimeout(tick, tickMs()).unref();
+    connections++;
 
     session.once('connect', () => session.destroyed || session.setLocalWindowSize(WINDOW_BYTES));
     session.on('error', onSpent).on('goaway', onSpent);
     session.on('close', () => {
       onSpent();
-      clearInterval(ticker);
+      connections--;
+      clearTimeout(ticker);
       socket.destroy();
     });
   }
