@@ -45,6 +45,8 @@ export interface Watching {
   onProviderChange(kind: { apiGroup: string; kind: string }, listener: ProviderListener): void;
   /** Wakes the object's workflow, and from now on starts it again whenever it is missing. */
   wake(workflowType: string, object: KubeObject, priority?: Priority): void;
+  /** Has the backlog run `wake` under the object's UID, and go on only while the workers keep up. */
+  wakeInTurn(workflowType: string, object: KubeObject, wake: () => void): void;
   /** Wakes it at once, with what it is expected to find. */
   send(workflowType: string, object: KubeObject, expected: object): void;
   /** Leaves the object's workflow to another replica, until it is woken again. */

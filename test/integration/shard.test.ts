@@ -27,7 +27,7 @@ afterAll(async () => {
 });
 
 /** A `dead` replica writes nothing more, as after SIGKILL. */
-function replica(taskQueue: string, namespace = 'default') {
+function replica(taskQueue: string, namespace = 'default', started = undefined) {
   const [stopping, { client }] = [new AbortController(), server];
   const { signal } = stopping;
   const state = { ready: true, dead: false };
@@ -41,6 +41,7 @@ function replica(taskQueue: string, namespace = 'default') {
     namespace,
     taskQueue,
     isReady: () => state.ready,
+    started,
     log: pino({ level: 'silent' }),
   });
   const held = shard.hold(signal);
@@ -110,4 +111,17 @@ test('Leases that are deleted come back', async () => {
   );
   await until(async () => expect(await leases()).toHaveLength(2));
   await shareAll(...replicas);
+});
+
+test('a replica takes no cluster until its watches have been listed', async () => {
+  let start: (value: unknown) => void;
+  const late = replica('starting', 'default', new Promise((resolve) => (start = resolve)));
+  const other = replica('starting');
+  await until(() => {
+    expect(other.owned().length).toBeGreaterThan(0);
+    expect(other.owned().length).toBeLessThan(CLUSTERS.length);
+  });
+  expect(late.owned()).toEqual([]);
+  start(undefined);
+  await shareAll(late, other);
 });

@@ -5,7 +5,7 @@ const RATE = { lanes: 1, gapMs: 100, timeoutMs: 500, maxRestMs: 2_000 };
 /** Of the event loop's time. The rest is kept for new events. It must be well above what the probes of a large fleet take. */
 const BUSY = 0.8;
 
-type Job = () => unknown;
+type Job = { run(): unknown; timeoutMs: number };
 
 interface Scheduler {
   pause(ms: number): Promise<unknown>;
@@ -33,8 +33,8 @@ export class Backlog {
   }
 
   /** A job takes the place of one with the same key. */
-  add(key: string, job: Job): void {
-    this.jobs[this.jobs.urgent.has(key) ? 'urgent' : 'routine'].set(key, job);
+  add(key: string, run: Job['run'], timeoutMs = this.rate.timeoutMs): void {
+    this.jobs[this.jobs.urgent.has(key) ? 'urgent' : 'routine'].set(key, { run, timeoutMs });
     if (this.draining < this.rate.lanes) void this.drain();
   }
 
@@ -50,17 +50,17 @@ export class Backlog {
 
   private async drain(): Promise<void> {
     const { pause, busyMs } = this.scheduler;
-    const { gapMs, timeoutMs, maxRestMs } = this.rate;
+    const { gapMs, maxRestMs } = this.rate;
     this.draining++;
     // The jobs of one listing are all there, and sorted, before the first is done.
     await pause(0);
     while (!this.signal.aborted) {
       const [next] = this.jobs.urgent.size > 0 ? this.jobs.urgent : this.jobs.routine;
       if (!next) break;
-      const [key, job] = next;
+      const [key, { run, timeoutMs }] = next;
       const [beganAt, busyBefore] = [performance.now(), busyMs()];
       this.drop(key);
-      await Promise.race([job(), pause(timeoutMs)]);
+      await Promise.race([run(), pause(timeoutMs)]);
       const isBusy = (ms: number): boolean => ms < maxRestMs && busyMs() - busyBefore > BUSY * ms;
       do await pause(gapMs);
       while (isBusy(performance.now() - beganAt));

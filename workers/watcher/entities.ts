@@ -2,13 +2,15 @@ import type { Logger } from 'pino';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import { workflowId } from '../../src/sdk/workflow-id.js';
 import type { Priority, Watching } from '../role.js';
-import { type TaskQueue, temporalCause } from '../temporal.js';
+import { IDLE_POLL, type TaskQueue, temporalCause } from '../temporal.js';
 import { Coalescer, SharedRateLimiter } from './coalescer.js';
 
 /** A sweep lists every workflow, so a larger fleet has fewer. Any wake-up starts a missing workflow too. */
 const PINGS_BETWEEN_SWEEPS = { least: 15, perWorkflow: 0.1 };
 /** The first failures may be an outage that no ping has found yet. A wake-up is tried about once a second. */
 const LOGGED = { atFailure: 3, thenEvery: 300 };
+/** Of those that the backlog has woken. With more, a slow Temporal or worker would let their activities time out in the queue. */
+const MAX_BUSY = 4;
 
 /** The workflows that should be running, one for each object. */
 export class Entities {
@@ -21,12 +23,13 @@ export class Entities {
   private unwanted = new Set<string>();
   /** Those that another replica wakes. */
   private readonly elsewhere = new Set<string>();
+  private readonly busy = new Set<Promise<unknown>>();
   private pings = 0;
 
   constructor(
     private readonly queue: Pick<
       TaskQueue,
-      'name' | 'problem' | 'running' | 'isRunning' | 'wakeOrStart' | 'signalInTurn'
+      'name' | 'problem' | 'running' | 'isRunning' | 'wakeOrStart' | 'signalInTurn' | 'whenIdle'
     >,
     private readonly backlog: Watching['backlog'],
     private readonly log: Logger,
@@ -52,6 +55,16 @@ export class Entities {
     else this.queue.wakeOrStart(id, workflowType, ref, expected).catch(() => this.wanted.get(id)?.request());
   }
 
+  /** Has the backlog run `wake`, which wakes this workflow, and go on only while the workers keep up. */
+  wakeInTurn(key: string, id: string, wake: () => void): void {
+    const job = (): unknown => {
+      wake();
+      const idle = this.queue.whenIdle(id).finally(() => this.busy.delete(idle));
+      return this.busy.add(idle).size >= MAX_BUSY && Promise.race(this.busy);
+    };
+    this.backlog.add(key, job, IDLE_POLL.mostMs);
+  }
+
   leave(workflowType: string, ref: EntityRef, objectIsGone = false): void {
     const id = workflowId(this.queue.name, workflowType, ref);
     this.wanted.delete(id);
@@ -67,7 +80,7 @@ export class Entities {
   /** Call whenever Temporal answers a ping. It starts workflows that are missing or have failed, and never fails itself. */
   async keepRunning(afterOutage: boolean): Promise<void> {
     // Temporal may have come back with an older database, and so without signals that it once accepted.
-    if (afterOutage) this.wakeInTurn([...this.wanted.keys()]);
+    if (afterOutage) this.wakeAll();
     // Its own replica may have woken one while this process still had it cached, ahead of a restored history.
     if (afterOutage) for (const id of this.elsewhere) this.queue.signalInTurn(id, () => this.elsewhere.has(id));
     const { least, perWorkflow } = PINGS_BETWEEN_SWEEPS;
@@ -97,8 +110,8 @@ export class Entities {
   }
 
   /** Those with the latest events come first, since they are the likeliest to be in the middle of something. */
-  private wakeInTurn(ids: string[]): void {
-    for (const id of ids.toReversed()) this.backlog.add(id, () => this.wanted.get(id)?.request());
+  private wakeAll(): void {
+    for (const id of [...this.wanted.keys()].reverse()) this.wakeInTurn(id, id, () => this.wanted.get(id)?.request());
   }
 
   private async deliver(id: string, workflowType: string, ref: EntityRef): Promise<void> {

@@ -16,7 +16,7 @@ import { type Finding, watchWorkload } from './workload.js';
 
 const WORKFLOW = 'controlPlane';
 /** A cluster that goes to another replica stays watched for as long as that one may take to get to it. */
-const OVERLAP_MS = { least: 5_000, each: 50 };
+const OVERLAP_MS = { least: 5_000, each: 100 };
 /** An event that is this recent may have been lost with the replica whose turn it was. */
 const MISSED_MS = 60_000;
 
@@ -55,7 +55,8 @@ export class ServedPlanes {
     private readonly caches: Caches,
   ) {
     const { ports, cacheOf, signal, log, shard } = watching;
-    this.connecting = new Backlog(signal, undefined, { lanes: 16, gapMs: 5, maxRestMs: 20 });
+    // It waits for each first probe, or handshakes that are too many would all run out of time, and all be tried again.
+    this.connecting = new Backlog(signal, undefined, { lanes: 4, gapMs: 5, maxRestMs: 20, timeoutMs: 3_000 });
     this.silent = new Backlog(signal, undefined, { gapMs: 300 });
     this.surroundings = {
       settings,
@@ -173,7 +174,8 @@ export class ServedPlanes {
     const isBusy =
       !isSilent && (isPlannedOnCaches(plane) || ['Working', 'Waiting'].includes(summaryOf(plane, []).state));
     const isChanged = plane.status?.observedGeneration !== plane.metadata.generation;
-    backlog.add(uid, () => this.reconcile(entry));
+    if (isSilent) backlog.add(uid, () => this.reconcile(entry));
+    else this.watching.wakeInTurn(WORKFLOW, plane, () => this.reconcile(entry));
     this.connecting.add(uid, () => {
       this.followWorkload(entry);
       return isSilent ? undefined : entry.workload?.firstProbe;

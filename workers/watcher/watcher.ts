@@ -7,6 +7,7 @@ import type { Resource } from '../../src/api/resource.js';
 import type { Cache } from '../../src/clients/kube/cached.js';
 import { Informer } from '../../src/clients/kube/informer.js';
 import { KubeError, type Selection } from '../../src/clients/kube/kube.js';
+import { workflowId } from '../../src/sdk/workflow-id.js';
 import type { EventWriter } from '../events.js';
 import type { Metrics } from '../metrics/metrics.js';
 import type { Role, Watching } from '../role.js';
@@ -123,6 +124,10 @@ export function startWatcher({
       );
     },
     wake: (workflowType, object, priority) => entities.wake(workflowType, refOf(object), priority),
+    wakeInTurn(workflowType, object, wake) {
+      const ref = refOf(object);
+      entities.wakeInTurn(ref.uid, workflowId(queue.name, workflowType, ref), wake);
+    },
     send: (workflowType, object, expected) => entities.send(workflowType, refOf(object), expected),
     leave: (workflowType, object, objectIsGone) => entities.leave(workflowType, refOf(object), objectIsGone),
     retire: (workflowType, object) => entities.retire(workflowType, refOf(object)),

@@ -5,6 +5,19 @@ import type { ActivitySlotInfo, CustomSlotSupplier, SlotPermit } from '@temporal
 const MAX_REQUESTS = 32;
 const MAX_ACTIVITIES = 500;
 const RETRY_MS = 10;
+/** Past this share of the event loop's time, only a few run at once. Their reads would otherwise all grow too old, and all be repeated. */
+const SATURATED = { share: 0.9, overMs: 500, activities: 4 };
+
+/** The share of the last half second or so that this process has not spent waiting. */
+function utilization(): () => number {
+  let [since, share] = [performance.eventLoopUtilization(), 0];
+  return () => {
+    const recent = performance.eventLoopUtilization(since);
+    if (recent.active + recent.idle >= SATURATED.overMs)
+      [since, share] = [performance.eventLoopUtilization(), recent.utilization];
+    return share;
+  };
+}
 
 /**
  * Takes on another activity while the management cluster and this process keep up with those in flight. A fixed number
@@ -14,10 +27,14 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
   readonly type = 'custom';
   private running = 0;
 
-  constructor(private readonly management: { busyWith(): number }) {}
+  constructor(
+    private readonly management: { busyWith(): number },
+    private readonly busyShare = utilization(),
+  ) {}
 
   async reserveSlot(_context: unknown, signal: AbortSignal): Promise<SlotPermit> {
-    while (this.management.busyWith() >= MAX_REQUESTS || this.running >= MAX_ACTIVITIES)
+    const limit = (): number => (this.busyShare() > SATURATED.share ? SATURATED.activities : MAX_ACTIVITIES);
+    while (this.management.busyWith() >= MAX_REQUESTS || this.running >= limit())
       await sleep(RETRY_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
     return {};
   }

@@ -14,6 +14,8 @@ export async function capacity(site: Site, keys: PlaneKey[]): Promise<object> {
   await site.startQuorate();
   const moved = (): number => site.keys.filter(({ name }) => (site.lookedAt.get(name) ?? 0) > since).length;
   await site.until('the second replica has taken clusters', () => moved() > 0);
+  const isWatchedOnce = ({ name }: PlaneKey): boolean => site.network.cluster(name).listenerCount('nodes') <= 1;
+  await site.until('the first has let go of them', () => site.keys.every(isWatchedOnce), 500);
   await site.rested(0, 10_000);
   const two = await throttled(site, () => upgrade(site, keys));
   await site.replicas.pop()?.stop();

@@ -17,7 +17,9 @@ export class Followers {
     const [at, last] = [performance.now(), this.last];
     const rateOf = (id: string): number => ((received[id] ?? 0) - (last?.received[id] ?? NaN)) / (at - (last?.at ?? 0));
     this.last = { at, received, rates: Object.fromEntries(connected.map((id) => [id, rateOf(id)])) };
-    let silent = connected.filter((id) => !(rateOf(id) > 0 && rateOf(id) >= STEADY * (last?.rates[id] ?? NaN)));
+    // A first probe goes with a reconcile, which asks every member.
+    if (!last) return connected;
+    let silent = connected.filter((id) => !(rateOf(id) > 0 && rateOf(id) >= STEADY * (last.rates[id] ?? NaN)));
     for (let sample = 0; sample < LISTEN.samples && silent.length > 0; sample++) {
       await sleep(LISTEN.pauseMs);
       const now = (await leader.traffic()).received;

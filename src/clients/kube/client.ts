@@ -62,7 +62,7 @@ export class KubeClient implements Kube {
 
   /**
    * `selector` is a label selector as a person wrote it, and takes the place of the selection's labels. A list that
-   * `persists` asks again for a later page that has not come in time.
+   * `persists` asks again for a page that has not come in time.
    */
   async listing<T extends KubeObject>(
     resource: Resource<T>,
@@ -89,7 +89,7 @@ export class KubeClient implements Kube {
         });
     for (let pages = 1; ; pages++) {
       const askedAt = Date.now();
-      const page = await ask(persists && next ? PAGE.retries : 0);
+      const page = await ask(persists ? PAGE.retries : 0);
       const ms = Date.now() - askedAt;
       if (ms < PAGE.quickMs) size = Math.min(PAGE.most, size * 2);
       else if (ms > PAGE.slowMs) size = Math.max(PAGE.least, Math.floor(size / 2));

@@ -29,7 +29,6 @@ test("a watch's list asks again for a page that is late, and keeps the earlier o
 });
 
 test.each([
-  ['its first page is late', [8, 0], true],
   ['a page is late four times', [0, 8, 8, 8, 8, 0], true],
   ["it is not a watch's, and a page is late", [0, 8, 0], false],
 ])('a list fails when %s', async (_, seconds, persists) => {

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { Entities } from '../../../workers/watcher/entities.js';
 
@@ -11,6 +12,7 @@ async function fleet(listed: string[] | undefined) {
     running: async () => listed?.map((name) => `pool/edge/${name}/uid@queue`),
     isRunning: vi.fn(async (id: string) => !id.includes('ended')),
     signalInTurn: vi.fn(),
+    whenIdle: vi.fn(async () => {}),
     wakeOrStart: async (_id, _type, { name }) => void woken.push(name),
   };
   const backlog = { add: (_, job) => job(), prioritize() {}, drop() {} };
@@ -48,4 +50,20 @@ test("another replica's workflow is signalled after an outage, and by no sweep",
   expect(queue.signalInTurn).not.toHaveBeenCalled();
   await entities.keepRunning(true);
   expect(queue.signalInTurn.mock.calls).toEqual([['pool/edge/theirs/uid@queue', expect.any(Function)]]);
+});
+
+test('the backlog waits while four workflows that it has woken are busy', async () => {
+  const ends = [];
+  const jobs = [];
+  const queue = { whenIdle: () => new Promise((resolve) => ends.push(resolve)) };
+  const entities = new Entities(queue, { add: (_, job) => jobs.push(job) });
+  for (const id of 'abcde') entities.wakeInTurn(id, id, () => {});
+  expect(jobs.slice(0, 3).map((job) => job())).toEqual([false, false, false]);
+  const fourth = jobs[3]();
+  expect(await Promise.race([fourth, setImmediate('waiting')])).toBe('waiting');
+  ends[1]();
+  ends[2]();
+  await fourth;
+  await setImmediate();
+  expect(jobs[4]()).toBe(false);
 });

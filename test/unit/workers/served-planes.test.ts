@@ -30,6 +30,7 @@ async function replica(owned: boolean) {
     signal: new AbortController().signal,
     shard: { owns: () => owned, onChange: (listener) => (rebalance = listener) },
     backlog: { add: (key, job) => jobs.set(key, job), drop: (key) => jobs.delete(key), prioritize: vi.fn() },
+    wakeInTurn: (_, { metadata }, job) => jobs.set(metadata.uid, job),
     ...{ wake: vi.fn(), leave: vi.fn(), retire: vi.fn() },
   };
   const served = new ServedPlanes(watching, {}, { clusters: { get: () => ({ metadata }) } });
