@@ -12,6 +12,7 @@ import { idle } from './scenarios/idle.js';
 import { kill } from './scenarios/kill.js';
 import { memberFailures } from './scenarios/member.js';
 import { reactions } from './scenarios/reaction.js';
+import { starved } from './scenarios/starved.js';
 import { storm } from './scenarios/storm.js';
 import { unreachable } from './scenarios/unreachable.js';
 import { twoWorkers, upgrade } from './scenarios/upgrade.js';
@@ -38,6 +39,7 @@ const FURTHER: Record<string, Scenario> = {
   member: (site) => memberFailures(site, site.keys.slice(-20)),
   storm: (site) => storm(site, site.keys.at(-1) as PlaneKey),
   unreachable,
+  starved,
   kill,
   restart,
   outage,
