@@ -11,6 +11,7 @@ import type { Distro, Settings } from '../../src/control-plane/model/model.js';
 import { isPlannedOnCaches } from '../../src/control-plane/read/watched.js';
 import type { Priority, Watching } from '../role.js';
 import { Backlog } from './backlog.js';
+import { ProbeQueue } from './probe-queue.js';
 import { StatusReconciler, type Surroundings } from './status-reconciler.js';
 import { type Finding, watchWorkload } from './workload.js';
 
@@ -48,6 +49,7 @@ export class ServedPlanes {
   private readonly connecting: Backlog;
   /** Much of a fleet may fall silent at once, and nothing can be done for those clusters. */
   private readonly silent: Backlog;
+  private readonly probes: ProbeQueue;
 
   constructor(
     private readonly watching: Watching,
@@ -58,6 +60,7 @@ export class ServedPlanes {
     // It waits for each first probe, or handshakes that are too many would all run out of time, and all be tried again.
     this.connecting = new Backlog(signal, undefined, { lanes: 4, gapMs: 5, maxRestMs: 20, timeoutMs: 3_000 });
     this.silent = new Backlog(signal, undefined, { gapMs: 300 });
+    this.probes = new ProbeQueue(signal);
     this.surroundings = {
       settings,
       cacheOf,
@@ -204,9 +207,8 @@ export class ServedPlanes {
     if (!cluster) return;
     const stop = new AbortController();
     const until = { ...watching, signal: AbortSignal.any([watching.signal, stop.signal]) };
-    const firstProbe = watchWorkload(until, entry.distro, cluster, caches.secrets, (found) =>
-      this.onFinding(entry, found),
-    );
+    const onFinding = (finding: Finding): void => this.onFinding(entry, finding);
+    const firstProbe = watchWorkload(until, entry.distro, cluster, caches.secrets, onFinding, this.probes);
     entry.workload = { clusterUid: cluster.metadata.uid, stop, firstProbe };
   }
 

@@ -13,6 +13,7 @@ import { Kept, Relevant } from '../../src/control-plane/read/watched.js';
 import { isTrue } from '../../src/objects/conditions.js';
 import type { Watching } from '../role.js';
 import { NO_ANSWER, type Problem, probe } from './probe.js';
+import type { ProbeQueue } from './probe-queue.js';
 
 /** `well` is a first probe that has found nothing wrong. */
 export type Finding = 'well' | 'changed' | 'silent';
@@ -27,6 +28,7 @@ export function watchWorkload(
   cluster: Cluster,
   secrets: Pick<Informer<Secret>, 'get'>,
   onChange: (finding: Finding) => void,
+  probes: ProbeQueue,
 ): Promise<void> {
   const ref = refOf(cluster);
   const connect = async (): Promise<KubeClient> => (await workloads.connect(ref)).kube;
@@ -52,6 +54,7 @@ export function watchWorkload(
 
   async function ask(): Promise<string | Problem> {
     await listed;
+    signal.throwIfAborted();
     const workload = await workloads.connect(ref, (name) => secrets.get({ namespace: ref.namespace, name }));
     await workload.kube.get(Namespaces, { name: 'kube-system' });
     const hosts = etcdNodes(pods.all());
@@ -78,5 +81,12 @@ export function watchWorkload(
     isFirst = false;
     return well ? 'well' : answer === NO_ANSWER ? 'silent' : 'changed';
   }
-  return new Promise((resolve) => void probe(ask, (answer) => resolve(onChange(findingOf(answer))), signal));
+
+  let last: 'well' | 'troubled' = 'well';
+  async function askInTurn(): Promise<string | Problem> {
+    const answer = await (isFirst ? ask() : probes.run(last, ask)).catch(() => NO_ANSWER);
+    last = typeof answer === 'string' ? 'well' : 'troubled';
+    return answer;
+  }
+  return new Promise((resolve) => void probe(askInTurn, (answer) => resolve(onChange(findingOf(answer))), signal));
 }

@@ -4,8 +4,8 @@ import { hedged } from '../kube/hedge.js';
 import { mebibytes, TooLarge } from '../kube/limits.js';
 import { type Deadline, withDeadline } from './deadline.js';
 
-/** A probed member keeps its connection until the next probe. Any other connection costs memory, for each cluster of a fleet. */
-const IDLE_MS = { probed: 60_000, others: 15_000 };
+/** A probed member keeps its connection until the next probe, which a busy process makes late. Any other connection costs memory, for each cluster of a fleet. */
+const IDLE_MS = { probed: 300_000, others: 15_000 };
 /** A member answers in milliseconds. This leaves most of the deadline for a new connection. */
 const SUSPECT_AFTER_MS = 1_500;
 

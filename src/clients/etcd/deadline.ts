@@ -1,3 +1,4 @@
+import { afterTicks } from '../kube/ticks.js';
 import { Overdue } from './client.js';
 
 export const DEADLINE_MS = { question: 4_000, change: 10_000 };
@@ -19,13 +20,12 @@ export async function withDeadline<T>(
 ): Promise<T> {
   const deadline = new AbortController();
   const overdue = (): void => deadline.abort(new Overdue(`${member} did not answer within ${deadlineMs / 1000} s`));
-  // A question's time is counted in ticks, which a busy process misses: its own delay is no fault of the member's.
-  let ticks = repeatable ? TICKS : 1;
-  const timer = setInterval(() => --ticks === 0 && overdue(), deadlineMs / ticks);
+  // A change has to be sent while its reads are fresh, however busy this process is.
+  const cancel = afterTicks(deadlineMs, repeatable ? TICKS : 1, overdue);
   try {
     signal?.throwIfAborted();
     return await call(signal ? AbortSignal.any([deadline.signal, signal]) : deadline.signal);
   } finally {
-    clearInterval(timer);
+    cancel();
   }
 }

@@ -1,4 +1,5 @@
 import { TooLarge } from './limits.js';
+import { afterTicks } from './ticks.js';
 
 const TICKS = 10;
 
@@ -41,7 +42,7 @@ export function hedged<T>(attempt: (signal: AbortSignal) => Promise<T>, hedge: H
     }
     function spend(): void {
       repeated = true;
-      clearInterval(suspicion);
+      cancel();
     }
     function repeat(): void {
       if (repeated) return;
@@ -52,9 +53,8 @@ export function hedged<T>(attempt: (signal: AbortSignal) => Promise<T>, hedge: H
     }
 
     signal.throwIfAborted();
-    // Counted in ticks, which a busy process misses. It would otherwise answer its own delay with a wave of handshakes.
-    let ticks = TICKS;
-    const suspicion = setInterval(() => --ticks === 0 && repeat(), afterMs / TICKS);
+    // A busy process would otherwise answer its own delay with a wave of handshakes.
+    const cancel = afterTicks(afterMs, TICKS, repeat);
     signal.addEventListener('abort', () => {
       for (const one of running) one.abort(signal.reason);
     });

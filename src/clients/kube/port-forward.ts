@@ -4,7 +4,8 @@ import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
 import { Pods } from '../../api/core.js';
 import { pathOf } from './client.js';
 import { type Key, KubeError } from './kube.js';
-import { REQUEST_DEADLINE_MS, type Transport } from './transport.js';
+import { afterTicks } from './ticks.js';
+import { DEADLINE_TICKS, REQUEST_DEADLINE_MS, type Transport } from './transport.js';
 import { GO_TRUST } from './trust.js';
 import { SpdyTunnel } from './tunnel/spdy.js';
 import { WebSocketTunnel } from './tunnel/websocket.js';
@@ -75,9 +76,9 @@ export async function portForwardTls(
 /** Waits for a stream's event. Its error listener stays, since the stream may fail before the caller has added one. */
 function opening(stream: Duplex, event: string, failure: string): Promise<void> {
   const late = `${failure} within ${REQUEST_DEADLINE_MS / 1000} s`;
-  const overdue = setTimeout(() => stream.destroy(new Error(late)), REQUEST_DEADLINE_MS);
+  const cancel = afterTicks(REQUEST_DEADLINE_MS, DEADLINE_TICKS, () => stream.destroy(new Error(late)));
   return new Promise<void>((resolve, reject) => {
     stream.on('error', reject).once(event, resolve);
     stream.once('close', () => reject(new Error(`${failure} before the connection closed`)));
-  }).finally(() => clearTimeout(overdue));
+  }).finally(cancel);
 }

@@ -14,10 +14,12 @@ import { proxyFor } from './proxy.js';
 import { type Answer, refusalIn } from './refusal.js';
 import { send } from './send.js';
 import { Throttle } from './throttle.js';
+import { afterTicks } from './ticks.js';
 import { GO_TRUST } from './trust.js';
 import { WatchConnection } from './watch-connection.js';
 
 export const REQUEST_DEADLINE_MS = 8_000;
+export const DEADLINE_TICKS = 80;
 /** A request that is older is stuck, as on a webhook that is down, and says nothing about load. */
 const STUCK_MS = 2_000;
 /** How long a throttled request may wait for its turn. A worker's has to leave time for the answer. */
@@ -85,19 +87,22 @@ export class Transport {
     const stop = new AbortController();
     // Each attempt at a read listens to it.
     setMaxListeners(0, stop.signal);
-    const abort = (): void => stop.abort();
     const attempt = async (login: Login, leftMs: number): Promise<T> => {
-      const deadline = AbortSignal.timeout(leftMs);
-      deadline.addEventListener('abort', abort);
+      let isLate = false;
+      // A write has to be sent while its reads are fresh, however busy this process is.
+      const cancel = afterTicks(leftMs, (request.method ?? 'GET') === 'GET' ? DEADLINE_TICKS : 1, () => {
+        isLate = true;
+        stop.abort();
+      });
       try {
         const answer = await this.sendShared(request, login, stop.signal);
         const body = (await meter.read(answer)).toString();
         // Upstream's in-memory provider answers a deletion with nothing.
         return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
       } catch (error) {
-        throw this.failure(error, deadline, pending.sentAt);
+        throw this.failure(error, isLate, pending.sentAt);
       } finally {
-        deadline.removeEventListener('abort', abort);
+        cancel();
       }
     };
     this.pending.add(pending);
@@ -139,13 +144,15 @@ export class Transport {
   ): AsyncGenerator<Buffer> {
     const stop = new AbortController();
     const abort = (): void => stop.abort();
-    let overdue: NodeJS.Timeout | undefined;
+    let cancel: (() => void) | undefined;
     const attempt = async (login: Login): Promise<Answer> => {
       const pinged = await this.connectionsFor(login).watches.get();
       const lasts = pinged ? seconds : Math.min(seconds, UNPINGED_WATCH_SECONDS);
       const timed = { ...request, query: { ...request.query, timeoutSeconds: String(lasts) } };
-      clearTimeout(overdue);
-      overdue = setTimeout(abort, lasts * 1000 + REQUEST_DEADLINE_MS);
+      cancel?.();
+      cancel = afterTicks(lasts * 1000, 1, () => {
+        cancel = afterTicks(REQUEST_DEADLINE_MS, DEADLINE_TICKS, abort);
+      });
       if (!pinged) return successful(await this.sendPooled(timed, login, stop.signal));
       return successful(await pinged.request(this.urlOf(timed), { ...HEADERS, ...login.headers }, stop.signal));
     };
@@ -161,7 +168,7 @@ export class Transport {
       if (stop.signal.reason instanceof Closed) throw stop.signal.reason;
       throw stop.signal.aborted && !signal.aborted ? new Error(`${what} fell silent`) : error;
     } finally {
-      clearTimeout(overdue);
+      cancel?.();
       signal.removeEventListener('abort', abort);
       this.stops.delete(stop);
       abort();
@@ -259,11 +266,11 @@ export class Transport {
     return behindOthers ? agents.inTurn(start) : start();
   }
 
-  private failure(error: unknown, deadline: AbortSignal, sentAt: number): Error {
+  private failure(error: unknown, isLate: boolean, sentAt: number): Error {
     if (error instanceof KubeError || error instanceof TooLarge) return error;
     // Behind a load balancer, the other pooled connections may lead to the same dead server.
     this.connections?.agents.closeIdle(sentAt);
-    if (deadline.aborted) return new NoAnswer(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
+    if (isLate) return new NoAnswer(`${this.server} did not answer within ${REQUEST_DEADLINE_MS / 1000} s`);
     // JSON.parse quotes what it choked on, which may be a Secret.
     if (error instanceof SyntaxError) return new Error(`${this.server} did not answer in JSON`);
     return new Error(`the request to ${this.server} failed: ${causeOf(error)}`);

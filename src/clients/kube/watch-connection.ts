@@ -6,6 +6,7 @@ import { type ConnectionOptions, connect, type TLSSocket } from 'node:tls';
 import type { Route } from './agent.js';
 import { addressOf, connectThrough } from './proxy.js';
 import type { Answer } from './refusal.js';
+import { afterTicks } from './ticks.js';
 
 /**
  * Silence is counted in ticks, which a busy process misses: its own delay is no fault of the connection's. A large fleet's
@@ -13,7 +14,7 @@ import type { Answer } from './refusal.js';
  */
 const TICK_MS = { least: 2_000, most: 6_000, perConnection: 10 };
 const SILENT_TICKS = { ping: 3, dead: 7 };
-const HANDSHAKE_MS = 8_000;
+const HANDSHAKE = { ms: 8_000, ticks: 80 };
 /** Longer than the pause between one watch and the next. */
 const UNUSED_MS = 5_000;
 const SUSPECT_MS = 60_000;
@@ -80,8 +81,8 @@ export class WatchConnection {
       ALPNProtocols: ['h2', 'http/1.1'],
     }).on('error', () => {});
     const late = `${server.origin} did not finish a TLS handshake`;
-    const overdue = setTimeout(() => socket.destroy(new Error(late)), HANDSHAKE_MS);
-    await once(socket, 'secureConnect').finally(() => clearTimeout(overdue));
+    const cancel = afterTicks(HANDSHAKE.ms, HANDSHAKE.ticks, () => socket.destroy(new Error(late)));
+    await once(socket, 'secureConnect').finally(cancel);
     return socket;
   }
 }
