@@ -3,10 +3,10 @@ import type { Site } from '../site.js';
 import { throttled } from './throttled.js';
 import { upgrade } from './upgrade.js';
 
-const SHARE = 0.2;
+const SHARE = 0.25;
 
 /**
- * Upgrades with one replica and then with two, which may each run for a fifth of the time. So Quorate is what is short
+ * Upgrades with one replica and then with two, which may each run for a quarter of the time. So Quorate is what is short
  * of CPU, also on a machine whose cores the API server could fill.
  */
 export async function capacity(site: Site, keys: PlaneKey[]): Promise<object> {

@@ -2,7 +2,8 @@ import { once } from 'node:events';
 import { isMainThread, Worker, workerData } from 'node:worker_threads';
 import type { Site } from '../site.js';
 
-const PERIOD_MS = 100;
+/** Well below the kernel's 100 ms, which each of a step's many round trips would have to wait for. */
+const PERIOD_MS = 10;
 
 interface Throttle {
   pids: number[];
