@@ -16,7 +16,7 @@ import type { SearchAttributes } from './worker/search-attributes.js';
 const CALL_DEADLINE_MS = 10_000;
 const DEADLINE_EXCEEDED = 4;
 const PING_MS = 1_000;
-export const IDLE_POLL = { firstMs: 300, mostMs: 10_000 };
+export const IDLE_POLL = { firstMs: 300, stuckMs: 2_000, mostMs: 10_000 };
 const LIST_AGAIN_MS = 10_000;
 
 export interface TemporalTarget {
@@ -126,15 +126,18 @@ export class TaskQueue {
 
   /** Resolves once a workflow that has just been woken has no task or activity pending. It never fails, and gives up in time. */
   async whenIdle(workflowId: string): Promise<void> {
-    const until = performance.now() + IDLE_POLL.mostMs;
-    for (let ms = IDLE_POLL.firstMs; performance.now() + ms < until && !this.problem; ms *= 1.5) {
+    const began = performance.now();
+    for (let ms = IDLE_POLL.firstMs; performance.now() + ms < began + IDLE_POLL.mostMs; ms *= 1.5) {
       await sleep(ms, undefined, { ref: false });
       if (this.signal.aborted) return;
       const raw = await this.call(() => this.client.workflow.getHandle(workflowId).describe()).then(
         (description) => description.raw,
         () => undefined,
       );
-      if (raw && !raw.pendingWorkflowTask && !raw.pendingActivities?.length) return;
+      const [activity] = raw?.pendingActivities ?? [];
+      // One that a worker has had for this long is waiting for a cluster that is down.
+      const isStuck = activity?.lastStartedTime && performance.now() > began + IDLE_POLL.stuckMs;
+      if (raw && !raw.pendingWorkflowTask && (!activity || isStuck)) return;
     }
   }
 

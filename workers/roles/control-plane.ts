@@ -82,13 +82,13 @@ function watch(watching: Watching, settings: Settings): void {
       if (entry) served.onChange(entry, initial);
     });
     watching.informer(distro.bootstrapConfigs).onRelevantChange(Relevant.declared, onProviderObject);
-    // Core has gone on marking Machines while Quorate was down.
-    void Promise.all([planes.tried, machines.tried]).then(() => {
-      for (const machine of machines.all())
-        if (isDeleting(machine) || isFalse(machine, 'Ready'))
-          watching.backlog.prioritize(controllerOf(machine)?.uid ?? '');
-    });
   }
+  // Core has gone on marking Machines while nobody watched. This listener follows the one that fills the backlog.
+  watching.shard.onChange(() => {
+    for (const machine of machines.all())
+      if (isDeleting(machine) || isFalse(machine, 'Ready'))
+        watching.backlog.prioritize(controllerOf(machine)?.uid ?? '');
+  });
 
   const onMachine = (priority: Priority) => (machine: Machine, initial?: boolean) => {
     const isServer = machine.metadata.labels?.[Label.controlPlane] !== undefined;

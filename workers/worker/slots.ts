@@ -7,6 +7,8 @@ const MAX_ACTIVITIES = 500;
 const RETRY_MS = 10;
 /** Past this share of the event loop's time, only a few run at once. Their reads would otherwise all grow too old, and all be repeated. */
 const SATURATED = { share: 0.9, overMs: 500, activities: 4 };
+/** An activity that is older is waiting for a cluster that is down, or is a long task, and takes no CPU. */
+const STUCK_MS = 3_000;
 
 /** The share of the last half second or so that this process has not spent waiting. */
 function utilization(): () => number {
@@ -25,7 +27,8 @@ function utilization(): () => number {
  */
 export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
   readonly type = 'custom';
-  private running = 0;
+  /** When each began. */
+  private readonly running = new Map<SlotPermit, number>();
 
   constructor(
     private readonly management: { busyWith(): number },
@@ -33,9 +36,7 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
   ) {}
 
   async reserveSlot(_context: unknown, signal: AbortSignal): Promise<SlotPermit> {
-    const limit = (): number => (this.busyShare() > SATURATED.share ? SATURATED.activities : MAX_ACTIVITIES);
-    while (this.management.busyWith() >= MAX_REQUESTS || this.running >= limit())
-      await sleep(RETRY_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
+    while (this.isFull()) await sleep(RETRY_MS, undefined, { signal }).catch(() => signal.throwIfAborted());
     return {};
   }
 
@@ -44,11 +45,18 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
     return null;
   }
 
-  markSlotUsed(): void {
-    this.running++;
+  markSlotUsed({ permit }: { permit: SlotPermit }): void {
+    this.running.set(permit, performance.now());
   }
 
-  releaseSlot({ slotInfo }: { slotInfo?: ActivitySlotInfo }): void {
-    if (slotInfo) this.running--;
+  releaseSlot({ permit }: { permit: SlotPermit }): void {
+    this.running.delete(permit);
+  }
+
+  private isFull(): boolean {
+    if (this.management.busyWith() >= MAX_REQUESTS || this.running.size >= MAX_ACTIVITIES) return true;
+    if (this.busyShare() <= SATURATED.share) return false;
+    const since = performance.now() - STUCK_MS;
+    return [...this.running.values()].filter((beganAt) => beganAt > since).length >= SATURATED.activities;
   }
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { ActivitySlots } from '../../../workers/worker/slots.js';
 
 const never = new AbortController().signal;
@@ -13,16 +13,19 @@ test('no activity is taken on until the management cluster has caught up', async
   await slot;
 });
 
+async function take(slots: ActivitySlots, count: number) {
+  const permits = await Promise.all(Array.from({ length: count }, () => slots.reserveSlot({}, never)));
+  for (const permit of permits) slots.markSlotUsed({ permit });
+  return permits;
+}
+
 test('activities that wait for something else are limited by their number', async () => {
   const slots = new ActivitySlots({ busyWith: () => 0 }, () => 0);
-  for (let taken = 0; taken < 500; taken++) {
-    await slots.reserveSlot({}, never);
-    slots.markSlotUsed();
-  }
+  const [permit] = await take(slots, 500);
   const slot = slots.reserveSlot({}, never);
-  slots.releaseSlot({});
+  slots.releaseSlot({ permit: {} });
   expect(await isGranted(slot)).toBe(false);
-  slots.releaseSlot({ slotInfo: { type: 'activity', activityType: 'observe' } });
+  slots.releaseSlot({ permit });
   await slot;
 });
 
@@ -34,14 +37,17 @@ test('a worker that stops is not kept waiting for a slot', async () => {
 });
 
 test('a process whose event loop is saturated runs only a few activities', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
   let share = 0.95;
   const slots = new ActivitySlots({ busyWith: () => 0 }, () => share);
-  for (let taken = 0; taken < 4; taken++) {
-    await slots.reserveSlot({}, never);
-    slots.markSlotUsed();
-  }
+  await take(slots, 4);
   const slot = slots.reserveSlot({}, never);
   expect(await isGranted(slot)).toBe(false);
   share = 0.5;
   await slot;
+  share = 0.95;
+  // By now they are waiting for clusters that are down.
+  vi.advanceTimersByTime(3_000);
+  await slots.reserveSlot({}, never);
 });
