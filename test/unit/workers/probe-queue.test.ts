@@ -6,6 +6,7 @@ beforeEach(() => void vi.useFakeTimers({ toFake: ['setTimeout'] }));
 afterEach(() => void vi.useRealTimers());
 
 test('sixteen probes run at once, and those of clusters in trouble hold up no others', async () => {
+  vi.spyOn(performance, 'eventLoopUtilization').mockReturnValue({ active: 0, idle: 1, utilization: 0 });
   const probes = new ProbeQueue(new AbortController().signal);
   const silent = vi.fn(() => new Promise(() => {}));
   for (let count = 0; count < 100; count++) void probes.run('troubled', silent);
