@@ -107,7 +107,7 @@ describe.each(['h2', 'http/1.1'] as const)('a watch over %s', (protocol) => {
   });
 
   test('is short only where it cannot be pinged, and fails if the server does not end it', async () => {
-    vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
+    vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
     const { kube, server } = await scriptedApi((_, response) => void response.writeHead(200).write('\n'), protocol);
     const ended = expect(watchOf(kube)).rejects.toThrow('a watch on nodes fell silent');
     const [{ url, httpVersionMajor }] = await once(server, 'request');
@@ -120,7 +120,7 @@ describe.each(['h2', 'http/1.1'] as const)('a watch over %s', (protocol) => {
 });
 
 test('quiet watches share a connection, which pings keep in use', async () => {
-  vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'] });
   const responses = [];
   const { kube, server } = await scriptedApi((_, response) => void responses.push(response.writeHead(200)));
   const other = await scriptedApi(() => ({}));
