@@ -15,7 +15,7 @@ import type { Role } from './role.js';
 import { installRuntime } from './runtime.js';
 import { waitForManagement } from './startup.js';
 import { TaskQueue, type TemporalTarget } from './temporal.js';
-import { Backlog } from './watcher/backlog.js';
+import { catchUp } from './watcher/backlog.js';
 import { startWatcher } from './watcher/watcher.js';
 import { operationSinks } from './worker/operation-sink.js';
 import { SearchAttributes } from './worker/search-attributes.js';
@@ -89,7 +89,7 @@ function start(service: Service, uid: string, metrics: Metrics): Readiness & { e
   const failure = new AbortController();
   const signal = AbortSignal.any([service.signal, failure.signal]);
   setMaxListeners(0, signal);
-  const backlog = new Backlog(signal);
+  const backlog = catchUp(signal, () => management.transport.isSlow());
   const queue = new TaskQueue(taskQueue, temporal, backlog, log, signal);
   const workloads = new WorkloadPool(management);
   const attributes = new SearchAttributes(log);

@@ -40,7 +40,7 @@ const FURTHER: Record<string, Scenario> = {
   storm: (site) => storm(site, site.keys.at(-1) as PlaneKey),
   unreachable,
   starved,
-  kill,
+  kill: (site, _, report) => kill(site, report),
   restart,
   outage,
   upgrade: (site) => upgrade(site, site.keys.slice(-20)),
@@ -89,7 +89,7 @@ export async function fleet(argv: string[]): Promise<void> {
   const site = await Site.start(dir);
   try {
     say(`making ${planes} control planes, with logs in ${dir}`);
-    await populate(site, planes, perNamespace, replicas);
+    await record({ firstStartSeconds: await populate(site, planes, perNamespace, replicas) });
     say('idle');
     await record(await idle(site, options.idleSeconds));
     say('reaction');

@@ -14,8 +14,8 @@ export async function inLanes<T>(items: T[], lanes: number, work: (item: T) => P
   await Promise.all(Array.from({ length: lanes }, lane));
 }
 
-/** Has Quorate grow one control plane, copies it, and starts Quorate anew on the whole fleet. */
-export async function populate(site: Site, planes: number, perNamespace: number, replicas = 1): Promise<void> {
+/** Has Quorate grow one control plane, copies it, and starts Quorate anew on the whole fleet. Resolves with the seconds from then to rest. */
+export async function populate(site: Site, planes: number, perNamespace: number, replicas = 1): Promise<number> {
   const first = keyOf(0, perNamespace);
   await site.startQuorate();
   await site.planes.declare(first);
@@ -38,5 +38,7 @@ export async function populate(site: Site, planes: number, perNamespace: number,
   const since = performance.now();
   for (let started = 0; started < replicas; started++) await site.startQuorate();
   // A new workflow looks once more when any intent from before it has expired.
-  await site.rested(since, INTENT_LIFE_MS + 2_000);
+  const quietMs = INTENT_LIFE_MS + 2_000;
+  await site.rested(since, quietMs);
+  return Math.round((performance.now() - since - quietMs) / 1000);
 }

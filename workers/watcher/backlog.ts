@@ -1,7 +1,15 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 
-/** A job that takes longer than `timeoutMs` is waiting for a cluster that is down, and holds up no other. */
-const RATE = { lanes: 1, gapMs: 100, timeoutMs: 500, maxRestMs: 2_000 };
+const RATE = {
+  lanes: 1,
+  gapMs: 100,
+  /** A job that takes longer is waiting for a cluster that is down, and holds up no other. */
+  timeoutMs: 500,
+  /** How long a job of each kind waits for spare time, before it is done without. */
+  maxRestMs: { urgent: 2_000, routine: 2_000 },
+  /** Whether something that the jobs need has no time to spare. */
+  isHeld: (): boolean => false,
+};
 /** Of the event loop's time. The rest is kept for new events. It must be well above what the probes of a large fleet take. */
 const BUSY = 0.8;
 
@@ -48,23 +56,33 @@ export class Backlog {
     for (const jobs of Object.values(this.jobs)) jobs.delete(key);
   }
 
+  private get due(): 'urgent' | 'routine' {
+    return this.jobs.urgent.size > 0 ? 'urgent' : 'routine';
+  }
+
   private async drain(): Promise<void> {
     const { pause, busyMs } = this.scheduler;
-    const { gapMs, maxRestMs } = this.rate;
+    const { gapMs, maxRestMs, isHeld } = this.rate;
     this.draining++;
     // The jobs of one listing are all there, and sorted, before the first is done.
     await pause(0);
     while (!this.signal.aborted) {
-      const [next] = this.jobs.urgent.size > 0 ? this.jobs.urgent : this.jobs.routine;
+      const [next] = this.jobs[this.due];
       if (!next) break;
       const [key, { run, timeoutMs }] = next;
       const [beganAt, busyBefore] = [performance.now(), busyMs()];
       this.drop(key);
       await Promise.race([run(), pause(timeoutMs)]);
-      const isBusy = (ms: number): boolean => ms < maxRestMs && busyMs() - busyBefore > BUSY * ms;
+      const isBusy = (ms: number): boolean =>
+        ms < maxRestMs[this.due] && (busyMs() - busyBefore > BUSY * ms || isHeld());
       do await pause(gapMs);
       while (isBusy(performance.now() - beganAt));
     }
     this.draining--;
   }
+}
+
+/** Its jobs are reconciles. On a host that is short of CPU, even one in two seconds would keep the others from ending. */
+export function catchUp(signal: AbortSignal, isManagementSlow: () => boolean, scheduler?: Scheduler): Backlog {
+  return new Backlog(signal, scheduler, { maxRestMs: { urgent: 2_000, routine: 10_000 }, isHeld: isManagementSlow });
 }

@@ -1,6 +1,6 @@
 import { Backlog } from './backlog.js';
 
-const RATE = { lanes: 16, gapMs: 10, timeoutMs: 1_000, maxRestMs: 2_000 };
+const RATE = { lanes: 16, gapMs: 10, timeoutMs: 1_000 };
 
 /**
  * A process that is short of CPU probes later. If it began every probe on time, they would all run out of time, and each

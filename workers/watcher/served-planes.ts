@@ -58,7 +58,12 @@ export class ServedPlanes {
   ) {
     const { ports, cacheOf, signal, log, shard } = watching;
     // It waits for each first probe, or handshakes that are too many would all run out of time, and all be tried again.
-    this.connecting = new Backlog(signal, undefined, { lanes: 4, gapMs: 5, maxRestMs: 20, timeoutMs: 2_000 });
+    this.connecting = new Backlog(signal, undefined, {
+      lanes: 4,
+      gapMs: 5,
+      timeoutMs: 2_000,
+      maxRestMs: { urgent: 20, routine: 20 },
+    });
     this.silent = new Backlog(signal, undefined, { gapMs: 300 });
     this.probes = new ProbeQueue(signal);
     this.surroundings = {

@@ -6,7 +6,8 @@ import { causeOf } from '../../src/api/cause.js';
 import { type Lease, Leases } from '../../src/api/core.js';
 import { Label } from '../../src/api/names.js';
 import type { Informer } from '../../src/clients/kube/informer.js';
-import { ignoring, type Kube, type Selection } from '../../src/clients/kube/kube.js';
+import { ignoring, type Kube, KubeError, type Selection } from '../../src/clients/kube/kube.js';
+import { NoAnswer } from '../../src/clients/kube/transport.js';
 import { Reminder } from '../reminder.js';
 
 const RENEW_MS = 1_000;
@@ -17,8 +18,11 @@ const RENEW_MS = 1_000;
 const RENEWALS = { expired: 5, unready: 10, deleted: 20 };
 /** A Lease that is this old when it is first seen was left behind, or its holder was alone and renews it now. A wrong clock causes only overlap. */
 const ABANDONED_MS = 30_000;
-/** A ready replica that has not seen itself renew for this long cannot know who is left. An outage makes it unready sooner. */
-const BLIND_MS = 20_000;
+/**
+ * A ready replica that has not seen itself renew for this long cannot know who is left. An outage makes it unready sooner.
+ * A server that answers late is most likely overloaded, and would be more so if each replica watched every cluster.
+ */
+const BLIND_MS = { usual: 20_000, overloaded: 300_000 };
 
 /** This replica's part of the fleet. */
 export interface Shard {
@@ -56,6 +60,7 @@ export class LeaseShard implements Shard {
   private behind = new Map<string, number>();
   private renewals = 0;
   private renewedAt = performance.now();
+  private blindMs = BLIND_MS.usual;
   private listed = false;
   /** The readiness that its Lease shows. */
   private written?: boolean;
@@ -68,7 +73,7 @@ export class LeaseShard implements Shard {
       const abandoned = initial && Date.parse(lease.spec?.renewTime ?? '') < Date.now() - ABANDONED_MS;
       if (!after && name === this.name) this.written = undefined;
       else if (!after) this.peers.delete(name);
-      else if (name === this.name) [this.renewals, this.renewedAt] = [this.renewals + 1, performance.now()];
+      else if (name === this.name) this.onRenewal();
       else this.peers.set(name, { lease, seenAt: this.renewals - (abandoned ? RENEWALS.expired : 0) });
       this.update();
     });
@@ -104,6 +109,7 @@ export class LeaseShard implements Shard {
           this.written = ready;
           reminder.reset();
         } catch (error) {
+          if (isOverload(error)) this.blindMs = BLIND_MS.overloaded;
           reminder.warn(causeOf(error));
         }
       this.update();
@@ -128,11 +134,15 @@ export class LeaseShard implements Shard {
       await management.create(Leases, { apiVersion, kind, metadata, spec });
   }
 
+  private onRenewal(): void {
+    [this.renewals, this.renewedAt, this.blindMs] = [this.renewals + 1, performance.now(), BLIND_MS.usual];
+  }
+
   private update(): void {
     if (!this.listed) return;
     const isReady = this.options.isReady();
     if (!isReady) this.renewedAt = performance.now();
-    const blind = performance.now() - this.renewedAt > BLIND_MS;
+    const blind = performance.now() - this.renewedAt > this.blindMs;
     const live = [...this.peers.values()].filter(({ seenAt }) => !blind && this.renewals - seenAt < RENEWALS.expired);
     const all = [
       { name: this.name, ready: isReady },
@@ -151,4 +161,8 @@ export class LeaseShard implements Shard {
     this.options.log.info({ replicas: members.length, lease: this.name }, 'sharing the fleet');
     for (const listener of this.listeners) listener();
   }
+}
+
+function isOverload(error: unknown): boolean {
+  return error instanceof NoAnswer || (error instanceof KubeError && [429, 504].includes(error.status));
 }

@@ -31,7 +31,8 @@ export function watchWorkload(
   probes: ProbeQueue,
 ): Promise<void> {
   const ref = refOf(cluster);
-  const connect = async (): Promise<KubeClient> => (await workloads.connect(ref)).kube;
+  const cached = (name: string): Secret | undefined => secrets.get({ namespace: ref.namespace, name });
+  const connect = async (): Promise<KubeClient> => (await workloads.connect(ref, cached)).kube;
   // The probe reports an outage, and the control plane's status says so.
   const onError = (error: unknown): void => log.debug({ cluster: ref.name, cause: causeOf(error) }, 'watch broke');
   const nodes = new Informer(connect, Nodes, { selection: CONTROL_PLANE_NODES, keep: Kept.node, signal, onError });
@@ -55,7 +56,7 @@ export function watchWorkload(
   async function ask(): Promise<string | Problem> {
     await listed;
     signal.throwIfAborted();
-    const workload = await workloads.connect(ref, (name) => secrets.get({ namespace: ref.namespace, name }));
+    const workload = await workloads.connect(ref, cached);
     await workload.kube.get(Namespaces, { name: 'kube-system' });
     const hosts = etcdNodes(pods.all());
     if (hosts.length === 0) return 'no etcd pods';

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ActivitySlotInfo, CustomSlotSupplier, SlotPermit } from '@temporalio/worker';
+import type { Transport } from '../../src/clients/kube/transport.js';
 
 /** About eight observations. More at once would only make each of them slower, until its deadlines pass. */
 const MAX_REQUESTS = 32;
@@ -31,7 +32,7 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
   private readonly running = new Map<SlotPermit, number>();
 
   constructor(
-    private readonly management: { busyWith(): number },
+    private readonly management: Pick<Transport, 'busyWith' | 'isSlow'>,
     private readonly busyShare = utilization(),
   ) {}
 
@@ -55,8 +56,10 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
 
   private isFull(): boolean {
     if (this.management.busyWith() >= MAX_REQUESTS || this.running.size >= MAX_ACTIVITIES) return true;
-    if (this.busyShare() <= SATURATED.share) return false;
     const since = performance.now() - STUCK_MS;
-    return [...this.running.values()].filter((beganAt) => beganAt > since).length >= SATURATED.activities;
+    const recent = (): number => [...this.running.values()].filter((beganAt) => beganAt > since).length;
+    // One now and then shows whether the server is slow for all, or only for a kind whose webhook is down.
+    if (this.running.size >= SATURATED.activities && this.management.isSlow()) return recent() > 0;
+    return this.busyShare() > SATURATED.share && recent() >= SATURATED.activities;
   }
 }

@@ -7,7 +7,7 @@ import type { Site } from '../site.js';
 const CLOSED_MS = 1_000;
 
 /** One replica gets SIGKILL. A cluster is watched again once its Nodes and pods are, and its etcd has been asked. */
-export async function kill(site: Site): Promise<object> {
+export async function kill(site: Site, report: (result: object) => Promise<void>): Promise<object> {
   const watchers = ({ name }: PlaneKey): number =>
     Math.min(...['nodes', 'pods'].map((plural) => site.network.cluster(name).listenerCount(plural)));
   const watchedTwice = site.keys.filter((key) => watchers(key) > 1).length;
@@ -27,8 +27,16 @@ export async function kill(site: Site): Promise<object> {
         back.set(key, (performance.now() - began) / 1000);
     for (const key of site.keys) if (!site.isSettled(key)) alarmed.add(key);
   }, 500);
+  const soFar = (): object => ({
+    clusters: lost.length,
+    watchedTwice,
+    watchedAgainSeconds: spreadOf([...back.values()], 1),
+    falseAlarms: alarmed.size,
+    rssMbOf: mapValues(site.pids(), rssMb),
+  });
   try {
     await site.until('its clusters are watched again', () => back.size === lost.length, 500);
+    await report(soFar());
     await site.until(
       'they have been reconciled',
       () => lost.every(({ name }) => (site.lookedAt.get(name) ?? 0) > began),
@@ -37,12 +45,5 @@ export async function kill(site: Site): Promise<object> {
   } finally {
     clearInterval(sampling);
   }
-  return {
-    clusters: lost.length,
-    watchedTwice,
-    watchedAgainSeconds: spreadOf([...back.values()], 1),
-    caughtUpSeconds: rounded((performance.now() - began) / 1000),
-    falseAlarms: alarmed.size,
-    rssMbOf: mapValues(site.pids(), rssMb),
-  };
+  return { ...soFar(), caughtUpSeconds: rounded((performance.now() - began) / 1000) };
 }

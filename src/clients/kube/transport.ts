@@ -22,6 +22,7 @@ export const REQUEST_DEADLINE_MS = 8_000;
 export const DEADLINE_TICKS = 80;
 /** A request that is older is stuck, as on a webhook that is down, and says nothing about load. */
 const STUCK_MS = 2_000;
+const SLOW_MS = 1_000;
 /** How long a throttled request may wait for its turn. A worker's has to leave time for the answer. */
 const THROTTLE_TIMEOUT_MS = { command: 120_000, worker: REQUEST_DEADLINE_MS - 3_000 };
 /** As in client-go. */
@@ -69,7 +70,9 @@ export class Transport {
   private readonly route: Route;
   private readonly credentials: Credentials;
   private readonly throttle = new Throttle();
-  private readonly pending = new Set<{ sentAt: number }>();
+  private readonly pending = new Set<{ sentAt: number; isRead: boolean }>();
+  /** When the latest request that had a prompt answer was sent. */
+  private promptAt = -Infinity;
   /** One for each request and watch that has not ended, whether it is on the wire or waits for its turn. */
   private readonly stops = new Set<AbortController>();
   private closed = false;
@@ -83,20 +86,21 @@ export class Transport {
   }
 
   async json<T>(request: Request, meter = new Meter(`the answer from ${this.server}`, LARGEST_OBJECT)): Promise<T> {
-    const pending = { sentAt: performance.now() };
+    const pending = { sentAt: performance.now(), isRead: (request.method ?? 'GET') === 'GET' };
     const stop = new AbortController();
     // Each attempt at a read listens to it.
     setMaxListeners(0, stop.signal);
     const attempt = async (login: Login, leftMs: number): Promise<T> => {
       let isLate = false;
       // A write has to be sent while its reads are fresh, however busy this process is.
-      const cancel = afterTicks(leftMs, (request.method ?? 'GET') === 'GET' ? DEADLINE_TICKS : 1, () => {
+      const cancel = afterTicks(leftMs, pending.isRead ? DEADLINE_TICKS : 1, () => {
         isLate = true;
         stop.abort();
       });
       try {
         const answer = await this.sendShared(request, login, stop.signal);
         const body = (await meter.read(answer)).toString();
+        if (performance.now() < pending.sentAt + SLOW_MS) this.promptAt = Math.max(this.promptAt, pending.sentAt);
         // Upstream's in-memory provider answers a deletion with nothing.
         return JSON.parse(request.method === 'DELETE' ? body || '{}' : body) as T;
       } catch (error) {
@@ -130,6 +134,12 @@ export class Transport {
   busyWith(): number {
     const since = performance.now() - STUCK_MS;
     return [...this.pending].filter(({ sentAt }) => sentAt > since).length;
+  }
+
+  /** A read is late, and no later request shows that it alone is stuck. */
+  isSlow(): boolean {
+    const since = performance.now() - SLOW_MS;
+    return [...this.pending].some(({ sentAt, isRead }) => isRead && this.promptAt < sentAt && sentAt < since);
   }
 
   /** Resolves with the body of a successful answer, unread. */

@@ -3,11 +3,12 @@ import { expect, onTestFinished, test, vi } from 'vitest';
 import { ActivitySlots } from '../../../workers/worker/slots.js';
 
 const never = new AbortController().signal;
+const quick = { busyWith: () => 0, isSlow: () => false };
 const isGranted = (slot: Promise<unknown>) => Promise.race([slot.then(() => true), sleep(50, false)]);
 
 test('no activity is taken on until the management cluster has caught up', async () => {
   let requests = 32;
-  const slot = new ActivitySlots({ busyWith: () => requests }).reserveSlot({}, never);
+  const slot = new ActivitySlots({ ...quick, busyWith: () => requests }).reserveSlot({}, never);
   expect(await isGranted(slot)).toBe(false);
   requests--;
   await slot;
@@ -20,7 +21,7 @@ async function take(slots: ActivitySlots, count: number) {
 }
 
 test('activities that wait for something else are limited by their number', async () => {
-  const slots = new ActivitySlots({ busyWith: () => 0 }, () => 0);
+  const slots = new ActivitySlots(quick, () => 0);
   const [permit] = await take(slots, 500);
   const slot = slots.reserveSlot({}, never);
   slots.releaseSlot({ permit: {} });
@@ -31,7 +32,7 @@ test('activities that wait for something else are limited by their number', asyn
 
 test('a worker that stops is not kept waiting for a slot', async () => {
   const stop = new AbortController();
-  const slot = new ActivitySlots({ busyWith: () => 100 }).reserveSlot({}, stop.signal);
+  const slot = new ActivitySlots({ ...quick, busyWith: () => 100 }).reserveSlot({}, stop.signal);
   stop.abort();
   await expect(slot).rejects.toMatchObject({ name: 'AbortError' });
 });
@@ -40,7 +41,7 @@ test('a process whose event loop is saturated runs only a few activities', async
   vi.useFakeTimers({ toFake: ['performance'] });
   onTestFinished(() => void vi.useRealTimers());
   let share = 0.95;
-  const slots = new ActivitySlots({ busyWith: () => 0 }, () => share);
+  const slots = new ActivitySlots(quick, () => share);
   await take(slots, 4);
   const slot = slots.reserveSlot({}, never);
   expect(await isGranted(slot)).toBe(false);
@@ -50,4 +51,18 @@ test('a process whose event loop is saturated runs only a few activities', async
   // By now they are waiting for clusters that are down.
   vi.advanceTimersByTime(3_000);
   await slots.reserveSlot({}, never);
+});
+
+test('a slow management cluster gets one more activity now and then, however old the others are', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  onTestFinished(() => void vi.useRealTimers());
+  let slow = true;
+  const slots = new ActivitySlots({ ...quick, isSlow: () => slow }, () => 0);
+  await take(slots, 4);
+  vi.advanceTimersByTime(3_000);
+  await take(slots, 1);
+  const slot = slots.reserveSlot({}, never);
+  expect(await isGranted(slot)).toBe(false);
+  slow = false;
+  await slot;
 });
