@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 
 /** A large fleet is probed less often, down to a rate that still keeps its connections open. */
-const PROBE_MS = { least: 10_000, most: 30_000, perProbe: 30 };
+const PROBE_MS = { least: 10_000, most: 30_000, perProbe: 60 };
 
 const REMIND_MS = 60_000;
 

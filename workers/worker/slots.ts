@@ -11,6 +11,22 @@ const SATURATED = { share: 0.9, overMs: 500, activities: 4 };
 /** An activity that is older is waiting for a cluster that is down, or is a long task, and takes no CPU. */
 const STUCK_MS = 3_000;
 
+/** A clock that stands still while this process waits for a core. An activity that is late for lack of one is not stuck. */
+function ownTime(): () => number {
+  const read = (): [number, number] => {
+    const { user, system } = process.cpuUsage();
+    return [performance.now(), (user + system) / 1000 + performance.eventLoopUtilization().idle];
+  };
+  let [[wall, had], ms] = [read(), 0];
+  return () => {
+    const [wallNow, hadNow] = read();
+    // Other threads' CPU time counts too.
+    ms += Math.min(wallNow - wall, hadNow - had);
+    [wall, had] = [wallNow, hadNow];
+    return ms;
+  };
+}
+
 /** The share of the last half second or so that this process has not spent waiting. */
 function utilization(): () => number {
   let [since, share] = [performance.eventLoopUtilization(), 0];
@@ -34,6 +50,7 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
   constructor(
     private readonly management: Pick<Transport, 'busyWith' | 'isSlow'>,
     private readonly busyShare = utilization(),
+    private readonly now = ownTime(),
   ) {}
 
   async reserveSlot(_context: unknown, signal: AbortSignal): Promise<SlotPermit> {
@@ -47,7 +64,7 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
   }
 
   markSlotUsed({ permit }: { permit: SlotPermit }): void {
-    this.running.set(permit, performance.now());
+    this.running.set(permit, this.now());
   }
 
   releaseSlot({ permit }: { permit: SlotPermit }): void {
@@ -56,7 +73,7 @@ export class ActivitySlots implements CustomSlotSupplier<ActivitySlotInfo> {
 
   private isFull(): boolean {
     if (this.management.busyWith() >= MAX_REQUESTS || this.running.size >= MAX_ACTIVITIES) return true;
-    const since = performance.now() - STUCK_MS;
+    const since = this.now() - STUCK_MS;
     const recent = (): number => [...this.running.values()].filter((beganAt) => beganAt > since).length;
     // One now and then shows whether the server is slow for all, or only for a kind whose webhook is down.
     if (this.running.size >= SATURATED.activities && this.management.isSlow()) return recent() > 0;

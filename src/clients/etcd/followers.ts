@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { EtcdClient, Traffic } from './client.js';
 
-/** A follower answers ten heartbeats a second, and two on RKE2. */
+/** A leader and each follower exchange heartbeats ten times a second, and twice a second on RKE2. */
 const LISTEN = { samples: 3, pauseMs: 400 };
 /** Of its earlier rate. One that has frozen for a twentieth of the time since the last probe falls below it. */
 const STEADY = 0.95;
@@ -19,12 +19,23 @@ export class Followers {
     this.last = { at, received, rates: Object.fromEntries(connected.map((id) => [id, rateOf(id)])) };
     // A first probe goes with a reconcile, which asks every member.
     if (!last) return connected;
-    let silent = connected.filter((id) => !(rateOf(id) > 0 && rateOf(id) >= STEADY * (last.rates[id] ?? NaN)));
-    for (let sample = 0; sample < LISTEN.samples && silent.length > 0; sample++) {
-      await sleep(LISTEN.pauseMs);
-      const now = (await leader.traffic()).received;
-      silent = silent.filter((id) => (now[id] ?? received[id]) === received[id]);
-    }
+    const doubted = connected.filter((id) => !(rateOf(id) > 0 && rateOf(id) >= STEADY * (last.rates[id] ?? NaN)));
+    const silent = await stillSilent(doubted, received, leader);
     return connected.filter((id) => !silent.includes(id));
   }
+}
+
+/** Listens for these peers of one member. Returns those from which it gets no more bytes than it had. */
+export async function stillSilent(
+  peers: string[],
+  before: Traffic['received'],
+  member: Pick<EtcdClient, 'traffic'>,
+): Promise<string[]> {
+  let silent = peers;
+  for (let sample = 0; sample < LISTEN.samples && silent.length > 0; sample++) {
+    await sleep(LISTEN.pauseMs);
+    const { received } = await member.traffic();
+    silent = silent.filter((id) => (received[id] ?? before[id]) === before[id]);
+  }
+  return silent;
 }

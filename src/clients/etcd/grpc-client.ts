@@ -1,14 +1,12 @@
 import { unescape as percentDecode } from 'node:querystring';
-import { setTimeout as sleep } from 'node:timers/promises';
 import protobuf from 'protobufjs';
 import { TooLarge } from '../kube/limits.js';
 import type { Channel } from './channel.js';
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, type Traffic } from './client.js';
 import { DEADLINE_MS, type Deadline } from './deadline.js';
+import { stillSilent } from './followers.js';
 import { metricsOnChannel } from './metrics.js';
 
-/** A leader and each follower exchange heartbeats ten times a second, and twice a second on RKE2. */
-const LISTEN = { samples: 3, pauseMs: 400 };
 /** A gRPC message starts with a compression flag and its length. */
 const PREFIX_BYTES = 5;
 /** etcd is run with seven members at most, and each takes some hundred bytes of an answer. */
@@ -100,7 +98,9 @@ export class GrpcEtcdClient implements EtcdClient {
     );
     for (const [, remote = '', value] of metrics.matchAll(ACTIVE_PEER)) peers[decimal(remote)] = Number(value) > 0;
     const confirmed = silent.filter((id) => peers[id]);
-    for (const id of await this.silentSince(metrics, confirmed)) delete peers[id];
+    // etcd 3.6 sets no read timeout on its peer streams, so its gauge stays up for minutes after a peer has frozen.
+    const before = Object.fromEntries(confirmed.map((id) => [id, bytesFrom(id, metrics)]));
+    for (const id of await stillSilent(confirmed, before, this)) delete peers[id];
     return peers;
   }
 
@@ -130,17 +130,6 @@ export class GrpcEtcdClient implements EtcdClient {
     // The connection is made under the short deadline, so that the call is not sent late.
     await this.status();
     await this.call(METHODS.defragment, {}, { deadlineMs: timeoutMs, signal });
-  }
-
-  /** etcd 3.6 sets no read timeout on its peer streams, so its gauge stays up for minutes after a peer has frozen. */
-  private async silentSince(before: string, memberIds: string[]): Promise<string[]> {
-    let silent = memberIds;
-    for (let sample = 0; sample < LISTEN.samples && silent.length > 0; sample++) {
-      await sleep(LISTEN.pauseMs);
-      const after = await this.metrics();
-      silent = silent.filter((id) => bytesFrom(id, after) === bytesFrom(id, before));
-    }
-    return silent;
   }
 
   private async call<T>(method: Method, fields: object = {}, deadline: Partial<Deadline> = {}): Promise<T> {

@@ -41,7 +41,11 @@ test('a process whose event loop is saturated runs only a few activities', async
   vi.useFakeTimers({ toFake: ['performance'] });
   onTestFinished(() => void vi.useRealTimers());
   let share = 0.95;
-  const slots = new ActivitySlots(quick, () => share);
+  const slots = new ActivitySlots(
+    quick,
+    () => share,
+    () => performance.now(),
+  );
   await take(slots, 4);
   const slot = slots.reserveSlot({}, never);
   expect(await isGranted(slot)).toBe(false);
@@ -57,12 +61,38 @@ test('a slow management cluster gets one more activity now and then, however old
   vi.useFakeTimers({ toFake: ['performance'] });
   onTestFinished(() => void vi.useRealTimers());
   let slow = true;
-  const slots = new ActivitySlots({ ...quick, isSlow: () => slow }, () => 0);
+  const slots = new ActivitySlots(
+    { ...quick, isSlow: () => slow },
+    () => 0,
+    () => performance.now(),
+  );
   await take(slots, 4);
   vi.advanceTimersByTime(3_000);
   await take(slots, 1);
   const slot = slots.reserveSlot({}, never);
   expect(await isGranted(slot)).toBe(false);
   slow = false;
+  await slot;
+});
+
+test('time without a core does not make an activity count as stuck', async () => {
+  vi.useFakeTimers({ toFake: ['performance'] });
+  let cpuMs = 0;
+  const cpu = vi.spyOn(process, 'cpuUsage').mockImplementation(() => ({ user: cpuMs * 1000, system: 0 }));
+  performance.eventLoopUtilization = () => ({ idle: 0, active: 0, utilization: 1 });
+  onTestFinished(() => {
+    cpu.mockRestore();
+    vi.useRealTimers();
+  });
+  const slots = new ActivitySlots(quick, () => 1);
+  const pass = (ms: number, share: number) => {
+    vi.advanceTimersByTime(ms);
+    cpuMs += ms * share;
+  };
+  await take(slots, 4);
+  pass(8_000, 0.25);
+  const slot = slots.reserveSlot({}, never);
+  expect(await isGranted(slot)).toBe(false);
+  pass(4_000, 0.25);
   await slot;
 });
