@@ -1,3 +1,5 @@
+import { writeFile } from 'node:fs/promises';
+import { setPriority } from 'node:os';
 import { INTENT_LIFE_MS } from '../../src/api/temporal/decision.js';
 import type { PlaneKey } from './planes.js';
 import type { Site } from './site.js';
@@ -36,9 +38,21 @@ export async function populate(site: Site, planes: number, perNamespace: number,
   }
 
   const since = performance.now();
-  for (let started = 0; started < replicas; started++) await site.startQuorate();
+  for (let started = 0; started < replicas; started++) await weighLess((await site.startQuorate()).pid, replicas);
   // A new workflow looks once more when any intent from before it has expired.
   const quietMs = INTENT_LIFE_MS + 2_000;
   await site.rested(since, quietMs);
   return Math.round((performance.now() - since - quietMs) / 1000);
+}
+
+/**
+ * On full cores, all replicas together get the share of one process. With a share each they would starve the one process
+ * that plays every cluster, which real clusters do not have in common.
+ */
+async function weighLess(pid: number, replicas: number): Promise<void> {
+  if (replicas === 1) return;
+  const nice = Math.round(Math.log(replicas) / Math.log(1.25));
+  setPriority(pid, nice);
+  // Where Linux schedules by session, only this value counts.
+  await writeFile(`/proc/${pid}/autogroup`, String(nice)).catch(() => {});
 }

@@ -13,7 +13,7 @@ export async function storm(site: Site, key: PlaneKey): Promise<object> {
   const began = Date.now();
   // One at a time, since patches that conflict inside the API server are slower still.
   for (let index = 0; index < CHANGES - 1; index++) {
-    await sleep(began + (index * WITHIN_MS) / CHANGES - Date.now());
+    await sleep(Math.max(0, began + (index * WITHIN_MS) / CHANGES - Date.now()));
     await label(String(index));
   }
   const generation = await label('last');
