@@ -350,6 +350,7 @@ describe('the probe', () => {
     await expect(etcd.removeMember(String(2n ** 64n + BigInt(b.member.id)))).rejects.toThrow('not an etcd member ID');
     await until(() => etcd.removeMember(c.member.id));
     await until(async () => expect((await cluster.etcd.list()).map(({ name }) => name).sort()).toEqual(['a', 'b']));
+    await c.member.process.stop();
   });
 });
 

@@ -135,19 +135,19 @@ export class EtcdMembers {
     await until(() => this.http(member, '/v3/maintenance/alarm', { action: 'ACTIVATE', memberID, alarm }));
   }
 
-  /** Runs etcdctl against the first member that runs and takes the command. */
+  /** Runs etcdctl against the first member that runs and takes the command. Fails with what each of them said. */
   async ctl(args: string[]): Promise<string> {
-    let failure: unknown = new Error('no etcd member runs');
+    const failures: unknown[] = [];
     for (const { name, address } of this.started.filter(({ process }) => process.running)) {
       const identity = join(this.dir, `${name}.pem`);
       const tls = [`--cacert=${join(this.dir, 'etcd-ca.crt')}`, `--cert=${identity}`, `--key=${identity}`];
       try {
         return (await execa(join(this.bin, 'etcdctl'), [`--endpoints=${urlOf(address)}`, ...tls, ...args])).stdout;
       } catch (error) {
-        failure = error;
+        failures.push(error);
       }
     }
-    throw failure;
+    throw new Error(failures.join('\n') || 'no etcd member runs');
   }
 
   async stop(): Promise<void> {
