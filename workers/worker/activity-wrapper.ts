@@ -2,7 +2,7 @@ import { ApplicationFailure, Context } from '@temporalio/activity';
 import type { Logger } from 'pino';
 import { failureType, Refusal, retryDelayMs } from '../../activities/failure.js';
 import { causeOf } from '../../src/api/cause.js';
-import { resultOf, type StepReport } from '../../src/api/temporal/decision.js';
+import { resultOf, type StepReport, withAttempt } from '../../src/api/temporal/decision.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { Metrics, StepOutcome } from '../metrics/metrics.js';
 
@@ -40,7 +40,7 @@ export function wrapActivities(
           throw new Refusal(`this worker serves only namespace ${namespace}`);
         const result = await run(...args);
         record(resultOf((result ?? 'done') as StepReport) === 'superseded' ? 'superseded' : 'done');
-        return result;
+        return withAttempt(result, context.info.attempt);
       } catch (error) {
         const [type, cause] = [failureType(error), causeOf(error)];
         const permanent = type === 'Permanent';

@@ -4,6 +4,7 @@ import {
   type Decision,
   type HousekeepingTask,
   INTENT_LIFE_MS,
+  isFirstAttempt,
   type Step,
   type StepFailure,
   type StepReport,
@@ -58,7 +59,7 @@ export class Steps {
       const began = engine.now();
       const outcome = await engine.run('observe', 'Observe, plan and write status', this.ref, attempts.stepFailures());
       if (this.confirmAt && this.confirmAt <= began) this.confirmAt = undefined;
-      else if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
+      else this.confirmIfGivenUp(began, outcome);
       if (outcome.ok) return this.accept(outcome.value);
       engine.show(`The control plane cannot be observed: ${outcome.cause}`);
       if (outcome.permanent) await engine.presentRefusal?.(outcome.cause);
@@ -140,11 +141,19 @@ export class Steps {
     engine.clearWakeUps();
     const began = engine.now();
     const outcome = await activity(isLast && attempts.stepFailures().length === 0);
-    // An attempt that was given up may still write what is no longer wanted, to an object that nobody watches.
-    // A retry that succeeds does not rule that out: the first may read the object's version only afterwards.
-    if (engine.now() - began >= STEP_POLICY.heartbeatTimeout) this.confirmAt = engine.now() + INTENT_LIFE_MS;
+    this.confirmIfGivenUp(began, outcome);
     attempts.record(key, name, outcome, engine.now(), this.backoff);
     return outcome;
+  }
+
+  /**
+   * An attempt that was given up may still write what is no longer wanted, to an object that nobody watches.
+   * A retry that succeeds does not rule that out: the first may read the object's version only afterwards.
+   */
+  private confirmIfGivenUp(began: number, outcome: Outcome<unknown>): void {
+    const now = this.engine.now();
+    if (now - began < STEP_POLICY.heartbeatTimeout || (outcome.ok && isFirstAttempt(outcome.value))) return;
+    this.confirmAt = now + INTENT_LIFE_MS;
   }
 
   private async wait(title?: string): Promise<void> {

@@ -111,6 +111,16 @@ export function resultOf(answer: StepResult | StepReport): StepResult {
   return typeof answer === 'string' ? answer : answer.result;
 }
 
+/** Temporal tells a workflow nothing of an activity's attempts, so an answer that holds a decision says which one gave it. */
+export function withAttempt(answer: unknown, attempt: number): unknown {
+  const holdsDecision = typeof answer === 'object' && answer && ('housekeeping' in answer || 'decision' in answer);
+  return holdsDecision ? { ...answer, attempt } : answer;
+}
+
+export function isFirstAttempt(answer: unknown): boolean {
+  return (answer as { attempt?: number } | null | undefined)?.attempt === 1;
+}
+
 export function hasStepsDue({ next, housekeeping }: Pick<Decision, 'next' | 'housekeeping'>): boolean {
   return housekeeping.length > 0 || CHANGES.some((change) => change === next.action);
 }

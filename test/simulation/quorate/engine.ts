@@ -1,5 +1,6 @@
 import { failureType } from '../../../activities/failure.js';
 import { causeOf } from '../../../src/api/cause.js';
+import { withAttempt } from '../../../src/api/temporal/decision.js';
 import { type Engine, type Outcome, STEP_POLICY } from '../../../workflows/engine/engine.js';
 import type { Clock } from '../clock.js';
 
@@ -47,7 +48,7 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
     const { clock } = this.world;
     const { retry } = STEP_POLICY;
     const deadline = clock.now + this.policy.scheduleToCloseTimeout;
-    let attempts = this.policy.attempts ?? Infinity;
+    let attempts = 0;
     this.activitiesInRun++;
     for (
       let pause: number = retry.initialInterval;
@@ -56,8 +57,8 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
     ) {
       await clock.sleep(30);
       if (this.stopped) return NEVER;
-      const outcome = await this.attempt({ name, summary, args }, deadline);
-      if (outcome.ok || outcome.permanent || --attempts === 0 || clock.now + pause >= deadline) {
+      const outcome = await this.attempt({ name, summary, args }, ++attempts, deadline);
+      if (outcome.ok || outcome.permanent || attempts === this.policy.attempts || clock.now + pause >= deadline) {
         if (this.stopped) return NEVER;
         this.onOutcome({ name, summary, args }, outcome);
         return outcome as Outcome<never>;
@@ -66,14 +67,14 @@ export abstract class VirtualEngine<Activities> implements Engine<Activities> {
     }
   }
 
-  private attempt(call: Call<Activities>, deadline: number): Promise<Outcome<unknown>> {
+  private attempt(call: Call<Activities>, number: number, deadline: number): Promise<Outcome<unknown>> {
     const { world } = this;
     return new Promise((resolve) => {
       const timeOut = (): void => resolve({ ok: false, cause: 'the activity timed out', permanent: false });
       const cancel = world.clock.after(deadline - world.clock.now, timeOut);
       this.perform(call, () => world.clock.after(this.policy.heartbeatTimeout, timeOut))
         .then(
-          (value) => resolve({ ok: true, value }),
+          (value) => resolve({ ok: true, value: withAttempt(value, number) }),
           (error) => {
             if (error instanceof TypeError || error instanceof RangeError)
               world.invariants.fail('crash', String(error.stack));
