@@ -1,48 +1,78 @@
 // Runs inside workflows. Only they know where an operation begins and ends, and they say so in their memo.
-import { proxySinks, type Sinks, type WorkflowInterceptors, workflowInfo } from '@temporalio/workflow';
+import {
+  defaultPayloadConverter,
+  proxySinks,
+  type Sinks,
+  type WorkflowInterceptors,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import { outcomeOf, type RunMemo } from '../../src/api/temporal/run-memo.js';
 import type { OperationMemo } from '../../src/api/temporal/standing.js';
 import type { Carried } from '../../workflows/control-plane/run.js';
 
+export type OperationNote = Omit<OperationMemo, 'startedAt'>;
+
 export interface OperationSinks extends Sinks {
-  operations: { note(ref: EntityRef, operation: Omit<OperationMemo, 'startedAt'>): void };
+  operations: { note(ref: EntityRef, runId: string | undefined, operation: OperationNote): void };
 }
 
-/** Tells the worker of each change to that memo. A sink leaves nothing in the history. */
+/**
+ * The header in which a run leaves the end of its operation for the next run to report. A wake-up that arrives during a
+ * run's last task makes Temporal repeat that task, and with it any call of a sink.
+ */
+const ENDED = 'quorate-operation-ended';
+
+/** Tells the worker when an operation starts and ends. A sink leaves nothing in the history, and is not replayed. */
 export function interceptors(): WorkflowInterceptors {
   const { operations } = proxySinks<OperationSinks>();
-  const present = (): OperationMemo | undefined => workflowInfo().memo?.operation as OperationMemo | undefined;
+  const memo = (): RunMemo => workflowInfo().memo ?? {};
   let ref: EntityRef | undefined;
   let unfinished: Carried['unfinished'];
   let generation = 0;
-  let noted: OperationMemo | undefined;
+  let started = false;
+
+  function note(runId: string | undefined, operation: OperationNote): void {
+    if (ref && !workflowInfo().unsafe.isReplaying) operations.note(ref, runId, operation);
+  }
+
   return {
     inbound: [
       {
         execute(input, next) {
           ref = input.args[0] as EntityRef | undefined;
           ({ unfinished, generation = 0 } = (input.args[1] as Carried | undefined) ?? {});
+          const ended = input.headers[ENDED];
+          if (ended) note(workflowInfo().continuedFromExecutionRunId, defaultPayloadConverter.fromPayload(ended));
           return next(input);
+        },
+      },
+    ],
+    outbound: [
+      {
+        continueAsNew(input, next) {
+          const { operation } = memo();
+          if (!operation?.outcome) return next(input);
+          return next({
+            ...input,
+            headers: { ...input.headers, [ENDED]: defaultPayloadConverter.toPayload(operation) },
+          });
         },
       },
     ],
     internals: [
       {
         concludeActivation(input, next) {
+          const { opening, operation } = memo();
+          const { runId } = workflowInfo();
           // The run before may have grown too long just as its operation ended.
-          const { opening } = (workflowInfo().memo ?? {}) as RunMemo;
           const outcome = unfinished && opening && outcomeOf(unfinished, opening);
-          if (ref && unfinished && outcome) {
-            if (!workflowInfo().unsafe.isReplaying) operations.note(ref, { saga: unfinished, generation, outcome });
+          if (unfinished && outcome) {
+            note(runId, { saga: unfinished, generation, outcome });
             unfinished = undefined;
           }
-          const operation = present();
-          const event = operation?.startedAt !== noted?.startedAt || operation?.outcome !== noted?.outcome;
-          const alreadyReported = operation?.saga === unfinished && !operation?.outcome;
-          if (ref && operation && event && !alreadyReported && !workflowInfo().unsafe.isReplaying)
-            operations.note(ref, operation);
-          noted = operation;
+          if (operation && !started && operation.saga !== unfinished) note(runId, operation);
+          started = operation !== undefined;
           return next(input);
         },
       },
