@@ -11,6 +11,8 @@ export class Pulse {
   /** The Node of the member that led at the last check. */
   private leader?: { node: string; followers: Followers };
   private metricsIn: number;
+  /** At the last check, all was well and nothing explained that the leader's metrics did not show it. */
+  private missedMetrics = false;
 
   constructor(
     hasMetrics: boolean,
@@ -27,6 +29,8 @@ export class Pulse {
       return quickHealthCheck(nodes.map(dial));
     }
     const wasKnown = this.leader !== undefined;
+    const missedBefore = this.missedMetrics;
+    this.missedMetrics = false;
     let wasSlow = false;
     const ids = await this.askLeader(nodes, dial).catch((error: unknown) => {
       wasSlow = error instanceof Overdue;
@@ -34,8 +38,9 @@ export class Pulse {
     if (ids) return ids;
     const agreed = await quickHealthCheck(nodes.map(dial));
     if (agreed) this.leader = undefined;
-    // All is well, and no change of leader or slow answer explains that its metrics have not shown it.
-    if (agreed && !wasKnown && !wasSlow) this.metricsIn = WITHOUT_METRICS;
+    this.missedMetrics = agreed !== undefined && !wasKnown && !wasSlow;
+    // Once may be a refused or broken tunnel, and asking every member takes three times as many.
+    if (this.missedMetrics && missedBefore) this.metricsIn = WITHOUT_METRICS;
     return agreed;
   }
 

@@ -28,7 +28,7 @@ test.each([
 
 /** Three members, of which b leads. */
 function cluster({ metrics = true } = {}) {
-  const state = { leader: 'b', gone: '', slow: false, asked: new Set() };
+  const state = { leader: 'b', gone: '', slow: false, broken: false, asked: new Set() };
   const pulse = new Pulse(true);
   const dial = (node) => {
     state.asked.add(node);
@@ -38,6 +38,7 @@ function cluster({ metrics = true } = {}) {
       read: async () => (state.gone === node ? Promise.reject(new Error('timed out')) : undefined),
       async traffic() {
         if (!metrics) throw new Error('HTTP 404');
+        if (state.broken) throw new Error('socket hang up');
         if (state.slow) throw new Overdue('no answer within 4 s');
         const peers = [...'abc'].filter((id) => id !== node && id !== state.gone);
         const received = Object.fromEntries(peers.map((id) => [id, 1]));
@@ -80,6 +81,15 @@ test('a first answer that is late is not taken for a lack of metrics', async () 
   state.slow = true;
   await check();
   state.slow = false;
+  await check();
+  expect(await check()).toEqual(['abc', 'b']);
+});
+
+test('nor is one tunnel that breaks', async () => {
+  const { state, check } = cluster();
+  state.broken = true;
+  await check();
+  state.broken = false;
   await check();
   expect(await check()).toEqual(['abc', 'b']);
 });
