@@ -7,6 +7,7 @@ import type { Resource } from '../../src/api/resource.js';
 import type { Cache } from '../../src/clients/kube/cached.js';
 import { Informer } from '../../src/clients/kube/informer.js';
 import { KubeError, type Selection } from '../../src/clients/kube/kube.js';
+import { withoutBootData } from '../../src/control-plane/read/watched.js';
 import { workflowId } from '../../src/sdk/workflow-id.js';
 import type { EventWriter } from '../events.js';
 import type { Metrics } from '../metrics/metrics.js';
@@ -73,8 +74,12 @@ export function startWatcher({
       const expected = isNotInstalled(error) || (need && error instanceof KubeError && error.reason === 'Forbidden');
       log[expected ? 'debug' : 'warn']({ kind: resource.kind, cause: causeOf(error) }, 'watch broke');
     };
+    const keep = resource.kind === Secrets.kind ? withoutBootData : undefined;
     if (!informers.has(key))
-      informers.set(key, new Informer<KubeObject>(async () => management, resource, { selection, signal, onError }));
+      informers.set(
+        key,
+        new Informer<KubeObject>(async () => management, resource, { selection, keep, signal, onError }),
+      );
     // Secrets are followed by label, but are only ever asked for by name.
     if (!wanted.namespace && !wanted.fields && (!wanted.labels || resource.kind === Secrets.kind))
       caches.set(kindOf(resource), informers.get(key) as Cache);

@@ -1,10 +1,10 @@
 import type { Cluster } from '../../api/cluster.js';
 import type { ControlPlane } from '../../api/control-plane.js';
-import type { Node, Pod } from '../../api/core.js';
+import type { Node, Pod, Secret } from '../../api/core.js';
 import type { Machine } from '../../api/machine.js';
 import type { Condition, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
-import { hasAnnotation, isDeleting } from '../../api/objects.js';
+import { controllerOf, hasAnnotation, isDeleting } from '../../api/objects.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import { conditionOf, isFalse, isTrue } from '../../objects/conditions.js';
 import { isHandedOver } from '../model/pause.js';
@@ -109,6 +109,12 @@ export function isPlannedOnCaches(plane: ControlPlane): boolean {
     !hasAnnotation(plane, Annotation.task) &&
     !isDeleting(plane)
   );
+}
+
+/** Every Machine, also a worker, has a Secret of boot data with its cluster's label. */
+export function withoutBootData({ data, ...secret }: Secret): Secret {
+  const isBootData = data?.format !== undefined && controllerOf(secret)?.kind.endsWith('Config');
+  return isBootData ? secret : { ...secret, data };
 }
 
 /** What a watcher has to remember of a workload cluster's objects. A Node's images and a pod's containers are most of them. */
