@@ -49,6 +49,8 @@ export async function probeEtcd(
 
   // A member that is cut off finds everybody else disconnected, so its report counts only when there is no better.
   const reporters = responders.length > 0 ? responders : answers.filter(({ outcome }) => outcome === 'unhealthy');
+  if (responders.length === 0 && mayOnlyBeSlow(answers))
+    throw new Error(`no etcd member answers in time: ${whyNot(answers)}`);
   const listed = responders[0]?.members ?? (await lastKnownMembers(reporters, answers));
   const isListed = (memberId?: string): boolean => listed.some(({ id }) => id === memberId);
   const healthOfListed = ({ id, name }: ListedMember): Member['health'] =>
@@ -134,8 +136,10 @@ async function askRetrying(node: string, client: EtcdClient, clock: Clock): Prom
 
 async function ask(node: string, client: EtcdClient): Promise<Answer> {
   let status: Awaited<ReturnType<EtcdClient['status']>> | undefined;
+  let awaitsRead = false;
   try {
     status = await client.status();
+    awaitsRead = true;
     const outcome = await client.read().then(
       () => 'healthy' as const,
       (error: unknown) => {
@@ -143,6 +147,7 @@ async function ask(node: string, client: EtcdClient): Promise<Answer> {
         throw error;
       },
     );
+    awaitsRead = false;
     // Only after the read has this member applied every change that came before it.
     const [members, fresh] = await Promise.all([client.members(), client.status()]);
     return { node, client, outcome, members, ...fresh };
@@ -150,8 +155,8 @@ async function ask(node: string, client: EtcdClient): Promise<Answer> {
     const refused = error instanceof EtcdError;
     if (refused && error.message.includes('not supported for learner'))
       return { node, client, outcome: 'learner', ...status };
-    // A tunnel that breaks half way says nothing about the member behind it.
-    const failed = refused || (status && error instanceof Overdue);
+    // A tunnel that breaks half way, or is slow with an answer that needs no quorum, says nothing about the member behind it.
+    const failed = refused || (awaitsRead && error instanceof Overdue);
     return { node, client, outcome: failed ? 'unhealthy' : 'unknown', ...status, error };
   }
 }
@@ -188,6 +193,16 @@ async function alarmsOf(responders: Answer[], clock: Clock): Promise<Alarm[]> {
       }
     }
   throw new Error(`etcd did not list its alarms: ${causeOf(failure)}`);
+}
+
+/** A member that has lost its quorum soon loses its leader too. Until one says so, late answers do not show that. */
+function mayOnlyBeSlow(answers: Answer[]): boolean {
+  const unhealthy = answers.filter(({ outcome }) => outcome === 'unhealthy');
+  return (
+    unhealthy.length > 0 &&
+    unhealthy.every(({ error, leaderId }) => error instanceof Overdue && leaderId) &&
+    answers.some(({ outcome }) => outcome === 'unknown')
+  );
 }
 
 /** Without a quorum, a member still says whom it last knew. */

@@ -1,7 +1,7 @@
 // What makes operations due. It goes by the management cluster where it can, so that a failed read ends no operation.
 
-import { isTrue } from '../../objects/conditions.js';
-import { hasDeadVoter, needsRemediation } from './health.js';
+import { isFalse, isTrue } from '../../objects/conditions.js';
+import { hasDeadVoter, isBrieflyUnread, MEMBER_HEALTHY, needsRemediation } from './health.js';
 import { mayBeMarkedForRestart, mayBeRestarting } from './kubelet-restart.js';
 import type { ControlPlaneState, Replica } from './model.js';
 
@@ -9,8 +9,13 @@ export function needsRepair(s: ControlPlaneState, replica: Replica): boolean {
   if (replica.deleting) return needsRemediation(replica);
   return (
     (needsRemediation(replica) && !mayBeMarkedForRestart(s, replica)) ||
-    (hasDeadVoter(replica) && !mayBeRestarting(s, replica))
+    (hasDeadVoter(replica) && !mayBeRestarting(s, replica) && !mayBeWell(s, replica))
   );
+}
+
+/** A read that fails starts no repair, and ends none. */
+function mayBeWell(s: ControlPlaneState, replica: Replica): boolean {
+  return isBrieflyUnread(s, replica) && !isFalse(replica.machine, MEMBER_HEALTHY);
 }
 
 /** With those that are being deleted. */

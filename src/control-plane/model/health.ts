@@ -107,3 +107,13 @@ export function hasDeadVoter({ member, node, nodeRef, deleting }: Replica): bool
   // A joiner votes before it has a Node to be reached through, and without metrics no peer reports on it.
   return !isStateUnknown(member) || Boolean(node || nodeRef || deleting);
 }
+
+/** A failed read may pass by itself, but not for ever, and not when the kubelet has fallen silent too. */
+export function isBrieflyUnread(o: Observation, replica: Replica): boolean {
+  const unread = replica.member !== undefined && isStateUnknown(replica.member);
+  return unread && isReporting(replica) && o.now - o.etcdUnreadSince < o.grace.conditionsMs;
+}
+
+export function isReporting({ node }: Replica): boolean {
+  return node !== undefined && conditionOf(node, 'Ready')?.status !== 'Unknown';
+}

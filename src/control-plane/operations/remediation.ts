@@ -1,3 +1,4 @@
+import type { Member } from '../../api/etcd.js';
 import { Annotation, JOINED } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
@@ -8,7 +9,15 @@ import { deleteMachine } from '../machines/remove.js';
 import { withinRetries } from '../machines/retries.js';
 import { addressAdvice } from '../model/cloud-controller.js';
 import { isGrowing, knownJoiners, needsRepair } from '../model/due.js';
-import { componentProblem, hasDeadVoter, isHealthChecked, needsRemediation, unhealthyReason } from '../model/health.js';
+import {
+  componentProblem,
+  hasDeadVoter,
+  isBrieflyUnread,
+  isHealthChecked,
+  isReporting,
+  needsRemediation,
+  unhealthyReason,
+} from '../model/health.js';
 import { mayBeMarkedForRestart, restartDeadlines } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import type { Operation } from '../model/operation.js';
@@ -48,9 +57,10 @@ function cause({ replicas, active }: ControlPlaneState, next: Next): string {
   const names = (some: Replica[]): string => listed(some.map(({ name }) => name));
   const [failed, dead] = [replicas.filter(needsRemediation), active.filter(hasDeadVoter)];
   const deleted = replicas.filter(({ deleting }) => deleting);
-  const corrupt = dead.every(({ member }) => member && isCorrupt(member));
+  const allAre = (is: (member: Member) => boolean): boolean => dead.every(({ member }) => member && is(member));
+  const state = allAre(isCorrupt) ? 'corrupt' : allAre(isStateUnknown) ? 'unreachable' : 'down';
   if (failed.length > 0) return `a health check failed ${names(failed)}`;
-  if (dead.length > 0) return `the etcd member of ${names(dead)} is ${corrupt ? 'corrupt' : 'down'}`;
+  if (dead.length > 0) return `the etcd member of ${names(dead)} is ${state}`;
   if (deleted.length > 0) return `${names(deleted)} was deleted`;
   return next.action === 'removeMember' ? 'an etcd member has no Machine' : 'a Machine is being replaced';
 }
@@ -85,13 +95,10 @@ export function repair(s: ControlPlaneState, candidates: Replica[]): Next | unde
 
 /** etcd adds nobody while a voter is disconnected, and only a health check or a person may say that it has to go. */
 export function awaitHealthCheck(s: ControlPlaneState, replica: Replica): Next {
-  const { name, machine, member, node } = replica;
-  // A failed read may pass by itself, but not for ever, and not when the kubelet has fallen silent too.
-  const reporting = node !== undefined && conditionOf(node, 'Ready')?.status !== 'Unknown';
-  const passing = reporting && s.now - s.etcdUnreadSince < s.grace.conditionsMs;
-  const cure = reporting && member && isStateUnknown(member) ? addressAdvice([replica]) : undefined;
+  const { name, machine, member } = replica;
+  const cure = isReporting(replica) && member && isStateUnknown(member) ? addressAdvice([replica]) : undefined;
   const unread = `The etcd member of ${name} is unreachable, and its peers report nothing about it. ${cure ?? 'Check its host.'}`;
-  if (member && isStateUnknown(member) && passing)
+  if (isBrieflyUnread(s, replica))
     return { ...wait('EtcdUnread', unread, { poll: true }), quiet: s.now - s.etcdUnreadSince < s.grace.connectionMs };
   // No health check marks it, and a replacement would have no address either.
   if (cure) return blocked('DeadVoter', unread, { poll: true });

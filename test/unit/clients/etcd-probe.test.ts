@@ -50,6 +50,19 @@ test('a member that lets deadlines pass is not asked over and over', async () =>
   expect([status.mock.calls.length, read.mock.calls.length]).toEqual([1, 2]);
 });
 
+test('a member that has served the read is not unhealthy because a later answer is late', async () => {
+  expect(await healths({ c: { members: failing(new Overdue('no answer')) } })).toBe(
+    'leader 1: healthy healthy unknown',
+  );
+});
+
+test('late answers alone do not show a lost quorum, but a member without a leader does', async () => {
+  const [late, silent] = [failing(new Overdue('no answer')), { status: failing(new Overdue('no answer')) }];
+  await expect(probe({ a: { read: late }, b: silent, c: silent })).rejects.toThrow('no etcd member answers in time');
+  const a = { read: late, status: async () => ({ memberId: '1', leaderId: null }) };
+  expect(await healths({ a, b: silent, c: silent })).toBe('leader null: unhealthy unknown unknown');
+});
+
 test('a member whose reads stall behind an election is not taken for dead', async () => {
   const status = vi
     .fn()

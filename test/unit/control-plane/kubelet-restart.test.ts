@@ -4,7 +4,8 @@ import { afterKubeletRestart, ago, DAY, find, marked, planOf, site, stepOf, time
 
 test.each([
   [5, 'rollout'],
-  [90, 'remediation'],
+  [90, 'rollout'],
+  [400, 'remediation'],
 ])(
   'a member that nobody has heard of for %i s, on a Machine whose containers run, makes the operation a %s',
   (seconds, saga) => {
