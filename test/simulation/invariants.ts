@@ -63,7 +63,7 @@ export class Invariants {
   onWrite(attempt: Attempt, before: KubeObject | undefined, after: KubeObject | undefined): void {
     const object = after ?? before;
     if (!object || before === after) return;
-    if (attempt.onCaches) this.report(beyondCaches(this.world, before, after));
+    if (attempt.onCaches) this.report(beyondCaches(attempt, before, after));
     if (
       this.pausedAt < attempt.startedAt &&
       (!before || !after || before.metadata.deletionTimestamp !== after.metadata.deletionTimestamp)

@@ -35,6 +35,8 @@ export class Attempt extends Caller implements Ports {
   unanswered = false;
   /** It is no activity, but a pass of the watcher's. */
   onCaches = false;
+  /** It has tried to read the workload cluster itself. */
+  connected = false;
   /** The cluster that its connection leads to. */
   private readonly target: World;
 
@@ -58,6 +60,7 @@ export class Attempt extends Caller implements Ports {
 
   readonly workloads: Ports['workloads'] = {
     connect: async ({ name }): Promise<Workload> => {
+      this.connected = true;
       if (!this.world.management.get(Secrets, secretName(name, 'kubeconfig')))
         throw new Error(`Secret ${name}-kubeconfig is missing`);
       return {
