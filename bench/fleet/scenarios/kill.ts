@@ -16,9 +16,10 @@ export async function kill(site: Site, report: (result: object) => Promise<void>
   const began = performance.now();
   process.kill(victim.pid, 'SIGKILL');
   await sleep(CLOSED_MS);
-
-  // A watch that is being renewed counts too, and only lowers the median.
-  const lost = site.keys.filter((key) => watchers(key) === 0);
+  const unwatched = site.keys.filter((key) => watchers(key) === 0);
+  // A survivor's watch that was only being renewed is back by now, and its cluster would never be reconciled.
+  await sleep(CLOSED_MS);
+  const lost = unwatched.filter((key) => watchers(key) === 0);
   const back = new Map<PlaneKey, number>();
   const alarmed = new Set<PlaneKey>();
   const sampling = setInterval(() => {
