@@ -28,6 +28,7 @@ import { applyEffects } from './effects.js';
 import { askExtensions } from './in-place.js';
 import { underClaim } from './intent.js';
 import { Observer } from './observer.js';
+import { disarmNoSpace, makeRoom } from './space-recovery.js';
 import { runTask, type TaskWork } from './task.js';
 
 export type ControlPlaneActivities = {
@@ -37,7 +38,7 @@ export type ControlPlaneActivities = {
 } & Record<Change, (ref: EntityRef, step: StepId, thenObserve?: boolean) => Promise<StepResult | StepReport>> &
   Record<HousekeepingName, (ref: EntityRef, thenObserve?: boolean) => Promise<StepResult | StepReport>>;
 
-const TASKS: Partial<Record<Saga, TaskWork>> = { defragmentation: defragment };
+const TASKS: Partial<Record<Saga, TaskWork>> = { defragmentation: defragment, spaceRecovery: makeRoom };
 
 /** No step trusts its caller. Each plans again on fresh reads, and acts only if the planner still asks for it. */
 export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pki = authority): ControlPlaneActivities {
@@ -62,6 +63,7 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     recordCertificateExpiry,
     askExtensions,
     revokeToken,
+    disarmNoSpace,
     updateKubeadmConfig: updateWorkload,
     grantKubeadmRoles: updateWorkload,
     updateKubeProxy: updateWorkload,

@@ -50,6 +50,10 @@ export const Annotation = {
   defragment: 'quorate.dev/defragment',
   /** How far that has come, or how it has ended. */
   defragmented: 'quorate.dev/defragmented',
+  /** When Quorate last defragmented each etcd member without being asked. */
+  autoDefragmented: 'quorate.dev/auto-defragmented',
+  /** How far the recovery from etcd's alarm NOSPACE has come, or when the last one ended. */
+  spaceRecovery: 'quorate.dev/space-recovery',
   /** `takeover` or `release`, while that command is half way. It holds Quorate still. */
   handover: 'quorate.dev/handover',
   /** On a control plane: the Machines that a person wants replaced, by name, with commas between. */

@@ -52,6 +52,31 @@ export const LongTask = z.object({
 });
 export type LongTask = z.infer<typeof LongTask>;
 
+export const AutoDefragmented = z.object({
+  /** By member ID: when the last attempt ended, and why it failed. */
+  members: z.record(z.string(), z.object({ at: Time, failure: z.string().optional() })),
+});
+export type AutoDefragmented = z.infer<typeof AutoDefragmented>;
+
+/** One attempt to recover from NOSPACE: a compaction, a defragmentation of each member, and the disarming. */
+export const SpaceRecovery = z.object({
+  /** From 1. It counts on while the alarm stays, or comes back soon. */
+  attempt: Count,
+  /** etcd's, when the attempt began. */
+  revision: Count.optional(),
+  compacted: z.boolean().optional(),
+  /** The IDs of the members that are defragmented. */
+  members: z.array(z.string()),
+  /** In a row, with the message of the last one. */
+  failures: Count.optional(),
+  message: z.string().optional(),
+  /** Of the last step. */
+  at: Time,
+  /** The alarm has gone. */
+  disarmed: z.boolean().optional(),
+});
+export type SpaceRecovery = z.infer<typeof SpaceRecovery>;
+
 /** How far a rollout under a policy has come. */
 export const Progress = z.object({
   /** The last one that selected the control plane. */

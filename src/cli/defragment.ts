@@ -75,6 +75,7 @@ export async function defragmentCommand(name: string, options: Options): Promise
 
 function lineOf(plane: ControlPlane, { members, message }: Defragmented, summary: Summary): string | undefined {
   const task = taskOf({ plane, now: Date.now() });
+  if (task && task.request === undefined) return `First: ${task.summary}`;
   if (task)
     return task.phase === 'done'
       ? undefined

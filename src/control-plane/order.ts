@@ -19,6 +19,7 @@ import { awaitTask, taskOf } from './model/task.js';
 import { invalidSpec } from './model/validity.js';
 import { adoption } from './operations/adoption.js';
 import { defragmentation } from './operations/defragmentation/defragmentation.js';
+import { spaceRecovery } from './operations/defragmentation/space-recovery.js';
 import { deletion } from './operations/deletion.js';
 import { awaitCluster, awaitInfrastructure, initialize } from './operations/initialize.js';
 import { removeOrphan, unaccounted } from './operations/orphans.js';
@@ -47,6 +48,8 @@ export const ORDER: (Rule | Operation)[] = [
   // What has begun to leave goes first.
   { next: continueRemoval },
   { next: removeOrphan },
+  // No drain, join or repair ends while etcd is full.
+  spaceRecovery,
   defragmentation,
 
   ...[

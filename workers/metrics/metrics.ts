@@ -1,4 +1,5 @@
 import { Gauge, Histogram, Registry } from 'prom-client';
+import type { DatabaseSize } from '../../src/api/etcd.js';
 import type { Machine } from '../../src/api/machine.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { type Group, machinesBy, type Summary, summaryOf } from '../../src/control-plane/explain/summary.js';
@@ -30,6 +31,11 @@ interface Subject {
 }
 
 type Sample = [value: number | undefined, labels?: Record<string, string>];
+
+function ofMembers(field: keyof DatabaseSize): (subject: Subject) => Sample[] {
+  return ({ fleet, group }) =>
+    (fleet.databaseSizes?.(group) ?? []).map(([node, size]) => [size[field], { member: node }]);
+}
 
 const OF_EACH: { name: string; help: string; labels?: string[]; read(subject: Subject): Sample[] }[] = [
   {
@@ -76,6 +82,24 @@ const OF_EACH: { name: string; help: string; labels?: string[]; read(subject: Su
     help: '1 while an etcd member has this alarm',
     labels: ['alarm'],
     read: ({ group }) => alarmsOf(group).map((alarm) => [1, { alarm }]),
+  },
+  {
+    name: 'quorate_etcd_db_size_bytes',
+    help: "The size of an etcd member's database, which its quota limits",
+    labels: ['member'],
+    read: ofMembers('dbSize'),
+  },
+  {
+    name: 'quorate_etcd_db_size_in_use_bytes',
+    help: 'How much of that a defragmentation would leave',
+    labels: ['member'],
+    read: ofMembers('dbSizeInUse'),
+  },
+  {
+    name: 'quorate_etcd_db_quota_bytes',
+    help: 'The size at which an etcd member raises NOSPACE',
+    labels: ['member'],
+    read: ofMembers('dbSizeQuota'),
   },
   {
     name: 'quorate_time_without_progress_seconds',

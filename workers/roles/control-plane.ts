@@ -25,9 +25,10 @@ import { ServedPlanes } from '../watcher/served-planes.js';
 const CLUSTER_SECRETS = { labels: { [Label.clusterName]: true } } as const;
 
 export function controlPlaneRole(settings: Settings): Role {
+  const served = new WeakMap<Watching, ServedPlanes>();
   return {
     activities: (ports) => controlPlaneActivities(ports, settings),
-    watch: (watching) => watch(watching, settings),
+    watch: (watching) => void served.set(watching, watch(watching, settings)),
     indexed: true,
     fleets: (watching) =>
       DISTROS.map((distro) => ({
@@ -41,6 +42,7 @@ export function controlPlaneRole(settings: Settings): Role {
           clusters: watching.informer(Clusters),
           secrets: watching.informer(Secrets, CLUSTER_SECRETS),
         }),
+        databaseSizes: (plane) => served.get(watching)?.get(plane)?.workload?.sizes.all() ?? [],
         policies: policiesIn(watching),
         fieldManager: distro.fieldManager,
       })),
@@ -51,7 +53,7 @@ function policiesIn(watching: Watching): Informer<RolloutPolicy> {
   return watching.informer(RolloutPolicies, { namespace: undefined }, 'optional');
 }
 
-function watch(watching: Watching, settings: Settings): void {
+function watch(watching: Watching, settings: Settings): ServedPlanes {
   const clusters = watching.informer(Clusters);
   const secrets = watching.informer(Secrets, CLUSTER_SECRETS);
   const machines = watching.informer(Machines);
@@ -120,4 +122,5 @@ function watch(watching: Watching, settings: Settings): void {
     if (/-(c?ca|etcd|proxy|sa|apiserver-etcd-client|kubeconfig)$/.test(name))
       wakeCluster(object, labels?.[Label.clusterName], initial);
   });
+  return served;
 }

@@ -1,5 +1,6 @@
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import type { Secret } from '../../src/api/core.js';
+import type { DatabaseSize } from '../../src/api/etcd.js';
 import type { Machine } from '../../src/api/machine.js';
 import type { RolloutPolicy } from '../../src/api/rollout-policy.js';
 import type { Informer } from '../../src/clients/kube/informer.js';
@@ -16,6 +17,8 @@ export interface Fleet {
   secrets?: Pick<Informer<Secret>, 'get'>;
   /** Of the certificates that no watch shows, as last read. */
   polledExpiries?(group: Group, machines: Machine[]): { certificate: string; object: string; notAfter: number }[];
+  /** Of its etcd members, as last probed. Only the replica that watches its cluster has them. */
+  databaseSizes?(group: Group): [node: string, size: DatabaseSize][];
   policies?: Pick<Informer<RolloutPolicy>, 'all'>;
   /** The one that writes its status. */
   fieldManager?: string;

@@ -11,6 +11,7 @@ import type { Distro, Settings } from '../../src/control-plane/model/model.js';
 import { isPlannedOnCaches } from '../../src/control-plane/read/watched.js';
 import type { Priority, Watching } from '../role.js';
 import { Backlog } from './backlog.js';
+import { DatabaseSizes } from './database-sizes.js';
 import { ProbeQueue } from './probe-queue.js';
 import { StatusReconciler, type Surroundings } from './status-reconciler.js';
 import { type Finding, watchWorkload } from './workload.js';
@@ -32,7 +33,7 @@ export interface Served {
   skippedAt: number;
   leaving?: NodeJS.Timeout;
   /** The Cluster whose workload cluster is being watched, and how to stop that. */
-  workload?: { clusterUid?: string; stop: AbortController; firstProbe: Promise<void> };
+  workload?: { clusterUid?: string; stop: AbortController; firstProbe: Promise<void>; sizes: DatabaseSizes };
 }
 
 interface Caches {
@@ -213,8 +214,9 @@ export class ServedPlanes {
     const stop = new AbortController();
     const until = { ...watching, signal: AbortSignal.any([watching.signal, stop.signal]) };
     const onFinding = (finding: Finding): void => this.onFinding(entry, finding);
-    const firstProbe = watchWorkload(until, entry.distro, cluster, caches.secrets, onFinding, this.probes);
-    entry.workload = { clusterUid: cluster.metadata.uid, stop, firstProbe };
+    const sizes = new DatabaseSizes();
+    const firstProbe = watchWorkload(until, entry.distro, cluster, caches.secrets, onFinding, this.probes, sizes);
+    entry.workload = { clusterUid: cluster.metadata.uid, stop, firstProbe, sizes };
   }
 
   private onFinding(entry: Served, finding: Finding): void {

@@ -12,6 +12,7 @@ import { CONTROL_PLANE_NODES, etcdNodes, readEtcd, STATIC_PODS } from '../../src
 import { Kept, Relevant } from '../../src/control-plane/read/watched.js';
 import { isTrue } from '../../src/objects/conditions.js';
 import type { Watching } from '../role.js';
+import type { DatabaseSizes } from './database-sizes.js';
 import { NO_ANSWER, type Problem, probe } from './probe.js';
 import type { ProbeQueue } from './probe-queue.js';
 
@@ -29,6 +30,7 @@ export function watchWorkload(
   secrets: Pick<Informer<Secret>, 'get'>,
   onChange: (finding: Finding) => void,
   probes: ProbeQueue,
+  sizes: DatabaseSizes,
 ): Promise<void> {
   const ref = refOf(cluster);
   const cached = (name: string): Secret | undefined => secrets.get({ namespace: ref.namespace, name });
@@ -63,16 +65,23 @@ export function watchWorkload(
     const memberIds = await pulse.check(hosts, (node) => workload.etcd(node, undefined, 'again'));
     const isNews = wasWell && pulse.lostFollower;
     wasWell = memberIds !== undefined;
-    if (memberIds) return memberIds.join();
+    if (memberIds) {
+      await sizes.refresh(hosts, (node) => workload.etcd(node, distro.etcdMetricsPorts), pulse.leaderSize);
+      return [...memberIds, ...sizes.crossings()].join();
+    }
     // Finding the cause takes seconds, and the workflow does that for itself.
     if (isNews) return { problem: 'the leader has lost a follower' };
 
     const { leaderId, members } = await readEtcd({ sleep }, distro, workload, pods.all());
-    // Who leads changes nothing in status, and a removal checks for itself.
-    const sorted = members.toSorted((a, b) => (a.id < b.id ? -1 : 1));
+    for (const member of members) sizes.note(distro.nodeOfMember(member.name ?? ''), member);
+    sizes.keepOnly(hosts);
+    // Who leads changes nothing in status, and a removal checks for itself. Sizes change all the time.
+    const sorted = members
+      .map(({ dbSize: _, dbSizeInUse: __, dbSizeQuota: ___, ...member }) => member)
+      .sort((a, b) => (a.id < b.id ? -1 : 1));
     const well = leaderId && members.every(({ health, alarms }) => health === 'healthy' && !alarms?.length);
     if (!well) return { problem: JSON.stringify(sorted) };
-    return sorted.map(({ id, isLearner }) => (isLearner ? `learner ${id}` : id)).join();
+    return [...sorted.map(({ id, isLearner }) => (isLearner ? `learner ${id}` : id)), ...sizes.crossings()].join();
   }
 
   let isFirst = true;

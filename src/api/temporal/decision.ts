@@ -34,6 +34,7 @@ export const HOUSEKEEPING = [
   'deleteNode',
   'moveLeader',
   'endTask',
+  'disarmNoSpace',
   'leaveLoadBalancer',
   'annotateMachines',
   'annotateNodes',

@@ -5,7 +5,15 @@ export const STANDING = 'standing';
 
 /** An operation, and the part of the workflow that carries it out. */
 export type Saga =
-  'initialize' | 'scaleUp' | 'scaleDown' | 'rollout' | 'remediation' | 'adoption' | 'deletion' | 'defragmentation';
+  | 'initialize'
+  | 'scaleUp'
+  | 'scaleDown'
+  | 'rollout'
+  | 'remediation'
+  | 'adoption'
+  | 'deletion'
+  | 'defragmentation'
+  | 'spaceRecovery';
 
 /** `Waiting` resolves without a person, and `Blocked` needs one. */
 export type State = 'Settled' | 'Working' | 'Waiting' | 'Blocked' | 'Paused';

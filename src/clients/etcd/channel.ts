@@ -23,6 +23,8 @@ export interface Reply {
   /** With the trailers. */
   headers: IncomingHttpHeaders;
   body: Buffer;
+  /** The same for all answers on one connection, which come from one run of the member's process. */
+  connection: object;
 }
 
 interface Connection {
@@ -136,7 +138,8 @@ function send(
     });
     stream.on('error', reject);
     stream.on('close', () => {
-      if (stream.rstCode === 0 && answered[':status']) resolve({ headers: answered, body: Buffer.concat(chunks) });
+      if (stream.rstCode === 0 && answered[':status'])
+        resolve({ headers: answered, body: Buffer.concat(chunks), connection: session });
       else reject(new Error('the connection closed before the answer was complete'));
     });
     if (body) stream.end(body);

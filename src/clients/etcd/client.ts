@@ -1,4 +1,4 @@
-import type { Member } from '../../api/etcd.js';
+import type { DatabaseSize, Member } from '../../api/etcd.js';
 
 export type ListedMember = Required<Pick<Member, 'id' | 'name' | 'peerURLs' | 'isLearner'>>;
 
@@ -21,12 +21,23 @@ export interface Traffic {
   received: Record<string, number>;
   /** etcd 3.4 and 3.5 do so after 5 s. */
   dropsSilentPeers: boolean;
+  size?: DatabaseSize;
+}
+
+/** Upstream's in-memory provider says only who leads. */
+export interface Status {
+  memberId?: string;
+  leaderId: string | null;
+  revision?: number;
+  /** With the quota from etcd 3.6 on, unless that is the default. */
+  size?: DatabaseSize;
 }
 
 /** One etcd member, as Quorate talks to it. Every call has a deadline. */
 export interface EtcdClient {
-  /** Upstream's in-memory provider does not say which member it is. */
-  status(): Promise<{ memberId?: string; leaderId: string | null }>;
+  status(): Promise<Status>;
+  /** In bytes, from its metrics. Undefined where it has no quota. */
+  quota(): Promise<number | undefined>;
   /** A linearizable read, which succeeds only with a quorum behind it. */
   read(): Promise<void>;
   members(): Promise<ListedMember[]>;
@@ -43,6 +54,10 @@ export interface EtcdClient {
   removeMember(memberId: string): Promise<void>;
   /** The member serves nothing meanwhile, and goes on when its caller gives up. */
   defragment(timeoutMs: number, signal?: AbortSignal): Promise<void>;
+  /** Has every member drop the history before this revision, and waits until this one has. It may be gone already. */
+  compact(revision: number, timeoutMs: number, signal?: AbortSignal): Promise<void>;
+  /** The member may have been removed. No call disarms any other alarm. */
+  disarmNoSpace(memberId: string): Promise<void>;
 }
 
 /** etcd answered, with a gRPC error. Any other error means that the member was unreachable. */

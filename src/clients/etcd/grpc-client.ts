@@ -1,8 +1,9 @@
 import { unescape as percentDecode } from 'node:querystring';
 import protobuf from 'protobufjs';
+import type { DatabaseSize } from '../../api/etcd.js';
 import { TooLarge } from '../kube/limits.js';
 import type { Channel } from './channel.js';
-import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, type Traffic } from './client.js';
+import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, type Status, type Traffic } from './client.js';
 import { DEADLINE_MS, type Deadline } from './deadline.js';
 import { stillSilent } from './followers.js';
 import { metricsOnChannel } from './metrics.js';
@@ -19,9 +20,19 @@ const { root: messages } = protobuf.parse(`
   message Target { uint64 id = 1; }
   message Count { string key = 1; bool countOnly = 9; }
   message Status {
-    message Header { uint64 memberId = 2; }
+    message Header { uint64 memberId = 2; int64 revision = 3; }
     Header header = 1;
+    int64 dbSize = 3;
     uint64 leader = 4;
+    int64 dbSizeInUse = 9;
+    int64 dbSizeQuota = 12;
+  }
+  message Compaction { int64 revision = 1; bool physical = 2; }
+  message AlarmChange {
+    enum Action { GET = 0; DEACTIVATE = 2; }
+    Action action = 1;
+    uint64 id = 2;
+    Alarms.Kind alarm = 3;
   }
   message Members {
     message Member { uint64 id = 1; string name = 2; repeated string peerURLs = 3; bool isLearner = 5; }
@@ -33,6 +44,10 @@ const { root: messages } = protobuf.parse(`
     repeated Alarm alarms = 2;
   }
 `);
+
+interface StatusAnswer extends Record<keyof DatabaseSize | 'leader', string> {
+  header: { memberId: string; revision: string } | null;
+}
 
 interface Method {
   path: string;
@@ -51,22 +66,48 @@ const METHODS = {
   moveLeader: { path: 'Maintenance/MoveLeader', takes: 'Target', needsLeader: true, changes: true },
   removeMember: { path: 'Cluster/MemberRemove', takes: 'Target', needsLeader: true, changes: true },
   defragment: { path: 'Maintenance/Defragment', changes: true },
+  compact: { path: 'KV/Compact', takes: 'Compaction', needsLeader: true, changes: true },
+  disarm: { path: 'Maintenance/Alarm', takes: 'AlarmChange', needsLeader: true, changes: true },
 } satisfies Record<string, Method>;
 
 const SERVER_ID = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m;
 const DROPS_SILENT_PEERS = /^etcd_server_version\{server_version="3\.[45]\./m;
 const ACTIVE_PEER = /^etcd_network_active_peers\{Local="[0-9a-f]+",Remote="([0-9a-f]+)"\} (\S+)$/gm;
 
+const QUOTA = 'etcd_server_quota_backend_bytes';
+
+/** By connection. A quota changes only with a restart, and reading metrics costs more than all other calls together. */
+const quotas = new WeakMap<object, number | undefined>();
+
 /** etcd's gRPC API, called directly: these are a few unary calls, and grpc-js cannot run over a given stream. */
 export class GrpcEtcdClient implements EtcdClient {
+  /** That of the last answer. */
+  private connection?: object;
+  private lastScrape?: Promise<string>;
+
   constructor(
     private readonly channel: () => Promise<Channel>,
     private readonly metrics = async (): Promise<string> => metricsOnChannel(await channel()),
   ) {}
 
-  async status(): ReturnType<EtcdClient['status']> {
-    const { header, leader } = await this.call<{ header: { memberId: string } | null; leader: string }>(METHODS.status);
-    return { memberId: header?.memberId, leaderId: leader === '0' ? null : leader };
+  async status(): Promise<Status> {
+    const { header, leader, dbSize, dbSizeInUse, dbSizeQuota } = await this.call<StatusAnswer>(METHODS.status);
+    return {
+      memberId: header?.memberId,
+      leaderId: leader === '0' ? null : leader,
+      revision: positive(header?.revision),
+      size: sizeOf(dbSize, dbSizeInUse, dbSizeQuota),
+    };
+  }
+
+  async quota(): Promise<number | undefined> {
+    const { connection } = this;
+    if (connection && quotas.has(connection)) return quotas.get(connection);
+    const [metrics, members] = await Promise.all([this.lastScrape ?? this.metrics(), this.members()]);
+    checkSource(metrics, members);
+    const quota = positive(gauge(QUOTA, metrics));
+    if (connection) quotas.set(connection, quota);
+    return quota;
   }
 
   async read(): Promise<void> {
@@ -87,11 +128,10 @@ export class GrpcEtcdClient implements EtcdClient {
   }
 
   async peers(silent: string[] = []): Promise<Record<string, boolean>> {
-    const [metrics, members] = await Promise.all([this.metrics(), this.members()]);
+    this.lastScrape = this.metrics();
+    const [metrics, members] = await Promise.all([this.lastScrape, this.members()]);
+    checkSource(metrics, members);
     const self = SERVER_ID.exec(metrics)?.[1];
-    // On a port without TLS another etcd may answer, and all of these members would seem disconnected.
-    if (self && !members.some(({ id }) => id === decimal(self)))
-      throw new Error("the metrics are not a listed member's");
     // The gauge appears with the first connection, so a peer that was already dead when this member started has none.
     const peers = Object.fromEntries(
       members.flatMap(({ id }) => (self && id !== decimal(self) ? [[id, false as boolean]] : [])),
@@ -115,6 +155,11 @@ export class GrpcEtcdClient implements EtcdClient {
       leads: metrics.includes('\netcd_server_is_leader 1\n'),
       received: Object.fromEntries(peers.map((id) => [id, bytesFrom(id, metrics)])),
       dropsSilentPeers: DROPS_SILENT_PEERS.test(metrics),
+      size: sizeOf(
+        gauge('etcd_mvcc_db_total_size_in_bytes', metrics),
+        gauge('etcd_mvcc_db_total_size_in_use_in_bytes', metrics),
+        gauge(QUOTA, metrics),
+      ),
     };
   }
 
@@ -132,6 +177,19 @@ export class GrpcEtcdClient implements EtcdClient {
     await this.call(METHODS.defragment, {}, { deadlineMs: timeoutMs, signal });
   }
 
+  async compact(revision: number, timeoutMs: number, signal?: AbortSignal): Promise<void> {
+    // etcd refuses a second compaction at one revision only once this member has finished the first.
+    await this.call(METHODS.compact, { revision, physical: true }, { deadlineMs: timeoutMs, signal }).catch(
+      (error: unknown) => {
+        if (!(error instanceof EtcdError && error.message.includes('has been compacted'))) throw error;
+      },
+    );
+  }
+
+  async disarmNoSpace(memberId: string): Promise<void> {
+    await this.call(METHODS.disarm, { action: 'DEACTIVATE', ...target(memberId), alarm: 'NOSPACE' });
+  }
+
   private async call<T>(method: Method, fields: object = {}, deadline: Partial<Deadline> = {}): Promise<T> {
     const { path, takes = 'Nothing', gives = 'Nothing', needsLeader, changes } = method;
     const [input, output] = [messages.lookupType(takes), messages.lookupType(gives)];
@@ -139,7 +197,7 @@ export class GrpcEtcdClient implements EtcdClient {
     const request = Buffer.concat([Buffer.alloc(PREFIX_BYTES), message]);
     request.writeUInt32BE(message.length, 1);
 
-    const { headers, body } = await (await this.channel()).exchange({
+    const { headers, body, connection } = await (await this.channel()).exchange({
       headers: {
         ':method': 'POST',
         ':path': `/etcdserverpb.${path}`,
@@ -153,6 +211,7 @@ export class GrpcEtcdClient implements EtcdClient {
       repeatable: !changes,
       ...deadline,
     });
+    this.connection = connection;
 
     const code = headers['grpc-status'];
     if (code === undefined) throw new Error(`the answer to ${path} has no gRPC status (HTTP ${headers[':status']})`);
@@ -172,11 +231,31 @@ function target(id: string): { id: string } {
   return { id };
 }
 
+/** On a port without TLS another etcd may answer, and all of these members would seem disconnected. */
+function checkSource(metrics: string, members: ListedMember[]): void {
+  const self = SERVER_ID.exec(metrics)?.[1];
+  if (self && !members.some(({ id }) => id === decimal(self))) throw new Error("the metrics are not a listed member's");
+}
+
 function bytesFrom(memberId: string, metrics: string): number {
-  const series = `
-etcd_network_peer_received_bytes_total{From="${BigInt(memberId).toString(16)}"} `;
-  const at = metrics.indexOf(series);
-  return at < 0 ? 0 : Number.parseFloat(metrics.slice(at + series.length, at + series.length + 32));
+  return gauge(`etcd_network_peer_received_bytes_total{From="${BigInt(memberId).toString(16)}"}`, metrics);
+}
+
+/** 0 for a series that is not there. */
+function gauge(series: string, metrics: string): number {
+  const start = `\n${series} `;
+  const at = metrics.indexOf(start);
+  return at < 0 ? 0 : Number.parseFloat(metrics.slice(at + start.length, at + start.length + 32));
+}
+
+function sizeOf(...[file, inUse, quota]: (string | number)[]): DatabaseSize | undefined {
+  const dbSize = positive(file);
+  return dbSize ? { dbSize, dbSizeInUse: positive(inUse), dbSizeQuota: positive(quota) } : undefined;
+}
+
+/** A field that a release lacks reads as 0, and a quota that is turned off is negative. */
+function positive(value: string | number | undefined): number | undefined {
+  return Number.isSafeInteger(Number(value)) && Number(value) > 0 ? Number(value) : undefined;
 }
 
 function decimal(hex: string): string {

@@ -1,7 +1,7 @@
 import { causeOf } from '../../api/cause.js';
-import type { EtcdReport, Member } from '../../api/etcd.js';
+import type { DatabaseSize, EtcdReport, Member } from '../../api/etcd.js';
 import { KubeError } from '../kube/kube.js';
-import { type Alarm, type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue } from './client.js';
+import { type Alarm, type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue, type Status } from './client.js';
 
 /** An election takes one to two seconds, and a split vote doubles that. */
 const ELECTION = { retries: 8, pauseMs: 500 };
@@ -20,12 +20,10 @@ export interface ProbeOptions {
 }
 
 /** What one member said. `unproven` serves no linearizable reads at all, as upstream's in-memory etcd does not. */
-interface Answer {
+interface Answer extends Partial<Status> {
   node: string;
   client: EtcdClient;
   outcome: 'healthy' | 'unproven' | 'learner' | 'unhealthy' | 'unknown';
-  memberId?: string;
-  leaderId?: string | null;
   members?: ListedMember[];
   error?: unknown;
 }
@@ -61,9 +59,10 @@ export async function probeEtcd(
     );
   const silent = listed.filter((member) => healthOfListed(member) === 'unknown').map(({ id }) => id);
   const inDoubt = !peersOnDoubt || listed.some((member) => healthOfListed(member) !== 'healthy');
-  const [alarms, peerReports] = await Promise.all([
+  const [alarms, peerReports, sizes] = await Promise.all([
     leaderId ? alarmsOf(responders, clock) : undefined,
     Promise.all(inDoubt ? reporters.map((reporter) => peersOf(reporter, silent)) : []),
+    sizesOf(answers),
   ]);
 
   const members = listed.map((member): Member => {
@@ -74,9 +73,25 @@ export async function probeEtcd(
       ...(alarms && { alarms: alarmsOn(member, listed, alarms) }),
       health: healthOfListed(member),
       ...(connected !== undefined && conflicting === undefined && { connected }),
+      ...sizes.get(member.id),
     };
   });
-  return { leaderId, members };
+  const revision = Math.max(0, ...responders.map((responder) => responder.revision ?? 0));
+  return { leaderId, ...(revision > 0 && { revision }), members };
+}
+
+/** By member ID. A member that has failed its read is asked nothing more, since that may take another deadline. */
+async function sizesOf(answers: Answer[]): Promise<Map<string | undefined, DatabaseSize | undefined>> {
+  const sizes = answers.map(
+    async ({ client, memberId, outcome, size }) =>
+      [memberId, outcome === 'healthy' ? await withQuota(size, client) : size] as const,
+  );
+  return new Map(await Promise.all(sizes));
+}
+
+/** Completes the size that a member's status has just given. */
+export async function withQuota(size: Status['size'], client: EtcdClient): Promise<Status['size']> {
+  return !size || size.dbSizeQuota ? size : { ...size, dbSizeQuota: await client.quota().catch(() => undefined) };
 }
 
 /**
@@ -135,7 +150,7 @@ async function askRetrying(node: string, client: EtcdClient, clock: Clock): Prom
 }
 
 async function ask(node: string, client: EtcdClient): Promise<Answer> {
-  let status: Awaited<ReturnType<EtcdClient['status']>> | undefined;
+  let status: Status | undefined;
   let awaitsRead = false;
   try {
     status = await client.status();

@@ -1,3 +1,4 @@
+import type { DatabaseSize } from '../../api/etcd.js';
 import { type EtcdClient, EtcdError, GrpcCode, type ListedMember, Overdue } from './client.js';
 import { Followers } from './followers.js';
 
@@ -8,6 +9,8 @@ const WITHOUT_METRICS = 60;
 export class Pulse {
   /** At the last check the leader answered, and had not heard from some follower. An election does not set it. */
   lostFollower = false;
+  /** What the leader's metrics said at the last check, if they were read. */
+  leaderSize?: { node: string; size: DatabaseSize };
   /** The Node of the member that led at the last check. */
   private leader?: { node: string; followers: Followers };
   private metricsIn: number;
@@ -24,6 +27,7 @@ export class Pulse {
   /** Answers as `quickHealthCheck` does. */
   async check(nodes: string[], dial: (node: string) => EtcdClient): Promise<string[] | undefined> {
     this.lostFollower = false;
+    this.leaderSize = undefined;
     if (this.metricsIn > 0) {
       this.metricsIn--;
       return quickHealthCheck(nodes.map(dial));
@@ -51,7 +55,8 @@ export class Pulse {
     const client = dial(node);
     // Listing alarms goes through Raft, and so shows a quorum.
     const [alarms, members, traffic] = await Promise.all([client.alarms(), client.members(), client.traffic()]);
-    const { memberId, leads } = traffic;
+    const { memberId, leads, size } = traffic;
+    this.leaderSize = size && { node, size };
     this.leader = known ?? { node, followers: new Followers() };
     const heard = leads ? await this.leader.followers.heard(traffic, client) : [];
     this.lostFollower = leads && !members.every(({ id }) => id === memberId || heard.includes(id));

@@ -1,5 +1,5 @@
 import type { Node } from '../../api/core.js';
-import type { Member } from '../../api/etcd.js';
+import type { DatabaseSize, Member } from '../../api/etcd.js';
 import type { Condition } from '../../api/meta.js';
 import type { Standing } from '../../api/temporal/standing.js';
 import { listed } from '../../api/text.js';
@@ -17,7 +17,7 @@ import { adviceOf } from './advice.js';
 import { standingOf } from './standing.js';
 
 /** A Machine, its Node and its etcd member. One of the three may stand alone. */
-export interface Row {
+export interface Row extends DatabaseSize {
   machine?: string;
   version?: string;
   node?: string;
@@ -98,7 +98,14 @@ function ofMember({ etcd }: ControlPlaneState, member: Member | undefined): Row 
   const role = member.isLearner ? 'learner' : etcd?.known && etcd.value.leaderId === member.id ? 'leader' : 'voter';
   const connectivity = member.connected === undefined ? 'unreachable' : member.connected ? 'connected' : 'disconnected';
   const health = member.health === 'unknown' ? connectivity : member.health;
-  return { member: labelOf(member), memberState: [role, health, ...(member.alarms ?? [])].join(', ') };
+  const { dbSize, dbSizeInUse, dbSizeQuota, alarms = [] } = member;
+  return {
+    member: labelOf(member),
+    memberState: [role, health, ...alarms].join(', '),
+    dbSize,
+    dbSizeInUse,
+    dbSizeQuota,
+  };
 }
 
 type Note = string | false | undefined;

@@ -1,4 +1,5 @@
 import { listed, markdown, plain, table } from '../../api/text.js';
+import { sizeSentence } from '../model/database-size.js';
 import { toleranceSentence } from '../model/tolerance.js';
 import type { Explanation, Row } from './explanation.js';
 import { holdSentence, pacingSentence } from './pacing.js';
@@ -41,12 +42,22 @@ function cellsOf({ machine, version, node, nodeState, member, memberState, note 
   ];
 }
 
+/** Only the terminal has these. An idle workflow's details would show them for days after they were true. */
+function sizesOf({ rows }: Explanation): [string, string][] {
+  const sizes = rows.flatMap((row) => {
+    const size = sizeSentence(row);
+    return size ? `${row.machine ?? row.member}: ${size}` : [];
+  });
+  return sizes.map((text, at) => [at === 0 ? 'etcd size' : '', text]);
+}
+
 export function asText(explanation: Explanation, age?: string): string[] {
   const { kind, namespace, name, version, rows } = explanation;
+  const answers = [...answersOf(explanation, age && `, ${age} ago`), ...sizesOf(explanation)];
   return [
     plain(`${kind} ${namespace}/${name}, ${version}`),
     '',
-    ...table(answersOf(explanation, age && `, ${age} ago`).map(([label, text]) => [label && `${label}:`, text])),
+    ...table(answers.map(([label, text]) => [label && `${label}:`, text])),
     '',
     ...(rows.length > 0 ? table([HEADINGS, ...rows.map(cellsOf)]) : ['No Machines.']),
   ];

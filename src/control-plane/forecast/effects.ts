@@ -27,6 +27,10 @@ export function afterObservation(snapshot: Snapshot, { state: s, status, annotat
 }
 
 function afterTask(snapshot: Snapshot, s: ControlPlaneState, { name, effects = [] }: Housekeeping): Snapshot {
+  if (name === 'disarmNoSpace')
+    return inEtcd(afterEffects(snapshot, s, effects), ({ members }) => ({
+      members: members.map((member) => ({ ...member, alarms: [] })),
+    }));
   if (name !== 'createCertificates') return afterEffects(snapshot, s, effects);
   const secrets = secretsToCreate(s).map(
     ({ purpose }): Secret => ({

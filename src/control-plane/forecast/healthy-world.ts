@@ -5,6 +5,7 @@ import type { Member } from '../../api/etcd.js';
 import { Machines } from '../../api/machine.js';
 import { Annotation, HookPrefix, Label } from '../../api/names.js';
 import { isDeleting } from '../../api/objects.js';
+import type { LongTask } from '../../api/records.js';
 import { isA } from '../../api/resource.js';
 import type { Snapshot } from '../../api/snapshot.js';
 import { timestamp } from '../../objects/conditions.js';
@@ -40,8 +41,18 @@ const finishTask: Event = (snapshot, s) => {
   const busy = s.replicas.find(({ name }) => name === task.machine);
   if (busy && busy.member?.health !== 'healthy' && s.etcd?.known) return joined(snapshot, s, busy);
   const done = JSON.stringify({ ...task, phase: 'done', doneAt: task.at });
-  return task.doneAt === task.at ? undefined : inManagement(snapshot, [annotate(s.plane, { [Annotation.task]: done })]);
+  if (task.doneAt === task.at) return undefined;
+  const after = inEtcd(snapshot, ({ members }) => ({ members: members.map((member) => afterWork(member, task)) }));
+  return inManagement(after, [annotate(s.plane, { [Annotation.task]: done })]);
 };
+
+/** Nothing shows beforehand how much a compaction will free, so it is taken to be enough. */
+function afterWork(member: Member, { saga, memberId }: LongTask): Member {
+  const { id, dbSize, dbSizeInUse = dbSize } = member;
+  if (id === memberId) return { ...member, dbSize: dbSizeInUse };
+  const isCompacted = saga === 'spaceRecovery' && !memberId && dbSizeInUse;
+  return isCompacted ? { ...member, dbSizeInUse: Math.ceil(dbSizeInUse / 2) } : member;
+}
 
 const provision: Event = (snapshot, s) => {
   if (!s.cluster?.spec.infrastructureRef || s.holdsData || !awaitInfrastructure(s)) return undefined;

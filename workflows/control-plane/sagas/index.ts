@@ -8,6 +8,7 @@ import { remediation } from './remediation.js';
 import { rollout } from './rollout.js';
 import { scaleDown } from './scale-down.js';
 import { scaleUp } from './scale-up.js';
+import { spaceRecovery } from './space-recovery.js';
 
 export const SAGAS: Record<Saga, SagaDefinition> = {
   initialize,
@@ -18,4 +19,5 @@ export const SAGAS: Record<Saga, SagaDefinition> = {
   adoption,
   deletion,
   defragmentation,
+  spaceRecovery,
 };

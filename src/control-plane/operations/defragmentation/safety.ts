@@ -4,12 +4,8 @@ import type { Member } from '../../../api/etcd.js';
 import { progressOf } from '../../../rollout-policy/turn.js';
 import { unhealthyReason } from '../../model/health.js';
 import type { ControlPlaneState } from '../../model/model.js';
+import { hasNoSpace, hasOtherAlarm, silentVoter } from '../../model/no-space.js';
 import { labelOf } from '../../model/quorum.js';
-
-/** Such an etcd takes no writes anyway, so it may be paused. */
-export function hasNoSpace({ etcd }: ControlPlaneState): boolean {
-  return etcd?.known === true && etcd.value.members.some(({ alarms }) => alarms?.includes('NOSPACE'));
-}
 
 /** Why waiting would not help. */
 export function refusal(s: ControlPlaneState): string | undefined {
@@ -18,16 +14,19 @@ export function refusal(s: ControlPlaneState): string | undefined {
   return 'With fewer than 3 replicas the API would be down meanwhile. Scale up first, or run etcdctl defrag when an outage is acceptable.';
 }
 
-/** Why no member may be defragmented now. */
+/** Why no member may be defragmented now, whatever calls for it. */
 export function obstacle(s: ControlPlaneState): string | undefined {
   if (!s.etcd?.known) return 'etcd is unreachable';
+  // No drain, join or repair can end before a full etcd has room again.
+  if (hasNoSpace(s) && !hasOtherAlarm(s)) {
+    const silent = silentVoter(s);
+    return silent && `the etcd member of ${silent.name} does not answer`;
+  }
   if (s.joining[0]) return `${s.joining[0].name} is joining`;
   if (s.unmatchedMembers[0]) return `etcd member ${labelOf(s.unmatchedMembers[0].member)} has no Machine`;
   const voters = s.replicas.filter(({ member }) => member);
   const weak = voters.find(({ member, node }) => !node || !member || !isHealthyVoter(member));
   if (weak) return `the etcd member of ${weak.name} is not a healthy voter`;
-  // No drain, join or repair can end before a full etcd has room again.
-  if (hasNoSpace(s)) return undefined;
   // It would start the soak again, and use up the progress deadline.
   if (['rolling', 'proving'].includes(progressOf(s.plane)?.phase ?? '')) return 'a policy is rolling out a change';
   if (s.active.length < s.replicas.length) return 'a Machine is leaving';
@@ -38,5 +37,5 @@ export function obstacle(s: ControlPlaneState): string | undefined {
 }
 
 function isHealthyVoter({ health, connected, isLearner, alarms = [] }: Member): boolean {
-  return health === 'healthy' && connected !== false && !isLearner && alarms.every((alarm) => alarm === 'NOSPACE');
+  return health === 'healthy' && connected !== false && !isLearner && alarms.length === 0;
 }

@@ -1,0 +1,42 @@
+// What the size of a member's database calls for. The planner and the watcher's probe both go by this.
+
+import type { DatabaseSize } from '../../api/etcd.js';
+
+const MEBIBYTE = 2 ** 20;
+
+/** Of the quota: where the warning begins, and below which NOSPACE may be disarmed. */
+export const PERCENT = { nearlyFull: 80, disarm: 90 };
+
+/** OpenShift's thresholds. A smaller database is not worth a pause, unless its quota is small too. */
+const FRAGMENTED = { leastBytes: 100 * MEBIBYTE, unused: 0.45 };
+/** Of the quota. In a database that is nearly full, less is worth having back. */
+const WORTH_FREEING = 0.2;
+
+export function isNearlyFull({ dbSize = 0, dbSizeQuota = Infinity }: DatabaseSize): boolean {
+  return dbSize >= (dbSizeQuota * PERCENT.nearlyFull) / 100;
+}
+
+/** A defragmentation would pay. */
+export function isFragmented(size: DatabaseSize): boolean {
+  const { dbSize = 0, dbSizeInUse = dbSize, dbSizeQuota = Infinity } = size;
+  const unused = dbSize - dbSizeInUse;
+  if (isNearlyFull(size) && unused >= dbSizeQuota * WORTH_FREEING) return true;
+  return dbSize >= Math.min(FRAGMENTED.leastBytes, dbSizeQuota / 2) && unused >= dbSize * FRAGMENTED.unused;
+}
+
+/** False where the size or the quota is unknown. */
+export function hasRoom({ dbSize = Infinity, dbSizeQuota = 0 }: DatabaseSize): boolean {
+  return dbSize < (dbSizeQuota * PERCENT.disarm) / 100;
+}
+
+/** Such as "31.0 MiB of 40.0 MiB (77%), 12.2 MiB in use". It keeps changing, so it must not go into a condition. */
+export function sizeSentence({ dbSize, dbSizeInUse, dbSizeQuota }: DatabaseSize): string | undefined {
+  if (dbSize === undefined) return undefined;
+  const share = dbSizeQuota ? ` of ${inUnits(dbSizeQuota)} (${Math.floor((100 * dbSize) / dbSizeQuota)}%)` : '';
+  return `${inUnits(dbSize)}${share}${dbSizeInUse === undefined ? '' : `, ${inUnits(dbSizeInUse)} in use`}`;
+}
+
+function inUnits(bytes: number): string {
+  const mebibytes = bytes / MEBIBYTE;
+  return mebibytes < 1024 ? `${mebibytes.toFixed(1)} MiB` : `${(mebibytes / 1024).toFixed(1)} GiB`;
+}

@@ -1,0 +1,120 @@
+// How far the recovery from NOSPACE has come. Its operation takes the steps, and every rule that the alarm stalls tells of it.
+
+import type { Member } from '../../api/etcd.js';
+import { Annotation } from '../../api/names.js';
+import { recordOf, SpaceRecovery } from '../../api/records.js';
+import { listed } from '../../api/text.js';
+import { isFuture } from '../../objects/clock.js';
+import { timestamp } from '../../objects/conditions.js';
+import { hasRoom, PERCENT } from './database-size.js';
+import type { ControlPlaneState, Replica } from './model.js';
+import { hasQuorum, isRunning, labelOf } from './quorum.js';
+
+/** Between two attempts. It doubles with each. */
+const PAUSE_MS = { least: 15_000, most: 5 * 60_000 };
+/** An alarm that comes back after this long is a new incident. */
+const FORGET_AFTER_MS = 30 * 60_000;
+/** In a row. */
+const MAX_FAILURES = 3;
+/** An alarm that is back after this many needs a person, although the attempts go on. */
+const USUAL_ATTEMPTS = 3;
+
+const RAISE_QUOTA = "raise --quota-backend-bytes in etcd's configuration on each host, and then in the spec";
+
+export type Recovery =
+  | { stage: 'compact' | 'disarm'; record: SpaceRecovery }
+  | { stage: 'defragment'; record: SpaceRecovery; pending: Replica[] }
+  /** The alarm is back. */
+  | { stage: 'pause'; retryAt: number }
+  | { stage: 'blocked'; advice: string; retryAt?: number };
+
+/** Such an etcd takes no writes anyway, so it may be paused. */
+export function hasNoSpace({ etcd }: ControlPlaneState): boolean {
+  return etcd?.known === true && etcd.value.members.some(({ alarms }) => alarms?.includes('NOSPACE'));
+}
+
+/** In etcd 3.4, disarming NOSPACE would let writes through although CORRUPT is still raised. */
+export function hasOtherAlarm({ etcd }: ControlPlaneState): boolean {
+  return etcd?.known === true && etcd.value.members.some(({ alarms }) => alarms?.some((one) => one !== 'NOSPACE'));
+}
+
+export function recoveryRecordOf({ plane }: ControlPlaneState): SpaceRecovery | undefined {
+  return recordOf(plane, Annotation.spaceRecovery, SpaceRecovery);
+}
+
+/** Those that take a compaction or a defragmentation. A learner refuses both. */
+export function servingVoters({ replicas }: ControlPlaneState): Replica[] {
+  return replicas.filter(({ node, member }) => node && member?.health === 'healthy' && !member.isLearner);
+}
+
+/**
+ * A voter that runs, and should answer but does not. It may still be defragmenting, or be full. One without an etcd pod
+ * is not waited for, since that pod takes a write, and nor is a dead one. If either is full, it only raises the alarm again.
+ */
+export function silentVoter({ replicas }: ControlPlaneState): Replica | undefined {
+  return replicas.find(({ node, pods, member }) => {
+    if (!node || !pods.etcd || !member || member.isLearner || member.health === 'healthy') return false;
+    return isRunning(member) || (member.health === 'unhealthy' && member.connected !== false);
+  });
+}
+
+/** Undefined unless NOSPACE is the only alarm, and etcd has a quorum. */
+export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
+  if (!s.etcd?.known || !hasQuorum(s.etcd.value) || !hasNoSpace(s) || hasOtherAlarm(s)) return undefined;
+  const { members, revision } = s.etcd.value;
+  const answering = members.filter(({ health }) => health === 'healthy');
+  if (!revision || servingVoters(s).length === 0 || answering.some(({ dbSize }) => !dbSize))
+    return stuck('Its size could not be read. Compact and defragment it with etcdctl, then run etcdctl alarm disarm.');
+  const silent = silentVoter(s);
+  if (silent)
+    return stuck(
+      `The etcd member of ${silent.name} runs but does not answer, so no room can be made in it. Repair its kubelet or its etcd, or power its host off. Quorate then goes on.`,
+    );
+
+  const record = recoveryRecordOf(s);
+  const begin = (attempt: number): Recovery => ({
+    stage: 'compact',
+    record: { attempt, revision, members: [], at: timestamp(s.now) },
+  });
+  const at = Date.parse(record?.at ?? '');
+  if (!record || isFuture(at, s.now) || (record.disarmed && s.now >= at + FORGET_AFTER_MS)) return begin(1);
+  const retryAt = at + Math.min(PAUSE_MS.most, PAUSE_MS.least * 2 ** (record.attempt - 1));
+  const again = s.now >= retryAt ? begin(record.attempt + 1) : undefined;
+  if (record.disarmed)
+    return again ?? (record.attempt < USUAL_ATTEMPTS ? { stage: 'pause', retryAt } : keepsComing(members, retryAt));
+
+  const failed = (record.failures ?? 0) >= MAX_FAILURES;
+  const pending = servingVoters(s).filter(({ member }) => member && !record.members.includes(member.id));
+  if (!failed && !record.compacted) return { stage: 'compact', record };
+  if (!failed && pending.length > 0) return { stage: 'defragment', record, pending };
+  const full = answering.filter((member) => !hasRoom(member));
+  if (full.length === 0) return { stage: 'disarm', record };
+  if (failed) return again ?? stuck(`${record.message}. Fix that. Quorate keeps trying.`, retryAt);
+  // Under the alarm only a deletion raises the revision, and without one another attempt would free nothing.
+  const advice = whyFull(full, record);
+  return revision === record.revision ? stuck(advice) : (again ?? stuck(advice, retryAt));
+}
+
+function stuck(advice: string, retryAt?: number): Recovery {
+  return { stage: 'blocked', advice, retryAt };
+}
+
+function whyFull(full: Member[], record: SpaceRecovery): string {
+  const names = (some: Member[]): string => listed(some.map(labelOf).sort());
+  const skipped = full.filter(({ id }) => !record.members.includes(id));
+  const large = full.filter((member) => member.dbSizeQuota && !skipped.includes(member));
+  if (large.length > 0)
+    return `Compacted and defragmented, the database of ${names(large)} still takes ${PERCENT.disarm}% of its quota or more. Delete objects that are not needed, or ${RAISE_QUOTA}. Quorate then goes on.`;
+  if (skipped.length > 0)
+    return `${names(skipped)} may be full too, and Quorate defragments no learner and no member without a Machine and a Node. If that lasts, run etcdctl defrag on a voter, or etcdctl member remove for a learner. Quorate then goes on.`;
+  return `It is compacted and defragmented, but the quota of ${names(full)} could not be read from etcd's metrics. If every member has room, run etcdctl alarm disarm.`;
+}
+
+function keepsComing(members: Member[], retryAt: number): Recovery {
+  const unread = members.filter((member) => member.health !== 'healthy' && member.alarms?.length && isRunning(member));
+  const fix =
+    unread.length > 0
+      ? `${listed(unread.map(labelOf).sort())} cannot be reached, and may be full: run etcdctl defrag on its host.`
+      : `Stop what writes so much, or ${RAISE_QUOTA}.`;
+  return stuck(`It comes back each time that Quorate has disarmed it. ${fix} Quorate keeps trying.`, retryAt);
+}
