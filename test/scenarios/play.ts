@@ -68,6 +68,7 @@ const DIRECTIONS: [RegExp, (stage: Stage, ...words: string[]) => unknown][] = [
     /^expect at most (\d+) activities$/,
     ({ quorate }, most) => demand(quorate.activities <= Number(most), `there were ${quorate.activities}`),
   ],
+  [/^expect "(.+)" (\d+) times?$/, expectCount],
   [/^expect only (\w+) to have moved$/, expectOnlyMoved],
   [/^expect no "(.+)"$/, ({ world }, text) => demand(!said(world, 0, text), 'it happened')],
 ];
@@ -169,6 +170,11 @@ function expectOrder({ world: { transcript } }: Stage, ...texts: string[]): void
   const [earlier, later] = texts.map((text) => transcript.findIndex((line) => line.includes(text)));
   demand(earlier >= 0 && later >= 0, 'one of them never happened');
   demand(earlier < later, 'it came afterwards');
+}
+
+function expectCount({ world: { transcript } }: Stage, text: string, times: string): void {
+  const count = transcript.filter((line) => line.includes(text)).length;
+  demand(count === Number(times), `it came ${count} times`);
 }
 
 /** Since `record status`. */

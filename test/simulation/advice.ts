@@ -103,6 +103,22 @@ const allowChange: Response = (_, message) => {
   return annotation && `annotate the control plane with ${annotation}`;
 };
 
+const makeRoom: Response = ({ etcd, hosts, deafKubelets }, message) => {
+  const { database } = etcd;
+  const named = [...hosts.values()].filter(({ name, member }) =>
+    [name, member?.name].some((word) => word && message.split(/NOSPACE on .*?\. /)[1]?.includes(word)),
+  );
+  if (!etcd.hasAlarm) return undefined;
+  if (message.includes('etcdctl alarm disarm')) return 'disarm the alarms';
+  if (message.includes('Delete objects')) return database.live >= 0.9 * database.quota && 'delete the objects that fill etcd';
+  if (message.includes('Stop what writes')) return database.isFlooded && 'stop flooding etcd';
+  const deaf = named.find(({ name }) => deafKubelets.has(name));
+  if (message.includes('Repair its kubelet')) return deaf && `start the kubelet's port on ${deaf.name}`;
+  const full = named.find(({ member }) => member && database.sizeOf(member).dbSize >= 0.9 * database.quota);
+  if (full && database.live >= 0.9 * database.quota) return 'delete the objects that fill etcd';
+  return message.includes('etcdctl defrag') && full && `defragment ${full.name} by hand`;
+};
+
 const either =
   (...responses: Response[]): Response =>
   (...args) =>
@@ -124,7 +140,7 @@ const RESPONSES: Record<string, Response> = {
     const marked = machines.length === 1 && isFalse(machines[0], 'OwnerRemediated');
     return marked && message.includes('kubectl delete machine') && `delete machine ${name}`;
   }),
-  EtcdAlarm: ({ etcd }) => etcd.hasAlarm && 'disarm the alarms',
+  EtcdAlarm: makeRoom,
   Drain: (world, _, [name]) => {
     // A repair of another Machine does not wait for it.
     const neglected = world.machines.find((machine) => {

@@ -1,10 +1,11 @@
 import { EDITS } from './events/edits.js';
 import { FAULTS } from './events/faults.js';
 import { KUBELETS } from './events/kubelets.js';
+import { SPACE } from './events/space.js';
 import type { Stage } from './events/stage.js';
 
 /** All that can happen in a story, in the words that scenarios and transcripts use. */
-const EVENTS = [...EDITS, ...FAULTS, ...KUBELETS];
+const EVENTS = [...EDITS, ...FAULTS, ...KUBELETS, ...SPACE];
 
 export function happen(stage: Stage, event: string): void {
   for (const [pattern, apply] of EVENTS) {

@@ -15,6 +15,7 @@ import { beyondCaches } from './cached-writes.js';
 import { MINUTE } from './clock.js';
 import { joinAddressInUse, wrongAddress } from './join-addresses.js';
 import type { Attempt } from './quorate/attempt.js';
+import { SpaceInvariants } from './space-invariants.js';
 import { untruth } from './truth.js';
 import type { ModelMember } from './world/etcd.js';
 import { CANARY, maxSurgeOf, SERVER_CONFIG } from './world/flavour.js';
@@ -47,7 +48,11 @@ export class Invariants {
   private readonly askedToRemove = new Map<ModelMember, number>();
   pausedAt = Infinity;
 
-  constructor(private readonly world: World) {}
+  readonly space: SpaceInvariants;
+
+  constructor(private readonly world: World) {
+    this.space = new SpaceInvariants(world, (invariant, what) => this.fail(invariant, what));
+  }
 
   fail(invariant: string, what: string): void {
     if (this.violation) return;
@@ -143,12 +148,17 @@ export class Invariants {
     const what = `${member.name} is defragmented`;
     if (!hasAnnotation(plane, Annotation.task)) this.fail('long task', `${what} without a claim`);
     if (etcd.members.some((other) => other.defragmenting)) this.fail('1 (quorum)', `${what} while one still is`);
+    this.space.onDefragment(attempt, member);
     if (!this.isForeseeable(attempt.startedAt)) return;
-    if (!etcd.members.every(etcd.isSound)) this.fail('1 (quorum)', `${what} while another member is down`);
-    if (etcd.voters.length < 3 && !etcd.hasAlarm) this.fail('1 (quorum)', `${what}, but etcd cannot spare it`);
-    if (this.joiners().length > 0) this.fail('1 (one change)', `${what} during a join`);
-    if (etcd.voters.length > 1 && etcd.leader === member && attempt.leader === member)
+    const hasSuccessor = attempt.soundVoters > 1 && !attempt.unlucky && this.world.setup.metrics;
+    const full = attempt.wasFull || etcd.isFull;
+    if ((full ? hasSuccessor : etcd.voters.length > 1) && etcd.leader === member && attempt.leader === member)
       this.fail('4 (order)', `${what} while it leads`);
+    // An etcd that is full is not working, and no join or repair ends before it has room.
+    if (full) return;
+    if (!etcd.members.every(etcd.isSound)) this.fail('1 (quorum)', `${what} while another member is down`);
+    if (etcd.voters.length < 3) this.fail('1 (quorum)', `${what}, but etcd cannot spare it`);
+    if (this.joiners().length > 0) this.fail('1 (one change)', `${what} during a join`);
   }
 
   /** Quorate does not ask an external etcd. */

@@ -28,6 +28,7 @@ const ROLLOUT = 'src/control-plane/operations/rollout.ts';
 const SETTLED = 'src/control-plane/model/settled.ts';
 const UPKEEP = 'src/control-plane/distros/kubeadm/workload-updates.ts';
 const DEFRAGMENTATION = 'src/control-plane/operations/defragmentation';
+const NO_SPACE = 'src/control-plane/model/no-space.ts';
 const RULES = 'src/control-plane/order.ts';
 
 const OBSERVER = 'activities/control-plane/observer.ts';
@@ -206,21 +207,35 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('Nothing changes beside a long task', [RULES, '{ next: awaitTask },', '']),
   mutant('A defragmentation needs every voter', [
-    `${DEFRAGMENTATION}/defragmentation.ts`,
+    `${DEFRAGMENTATION}/member-task.ts`,
     ' || obstacle(s)) return',
     ') return',
   ]),
   mutant('A sole member is not defragmented', [`${DEFRAGMENTATION}/safety.ts`, 's.desired.replicas >= 3', 'true']),
   mutant('The leader steps down before it is defragmented', [
-    `${DEFRAGMENTATION}/defragmentation.ts`,
+    `${DEFRAGMENTATION}/member-task.ts`,
     'moveLeaderFrom(s, next.memberId)',
     '[]',
   ]),
   mutant('A defragmentation without a result lasts until the member answers', [
-    `${DEFRAGMENTATION}/defragmentation.ts`,
+    `${DEFRAGMENTATION}/member-task.ts`,
     'if (!liveTask(s)) return true;',
     "if (!liveTask(s) || task.phase === 'failed') return true;",
   ]),
+  mutant('Space: a full etcd is recovered', [RULES, '  spaceRecovery,\n', '']),
+  mutant(
+    'Space: nothing is disarmed beside CORRUPT',
+    [NO_SPACE, ' || hasOtherAlarm(s)) return', ') return'],
+    ['activities/control-plane/space-recovery.ts', "alarm !== 'NOSPACE'", 'false'],
+  ),
+  mutant('Space: NOSPACE stays while a member is too large', [NO_SPACE, 'if (full.length === 0)', 'if (true)']),
+  mutant('Space: NOSPACE stays while a running voter does not answer', [NO_SPACE, 'if (!node || !pods.etcd', 'if (true || !pods.etcd']),
+  mutant('Space: an alarm that comes back waits for a pause', [NO_SPACE, 's.now >= retryAt ?', 'true ?']),
+  mutant('Space: a database that is too large is left alone until something is deleted', [NO_SPACE, 'revision === record.revision ?', 'false ?']),
+  mutant('Space: every member has compacted before the first is defragmented', ['activities/control-plane/space-recovery.ts', 'votersIn(context).map(', 'votersIn(context).slice(0, 1).map(']),
+  mutant('Space: a member is defragmented unasked only where that pays', [`${DEFRAGMENTATION}/automatic.ts`, ' || !isFragmented(replica.member)', '']),
+  mutant('Space: and not again for hours', [`${DEFRAGMENTATION}/automatic.ts`, ' + INTERVAL_MS', '']),
+  mutant('Space: and not under a hold', [`${DEFRAGMENTATION}/automatic.ts`, 'hasAnnotation(s.plane, Annotation.hold) || ', '']),
   mutant('A lost quorum blocks', [RULES, '{ next: withoutQuorum },', '']),
   mutant('A Node needs no provider ID to be found', [
     'src/control-plane/observe/nodes.ts',

@@ -15,14 +15,16 @@ test.each([1, 101, 201, 301, 401, 501])(
   },
 );
 
-test('so do sixty in which members are defragmented', async () => {
-  let defragmented = 0;
+test('so do sixty in which members are defragmented, and etcd fills up', async () => {
+  let [defragmented, disarmed] = [0, 0];
   for (let seed = 1; seed <= 60; seed++) {
     const { violation, transcript } = await runSeed(seed, undefined, undefined, true);
     expect(violation, `seed ${seed}\n${transcript.join('\n')}`).toBeUndefined();
     defragmented += transcript.filter((line) => line.endsWith('is defragmented')).length;
+    disarmed += transcript.filter((line) => line.includes('Disarm NOSPACE')).length;
   }
   expect(defragmented).toBeGreaterThan(0);
+  expect(disarmed).toBeGreaterThan(0);
 });
 
 test('a seed replays exactly, whatever ran before it', async () => {

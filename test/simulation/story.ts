@@ -60,6 +60,7 @@ export async function runSeed(
     const [event, repair] = randomEvent(stage, random);
     happen(stage, event);
     if (repair) repairs.push(repair);
+    if (defragment) await fillEtcd(stage, random, repairs);
     if (random.chance(0.3) && (await interruptJoin(stage, random, repairs))) continue;
     // Most harm is done by what comes in the middle of a step.
     const steps = stage.quorate.calls.length + random.between(1, 4);
@@ -96,6 +97,23 @@ async function requestDefragmentation(stage: Stage, random: Random): Promise<voi
   happen(stage, 'defragment');
   await clock.advance(random.pick([0, 2, 10, 60]) * SECOND * random.next());
   if (stage.world.plane && random.chance(0.1)) happen(stage, 'cancel the defragmentation');
+}
+
+/** Often in the middle of the join, the drain or the repair that the last event has set off. */
+async function fillEtcd(stage: Stage, random: Random, repairs: string[]): Promise<void> {
+  const { world } = stage;
+  if (!random.chance(0.4)) return;
+  await world.clock.advance(random.pick([0, 5, 20]) * SECOND * random.next());
+  if (!world.plane || world.setup.externalEtcd || !world.takesWrites) return;
+  const [event, repair] = random.pick<[string, string?]>([
+    ['fill etcd with history'],
+    ['fill etcd with history'],
+    ['fill etcd with objects', random.pick([undefined, 'delete the objects that fill etcd', "double etcd's quota"])],
+    ['fill 40% of etcd with free pages'],
+    ['start flooding etcd', 'stop flooding etcd'],
+  ]);
+  happen(stage, event);
+  if (repair) repairs.push(repair);
 }
 
 /** Waits for a join to reach some stage, and then takes away its reason, its Machine or its power. */

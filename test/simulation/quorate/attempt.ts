@@ -31,6 +31,8 @@ export class Attempt extends Caller implements Ports {
   readonly leader?: ModelMember;
   readonly voters: ModelMember[];
   readonly soundVoters: number;
+  /** NOSPACE was the only alarm when its reads began. */
+  readonly wasFull: boolean;
   /** The workload cluster has failed to answer one of its calls. */
   unanswered = false;
   /** It is no activity, but a pass of the watcher's. */
@@ -51,6 +53,7 @@ export class Attempt extends Caller implements Ports {
     this.target = world.impostor ?? world;
     this.voters = world.etcd.voters;
     this.soundVoters = this.voters.filter(world.etcd.isSound).length;
+    this.wasFull = world.etcd.isFull;
     this.management = new RemoteKube(this, world.management, world.policies);
   }
 
@@ -143,6 +146,8 @@ export class Attempt extends Caller implements Ports {
       });
     return {
       status: () => ask('etcd status', false, (member) => member.status()),
+      // It comes with the metrics that `peers` reads, or is known from earlier ones.
+      quota: async () => (metrics && !this.unlucky ? etcd.database.quota : undefined),
       read: () => ask('etcd read', false, (member) => member.read()),
       members: () => ask('etcd members', false, (member) => member.members()),
       alarms: () => ask('etcd alarms', false, (member) => member.alarms()),
@@ -162,6 +167,18 @@ export class Attempt extends Caller implements Ports {
         await this.call('etcd defragmented', true, this.world.management, () => {});
         if (error) throw error;
       },
+      compact: (revision) =>
+        ask('etcd compact', true, (member) => {
+          if (this.target !== this.world) invariants.fail('16 (one cluster)', "another cluster's etcd is compacted");
+          invariants.space.onCompact(this);
+          member.compact(revision, 0);
+        }),
+      disarmNoSpace: (id) =>
+        ask('etcd disarm', true, (member) => {
+          if (this.target !== this.world) invariants.fail('16 (one cluster)', "another cluster's alarm is disarmed");
+          invariants.space.onDisarm(this);
+          member.disarmNoSpace(id);
+        }),
       removeMember: (id) =>
         ask('etcd removeMember', true, (member) => {
           // Before etcd has its say, so that its own refusal covers up nothing.

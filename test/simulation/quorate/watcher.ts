@@ -5,6 +5,7 @@ import type { Decision } from '../../../src/api/temporal/decision.js';
 import { distroOf } from '../../../src/control-plane/distros/distros.js';
 import { Relevant } from '../../../src/control-plane/read/watched.js';
 import { same } from '../../../src/objects/compare.js';
+import { DatabaseSizes } from '../../../workers/watcher/database-sizes.js';
 import { StatusReconciler } from '../../../workers/watcher/status-reconciler.js';
 import { MINUTE, SECOND } from '../clock.js';
 import { ModelMachines, ModelMachineTemplates } from '../world/manifests.js';
@@ -42,6 +43,7 @@ export class Watcher {
   private servedUid?: string;
   private probing = false;
   private probed = '';
+  private readonly sizes = new DatabaseSizes(() => this.world.clock.now);
 
   constructor(
     private readonly world: World,
@@ -122,6 +124,16 @@ export class Watcher {
     if (isRelevant(object, before, after)) this.reconciler?.onChange('management');
   }
 
+  /** Of the leader alone, whose metrics each probe reads. */
+  private crossings(): string[] {
+    const { etcd, setup } = this.world;
+    const { leader, database } = etcd;
+    if (!leader) return this.sizes.crossings();
+    this.sizes.keepOnly([leader.name]);
+    this.sizes.note(leader.name, { ...database.sizeOf(leader), dbSizeQuota: setup.metrics ? database.quota : undefined });
+    return this.sizes.crossings();
+  }
+
   private probeSoon(): void {
     const { world } = this;
     if (this.probing) return;
@@ -133,7 +145,7 @@ export class Watcher {
       // While all is well it asks only the leader, and so does not find that another member cannot be reached.
       const deaf = [...world.deafKubelets].filter((name) => world.hosts.get(name)?.member === world.etcd.leader);
       const answer =
-        world.linked && world.apiIsUp ? `${states}${world.etcd.hasAlarm}${deaf}${world.tunnelsForbidden}` : 'no answer';
+        world.linked && world.apiIsUp ? `${states}${world.etcd.hasAlarm}${deaf}${world.tunnelsForbidden}${this.crossings()}` : 'no answer';
       const troubled =
         !world.linked ||
         !world.apiIsUp ||

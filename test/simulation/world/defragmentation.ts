@@ -28,6 +28,7 @@ export class Defragmentation {
       setBusy(false);
       if (!world.etcd.isConnected(member)) return new Error('the connection closed before the answer was complete');
       if (this.fullDisks.has(name)) return new EtcdError(GrpcCode.unknown, 'no space left on device');
+      world.etcd.database.defragment(member);
       member.defragmentations = (member.defragmentations ?? 0) + 1;
       return undefined;
     });

@@ -1,9 +1,11 @@
 import { type EtcdClient, EtcdError, GrpcCode, Overdue } from '../../../src/clients/etcd/client.js';
 import type { Clock } from '../clock.js';
+import { ModelDatabase } from './database.js';
 
 /** etcd counts a peer for a change of membership only once it has been connected for this long. */
 const HEALTH_INTERVAL_MS = 5_000;
 const ELECTION_MS = 1_200;
+const DATA_LOSS = 15;
 
 export interface ModelMember {
   id: string;
@@ -29,6 +31,7 @@ export class ModelEtcd {
   leader?: ModelMember;
   /** etcd raises CORRUPT for member 0 when it cannot tell whose data is wrong. */
   unidentifiedAlarm = false;
+  readonly database: ModelDatabase;
   /** With those that have been removed, whose alarms stay. */
   private everListed: ModelMember[] = [];
   /** Those that were up to date with this leader when it lost them. */
@@ -40,7 +43,9 @@ export class ModelEtcd {
     private readonly clock: Clock,
     private readonly addRule: AddRule,
     private readonly onChange: () => void = () => {},
-  ) {}
+  ) {
+    this.database = new ModelDatabase(this, clock);
+  }
 
   get voters(): ModelMember[] {
     return this.members.filter((member) => !member.isLearner);
@@ -50,11 +55,20 @@ export class ModelEtcd {
     return this.unidentifiedAlarm || this.everListed.some(({ alarms }) => alarms.length > 0);
   }
 
+  get isCorrupt(): boolean {
+    return this.unidentifiedAlarm || this.everListed.some(({ alarms }) => alarms.includes('CORRUPT'));
+  }
+
+  get isFull(): boolean {
+    return this.hasAlarm && !this.isCorrupt;
+  }
+
   isSound = (member: ModelMember): boolean => this.isConnected(member) && !member.alarms.includes('CORRUPT');
 
   disarm(): void {
     for (const member of this.everListed) member.alarms = [];
     this.unidentifiedAlarm = false;
+    this.database.makeRoom();
     this.onChange();
   }
 
@@ -103,7 +117,10 @@ export class ModelEtcd {
     const wasConnected = this.isConnected(member);
     Object.assign(member, changes);
     member.running &&= this.members.includes(member);
-    if (!wasConnected && this.isConnected(member)) member.connectedAt = this.clock.now;
+    if (!wasConnected && this.isConnected(member)) {
+      member.connectedAt = this.clock.now;
+      this.database.onConnect(member);
+    }
     if (wasConnected && !this.isConnected(member)) this.caughtUp.add(member);
     if (!this.leader || !this.isConnected(this.leader) || !this.hasQuorum()) this.elect();
     this.onChange();
@@ -144,7 +161,12 @@ export class ModelEtcd {
     return {
       status: () => {
         running();
-        return { memberId: self.id, leaderId: (!self.cutOff && this.leader?.id) || null };
+        const leaderId = (!self.cutOff && this.leader?.id) || null;
+        return { memberId: self.id, leaderId, revision: this.database.revision, size: this.database.sizeOf(self) };
+      },
+      quota: () => {
+        voting();
+        return this.database.quota;
       },
       read: led,
       members: () => {
@@ -170,7 +192,19 @@ export class ModelEtcd {
         this.leader = transferee;
         this.caughtUp.clear();
       },
-      defragment: running,
+      defragment: voting,
+      compact: (revision) => {
+        led();
+        if (this.isCorrupt) throw new EtcdError(DATA_LOSS, 'etcdserver: corrupt cluster');
+        this.database.compact(self, revision);
+      },
+      disarmNoSpace: (id) => {
+        led();
+        for (const member of this.everListed)
+          if (member.id === id) member.alarms = member.alarms.filter((alarm) => alarm !== 'NOSPACE');
+        this.database.awaitWrite();
+        this.onChange();
+      },
       removeMember: (id) => {
         led();
         const member = this.members.find((candidate) => candidate.id === id);

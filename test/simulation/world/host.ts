@@ -225,7 +225,8 @@ export abstract class Host {
   protected attempt(stage: JoinStage): boolean {
     const { world } = this;
     if (stage === 'boot') return this.defect !== 'network';
-    if (this.cutOff || !world.takesWrites) return false;
+    // A promotion is no write, so a full etcd may get a voter that has no Node.
+    if (this.cutOff || !(world.takesWrites || (stage === 'promote' && world.apiIsUp && world.etcd.isFull))) return false;
     if (stage === 'discovery' || stage === 'node') {
       if (!this.isAdmitted()) return false;
       if (stage === 'discovery') return true;

@@ -106,6 +106,9 @@ export class World {
     this.flavour = FLAVOURS[setup.distro];
     if (setup.distro === 'rke2') this.servers = new Rke2Servers(this);
     this.etcd = new ModelEtcd(this.clock, setup.addRule, () => this.changed());
+    this.etcd.database.onAlarm = () => {
+      this.lastBlowAt = this.clock.now;
+    };
     for (const object of manifests(setup)) this.management.create(object);
     if (setup.externalEtcd && !this.servers)
       for (const purpose of ['etcd', 'apiserver-etcd-client'] as const) addSecret(this, purpose);

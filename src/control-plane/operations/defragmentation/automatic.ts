@@ -18,6 +18,7 @@ import { refusal } from './safety.js';
 
 /** Between two attempts on one member, whatever came of the first. A busy etcd frees half its pages at each compaction. */
 const INTERVAL_MS = 6 * 60 * 60_000;
+const NEAR_MS = 60 * 60_000;
 const MOMENT_MS = 60_000;
 
 type Attempt = AutoDefragmented['members'][string];
@@ -50,8 +51,12 @@ function isAllowed(s: ControlPlaneState): boolean {
 }
 
 export function dueUnasked(s: ControlPlaneState): Replica[] {
-  const due = candidates(s).flatMap(({ replica, from }) => (from <= s.now ? replica : []));
-  return due.length > 0 && isAllowed(s) ? due : [];
+  const all = candidates(s);
+  const leaderId = s.etcd?.known && s.etcd.value.leaderId;
+  // The members' times differ as their last attempts did, and the leader still has to be last.
+  const isAnotherNear = all.some(({ from }) => from > s.now && from < s.now + NEAR_MS);
+  const due = all.filter(({ replica, from }) => from <= s.now && !(isAnotherNear && replica.member?.id === leaderId));
+  return due.length > 0 && isAllowed(s) ? due.map(({ replica }) => replica) : [];
 }
 
 export function unaskedDeadlines(s: ControlPlaneState): (number | undefined)[] {
