@@ -203,6 +203,28 @@ export function conformance(found: () => Promise<Subject>): void {
     await the.says(alarms, { a: ['NOSPACE'], b: ['NOSPACE'], d: ['NOSPACE'], e: ['NOSPACE'] });
   });
 
+  chapter('each voter tells its size and its quota', async () => {
+    const { revision, members } = await the.probe();
+    expect(revision).toBeGreaterThan(0);
+    for (const { dbSize, dbSizeInUse, dbSizeQuota } of members.filter(({ health }) => health === 'healthy')) {
+      expect(dbSizeInUse).toBeGreaterThan(0);
+      expect(dbSize).toBeGreaterThanOrEqual(dbSizeInUse);
+      expect(dbSizeQuota).toBe(2 * 2 ** 30);
+    }
+  });
+
+  chapter("under NOSPACE each member compacts and defragments, and a removed one's alarm is disarmed", async () => {
+    const { revision } = await the.probe();
+    for (const name of ['a', 'b', 'd']) {
+      await the.until(() => on(name).compact(revision, 60_000));
+      await on(name).defragment(60_000);
+    }
+    await the.until(() => on('a').disarmNoSpace(the.id('b')));
+    await the.says(() => on('a').alarms(), [{ memberId: the.id('c'), alarm: 'NOSPACE' }]);
+    await the.until(() => on('a').disarmNoSpace(the.id('c')));
+    await the.says(alarms, { a: [], b: [], d: [], e: [] });
+  });
+
   chapter('once a dead voter is removed, members are added again, and it cannot come back', async () => {
     await the.lead('a');
     await etcd.kill('d');

@@ -30,6 +30,7 @@ const WANTED = {
   'controlPlane.remediation': 'removeMember',
   'controlPlane.scaleDown': 'removeMember',
   'controlPlane.defragmentation': 'startTask',
+  'controlPlane.spaceRecovery': 'disarmNoSpace',
   controlPlaneTask: 'runTask',
   'controlPlane.deletion': 'removeFinalizer',
   rolloutPolicy: 'observePolicy',
@@ -62,6 +63,11 @@ async function live(site: Site, edge: TestCluster) {
 
   await site.management.delete(RolloutPolicies, policy.metadata);
   expect(await site.quorate(['etcd', 'defragment', edge.name, '-n', edge.name])).toMatchObject({ exitCode: 0 });
+  await edge.settled();
+
+  const { etcd } = edge.workload;
+  await etcd.raiseAlarm(await etcd.leader());
+  await until(async () => expect(await etcd.ctl(['alarm', 'list'])).toBe(''));
   await edge.settled();
 
   const selector = { matchLabels: { [Label.controlPlane]: '' } };

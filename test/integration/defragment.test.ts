@@ -43,16 +43,6 @@ test('a sole member is refused', async () => {
   expect(await site.workflows('WorkflowType = "controlPlaneTask"')).toEqual([]);
 });
 
-test('under NOSPACE it is taken, and the alarm stays', async () => {
-  const { etcd } = edge.workload;
-  await fragment();
-  await etcd.raiseAlarm(await etcd.leader());
-  const { exitCode, stderr } = await defragment();
-  expect(exitCode, stderr).toBe(0);
-  expect(Math.max(...(await sizes()))).toBeLessThan(4 * MEBIBYTE);
-  expect(await etcd.ctl(['alarm', 'disarm'])).toContain('NOSPACE');
-});
-
 test('each of three members shrinks, in a child workflow of its own, and the leader is last', async () => {
   await edge.edit({ replicas: 3 });
   const machines = await edge.settled();
@@ -72,10 +62,10 @@ test('each of three members shrinks, in a child workflow of its own, and the lea
   );
   await until(async () => {
     const children = await site.workflows('WorkflowType = "controlPlaneTask"');
-    expect(children.map(({ status }) => status.name)).toEqual(Array(4).fill('COMPLETED'));
+    expect(children.map(({ status }) => status.name)).toEqual(Array(3).fill('COMPLETED'));
     const { stdout } = await site.quorate(['history', 'edge', '-n', 'edge', '-o', 'json']);
     const operations = JSON.parse(stdout).items.filter(({ saga }) => saga === 'defragmentation');
-    expect(operations.map(({ outcome }) => outcome)).toEqual(['failed', 'done', 'done']);
+    expect(operations.map(({ outcome }) => outcome)).toEqual(['failed', 'done']);
   });
 });
 
@@ -91,5 +81,5 @@ test('with a member down it waits and says why, until it is cancelled', async ()
   expect(JSON.parse((await defragment('--cancel', '-o', 'json')).stdout).outcome).toBe('cancelled');
   const { exitCode, stdout } = await waiting;
   expect([exitCode, JSON.parse(stdout).outcome]).toEqual([1, 'cancelled']);
-  expect(await site.workflows('WorkflowType = "controlPlaneTask"')).toHaveLength(4);
+  expect(await site.workflows('WorkflowType = "controlPlaneTask"')).toHaveLength(3);
 });

@@ -110,7 +110,8 @@ const makeRoom: Response = ({ etcd, hosts, deafKubelets }, message) => {
   );
   if (!etcd.hasAlarm) return undefined;
   if (message.includes('etcdctl alarm disarm')) return 'disarm the alarms';
-  if (message.includes('Delete objects')) return database.live >= 0.9 * database.quota && 'delete the objects that fill etcd';
+  if (message.includes('Delete objects'))
+    return database.live >= 0.9 * database.quota && 'delete the objects that fill etcd';
   if (message.includes('Stop what writes')) return database.isFlooded && 'stop flooding etcd';
   const deaf = named.find(({ name }) => deafKubelets.has(name));
   if (message.includes('Repair its kubelet')) return deaf && `start the kubelet's port on ${deaf.name}`;

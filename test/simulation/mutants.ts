@@ -229,13 +229,33 @@ export const MUTANTS: Mutant[] = [
     ['activities/control-plane/space-recovery.ts', "alarm !== 'NOSPACE'", 'false'],
   ),
   mutant('Space: NOSPACE stays while a member is too large', [NO_SPACE, 'if (full.length === 0)', 'if (true)']),
-  mutant('Space: NOSPACE stays while a running voter does not answer', [NO_SPACE, 'if (!node || !pods.etcd', 'if (true || !pods.etcd']),
+  mutant('Space: NOSPACE stays while a running voter does not answer', [
+    NO_SPACE,
+    'if (!node || !pods.etcd',
+    'if (true || !pods.etcd',
+  ]),
   mutant('Space: an alarm that comes back waits for a pause', [NO_SPACE, 's.now >= retryAt ?', 'true ?']),
-  mutant('Space: a database that is too large is left alone until something is deleted', [NO_SPACE, 'revision === record.revision ?', 'false ?']),
-  mutant('Space: every member has compacted before the first is defragmented', ['activities/control-plane/space-recovery.ts', 'votersIn(context).map(', 'votersIn(context).slice(0, 1).map(']),
-  mutant('Space: a member is defragmented unasked only where that pays', [`${DEFRAGMENTATION}/automatic.ts`, ' || !isFragmented(replica.member)', '']),
+  mutant('Space: a database that is too large is left alone until something is deleted', [
+    NO_SPACE,
+    'revision === record.revision ?',
+    'false ?',
+  ]),
+  mutant('Space: every member has compacted before the first is defragmented', [
+    'activities/control-plane/space-recovery.ts',
+    'votersIn(context).map(',
+    'votersIn(context).slice(0, 1).map(',
+  ]),
+  mutant('Space: a member is defragmented unasked only where that pays', [
+    `${DEFRAGMENTATION}/automatic.ts`,
+    ' || !isFragmented(replica.member)',
+    '',
+  ]),
   mutant('Space: and not again for hours', [`${DEFRAGMENTATION}/automatic.ts`, ' + INTERVAL_MS', '']),
-  mutant('Space: and not under a hold', [`${DEFRAGMENTATION}/automatic.ts`, 'hasAnnotation(s.plane, Annotation.hold) || ', '']),
+  mutant('Space: and not under a hold', [
+    `${DEFRAGMENTATION}/automatic.ts`,
+    'hasAnnotation(s.plane, Annotation.hold) || ',
+    '',
+  ]),
   mutant('A lost quorum blocks', [RULES, '{ next: withoutQuorum },', '']),
   mutant('A Node needs no provider ID to be found', [
     'src/control-plane/observe/nodes.ts',

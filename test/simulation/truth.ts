@@ -3,10 +3,13 @@ import { parse } from 'yaml';
 import { ConfigMaps, DaemonSets, Deployments, Pods } from '../../src/api/core.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { conditionOf, isTrue } from '../../src/objects/conditions.js';
+import { SECOND } from './clock.js';
 import type { Attempt } from './quorate/attempt.js';
 import { configOf } from './world/flavour.js';
 import { flagOf, revisionOf } from './world/manifests.js';
 import type { World } from './world/world.js';
+
+export const PROBE_MS = 10 * SECOND;
 
 export const minor = (version: string): number => Number(version.split('.')[1]);
 
@@ -51,8 +54,9 @@ export function wrongAddOn({ plane, workload, servers }: World): string | undefi
 }
 
 /** A condition that has just been written, on reads since which nothing has broken, and that is not so. */
-export function untruth(world: World, plane, { unlucky, soundVoters }: Attempt): string | undefined {
+export function untruth(world: World, plane, attempt: Attempt): string | undefined {
   const { etcd, setup } = world;
+  const { unlucky, soundVoters, onCaches, askedEtcd } = attempt;
   if (conditionOf(plane, 'Paused')?.status === 'True' && !isTrue(plane, 'Settled')) return undefined;
   const flaw = isTrue(plane, 'Settled') && flawOf(world);
   if (flaw) return `it is called settled, but ${flaw}`;
@@ -62,6 +66,8 @@ export function untruth(world: World, plane, { unlucky, soundVoters }: Attempt):
   if (world.tunnelsForbidden || world.deafKubelets.size > 0 || isDeleting(plane)) return undefined;
   if (Object.keys(plane.metadata.annotations ?? {}).some((name) => name.endsWith('unreachable-since')))
     return undefined;
+  // Those reads serve until the next probe.
+  if (onCaches && !askedEtcd && world.clock.now <= world.lastBlowAt + PROBE_MS) return undefined;
   const sound = Math.max(soundVoters, etcd.voters.filter(etcd.isSound).length);
   const claimed = Number(conditionOf(plane, 'FaultTolerant')?.message?.match(/^\d+/)?.[0]);
   if (claimed > sound) return `${claimed} voters are called alive, but ${sound} are`;

@@ -40,6 +40,7 @@ export interface Host {
 export class WorkloadCluster {
   readonly hosts = new Map<string, Host>();
   apiServerFlags: string[] = [];
+  etcdFlags: string[] = [];
   /** These are set by `boot`. `kube` bypasses the relay, so it works while the API is cut. */
   kube!: KubeClient;
   kubeconfig!: string;
@@ -66,7 +67,7 @@ export class WorkloadCluster {
     const ca = given.ca ?? (await createAuthority({ commonName: 'kubernetes', algorithm }));
     const etcdCa = given.etcdCa ?? (await createAuthority({ commonName: 'etcd-ca', algorithm }));
     this.authorities = { ca, etcdCa };
-    this.etcd = new EtcdMembers(bin, this.dir, etcdCa);
+    this.etcd = new EtcdMembers(bin, this.dir, etcdCa, this.etcdFlags);
 
     // The stack's API server takes the CA that it finds in its folder.
     await mkdir(this.apiDir);

@@ -33,7 +33,7 @@ export function hasNoSpace({ etcd }: ControlPlaneState): boolean {
   return etcd?.known === true && etcd.value.members.some(({ alarms }) => alarms?.includes('NOSPACE'));
 }
 
-/** In etcd 3.4, disarming NOSPACE would let writes through although CORRUPT is still raised. */
+/** In etcd 3.4 and 3.5, disarming NOSPACE would let writes through although CORRUPT is still raised. */
 export function hasOtherAlarm({ etcd }: ControlPlaneState): boolean {
   return etcd?.known === true && etcd.value.members.some(({ alarms }) => alarms?.some((one) => one !== 'NOSPACE'));
 }

@@ -37,8 +37,8 @@ export class Attempt extends Caller implements Ports {
   unanswered = false;
   /** It is no activity, but a pass of the watcher's. */
   onCaches = false;
-  /** It has tried to read the workload cluster itself. */
-  connected = false;
+  /** A pass of the watcher's may go by an earlier one's reads. */
+  askedEtcd = false;
   /** The cluster that its connection leads to. */
   private readonly target: World;
 
@@ -133,6 +133,7 @@ export class Attempt extends Caller implements Ports {
   private etcd(node: string, metricsPorts?: readonly number[]): EtcdClient {
     const { invariants, setup, servers } = this.world;
     const { etcd } = this.target;
+    this.askedEtcd = true;
     // RKE2 serves no metrics on the client port.
     const metrics = setup.metrics && (!servers || metricsPorts?.length);
     const ask = <T>(

@@ -8,6 +8,7 @@ import { same } from '../../../src/objects/compare.js';
 import { DatabaseSizes } from '../../../workers/watcher/database-sizes.js';
 import { StatusReconciler } from '../../../workers/watcher/status-reconciler.js';
 import { MINUTE, SECOND } from '../clock.js';
+import { PROBE_MS } from '../truth.js';
 import { ModelMachines, ModelMachineTemplates } from '../world/manifests.js';
 import type { World } from '../world/world.js';
 import { Attempt } from './attempt.js';
@@ -15,7 +16,6 @@ import { StaleCache } from './caches.js';
 import type { Gremlin } from './caller.js';
 import { SETTINGS } from './plane-engine.js';
 
-const PROBE_MS = 10 * SECOND;
 const LEASE_MS = 6 * SECOND;
 const RELEVANT = {
   KubeadmControlPlane: Relevant.controlPlane,
@@ -130,7 +130,10 @@ export class Watcher {
     const { leader, database } = etcd;
     if (!leader) return this.sizes.crossings();
     this.sizes.keepOnly([leader.name]);
-    this.sizes.note(leader.name, { ...database.sizeOf(leader), dbSizeQuota: setup.metrics ? database.quota : undefined });
+    this.sizes.note(leader.name, {
+      ...database.sizeOf(leader),
+      dbSizeQuota: setup.metrics ? database.quota : undefined,
+    });
     return this.sizes.crossings();
   }
 
@@ -145,7 +148,9 @@ export class Watcher {
       // While all is well it asks only the leader, and so does not find that another member cannot be reached.
       const deaf = [...world.deafKubelets].filter((name) => world.hosts.get(name)?.member === world.etcd.leader);
       const answer =
-        world.linked && world.apiIsUp ? `${states}${world.etcd.hasAlarm}${deaf}${world.tunnelsForbidden}${this.crossings()}` : 'no answer';
+        world.linked && world.apiIsUp
+          ? `${states}${world.etcd.hasAlarm}${deaf}${world.tunnelsForbidden}${this.crossings()}`
+          : 'no answer';
       const troubled =
         !world.linked ||
         !world.apiIsUp ||

@@ -226,7 +226,8 @@ export abstract class Host {
     const { world } = this;
     if (stage === 'boot') return this.defect !== 'network';
     // A promotion is no write, so a full etcd may get a voter that has no Node.
-    if (this.cutOff || !(world.takesWrites || (stage === 'promote' && world.apiIsUp && world.etcd.isFull))) return false;
+    if (this.cutOff || !(world.takesWrites || (stage === 'promote' && world.apiIsUp && world.etcd.isFull)))
+      return false;
     if (stage === 'discovery' || stage === 'node') {
       if (!this.isAdmitted()) return false;
       if (stage === 'discovery') return true;

@@ -78,8 +78,8 @@ class LiveCluster extends ClusterFixture {
     await this.kubectl('apply', '-f', path, ...flags);
   }
 
-  async applyInWorkload(object: object): Promise<void> {
-    await this.apply(object, '--kubeconfig', await this.workloadKubeconfig());
+  async applyInWorkload(object: object, ...flags: string[]): Promise<void> {
+    await this.apply(object, '--kubeconfig', await this.workloadKubeconfig(), ...flags);
   }
 
   /** Replaces the example's health check, whose timeouts are too long to wait for. */

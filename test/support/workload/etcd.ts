@@ -40,6 +40,7 @@ export class EtcdMembers {
     private readonly bin: string,
     private readonly dir: string,
     private readonly ca: KeyPair,
+    private readonly flags: string[] = [],
   ) {}
 
   /** Joins as kubeadm does, as a learner, unless it is the first. It waits for as long as etcd refuses. */
@@ -79,6 +80,7 @@ export class EtcdMembers {
       ...tls(''),
       ...tls('peer-'),
       ...flags,
+      ...this.flags,
     ];
     const process = new Server({
       name: `etcd on ${name}`,

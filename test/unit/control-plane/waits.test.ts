@@ -12,6 +12,7 @@ const NEVER_OVERDUE = {
   JoinAddress: 'the next status withdraws the address, and joiners get twenty minutes',
   MemberRemoval: 'Quorate removes the member itself after ten seconds',
   RetryPeriod: "the spec's retry period ends",
+  EtcdAlarm: 'a recovery from NOSPACE ends, or becomes a block',
   Task: 'it has a timeout',
   Unreachable: 'it becomes a block after the grace period',
   [PacedWait.soak]: 'the soak ends',
