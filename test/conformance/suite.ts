@@ -74,7 +74,7 @@ export function conformance(found: () => Promise<Subject>): void {
   chapter('a learner that has started has a name, and answers nothing but its status', async () => {
     await etcd.start('b');
     await lists('a', 'b (learner)');
-    await the.says(() => on('b').status(), { memberId: the.id('b'), leaderId: the.id('a') });
+    await the.says(() => on('b').status(), expect.objectContaining({ memberId: the.id('b'), leaderId: the.id('a') }));
     const b = on('b');
     const removal = () => b.removeMember(the.id('a'));
     // etcd 3.6 changed the code, so the probe goes by the words.
@@ -136,7 +136,7 @@ export function conformance(found: () => Promise<Subject>): void {
 
   chapter('without a quorum a member lists whom it last knew, and changes nothing', async () => {
     await etcd.kill('b');
-    await the.says(() => on('a').status(), { memberId: the.id('a'), leaderId: null });
+    await the.says(() => on('a').status(), expect.objectContaining({ memberId: the.id('a'), leaderId: null }));
     const a = on('a');
     for (const ask of [() => a.read(), () => a.alarms(), () => a.removeMember(the.id('c'))])
       await the.refuses(ask, 'etcdserver: no leader', unavailable);

@@ -103,13 +103,13 @@ const allowChange: Response = (_, message) => {
   return annotation && `annotate the control plane with ${annotation}`;
 };
 
-const makeRoom: Response = ({ etcd, hosts, deafKubelets }, message) => {
+const makeRoom: Response = ({ etcd, hosts, deafKubelets, setup }, message) => {
   const { database } = etcd;
   const named = [...hosts.values()].filter(({ name, member }) =>
     [name, member?.name].some((word) => word && message.split(/NOSPACE on .*?\. /)[1]?.includes(word)),
   );
   if (!etcd.hasAlarm) return undefined;
-  if (message.includes('etcdctl alarm disarm')) return 'disarm the alarms';
+  if (message.includes('etcdctl alarm disarm')) return (etcd.isCorrupt || !setup.metrics) && 'disarm the alarms';
   if (message.includes('Delete objects'))
     return database.live >= 0.9 * database.quota && 'delete the objects that fill etcd';
   if (message.includes('Stop what writes')) return database.isFlooded && 'stop flooding etcd';

@@ -1,7 +1,9 @@
+import { Annotation } from '../../src/api/names.js';
+import { hasAnnotation } from '../../src/api/objects.js';
 import { conditionOf } from '../../src/objects/conditions.js';
 import { followAdvice } from './advice.js';
 import { randomAside, randomCircumstance, randomEvent, randomSetup, randomStaleness } from './chance.js';
-import { MINUTE, SECOND } from './clock.js';
+import { DAY, MINUTE, SECOND } from './clock.js';
 import { checkQuiet, isAtRest, shortfall } from './ending.js';
 import type { Stage } from './events/stage.js';
 import { happen } from './events.js';
@@ -143,6 +145,10 @@ async function converge(stage: Stage): Promise<Result['ending']> {
       return followAdvice(world) !== undefined;
     };
     await world.clock.advance(ROUND_MS, () => isAtRest(stage) || asksForHelp());
+    // A member whose unasked defragmentation has failed is tried again after six hours.
+    const isIdle = quorate.engine?.decision?.next.action === 'none' && !isAtRest(stage);
+    if (isIdle && world.plane && hasAnnotation(world.plane, Annotation.autoDefragmented))
+      await world.clock.advance(DAY / 4, () => quorate.calls.length > steps || isAtRest(stage));
     // Probes and late activities still report what has happened.
     await world.clock.advance(10 * SECOND);
     const rested = isAtRest(stage);
