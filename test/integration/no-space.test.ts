@@ -9,7 +9,8 @@ import { until } from '../support/workload.js';
 const MEBIBYTE = 2 ** 20;
 const QUOTA = 16 * MEBIBYTE;
 const base64 = (text: string) => Buffer.from(text).toString('base64');
-const VALUE = base64('x'.repeat(MEBIBYTE / 4));
+/** Larger ones would leave so many free pages that a defragmentation alone made room. */
+const VALUE = base64('x'.repeat(MEBIBYTE / 32));
 
 let site: Site;
 let edge: TestCluster;
@@ -31,8 +32,9 @@ const quorate = async (...args: string[]) => (await site.quorate([...args, 'edge
 const record = async (annotation: string) => JSON.parse((await edge.plane()).metadata.annotations[annotation] ?? '{}');
 
 async function put(key: string, value = VALUE) {
-  const { etcd } = edge.workload;
-  await etcd.http(await etcd.leader(), '/v3/kv/put', { key: base64(key), value });
+  const { etcd, hosts } = edge.workload;
+  const { member } = [...hosts.values()].find((host) => host.member.process.running);
+  await etcd.http(member, '/v3/kv/put', { key: base64(key), value });
 }
 
 async function leaderSize(): Promise<number> {
@@ -68,7 +70,8 @@ test("explain, a snapshot and the metrics have each member's size and quota", as
 });
 
 test('the probe of an idle cluster brings a warning before it is full', async () => {
-  for (let count = 0; (await leaderSize()) < 0.83 * QUOTA; count++) await put(`/objects/${count}`);
+  for (let count = 0; (await leaderSize()) < 0.83 * QUOTA; count++)
+    for (const part of 'abcdefgh') await put(`/objects/${count}${part}`);
   await until(async () => expect((await edge.condition('NeedsAttention')).message).toContain('80% of its quota'));
   await until(async () =>
     expect(Math.min(...(await gauges('quorate_etcd_db_size_bytes')))).toBeGreaterThan(0.8 * QUOTA),

@@ -250,8 +250,8 @@ export const MUTANTS: Mutant[] = [
     ' || !isFragmented(replica.member)',
     '',
   ]),
-  mutant('Space: and not again for hours', [`${DEFRAGMENTATION}/automatic.ts`, ' + INTERVAL_MS', '']),
-  mutant('Space: and not under a hold', [
+  mutant('Space: a member rests for hours after an unasked defragmentation', [`${DEFRAGMENTATION}/automatic.ts`, ' + INTERVAL_MS', '']),
+  mutant('Space: a hold stops an unasked defragmentation', [
     `${DEFRAGMENTATION}/automatic.ts`,
     'hasAnnotation(s.plane, Annotation.hold) || ',
     '',

@@ -1,6 +1,7 @@
 import type { DatabaseSize } from '../../src/api/etcd.js';
-import type { EtcdClient } from '../../src/clients/etcd/client.js';
+import type { EtcdClient, Status } from '../../src/clients/etcd/client.js';
 import { withQuota } from '../../src/clients/etcd/probe.js';
+import type { Pulse } from '../../src/clients/etcd/pulse.js';
 import { isFragmented, isNearlyFull } from '../../src/control-plane/model/database-size.js';
 
 /** In probes, between two rounds over all members. Each round takes a tunnel to every follower. */
@@ -49,17 +50,12 @@ export class DatabaseSizes {
   async refresh(
     nodes: string[],
     dial: (node: string) => EtcdClient,
-    known?: { node: string; size: DatabaseSize },
+    known?: Pulse['leaderSize'],
   ): Promise<void> {
     this.keepOnly(nodes);
     const node = known?.node ?? nodes[0] ?? '';
-    const size =
-      known?.size ??
-      (
-        await dial(node)
-          .status()
-          .catch(() => undefined)
-      )?.size;
+    const ask = (): Promise<Status> => dial(node).status();
+    const { size } = known ?? (await ask().catch(() => ({ size: undefined })));
     if (!size) return;
     this.note(node, size);
     const isNews = nodes.some((one) => !this.surveyed.has(one)) || hasMoved(this.surveyed.get(node), size);

@@ -10,7 +10,7 @@ export class Pulse {
   /** At the last check the leader answered, and had not heard from some follower. An election does not set it. */
   lostFollower = false;
   /** What the leader's metrics said at the last check, if they were read. */
-  leaderSize?: { node: string; size: DatabaseSize };
+  leaderSize?: { node: string; size?: DatabaseSize };
   /** The Node of the member that led at the last check. */
   private leader?: { node: string; followers: Followers };
   private metricsIn: number;
@@ -56,7 +56,7 @@ export class Pulse {
     // Listing alarms goes through Raft, and so shows a quorum.
     const [alarms, members, traffic] = await Promise.all([client.alarms(), client.members(), client.traffic()]);
     const { memberId, leads, size } = traffic;
-    this.leaderSize = size && { node, size };
+    this.leaderSize = { node, size };
     this.leader = known ?? { node, followers: new Followers() };
     const heard = leads ? await this.leader.followers.heard(traffic, client) : [];
     this.lostFollower = leads && !members.every(({ id }) => id === memberId || heard.includes(id));

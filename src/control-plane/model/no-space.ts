@@ -87,7 +87,9 @@ export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
   const pending = servingVoters(s).filter(({ member }) => member && !record.members.includes(member.id));
   if (!failed && !record.compacted) return { stage: 'compact', record };
   if (!failed && pending.length > 0) return { stage: 'defragment', record, pending };
-  const full = answering.filter((member) => !hasRoom(member));
+  // Before etcd 3.6 a learner does not tell its quota, which is most likely a voter's.
+  const quota = answering.find(({ dbSizeQuota }) => dbSizeQuota)?.dbSizeQuota;
+  const full = answering.filter((one) => !hasRoom(one.isLearner ? { ...one, dbSizeQuota: one.dbSizeQuota ?? quota } : one));
   if (full.length === 0) return { stage: 'disarm', record };
   if (failed) return again ?? stuck(`${record.message}. Fix that. Quorate keeps trying.`, retryAt);
   // Under the alarm only a deletion raises the revision, and without one another attempt would free nothing.

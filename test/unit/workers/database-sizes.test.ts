@@ -52,6 +52,12 @@ test("where the probe reads no metrics, one member's status goes with the last k
   expect(sizes.crossings()).toEqual(['a is nearly full']);
 });
 
+test('a leader whose metrics have no size costs no further call', async () => {
+  const { state, probe } = cluster();
+  state.members.a = undefined;
+  expect(await probe(100)).toBe('');
+});
+
 test('free pages that come and go with each compaction are one crossing, which a defragmentation ends', async () => {
   const { state, sizes, probe } = cluster();
   const seen = [];
