@@ -9,7 +9,7 @@ import { until } from '../support/workload.js';
 const MEBIBYTE = 2 ** 20;
 const QUOTA = 16 * MEBIBYTE;
 const base64 = (text: string) => Buffer.from(text).toString('base64');
-/** Larger ones would leave so many free pages that a defragmentation alone made room. */
+/** Larger ones would leave many free pages. */
 const VALUE = base64('x'.repeat(MEBIBYTE / 32));
 
 let site: Site;
@@ -44,9 +44,9 @@ async function leaderSize(): Promise<number> {
 }
 
 /** Writes until etcd refuses. */
-async function fill(keyOf: (count: number) => string) {
+async function fill(keyOf: () => string) {
   const refusal = await (async () => {
-    for (let count = 0; count < 1_000; count++) await put(keyOf(count));
+    for (let count = 0; count < 1_000; count++) await put(keyOf());
   })().catch((error) => error);
   expect(refusal?.message).toContain('database space exceeded');
 }
@@ -96,17 +96,25 @@ test('once that is free, each member is defragmented unasked, the leader last', 
 
 test('objects that fill the quota block, until some are deleted', async () => {
   await put('/kept', base64('for good'));
-  await fill((count) => `/objects/${count}`);
-  await until(async () => expect((await edge.condition('Blocked')).message).toContain('Delete objects'));
+  // How many free pages the writes leave depends on their timing, so a first recovery may find room for more.
+  let written = 0;
+  await until(async () => {
+    await fill(() => `/objects/${written++}`);
+    expect((await edge.condition('Blocked')).message).toContain('Delete objects');
+  });
   expect(await ctl('alarm', 'list')).toContain('NOSPACE');
 
   await ctl('del', '--prefix', '/objects/');
   await takesWrites();
   await edge.settled();
-  expect(await record(Annotation.spaceRecovery)).toMatchObject({ attempt: 2, disarmed: true });
+  expect(await record(Annotation.spaceRecovery)).toMatchObject({ disarmed: true });
 });
 
 test("history that fills it is dropped while a voter is dead, and a removed member's alarm goes too", async () => {
+  // Without the record of the last attempts, this one does not have to pause.
+  await site.management.patch(edge.planes, edge.key, {
+    metadata: { annotations: { [Annotation.spaceRecovery]: null } },
+  });
   const { etcd, hosts } = edge.workload;
   const leader = await etcd.leader();
   const { name } = [...hosts.values()].find(({ member }) => member !== leader);
@@ -118,7 +126,7 @@ test("history that fills it is dropped while a voter is dead, and a removed memb
   await until(async () => {
     const { items } = JSON.parse(await quorate('history', '-o', 'json'));
     const outcomes = (wanted: string) => items.flatMap(({ saga, outcome }) => (saga === wanted ? outcome : []));
-    expect([outcomes('defragmentation').at(-1), outcomes('spaceRecovery')]).toEqual([
+    expect([outcomes('defragmentation').at(-1), outcomes('spaceRecovery').slice(-3)]).toEqual([
       'done',
       ['failed', 'done', 'done'],
     ]);

@@ -250,7 +250,11 @@ export const MUTANTS: Mutant[] = [
     ' || !isFragmented(replica.member)',
     '',
   ]),
-  mutant('Space: a member rests for hours after an unasked defragmentation', [`${DEFRAGMENTATION}/automatic.ts`, ' + INTERVAL_MS', '']),
+  mutant('Space: a member rests for hours after an unasked defragmentation', [
+    `${DEFRAGMENTATION}/automatic.ts`,
+    ' + INTERVAL_MS',
+    '',
+  ]),
   mutant('Space: a hold stops an unasked defragmentation', [
     `${DEFRAGMENTATION}/automatic.ts`,
     'hasAnnotation(s.plane, Annotation.hold) || ',

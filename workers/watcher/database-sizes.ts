@@ -47,11 +47,7 @@ export class DatabaseSizes {
   }
 
   /** For a probe that has found all well. `known` is a size that came with it. A member that fails keeps its last one. */
-  async refresh(
-    nodes: string[],
-    dial: (node: string) => EtcdClient,
-    known?: Pulse['leaderSize'],
-  ): Promise<void> {
+  async refresh(nodes: string[], dial: (node: string) => EtcdClient, known?: Pulse['leaderSize']): Promise<void> {
     this.keepOnly(nodes);
     const node = known?.node ?? nodes[0] ?? '';
     const ask = (): Promise<Status> => dial(node).status();

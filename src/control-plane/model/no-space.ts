@@ -89,7 +89,9 @@ export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
   if (!failed && pending.length > 0) return { stage: 'defragment', record, pending };
   // Before etcd 3.6 a learner does not tell its quota, which is most likely a voter's.
   const quota = answering.find(({ dbSizeQuota }) => dbSizeQuota)?.dbSizeQuota;
-  const full = answering.filter((one) => !hasRoom(one.isLearner ? { ...one, dbSizeQuota: one.dbSizeQuota ?? quota } : one));
+  const full = answering.filter(
+    (one) => !hasRoom(one.isLearner ? { ...one, dbSizeQuota: one.dbSizeQuota ?? quota } : one),
+  );
   if (full.length === 0) return { stage: 'disarm', record };
   if (failed) return again ?? stuck(`${record.message}. Fix that. Quorate keeps trying.`, retryAt);
   // Under the alarm only a deletion raises the revision, and without one another attempt would free nothing.

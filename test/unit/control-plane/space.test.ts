@@ -149,7 +149,11 @@ describe('the recovery from NOSPACE', () => {
     ['or a drain', run([full, full, { ...full, ...draining }]), COMPACT],
     ['takes a garbled record for none', run(times(3, full), { [Annotation.spaceRecovery]: '{' }), COMPACT],
     ['disarms below 90%', run(times(3, roomy), after()), DISARM],
-    ["with a learner's size against a voter's quota", run([...times(3, roomy), having({ dbSize: 1 }, { isLearner: true })], after()), DISARM],
+    [
+      "with a learner's size against a voter's quota",
+      run([...times(3, roomy), having({ dbSize: 1 }, { isLearner: true })], after()),
+      DISARM,
+    ],
     ['but not at it', run([roomy, roomy, having(sized(900))], after()), /^blocked: .*of m3 still takes 90%/],
     ['nor without a quota', run([roomy, roomy, having({ dbSize: 1 })], after()), /^blocked: .*quota of m3 could not/],
     [
