@@ -12,6 +12,7 @@ import { Machines } from '../../src/api/machine.js';
 import { Annotation, Label } from '../../src/api/names.js';
 import { MachineDeployments } from '../../src/api/pool.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
+import type { RunMemo } from '../../src/api/temporal/run-memo.js';
 import { conditionOf } from '../../src/objects/conditions.js';
 import { localRole } from '../../workers/roles/local.js';
 import type { TestCluster } from '../support/site/cluster.js';
@@ -107,11 +108,11 @@ test('records histories', async () => {
   await until(async () => expect(await site.workflows('ExecutionStatus = "Running"')).toEqual([]));
 
   const runs = await Promise.all(
-    (await site.workflows()).map(async ({ type, workflowId, runId }) => {
+    (await site.workflows()).map(async ({ type, workflowId, runId, memo }) => {
       const history = await site.temporal.workflow.getHandle(workflowId, runId).fetchHistory();
       const text = readable(history);
-      // The run of an operation ends with the decision for the next one, so it is named by the first saga in it.
-      const name = type === 'controlPlane' ? `${type}.${/"saga":"(\w+)"/.exec(text)?.[1]}` : type;
+      // A run also holds the end of the operation before its own, and the decision for the next.
+      const name = type === 'controlPlane' ? `${type}.${(memo as RunMemo)?.operation?.saga}` : type;
       return { name, text, json: recording(history) };
     }),
   );

@@ -7,12 +7,12 @@ import type { Ending } from '../../../api/temporal/standing.js';
 import { listed } from '../../../api/text.js';
 import { isFuture } from '../../../objects/clock.js';
 import { timestamp, waitOrBlock } from '../../../objects/conditions.js';
+import { faultOf } from '../../../rollout-policy/rules.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
 import { isFragmented, isNearlyFull, PERCENT } from '../../model/database-size.js';
 import type { ControlPlaneState, Housekeeping, Replica } from '../../model/model.js';
 import { hasNoSpace } from '../../model/no-space.js';
 import { endTask } from '../../model/task.js';
-import { unusablePolicy } from '../pacing/pacing.js';
 import { resultSentence } from './member-task.js';
 import { refusal } from './safety.js';
 
@@ -47,7 +47,8 @@ function awaitsTakeover({ plane }: ControlPlaneState): boolean {
 /** Whoever holds rollouts, or keeps them to a window, wants no other pause either. A rollout that is due goes first. */
 function isAllowed(s: ControlPlaneState): boolean {
   if (hasAnnotation(s.plane, Annotation.hold) || s.outdated.length > 0 || awaitsTakeover(s)) return false;
-  return !s.policiesUnread && !unusablePolicy(s) && scheduleAt(s.policies[0]?.spec.windows, s.now).open;
+  if (s.policiesUnread || s.policies.length > 1) return false;
+  return s.policies.every((policy) => !faultOf(policy) && scheduleAt(policy.spec.windows, s.now).open);
 }
 
 export function dueUnasked(s: ControlPlaneState): Replica[] {
