@@ -5,7 +5,15 @@ import { globSync } from 'tinyglobby';
 
 const CP = 'src/control-plane';
 const BASE = ['src/api/', 'src/objects/', 'src/package-root.'];
-const ROLES = [...BASE, 'src/clients/', 'src/rollout-policy/', `${CP}/`, 'src/standalone/', 'src/join-guard/'];
+const ROLES = [
+  ...BASE,
+  'src/clients/',
+  'src/rollout-policy/',
+  `${CP}/`,
+  'src/backup/',
+  'src/standalone/',
+  'src/join-guard/',
+];
 
 /** Inside the control plane, a row imports only the rows below it. */
 const ROWS = [
@@ -28,6 +36,7 @@ const ALLOWED = [
   ...ROWS.flatMap((row, index) =>
     row.map((part) => [part, [...BASE, 'src/rollout-policy/', ...ROWS.slice(index + 1).flat(), ...(MORE[part] ?? [])]]),
   ),
+  ['src/backup/', [...BASE, 'src/clients/', `${CP}/`]],
   ['src/standalone/', [...BASE, 'src/clients/']],
   ['src/join-guard/', [...BASE, 'src/clients/']],
   ['src/local/', [...BASE, 'src/clients/', 'src/standalone/']],
@@ -49,7 +58,7 @@ const PACKAGES = [
     /^(node:(crypto|path|util)|luxon|semver\/.*|yaml|zod)$/,
     'decisions are pure',
   ],
-  [/^src\/(clients|control-plane|standalone|join-guard)\//, /^(?!@temporalio\/)/, 'it runs without Temporal'],
+  [/^src\/(backup|clients|control-plane|standalone|join-guard)\//, /^(?!@temporalio\/)/, 'it runs without Temporal'],
 ];
 
 const operationOf = (path) => path.match(/^src\/control-plane\/operations\/([^/.]+)/)?.[1];

@@ -7,6 +7,7 @@ import { issueCertificate, type KeyPair } from '../pki/authority.js';
 import { Channel } from './channel.js';
 import type { MetricsPort } from './client.js';
 import { metricsOnPorts } from './metrics.js';
+import { EtcdStream } from './stream.js';
 
 const CLIENT_PORT = 2379;
 const CERTIFICATE_TTL_MS = 2 * 3_600_000;
@@ -34,6 +35,11 @@ export class EtcdTunnels {
       this.channels.get(node)?.channel ?? new Channel(pod.name, () => this.dialTls(pod, CLIENT_PORT, 'h2'));
     this.channels.set(node, { channel, usedAt: Date.now() });
     return channel;
+  }
+
+  async stream(node: string): Promise<EtcdStream> {
+    const pod = podOn(node);
+    return new EtcdStream(await this.dialTls(pod, CLIENT_PORT, 'h2'), pod.name);
   }
 
   metrics(node: string, ports: readonly MetricsPort[]): Promise<string> {

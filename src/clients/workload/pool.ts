@@ -57,6 +57,7 @@ export class WorkloadPool implements Workloads<KubeClient> {
           async () => (await tunnels()).to(node).usedAgain(asked === 'again'),
           metricsPorts && (async () => (await tunnels()).metrics(node, metricsPorts)),
         ),
+      etcdStream: async (node) => (await tunnels()).stream(node),
       apiServerExpiry: async (node, port) =>
         apiServerExpiry(connections.kube, node, port, secretText(await secret('ca'), 'tls.crt')),
     };

@@ -1,6 +1,7 @@
 import type { Secret } from '../../api/core.js';
 import type { EntityRef } from '../../api/temporal/messages.js';
 import type { EtcdClient, MetricsPort } from '../etcd/client.js';
+import type { EtcdStream } from '../etcd/stream.js';
 import type { Kube } from '../kube/kube.js';
 
 /** A workload cluster, reached through its API server. */
@@ -8,6 +9,8 @@ export interface Workload<K extends Kube = Kube> {
   kube: K;
   /** The stacked etcd member on a Node. Nothing is dialled before the first call. `again` keeps the connection for the next probe. */
   etcd(node: string, metricsPorts?: readonly MetricsPort[], asked?: 'again'): EtcdClient;
+  /** A new connection to that member, which its caller closes. */
+  etcdStream(node: string): Promise<EtcdStream>;
   /** When the serving certificate of the API server on a Node expires, in milliseconds since the epoch. */
   apiServerExpiry(node: string, port: number): Promise<number>;
 }
