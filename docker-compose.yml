@@ -15,6 +15,8 @@ x-quorate: &quorate
     KUBECONFIG: /etc/quorate/kubeconfig
     TEMPORAL_ADDRESS: temporal:7233
   volumes:
+    # A snapshot passes through here on its way to the store.
+    - { type: volume, target: /tmp }
     - type: bind
       source: ${QUORATE_KUBECONFIG:?set it to the path of the management cluster's kubeconfig}
       target: /etc/quorate/kubeconfig

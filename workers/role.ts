@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import type { Gauge } from 'prom-client';
 import type { Ports } from '../activities/ports.js';
 import type { KubeObject } from '../src/api/meta.js';
 import type { Resource } from '../src/api/resource.js';
@@ -19,6 +20,8 @@ export interface Role {
   indexed?: boolean;
   /** What it reports on, in metrics, Events and the condition `TemporalUnavailable`. */
   fleets?(watching: Watching): Fleet[];
+  /** Further metrics, which read its caches at each scrape. */
+  gauges?(watching: Watching): Gauge[];
 }
 
 export type ProviderListener = (object: KubeObject, change: Change<KubeObject>) => void;

@@ -1,3 +1,4 @@
+export { backup } from './backup.js';
 export { controlPlaneTask } from './control-plane/task.js';
 export { controlPlane } from './control-plane/workflow.js';
 export { joinGuard } from './join-guard.js';

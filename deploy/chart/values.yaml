@@ -28,8 +28,9 @@ temporal:
 # Serve this namespace alone, and get access to no other's Secrets. Empty means all.
 watchNamespace: ""
 
-# Cluster-wide: enable it in one release. It stays when you disable it or uninstall.
+# Cluster-wide: enable each in one release. It stays when you disable it or uninstall.
 crds:
+  backupPolicy: false
   rolloutPolicy: false
 
 # For the Prometheus Operator. The labels are those that your Prometheus selects by.

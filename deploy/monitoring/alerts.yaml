@@ -32,6 +32,17 @@ groups:
           summary: "An etcd member of {{ $labels.namespace }}/{{ $labels.name }} is missing, is unhealthy or has no Machine"
           runbook_url: docs/runbook.md#quorateetcdunhealthy
 
+      # A defragmentation that pays ends this sooner.
+      - alert: QuorateEtcdNearlyFull
+        expr: |
+          max by (kind, namespace, name) (quorate_etcd_db_size_bytes / quorate_etcd_db_quota_bytes) >= 0.8
+          unless on (kind, namespace, name) quorate_etcd_alarm
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: "An etcd member of {{ $labels.namespace }}/{{ $labels.name }} has used {{ $value | humanizePercentage }} of its quota"
+          runbook_url: docs/runbook.md#quorateetcdnearlyfull
+
       - alert: QuorateEtcdAlarm
         expr: max by (kind, namespace, name, alarm) (quorate_etcd_alarm) == 1
         for: 1m
@@ -127,6 +138,27 @@ groups:
         annotations:
           summary: "The CA in Secret {{ $labels.namespace }}/{{ $labels.object }} has under 180 days left"
           runbook_url: docs/runbook.md#quorateauthorityexpiring
+
+      # A cluster that has never been backed up has the timestamp 0.
+      - alert: QuorateBackupStale
+        expr: |
+          time() - max by (kind, namespace, name) (quorate_backup_last_timestamp_seconds)
+          > 2 * max by (kind, namespace, name) (quorate_backup_period_seconds)
+        for: 30m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.namespace }}/{{ $labels.name }} has had no verified backup for two periods of its schedule"
+          runbook_url: docs/runbook.md#quoratebackupstale
+
+      - alert: QuorateBackupFailing
+        expr: |
+          max by (kind, namespace, name) (quorate_backup_failing) == 1
+          or max by (kind, namespace, name) (quorate_backup_warning) == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "The backups of {{ $labels.namespace }}/{{ $labels.name }} are failing, or one is damaged"
+          runbook_url: docs/runbook.md#quoratebackupfailing
 
       - alert: QuorateTemporalDown
         expr: quorate_temporal_up == 0

@@ -21,8 +21,11 @@ rules:
     resources: ["*"]
     verbs: [get, list]
   - apiGroups: [quorate.dev]
-    resources: [rolloutpolicies]
+    resources: [rolloutpolicies, backuppolicies]
     verbs: [list]
+  - apiGroups: [quorate.dev]
+    resources: [backupstatuses]
+    verbs: [get]
   # An extension may expect to update Machines in place.
   - apiGroups: [runtime.cluster.x-k8s.io]
     resources: [extensionconfigs]

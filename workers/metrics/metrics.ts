@@ -188,6 +188,10 @@ export class Metrics {
     });
   }
 
+  add(gauge: Gauge): void {
+    this.registry.registerMetric(gauge);
+  }
+
   follow(fleet: Fleet): void {
     this.fleets.push(fleet);
     // It may settle and get new work between two scrapes.

@@ -2,6 +2,7 @@ import { hasOtherNodes, readAndPlan, type StepContext } from '../../activities/c
 import { decisionOf, keyOf } from '../../activities/control-plane/decision.js';
 import { changesMachines, writeStatus } from '../../activities/control-plane/status.js';
 import type { Ports } from '../../activities/ports.js';
+import { BackupPolicies } from '../../src/api/backup.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { ExtensionConfigs } from '../../src/api/extension-config.js';
 import { MachinePools } from '../../src/api/machine.js';
@@ -35,7 +36,7 @@ const STEP_MS = 10_000;
 /** How long one pass's reads may serve later ones. */
 const REUSE_MS = 60_000;
 /** Where no watch covers them, they are read once in that time, as are a workload cluster's add-ons. */
-const RARELY_CHANGED: Resource[] = [MachinePools, ExtensionConfigs, RolloutPolicies];
+const RARELY_CHANGED: Resource[] = [MachinePools, ExtensionConfigs, RolloutPolicies, BackupPolicies];
 /** An error's text may differ from read to read, and two writers must not take turns over it. */
 const AFTER_A_MESSAGE_MS = 30_000;
 

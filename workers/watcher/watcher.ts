@@ -138,6 +138,7 @@ export function startWatcher({
     retire: (workflowType, object) => entities.retire(workflowType, refOf(object)),
   };
   for (const role of roles) role.watch(watching);
+  for (const gauge of roles.flatMap((role) => role.gauges?.(watching) ?? [])) metrics.add(gauge);
   const fleets = roles.flatMap((role) => role.fleets?.(watching) ?? []);
   for (const fleet of fleets) {
     metrics.follow(fleet);

@@ -1,3 +1,4 @@
+import { BackupPolicies, BackupStatuses } from '../../api/backup.js';
 import { Annotation } from '../../api/names.js';
 import { isA } from '../../api/resource.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
@@ -60,7 +61,7 @@ export function forecast(present: Snapshot): Forecast {
   const steps: ForecastStep[] = [];
   const housekeeping = new Map<string, HousekeepingName>();
   const first = plan(observe(present));
-  let snapshot = unpaced(present, first);
+  let snapshot = unpaced(backedUp(present), first);
   let planned = plan(observe(snapshot));
   const etcd = toleranceAt(planned);
   const ending = (end: Forecast['end']): Forecast => ({
@@ -104,6 +105,14 @@ export function forecast(present: Snapshot): Forecast {
     noteTolerance(steps, etcd, toleranceAt(planned));
   }
   return ending({ state: 'unfinished', message: `The forecast stops after ${steps.length} steps.` });
+}
+
+/** A backup is taken to succeed, as each step is. */
+function backedUp(present: Snapshot): Snapshot {
+  const management = present.management.filter(
+    (object) => !isA(BackupPolicies, object) && !isA(BackupStatuses, object),
+  );
+  return { ...present, management };
 }
 
 /** When its turn comes depends on other clusters and on people. Without a usable policy, none comes. */

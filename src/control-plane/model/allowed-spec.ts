@@ -6,6 +6,7 @@ import { annotationOf, hasAnnotation, refersTo } from '../../api/objects.js';
 import { argument } from '../../api/text.js';
 import type { Next } from '../../objects/step.js';
 import { progressOf } from '../../rollout-policy/turn.js';
+import { needsBackup } from './backup.js';
 import { hasBegun } from './due-change.js';
 import type { ControlPlaneState, Replica, ResolvedSpec } from './model.js';
 import { stampOf, templateOf } from './up-to-date.js';
@@ -63,7 +64,7 @@ export function specFor(s: ControlPlaneState, { like }: Next): MachineSpec {
 
 function changeWaits(s: ControlPlaneState): boolean {
   if (annotationOf(s.plane, Annotation.allowRepair) === s.stamp || !s.initialized) return false;
-  if (hasAnnotation(s.plane, Annotation.hold) || workerSkew(s)) return true;
+  if (hasAnnotation(s.plane, Annotation.hold) || workerSkew(s) || needsBackup(s)) return true;
   const paced = s.policies.length > 0 || s.policiesUnread !== undefined || Boolean(progressOf(s.plane)?.left);
   return paced && !hasBegun(s);
 }

@@ -1,6 +1,7 @@
 // What the size of a member's database calls for. The planner and the watcher's probe both go by this.
 
 import type { DatabaseSize } from '../../api/etcd.js';
+import { bytesText } from '../../api/size.js';
 
 const MEBIBYTE = 2 ** 20;
 
@@ -32,11 +33,6 @@ export function hasRoom({ dbSize = Infinity, dbSizeQuota = 0 }: DatabaseSize): b
 /** Such as "31.0 MiB of 40.0 MiB (77%), 12.2 MiB in use". It keeps changing, so it must not go into a condition. */
 export function sizeSentence({ dbSize, dbSizeInUse, dbSizeQuota }: DatabaseSize): string | undefined {
   if (dbSize === undefined) return undefined;
-  const share = dbSizeQuota ? ` of ${inUnits(dbSizeQuota)} (${Math.floor((100 * dbSize) / dbSizeQuota)}%)` : '';
-  return `${inUnits(dbSize)}${share}${dbSizeInUse === undefined ? '' : `, ${inUnits(dbSizeInUse)} in use`}`;
-}
-
-function inUnits(bytes: number): string {
-  const mebibytes = bytes / MEBIBYTE;
-  return mebibytes < 1024 ? `${mebibytes.toFixed(1)} MiB` : `${(mebibytes / 1024).toFixed(1)} GiB`;
+  const share = dbSizeQuota ? ` of ${bytesText(dbSizeQuota)} (${Math.floor((100 * dbSize) / dbSizeQuota)}%)` : '';
+  return `${bytesText(dbSize)}${share}${dbSizeInUse === undefined ? '' : `, ${bytesText(dbSizeInUse)} in use`}`;
 }

@@ -10,6 +10,7 @@ const [SHORT, LONG] = [30 * 60_000, 60 * 60_000];
  * at a time of its own, or is stopped on purpose.
  */
 export const OVERDUE_AFTER_MS: Record<string, number> = {
+  Backup: SHORT,
   Cluster: SHORT,
   ClusterDeletion: LONG,
   ClusterStatus: SHORT,

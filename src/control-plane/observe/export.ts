@@ -1,3 +1,4 @@
+import { BackupAnnotation } from '../../api/backup.js';
 import type { ControlPlane } from '../../api/control-plane.js';
 import type { KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
@@ -11,7 +12,7 @@ import { isOurs } from './hashes.js';
 import { keyed } from './keyed.js';
 import { redact } from './redact.js';
 
-const READ: string[] = [...Object.values(Annotation), ...Object.values(Rke2Annotation)];
+const READ: string[] = [Annotation, BackupAnnotation, Rke2Annotation].flatMap((names) => Object.values(names));
 
 /** A snapshot to hand to somebody else. It holds no secret, confirms no guess at one, and gives the same plan. */
 export function shareable(plain: Snapshot): Snapshot {

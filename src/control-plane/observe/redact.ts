@@ -1,3 +1,4 @@
+import { BackupPolicies, BackupStatuses } from '../../api/backup.js';
 import { Clusters, topologyOf } from '../../api/cluster.js';
 import { ConfigMaps, DaemonSets, Deployments, Nodes, Pods, Secrets } from '../../api/core.js';
 import { ExtensionConfigs } from '../../api/extension-config.js';
@@ -18,6 +19,8 @@ const WHOLE: Resource[] = [
   MachineHealthChecks,
   ConfigMaps,
   RolloutPolicies,
+  BackupPolicies,
+  BackupStatuses,
   ...DISTROS.flatMap(({ controlPlanes, bootstrapConfigs }) => [controlPlanes, bootstrapConfigs]),
 ];
 

@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { BackupPolicies, BackupStatuses } from '../../api/backup.js';
 import { Clusters } from '../../api/cluster.js';
 import { ConfigMaps, DaemonSets, Deployments, Nodes, Pods, Secrets } from '../../api/core.js';
 import { EtcdReport } from '../../api/etcd.js';
@@ -13,7 +14,7 @@ import { DISTROS, distroOf } from '../distros/distros.js';
 
 const READ: Resource[] = [
   ...[Clusters, Machines, MachineHealthChecks, Secrets, Nodes, Pods, ConfigMaps, Deployments, DaemonSets],
-  RolloutPolicies,
+  ...[RolloutPolicies, BackupPolicies, BackupStatuses],
   ...DISTROS.flatMap(({ controlPlanes, bootstrapConfigs }) => [controlPlanes, bootstrapConfigs]),
 ];
 

@@ -1,3 +1,4 @@
+import { BackupPolicies } from '../../api/backup.js';
 import { causeOf } from '../../api/cause.js';
 import { endpointOf } from '../../api/cluster.js';
 import type { ControlPlane } from '../../api/control-plane.js';
@@ -5,7 +6,7 @@ import { Namespaces, Nodes, type Pod, Pods, type Secret, Secrets } from '../../a
 import type { EtcdReport } from '../../api/etcd.js';
 import type { Machine } from '../../api/machine.js';
 import { Annotation, Label } from '../../api/names.js';
-import { annotationOf, hasAnnotation, isDeleting, refOf } from '../../api/objects.js';
+import { annotationOf, hasAnnotation, isControlledBy, isDeleting, refOf } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import { SNAPSHOT, type Snapshot, type WorkloadState } from '../../api/snapshot.js';
 import { type ProbeOptions, probeEtcd } from '../../clients/etcd/probe.js';
@@ -15,8 +16,10 @@ import { TooLarge } from '../../clients/kube/limits.js';
 import type { Workload, Workloads } from '../../clients/workload/workload.js';
 import { isTrue } from '../../objects/conditions.js';
 import { DISTROS } from '../distros/distros.js';
+import { restsOnBackups } from '../model/backup.js';
 import type { Distro } from '../model/model.js';
 import { KUBE_SYSTEM, otherClusterIn } from '../observe/identity.js';
+import { readBackups } from './backups.js';
 import { ofEachKind } from './kinds.js';
 import { type Management, readManagement } from './management.js';
 
@@ -80,11 +83,17 @@ export async function readControlPlane(
     : await readWorkload(sources, distro, plane, management, known);
   const { apiVersion, kind } = SNAPSHOT;
   if (!workload) known.addOns?.clear();
-  const unread = management.unread.length ? management.unread : undefined;
+  const members = state && 'etcd' in state && state.etcd && 'members' in state.etcd ? state.etcd.members : [];
+  const own = management.machines.filter((machine) => isControlledBy(machine, plane));
+  const { policy, status, error } = restsOnBackups(plane, own, members)
+    ? await readBackups(sources.management, plane)
+    : {};
+  const objects = [...management.objects, policy, status].filter((object) => object !== undefined);
+  const unread = [...management.unread, ...(error ? [{ kind: BackupPolicies.kind, error }] : [])];
   return {
     plane,
     workload,
-    snapshot: { apiVersion, kind, takenAt, management: management.objects, unread, workload: state },
+    snapshot: { apiVersion, kind, takenAt, management: objects, unread: unread[0] && unread, workload: state },
   };
 }
 

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { BackupPolicies, BackupStatuses } from '../../api/backup.js';
 import { Clusters } from '../../api/cluster.js';
 import { CustomResourceDefinitions } from '../../api/core.js';
 import { MachineDrainRules } from '../../api/drain-rule.js';
@@ -32,6 +33,8 @@ export const standaloneResources: Resource[] = [
   KubeadmConfigs,
   KubeadmConfigTemplates,
   RolloutPolicies,
+  BackupPolicies,
+  BackupStatuses,
 ];
 
 /** Creates or updates the CRDs of some kinds, and waits until they are served. Current ones are not written. */

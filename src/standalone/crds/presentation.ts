@@ -80,6 +80,24 @@ const BY_KIND: Record<string, Presentation> = {
       wide(text('Turn', '.status.grants[*].controlPlane')),
     ],
   },
+  BackupPolicy: {
+    columns: [
+      text('Every', '.spec.schedule.every'),
+      count('Control planes', '.status.controlPlanes'),
+      count('Backed up', '.status.backedUp'),
+      condition('Ready'),
+      { ...condition('Ready', 'message'), name: 'Message' },
+    ],
+  },
+  BackupStatus: {
+    columns: [
+      text('Policy', '.status.policy'),
+      { name: 'Last backup', type: 'date', jsonPath: '.status.last.takenAt' },
+      { name: 'Last change', type: 'date', jsonPath: '.status.chain.until' },
+      text('Phase', '.status.running.phase'),
+      text('Failure', '.status.failure.cause'),
+    ],
+  },
   LocalCluster: { columns: [CLUSTER, PROVISIONED] },
   LocalMachine: { columns: [CLUSTER, PROVISIONED, text('Provider ID', '.spec.providerID')] },
 };

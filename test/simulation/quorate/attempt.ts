@@ -39,6 +39,8 @@ export class Attempt extends Caller implements Ports {
   onCaches = false;
   /** A pass of the watcher's may go by an earlier one's reads. */
   askedEtcd = false;
+  /** It has tried to read the workload cluster itself. */
+  connected = false;
   /** The cluster that its connection leads to. */
   private readonly target: World;
 

@@ -66,3 +66,8 @@ spec:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: { drop: [ALL] }
+          volumeMounts:
+            - { name: snapshots, mountPath: /tmp }
+      volumes:
+        # A snapshot passes through here on its way to the store. With a sizeLimit, a large one would evict the pod.
+        - { name: snapshots, emptyDir: {} }

@@ -1,5 +1,6 @@
 import { Annotation } from '../../../api/names.js';
 import type { LongTask } from '../../../api/records.js';
+import { isSnapshotRunning } from '../../model/backup.js';
 import type { ControlPlaneState, Housekeeping, Replica } from '../../model/model.js';
 import type { Operation } from '../../model/operation.js';
 import { endTask, taskOf } from '../../model/task.js';
@@ -9,6 +10,8 @@ import { type Defragmented, openRequest, requestOf } from './request.js';
 import { obstacle, refusal } from './safety.js';
 
 const MAX_FAILURES = 3;
+/** The end of a backup's snapshot wakes nobody. */
+const SNAPSHOT_POLL_MS = 5_000;
 
 export const defragmentation: Operation = {
   name: 'defragmentation',
@@ -42,7 +45,11 @@ export const defragmentation: Operation = {
     return message ? [record(s, 'Refuse the defragmentation', { ...request, outcome: 'refused', message })] : [];
   },
   advice: (s) => [requestAdvice(s), ...spaceWarnings(s)],
-  recheckAt: (s) => [earliestEnd(taskOf(s)), ...unaskedDeadlines(s)],
+  recheckAt: (s) => [
+    earliestEnd(taskOf(s)),
+    isSnapshotRunning(s) ? s.now + SNAPSHOT_POLL_MS : undefined,
+    ...unaskedDeadlines(s),
+  ],
 };
 
 /** A member that has begun finishes after its request was withdrawn. */

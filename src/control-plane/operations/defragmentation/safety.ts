@@ -2,6 +2,7 @@
 
 import type { Member } from '../../../api/etcd.js';
 import { progressOf } from '../../../rollout-policy/turn.js';
+import { isSnapshotRunning } from '../../model/backup.js';
 import { unhealthyReason } from '../../model/health.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import { hasNoSpace, hasOtherAlarm, silentVoter } from '../../model/no-space.js';
@@ -17,6 +18,7 @@ export function refusal(s: ControlPlaneState): string | undefined {
 /** Why no member may be defragmented now, whatever calls for it. */
 export function obstacle(s: ControlPlaneState): string | undefined {
   if (!s.etcd?.known) return 'etcd is unreachable';
+  if (isSnapshotRunning(s)) return 'a backup is reading a snapshot';
   // No drain, join or repair can end before a full etcd has room again.
   if (hasNoSpace(s) && !hasOtherAlarm(s)) {
     const silent = silentVoter(s);

@@ -1,4 +1,4 @@
-// Holds and policies decide when a rollout may begin its next Machine, and nothing else.
+// Holds, policies and the backup before an upgrade decide when a rollout may begin its next Machine, and nothing else.
 
 import { Annotation, PacedWait, Prefix } from '../../../api/names.js';
 import { annotationOf } from '../../../api/objects.js';
@@ -12,6 +12,7 @@ import { holdReasonOf, resumeCommand } from '../../../rollout-policy/hold.js';
 import { faultOf, landsAt, lostWave, msOf, proofMs } from '../../../rollout-policy/rules.js';
 import { isGranted, placeOf, progressOf } from '../../../rollout-policy/turn.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
+import { afterBackup } from '../../model/backup.js';
 import { addOnChange, isHeld } from '../../model/due-change.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import type { Operation } from '../../model/operation.js';
@@ -34,7 +35,9 @@ export function underPolicy(rollout: Operation): Operation {
 /** The rollout's step, or what it waits for. Taking a surplus away finishes the current Machine, and never waits. */
 function paced(s: ControlPlaneState, step: Next | undefined): Next | undefined {
   if (!step || !isChange(step) || s.active.length > s.desired.replicas) return step;
-  return whenAllowed(s, step);
+  const allowed = whenAllowed(s, step);
+  // Asked last, so that the backup is fresh.
+  return isChange(allowed) ? afterBackup(s, allowed) : allowed;
 }
 
 /** A new image for an add-on waits as a last Machine would. */
