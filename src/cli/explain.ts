@@ -8,6 +8,7 @@ import { plan } from '../control-plane/plan.js';
 import { isHandoverLost, lossSentence } from '../control-plane/status/lost-handover.js';
 import { writtenFailures } from '../control-plane/status/step-failures.js';
 import { conditionOf, isTrue } from '../objects/conditions.js';
+import { backupLines, readStandings } from './backup/standing.js';
 import { ageOf } from './duration.js';
 import { findPlane, freshPlan, NOT_OURS } from './fleet.js';
 import { InputError } from './input-error.js';
@@ -35,6 +36,10 @@ export async function explainCommand(name: string, options: KubeOptions & Output
       explanation.warnings.unshift(conditionOf(plane, 'TemporalUnavailable')?.message ?? '');
     else if (!quorateHasBegun(plane)) explanation.warnings.unshift(NOT_OURS);
     const { since } = explanation;
-    printAs(options, explanation, () => asText(explanation, since && ageOf(Date.now() - Date.parse(since))));
+    const backup = (await readStandings(kube, namespace))(plane);
+    printAs(options, { ...explanation, backup }, () => [
+      ...asText(explanation, since && ageOf(Date.now() - Date.parse(since))),
+      ...(backup ? backupLines(backup) : []),
+    ]);
   });
 }

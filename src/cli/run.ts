@@ -1,4 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
+import { backupRole } from '../../workers/roles/backup.js';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
 import { pacingRole } from '../../workers/roles/pacing.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
@@ -43,6 +44,7 @@ export async function runCommand(options: RunOptions): Promise<void> {
     roles: [
       controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver', standalone: Boolean(standalone) }),
       pacingRole({ trustsTemporal: options.trustTemporal, namespace }),
+      backupRole(),
       ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
     ],
     prepare: standalone ? () => installCrds(management, standaloneResources) : undefined,

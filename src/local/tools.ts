@@ -35,6 +35,16 @@ export function coreDnsTools(): Promise<string> {
   return installed([`coredns==${COREDNS_VERSION}`]);
 }
 
+/** The folder that holds weed. */
+export function storeTools(): Promise<string> {
+  return installed(['seaweedfs==4.18']);
+}
+
+/** The folder that holds age. Only tests and the benchmark need it. */
+export function ageTools(): Promise<string> {
+  return installed(['age==1.3.1']);
+}
+
 /** The line that `engines` begins with, at the first release that conda-forge has, and the line that the image runs. */
 export const NODE_VERSIONS = { oldest: '20.19.3', lts: '26.10.0' };
 

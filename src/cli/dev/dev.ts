@@ -17,6 +17,7 @@ import { standaloneResources } from '../../standalone/crds/install.js';
 import { InputError } from '../input-error.js';
 import { handleSignals } from '../signals.js';
 import { variablesOf, writeEnvFile } from './env-file.js';
+import { serveStore } from './store.js';
 import { superviseWorker } from './worker.js';
 
 const RESOURCES = [...standaloneResources, LocalClusters, LocalMachines, LocalMachineTemplates];
@@ -52,6 +53,7 @@ async function runIn(dir: string, workerFlags: string[]): Promise<void> {
   const running = await startTogether(async (add) => {
     const stack = add(await startStack(dir, RESOURCES));
     add(serveLocalProvider(dir, stack));
+    add(await serveStore(dir, stack.management.client));
     add(await superviseWorker(dir, variablesOf(stack), workerFlags));
     await writeEnvFile(dir, stack);
     return { uiUrl: stack.temporal.uiUrl };
