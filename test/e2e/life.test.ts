@@ -4,9 +4,10 @@ import { Annotation } from '../../src/api/names.js';
 import { namesIn } from '../../src/local/files.js';
 import { conditionOf } from '../../src/objects/conditions.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
+import { durable, EVERY_KEY, keysIn, restoredKeys } from '../support/backup/restored.js';
 import { namesOf } from '../support/cluster.js';
 import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
-import { etcdLeader } from '../support/live/etcdctl.js';
+import { etcdLeader, etcdSays } from '../support/live/etcdctl.js';
 import { LivePool, POOL } from '../support/live/pool.js';
 import { fleetProcesses, isRunning } from '../support/live/processes.js';
 
@@ -23,6 +24,15 @@ story('the demo: three machines come up, and are upgraded through the death of t
   expect(names).toEqual(created.slice(3).sort());
   expect(marked).toEqual([]);
   await live.keptEveryWrite();
+});
+
+story("the example policy backs it up, and etcd's own tool restores every key at that revision", async (live) => {
+  await live.kubectl('apply', '-f', join(PACKAGE_ROOT, 'examples', 'backup-policy.yaml'));
+  const { id, revision } = await backup(live, 'create');
+  expect((await backup(live, 'list')).items.at(-1)).toMatchObject({ id, revision, verified: true });
+  const file = join(live.dir, 'demo.db');
+  await backup(live, 'get', '--output-file', file);
+  expect(await restoredKeys(file)).toEqual({ revision, keys: await keysAt(live, revision) });
 });
 
 story('a worker joins, once its version has caught up', async (live) => {
@@ -63,6 +73,17 @@ story('three machines become one, with the etcd leader among those that leave', 
   await live.keptEveryWrite();
 });
 
+story('the changes that were stored through all of that give every key that has no lease', async (live) => {
+  const file = join(live.dir, 'demo.db');
+  const latest = keysIn(await etcdSays(live.dir, ['get', 'health', '--write-out=json'])).revision;
+  const { revision } = await live.until('the last changes', async () => {
+    const written = await backup(live, 'get', '--output-file', file, '--with-changes');
+    return written.revision >= latest && written;
+  });
+  expect((await restoredKeys(file)).keys.filter(durable)).toEqual((await keysAt(live, revision)).filter(durable));
+  await live.kubectl('delete', '-f', join(PACKAGE_ROOT, 'examples', 'backup-policy.yaml'));
+});
+
 story('deleting the Cluster leaves no object, folder, process or running workflow', async (live) => {
   const folders = () => ['machines', 'hubs'].flatMap((kind) => namesIn(join(live.dir, kind)));
   const workflows = async () => {
@@ -82,6 +103,14 @@ story('deleting the Cluster leaves no object, folder, process or running workflo
   await expect.poll(() => objectsIn(live), SOON).toEqual(objectsAtFirst);
   await expect.poll(workflows, SOON).toEqual([]);
 });
+
+async function backup(live: LiveCluster, verb: string, ...flags: string[]) {
+  return JSON.parse(await live.dev.run('quorate', 'backup', verb, CLUSTER, ...flags, '-o', 'json'));
+}
+
+async function keysAt(live: LiveCluster, revision: number) {
+  return keysIn(await etcdSays(live.dir, [...EVERY_KEY, `--rev=${revision}`])).keys;
+}
 
 /** Of every kind but events, which expire by themselves. */
 async function objectsIn(live: LiveCluster): Promise<string[]> {

@@ -15,6 +15,7 @@ import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import type { RunMemo } from '../../src/api/temporal/run-memo.js';
 import { conditionOf } from '../../src/objects/conditions.js';
 import { localRole } from '../../workers/roles/local.js';
+import { withBackup } from '../support/backup/policy.js';
 import type { TestCluster } from '../support/site/cluster.js';
 import { readable, recording } from '../support/site/histories.js';
 import { MetalMachineTemplates } from '../support/site/metal.js';
@@ -34,6 +35,7 @@ const WANTED = {
   'controlPlane.spaceRecovery': 'disarmNoSpace',
   controlPlaneTask: 'runTask',
   'controlPlane.deletion': 'removeFinalizer',
+  backup: 'takeBackup',
   rolloutPolicy: 'observePolicy',
   cluster: 'clusterOwnParts',
   machine: 'machineCordonNode',
@@ -70,6 +72,8 @@ async function live(site: Site, edge: TestCluster) {
   await etcd.raiseAlarm(await etcd.leader());
   await until(async () => expect(await etcd.ctl(['alarm', 'list'])).toBe(''));
   await edge.settled();
+
+  await withBackup(site, edge);
 
   const selector = { matchLabels: { [Label.controlPlane]: '' } };
   await edge.create(MachineHealthChecks, { spec: { clusterName: edge.name, selector } });

@@ -37,6 +37,15 @@ const flapping = {
   [`quorate_blocked{${PLANE},reason="NoQuorum"}`]: times(6, 'stale stale 1 1'),
 };
 const progress = (values: string) => ({ [`quorate_time_without_progress_seconds{${PLANE}}`]: values });
+const filled = (values: string) => ({
+  [`quorate_etcd_db_size_bytes{${PLANE},member="a"}`]: values,
+  [`quorate_etcd_db_quota_bytes{${PLANE},member="a"}`]: steady(100),
+});
+const backups = (takenAt: string, failing: number) => ({
+  [`quorate_backup_last_timestamp_seconds{${PLANE}}`]: takenAt,
+  [`quorate_backup_period_seconds{${PLANE}}`]: steady(3_600),
+  [`quorate_backup_failing{${PLANE}}`]: steady(failing),
+});
 
 /** What two replicas report, and every alert that fires after 20 minutes, or after the time that is given. */
 const STORIES: [string, Record<string, string>, string[], string?][] = [
@@ -50,6 +59,10 @@ const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['etcd is healthy', etcdHealth(steady(1)), []],
   ['a Machine has no member', { ...etcd(2, 2, 0), ...etcdHealth(steady(0)) }, ['QuorateEtcdUnhealthy']],
   ['a learner is catching up', etcdHealth('1+0x14 0+0x5'), []],
+  ['etcd has room', filled(steady(79)), []],
+  ['etcd is nearly full', filled(steady(80)), ['QuorateEtcdNearlyFull']],
+  ['a defragmentation has made room', filled('50+0x11 85+0x5 30+0x5'), []],
+  ['etcd has filled up', { ...filled(steady(100)), ...alarm }, ['QuorateEtcdAlarm']],
   ['etcd is full', { ...etcdHealth(steady(0)), ...alarm }, ['QuorateEtcdAlarm']],
   ['a block keeps changing its reason', { ...flapping, ...stalled(7200) }, ['QuorateStalled']],
   ['Machines keep joining and failing', progress(times(40, '0+60x19')), ['QuorateNotSettled'], '13h'],
@@ -69,6 +82,11 @@ const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['a lost handover was taken back', { [`quorate_handover_lost{${PLANE}}`]: '1+0x10 stale' }, []],
   ['a CA runs out', expiring('ca', 13), ['QuorateAuthorityExpiring']],
   ['a CA has a year left', expiring('ca', 365), []],
+  ['backups come every hour', backups('0+60x780', 0), [], '13h'],
+  ['backups have stopped', backups(steady(0), 0), ['QuorateBackupStale'], '3h'],
+  ['one backup was missed', backups(steady(0), 0), [], '2h'],
+  ['backups are failing', backups(steady(0), 1), ['QuorateBackupFailing']],
+  ['a backup is damaged', { [`quorate_backup_warning{${PLANE}}`]: steady(1) }, ['QuorateBackupFailing']],
   ['Temporal is down', { 'quorate_temporal_up{}': steady(0) }, ['QuorateTemporalDown', 'QuorateTemporalDown']],
   ['Temporal is restarting', { 'quorate_temporal_up{}': '1+0x18 0 0' }, []],
   ['the watches are broken', { 'quorate_watcher_up{}': steady(0) }, ['QuorateNotWatching', 'QuorateNotWatching']],

@@ -13,6 +13,7 @@ import { stackTools } from '../../src/local/tools.js';
 import { DEFAULT_GRACE } from '../../src/objects/last-known.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
+import { withBackup } from '../support/backup/policy.js';
 import { CHART, helm } from '../support/deployed/helm.js';
 import { asAccount } from '../support/deployed/pod.js';
 import { type RunProcess, startRun } from '../support/deployed/run-process.js';
@@ -290,9 +291,12 @@ describe("a control plane's life under the roles", () => {
 
     const rules = await readFile(join(DEPLOY, 'monitoring', 'alerts.yaml'), 'utf8');
     const named = [...new Set(rules.match(/quorate_\w+/g))];
-    // Nothing is blocked here, etcd has no alarm and no handover is lost, so those are only declared.
+    // Nothing is backed up or blocked here, etcd has no alarm and no handover is lost, so those are only declared.
     const absent = named.filter((name) => !new RegExp(`^${name}[{ ]`, 'm').test(text));
-    expect(absent.sort()).toEqual(['quorate_blocked', 'quorate_etcd_alarm', 'quorate_handover_lost']);
+    const ofBackups = ['failing', 'last_timestamp_seconds', 'period_seconds', 'warning'].map(
+      (name) => `quorate_backup_${name}`,
+    );
+    expect(absent.sort()).toEqual([...ofBackups, 'quorate_blocked', 'quorate_etcd_alarm', 'quorate_handover_lost']);
     for (const name of absent) expect(text).toContain(`# TYPE ${name} gauge`);
 
     const expiries = text.matchAll(/^quorate_certificate_expiry.*certificate="(\w+)",object="(.*)"} (\d+)$/gm);
@@ -315,6 +319,13 @@ describe("a control plane's life under the roles", () => {
     expect(args).toContain(`--health-port=${containerPort}`);
     expect(metadata.annotations['prometheus.io/port']).toBe(String(containerPort));
     expect(metadata.labels).toMatchObject(monitor.selector.matchLabels);
+  });
+
+  test('they back it up, and report that on the policy', async () => {
+    await site.kubectl(['apply', '--validate=strict', '-f', join(DEPLOY, 'backup')]);
+    await withBackup(site, edge, async () => {
+      await site.kubectl(['wait', '-n', 'edge', 'backuppolicy/hourly', '--for=condition=Ready', '--timeout=2m']);
+    });
   });
 
   test('shadow reads all of it with the read-only role', async () => {

@@ -12,6 +12,7 @@ import { Label } from '../../src/api/names.js';
 import { RKE2Configs } from '../../src/api/rke2-config.js';
 import { RKE2ControlPlanes } from '../../src/api/rke2-control-plane.js';
 import { secretText } from '../../src/clients/kube/secret-data.js';
+import { withBackup } from '../support/backup/policy.js';
 import { RKE2_VERSION, Rke2Cluster } from '../support/rke2/cluster.js';
 import { SHARED } from '../support/shared.js';
 import { type Site, startSite } from '../support/site.js';
@@ -67,6 +68,18 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
     );
     expect((await offered())?.toSorted()).toEqual((await edge.machineNames()).map(addressOf).sort());
   });
+
+  test('is backed up with its four CAs and its token, and a missing token is reported', () =>
+    withBackup(site, edge, async () => {
+      const quorate = async (...args: string[]) => (await site.quorate([...args, 'edge', '-n', 'edge'])).stdout;
+      await until(async () => expect(await quorate('explain')).toContain('lacks the Secret edge-token'));
+      await edge.create(Secrets, { metadata: { name: 'edge-token' }, data: { value: btoa('token') } });
+      await quorate('backup', 'create');
+      const file = join(site.dir, 'secrets.json');
+      await quorate('backup', 'get', '--output-file', join(site.dir, 'edge.db'), '--secrets-file', file);
+      const names = JSON.parse(readFileSync(file, 'utf8')).items.map(({ metadata }) => metadata.name);
+      expect(names.sort()).toEqual(['edge-ca', 'edge-cca', 'edge-etcd', 'edge-peer-etcd', 'edge-token']);
+    }));
 
   test("has the expiry of each server's certificate in its metrics, and of a CA without the label", async () => {
     const unlabelled = { metadata: { labels: { 'cluster.x-k8s.io/cluster-name': null } } };

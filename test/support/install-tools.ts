@@ -1,2 +1,8 @@
-// Runs before the tests that start servers, so that no test's deadline has to cover a download.
-export { installAllTools as setup } from '../../src/local/tools.js';
+import { ageTools, installAllTools, storeTools } from '../../src/local/tools.js';
+
+/** Runs before the tests that start servers, so that no test's deadline has to cover a download. */
+export async function setup() {
+  await installAllTools();
+  await storeTools();
+  await ageTools();
+}

@@ -48,11 +48,12 @@ export async function startSite({ withWorker = true, apiServerFlags = [] as stri
     ...stack,
     workerLog,
 
-    async startWorker(flags = ['--standalone']) {
+    /** `through` is a command that ends by executing its arguments. */
+    async startWorker(flags = ['--standalone'], through: string[] = []) {
       const before = await starts();
       worker = new Server({
         name: 'The worker',
-        command: [process.execPath, QUORATE_BIN, 'run', '--log-level=debug', ...flags],
+        command: [...through, process.execPath, QUORATE_BIN, 'run', '--log-level=debug', ...flags],
         env,
         logPath,
         async probe() {

@@ -59,6 +59,15 @@ function read(box: Box) {
 }
 
 async function etcdctl(box: Box, ...args: string[]): Promise<string[][]> {
+  return (await printedBy(box, args)).split('\n').map((line) => line.split(', '));
+}
+
+/** What the first member to take this command prints. */
+export function etcdSays(dir: string, args: string[]): Promise<string> {
+  return Promise.any(Box.all(dir).map((box) => printedBy(box, args)));
+}
+
+async function printedBy(box: Box, args: string[]): Promise<string> {
   const { address, version, hub } = box.made();
   const pki = join(box.disk, 'etc/kubernetes/pki/etcd');
   const { stdout } = await onHost('nsenter', [
@@ -70,5 +79,5 @@ async function etcdctl(box: Box, ...args: string[]): Promise<string[][]> {
     `--key=${pki}/healthcheck-client.key`,
     ...args,
   ]);
-  return stdout.split('\n').map((line) => line.split(', '));
+  return stdout;
 }

@@ -8,6 +8,8 @@ test.each([
   ['monitoring/alerts.yaml', 'alerts.yaml'],
   ['monitoring/pod-monitor.yaml', 'pod-monitor.yaml'],
   ['policy/crd.yaml', 'rollout-policy-crd.yaml'],
+  ['backup/policy-crd.yaml', 'backup-policy-crd.yaml'],
+  ['backup/status-crd.yaml', 'backup-status-crd.yaml'],
 ])('the chart has the present deploy/%s', async (source, copy) => {
   const heading = `# Copied from deploy/${source} by: npx vitest run test/unit/project/${basename(import.meta.url)} -u\n`;
   const text = readFileSync(join(PACKAGE_ROOT, 'deploy', source), 'utf8').replace(/^(#.*\n)+/, '');
