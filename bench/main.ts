@@ -1,6 +1,9 @@
+import { backups } from './backup/backup.js';
 import { fleet } from './fleet/fleet.js';
 import { sideBySide } from './upstream/side-by-side.js';
 
+const OTHERS = { '--side-by-side': sideBySide, '--backups': backups };
+
 const argv = process.argv.slice(2);
-const others = argv.filter((argument) => argument !== '--side-by-side');
-await (others.length < argv.length ? sideBySide : fleet)(others);
+const [flag, run = fleet] = Object.entries(OTHERS).find(([name]) => argv.includes(name)) ?? [];
+await run(argv.filter((argument) => argument !== flag));

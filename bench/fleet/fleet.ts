@@ -56,7 +56,7 @@ export async function fleet(argv: string[]): Promise<void> {
       throw new InvalidArgumentError(`It must be a whole number from ${least} to ${most}.`);
     });
   const program = new Command('npm run bench --')
-    .description('Measures Quorate on simulated clusters. With --side-by-side, it measures it beside upstream.')
+    .description('Measures Quorate on simulated clusters. See also --side-by-side and --backups.')
     .addOption(count('--planes <count>', 'control planes of three Machines', 100, LIMITS.planes))
     .requiredOption('--out <file>', 'where the JSON goes')
     .addOption(new Option('--also <scenarios...>', 'run these afterwards').choices(Object.keys(FURTHER)).default([]))
