@@ -19,7 +19,8 @@ vi.mock('../../src/control-plane/observe/observation.js', async (original) => {
   return { ...real, observe };
 });
 
-const HASH = /(?<![\w-])(?:[0-9a-f]{64}|[0-9a-f]{32}|[0-9a-f]{12}|[0-9a-f]{8})(?![\w-])/g;
+/** Right after a key's colon it is a number, such as etcd's size. */
+const HASH = /(?<![\w-]|":)(?:[0-9a-f]{64}|[0-9a-f]{32}|[0-9a-f]{12}|[0-9a-f]{8})(?![\w-])/g;
 
 function planned(snapshot: Snapshot) {
   const { state, ...rest } = plan(observe(snapshot));
