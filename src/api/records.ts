@@ -70,6 +70,8 @@ export const SpaceRecovery = z.object({
   /** In a row, with the message of the last one. */
   failures: Count.optional(),
   message: z.string().optional(),
+  /** How many attempts in a row have ended in failure before this one. */
+  failedAttempts: Count.optional(),
   /** Of the last step. */
   at: Time,
   /** The alarm has gone. */

@@ -255,6 +255,16 @@ export const MUTANTS: Mutant[] = [
     ' + INTERVAL_MS',
     '',
   ]),
+  mutant('Space: every member rests after an unasked defragmentation has failed', [
+    `${DEFRAGMENTATION}/automatic.ts`,
+    ', ...afterFailures',
+    '',
+  ]),
+  mutant('Space: a recovery that keeps failing is tried ever less often', [
+    NO_SPACE,
+    'doubled(AFTER_FAILURE_MS, failedAttempts)',
+    'doubled(PAUSE_MS, failedAttempts)',
+  ]),
   mutant('Space: a hold stops an unasked defragmentation', [
     `${DEFRAGMENTATION}/automatic.ts`,
     'hasAnnotation(s.plane, Annotation.hold) || ',

@@ -12,9 +12,11 @@ import { hasQuorum, isRunning, labelOf } from './quorum.js';
 
 /** Between two attempts. It doubles with each. */
 const PAUSE_MS = { least: 15_000, most: 5 * 60_000 };
+/** The same after an attempt that has failed. Before etcd 3.5.17, each try on a full disk crashes the member. */
+const AFTER_FAILURE_MS = { least: 60_000, most: 6 * 60 * 60_000 };
 /** An alarm that comes back after this long is a new incident. */
 const FORGET_AFTER_MS = 30 * 60_000;
-/** In a row. */
+/** In a row. They end an attempt, and after that one is enough. */
 const MAX_FAILURES = 3;
 /** An alarm that is back after this many needs a person, although the attempts go on. */
 const USUAL_ATTEMPTS = 3;
@@ -72,18 +74,19 @@ export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
     );
 
   const record = recoveryRecordOf(s);
-  const begin = (attempt: number): Recovery => ({
+  const begin = (attempt: number, failedAttempts?: number): Recovery => ({
     stage: 'compact',
-    record: { attempt, revision, members: [], at: timestamp(s.now) },
+    record: { attempt, failedAttempts, revision, members: [], at: timestamp(s.now) },
   });
   const at = Date.parse(record?.at ?? '');
   if (!record || isFuture(at, s.now) || (record.disarmed && s.now >= at + FORGET_AFTER_MS)) return begin(1);
-  const retryAt = at + Math.min(PAUSE_MS.most, PAUSE_MS.least * 2 ** (record.attempt - 1));
+  const retryAt = at + doubled(PAUSE_MS, record.attempt - 1);
   const again = s.now >= retryAt ? begin(record.attempt + 1) : undefined;
   if (record.disarmed)
     return again ?? (record.attempt < USUAL_ATTEMPTS ? { stage: 'pause', retryAt } : keepsComing(members, retryAt));
 
-  const failed = (record.failures ?? 0) >= MAX_FAILURES;
+  const { failures = 0, failedAttempts = 0 } = record;
+  const failed = failures >= (failedAttempts > 0 ? 1 : MAX_FAILURES);
   const pending = servingVoters(s).filter(({ member }) => member && !record.members.includes(member.id));
   if (!failed && !record.compacted) return { stage: 'compact', record };
   if (!failed && pending.length > 0) return { stage: 'defragment', record, pending };
@@ -93,10 +96,18 @@ export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
     (one) => !hasRoom(one.isLearner ? { ...one, dbSizeQuota: one.dbSizeQuota ?? quota } : one),
   );
   if (full.length === 0) return { stage: 'disarm', record };
-  if (failed) return again ?? stuck(`${record.message}. Fix that. Quorate keeps trying.`, retryAt);
+  if (failed) {
+    const restsUntil = at + doubled(AFTER_FAILURE_MS, failedAttempts);
+    const advice = `${record.message}. Fix that. Quorate tries again at ${timestamp(restsUntil)}, or once you remove the annotation ${Annotation.spaceRecovery}.`;
+    return s.now >= restsUntil ? begin(record.attempt + 1, failedAttempts + 1) : stuck(advice, restsUntil);
+  }
   // Under the alarm only a deletion raises the revision, and without one another attempt would free nothing.
   const advice = whyFull(full, record);
   return revision === record.revision ? stuck(advice) : (again ?? stuck(advice, retryAt));
+}
+
+function doubled({ least, most }: typeof PAUSE_MS, times: number): number {
+  return Math.min(most, least * 2 ** times);
 }
 
 function stuck(advice: string, retryAt?: number): Recovery {

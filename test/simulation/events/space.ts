@@ -34,5 +34,11 @@ export const SPACE: Event[] = [
       database.defragment(member);
     },
   ],
+  [
+    /^fill the disks$/,
+    ({ world }) => {
+      for (const name of world.hosts.keys()) world.defragmentation.fullDisks.add(name);
+    },
+  ],
   [/^free the disk of (\S+)$/, ({ world }, name) => world.defragmentation.fullDisks.delete(name)],
 ];

@@ -3,10 +3,12 @@ import { SECOND } from '../clock.js';
 import type { ModelMember } from './etcd.js';
 import type { World } from './world.js';
 
+const RESTART_MS = 10 * SECOND;
+
 /** How members defragment. It goes on when its caller has gone, and the member's API server stalls meanwhile. */
 export class Defragmentation {
   takesMs = 8 * SECOND;
-  /** Hosts with no room for a second copy of the database. */
+  /** Hosts with no room for a second copy of the database. Their member crashes over it, as before etcd 3.5.17. */
   readonly fullDisks = new Set<string>();
   readonly beganAt = new Map<ModelMember, number>();
 
@@ -27,10 +29,21 @@ export class Defragmentation {
     return world.clock.sleep(this.takesMs).then(() => {
       setBusy(false);
       if (!world.etcd.isConnected(member)) return new Error('the connection closed before the answer was complete');
-      if (this.fullDisks.has(name)) return new EtcdError(GrpcCode.unknown, 'no space left on device');
+      if (this.fullDisks.has(name)) return this.crash(name, member);
       world.etcd.database.defragment(member);
       member.defragmentations = (member.defragmentations ?? 0) + 1;
       return undefined;
     });
+  }
+
+  private crash(name: string, member: ModelMember): Error {
+    const { world } = this;
+    world.note('!', `the etcd member of ${name} crashes`);
+    world.etcd.set(member, { running: false });
+    world.clock.after(RESTART_MS, () => {
+      world.lastBlowAt = world.clock.now;
+      world.hosts.get(name)?.set({});
+    });
+    return new EtcdError(GrpcCode.unknown, 'no space left on device');
   }
 }

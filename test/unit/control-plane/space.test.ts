@@ -96,6 +96,9 @@ describe('a defragmentation that nobody has asked for', () => {
     ['waits six hours after the last', run(onlySecond, tried(359 * MINUTE)), 'none'],
     ['and no longer', run(onlySecond, tried(360 * MINUTE)), 'startTask 2'],
     ['also after a record from a clock that was ahead', run(onlySecond, tried(-DAY)), 'startTask 2'],
+    ['goes on to the next member', run(fragmented, tried(MINUTE)), 'startTask 3'],
+    ['but not after a failure', run(fragmented, tried(359 * MINUTE, 'No disk')), 'none'],
+    ['until six hours have passed', run(fragmented, tried(360 * MINUTE, 'No disk')), 'startTask 2'],
     ['waits for a hold', run(fragmented, { [Annotation.hold]: '' }), 'none'],
     ['waits for a rollout', run(fragmented, {}, { spec: { version: 'v1.34.3' } }), 'createMachine'],
     ['waits for a join', run([...fragmented, booting]), 'deleteMachine m4'],
@@ -196,6 +199,19 @@ describe('the recovery from NOSPACE', () => {
     ],
   ])('%s', (_, snapshot, expected) => {
     expect(told(snapshot)).toMatch(expected);
+  });
+
+  test.each([
+    [{ failures: 3 }, 1],
+    [{ failures: 1, failedAttempts: 1 }, 2],
+    [{ failures: 1, failedAttempts: 6 }, 64],
+    [{ failures: 1, failedAttempts: 2_000 }, 360],
+  ])('after %j it rests for %i minutes', (failed, minutes) => {
+    const since = (seconds) =>
+      run(times(3, full), after({ ...failed, members: [], message: 'No disk', at: ago(seconds) }));
+    expect(told(since(minutes * MINUTE - 1))).toMatch(/^blocked: .*No disk. Fix that. Quorate tries again at/);
+    const { annotations } = planOf(since(minutes * MINUTE)).next;
+    expect(JSON.parse(annotations[Annotation.spaceRecovery]).failedAttempts).toBe((failed.failedAttempts ?? 0) + 1);
   });
 
   test.each([

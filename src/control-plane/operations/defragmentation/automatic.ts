@@ -32,10 +32,13 @@ function attemptsOf({ plane, now }: ControlPlaneState): Map<string | undefined, 
 function candidates(s: ControlPlaneState): { replica: Replica; from: number; failure?: string }[] {
   if (refusal(s) || hasNoSpace(s)) return [];
   const attempts = attemptsOf(s);
+  const restOf = (attempt?: Attempt): number => (attempt ? Date.parse(attempt.at) + INTERVAL_MS : 0);
+  // Before etcd 3.5.17 a full disk crashes the member that defragments, and the other hosts' disks are much alike.
+  const afterFailures = [...attempts.values()].filter(({ failure }) => failure).map(restOf);
   return s.replicas.flatMap((replica) => {
     if (!replica.member || !isFragmented(replica.member)) return [];
     const last = attempts.get(replica.member.id);
-    return { replica, from: last ? Date.parse(last.at) + INTERVAL_MS : 0, failure: last?.failure };
+    return { replica, from: Math.max(restOf(last), ...afterFailures), failure: last?.failure };
   });
 }
 
