@@ -6,7 +6,7 @@ import { recordOf, SpaceRecovery } from '../../api/records.js';
 import { listed } from '../../api/text.js';
 import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
-import { hasRoom, PERCENT } from './database-size.js';
+import { hasRoom, isFragmented, PERCENT } from './database-size.js';
 import type { ControlPlaneState, Replica } from './model.js';
 import { hasQuorum, isRunning, labelOf } from './quorum.js';
 
@@ -87,7 +87,7 @@ export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
 
   const { failures = 0, failedAttempts = 0 } = record;
   const failed = failures >= (failedAttempts > 0 ? 1 : MAX_FAILURES);
-  const pending = servingVoters(s).filter(({ member }) => member && !record.members.includes(member.id));
+  const pending = servingVoters(s).filter(({ member }) => member && isPending(member, record));
   if (!failed && !record.compacted) return { stage: 'compact', record };
   if (!failed && pending.length > 0) return { stage: 'defragment', record, pending };
   // Before etcd 3.6 a learner does not tell its quota, which is most likely a voter's.
@@ -104,6 +104,12 @@ export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
   // Under the alarm only a deletion raises the revision, and without one another attempt would free nothing.
   const advice = whyFull(full, record);
   return revision === record.revision ? stuck(advice) : (again ?? stuck(advice, retryAt));
+}
+
+/** A member that has room must not keep the recovery from the full ones by failing again and again. */
+function isPending(member: Member, { members, failedAttempts }: SpaceRecovery): boolean {
+  if (members.includes(member.id)) return false;
+  return !hasRoom(member) || (isFragmented(member) && !failedAttempts);
 }
 
 function doubled({ least, most }: typeof PAUSE_MS, times: number): number {

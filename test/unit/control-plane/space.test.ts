@@ -184,6 +184,13 @@ describe('the recovery from NOSPACE', () => {
       run(times(3, full), after({ members: ['1', '2'] })),
       /^startTask: Defragment .* m3/,
     ],
+    ['leaves out a member that has room', run([full, roomy, full], after({ members: [] })), /Defragment .* m3/],
+    ['unless it is fragmented', run([full, having(sized(800, 100)), full], after({ members: [] })), /Defragment .* m2/],
+    [
+      'and no attempt has failed',
+      run([full, having(sized(800, 100)), full], after({ members: [], failedAttempts: 1 })),
+      /Defragment .* m3/,
+    ],
     ['begins again after a deletion', run(times(3, full), after({ revision: 6 })), COMPACT],
     ['but not at once', run(times(3, full), after({ revision: 6, at: ago(14) })), /^blocked: .*Delete objects/],
     [
