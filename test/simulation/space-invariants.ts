@@ -1,6 +1,6 @@
 import { Pods } from '../../src/api/core.js';
 import { Annotation } from '../../src/api/names.js';
-import { annotationOf, hasAnnotation } from '../../src/api/objects.js';
+import { annotationOf, hasAnnotation, isDeleting } from '../../src/api/objects.js';
 import { MINUTE, SECOND } from './clock.js';
 import type { Attempt } from './quorate/attempt.js';
 import type { ModelMember } from './world/etcd.js';
@@ -57,7 +57,8 @@ export class SpaceInvariants {
     const { hosts, workload, etcd, deafKubelets, setup } = this.world;
     const host = [...hosts.values()].find((one) => one.member === member);
     if (!host?.node || !etcd.isConnected(member) || !workload.get(Pods, `etcd-${host.nodeName}`)) return false;
-    return !deafKubelets.has(host.name) || (setup.metrics && !member.isLearner);
+    const isLeaving = this.world.machines.some((machine) => machine.metadata.name === host.name && isDeleting(machine));
+    return !deafKubelets.has(host.name) || (setup.metrics && !member.isLearner && !isLeaving);
   }
 
   private isForeseeable({ startedAt }: Attempt): boolean {

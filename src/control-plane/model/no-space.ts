@@ -8,7 +8,7 @@ import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
 import { hasRoom, isFragmented, PERCENT } from './database-size.js';
 import type { ControlPlaneState, Replica } from './model.js';
-import { hasQuorum, isRunning, labelOf } from './quorum.js';
+import { hasQuorum, isRunning, labelOf, tally } from './quorum.js';
 
 /** Between two attempts. It doubles with each. */
 const PAUSE_MS = { least: 15_000, most: 5 * 60_000 };
@@ -52,11 +52,13 @@ export function servingVoters({ replicas }: ControlPlaneState): Replica[] {
 /**
  * A voter that runs, and should answer but does not. It may still be defragmenting, or be full. One without an etcd pod
  * is not waited for, since that pod takes a write, and nor is a dead one. If either is full, it only raises the alarm again.
+ * The same goes for an unreachable one whose Machine is being deleted, if etcd can spare it: its drain takes writes.
  */
-export function silentVoter({ replicas }: ControlPlaneState): Replica | undefined {
-  return replicas.find(({ node, pods, member }) => {
+export function silentVoter({ replicas, etcd }: ControlPlaneState): Replica | undefined {
+  return replicas.find(({ node, pods, member, deleting }) => {
     if (!node || !pods.etcd || !member || member.isLearner || member.health === 'healthy') return false;
-    return isRunning(member) || (member.health === 'unhealthy' && member.connected !== false);
+    if (member.health === 'unhealthy') return member.connected !== false;
+    return isRunning(member) && !(deleting && etcd?.known && tally(etcd.value, { without: member }).quorate);
   });
 }
 

@@ -128,6 +128,7 @@ describe('a defragmentation that nobody has asked for', () => {
 describe('the recovery from NOSPACE', () => {
   const alarms = ['NOSPACE'];
   const [full, roomy] = [having(sized(1_000), { alarms }), having(sized(899), { alarms })];
+  const deaf = having({ health: 'unknown', connected: true });
   const after = (more = {}) => ({
     [Annotation.spaceRecovery]: {
       attempt: 1,
@@ -172,6 +173,14 @@ describe('the recovery from NOSPACE', () => {
     [
       'nor beside a voter that may be busy',
       run([roomy, roomy, having(sized(1), { health: 'unhealthy' })], after()),
+      /^blocked: .*m3 runs but/,
+    ],
+    ['waits for a voter behind a dead kubelet', run([full, full, deaf]), /^blocked: .*m3 runs but/],
+    ['unless its Machine is being deleted', run([full, full, { ...deaf, ...draining }]), COMPACT],
+    ['and the others have a quorum without it', run([full, dead, { ...deaf, ...draining }]), /^blocked: .*m3 runs but/],
+    [
+      'and it is not busy',
+      run([full, full, { ...having(sized(1), { health: 'unhealthy' }), ...draining }]),
       /^blocked: .*m3 runs but/,
     ],
     [
