@@ -13,8 +13,12 @@ export function alarm(s: ControlPlaneState): Next | undefined {
   const raised = `etcd takes no writes: it has the alarm ${kinds.join(', ')} on ${listed(alarmed.map(labelOf))}.`;
   const recovery = recoveryOf(s);
   if (recovery?.stage === 'pause') {
-    const reason = `${raised} It has come back, and Quorate makes room again at ${timestamp(recovery.retryAt)}. Look for what writes so much.`;
-    return wait('EtcdAlarm', reason, { poll: true });
+    const again = `Quorate makes room again at ${timestamp(recovery.retryAt)}.`;
+    const why =
+      recovery.because === 'alarmIsBack'
+        ? `It has come back, and ${again} Look for what writes so much.`
+        : `A member that is full still has free pages, and ${again}`;
+    return wait('EtcdAlarm', `${raised} ${why}`, { poll: true });
   }
   if (recovery && recovery.stage !== 'blocked')
     return wait('EtcdAlarm', `${raised} Quorate compacts, defragments each member, and disarms it.`, { poll: true });

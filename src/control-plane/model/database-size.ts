@@ -12,6 +12,8 @@ export const PERCENT = { nearlyFull: 80, disarm: 90 };
 const FRAGMENTED = { leastBytes: 100 * MEBIBYTE, unused: 0.45 };
 /** Of the quota. In a database that is nearly full, less is worth having back. */
 const WORTH_FREEING = 0.2;
+/** Of the quota. A file that has just been defragmented has fewer free pages than this. */
+const SLACK = 0.01;
 
 export function isNearlyFull({ dbSize = 0, dbSizeQuota = Infinity }: DatabaseSize): boolean {
   return dbSize >= (dbSizeQuota * PERCENT.nearlyFull) / 100;
@@ -28,6 +30,11 @@ export function isFragmented(size: DatabaseSize): boolean {
 /** False where the size or the quota is unknown. */
 export function hasRoom({ dbSize = Infinity, dbSizeQuota = 0 }: DatabaseSize): boolean {
   return dbSize < (dbSizeQuota * PERCENT.disarm) / 100;
+}
+
+/** It would have room without its free pages. */
+export function canMakeRoom({ dbSize = 0, dbSizeInUse = dbSize, dbSizeQuota = 0 }: DatabaseSize): boolean {
+  return hasRoom({ dbSize: dbSizeInUse, dbSizeQuota }) && dbSize - dbSizeInUse >= dbSizeQuota * SLACK;
 }
 
 /** Such as "31.0 MiB of 40.0 MiB (77%), 12.2 MiB in use". It keeps changing, so it must not go into a condition. */

@@ -6,7 +6,7 @@ import { recordOf, SpaceRecovery } from '../../api/records.js';
 import { listed } from '../../api/text.js';
 import { isFuture } from '../../objects/clock.js';
 import { timestamp } from '../../objects/conditions.js';
-import { hasRoom, isFragmented, PERCENT } from './database-size.js';
+import { canMakeRoom, hasRoom, isFragmented, PERCENT } from './database-size.js';
 import type { ControlPlaneState, Replica } from './model.js';
 import { hasQuorum, isRunning, labelOf, tally } from './quorum.js';
 
@@ -26,8 +26,7 @@ const RAISE_QUOTA = "raise --quota-backend-bytes in etcd's configuration on each
 export type Recovery =
   | { stage: 'compact' | 'disarm'; record: SpaceRecovery }
   | { stage: 'defragment'; record: SpaceRecovery; pending: Replica[] }
-  /** The alarm is back. */
-  | { stage: 'pause'; retryAt: number }
+  | { stage: 'pause'; retryAt: number; because: 'alarmIsBack' | 'freePages' }
   | { stage: 'blocked'; advice: string; retryAt?: number };
 
 /** Such an etcd takes no writes anyway, so it may be paused. */
@@ -84,8 +83,7 @@ export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
   if (!record || isFuture(at, s.now) || (record.disarmed && s.now >= at + FORGET_AFTER_MS)) return begin(1);
   const retryAt = at + doubled(PAUSE_MS, record.attempt - 1);
   const again = s.now >= retryAt ? begin(record.attempt + 1) : undefined;
-  if (record.disarmed)
-    return again ?? (record.attempt < USUAL_ATTEMPTS ? { stage: 'pause', retryAt } : keepsComing(members, retryAt));
+  if (record.disarmed) return again ?? afterDisarming(members, record, retryAt);
 
   const { failures = 0, failedAttempts = 0 } = record;
   const failed = failures >= (failedAttempts > 0 ? 1 : MAX_FAILURES);
@@ -103,6 +101,9 @@ export function recoveryOf(s: ControlPlaneState): Recovery | undefined {
     const advice = `${record.message}. Fix that. Quorate tries again at ${timestamp(restsUntil)}, or once you remove the annotation ${Annotation.spaceRecovery}.`;
     return s.now >= restsUntil ? begin(record.attempt + 1, failedAttempts + 1) : stuck(advice, restsUntil);
   }
+  // A voter that was down during the compaction may apply it only after its defragmentation.
+  if (servingVoters(s).some(({ member }) => member && full.includes(member) && canMakeRoom(member)))
+    return again ?? { stage: 'pause', retryAt, because: 'freePages' };
   // Under the alarm only a deletion raises the revision, and without one another attempt would free nothing.
   const advice = whyFull(full, record);
   return revision === record.revision ? stuck(advice) : (again ?? stuck(advice, retryAt));
@@ -133,7 +134,8 @@ function whyFull(full: Member[], record: SpaceRecovery): string {
   return `It is compacted and defragmented, but the quota of ${names(full)} could not be read from etcd's metrics. If every member has room, run etcdctl alarm disarm.`;
 }
 
-function keepsComing(members: Member[], retryAt: number): Recovery {
+function afterDisarming(members: Member[], { attempt }: SpaceRecovery, retryAt: number): Recovery {
+  if (attempt < USUAL_ATTEMPTS) return { stage: 'pause', retryAt, because: 'alarmIsBack' };
   const unread = members.filter((member) => member.health !== 'healthy' && member.alarms?.length && isRunning(member));
   const fix =
     unread.length > 0

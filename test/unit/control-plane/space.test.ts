@@ -129,6 +129,7 @@ describe('the recovery from NOSPACE', () => {
   const alarms = ['NOSPACE'];
   const [full, roomy] = [having(sized(1_000), { alarms }), having(sized(899), { alarms })];
   const deaf = having({ health: 'unknown', connected: true });
+  const late = having(sized(950, 100));
   const after = (more = {}) => ({
     [Annotation.spaceRecovery]: {
       attempt: 1,
@@ -199,6 +200,14 @@ describe('the recovery from NOSPACE', () => {
       'and no attempt has failed',
       run([full, having(sized(800, 100)), full], after({ members: [], failedAttempts: 1 })),
       /Defragment .* m3/,
+    ],
+    ['begins again for a voter that has compacted late', run([roomy, roomy, late], after()), COMPACT],
+    ['after a pause', run([roomy, roomy, late], after({ at: ago(14) })), /^wait: .*still has free pages/],
+    ['but not for a few free pages', run([roomy, roomy, having(sized(901, 899))], after()), /^blocked: .*Delete/],
+    [
+      "or for a learner's",
+      run([...times(3, roomy), having(sized(950, 100), { isLearner: true })], after()),
+      /^blocked: .*m4 may be full/,
     ],
     ['begins again after a deletion', run(times(3, full), after({ revision: 6 })), COMPACT],
     ['but not at once', run(times(3, full), after({ revision: 6, at: ago(14) })), /^blocked: .*Delete objects/],
