@@ -10,13 +10,26 @@ const ROUND_GAP = { least: 3, most: 60 };
 const MOVED = 0.05;
 /** Free pages come and go with each compaction, so a member counts as fragmented until it has not been for this long. */
 const FRAGMENTED_FOR_MS = 60 * 60_000;
+/**
+ * A planner that looks between two compactions finds nothing to do, and sets no timer. So it is reminded while the
+ * member is fragmented: soon if the free pages have gone and come back, and seldom if no probe has seen that.
+ */
+const REMIND_AFTER_MS = { back: 15 * 60_000, steady: 6 * 60 * 60_000 };
 /** Longer than between two rounds in a large fleet. */
 const STALE_AFTER_MS = 45 * 60_000;
 
 interface Reading {
   size: DatabaseSize;
   at: number;
-  fragmentedUntil: number;
+  fragmented?: Fragmentation;
+}
+
+interface Fragmentation {
+  until: number;
+  reminders: number;
+  toldAt: number;
+  /** It has been seen unfragmented since then. */
+  hasDipped?: boolean;
 }
 
 /** The sizes of one cluster's etcd members, by Node. Each probe reads one, and the others are read now and then. */
@@ -36,12 +49,12 @@ export class DatabaseSizes {
     );
   }
 
-  /** Changes when a threshold is crossed, and not with every write. Empty while no member is past one. */
+  /** Changes when a threshold is crossed or a reminder is due, and not with every write. Empty while no member is past one. */
   crossings(): string[] {
     return [...this.readings]
-      .flatMap(([node, { size, fragmentedUntil }]) => [
+      .flatMap(([node, { size, fragmented }]) => [
         ...(isNearlyFull(size) ? [`${node} is nearly full`] : []),
-        ...(this.now() < fragmentedUntil ? [`${node} is fragmented`] : []),
+        ...(fragmented && this.now() < fragmented.until ? [`${node} is fragmented (${fragmented.reminders})`] : []),
       ])
       .sort();
   }
@@ -78,9 +91,17 @@ export class DatabaseSizes {
     if (!dbSize) return;
     const [last, at] = [this.readings.get(node), this.now()];
     const size = { dbSize, dbSizeInUse, dbSizeQuota: dbSizeQuota ?? last?.size.dbSizeQuota };
-    const stands = last && dbSize >= (last.size.dbSize ?? 0) ? last.fragmentedUntil : 0;
-    this.readings.set(node, { size, at, fragmentedUntil: isFragmented(size) ? at + FRAGMENTED_FOR_MS : stands });
+    const stands = last && dbSize >= (last.size.dbSize ?? 0) ? last.fragmented : undefined;
+    this.readings.set(node, { size, at, fragmented: fragmentationOf(size, at, stands) });
   }
+}
+
+function fragmentationOf(size: DatabaseSize, at: number, last?: Fragmentation): Fragmentation | undefined {
+  if (!isFragmented(size)) return last && at < last.until ? { ...last, hasDipped: true } : undefined;
+  const until = at + FRAGMENTED_FOR_MS;
+  if (!last) return { until, reminders: 0, toldAt: at };
+  const isDue = at >= last.toldAt + (last.hasDipped ? REMIND_AFTER_MS.back : REMIND_AFTER_MS.steady);
+  return isDue ? { until, reminders: last.reminders + 1, toldAt: at } : { ...last, until };
 }
 
 function hasMoved(before: DatabaseSize | undefined, after: DatabaseSize | undefined): boolean {

@@ -67,10 +67,26 @@ test('free pages that come and go with each compaction are one crossing, which a
     await probe();
     seen.push(...sizes.crossings());
   }
-  expect(seen).toEqual(Array(4).fill('a is fragmented'));
+  expect(seen).toEqual(Array(4).fill('a is fragmented (0)'));
   state.members.a = sized(500);
   await probe();
   expect(sizes.crossings()).toEqual([]);
+});
+
+test.each([
+  ['come and go', (minute) => (minute % 5 < 2 ? 200 : 500), 48],
+  ['stay', () => 200, 2],
+  ['are few', () => 500, 0],
+])('free pages that %s wake the workflow again, and only while they are there', async (_, inUseAt, wakeUps) => {
+  const { state, sizes, probe } = cluster();
+  const inUseAtWakeUps = [];
+  for (let [minute, last] = [0, '']; minute < 12 * 60; minute++) {
+    [state.now, state.members.a] = [minute * MINUTE, sized(600, inUseAt(minute))];
+    await probe();
+    if (sizes.crossings().join() !== last) inUseAtWakeUps.push(inUseAt(minute));
+    last = sizes.crossings().join();
+  }
+  expect(inUseAtWakeUps).toEqual(Array(wakeUps).fill(200));
 });
 
 test('a member that does not answer keeps its size for a while, and one that has gone does not', async () => {
