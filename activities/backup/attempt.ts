@@ -14,11 +14,11 @@ import { clusterSecrets } from '../../src/backup/secrets.js';
 import { openSource } from '../../src/backup/source.js';
 import { takeBackup } from '../../src/backup/take.js';
 import { ignoring } from '../../src/clients/kube/kube.js';
-import { liveTask } from '../../src/control-plane/model/task.js';
 import { withPrefix } from '../../src/objects/versions.js';
 import { Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { Claim } from './claim.js';
+import { beginSnapshot } from './snapshot-turn.js';
 import { readSubject } from './subject.js';
 
 /** What is left after that goes with the next attempt. */
@@ -40,21 +40,19 @@ export async function attemptBackup(
 ): Promise<'done' | 'superseded'> {
   const { management, now } = ports;
   const { plane, policy, status } = subject;
-  const running = { id: idAt(now()), reason, phase: 'Snapshot', heartbeatAt: new Date(now()).toISOString() } as const;
+  const running = { id: idAt(now()), reason, phase: 'Prepare', heartbeatAt: new Date(now()).toISOString() } as const;
   if (!(await writeRecord(management, status, { running }).catch(ignoring('Conflict')))) return 'superseded';
   const claim = new Claim(ports, status, running);
   const { signal, release } = attemptSignal(claim.signal, ports.cancellation?.());
   let repository: Repository | undefined;
   try {
-    // A defragmentation is claimed before it reads this record, so at least one of the two sees the other.
-    const present = await readSubject(management, refOf(plane));
-    if (!present || liveTask({ plane: present.plane, now: now() })) {
-      await claim.end();
-      return 'superseded';
-    }
     const destination = await destinationOf(management, policy);
     repository = new Repository(destination, status.metadata.name, signal);
     const made = await backUp(ports, subject, { ...running, destination, repository, signal, claim });
+    if (!made) {
+      await claim.end();
+      return 'superseded';
+    }
     claim.progress('Prune');
     const last = lastOf(subject, repository.digest, made.manifest);
     await claim.write(() => ({ last, failure: null }));
@@ -96,11 +94,12 @@ interface Attempt extends Pick<Manifest, 'id' | 'reason'> {
   claim: Claim;
 }
 
+/** Undefined when it may no longer take its snapshot. */
 async function backUp(
   ports: Ports,
   { plane, status }: Subject,
   { id, reason, destination, repository, signal, claim }: Attempt,
-): Promise<{ manifest: Manifest; warning?: string }> {
+): Promise<{ manifest: Manifest; warning?: string } | undefined> {
   // A store that is down costs the cluster no snapshot.
   await timelinesIn(repository);
   const { secrets, missing } = await clusterSecrets(ports.management, plane);
@@ -124,6 +123,8 @@ async function backUp(
       () => undefined,
       (error: unknown) => `What failed backups have left was not removed: ${causeOf(error)}`,
     );
+    // Defragmentations wait from here on, so the store is asked nothing more until the snapshot has been read.
+    if (!(await beginSnapshot(ports, plane, claim))) return undefined;
     return { manifest: await takeBackup(repository, source, order, signal, claim.progress), warning: lack ?? warning };
   } catch (error) {
     const cleaner = new Repository(destination, status.metadata.name, AbortSignal.timeout(CLEAN_UP_MS));

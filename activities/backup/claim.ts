@@ -9,7 +9,7 @@ const REPORT_MS = 2_000;
 /** It ends before others take it for lost, and defragment the member that it reads. */
 const GIVE_UP_MS = BACKUP_SILENT_MS - 10_000;
 
-/** Keeps a running backup's record alive, with its progress. `signal` is aborted once that record is no longer its own. */
+/** Keeps a running backup's record alive, with its progress. `signal` is aborted once that record is no longer its own, or it has to yield. */
 export class Claim {
   private readonly lost = new AbortController();
   private readonly ending = new AbortController();
@@ -29,6 +29,21 @@ export class Claim {
     this.running = { ...this.running, phase, percent: share && Math.min(100, Math.floor(share * 100)) };
   };
 
+  /** Resolves once others can read that phase, with whether the record was still its own. */
+  enter(phase: RunningBackup['phase']): Promise<boolean> {
+    this.progress(phase);
+    return this.report();
+  }
+
+  /** Aborts `signal` with the first cause that `objection` gives during the present phase. */
+  async yieldTo(objection: () => Promise<string | undefined>): Promise<void> {
+    const { phase } = this.running;
+    while ((await this.nextTurn()) && this.running.phase === phase) {
+      const cause = await objection().catch(() => undefined);
+      if (cause && this.running.phase === phase) return this.lost.abort(new Error(cause));
+    }
+  }
+
   /** Resolves with whether the record was still its own. */
   async write(amend: (record: BackupRecord) => Amendment): Promise<boolean> {
     const { management } = this.ports;
@@ -47,11 +62,20 @@ export class Claim {
     this.lost.abort(new Error(`the management cluster took no report for ${GIVE_UP_MS / 1000} s`));
   }
 
+  /** False once the backup is ending. */
+  private nextTurn(): Promise<boolean> {
+    return sleep(REPORT_MS, true, { signal: this.ending.signal }).catch(() => false);
+  }
+
+  /** The phase is taken anew after a conflict, or a slow report would put an earlier one back. */
+  private report(): Promise<boolean> {
+    return this.write(() => ({ running: { ...this.running, heartbeatAt: new Date(this.ports.now()).toISOString() } }));
+  }
+
   private async keepReporting(): Promise<void> {
     const { signal } = this.ending;
-    while (await sleep(REPORT_MS, true, { signal }).catch(() => false)) {
-      const running = { ...this.running, heartbeatAt: new Date(this.ports.now()).toISOString() };
-      const isOwn = await this.write(() => ({ running })).catch(() => undefined);
+    while (await this.nextTurn()) {
+      const isOwn = await this.report().catch(() => undefined);
       if (isOwn === false) return this.lost.abort(new Error('its BackupStatus has gone, or names another backup'));
       if (isOwn && !signal.aborted) this.overdue.refresh();
     }

@@ -88,7 +88,7 @@ export type LastBackup = z.infer<typeof LastBackup>;
 const RunningBackup = z.object({
   id: z.string(),
   reason: BackupReason,
-  phase: z.enum(['Snapshot', 'Upload', 'Verify', 'Prune']),
+  phase: z.enum(['Prepare', 'Snapshot', 'Upload', 'Verify', 'Prune']),
   heartbeatAt: Time,
   percent: Count.optional(),
 });

@@ -6,7 +6,7 @@ metadata:
   labels:
     cluster.x-k8s.io/v1beta2: v1alpha1
   annotations:
-    quorate.dev/crd-digest: c95f082c8caeabfc783430ee403e46e68142203f4a5c33d5c1c8751c6ac03bef
+    quorate.dev/crd-digest: 1ea63370e6cf371838b33e87856af5deaf8cd1076fffafc6d3351be9c27f05a0
 spec:
   group: quorate.dev
   scope: Namespaced
@@ -115,6 +115,7 @@ spec:
                     phase:
                       type: string
                       enum:
+                        - Prepare
                         - Snapshot
                         - Upload
                         - Verify

@@ -73,6 +73,7 @@ test('a repair keeps the old version until the upgrade has begun, however long i
 });
 
 test.each([
+  ['that still waits for the store', { phase: 'Prepare', heartbeatAt: ago(2) }, 'startTask'],
   ['that is being read', { phase: 'Snapshot', heartbeatAt: ago(2) }, 'none'],
   ['that is being uploaded', { phase: 'Upload', heartbeatAt: ago(2) }, 'startTask'],
   ['whose worker has gone', { phase: 'Snapshot', heartbeatAt: ago(31) }, 'startTask'],

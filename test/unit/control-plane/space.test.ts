@@ -240,6 +240,21 @@ describe('the recovery from NOSPACE', () => {
   });
 
   test.each([
+    ['does not hold up the compaction', {}, COMPACT],
+    ['holds up a defragmentation', after({ members: [], at: ago(29) }), /^wait/],
+    ['for half a minute', after({ members: [], at: ago(30) }), /^startTask: Defragment/],
+  ])("a backup's snapshot %s", (_, annotations, expected) => {
+    const snapshot = run(times(3, full), annotations);
+    const { apiVersion, kind, metadata } = planeOf(snapshot);
+    const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+    const status = { running: { id: 'one', reason: 'Scheduled', phase: 'Snapshot', heartbeatAt: ago(1) } };
+    snapshot.management.push(
+      object('quorate.dev/v1alpha1', 'BackupStatus', 'site', { metadata: { ownerReferences }, status }),
+    );
+    expect(told(snapshot)).toMatch(expected);
+  });
+
+  test.each([
     [29, 6],
     [30, 1],
   ])('an alarm that is back after %i minutes makes attempt %i', (minutes, attempt) => {

@@ -5,8 +5,11 @@ import { progressOf } from '../../../rollout-policy/turn.js';
 import { isSnapshotRunning } from '../../model/backup.js';
 import { unhealthyReason } from '../../model/health.js';
 import type { ControlPlaneState } from '../../model/model.js';
-import { hasNoSpace, hasOtherAlarm, silentVoter } from '../../model/no-space.js';
+import { hasNoSpace, hasOtherAlarm, recoveryRecordOf, silentVoter } from '../../model/no-space.js';
 import { labelOf } from '../../model/quorum.js';
+
+/** How long after its last step the recovery from NOSPACE waits for a snapshot. That backup then gives way. */
+const SNAPSHOT_GRACE_MS = 30_000;
 
 /** Why waiting would not help. */
 export function refusal(s: ControlPlaneState): string | undefined {
@@ -18,7 +21,7 @@ export function refusal(s: ControlPlaneState): string | undefined {
 /** Why no member may be defragmented now, whatever calls for it. */
 export function obstacle(s: ControlPlaneState): string | undefined {
   if (!s.etcd?.known) return 'etcd is unreachable';
-  if (isSnapshotRunning(s)) return 'a backup is reading a snapshot';
+  if (isSnapshotRunning(s) && !isSnapshotOverdue(s)) return 'a backup is reading a snapshot';
   // No drain, join or repair can end before a full etcd has room again.
   if (hasNoSpace(s) && !hasOtherAlarm(s)) {
     const silent = silentVoter(s);
@@ -36,6 +39,11 @@ export function obstacle(s: ControlPlaneState): string | undefined {
     return `there are ${s.active.length} Machines for ${s.desired.replicas} replicas`;
   const unhealthy = s.active.find((replica) => unhealthyReason(s, replica));
   return unhealthy && `${unhealthy.name} is unhealthy: ${unhealthyReason(s, unhealthy)}`;
+}
+
+function isSnapshotOverdue(s: ControlPlaneState): boolean {
+  const waited = s.now - Date.parse(recoveryRecordOf(s)?.at ?? '');
+  return hasNoSpace(s) && !(Math.abs(waited) < SNAPSHOT_GRACE_MS);
 }
 
 function isHealthyVoter({ health, connected, isLearner, alarms = [] }: Member): boolean {

@@ -35,7 +35,7 @@ export const spaceRecovery: Operation = {
     const recovery = recoveryOf(s);
     if (recovery?.stage === 'defragment') return defragmentOne(s, recovery.pending, { saga });
     if (recovery?.stage === 'disarm') return alarm(s);
-    if (recovery?.stage !== 'compact' || taskOf(s) || obstacle(s)) return undefined;
+    if (recovery?.stage !== 'compact' || taskOf(s)) return undefined;
     const step = startTask(s, { saga, summary: "Compact etcd's history.", timeoutMs: COMPACTION_MS });
     return { ...step, annotations: { ...step.annotations, ...stored(recovery.record) } };
   },
@@ -58,7 +58,7 @@ export const spaceRecovery: Operation = {
   },
   advice(s) {
     const stage = taskOf(s)?.saga === saga ? undefined : recoveryOf(s)?.stage;
-    const why = stage === 'compact' || stage === 'defragment' ? obstacle(s) : undefined;
+    const why = stage === 'defragment' ? obstacle(s) : undefined;
     return [why && `The recovery from NOSPACE waits: ${why}.`];
   },
   recheckAt(s) {
