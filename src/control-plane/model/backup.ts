@@ -62,7 +62,7 @@ function recordIn({ management, plane }: Seen): BackupRecord {
   return backupRecordOf(status, plane) ?? {};
 }
 
-function unreadCause({ unread }: Seen): string | undefined {
+export function backupsUnread({ unread }: Seen): string | undefined {
   return unread.find(({ kind }) => kind === BackupPolicies.kind)?.error;
 }
 
@@ -83,7 +83,7 @@ export function needsBackup(s: Seen): boolean {
   if (annotationOf(plane, BackupAnnotation.backedUpFor) === markOf(plane)) return false;
   if (withPrefix(annotationOf(plane, BackupAnnotation.skip) ?? '') === withPrefix(plane.spec.version)) return false;
   const policies = management.filter((object) => isA(BackupPolicies, object));
-  return unreadCause(s) !== undefined || backupPolicyOf(policies, plane) !== undefined;
+  return backupsUnread(s) !== undefined || backupPolicyOf(policies, plane) !== undefined;
 }
 
 /** The first step of an upgrade, or the wait for its backup. A slow drain must not bring that wait back, so the step ends it for good. */
@@ -93,7 +93,7 @@ export function afterBackup(s: Seen, step: Next): Next {
   const { last, failure } = recordIn(s);
   if (isFreshFor(plane, last, s.now))
     return { ...step, annotations: { ...step.annotations, [BackupAnnotation.backedUpFor]: markOf(plane) } };
-  const unread = unreadCause(s);
+  const unread = backupsUnread(s);
   const trouble = unread
     ? ` BackupPolicies could not be read: ${unread}.`
     : failure && ` The last attempt failed: ${failure.cause.replace(/\.$/, '')}.`;

@@ -8,7 +8,7 @@ import {
 import { causeOf } from '../../api/cause.js';
 import type { ControlPlane } from '../../api/control-plane.js';
 import { clusterNameOf } from '../../api/objects.js';
-import { listIfInstalled } from '../../clients/kube/installed.js';
+import { getIfInstalled, listIfInstalled } from '../../clients/kube/installed.js';
 import type { Reader } from '../../clients/kube/kube.js';
 
 export interface Backups {
@@ -22,7 +22,8 @@ export async function readBackups(kube: Reader, plane: ControlPlane): Promise<Ba
   const [{ namespace }, name] = [plane.metadata, clusterNameOf(plane)];
   try {
     const policy = backupPolicyOf(await listIfInstalled(kube, BackupPolicies, { namespace }), plane);
-    return { policy, status: policy && name ? await kube.get(BackupStatuses, { namespace, name }) : undefined };
+    // A backup may still be running when its policy has gone.
+    return { policy, status: name ? await getIfInstalled(kube, BackupStatuses, { namespace, name }) : undefined };
   } catch (error) {
     return { error: causeOf(error) };
   }

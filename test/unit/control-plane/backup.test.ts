@@ -1,5 +1,8 @@
 import { expect, test } from 'vitest';
+import { KubeError } from '../../../src/clients/kube/kube.js';
 import { shareable } from '../../../src/control-plane/observe/export.js';
+import { readBackups } from '../../../src/control-plane/read/backups.js';
+import { conditionOf } from '../../../src/objects/conditions.js';
 import { ago, dead, find, MINUTE, marked, object, planOf, site, stepOf, times } from '../../support/snapshot.js';
 
 const API = 'quorate.dev/v1alpha1';
@@ -60,6 +63,27 @@ test('the wait gives the last failure, and the way out', () => {
 test('policies that cannot be read are not taken for none', () => {
   const snapshot = { ...site({ spec: { version: NEW } }), unread: [{ kind: 'BackupPolicy', error: 'timeout' }] };
   expect(stepOf(snapshot)).toBe('wait Backup');
+});
+
+test('a defragmentation waits, and says why, while the backups cannot be read', () => {
+  const snapshot = covered({ spec: {}, annotations: { 'quorate.dev/defragment': 'now' } });
+  const plan = planOf({ ...snapshot, unread: [{ kind: 'BackupPolicy', error: 'timeout' }] });
+  expect([plan.next.action, plan.recheckAt]).toEqual(['none', Date.parse(ago(-MINUTE))]);
+  expect(conditionOf(plan, 'NeedsAttention').message).toContain('could not be read: timeout');
+});
+
+test('a BackupStatus is read without a policy too, and is known to be absent only without its CRD', async () => {
+  const status = find(covered(), 'BackupStatus');
+  const read = (objects) => {
+    const get = async ({ kind }) => {
+      if (kind in objects) return objects[kind];
+      throw new KubeError(403, 'Forbidden', 'it is forbidden');
+    };
+    return readBackups({ list: async () => [], get }, find(covered(), 'KubeadmControlPlane'));
+  };
+  expect(await read({ BackupStatus: status })).toEqual({ status });
+  expect(await read({ CustomResourceDefinition: undefined })).toEqual({});
+  expect(await read({ CustomResourceDefinition: {} })).toEqual({ error: expect.stringContaining('forbidden') });
 });
 
 test('a repair keeps the old version until the upgrade has begun, however long its first drain takes', () => {

@@ -23,6 +23,7 @@ import {
 } from '../../support/snapshot.js';
 
 const MEBIBYTE = 2 ** 20;
+const BACKUPS_UNREAD = [{ kind: 'BackupPolicy', error: 'timeout' }];
 const sized = (file: number, inUse = file, quota = 1_000) => ({
   dbSize: file * MEBIBYTE,
   dbSizeInUse: inUse * MEBIBYTE,
@@ -99,6 +100,7 @@ describe('a defragmentation that nobody has asked for', () => {
     ['goes on to the next member', run(fragmented, tried(MINUTE)), 'startTask 3'],
     ['but not after a failure', run(fragmented, tried(359 * MINUTE, 'No disk')), 'none'],
     ['until six hours have passed', run(fragmented, tried(360 * MINUTE, 'No disk')), 'startTask 2'],
+    ['waits while the backups cannot be read', { ...run(fragmented), unread: BACKUPS_UNREAD }, 'none'],
     ['waits for a hold', run(fragmented, { [Annotation.hold]: '' }), 'none'],
     ['waits for a rollout', run(fragmented, {}, { spec: { version: 'v1.34.3' } }), 'createMachine'],
     ['waits for a join', run([...fragmented, booting]), 'deleteMachine m4'],
@@ -149,6 +151,11 @@ describe('the recovery from NOSPACE', () => {
   test.each([
     ['begins with a compaction', run(times(3, full)), COMPACT],
     ['under a hold too', run(times(3, full), { [Annotation.hold]: '' }), COMPACT],
+    [
+      'goes on while the backups cannot be read',
+      { ...run(times(3, full), after({ members: [], at: ago(1) })), unread: BACKUPS_UNREAD },
+      /^startTask: Defragment/,
+    ],
     ['and beside a dead voter', run([full, full, dead]), COMPACT],
     ['a pending learner', run([...times(3, full), { ...booting, member: learner }]), COMPACT],
     ['or a drain', run([full, full, { ...full, ...draining }]), COMPACT],

@@ -2,7 +2,7 @@
 
 import type { Member } from '../../../api/etcd.js';
 import { progressOf } from '../../../rollout-policy/turn.js';
-import { isSnapshotRunning } from '../../model/backup.js';
+import { backupsUnread, isSnapshotRunning } from '../../model/backup.js';
 import { unhealthyReason } from '../../model/health.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import { hasNoSpace, hasOtherAlarm, recoveryRecordOf, silentVoter } from '../../model/no-space.js';
@@ -22,6 +22,8 @@ export function refusal(s: ControlPlaneState): string | undefined {
 export function obstacle(s: ControlPlaneState): string | undefined {
   if (!s.etcd?.known) return 'etcd is unreachable';
   if (isSnapshotRunning(s) && !isSnapshotOverdue(s)) return 'a backup is reading a snapshot';
+  const unread = hasNoSpace(s) ? undefined : backupsUnread(s);
+  if (unread) return `a backup may be reading a snapshot, and its status could not be read: ${unread}`;
   // No drain, join or repair can end before a full etcd has room again.
   if (hasNoSpace(s) && !hasOtherAlarm(s)) {
     const silent = silentVoter(s);
