@@ -2,7 +2,9 @@ import { type Cluster, Clusters } from '../../src/api/cluster.js';
 import { DaemonSets, Namespaces, type Node, Nodes, Pods } from '../../src/api/core.js';
 import { MachineDrainRules } from '../../src/api/drain-rule.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
-import { isDeleting } from '../../src/api/objects.js';
+import { Annotation } from '../../src/api/names.js';
+import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
+import { restoreClaimOf } from '../../src/api/restore.js';
 import { PersistentVolumes, VolumeAttachments } from '../../src/api/storage.js';
 import type { Kube } from '../../src/clients/kube/kube.js';
 import type { GracePeriods } from '../../src/objects/last-known.js';
@@ -19,12 +21,21 @@ export function machineActivities(ports: Ports, grace: GracePeriods): object {
   const { management } = ports;
 
   /** Draining is pointless, and may be impossible, when the API server is going too. */
-  async function stays(cluster: Cluster | undefined): Promise<boolean> {
+  async function stays(machine: Machine, cluster: Cluster | undefined): Promise<boolean> {
     if (!cluster || isDeleting(cluster)) return false;
     const reference = cluster.spec.controlPlaneRef;
     const kind = reference && (await management.resolve(reference));
     const plane = reference && kind && (await management.get(kind, beside(cluster, reference.name)));
     if (plane && isDeleting(plane)) return false;
+    // A restore's data has none of the old control plane's Nodes.
+    const restore = plane && restoreClaimOf(plane);
+    if (
+      restore &&
+      !restore.restored &&
+      isControlPlaneMachine(machine) &&
+      hasAnnotation(machine, Annotation.excludeDrain)
+    )
+      return false;
     // A hosted control plane has no Machines at all.
     const members = (await machinesOf(management, cluster)).filter(isControlPlaneMachine);
     return members.length === 0 ? plane !== undefined : !members.every(isDeleting);
@@ -37,7 +48,7 @@ export function machineActivities(ports: Ports, grace: GracePeriods): object {
   ): Promise<MachineView['departure']> {
     if (!isDeleting(machine)) return undefined;
     const [clusterStays, rules] = await Promise.all([
-      stays(cluster),
+      stays(machine, cluster),
       management.list(MachineDrainRules, { namespace: machine.metadata.namespace }),
     ]);
     return { clusterStays, rules, refusals: reader.memory.refusals ?? [] };

@@ -28,6 +28,7 @@ interface Stage {
 }
 
 const NODE_DELETION_TIMEOUT_SECONDS = 10;
+const COMPLETED = 'DeletionCompleted';
 
 const STAGES: Stage[] = [
   {
@@ -65,11 +66,13 @@ export function departureOf(view: MachineView): Hold & { reason: string; startTi
   const startTimes = { ...machine.status?.deletion };
   const last = conditionOf(machine, 'Deleting');
   const reached = STAGES.findIndex(({ reason }) => reason === last?.reason);
+  const isComplete = last?.reason === COMPLETED;
 
   for (const [index, { reason, startTime, applies, hold }] of STAGES.entries()) {
     // A finished drain stays finished. Later stages cut the Node off, and a failed read then must not hold the Machine.
     const finished = startTime && startTimes[startTime] && index < reached && !reason.endsWith('Hook');
-    if (finished || !applies(view)) continue;
+    // Or a Node that was given up on would get its timeout anew, each time that the finalizer is about to go.
+    if (finished || (isComplete && hold === deleteNode) || !applies(view)) continue;
     if (startTime) startTimes[startTime] ??= timestamp(now);
     const enteredAt = index === reached ? timeOf(last?.lastTransitionTime) : now;
     const began = startTime ? timeOf(startTimes[startTime]) : enteredAt;
@@ -77,7 +80,7 @@ export function departureOf(view: MachineView): Hold & { reason: string; startTi
     if (held) return { ...held, reason, startTimes };
   }
   return {
-    reason: 'DeletionCompleted',
+    reason: COMPLETED,
     message: 'Deletion is complete.',
     step: step('Release', 'Remove the finalizer', release(Machines, machine, Finalizer.machine)),
     startTimes,

@@ -242,6 +242,11 @@ describe('a deleted Machine', () => {
       'DeletingNode',
     ],
     [
+      'does not go back to a Node that it has given up on',
+      { ...hostless, workload: outage(11), status: { conditions: at('DeletionCompleted') } },
+      'DeletionCompleted',
+    ],
+    [
       'waits a while to delete its Node',
       { ...hostless, workload: outage(9), status: { conditions: at('DeletingNode', 9) } },
       'DeletingNode',
