@@ -10,6 +10,7 @@ import { Hub } from './hub.js';
 import { inUserNamespace } from './id-ranges.js';
 import { BRIDGE, cableOf, HUB_ADDRESS, macOf, PREFIX_LENGTH } from './network.js';
 import { realKubeletSettings, realKubeletSoftware } from './real-kubelet/machine.js';
+import { storePortOf } from './store-relay.js';
 import { kubernetesTools } from './tools.js';
 
 const MAX_HOST_NAME_LENGTH = 64;
@@ -20,7 +21,7 @@ export type MachineState = 'absent' | 'stopped' | 'poweredOff' | 'bootstrapping'
 type Made = Identity & { hubId: string };
 
 /** A host with no address is a new one, and leases one. */
-type Order = Omit<Identity, 'address' | 'relayPort'> & { address?: string; userData: string };
+type Order = Omit<Identity, 'address' | 'relayPort' | 'storePort'> & { address?: string; userData: string };
 
 /** A local machine: a folder that is its disk, and while it is on, a set of namespaces plugged into a hub. */
 export class Box {
@@ -70,7 +71,8 @@ export class Box {
     const seed = join(this.folder, 'seed');
     mkdirSync(seed, { recursive: true, mode: 0o700 });
     writeWhole(join(seed, USER_DATA_FILE), userData);
-    const made: Made = { ...given, address: address ?? hub.leaseAddress(), relayPort, hubId: hub.id };
+    const ports = { relayPort, storePort: storePortOf(this.dir) };
+    const made: Made = { ...given, address: address ?? hub.leaseAddress(), ...ports, hubId: hub.id };
     writeWhole(join(seed, IDENTITY_FILE), JSON.stringify(made));
   }
 

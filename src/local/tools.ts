@@ -56,6 +56,7 @@ export function nodeTools(which: keyof typeof NODE_VERSIONS): Promise<string> {
 /** Installs the stack and every Kubernetes now, so that nothing waits for a download later. */
 export async function installAllTools(): Promise<void> {
   await stackTools();
+  await storeTools();
   for (const version of KUBERNETES_VERSIONS) await kubernetesTools(version);
 }
 

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
-import { readFile, writeFile } from 'node:fs/promises';
+import { open, readFile, rm, writeFile } from 'node:fs/promises';
 import { connect, createServer, type Socket } from 'node:net';
 import { join } from 'node:path';
 import { pipeline } from 'node:stream';
@@ -13,6 +13,7 @@ import { secretData } from '../../clients/kube/secret-data.js';
 import { LOOPBACK, portFor } from '../../local/stack/ports.js';
 import type { Running } from '../../local/stack/server.js';
 import { startStore, storeLogin } from '../../local/stack/store.js';
+import { STORE_FOLDER, STORE_SOCKET } from '../../local/store-relay.js';
 import { printWarning } from '../output.js';
 
 /** As examples/backup-policy.yaml names them. */
@@ -20,7 +21,7 @@ const SECRETS = { store: 'backup-store', key: 'backup-key' };
 
 /** Listens from the start, and fetches and starts the store at the first connection. So a `dev` without backups needs none. */
 export async function serveStore(devDir: string, management: Kube): Promise<Running> {
-  const dir = join(devDir, 'store');
+  const dir = join(devDir, STORE_FOLDER);
   const login = await storeLogin(dir);
   const port = await portFor(dir, 'endpoint');
   let store: ReturnType<typeof startStore> | undefined;
@@ -38,7 +39,7 @@ export async function serveStore(devDir: string, management: Kube): Promise<Runn
   }
 
   const clients = new Set<Socket>();
-  const server = createServer((client) => {
+  const accept = (client: Socket): void => {
     clients.add(client.on('error', () => {}).on('close', () => clients.delete(client)));
     started().then(
       (running) =>
@@ -46,11 +47,18 @@ export async function serveStore(devDir: string, management: Kube): Promise<Runn
         pipeline(client, connect({ host: LOOPBACK, port: running.port, noDelay: true }), client, () => {}),
       () => client.destroy(),
     );
-  });
+  };
+  const [server, relay] = [createServer(accept), createServer(accept)];
   await once(server.listen(port, LOOPBACK), 'listening');
+  // A socket's path has at most 107 bytes, and the folder's may be longer.
+  const folder = await open(dir);
+  await rm(join(dir, STORE_SOCKET), { force: true });
+  await once(relay.listen(`/proc/self/fd/${folder.fd}/${STORE_SOCKET}`), 'listening');
   const stop = async (): Promise<void> => {
     stopping = true;
     server.close();
+    relay.close();
+    await folder.close();
     for (const client of clients) client.destroy();
     await (await store?.catch(() => undefined))?.stop();
   };

@@ -3,6 +3,7 @@ import { existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 
 import { connect, createServer } from 'node:net';
 import { runKubelet } from '../kubelet/kubelet.js';
 import { API_PORT, HUB_ADDRESS, splice } from '../network.js';
+import { STORE_RELAY_PORT } from '../store-relay.js';
 import { bootstrap } from './bootstrap.js';
 import { startRealKubelet } from './real-kubelet/start.js';
 import { IDENTITY_FILE, type Identity, USER_DATA_FILE } from './seed.js';
@@ -22,6 +23,11 @@ if (!existsSync('/etc/hostname')) {
 
 // The cluster's endpoint is a loopback port, so that it is the same here as on the host.
 createServer((client) => splice(client, connect(API_PORT, HUB_ADDRESS))).listen(identity.relayPort, '127.0.0.1');
+if (identity.storePort)
+  createServer((client) => splice(client, connect(STORE_RELAY_PORT, HUB_ADDRESS))).listen(
+    identity.storePort,
+    '127.0.0.1',
+  );
 
 await bootstrap(seed(USER_DATA_FILE), identity.name, async () => {
   if (identity.kubelet === 'Real') await startRealKubelet(identity);

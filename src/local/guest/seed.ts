@@ -15,6 +15,8 @@ export interface Identity {
   version: string;
   address: string;
   relayPort: number;
+  /** Of the store for backups, where there is one. */
+  storePort?: number;
 }
 
 export const IDENTITY_FILE = 'identity.json';

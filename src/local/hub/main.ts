@@ -1,11 +1,12 @@
 // A cluster's endpoint: a load balancer or a virtual IP. It runs in the hub's folder and network namespace.
 import { once } from 'node:events';
 import { existsSync, readFileSync } from 'node:fs';
-import { createServer, type Server } from 'node:net';
+import { connect, createServer, type Server } from 'node:net';
 import { join } from 'node:path';
 import { namesIn, readIfThere, setFile } from '../files.js';
-import { API_PORT, cableOf, HUB_ADDRESS } from '../network.js';
+import { API_PORT, cableOf, HUB_ADDRESS, splice } from '../network.js';
 import { writePidFile } from '../pid-file.js';
+import { STORE_FOLDER, STORE_RELAY_PORT, STORE_SOCKET } from '../store-relay.js';
 import { type BackendState, Balancer } from './balancer.js';
 import { FORWARD_FILE, Forwarder } from './forwarder.js';
 import { VIRTUAL_IP_FILE, VIRTUAL_IP_HOLDER_FILE, VirtualIp } from './virtual-ip.js';
@@ -42,6 +43,8 @@ function update(): void {
 const [, relay] = (await once(process, 'message')) as [unknown, Server];
 const inside = createServer().listen(API_PORT, HUB_ADDRESS);
 for (const server of [relay, inside]) server.on('connection', (client) => void endpoint.accept(client));
+const store = join('..', '..', STORE_FOLDER, STORE_SOCKET);
+createServer((client) => splice(client, connect(store))).listen(STORE_RELAY_PORT, HUB_ADDRESS);
 update();
 setInterval(update, UPDATE_MS);
 await once(inside, 'listening');
