@@ -11,6 +11,7 @@ const ROLES = [
   'src/rollout-policy/',
   `${CP}/`,
   'src/backup/',
+  'src/restore/',
   'src/standalone/',
   'src/join-guard/',
 ];
@@ -37,6 +38,7 @@ const ALLOWED = [
     row.map((part) => [part, [...BASE, 'src/rollout-policy/', ...ROWS.slice(index + 1).flat(), ...(MORE[part] ?? [])]]),
   ),
   ['src/backup/', [...BASE, 'src/clients/', `${CP}/`]],
+  ['src/restore/', [...BASE, 'src/clients/', `${CP}/`, 'src/backup/', 'src/standalone/bootstrap/kubeadm-documents.']],
   ['src/standalone/', [...BASE, 'src/clients/']],
   ['src/join-guard/', [...BASE, 'src/clients/']],
   ['src/local/', [...BASE, 'src/clients/', 'src/standalone/']],
@@ -58,7 +60,11 @@ const PACKAGES = [
     /^(node:(crypto|path|util)|luxon|semver\/.*|yaml|zod)$/,
     'decisions are pure',
   ],
-  [/^src\/(backup|clients|control-plane|standalone|join-guard)\//, /^(?!@temporalio\/)/, 'it runs without Temporal'],
+  [
+    /^src\/(backup|clients|control-plane|restore|standalone|join-guard)\//,
+    /^(?!@temporalio\/)/,
+    'it runs without Temporal',
+  ],
 ];
 
 const operationOf = (path) => path.match(/^src\/control-plane\/operations\/([^/.]+)/)?.[1];

@@ -1,6 +1,7 @@
 import { BackupAnnotation, type BackupReason, type BackupRecord, type LastBackup } from '../../src/api/backup.js';
 import { causeOf } from '../../src/api/cause.js';
 import { annotationOf, refOf } from '../../src/api/objects.js';
+import { restoreClaimOf } from '../../src/api/restore.js';
 import { bytesText } from '../../src/api/size.js';
 import { BACKUP_TIMEOUT_MS } from '../../src/api/temporal/backup.js';
 import { listed } from '../../src/api/text.js';
@@ -144,7 +145,8 @@ async function pruneAfter(
   made: Manifest,
 ): Promise<string | undefined> {
   const present = await readSubject(ports.management, refOf(subject.plane));
-  if (present?.destination !== repository.digest) return undefined;
+  // A restore may name any backup, and any of its changes.
+  if (present?.destination !== repository.digest || restoreClaimOf(present.plane)) return undefined;
   return prune(repository, made, present.policy.spec.retention, present.status.status?.chain?.id);
 }
 

@@ -6,7 +6,7 @@ metadata:
   labels:
     cluster.x-k8s.io/v1beta2: v1alpha1
   annotations:
-    quorate.dev/crd-digest: 1ea63370e6cf371838b33e87856af5deaf8cd1076fffafc6d3351be9c27f05a0
+    quorate.dev/crd-digest: 9a19bbc7210619f5951580254a8ac2309a31c374e9c01bfb12398e4958bc83b7
 spec:
   group: quorate.dev
   scope: Namespaced
@@ -175,6 +175,19 @@ spec:
                 chainFailure:
                   description: Why changes are not being stored.
                   type: string
+                earlier:
+                  description: "Before the cluster is initialised: whether the store has backups under its name."
+                  type: object
+                  required:
+                    - policy
+                  properties:
+                    policy:
+                      type: string
+                      description: The UID and the generation of the policy whose store was read.
+                    newest:
+                      type: string
+                    failure:
+                      type: string
       subresources:
         status: {}
       additionalPrinterColumns:

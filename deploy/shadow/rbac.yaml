@@ -24,7 +24,7 @@ rules:
     resources: [rolloutpolicies, backuppolicies]
     verbs: [list]
   - apiGroups: [quorate.dev]
-    resources: [backupstatuses]
+    resources: [backupstatuses, clusterrestores]
     verbs: [get]
   # An extension may expect to update Machines in place.
   - apiGroups: [runtime.cluster.x-k8s.io]

@@ -117,6 +117,14 @@ const BackupRecord = z.object({
   warning: z.string().optional().describe('What is wrong with older backups, or with pruning them.'),
   chain: Chain.optional(),
   chainFailure: z.string().optional().describe('Why changes are not being stored.'),
+  earlier: z
+    .object({
+      policy: z.string().describe('The UID and the generation of the policy whose store was read.'),
+      newest: z.string().optional(),
+      failure: z.string().optional(),
+    })
+    .optional()
+    .describe('Before the cluster is initialised: whether the store has backups under its name.'),
 });
 export type BackupRecord = z.infer<typeof BackupRecord>;
 
@@ -141,4 +149,8 @@ export function backupPolicyOf(policies: BackupPolicy[], plane: KubeObject): Bac
 export function recoveryPointOf({ last, chain }: BackupRecord = {}): string | undefined {
   const until = chain && chain.id === last?.chain ? chain.until : undefined;
   return until && last && Date.parse(until) > Date.parse(last.takenAt) ? until : last?.takenAt;
+}
+
+export function versionOf({ metadata }: BackupPolicy): string {
+  return `${metadata.uid}/${metadata.generation}`;
 }

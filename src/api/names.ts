@@ -54,6 +54,15 @@ export const Annotation = {
   autoDefragmented: 'quorate.dev/auto-defragmented',
   /** How far the recovery from etcd's alarm NOSPACE has come, or when the last one ended. */
   spaceRecovery: 'quorate.dev/space-recovery',
+  /** On a control plane: the ClusterRestore that it is under. */
+  restore: 'quorate.dev/restore',
+  /** On a control plane: a person's word that it is a new cluster, although the store has backups under its name. */
+  startAfresh: 'quorate.dev/start-afresh',
+  /** On the Machine that a restore starts from: the Secret that it boots with. */
+  seed: 'quorate.dev/seed',
+  seedStage: 'quorate.dev/seed-stage',
+  /** On a Machine that a restore has deleted: a person's word that its host is off for good. */
+  hostIsOff: 'quorate.dev/host-is-off',
   /** `takeover` or `release`, while that command is half way. It holds Quorate still. */
   handover: 'quorate.dev/handover',
   /** On a control plane: the Machines that a person wants replaced, by name, with commas between. */

@@ -46,12 +46,14 @@ export async function inspect(snapshot: FileHandle, signal: AbortSignal): Promis
 /**
  * Writes a snapshot with the live keys of another after some changes, up to `revision`. It has no history, members, alarms
  * or leased keys. `changes` has the last one of each key, by its key in base64, in the order in which they were made.
+ * `leftOut` picks further keys to drop from all that are live.
  */
 export async function build(
   snapshot: FileHandle,
   changes: Map<string, Change>,
   revision: number,
   target: FileHandle,
+  leftOut: (keys: string[]) => string[] = () => [],
 ): Promise<void> {
   const database = new BoltReader(snapshot.fd);
   if ((await database.get('auth', 'authEnabled'))?.[0] === 1)
@@ -66,6 +68,9 @@ export async function build(
     position++;
   }
   for (const key of changes.keys()) lastAt.delete(atob(key));
+  const changed = [...changes.values()].flatMap(({ key, kv }) => (kv ? atob(key) : []));
+  const dropped = new Set(leftOut([...lastAt.keys(), ...changed]));
+  for (const key of dropped) lastAt.delete(key);
   const live = new Set(lastAt.values());
 
   async function* keys(): AsyncGenerator<Element> {
@@ -74,7 +79,8 @@ export async function build(
     let [main, sub] = [0, 0];
     for (const change of changes.values()) {
       [main, sub] = [change.revision, change.revision === main ? sub + 1 : 0];
-      if (change.kv) yield { key: revisionKey(main, sub), value: Buffer.from(change.kv, 'base64') };
+      if (change.kv && !dropped.has(atob(change.key)))
+        yield { key: revisionKey(main, sub), value: Buffer.from(change.kv, 'base64') };
     }
   }
   const meta = COMPACTED.map((name) => ({ key: Buffer.from(name), value: revisionKey(revision + REVISION_BUMP, 0) }));

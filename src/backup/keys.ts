@@ -53,6 +53,11 @@ export class Keys {
     return Buffer.concat([line, trailerOf(line, this.hmacKeys[0] as Buffer)]);
   }
 
+  /** 32 bytes for one purpose, which tell nothing of the key. */
+  derive(purpose: string): Buffer {
+    return Buffer.from(hkdfSync('sha256', this.hmacKeys[0] as Buffer, '', purpose, 32));
+  }
+
   /** Undefined unless one of these keys has signed it. */
   authentic(signed: Buffer): unknown {
     const line = signed.subarray(0, Math.max(0, signed.indexOf('\n')));

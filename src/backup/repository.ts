@@ -12,7 +12,7 @@ import { Keys } from './keys.js';
 
 export const KEY_FILE = 'key.txt';
 /** The fastest level takes a third of the default's time, for files that are a little larger. */
-const GZIP = { level: 1, chunkSize: 256 * 1024 };
+export const GZIP = { level: 1, chunkSize: 256 * 1024 };
 
 type Bytes = AsyncIterable<Uint8Array>;
 
@@ -142,7 +142,7 @@ export class Repository {
   }
 }
 
-function through(source: Bytes | Buffer, transform: Transform): AsyncIterable<Buffer> {
+export function through(source: Bytes | Buffer, transform: Transform): AsyncIterable<Buffer> {
   // An error of the source destroys the transform, and so reaches its reader.
   return pipeline(Readable.from(source, { objectMode: false }), transform, () => {});
 }

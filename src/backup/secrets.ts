@@ -32,15 +32,18 @@ export async function clusterSecrets(
   return { secrets, missing: names.filter((_, index) => !found[index]) };
 }
 
+/** The SHA-256 of a certificate's or a public key's DER. A token has none, and a damaged CA is no reason to go without a backup. */
+export function publicKeyOf(pem: string): string | undefined {
+  try {
+    return createHash('sha256')
+      .update(createPublicKey(pem).export({ type: 'spki', format: 'der' }))
+      .digest('hex');
+  } catch {
+    return undefined;
+  }
+}
+
 export function publicKeysIn(secrets: Secret[]): Record<string, string> {
-  const entries = secrets.flatMap((secret) => {
-    try {
-      const der = createPublicKey(secretText(secret, 'tls.crt') ?? '').export({ type: 'spki', format: 'der' });
-      return [[secret.metadata.name, createHash('sha256').update(der).digest('hex')]];
-    } catch {
-      // A token has none, and a damaged CA is no reason to go without a backup.
-      return [];
-    }
-  });
-  return Object.fromEntries(entries);
+  const entries = secrets.map((secret) => [secret.metadata.name, publicKeyOf(secretText(secret, 'tls.crt') ?? '')]);
+  return Object.fromEntries(entries.filter(([, key]) => key !== undefined));
 }

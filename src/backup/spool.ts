@@ -7,9 +7,9 @@ import { bytesText } from '../api/size.js';
 import type { EtcdStream } from '../clients/etcd/stream.js';
 
 const CHUNK_BYTES = 2 ** 20;
-const TRAILER_BYTES = 32;
+export const TRAILER_BYTES = 32;
 /** Twice the most that etcd recommends. */
-const MAX_BYTES = 16 * 2 ** 30;
+export const MAX_BYTES = 16 * 2 ** 30;
 const ADVICE = 'Give that folder more room, or set TMPDIR.';
 
 export interface Spooled {

@@ -25,6 +25,8 @@ import { awaitCluster, awaitInfrastructure, initialize } from './operations/init
 import { removeOrphan, unaccounted } from './operations/orphans.js';
 import { pacedAddOn, underPolicy } from './operations/pacing/pacing.js';
 import { awaitHealthCheck, remediation, repair, replacement } from './operations/remediation.js';
+import { earlierBackups } from './operations/restore/earlier-backups.js';
+import { replaceSeed, restore } from './operations/restore/restore.js';
 import { rollout } from './operations/rollout.js';
 import { dropUnwanted, scaleDown } from './operations/scale-down.js';
 import { addMissingMachine, scaleUp } from './operations/scale-up.js';
@@ -37,6 +39,9 @@ export const ORDER: (Rule | Operation)[] = [
   withoutCluster,
   adoption,
   { next: awaitInfrastructure, exclusive: true },
+  // The one exception to the rules on quorum below, and only with a person's consent.
+  restore,
+  { next: earlierBackups, exclusive: true },
   initialize,
 
   // From here on the cluster holds data. A Machine whose member has left may be the very reason that nothing answers.
@@ -58,6 +63,7 @@ export const ORDER: (Rule | Operation)[] = [
     // The control plane is at its size or above, and every voter is connected.
     remediation,
     { next: heldRemoval },
+    replaceSeed,
     planned(underPolicy(rollout)),
     planned(scaleDown),
     replacement,

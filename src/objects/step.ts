@@ -15,6 +15,8 @@ export interface Next extends Step {
   idle?: boolean;
   /** The Machine that a new one is made like, while a change of the spec has to wait. */
   like?: string;
+  /** The Secret that a new Machine boots with, if it is a restore's seed. */
+  seed?: string;
   /** What to record on the Machine whose member is removed. */
   removal?: Removal;
   /** What it waits for is not watched, so it has to be polled. */

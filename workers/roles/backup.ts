@@ -29,6 +29,7 @@ function relevantOfPlane(plane: ControlPlane): unknown {
   return [
     [metadata.labels, metadata.generation, isDeleting(plane), clusterNameOf(plane), holdsData(plane)],
     [annotationOf(plane, BackupAnnotation.request), hasAnnotation(plane, Annotation.task), awaitsBackup(plane)],
+    annotationOf(plane, Annotation.restore),
     [spec.version, status?.observedGeneration, status?.version, status?.upToDateReplicas === status?.replicas],
   ];
 }

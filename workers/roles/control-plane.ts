@@ -7,6 +7,7 @@ import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Label } from '../../src/api/names.js';
 import { controllerOf, isDeleting, refersTo } from '../../src/api/objects.js';
+import { ClusterRestores, restoreClaimOf } from '../../src/api/restore.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../src/api/rollout-policy.js';
 import type { Informer } from '../../src/clients/kube/informer.js';
 import { DISTROS } from '../../src/control-plane/distros/distros.js';
@@ -110,6 +111,10 @@ function watch(watching: Watching, settings: Settings): ServedPlanes {
   watching
     .informer(MachineHealthChecks)
     .onRelevantChange(Relevant.declared, (check, initial) => wakeCluster(check, check.spec.clusterName, initial));
+  watching.informer(ClusterRestores, {}, 'optional').onChange(({ object, initial }) => {
+    for (const entry of served.inNamespaceOf(object))
+      if (restoreClaimOf(entry.plane)?.uid === object.metadata.uid) served.onChange(entry, initial, 'immediate');
+  });
   policiesIn(watching).onChange(({ object, before, after, initial }) => {
     for (const entry of served.all()) {
       const change = relevantChangeFor(entry.plane, before ?? (after ? undefined : object), after);

@@ -3,6 +3,7 @@
 {{- range $name, $enabled := dict
   "backup-policy" .Values.crds.backupPolicy
   "backup-status" .Values.crds.backupPolicy
+  "cluster-restore" .Values.crds.backupPolicy
   "rollout-policy" .Values.crds.rolloutPolicy
 }}
 {{- if $enabled }}

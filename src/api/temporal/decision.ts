@@ -34,6 +34,7 @@ export const HOUSEKEEPING = [
   'deleteNode',
   'moveLeader',
   'endTask',
+  'endRestore',
   'disarmNoSpace',
   'leaveLoadBalancer',
   'annotateMachines',

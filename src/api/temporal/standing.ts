@@ -13,7 +13,8 @@ export type Saga =
   | 'adoption'
   | 'deletion'
   | 'defragmentation'
-  | 'spaceRecovery';
+  | 'spaceRecovery'
+  | 'restore';
 
 /** `Waiting` resolves without a person, and `Blocked` needs one. */
 export type State = 'Settled' | 'Working' | 'Waiting' | 'Blocked' | 'Paused';

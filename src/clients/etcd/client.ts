@@ -48,6 +48,10 @@ export interface EtcdClient {
    */
   peers(silent?: string[]): Promise<Record<string, boolean>>;
   traffic(): Promise<Traffic>;
+  /** Of every key up to a revision. Two members' hashes compare only if they have compacted equally far. */
+  hash(revision: number): Promise<{ hash: number; compactRevision: string }>;
+  /** How many raft snapshots it has written since it started. */
+  raftSnapshots(): Promise<number>;
   /** Only the leader accepts this. */
   moveLeader(toMemberId: string): Promise<void>;
   /** A member that is already gone counts as removed. */

@@ -28,6 +28,8 @@ const { root: messages } = protobuf.parse(`
     int64 dbSizeQuota = 12;
   }
   message Compaction { int64 revision = 1; bool physical = 2; }
+  message Revision { int64 revision = 1; }
+  message Hash { uint32 hash = 2; int64 compactRevision = 3; }
   message AlarmChange {
     enum Action { GET = 0; DEACTIVATE = 2; }
     Action action = 1;
@@ -63,6 +65,7 @@ const METHODS = {
   read: { path: 'KV/Range', takes: 'Count', needsLeader: true },
   members: { path: 'Cluster/MemberList', gives: 'Members' },
   alarms: { path: 'Maintenance/Alarm', gives: 'Alarms', needsLeader: true },
+  hash: { path: 'Maintenance/HashKV', takes: 'Revision', gives: 'Hash' },
   moveLeader: { path: 'Maintenance/MoveLeader', takes: 'Target', needsLeader: true, changes: true },
   removeMember: { path: 'Cluster/MemberRemove', takes: 'Target', needsLeader: true, changes: true },
   defragment: { path: 'Maintenance/Defragment', changes: true },
@@ -73,6 +76,9 @@ const METHODS = {
 const SERVER_ID = /^etcd_server_id\{server_id="([0-9a-f]+)"\} 1$/m;
 const DROPS_SILENT_PEERS = /^etcd_server_version\{server_version="3\.[45]\./m;
 const ACTIVE_PEER = /^etcd_network_active_peers\{Local="[0-9a-f]+",Remote="([0-9a-f]+)"\} (\S+)$/gm;
+
+/** It reads the whole database. */
+const HASH_MS = 20_000;
 
 const QUOTA = 'etcd_server_quota_backend_bytes';
 
@@ -161,6 +167,14 @@ export class GrpcEtcdClient implements EtcdClient {
         gauge(QUOTA, metrics),
       ),
     };
+  }
+
+  hash(revision: number): ReturnType<EtcdClient['hash']> {
+    return this.call(METHODS.hash, { revision }, { deadlineMs: HASH_MS, repeatable: false });
+  }
+
+  async raftSnapshots(): Promise<number> {
+    return gauge('etcd_snap_fsync_duration_seconds_count', await this.metrics());
   }
 
   async moveLeader(toMemberId: string): Promise<void> {

@@ -41,7 +41,7 @@ export class Bucket {
   private readonly signingKeys = new Map<string, ArrayBuffer>();
 
   constructor(
-    private readonly access: StoreAccess,
+    readonly access: StoreAccess,
     private readonly signal?: AbortSignal,
     private readonly silenceMs = SILENCE_MS,
   ) {
@@ -117,6 +117,13 @@ export class Bucket {
     await this.document({ what: 'the end of an upload', method: 'DELETE', key, query: { uploadId } });
   }
 
+  /** Lets whoever has the URL do this one thing for a while, without the credentials. */
+  async presign(method: 'GET' | 'PUT', key: string, lifeMs: number): Promise<string> {
+    const { endpoint: _, bucket: __, ca: ___, ...identity } = this.access;
+    const url = this.urlOf(key, { 'X-Amz-Expires': String(lifeMs / 1000) }).href;
+    return (await new AwsV4Signer({ ...identity, method, url, service: 's3', signQuery: true }).sign()).url.href;
+  }
+
   close(): void {
     this.agent.destroy();
   }
@@ -173,13 +180,18 @@ export class Bucket {
     }
   }
 
-  private async attempt({ what, method, key, query = {}, body }: Request): Promise<IncomingMessage> {
-    const { endpoint, bucket, ca, ...identity } = this.access;
-    const url = new URL(endpoint);
-    url.pathname = [bucket, ...(key?.split('/') ?? [])].map(encodeURIComponent).join('/');
+  private urlOf(key: string | undefined, query: Request['query'] = {}): URL {
+    const url = new URL(this.access.endpoint);
+    url.pathname = [this.access.bucket, ...(key?.split('/') ?? [])].map(encodeURIComponent).join('/');
     url.search = Object.entries(query)
       .flatMap(([name, value]) => (value === undefined ? [] : `${name}=${encodeURIComponent(value)}`))
       .join('&');
+    return url;
+  }
+
+  private async attempt({ what, method, key, query, body }: Request): Promise<IncomingMessage> {
+    const { endpoint: _, bucket: __, ca, ...identity } = this.access;
+    const url = this.urlOf(key, query);
     const digest = (algorithm: string): Buffer =>
       createHash(algorithm)
         .update(body ?? '')

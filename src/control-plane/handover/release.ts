@@ -1,6 +1,7 @@
 import type { ControlPlane } from '../../api/control-plane.js';
 import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../api/objects.js';
+import { restoreClaimOf } from '../../api/restore.js';
 import { listed } from '../../api/text.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { shortenedIntent } from '../machines/intent.js';
@@ -32,6 +33,9 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
     const reason = `The annotation ${Annotation.paused} comes from the control plane metadata of the Cluster's topology or ClusterClass, and would be put back. Remove it there.`;
     return { action: 'refuse', reasons: [reason] };
   }
+
+  const restore = restoreClaimOf(plane)?.name;
+  if (restore) return { action: 'refuse', reasons: [`ClusterRestore ${restore} is under way. Let it end first.`] };
 
   const task = liveTask({ plane, now });
   if (task) {

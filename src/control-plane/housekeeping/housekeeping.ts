@@ -15,6 +15,7 @@ import { servesApi } from '../model/health.js';
 import { revokedAt } from '../model/join.js';
 import { hasOldKubelet, lowestVersion } from '../model/kubelets.js';
 import type { ControlPlaneState, Housekeeping, Replica, UpdateTrigger } from '../model/model.js';
+import { isSeed } from '../model/restore.js';
 import { requestedOf } from '../model/up-to-date.js';
 import { moveLeaderFrom } from './leader.js';
 import { nodeTasks } from './leftover-nodes.js';
@@ -133,7 +134,8 @@ function needsRevocation(s: ControlPlaneState, replica: Replica): boolean {
 export function updateTriggerOf(s: ControlPlaneState, next: Next): UpdateTrigger | undefined {
   const { stamp, sibling } = specFor(s, next);
   if (next.action === 'createMachine') {
-    const changing = !sibling && s.replicas.some((one) => s.upToDate.get(one)?.changed.length);
+    // Restored data has the configuration of its own time.
+    const changing = !sibling && s.replicas.some((one) => isSeed(one) || s.upToDate.get(one)?.changed.length);
     return { moment: 'beforeJoin', stamp, changing };
   }
   // Under a live intent a Machine may still appear, and needs the configuration that was written for it.

@@ -1,13 +1,14 @@
 import { blocked, type Next, wait } from '../../objects/step.js';
 import { allowedSpec } from '../model/allowed-spec.js';
 import type { ControlPlaneState } from '../model/model.js';
+import { awaitProof } from '../model/restore.js';
 import { domainForNewMachine } from './placement.js';
 import { cannotMake } from './replacement.js';
 
 /** The one place that asks for a Machine. The caller has seen to it that etcd can take a member. */
 export function addMachine(s: ControlPlaneState, why: string, spec = allowedSpec(s)): Next {
   const { desired, cluster } = s;
-  const obstacle = cannotMake(s, spec);
+  const obstacle = awaitProof(s) ?? cannotMake(s, spec);
   if (obstacle) return obstacle;
 
   if (s.replicas.length >= desired.replicas + desired.maxSurge)

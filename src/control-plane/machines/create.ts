@@ -11,6 +11,7 @@ interface Order {
   name: string;
   failureDomain?: string;
   stamp: string;
+  seed?: string;
   /** These two as they were read: a host needs the values that the planner sees only as digests. */
   template: ProviderObject;
   desired: ResolvedSpec;
@@ -19,7 +20,7 @@ interface Order {
 /** The objects of a new Machine, in the order of creation. The Machine is last, since it sets the others to work. */
 export function newMachine(
   s: ControlPlaneState,
-  { name, failureDomain, stamp, template, desired }: Order,
+  { name, failureDomain, stamp, seed, template, desired }: Order,
 ): KubeObject[] {
   const { plane, distro } = s;
   const inherited = inheritedMetadata(s);
@@ -36,7 +37,9 @@ export function newMachine(
     apiVersion: distro.bootstrapConfigs.apiVersion,
     kind: distro.bootstrapConfigs.kind,
     metadata: metadata({}),
-    spec: desired.bootstrapSpec(s.replicas.length === 0 ? 'init' : 'join'),
+    spec: seed
+      ? distro.seedSpec?.(desired.bootstrapSpec('join'), seed)
+      : desired.bootstrapSpec(s.replicas.length === 0 ? 'init' : 'join'),
   };
   const repair = annotationOf(plane, Annotation.remediationInProgress);
   const machine: Machine = {
@@ -46,6 +49,7 @@ export function newMachine(
       annotations: {
         ...desired.machineAnnotations,
         [distro.hook]: '',
+        ...(seed && { [Annotation.seed]: seed, [Annotation.skipRemediation]: '' }),
         ...(repair && { [Annotation.remediationFor]: repair }),
       },
       ownerReferences: [asController(plane)],

@@ -3,6 +3,7 @@ import { hasAnnotation } from '../../api/objects.js';
 import { byRank } from '../../objects/compare.js';
 import { isBroken } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
+import { isSeed } from '../model/restore.js';
 
 function domainsOf({ cluster }: ControlPlaneState): string[] {
   return (cluster?.status?.failureDomains ?? []).filter(({ controlPlane }) => controlPlane).map(({ name }) => name);
@@ -26,6 +27,7 @@ export function nextToLeave(s: ControlPlaneState): Replica | undefined {
   const isUnhealthy = (replica: Replica): boolean => isBroken(s, replica);
   // Whoever is broken goes before whoever is only old, or it would hold up every later step.
   const candidates = [
+    s.active.filter(isSeed),
     s.outdated.filter(isChosen),
     s.active.filter(isChosen),
     s.outdated.filter(isUnhealthy),

@@ -1,10 +1,11 @@
 import { listed } from '../../api/text.js';
+import { nameTemplateFault } from '../../objects/naming.js';
 import { blocked, type Next, wait } from '../../objects/step.js';
 import { alarm } from '../model/alarms.js';
-import { allowCommand, type MachineSpec } from '../model/allowed-spec.js';
+import { allowCommand, type MachineSpec, presentSpec } from '../model/allowed-spec.js';
 import { missingCredentials } from '../model/credentials.js';
 import type { ControlPlaneState } from '../model/model.js';
-import { invalidSpec, unbootable } from '../model/validity.js';
+import { invalidSpec, unbootable, unsupported } from '../model/validity.js';
 
 /** Why no Machine can be made and join. No live voter is given up meanwhile, unless it is surplus. */
 export function cannotMake(s: ControlPlaneState, spec: MachineSpec): Next | undefined {
@@ -16,6 +17,20 @@ export function cannotMake(s: ControlPlaneState, spec: MachineSpec): Next | unde
     unlikeSibling(s, spec) ??
     missingTemplate(spec) ??
     alarm(s)
+  );
+}
+
+/** The old Machines' versions and the old cluster's state are no obstacle, since all of that goes. */
+export function cannotMakeSeed(s: ControlPlaneState): Next | undefined {
+  const spec = presentSpec(s);
+  const faults = [...s.desired.invalid, nameTemplateFault(s)].filter((fault) => fault !== undefined);
+  return (
+    (faults.length > 0 ? blocked('InvalidSpec', `${faults.join('; ')}. Correct the spec to go on.`) : undefined) ??
+    unsupported({ ...s, replicas: [] }) ??
+    unbootable({ ...s, initialized: true }) ??
+    unreadTemplate(s, spec) ??
+    missingTemplate(spec) ??
+    (s.initialized ? missingCredentials(s) : undefined)
   );
 }
 

@@ -42,7 +42,8 @@ export const STEPS: Record<Change, StepKind> = {
       const spec = specFor(s, next);
       const template = spec.template && unredacted(spec.template);
       if (!template) throw new Error('the infrastructure template is missing');
-      const order = { name, failureDomain: next.failureDomain, stamp: spec.stamp, template, desired: desired() };
+      const { failureDomain, seed } = next;
+      const order = { name, failureDomain, stamp: spec.stamp, seed, template, desired: desired() };
       return newMachine(s, order).map((object) => ({ verb: 'create', object, needsFreshReads: true }));
     },
     // Creating is the one change that can work twice, should the Machine come and go in between.

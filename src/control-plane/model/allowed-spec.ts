@@ -9,6 +9,7 @@ import { progressOf } from '../../rollout-policy/turn.js';
 import { needsBackup } from './backup.js';
 import { hasBegun } from './due-change.js';
 import type { ControlPlaneState, Replica, ResolvedSpec } from './model.js';
+import { isSeed } from './restore.js';
 import { stampOf, templateOf } from './up-to-date.js';
 import { workerSkew } from './worker-skew.js';
 
@@ -29,7 +30,9 @@ export function presentSpec({ plane, desired, template, stamp }: ControlPlaneSta
 /** For a Machine that is not the rollout's own. */
 export function allowedSpec(s: ControlPlaneState): MachineSpec {
   if (!changeWaits(s)) return presentSpec(s);
-  const made = s.replicas.filter((replica) => replica.config && (replica.host || !replica.deleting));
+  const made = s.replicas.filter(
+    (replica) => replica.config && !isSeed(replica) && (replica.host || !replica.deleting),
+  );
   // The first Machine's config lacks a section, so it may match a spec that the others do not.
   const mostTelling = (replicas: Replica[]): Replica[] =>
     preferring(

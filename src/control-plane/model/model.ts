@@ -49,6 +49,8 @@ export interface Distro {
   asMadeFor(plane: ControlPlane, machine: Machine, config: KubeObject): ControlPlane;
   /** Absent where the first Machine's bootstrap config is like the others'. */
   isInitConfig?(config: KubeObject): boolean;
+  /** A joining Machine's bootstrap spec, changed so that it starts from restored data. Absent where nothing can be restored. */
+  seedSpec?(join: object, secretName: string): object;
   /** A bootstrap config's spec as upstream sends it to a runtime extension, where that is not as it is stored. */
   shownToExtensions?(spec: object): unknown;
   /** Fields that the bootstrap provider reads from the control plane, so that no Machine can be made with earlier values. */

@@ -11,6 +11,7 @@ const [SHORT, LONG] = [30 * 60_000, 60 * 60_000];
  */
 export const OVERDUE_AFTER_MS: Record<string, number> = {
   Backup: SHORT,
+  BackupsUnread: SHORT,
   Cluster: SHORT,
   ClusterDeletion: LONG,
   ClusterStatus: SHORT,
@@ -20,6 +21,7 @@ export const OVERDUE_AFTER_MS: Record<string, number> = {
   EndpointInUse: SHORT,
   ExtensionsUnread: SHORT,
   ExtensionAnswer: SHORT,
+  Fence: SHORT,
   FirstMachine: LONG,
   Handover: SHORT,
   HostDeletion: LONG,
@@ -34,6 +36,7 @@ export const OVERDUE_AFTER_MS: Record<string, number> = {
   PolicyUnread: SHORT,
   [PacedWait.emptyWave]: SHORT,
   [PacedWait.turn]: SHORT,
+  Restore: LONG,
   StepFailing: SHORT,
   Successor: LONG,
   TemplateUnread: SHORT,

@@ -1,7 +1,7 @@
 import type { ControlPlane } from '../../api/control-plane.js';
 import type { ContractReference, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
-import { annotationOf } from '../../api/objects.js';
+import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { digest } from '../../objects/compare.js';
 import { isFalse } from '../../objects/conditions.js';
 import { isHostUnread } from './join.js';
@@ -50,7 +50,8 @@ export function checkUpToDate(o: Observation, replica: Replica, stamp: string): 
   const stripped = replica.deleting && !stamped && !(replica.config && replica.host);
   if (stripped && outdated.length === 0 && isFalse(replica.machine, 'UpToDate')) outdated.push('spec');
   const unsure = !stamped && outdated.length === 0 && isHostUnread(o, replica);
-  return { outdated, changed: stamped ? [] : different, drift: stamped ? different : [], unsure };
+  const drift = stamped && !hasAnnotation(replica.machine, Annotation.seed) ? different : [];
+  return { outdated, changed: stamped ? [] : different, drift, unsure };
 }
 
 /** Upstream's comparison, in which an object or an annotation that is missing counts as a match. */

@@ -15,6 +15,7 @@ import { annotatedBy } from '../../objects/managed-fields.js';
 import { policiesOf } from '../../rollout-policy/rules.js';
 import { distroOf } from '../distros/distros.js';
 import type { Observation, Settings } from '../model/model.js';
+import { isDeclaredOff } from '../model/restore.js';
 import { clusterUidIn, otherClusterIn } from './identity.js';
 import { withStopped } from './members.js';
 import { mayBeSameHost } from './nodes.js';
@@ -69,7 +70,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
   const { replicas, unmatchedNodes, unmatchedMembers } = replicasOf({
     now,
     distro,
-    machines: all(Machines, management).filter(isOurs),
+    machines: all(Machines, management).filter((machine) => isOurs(machine) && !isDeclaredOff(machine, distro.hook)),
     management,
     workload: objects,
     members: !reported ? 'external' : reported.known ? reported.value.members : 'unknown',

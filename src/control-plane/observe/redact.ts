@@ -6,6 +6,7 @@ import { MachineHealthChecks } from '../../api/health-check.js';
 import { MachinePools, Machines } from '../../api/machine.js';
 import type { KubeObject } from '../../api/meta.js';
 import { isA, type Resource } from '../../api/resource.js';
+import { ClusterRestores } from '../../api/restore.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import type { Snapshot } from '../../api/snapshot.js';
 import { memoize } from '../../objects/compare.js';
@@ -21,6 +22,7 @@ const WHOLE: Resource[] = [
   RolloutPolicies,
   BackupPolicies,
   BackupStatuses,
+  ClusterRestores,
   ...DISTROS.flatMap(({ controlPlanes, bootstrapConfigs }) => [controlPlanes, bootstrapConfigs]),
 ];
 

@@ -7,6 +7,7 @@ import { MachineHealthChecks } from '../../api/health-check.js';
 import { Machines } from '../../api/machine.js';
 import { KubeObject } from '../../api/meta.js';
 import { isA, type Resource } from '../../api/resource.js';
+import { ClusterRestores } from '../../api/restore.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import { Snapshot } from '../../api/snapshot.js';
 import { isRecord } from '../../objects/compare.js';
@@ -14,7 +15,7 @@ import { DISTROS, distroOf } from '../distros/distros.js';
 
 const READ: Resource[] = [
   ...[Clusters, Machines, MachineHealthChecks, Secrets, Nodes, Pods, ConfigMaps, Deployments, DaemonSets],
-  ...[RolloutPolicies, BackupPolicies, BackupStatuses],
+  ...[RolloutPolicies, BackupPolicies, BackupStatuses, ClusterRestores],
   ...DISTROS.flatMap(({ controlPlanes, bootstrapConfigs }) => [controlPlanes, bootstrapConfigs]),
 ];
 

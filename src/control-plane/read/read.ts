@@ -8,6 +8,7 @@ import type { Machine } from '../../api/machine.js';
 import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, hasAnnotation, isControlledBy, isDeleting, refOf } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
+import { type ClusterRestore, ClusterRestores, restoreClaimOf } from '../../api/restore.js';
 import { SNAPSHOT, type Snapshot, type WorkloadState } from '../../api/snapshot.js';
 import { type ProbeOptions, probeEtcd } from '../../clients/etcd/probe.js';
 import { type Answers, remembering } from '../../clients/kube/cached.js';
@@ -46,6 +47,8 @@ interface Sources {
 /** What need not be read. */
 export interface Shortcuts extends Pick<ProbeOptions, 'peersOnDoubt'> {
   distro?: Distro;
+  /** Ask a cluster that a restore has given up for dead. */
+  evenIfWrittenOff?: boolean;
   /** The reads whose part about the workload cluster still stands. */
   workload?: Reads;
   /** The answers about `Distro.workloadObjects` that still stand. A read adds to them, or empties them if it fails. */
@@ -78,17 +81,19 @@ export async function readControlPlane(
   if (!found) return undefined;
   const { distro, plane } = found;
   const management = await readManagement(sources.management, distro, plane);
+  const claim = restoreClaimOf(plane);
+  const restore = claim && (await sources.management.get(ClusterRestores, { namespace, name: claim.name }));
   const { state, workload } = known.workload
     ? { state: known.workload.snapshot.workload, workload: known.workload.workload }
-    : await readWorkload(sources, distro, plane, management, known);
+    : await readWorkload(sources, distro, plane, management, known, restore);
   const { apiVersion, kind } = SNAPSHOT;
   if (!workload) known.addOns?.clear();
   const members = state && 'etcd' in state && state.etcd && 'members' in state.etcd ? state.etcd.members : [];
   const own = management.machines.filter((machine) => isControlledBy(machine, plane));
-  const { policy, status, error } = restsOnBackups(plane, own, members)
-    ? await readBackups(sources.management, plane)
-    : {};
-  const objects = [...management.objects, policy, status].filter((object) => object !== undefined);
+  const isNew = own.length === 0 && !hasAnnotation(plane, Annotation.initialized);
+  const { policy, status, error } =
+    isNew || restsOnBackups(plane, own, members) ? await readBackups(sources.management, plane) : {};
+  const objects = [...management.objects, policy, status, restore].filter((object) => object !== undefined);
   const unread = [...management.unread, ...(error ? [{ kind: BackupPolicies.kind, error }] : [])];
   return {
     plane,
@@ -103,10 +108,12 @@ async function readWorkload(
   plane: ControlPlane,
   { cluster, machines, objects }: Management,
   shortcuts: Shortcuts,
+  restore: ClusterRestore | undefined,
 ): Promise<{ state?: Snapshot['workload']; workload?: Workload }> {
   const endpoint = cluster && endpointOf(cluster);
   if (!endpoint) return {};
   if (isDeleting(plane)) return { state: { error: 'it is not read while the control plane is being deleted' } };
+  if (isWrittenOff(plane, restore) && !shortcuts.evenIfWrittenOff) return { state: { error: 'it is being restored' } };
   try {
     const secrets = objects.filter((object) => isA(Secrets, object));
     const justRead = (name: string): Secret | undefined => secrets.find(({ metadata }) => metadata.name === name);
@@ -121,6 +128,13 @@ async function readWorkload(
     const answers = await sources.workloads.answers(endpoint);
     return answers || machines.length > 0 ? { state: { ...failure, answers } } : {};
   }
+}
+
+/** Each read of a dead cluster waits for its deadline, and a restore takes dozens before its seed starts. */
+function isWrittenOff(plane: ControlPlane, restore: ClusterRestore | undefined): boolean {
+  const { phase = '', fencedAt } = restore?.status ?? {};
+  const isDown = fencedAt !== undefined || hasAnnotation(plane, Annotation.unreachableSince);
+  return isDown && ['Check', 'Build', 'Seed', 'Fence'].includes(phase);
 }
 
 async function readObjects(

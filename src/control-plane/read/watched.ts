@@ -96,7 +96,7 @@ export const Relevant = {
 
 /**
  * Whether the watcher plans this control plane on its caches, and does its polling. It does so while something is under
- * way or wrong. A new spec, a pause, a long task and any change to a settled cluster go straight to the workflow.
+ * way or wrong. A new spec, a pause, a long task, a restore and any change to a settled cluster go straight to the workflow.
  */
 export function isPlannedOnCaches(plane: ControlPlane): boolean {
   const settled = conditionOf(plane, SETTLED);
@@ -107,6 +107,7 @@ export function isPlannedOnCaches(plane: ControlPlane): boolean {
     plane.status?.observedGeneration === plane.metadata.generation &&
     hasAnnotation(plane, Annotation.initialized) &&
     !hasAnnotation(plane, Annotation.task) &&
+    !hasAnnotation(plane, Annotation.restore) &&
     !isDeleting(plane)
   );
 }

@@ -11,6 +11,7 @@ import { Annotation } from '../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { MachineDeployments, MachineSets } from '../../api/pool.js';
 import type { Resource } from '../../api/resource.js';
+import { ClusterRestores } from '../../api/restore.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import { ignoring, type Kube } from '../../clients/kube/kube.js';
 import { Misconfigured } from '../../clients/kube/misconfigured.js';
@@ -35,6 +36,7 @@ export const standaloneResources: Resource[] = [
   RolloutPolicies,
   BackupPolicies,
   BackupStatuses,
+  ClusterRestores,
 ];
 
 /** Creates or updates the CRDs of some kinds, and waits until they are served. Current ones are not written. */

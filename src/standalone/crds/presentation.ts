@@ -98,6 +98,14 @@ const BY_KIND: Record<string, Presentation> = {
       text('Failure', '.status.failure.cause'),
     ],
   },
+  ClusterRestore: {
+    columns: [
+      text('Control plane', '.spec.controlPlane.name'),
+      PHASE,
+      text('Recovery point', '.status.recoveryPoint.time'),
+      text('Message', '.status.message'),
+    ],
+  },
   LocalCluster: { columns: [CLUSTER, PROVISIONED] },
   LocalMachine: { columns: [CLUSTER, PROVISIONED, text('Provider ID', '.spec.providerID')] },
 };

@@ -10,6 +10,7 @@ test.each([
   ['policy/crd.yaml', 'rollout-policy-crd.yaml'],
   ['backup/policy-crd.yaml', 'backup-policy-crd.yaml'],
   ['backup/status-crd.yaml', 'backup-status-crd.yaml'],
+  ['backup/restore-crd.yaml', 'cluster-restore-crd.yaml'],
 ])('the chart has the present deploy/%s', async (source, copy) => {
   const heading = `# Copied from deploy/${source} by: npx vitest run test/unit/project/${basename(import.meta.url)} -u\n`;
   const text = readFileSync(join(PACKAGE_ROOT, 'deploy', source), 'utf8').replace(/^(#.*\n)+/, '');

@@ -5,6 +5,7 @@ import { defragmentation } from './defragmentation.js';
 import { deletion } from './deletion.js';
 import { initialize } from './initialize.js';
 import { remediation } from './remediation.js';
+import { restore } from './restore.js';
 import { rollout } from './rollout.js';
 import { scaleDown } from './scale-down.js';
 import { scaleUp } from './scale-up.js';
@@ -20,4 +21,5 @@ export const SAGAS: Record<Saga, SagaDefinition> = {
   deletion,
   defragmentation,
   spaceRecovery,
+  restore,
 };

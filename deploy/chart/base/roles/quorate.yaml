@@ -51,8 +51,12 @@ rules:
     resources: [backupstatuses]
     verbs: [get, list, watch, create, delete]
   - apiGroups: [quorate.dev]
-    resources: [backuppolicies/status, backupstatuses/status]
+    resources: [backuppolicies/status, backupstatuses/status, clusterrestores/status]
     verbs: [patch]
+  # Without `create`: a restore is a person's request. `patch` is for its finalizer.
+  - apiGroups: [quorate.dev]
+    resources: [clusterrestores]
+    verbs: [get, list, watch, patch]
   # Without this Quorate works as before, but leaves no Events.
   - apiGroups: [""]
     resources: [events]

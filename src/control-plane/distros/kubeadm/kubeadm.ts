@@ -13,6 +13,7 @@ import { kubeadmConfigMap } from './config-map.js';
 import { meaning, respell } from './defaults.js';
 import { redact } from './redact.js';
 import { resolveSpec } from './resolved-spec.js';
+import { seedSpec } from './seed.js';
 import { fromV1beta1 } from './v1beta1.js';
 import { ROLE_BINDINGS } from './workload-updates.js';
 
@@ -44,6 +45,7 @@ export const kubeadm: Distro = {
   resolveSpec: (plane) => resolveSpec(plane as KubeadmControlPlane),
   asMadeFor: (plane, machine, config) => asMadeFor(plane as KubeadmControlPlane, machine, config),
   isInitConfig: ({ spec = {} }: KubeadmConfig) => isInitConfig(spec),
+  seedSpec,
   shownToExtensions: asJoined,
   bootstrapFields: ['kubeadmConfigSpec'],
   versionSuffix: '',
