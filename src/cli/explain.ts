@@ -14,6 +14,7 @@ import { findPlane, freshPlan, NOT_OURS } from './fleet.js';
 import { InputError } from './input-error.js';
 import { type KubeOptions, withManagement } from './management.js';
 import { type OutputOptions, printAs } from './output.js';
+import { wayBack } from './restore/way-back.js';
 
 /** Only the workflow knows of these, and it has written them down. */
 const FROM_WORKFLOW = ['StepFailing', 'ObservationRefused', 'Handover'];
@@ -37,9 +38,11 @@ export async function explainCommand(name: string, options: KubeOptions & Output
     else if (!quorateHasBegun(plane)) explanation.warnings.unshift(NOT_OURS);
     const { since } = explanation;
     const backup = (await readStandings(kube, namespace))(plane);
-    printAs(options, { ...explanation, backup }, () => [
+    const recovery = wayBack(fresh.state, backup, Date.now());
+    printAs(options, { ...explanation, backup, recovery }, () => [
       ...asText(explanation, since && ageOf(Date.now() - Date.parse(since))),
       ...(backup ? backupLines(backup) : []),
+      ...(recovery ? ['', 'Recovery', ...recovery.map((line) => `  ${line}`)] : []),
     ]);
   });
 }

@@ -2,9 +2,11 @@ import { setFlagsFromString } from 'node:v8';
 import { backupRole } from '../../workers/roles/backup.js';
 import { controlPlaneRole } from '../../workers/roles/control-plane.js';
 import { pacingRole } from '../../workers/roles/pacing.js';
+import { restoreRole } from '../../workers/roles/restore.js';
 import { standaloneRoles } from '../../workers/roles/standalone.js';
 import type { Service } from '../../workers/serve.js';
 import { serviceName } from '../api/temporal/task-queue.js';
+import type { Settings } from '../control-plane/model/model.js';
 import { installCrds, standaloneResources } from '../standalone/crds/install.js';
 import { InputError } from './input-error.js';
 import { checkNamespace, type KubeOptions } from './management.js';
@@ -39,12 +41,18 @@ export async function runCommand(options: RunOptions): Promise<void> {
   setFlagsFromString('--heap-growing-percent=30');
   // One small buffer that lives as long as a connection keeps its whole slab, which is 64 KiB on Node 26.
   Buffer.poolSize = 2_048;
+  const settings: Settings = {
+    grace,
+    scope: standalone || all ? 'all' : 'handedOver',
+    standalone: Boolean(standalone),
+  };
   await serveUntilStopped(options, options.logLevel, ({ management }, leaseNamespace) => ({
     name: serviceName(options),
     roles: [
-      controlPlaneRole({ grace, scope: standalone || all ? 'all' : 'handedOver', standalone: Boolean(standalone) }),
+      controlPlaneRole(settings),
       pacingRole({ trustsTemporal: options.trustTemporal, namespace }),
       backupRole(),
+      restoreRole(settings),
       ...(standalone ? standaloneRoles({ grace, tokenTtlMs: options.bootstrapTokenTtl }) : []),
     ],
     prepare: standalone ? () => installCrds(management, standaloneResources) : undefined,

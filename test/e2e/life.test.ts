@@ -16,7 +16,7 @@ let objectsAtFirst: string[];
 
 story('the demo: three machines come up, and are upgraded through the death of the worker', async (live) => {
   objectsAtFirst = await objectsIn(live);
-  await live.demo.tell();
+  await live.demo.firstAct();
 
   const names = namesOf(await live.settled({ replicas: 3, created: 6 }));
   const { created, released, marked } = live.witness.machines;

@@ -2,10 +2,11 @@ import { randomUUID } from 'node:crypto';
 import { type FileHandle, open, rename, rm, stat } from 'node:fs/promises';
 import { dirname } from 'node:path';
 import { bytesText } from '../../api/size.js';
-import { catalogue, type Entry } from '../../backup/catalogue.js';
+import { catalogue } from '../../backup/catalogue.js';
 import { replay } from '../../backup/changes/replay.js';
+import { chooseBackup } from '../../backup/choose.js';
 import { build } from '../../backup/database.js';
-import { FILES, type Manifest, timeOf } from '../../backup/format.js';
+import { FILES, type Manifest } from '../../backup/format.js';
 import { destinationOf, Repository } from '../../backup/repository.js';
 import { openSpool } from '../../backup/spool.js';
 import { InputError } from '../input-error.js';
@@ -39,7 +40,7 @@ export async function getCommand(name: string, options: Options): Promise<void> 
     return new Repository(await destinationOf(kube, policy), cluster);
   });
   try {
-    const backup = choose(repository.origin.cluster, await catalogue(repository), options);
+    const backup = chooseBackup(repository.origin.cluster, await catalogue(repository), options);
     const written = await writeWhole(outputFile, (file) => writeSnapshot(repository, backup, file, options));
     if (secretsFile !== undefined)
       await writeWhole(secretsFile, (file) => download(repository, backup, 'secrets', file));
@@ -50,19 +51,6 @@ export async function getCommand(name: string, options: Options): Promise<void> 
   } finally {
     repository.close();
   }
-}
-
-/** It never falls back on an older one by itself. One that has changed in the store is tried, since its hash decides. */
-function choose(cluster: string, entries: Entry[], { backup, at = Infinity }: Options): Manifest {
-  const isEarlier = ({ id, manifest }: Entry): boolean => Date.parse(manifest?.takenAt ?? timeOf(id)) <= at;
-  const entry = backup === undefined ? entries.findLast(isEarlier) : entries.find(({ id }) => id === backup);
-  const others = `See: quorate backup list ${cluster}`;
-  if (entries.length === 0) throw new Error(`the store has no backup of ${cluster}`);
-  if (!entry) throw new Error(`${cluster} has no backup ${backup ?? 'from before that time'}. ${others}`);
-  if (!isEarlier(entry)) throw new InputError(`backup ${entry.id} was taken after that time`);
-  if (!entry.manifest || !entry.files.has(FILES.snapshot))
-    throw new Error(`backup ${entry.id} cannot be used: ${entry.problem}. Choose another with --backup. ${others}`);
-  return entry.manifest;
 }
 
 async function writeSnapshot(

@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../duration.js';
 import { inNamespace, output } from './flags.js';
 
-function parseTime(text: string): number {
+export function parseTime(text: string): number {
   // Without a zone it would be the local time of whoever reads the runbook.
   if (/^\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)$/.test(text) && Date.parse(text))
     return Date.parse(text);

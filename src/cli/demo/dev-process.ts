@@ -51,11 +51,27 @@ export class DevProcess {
 
   /** Runs a command, such as kubectl or quorate, in a shell that has sourced `env`. Resolves with what it printed. */
   async run(...command: string[]): Promise<string> {
-    const shell = ['-c', '. "$0" && exec "$@"', join(this.dir, 'env'), ...command];
-    const env = { KUBECACHEDIR: join(this.dir, 'kubectl-cache') };
-    const { failed, exitCode, stdout, stderr } = await execa('sh', shell, { env, stdin: 'ignore', reject: false });
+    const { failed, exitCode, stdout, stderr } = await execa('sh', ...this.inShell(command));
     if (failed) throw new Error(`${command.join(' ')} ended with exit code ${exitCode}: ${stderr}`);
     return stdout;
+  }
+
+  /** The same, for a command whose lines are shown as it prints them. */
+  async show(onLine: (line: string) => void, ...command: string[]): Promise<void> {
+    const child = execa('sh', ...this.inShell(command));
+    for await (const line of child.iterable({ from: 'all' })) onLine(line);
+    const { failed, exitCode } = await child;
+    if (failed) throw new Error(`${command.join(' ')} ended with exit code ${exitCode}`);
+  }
+
+  private inShell(
+    command: string[],
+  ): [string[], { env: Record<string, string>; stdin: 'ignore'; reject: false; all: true }] {
+    const shell = ['-c', '. "$0" && exec "$@"', join(this.dir, 'env'), ...command];
+    return [
+      shell,
+      { env: { KUBECACHEDIR: join(this.dir, 'kubectl-cache') }, stdin: 'ignore', reject: false, all: true },
+    ];
   }
 
   /** Saves a cluster's kubeconfig, and resolves with the file's path. */

@@ -2,14 +2,16 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { quote } from 'shell-quote';
-import { checkHost } from '../../local/host.js';
+import { checkHost, hasProgram } from '../../local/host.js';
 import { installAllTools } from '../../local/tools.js';
 import { DevProcess } from './dev-process.js';
 import { Story } from './story.js';
 
 async function demo(): Promise<void> {
   await checkHost();
-  console.log('Checking the tools. The first run downloads Temporal, etcd and two versions of Kubernetes.');
+  for (const program of ['curl', 'openssl'])
+    if (!(await hasProgram(program))) throw new Error(`A restore needs ${program} on its host. Install that package.`);
+  console.log('Checking the tools. The first run downloads Temporal, etcd, SeaweedFS and two versions of Kubernetes.');
   await installAllTools();
 
   const startedAt = Date.now();

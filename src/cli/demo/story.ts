@@ -1,9 +1,14 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import { BackupStatuses } from '../../api/backup.js';
 import type { Node } from '../../api/core.js';
 import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../api/kubeadm-control-plane.js';
+import { Machines } from '../../api/machine.js';
+import { Label } from '../../api/names.js';
 import { Snapshot } from '../../api/snapshot.js';
+import { PACE } from '../../backup/changes/follow.js';
 import { isTrue } from '../../objects/conditions.js';
 import { PACKAGE_ROOT } from '../../package-root.js';
 import type { DevProcess } from './dev-process.js';
@@ -13,10 +18,10 @@ const CLUSTER = 'demo';
 const PLANE = 'demo-control-plane';
 const REPLICAS = 3;
 const NEW_VERSION = 'v1.34.3';
-const CONFIG_MAP = 'before-the-upgrade';
+const NOTES = { upgrade: 'before-the-upgrade', restore: 'after-the-snapshot' };
 const CHAPTER_DEADLINE_MS = 8 * 60_000;
 
-/** The example cluster is created and upgraded, and its worker is killed on the way. A check that fails throws. */
+/** The example cluster is created, upgraded through its worker's death, and restored after losing quorum. A check that fails throws. */
 export class Story {
   private lastProgress = '';
 
@@ -26,10 +31,48 @@ export class Story {
   ) {}
 
   async tell(): Promise<void> {
+    await this.firstAct();
+    await this.secondAct();
+  }
+
+  async firstAct(): Promise<void> {
     await this.create();
-    const note = await this.leaveNote();
+    const note = await this.leaveNote(NOTES.upgrade);
     await this.upgradeThroughCrash();
-    await this.check(note);
+    await this.check(NOTES.upgrade, note);
+  }
+
+  async secondAct(): Promise<void> {
+    const note = await this.backUp();
+    const machines = await this.dev.management.list(Machines, { labels: { [Label.controlPlane]: true } });
+    for (const { metadata } of machines.slice(1)) {
+      this.say(`quorate local power-off ${metadata.name}`);
+      await this.dev.run('quorate', 'local', 'power-off', metadata.name);
+    }
+    this.say(`Two hosts of three are off, so etcd has lost its quorum: quorate restore ${CLUSTER} --yes`);
+    await this.dev.show(
+      (line) => this.say(`  ${line.replace(/^\S+Z {2}/, '')}`),
+      'quorate',
+      'restore',
+      CLUSTER,
+      '--yes',
+    );
+    await this.follow('the restored control plane to settle', isSettled);
+    await this.check(NOTES.restore, note);
+  }
+
+  /** Resolves with a note that is in no snapshot, so that only continuous backup has it. */
+  private async backUp(): Promise<string> {
+    this.say('kubectl apply -f examples/backup-policy.yaml');
+    await this.dev.run('kubectl', 'apply', '-f', join(PACKAGE_ROOT, 'examples', 'backup-policy.yaml'));
+    await this.dev.until('the first backup', CHAPTER_DEADLINE_MS, async () => {
+      const { last, chain } =
+        (await this.dev.management.get(BackupStatuses, { namespace: 'default', name: CLUSTER }))?.status ?? {};
+      return last?.chain !== undefined && last.chain === chain?.id;
+    });
+    const note = await this.leaveNote(NOTES.restore);
+    await sleep(2 * PACE.flushMs);
+    return note;
   }
 
   async create(): Promise<void> {
@@ -51,10 +94,10 @@ export class Story {
     });
   }
 
-  private async leaveNote(): Promise<string> {
+  private async leaveNote(configMap: string): Promise<string> {
     const note = randomUUID();
-    this.say(`Writing ConfigMap ${CONFIG_MAP} in the new cluster`);
-    await this.inWorkload('create', 'configmap', CONFIG_MAP, `--from-literal=note=${note}`);
+    this.say(`Writing ConfigMap ${configMap} in the cluster`);
+    await this.inWorkload('create', 'configmap', configMap, `--from-literal=note=${note}`);
     return note;
   }
 
@@ -74,8 +117,9 @@ export class Story {
     await this.follow('the rollout to end', isSettled);
   }
 
-  private async check(note: string): Promise<void> {
-    const { items }: { items: Node[] } = JSON.parse(await this.inWorkload('get', 'nodes', '-o', 'json'));
+  private async check(configMap: string, note: string): Promise<void> {
+    const listing = await this.inWorkload('get', 'nodes', '-l', Label.controlPlaneNode, '-o', 'json');
+    const { items }: { items: Node[] } = JSON.parse(listing);
     const nodes = items.map(
       (node) => `${node.status?.nodeInfo?.kubeletVersion} ${isTrue(node, 'Ready') ? 'Ready' : 'NotReady'}`,
     );
@@ -87,8 +131,8 @@ export class Story {
     const members = etcd.members.map(({ health, isLearner }) => `${health} ${isLearner ? 'learner' : 'voter'}`);
     this.confirm('etcd members', members, Array(REPLICAS).fill('healthy voter'));
 
-    const found = await this.inWorkload('get', 'configmap', CONFIG_MAP, '-o', 'jsonpath={.data.note}');
-    this.confirm(`ConfigMap ${CONFIG_MAP}`, [found], [note]);
+    const found = await this.inWorkload('get', 'configmap', configMap, '-o', 'jsonpath={.data.note}');
+    this.confirm(`ConfigMap ${configMap}`, [found], [note]);
   }
 
   private confirm(subject: string, found: string[], wanted: string[]): void {

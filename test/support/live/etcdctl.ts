@@ -67,7 +67,7 @@ export function etcdSays(dir: string, args: string[]): Promise<string> {
   return Promise.any(Box.all(dir).map((box) => printedBy(box, args)));
 }
 
-async function printedBy(box: Box, args: string[]): Promise<string> {
+export async function printedBy(box: Box, args: string[]): Promise<string> {
   const { address, version, hub } = box.made();
   const pki = join(box.disk, 'etc/kubernetes/pki/etcd');
   const { stdout } = await onHost('nsenter', [

@@ -6,6 +6,7 @@ import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../src/api
 import { type Machine, Machines } from '../../../src/api/machine.js';
 import { HookPrefix, Label, secretName } from '../../../src/api/names.js';
 import { hasAnnotation, isDeleting } from '../../../src/api/objects.js';
+import { restoreClaimOf } from '../../../src/api/restore.js';
 import type { DevProcess } from '../../../src/cli/demo/dev-process.js';
 import { Informer } from '../../../src/clients/kube/informer.js';
 import { isFalse } from '../../../src/objects/conditions.js';
@@ -33,6 +34,8 @@ export class Witness {
   private readonly authorities = new Map<string, Secret['data']>();
   private readonly tamperings: Secret['data'][] = [];
   private mostMachines = Infinity;
+  /** A restore destroys the old hosts with their votes. */
+  private restoring = false;
 
   constructor(
     private readonly dev: DevProcess,
@@ -67,7 +70,10 @@ export class Witness {
     this.stopping.abort();
   }
 
-  private seePlane({ spec }: KubeadmControlPlane): void {
+  private seePlane(plane: KubeadmControlPlane): void {
+    const { spec } = plane;
+    const claim = restoreClaimOf(plane);
+    this.restoring = claim !== undefined && !claim.restored;
     this.mostMachines = (spec.replicas ?? 1) + Number(spec.rollout?.strategy?.rollingUpdate?.maxSurge ?? 1);
   }
 
@@ -87,7 +93,7 @@ export class Witness {
     if (became(isDeleting)) this.machines.deleted.push(name);
     if (before && hasAnnotation(before, HOOK) && (gone || !hasAnnotation(machine, HOOK))) {
       this.machines.released.push(name);
-      this.whileClusterStays(() => this.voteOf(machine));
+      if (!this.restoring) this.whileClusterStays(() => this.voteOf(machine));
     }
   }
 

@@ -31,6 +31,14 @@ export class Writer {
     return written.filter((name) => !present.has(name));
   }
 
+  /** After a restore: forgets the writes that it has lost, and resolves with when those were acknowledged. */
+  async forgetLost(): Promise<number[]> {
+    const lost = new Set(await this.lost());
+    const times = this.acknowledged.filter(({ name }) => lost.has(name)).map(({ at }) => at);
+    this.acknowledged.splice(0, Infinity, ...this.acknowledged.filter(({ name }) => !lost.has(name)));
+    return times;
+  }
+
   async stop(): Promise<void> {
     this.stopped = true;
     await this.writing;
