@@ -11,7 +11,7 @@ import { Snapshot } from '../../api/snapshot.js';
 import { PACE } from '../../backup/changes/follow.js';
 import { isTrue } from '../../objects/conditions.js';
 import { PACKAGE_ROOT } from '../../package-root.js';
-import type { DevProcess } from './dev-process.js';
+import type { DevFolder } from './dev-folder.js';
 import { isObserved, isSettled, progressOf } from './progress.js';
 
 const CLUSTER = 'demo';
@@ -26,7 +26,7 @@ export class Story {
   private lastProgress = '';
 
   constructor(
-    private readonly dev: DevProcess,
+    private readonly dev: DevFolder,
     private readonly say: (line: string) => void,
   ) {}
 

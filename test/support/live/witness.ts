@@ -7,7 +7,7 @@ import { type Machine, Machines } from '../../../src/api/machine.js';
 import { HookPrefix, Label, secretName } from '../../../src/api/names.js';
 import { hasAnnotation, isDeleting } from '../../../src/api/objects.js';
 import { restoreClaimOf } from '../../../src/api/restore.js';
-import type { DevProcess } from '../../../src/cli/demo/dev-process.js';
+import type { DevFolder } from '../../../src/cli/demo/dev-folder.js';
 import { Informer } from '../../../src/clients/kube/informer.js';
 import { isFalse } from '../../../src/objects/conditions.js';
 import { etcdMembers } from './etcdctl.js';
@@ -38,7 +38,7 @@ export class Witness {
   private restoring = false;
 
   constructor(
-    private readonly dev: DevProcess,
+    private readonly dev: DevFolder,
     private readonly cluster: string,
   ) {
     const options = { selection: { namespace: 'default' }, signal: this.stopping.signal, onError: console.error };
