@@ -12,7 +12,7 @@ import { writeRecord } from '../../src/backup/record.js';
 import { type Destination, destinationOf, Repository } from '../../src/backup/repository.js';
 import { attemptedFor, isUpgrading, runningVersion, type Subject } from '../../src/backup/schedule.js';
 import { clusterSecrets } from '../../src/backup/secrets.js';
-import { openSource } from '../../src/backup/source.js';
+import { openSource, type Source } from '../../src/backup/source.js';
 import { takeBackup } from '../../src/backup/take.js';
 import { ignoring } from '../../src/clients/kube/kube.js';
 import { withPrefix } from '../../src/objects/versions.js';
@@ -33,11 +33,12 @@ export function failureOf(ports: Ports, subject: Subject, cause: string): Backup
   return { at: new Date(ports.now()).toISOString(), cause, count, attempted };
 }
 
-/** Claims one backup on the version of its BackupStatus, takes it, records how it has ended, and prunes. */
+/** Claims one backup on the version of its BackupStatus, takes it, records how it has ended, and prunes. `given` is a member without quorum. */
 export async function attemptBackup(
   ports: Ports,
   subject: Subject,
   reason: BackupReason,
+  given?: Source,
 ): Promise<'done' | 'superseded'> {
   const { management, now } = ports;
   const { plane, policy, status } = subject;
@@ -49,7 +50,7 @@ export async function attemptBackup(
   try {
     const destination = await destinationOf(management, policy);
     repository = new Repository(destination, status.metadata.name, signal);
-    const made = await backUp(ports, subject, { ...running, destination, repository, signal, claim });
+    const made = await backUp(ports, subject, { ...running, destination, repository, signal, claim, given });
     if (!made) {
       await claim.end();
       return 'superseded';
@@ -93,18 +94,19 @@ interface Attempt extends Pick<Manifest, 'id' | 'reason'> {
   repository: Repository;
   signal: AbortSignal;
   claim: Claim;
+  given?: Source;
 }
 
 /** Undefined when it may no longer take its snapshot. */
 async function backUp(
   ports: Ports,
   { plane, status }: Subject,
-  { id, reason, destination, repository, signal, claim }: Attempt,
+  { id, reason, destination, repository, signal, claim, given }: Attempt,
 ): Promise<{ manifest: Manifest; warning?: string } | undefined> {
   // A store that is down costs the cluster no snapshot.
   await timelinesIn(repository);
   const { secrets, missing } = await clusterSecrets(ports.management, plane);
-  const source = await openSource(ports, plane, signal);
+  const source = given ?? (await openSource(ports, plane, signal));
   const own = { id, timeline: source.timeline };
   const { kind, metadata, spec } = plane;
   const controlPlane = { kind, name: metadata.name, infrastructureRef: spec.machineTemplate.spec.infrastructureRef };
@@ -146,15 +148,18 @@ async function pruneAfter(
 ): Promise<string | undefined> {
   const present = await readSubject(ports.management, refOf(subject.plane));
   // A restore may name any backup, and any of its changes.
-  if (present?.destination !== repository.digest || restoreClaimOf(present.plane)) return undefined;
+  const mayRestore = made.reason === 'QuorumLost' || (present && restoreClaimOf(present.plane));
+  if (present?.destination !== repository.digest || mayRestore) return undefined;
   return prune(repository, made, present.policy.spec.retention, present.status.status?.chain?.id);
 }
 
 function lastOf({ plane, status }: Subject, destination: string, manifest: Manifest): LastBackup {
   const { id, reason, takenAt, verifiedAt, revision, chain, snapshot } = manifest;
+  const own = { id, reason, takenAt, verifiedAt, revision, destination, chain, bytes: snapshot.bytes };
+  // A minority's view serves no request, and whatever was due stays so.
+  if (reason === 'QuorumLost') return { specVersion: runningVersion(plane), ...status.status?.last, ...own };
   return {
-    ...{ id, reason, takenAt, verifiedAt, revision, destination, chain },
-    bytes: snapshot.bytes,
+    ...own,
     specVersion: withPrefix(plane.spec.version),
     upgrading: isUpgrading(plane, status.status?.last) || undefined,
     knownChain: status.status?.chain?.id,

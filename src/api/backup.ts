@@ -66,7 +66,7 @@ export const BackupPolicy = KubeObject.extend({
 export type BackupPolicy = z.infer<typeof BackupPolicy>;
 export const BackupPolicies = namespaced(API, 'BackupPolicy', BackupPolicy, 'backuppolicies');
 
-export const BackupReason = z.enum(['Scheduled', 'Requested', 'BeforeUpgrade', 'AfterUpgrade', 'Gap']);
+export const BackupReason = z.enum(['Scheduled', 'Requested', 'BeforeUpgrade', 'AfterUpgrade', 'Gap', 'QuorumLost']);
 export type BackupReason = z.infer<typeof BackupReason>;
 
 const LastBackup = z.object({

@@ -1,3 +1,4 @@
+import { takeLastSnapshot } from '../../activities/backup/last-snapshot.js';
 import { causeOf } from '../../src/api/cause.js';
 import type { Cluster } from '../../src/api/cluster.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
@@ -5,6 +6,7 @@ import type { Secret } from '../../src/api/core.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation } from '../../src/api/names.js';
 import { clusterNameOf, hasAnnotation, isDeleting, refOf } from '../../src/api/objects.js';
+import type { EtcdStream } from '../../src/clients/etcd/stream.js';
 import type { Informer } from '../../src/clients/kube/informer.js';
 import { summaryOf } from '../../src/control-plane/explain/summary.js';
 import type { Distro, Settings } from '../../src/control-plane/model/model.js';
@@ -215,7 +217,21 @@ export class ServedPlanes {
     const until = { ...watching, signal: AbortSignal.any([watching.signal, stop.signal]) };
     const onFinding = (finding: Finding): void => this.onFinding(entry, finding);
     const sizes = new DatabaseSizes();
-    const firstProbe = watchWorkload(until, entry.distro, cluster, caches.secrets, onFinding, this.probes, sizes);
+    const onSilence = (open: EtcdStream[]): void =>
+      void takeLastSnapshot({ ...watching.ports, cancellation: () => until.signal }, refOf(plane), open).catch(
+        (error: unknown) =>
+          watching.log.warn({ cluster: cluster.metadata.name, cause: causeOf(error) }, 'the last snapshot failed'),
+      );
+    const firstProbe = watchWorkload(
+      until,
+      entry.distro,
+      cluster,
+      caches.secrets,
+      onFinding,
+      this.probes,
+      sizes,
+      onSilence,
+    );
     entry.workload = { clusterUid: cluster.metadata.uid, stop, firstProbe, sizes };
   }
 

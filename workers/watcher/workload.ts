@@ -5,6 +5,7 @@ import { Namespaces, Nodes, Pods, type Secret } from '../../src/api/core.js';
 import type { KubeObject } from '../../src/api/meta.js';
 import { refOf } from '../../src/api/objects.js';
 import { Pulse } from '../../src/clients/etcd/pulse.js';
+import type { EtcdStream } from '../../src/clients/etcd/stream.js';
 import type { KubeClient } from '../../src/clients/kube/client.js';
 import { Informer } from '../../src/clients/kube/informer.js';
 import type { Distro } from '../../src/control-plane/model/model.js';
@@ -31,6 +32,7 @@ export function watchWorkload(
   onChange: (finding: Finding) => void,
   probes: ProbeQueue,
   sizes: DatabaseSizes,
+  onSilence: (open: EtcdStream[]) => void,
 ): Promise<void> {
   const ref = refOf(cluster);
   const cached = (name: string): Secret | undefined => secrets.get({ namespace: ref.namespace, name });
@@ -59,7 +61,11 @@ export function watchWorkload(
     await listed;
     signal.throwIfAborted();
     const workload = await workloads.connect(ref, cached);
-    await workload.kube.get(Namespaces, { name: 'kube-system' });
+    await workload.kube.get(Namespaces, { name: 'kube-system' }).catch(async (error: unknown) => {
+      const open = await workload.takeEtcdStreams();
+      if (open.length > 0) onSilence(open);
+      throw error;
+    });
     const hosts = etcdNodes(pods.all());
     if (hosts.length === 0) return 'no etcd pods';
     const memberIds = await pulse.check(hosts, (node) => workload.etcd(node, undefined, 'again'));

@@ -6,7 +6,7 @@ metadata:
   labels:
     cluster.x-k8s.io/v1beta2: v1alpha1
   annotations:
-    quorate.dev/crd-digest: 9a19bbc7210619f5951580254a8ac2309a31c374e9c01bfb12398e4958bc83b7
+    quorate.dev/crd-digest: 2cfa7d7774e9457304ab06753b7d1d0503f0466953bf6dad74c0bca29e30e81a
 spec:
   group: quorate.dev
   scope: Namespaced
@@ -64,6 +64,7 @@ spec:
                         - BeforeUpgrade
                         - AfterUpgrade
                         - Gap
+                        - QuorumLost
                     takenAt:
                       type: string
                       format: date-time
@@ -112,6 +113,7 @@ spec:
                         - BeforeUpgrade
                         - AfterUpgrade
                         - Gap
+                        - QuorumLost
                     phase:
                       type: string
                       enum:

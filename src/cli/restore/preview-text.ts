@@ -23,6 +23,8 @@ export function previewLines(preview: Preview, now: number): string[] {
       `${time ? `${time}: ` : ''}${source}, at revision ${revision}, Kubernetes ${kubernetesVersion}.`,
       Date.parse(time ?? '') < Date.parse(spec.at ?? '') - PRECISION_MS &&
         `Nothing later is known to be stored up to ${spec.at}.`,
+      preview.minority &&
+        "That snapshot is a minority's view, taken after quorum was lost. It may lack writes that only the other members had.",
       missingSecrets[0] && `Secret ${listed(missingSecrets)} will be created from the backup.`,
     ],
     [

@@ -43,6 +43,8 @@ export interface Choices {
 export interface Preview {
   cluster: string;
   recoveryPoint: { time?: string; revision: number; kubernetesVersion?: string };
+  /** The snapshot is of a member that had lost its quorum. */
+  minority?: true;
   quorum: ReturnType<typeof quorumOf>;
   /** Since when the cluster has not answered. */
   unreachableSince?: string;
@@ -96,7 +98,7 @@ export async function previewOf(sources: Sources, choices: Choices): Promise<Pre
   const fenceFirst = choices.fenceFirst || (choices.dryRun && !hasRoomForSeed(s)) || undefined;
   refuse(s, cannotBegin(s, { ...base, fenceFirst }));
   const { secrets, missing } = await clusterSecrets(kube, s.plane);
-  const { spec, origin, time, revision } = await pointOf(sources, { ...base, fenceFirst }, choices, (found) =>
+  const { spec, origin, time, revision, minority } = await pointOf(sources, { ...base, fenceFirst }, choices, (found) =>
     refuse(s, misfit(s, found, secrets, managementUid)),
   );
   if (spec.upload && missing[0]) refuse(s, `Secret ${listed(missing)} is missing, and a file does not hold it`);
@@ -105,6 +107,7 @@ export async function previewOf(sources: Sources, choices: Choices): Promise<Pre
   return {
     cluster,
     recoveryPoint,
+    minority,
     quorum: quorumOf(s),
     unreachableSince: s.workload.known ? undefined : annotationOf(s.plane, Annotation.unreachableSince),
     machines: s.replicas.map((one) => ({
@@ -126,8 +129,9 @@ async function pointOf(
   base: RestoreSpec,
   choices: Choices,
   check: (origin: Origin) => void,
-): Promise<{ spec: RestoreSpec; origin: Origin; time?: string; revision: number }> {
+): Promise<{ spec: RestoreSpec; origin: Origin; time?: string; revision: number; minority?: true }> {
   let spec: RestoreSpec;
+  let minority: true | undefined;
   if (file) spec = { ...base, upload: await measure(file) };
   else {
     const uid = annotationOf(s.plane, Annotation.clusterUid);
@@ -136,18 +140,19 @@ async function pointOf(
     const backup = chooseBackup(repository.origin.cluster, own[0] && !choices.backup ? own : all, choices);
     const origin = originOf(backup);
     check(origin);
+    minority = backup.reason === 'QuorumLost' || undefined;
     const at = choices.at === undefined ? undefined : new Date(choices.at).toISOString();
     spec = { ...base, backup: backup.id, at, withChanges: (!choices.backup && !at) || undefined };
     if (!choices.dryRun) {
       const { until, revision } = await changesAfter(repository, backup, spec);
-      return { spec, origin, time: until, revision };
+      return { spec, origin, time: until, revision, minority };
     }
   }
   const target = await openSpool();
   try {
     const built = await buildDatabase(repository, spec, target, { local: file, signal: new AbortController().signal });
     check(built);
-    return { spec, origin: built, time: built.time, revision: built.revision };
+    return { spec, origin: built, time: built.time, revision: built.revision, minority };
   } finally {
     await target.close();
   }

@@ -62,6 +62,15 @@ export class Channel {
     });
   }
 
+  /** Gives up its connection, if that is open and idle. The caller closes it. */
+  take(): Promise<ClientHttp2Session> | undefined {
+    const connection = this.current;
+    if (!connection?.established || connection.users > 0) return undefined;
+    clearTimeout(connection.idle);
+    this.current = undefined;
+    return connection.session;
+  }
+
   /** Exchanges that are under way finish first. */
   close(): void {
     if (this.current) this.retire(this.current);

@@ -19,7 +19,7 @@ const { root } = protobuf.parse(`
   syntax = "proto3";
   message Nothing {}
   message Header { uint64 clusterId = 1; int64 revision = 3; }
-  message Status { Header header = 1; string version = 2; }
+  message Status { Header header = 1; string version = 2; uint64 leader = 4; repeated string errors = 8; }
   message Snapshot { uint64 remainingBytes = 2; bytes blob = 3; }
   message WatchRequest {
     message Create { bytes key = 1; bytes rangeEnd = 2; int64 startRevision = 3; }
@@ -52,6 +52,15 @@ export interface KeyValue {
   leased: boolean;
 }
 
+export interface StreamStatus {
+  clusterId: string;
+  version: string;
+  revision: number;
+  hasLeader: boolean;
+  /** It knows of the alarm CORRUPT, on any member. */
+  isCorrupt: boolean;
+}
+
 export interface WatchResponse {
   /** The member's own, which the events may not have reached. */
   revision: number;
@@ -76,22 +85,38 @@ function numberOf(value: Int64 | undefined): number {
 
 /** etcd's streaming calls, on a connection of their own, so that no probe queues behind them. A slow reader slows the member. */
 export class EtcdStream {
-  private readonly session: ClientHttp2Session;
-
   constructor(
-    private readonly socket: Duplex,
+    private readonly session: ClientHttp2Session,
     readonly member: string,
   ) {
-    const settings = { initialWindowSize: WINDOW_BYTES };
-    this.session = connect('https://etcd', { createConnection: () => socket, settings }, (session) => {
-      if (!session.destroyed) session.setLocalWindowSize(WINDOW_BYTES);
-    }).on('error', () => {});
+    const widen = (): void => {
+      if (session.destroyed) return;
+      session.settings({ initialWindowSize: WINDOW_BYTES });
+      session.setLocalWindowSize(WINDOW_BYTES);
+    };
+    if (session.connecting) session.once('connect', widen);
+    else widen();
   }
 
-  async status(signal: AbortSignal): Promise<{ clusterId: string; version: string }> {
-    type Answer = { header: Header; version: string };
-    for await (const { header, version } of this.call<Answer>('Maintenance/Status', SILENCE_MS.status, signal))
-      return { clusterId: BigInt(String(header.clusterId)).toString(16), version };
+  static over(socket: Duplex, member: string): EtcdStream {
+    const session = connect('https://etcd', { createConnection: () => socket });
+    return new EtcdStream(
+      session.on('error', () => {}).on('close', () => socket.destroy()),
+      member,
+    );
+  }
+
+  /** It needs no quorum. */
+  async status(signal: AbortSignal): Promise<StreamStatus> {
+    type Answer = { header: Header; version: string; leader: Int64; errors: string[] };
+    for await (const answer of this.call<Answer>('Maintenance/Status', SILENCE_MS.status, signal))
+      return {
+        clusterId: BigInt(String(answer.header.clusterId)).toString(16),
+        version: answer.version,
+        revision: numberOf(answer.header.revision),
+        hasLeader: String(answer.leader) !== '0',
+        isCorrupt: answer.errors.some((error) => error.includes('CORRUPT')),
+      };
     throw new Error(`${this.member} gave no status`);
   }
 
@@ -120,7 +145,6 @@ export class EtcdStream {
 
   close(): void {
     this.session.destroy();
-    this.socket.destroy();
   }
 
   private async *call<T>(

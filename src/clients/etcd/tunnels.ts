@@ -39,7 +39,15 @@ export class EtcdTunnels {
 
   async stream(node: string): Promise<EtcdStream> {
     const pod = podOn(node);
-    return new EtcdStream(await this.dialTls(pod, CLIENT_PORT, 'h2'), pod.name);
+    return EtcdStream.over(await this.dialTls(pod, CLIENT_PORT, 'h2'), pod.name);
+  }
+
+  async takeOpen(): Promise<EtcdStream[]> {
+    const open = [...this.channels].map(async ([node, { channel }]) => {
+      const session = await channel.take();
+      return session ? [new EtcdStream(session, podOn(node).name)] : [];
+    });
+    return (await Promise.all(open)).flat();
   }
 
   metrics(node: string, ports: readonly MetricsPort[]): Promise<string> {

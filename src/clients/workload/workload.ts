@@ -11,6 +11,8 @@ export interface Workload<K extends Kube = Kube> {
   etcd(node: string, metricsPorts?: readonly MetricsPort[], asked?: 'again'): EtcdClient;
   /** A new connection to that member, which its caller closes. */
   etcdStream(node: string): Promise<EtcdStream>;
+  /** The connections to members that lie open, which their caller closes. Without quorum no new one can be made. */
+  takeEtcdStreams(): Promise<EtcdStream[]>;
   /** When the serving certificate of the API server on a Node expires, in milliseconds since the epoch. */
   apiServerExpiry(node: string, port: number): Promise<number>;
 }
