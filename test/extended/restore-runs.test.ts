@@ -3,6 +3,7 @@ import { storiesOnOneCluster } from '../support/live/cluster.js';
 import {
   backedUp,
   expectSameData,
+  loseHosts,
   lossBefore,
   restore,
   restoreWhen,
@@ -22,9 +23,7 @@ for (let run = 0; run < RUNS; run++) {
   const lost = run % 2 === 0 ? 2 : 3;
   story(`run ${run + 1}: ${lost} of 3 hosts lose power, and one command brings the data back`, async (live) => {
     await backedUp(live);
-    await live.keptEveryWrite();
-    await live.local('power-off', ...(await live.machineNames()).slice(-lost));
-    const lastWrite = live.writer.acknowledged.at(-1).at;
+    const { lastWrite } = await loseHosts(live, lost);
 
     const [began, overlaps] = [Date.now(), watchForTwoClusters(live)];
     const seconds = (at = Date.now()) => Math.round((at - began) / 1000);

@@ -4,8 +4,8 @@ import type { Node } from '../../src/api/core.js';
 import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import { hostNameOf, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { etcdServers } from '../support/live/etcdctl.js';
-import { processesOf } from '../support/live/processes.js';
-import { boxOf, createCluster, onMachine, settledAfter } from './machines.js';
+import { boxOf, processesOf } from '../support/live/processes.js';
+import { createCluster, onMachine, settledAfter } from './machines.js';
 import { deployWeb, WebClient } from './web.js';
 
 // The life of `examples/real-kubelet.yaml`. To tell it once: npm run test:kubelet -- life -t 'maxSurge 0'

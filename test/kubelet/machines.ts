@@ -1,19 +1,16 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { chmod, copyFile, rename } from 'node:fs/promises';
 import { type AddressInfo, connect, type Server } from 'node:net';
 import { basename, join } from 'node:path';
-import { parseAllDocuments } from 'yaml';
 import type { NodeProviderID } from '../../src/api/local.js';
-import { Box } from '../../src/local/box.js';
 import { HOST_ENV, onHost } from '../../src/local/host.js';
 import { Hub } from '../../src/local/hub.js';
 import { HUB_ADDRESS, splice } from '../../src/local/network.js';
 import { userImagesIn } from '../../src/local/real-kubelet/machine.js';
-import { PACKAGE_ROOT } from '../../src/package-root.js';
 import type { LiveCluster } from '../support/live/cluster.js';
-import { processesOf } from '../support/live/processes.js';
+import { example } from '../support/live/examples.js';
+import { boxOf, processesOf } from '../support/live/processes.js';
 
 // Machines with real kubelets. `dir` is the folder of a `quorate dev` that has one cluster.
 
@@ -25,8 +22,7 @@ interface Shape {
 
 /** The objects of `examples/real-kubelet.yaml`. */
 export function exampleObjects({ replicas, maxSurge, nodeProviderID }: Shape) {
-  const example = readFileSync(join(PACKAGE_ROOT, 'examples', 'real-kubelet.yaml'), 'utf8');
-  const objects = parseAllDocuments(example).map((document) => document.toJS());
+  const objects = example('real-kubelet.yaml');
   Object.assign(objects.find(({ kind }) => kind === 'KubeadmControlPlane').spec, {
     replicas,
     rollout: { strategy: { type: 'RollingUpdate', rollingUpdate: { maxSurge } } },
@@ -66,12 +62,6 @@ export async function exposeToCluster(dir: string, hostPort: number): Promise<{ 
   const [, server] = (await once(child, 'message')) as [unknown, Server];
   server.on('connection', (client) => splice(client, connect(hostPort, '127.0.0.1'))).unref();
   return { address: `${HUB_ADDRESS}:${(server.address() as AddressInfo).port}`, close: () => void server.close() };
-}
-
-export function boxOf(dir: string, hostName: string): Box {
-  const box = Box.all(dir).find((one) => one.identity()?.name === hostName);
-  if (!box) throw new Error(`there is no machine ${hostName}`);
-  return box;
 }
 
 /** Runs a command as the machine's root, and resolves with what it printed. */

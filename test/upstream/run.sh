@@ -4,6 +4,6 @@ set -eu
 [ -n "${QUORATE_UPSTREAM_BIN:-}" ] || exec vitest run --project upstream "$@"
 
 # Nothing can be installed from in there.
-node --input-type=module -e "await (await import('./dist/src/local/tools.js')).stackTools()"
+node --input-type=module -e "await (await import('./dist/src/local/tools.js')).installAllTools()"
 export PATH="$PATH:/usr/sbin:/sbin"
 exec unshare --user --map-root-user --net sh -ec 'ip link set lo up; exec vitest run --project upstream "$@"' sh "$@"

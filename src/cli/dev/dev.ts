@@ -70,7 +70,7 @@ async function runIn(dir: string, workerFlags: string[]): Promise<void> {
 }
 
 /** It is served here and not by the worker, which is the same program that runs with any other provider. */
-function serveLocalProvider(dir: string, { management, temporal }: Stack): Running {
+export function serveLocalProvider(dir: string, { management, temporal }: Stack): Running {
   const stopping = new AbortController();
   const ended = serve({
     name: 'quorate-local',

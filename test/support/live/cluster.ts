@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import type { ControlPlane } from '../../../src/api/control-plane.js';
 import type { Machine } from '../../../src/api/machine.js';
 import { Label } from '../../../src/api/names.js';
+import type { DevFolder } from '../../../src/cli/demo/dev-folder.js';
 import { DevProcess } from '../../../src/cli/demo/dev-process.js';
 import { isSettled, progressOf } from '../../../src/cli/demo/progress.js';
 import { Story } from '../../../src/cli/demo/story.js';
@@ -27,7 +28,7 @@ export function hostNameOf({ status }: Machine): string | undefined {
 }
 
 /** The cluster of `examples/cluster.yaml` under `quorate dev`, with a client writing to it and a witness watching. */
-class LiveCluster extends ClusterFixture {
+export class LiveCluster extends ClusterFixture {
   protected readonly patience = SOON;
   readonly dir: string;
   readonly demo: Story;
@@ -36,7 +37,7 @@ class LiveCluster extends ClusterFixture {
   private readonly startedAt = Date.now();
   private kubeconfig?: string;
 
-  constructor(readonly dev: DevProcess) {
+  constructor(readonly dev: DevFolder) {
     super(dev.management, CLUSTER, { namespace: 'default', name: PLANE });
     this.dir = dev.dir;
     this.demo = new Story(dev, (line) => this.say(line));
@@ -174,7 +175,7 @@ class LiveCluster extends ClusterFixture {
 export function storiesOnOneCluster(devFlags: string[] = []) {
   let dev: DevProcess | undefined;
   let live: LiveCluster;
-  let broken = false;
+  const { story, isBroken } = storiesOf(() => live);
 
   beforeAll(async () => {
     dev = new DevProcess(await realpath(await mkdtemp(join(tmpdir(), 'quorate-e2e-'))), undefined, devFlags);
@@ -186,13 +187,19 @@ export function storiesOnOneCluster(devFlags: string[] = []) {
     live?.witness.stop();
     await live?.writer.stop();
     const { exitCode, stderr } = await dev.stop();
-    if (broken || exitCode !== 0) console.error(`The logs are in ${dev.dir}.`);
+    if (isBroken() || exitCode !== 0) console.error(`The logs are in ${dev.dir}.`);
     else await rm(dev.dir, { recursive: true, force: true });
     expect(exitCode, stderr).toBe(0);
   });
 
-  return (title: string, tell: (live: LiveCluster) => Promise<void>) =>
+  return story;
+}
+
+export function storiesOf(cluster: () => LiveCluster) {
+  let broken = false;
+  const story = (title: string, tell: (live: LiveCluster) => Promise<void>) =>
     test(title, async ({ skip }) => {
+      const live = cluster();
       skip(broken, 'an earlier story left the cluster in an unknown state');
       broken = true;
       const { witness, writer } = live;
@@ -209,6 +216,5 @@ export function storiesOnOneCluster(devFlags: string[] = []) {
       const gapMs = Math.max(0, ...times.slice(1).map((at, index) => at - times[index]));
       live.say(`${times.length} writes acknowledged, at most ${(gapMs / 1000).toFixed(1)} s apart`);
     });
+  return { story, isBroken: () => broken };
 }
-
-export type { LiveCluster };

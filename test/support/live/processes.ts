@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Box } from '../../../src/local/box.js';
+import { Box } from '../../../src/local/box.js';
 
 interface Process {
   pid: number;
@@ -14,6 +14,12 @@ interface Process {
 /** Every process that was started for a machine or a hub in `dir`, even one whose folder has been removed. */
 export function fleetProcesses(dir: string): Process[] {
   return withDescendants(({ folder }) => ['machines', 'hubs'].some((f) => folder.startsWith(join(dir, f))));
+}
+
+export function boxOf(dir: string, hostName: string): Box {
+  const box = Box.all(dir).find((one) => one.identity()?.name === hostName);
+  if (!box) throw new Error(`there is no machine ${hostName}`);
+  return box;
 }
 
 export function processesOf(box: Box): Process[] {

@@ -18,6 +18,14 @@ export async function backedUp(live: LiveCluster): Promise<void> {
   });
 }
 
+/** Powers off so many hosts at once. */
+export async function loseHosts(live: LiveCluster, count: number): Promise<{ lost: string[]; lastWrite: number }> {
+  await live.keptEveryWrite();
+  const lost = (await live.machineNames()).slice(-count);
+  await live.local('power-off', ...lost);
+  return { lost, lastWrite: live.writer.acknowledged.at(-1).at };
+}
+
 export async function restore(live: LiveCluster, ...flags: string[]) {
   return JSON.parse(await live.dev.run('quorate', 'restore', CLUSTER, '-o', 'json', ...flags));
 }
@@ -26,7 +34,7 @@ export async function restore(live: LiveCluster, ...flags: string[]) {
 export function restoreWhen(live: LiveCluster, what: string, fits: (restore: ClusterRestore) => unknown) {
   return live.until(what, async () => {
     const newest = (await live.dev.management.list(ClusterRestores)).at(-1);
-    return newest?.status && fits(newest) && newest;
+    return newest?.status && (await fits(newest)) && newest;
   });
 }
 

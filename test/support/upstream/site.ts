@@ -6,6 +6,7 @@ import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { install, startManagers, upstreamFile } from '../../../bench/upstream/managers.js';
+import { LocalClusters, LocalMachines, LocalMachineTemplates } from '../../../src/api/local.js';
 import { startServer, startTogether } from '../../../src/local/stack/server.js';
 import { startStack } from '../../../src/local/stack/stack.js';
 import { MetalClusters, MetalMachines, MetalMachineTemplates } from '../site/metal.js';
@@ -18,7 +19,9 @@ export type Site = Awaited<ReturnType<typeof startSite>>;
 /** A management cluster with some of upstream's managers, and `quorate run` under the account from `deploy/`. */
 function startSite(providers: string[], dir: string) {
   return startTogether(async (add) => {
-    const { management, temporal } = add(await startStack(dir, [MetalClusters, MetalMachines, MetalMachineTemplates]));
+    const metal = [MetalClusters, MetalMachines, MetalMachineTemplates];
+    const stack = add(await startStack(dir, [...metal, LocalClusters, LocalMachines, LocalMachineTemplates]));
+    const { management, temporal } = stack;
     await install(management, providers, { webhooks: true });
     add(await startManagers(management, providers, dir));
 
@@ -42,6 +45,7 @@ function startSite(providers: string[], dir: string) {
 
     return {
       dir,
+      stack,
       kube: management.client,
       kubectl,
       kubeconfigs,
