@@ -50,7 +50,7 @@ story('an old host powers on before the fence, and the restore ends with nothing
   const old = await live.machineNames();
   const { lost } = await loseHosts(live, 2);
   const explained = await live.dev.run('quorate', 'explain', CLUSTER);
-  expect(explained).toContain(`power on ${lost.join(' and ')}`);
+  expect(/power on (\S+) and (\S+),/.exec(explained)?.slice(1).sort()).toEqual(lost);
   expect(explained).toContain(`quorate restore -n default ${CLUSTER}`);
 
   const ending = restore(live, '--yes').catch(String);

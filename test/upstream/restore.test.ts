@@ -24,7 +24,8 @@ besideUpstream(['core', 'kubeadm-bootstrap', 'kubeadm-control-plane'], (site) =>
   const { story } = storiesOf(() => live);
 
   beforeAll(async () => {
-    const { dir, stack } = site();
+    const { dir, stack, kubectl } = site();
+    await kubectl(['apply', '-f', 'deploy/backup']);
     local = await startTogether(async (add) => {
       add(serveLocalProvider(dir, stack));
       add(await serveStore(dir, stack.management.client));

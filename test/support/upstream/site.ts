@@ -30,6 +30,8 @@ function startSite(providers: string[], dir: string) {
       await kubectl(['apply', '-k', folder]);
       const config = parse(management.kubeconfig);
       config.users[0].user = { token: await kubectl(['create', 'token', name, '-n', namespace, '--duration=12h']) };
+      // As in a pod. Its Lease is kept there.
+      config.contexts[0].context.namespace = namespace;
       const path = join(dir, `${name}.kubeconfig`);
       await writeFile(path, stringify(config), { mode: 0o600 });
       return path;
