@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect } from 'vitest';
 import { Annotation } from '../../src/api/names.js';
+import { ClusterRestores } from '../../src/api/restore.js';
 import { namesIn } from '../../src/local/files.js';
 import { conditionOf } from '../../src/objects/conditions.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
@@ -10,6 +11,7 @@ import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../
 import { etcdLeader, etcdSays } from '../support/live/etcdctl.js';
 import { LivePool, POOL } from '../support/live/pool.js';
 import { fleetProcesses, isRunning } from '../support/live/processes.js';
+import { expectSameData, lossBefore, watchForTwoClusters } from '../support/live/restore.js';
 
 const story = storiesOnOneCluster();
 let objectsAtFirst: string[];
@@ -26,8 +28,27 @@ story('the demo: three machines come up, and are upgraded through the death of t
   await live.keptEveryWrite();
 });
 
+story('the demo: two hosts of three lose power, and one command brings the cluster back', async (live) => {
+  const [old, overlaps] = [await live.machineNames(), watchForTwoClusters(live)];
+  await live.demo.secondAct();
+  expect(await overlaps()).toEqual([]);
+  await live.settled({ replicas: 3, created: 4 });
+  expect(live.witness.machines.deleted).toEqual(expect.arrayContaining(old));
+
+  const times = live.writer.acknowledged.map(({ at }) => at);
+  const [{ status }] = await live.dev.management.list(ClusterRestores);
+  expect(
+    await lossBefore(
+      live,
+      times.findLast((at) => at < Date.parse(status.fencedAt)),
+    ),
+  ).toBeLessThan(5);
+  await live.keptEveryWrite();
+  await expectSameData(live, 3);
+  await live.kubectl('delete', 'clusterrestores', '--all');
+});
+
 story("the example policy backs it up, and etcd's own tool restores every key at that revision", async (live) => {
-  await live.kubectl('apply', '-f', join(PACKAGE_ROOT, 'examples', 'backup-policy.yaml'));
   const { id, revision } = await backup(live, 'create');
   expect((await backup(live, 'list')).items.at(-1)).toMatchObject({ id, revision, verified: true });
   const file = join(live.dir, 'demo.db');

@@ -1,11 +1,13 @@
-import { copyFile, mkdir, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readFile, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { expect } from 'vitest';
+import { Secrets } from '../../src/api/core.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation } from '../../src/api/objects.js';
-import { ClusterRestores, RestorePhase } from '../../src/api/restore.js';
+import { ClusterRestores, RestorePhase, SEED_FILES } from '../../src/api/restore.js';
 import { Informer } from '../../src/clients/kube/informer.js';
+import { secretText } from '../../src/clients/kube/secret-data.js';
 import { CLUSTER, type LiveCluster, PLANE, SOON, storiesOnOneCluster } from '../support/live/cluster.js';
 import { example } from '../support/live/examples.js';
 import { boxOf, processesOf } from '../support/live/processes.js';
@@ -18,6 +20,9 @@ import {
   restoreWhen,
   watchForTwoClusters,
 } from '../support/live/restore.js';
+import { runsOf } from '../support/live/temporal.js';
+import { leaksIn } from '../support/planted.js';
+import { readable } from '../support/site/histories.js';
 
 // The first story makes the cluster, and each of the others starts from three healthy machines.
 // To run only one: npm run test:extended -- restore.test -t 'come up|mistake'
@@ -106,6 +111,7 @@ story('the worker dies in each phase, Temporal is erased, a host cannot be delet
     return status.phase === 'Fence' && (await live.machines()).length === 2 && status.message.includes(lost[0]);
   });
   await eraseWorkflows(live);
+  const [secrets, snapshot] = [await secretsOfSeed(live), await live.dev.run('quorate', 'snapshot', PLANE)];
   const seed = (await live.machines()).find((machine) => hasAnnotation(machine, Annotation.seed)).metadata.name;
   const member = join(boxOf(live.dir, seed).disk, 'var/lib/etcd/member');
   await mkdir(member, { recursive: true });
@@ -119,6 +125,7 @@ story('the worker dies in each phase, Temporal is erased, a host cannot be delet
   await live.kubectl('patch', ...host, '--type=merge', '-p', '{"metadata":{"finalizers":null}}');
   await live.until('the stuck Machine to go', async () => (await live.machines()).length === 3);
   await expectRestored(live, overlaps, 5);
+  await expectNoLeak(live, secrets, snapshot);
   expect(await lossBefore(live, lastWrite)).toBeLessThan(5);
 });
 
@@ -225,10 +232,30 @@ function killWorkerInEachPhase(live: LiveCluster): Promise<string[]> {
 }
 
 async function eraseWorkflows(live: LiveCluster): Promise<void> {
-  const temporal = (...args: string[]) => live.dev.run('temporal', 'workflow', ...args);
-  const ids = JSON.parse(await temporal('list', '--query', 'ExecutionStatus="Running"', '-o', 'json')).map(
-    ({ execution }) => execution.workflowId,
-  );
-  expect(ids).toContainEqual(expect.stringMatching(/^restore\//));
-  for (const id of ids) await temporal('delete', '--workflow-id', id, '--yes').catch(console.error);
+  const runs = await runsOf(live, 'ExecutionStatus="Running"');
+  expect(runs.map(({ type }) => type)).toEqual(expect.arrayContaining(['restore', 'controlPlane']));
+  await Promise.all(runs.map((run) => run.erase()));
+}
+
+/** The signatures of its URLs, the key of its file and its signal to start. */
+async function secretsOfSeed(live: LiveCluster): Promise<string[]> {
+  const { status } = await restoreWhen(live, 'a seed', (one) => one.status.seed);
+  const secret = await live.dev.management.get(Secrets, { namespace: 'default', name: status.seed.secretName });
+  const found = secretText(secret, SEED_FILES.script.key).match(/(?<=Signature=|-K |" = )[0-9a-f]{32,}/g);
+  expect(found).toHaveLength(5);
+  return found;
+}
+
+async function expectNoLeak(live: LiveCluster, secrets: string[], snapshot: string): Promise<void> {
+  const histories = await Promise.all((await runsOf(live)).map((run) => run.history().then(readable)));
+  const places = {
+    snapshot,
+    histories: histories.join(),
+    log: await readFile(join(live.dir, 'worker.log'), 'utf8'),
+    objects: await live.kubectl('get', 'events,clusterrestores,kcp,machines,kubeadmconfigs', '-o', 'json'),
+  };
+  for (const [place, text] of Object.entries(places)) {
+    expect(text, place).toMatch(/restore/i);
+    expect(leaksIn(text, secrets), place).toEqual([]);
+  }
 }

@@ -1,14 +1,10 @@
 // `npm run record:histories` also has the join guard heal one pool. That needs KubeOne's CRDs.
-import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
-import { writeFile } from 'node:fs/promises';
-import { hostname } from 'node:os';
-import { historyFromJSON } from '@temporalio/common/proto-utils';
 import { expect, onTestFinished, test } from 'vitest';
 import { startOsmDouble } from '../support/kubeone/osm-double.js';
 import { TestPool } from '../support/kubeone/pool.js';
 import { KUBEONE_CRDS, startKubeOneSite } from '../support/kubeone/site.js';
-import { readable, recording } from '../support/site/histories.js';
+import { keep, recording } from '../support/site/histories.js';
 import { until } from '../support/workload/server.js';
 
 test.skipIf(!existsSync(KUBEONE_CRDS))("records the join guard's history", async () => {
@@ -26,9 +22,5 @@ test.skipIf(!existsSync(KUBEONE_CRDS))("records the join guard's history", async
   if (!run) throw new Error('no workflow ran');
   await pool.delete();
   await run.result();
-  const json = recording(await run.fetchHistory());
-  const text = readable(historyFromJSON(JSON.parse(json)));
-  for (const local of [`@${hostname()}`, site.dir, process.cwd()]) expect(text).not.toContain(local);
-  const digest = createHash('sha256').update(json).digest('hex').slice(0, 8);
-  await writeFile(new URL(`joinGuard.${digest}.json`, import.meta.url), json);
+  await keep('joinGuard', recording(await run.fetchHistory()), site.dir);
 });

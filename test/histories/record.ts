@@ -1,10 +1,6 @@
 // `npm run record:histories` plays one cluster's life, and adds a history for each workflow type and each saga.
 
-import { createHash } from 'node:crypto';
-import { writeFile } from 'node:fs/promises';
-import { hostname } from 'node:os';
 import { join } from 'node:path';
-import { historyFromJSON } from '@temporalio/common/proto-utils';
 import { expect, onTestFinished, test } from 'vitest';
 import { MachineHealthChecks } from '../../src/api/health-check.js';
 import { LocalClusters, LocalMachines } from '../../src/api/local.js';
@@ -17,7 +13,7 @@ import { conditionOf } from '../../src/objects/conditions.js';
 import { localRole } from '../../workers/roles/local.js';
 import { withBackup } from '../support/backup/policy.js';
 import type { TestCluster } from '../support/site/cluster.js';
-import { readable, recording } from '../support/site/histories.js';
+import { keep, readable, recording } from '../support/site/histories.js';
 import { MetalMachineTemplates } from '../support/site/metal.js';
 import { type Site, startSite } from '../support/site.js';
 import { reference } from '../support/standalone.js';
@@ -126,10 +122,6 @@ test('records histories', async () => {
       .map(({ json }) => json)
       .sort((a, b) => a.length - b.length);
     expect.soft(shortest, `a run of ${wanted} with ${activity}`).toBeDefined();
-    if (!shortest) continue;
-    const text = readable(historyFromJSON(JSON.parse(shortest)));
-    for (const local of [`@${hostname()}`, site.dir, process.cwd()]) expect(text).not.toContain(local);
-    const digest = createHash('sha256').update(shortest).digest('hex').slice(0, 8);
-    await writeFile(new URL(`${wanted}.${digest}.json`, import.meta.url), shortest);
+    if (shortest) await keep(wanted, shortest, site.dir);
   }
 });

@@ -4,7 +4,7 @@ import { Clusters } from '../../../src/api/cluster.js';
 import { type Secret, Secrets } from '../../../src/api/core.js';
 import { type KubeadmControlPlane, KubeadmControlPlanes } from '../../../src/api/kubeadm-control-plane.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
-import { HookPrefix, Label, secretName } from '../../../src/api/names.js';
+import { Annotation, HookPrefix, Label, secretName } from '../../../src/api/names.js';
 import { hasAnnotation, isDeleting } from '../../../src/api/objects.js';
 import { restoreClaimOf } from '../../../src/api/restore.js';
 import type { DevFolder } from '../../../src/cli/demo/dev-folder.js';
@@ -86,8 +86,9 @@ export class Witness {
 
     if (!before) {
       this.machines.created.push(name);
-      if (this.lastSeen.size > this.mostMachines)
-        this.violations.push(`${name} made ${this.lastSeen.size} Machines, where ${this.mostMachines} are allowed`);
+      const { length } = [...this.lastSeen.values()].filter((seen) => !hasAnnotation(seen, Annotation.hostIsOff));
+      if (length > this.mostMachines)
+        this.violations.push(`${name} made ${length} Machines, where ${this.mostMachines} are allowed`);
     }
     if (became((seen) => isFalse(seen, 'HealthCheckSucceeded'))) this.machines.marked.push(name);
     if (became(isDeleting)) this.machines.deleted.push(name);

@@ -1,4 +1,8 @@
-import { type History, historyToJSON } from '@temporalio/common/proto-utils';
+import { createHash } from 'node:crypto';
+import { writeFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import { type History, historyFromJSON, historyToJSON } from '@temporalio/common/proto-utils';
+import { expect } from 'vitest';
 
 /** A history as text, with its payloads decoded. */
 export function readable(history: History) {
@@ -26,4 +30,12 @@ export function recording(history: History) {
     }),
   );
   return `{"events":[\n${lines.join(',\n')}\n]}\n`;
+}
+
+/** Adds a recording to `test/histories`. It may name nothing of this host, such as the folder of its servers. */
+export async function keep(name: string, json: string, dir: string) {
+  const text = readable(historyFromJSON(JSON.parse(json)));
+  for (const local of [`@${hostname()}`, dir, process.cwd()]) expect(text).not.toContain(local);
+  const digest = createHash('sha256').update(json).digest('hex').slice(0, 8);
+  await writeFile(new URL(`../../histories/${name}.${digest}.json`, import.meta.url), json);
 }
