@@ -145,6 +145,8 @@ story('a restore that GitOps applies again does not run twice', async (live) => 
 
 story("without continuous backup, a survivor's last snapshot has every write", async (live) => {
   await live.patch('backuppolicy', 'hourly', { continuous: false });
+  // The load balancer closes the connections of whichever API server turns unready first.
+  await live.patch('localcluster', CLUSTER, { virtualIP: true });
   await live.dev.run('quorate', 'backup', 'create', CLUSTER);
   // The probe has to have found the leader.
   await sleep(25_000);

@@ -79,7 +79,10 @@ function source(signal = NEVER) {
 const repositoryOf = (name: string, more = {}) =>
   new Repository({ access: store.access, keys, namespace: 'default', ...more }, name);
 
-async function backUp(repository: Repository, { progress = () => {}, timeline = undefined, ...more } = {}) {
+async function backUp(
+  repository: Repository,
+  { progress = () => {}, timeline = undefined, from = undefined, ...more } = {},
+) {
   const infrastructureRef = { apiGroup: 'test', kind: 'Template', name: 'small' };
   const controlPlane = { kind: 'KubeadmControlPlane', name: 'demo', infrastructureRef };
   const order = {
@@ -90,9 +93,10 @@ async function backUp(repository: Repository, { progress = () => {}, timeline = 
     secrets: [],
     ...more,
   };
-  const opened = await source();
-  const from = { ...opened, timeline: timeline ?? opened.timeline };
-  return takeBackup(repository, from, order, NEVER, progress).finally(() => opened.etcd.close());
+  const opened = from ?? (await source());
+  return takeBackup(repository, { ...opened, timeline: timeline ?? opened.timeline }, order, NEVER, progress).finally(
+    () => opened.etcd.close(),
+  );
 }
 
 async function download(repository: Repository, backup: Manifest) {
@@ -558,4 +562,22 @@ describe('the store', () => {
       await Promise.all(names.slice(at, at + 10).map((key) => store.direct.put(key, Buffer.of(1))));
     expect(await store.keys('many/')).toEqual(names);
   });
+});
+
+// It ends the cluster's quorum, and so comes last.
+test('a member without quorum gives every write over the tunnel that a probe has left open', async () => {
+  await cluster.etcd.ctl(['put', '/last', 'word']);
+  const { timeline } = await source().then(({ etcd, ...rest }) => etcd.close() ?? rest);
+  const workload = await pool.connect({ namespace: 'default', name: 'demo', uid: 'demo' });
+  for (const open of workload.takeEtcdStreams()) open.close();
+  await workload.etcd('a', undefined, 'again').read();
+  const { keys: before } = await liveKeys();
+  for (const name of ['b', 'c']) await cluster.hosts.get(name).member.process.stop();
+
+  const [etcd, ...others] = workload.takeEtcdStreams();
+  expect(others).toEqual([]);
+  await until(async () => expect(await etcd.status(NEVER)).toMatchObject({ hasLeader: false, isCorrupt: false }));
+  const repository = repositoryOf('survivor');
+  const backup = await backUp(repository, { from: { etcd, timeline, etcdVersion: '3' } });
+  expect((await restoredKeys(await download(repository, backup))).keys.filter(durable)).toEqual(before.filter(durable));
 });

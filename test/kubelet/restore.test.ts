@@ -47,7 +47,9 @@ story("through a restore the worker's pod keeps running, and its Node comes back
   await expectSameData(live, 3);
 
   expect(await new LivePool(live).settled(1)).toEqual([worker]);
-  expect({ sleepers: sleepers(), kubelet: kubelet() }).toEqual(before);
+  expect(kubelet()).toEqual(before.kubelet);
+  // A sandbox is a `sleep` too, and CoreDNS may have moved here.
+  expect(sleepers()).toEqual(expect.arrayContaining(before.sleepers));
   expect(await podOf(live, 'before')).toMatchObject({ status: { containerStatuses: [{ restartCount: 0 }] } });
   // Its kubelet follows the restored cluster.
   await runPod(live, 'after');

@@ -61,8 +61,8 @@ export function watchWorkload(
     await listed;
     signal.throwIfAborted();
     const workload = await workloads.connect(ref, cached);
-    await workload.kube.get(Namespaces, { name: 'kube-system' }).catch(async (error: unknown) => {
-      const open = await workload.takeEtcdStreams();
+    await workload.kube.get(Namespaces, { name: 'kube-system' }).catch((error: unknown) => {
+      const open = workload.takeEtcdStreams();
       if (open.length > 0) onSilence(open);
       throw error;
     });

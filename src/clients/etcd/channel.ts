@@ -1,8 +1,9 @@
-import { type ClientHttp2Session, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
+import type { ClientHttp2Session, IncomingHttpHeaders, OutgoingHttpHeaders } from 'node:http2';
 import type { Duplex } from 'node:stream';
 import { hedged } from '../kube/hedge.js';
 import { mebibytes, TooLarge } from '../kube/limits.js';
 import { type Deadline, withDeadline } from './deadline.js';
+import { type Link, linkOver } from './link.js';
 
 /** A probed member keeps its connection until the next probe, which a busy process makes late. Any other connection costs memory, for each cluster of a fleet. */
 const IDLE_MS = { probed: 300_000, others: 15_000 };
@@ -29,7 +30,7 @@ export interface Reply {
 
 interface Connection {
   session: Promise<ClientHttp2Session>;
-  established: boolean;
+  established?: Link;
   users: number;
   idle?: NodeJS.Timeout;
 }
@@ -63,12 +64,12 @@ export class Channel {
   }
 
   /** Gives up its connection, if that is open and idle. The caller closes it. */
-  take(): Promise<ClientHttp2Session> | undefined {
+  take(): Link | undefined {
     const connection = this.current;
     if (!connection?.established || connection.users > 0) return undefined;
     clearTimeout(connection.idle);
     this.current = undefined;
-    return connection.session;
+    return connection.established;
   }
 
   /** Exchanges that are under way finish first. */
@@ -102,18 +103,11 @@ export class Channel {
   private open(): Connection {
     const retire = (): void => this.retire(connection);
     const session = this.dial().then((socket) => {
-      connection.established = true;
-      const session = connect(`https://${this.authority}`, { createConnection: () => socket });
-      return session
-        .on('error', retire)
-        .on('goaway', retire)
-        .on('close', () => {
-          retire();
-          socket.destroy();
-        });
+      connection.established = linkOver(socket, this.authority);
+      return connection.established.session.on('error', retire).on('goaway', retire).on('close', retire);
     });
     session.catch(retire);
-    const connection: Connection = { session, established: false, users: 0 };
+    const connection: Connection = { session, users: 0 };
     return connection;
   }
 

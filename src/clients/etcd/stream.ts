@@ -1,15 +1,13 @@
-import { type ClientHttp2Session, connect, type IncomingHttpHeaders } from 'node:http2';
+import type { IncomingHttpHeaders } from 'node:http2';
 import { unescape as percentDecode } from 'node:querystring';
-import type { Duplex } from 'node:stream';
 import protobuf from 'protobufjs';
 import { mebibytes, TooLarge } from '../kube/limits.js';
 import { EtcdError, Overdue } from './client.js';
+import { type Link, WINDOW_BYTES } from './link.js';
 
 const PREFIX_BYTES = 5;
 /** A watch that catches up gets up to a thousand revisions in one message. */
 const MAX_MESSAGE_BYTES = 64 * 2 ** 20;
-/** What may be on its way. HTTP/2's default of 64 KiB would make a distant cluster's snapshot take an hour. */
-const WINDOW_BYTES = 4 * 2 ** 20;
 const SILENCE_MS = { status: 10_000, snapshot: 30_000, watch: 10_000 };
 /** A silent watch asks for its progress this often, which shows that its member still answers. */
 const PROGRESS_MS = 3_000;
@@ -86,24 +84,13 @@ function numberOf(value: Int64 | undefined): number {
 /** etcd's streaming calls, on a connection of their own, so that no probe queues behind them. A slow reader slows the member. */
 export class EtcdStream {
   constructor(
-    private readonly session: ClientHttp2Session,
+    private readonly link: Link,
     readonly member: string,
   ) {
-    const widen = (): void => {
-      if (session.destroyed) return;
-      session.settings({ initialWindowSize: WINDOW_BYTES });
-      session.setLocalWindowSize(WINDOW_BYTES);
-    };
+    const { session } = link;
+    const widen = (): void => void (session.destroyed || session.setLocalWindowSize(WINDOW_BYTES));
     if (session.connecting) session.once('connect', widen);
     else widen();
-  }
-
-  static over(socket: Duplex, member: string): EtcdStream {
-    const session = connect('https://etcd', { createConnection: () => socket });
-    return new EtcdStream(
-      session.on('error', () => {}).on('close', () => socket.destroy()),
-      member,
-    );
   }
 
   /** It needs no quorum. */
@@ -144,7 +131,8 @@ export class EtcdStream {
   }
 
   close(): void {
-    this.session.destroy();
+    this.link.session.destroy();
+    this.link.socket.destroy();
   }
 
   private async *call<T>(
@@ -155,7 +143,7 @@ export class EtcdStream {
   ): AsyncGenerator<T> {
     signal.throwIfAborted();
     const gives = root.lookupType(path.slice(path.indexOf('/') + 1));
-    const stream = this.session.request({
+    const stream = this.link.session.request({
       ':method': 'POST',
       ':path': `/etcdserverpb.${path}`,
       'content-type': 'application/grpc',

@@ -6,6 +6,7 @@ import { GO_TRUST } from '../kube/trust.js';
 import { issueCertificate, type KeyPair } from '../pki/authority.js';
 import { Channel } from './channel.js';
 import type { MetricsPort } from './client.js';
+import { linkOver } from './link.js';
 import { metricsOnPorts } from './metrics.js';
 import { EtcdStream } from './stream.js';
 
@@ -39,15 +40,14 @@ export class EtcdTunnels {
 
   async stream(node: string): Promise<EtcdStream> {
     const pod = podOn(node);
-    return EtcdStream.over(await this.dialTls(pod, CLIENT_PORT, 'h2'), pod.name);
+    return new EtcdStream(linkOver(await this.dialTls(pod, CLIENT_PORT, 'h2'), pod.name), pod.name);
   }
 
-  async takeOpen(): Promise<EtcdStream[]> {
-    const open = [...this.channels].map(async ([node, { channel }]) => {
-      const session = await channel.take();
-      return session ? [new EtcdStream(session, podOn(node).name)] : [];
+  takeOpen(): EtcdStream[] {
+    return [...this.channels].flatMap(([node, { channel }]) => {
+      const link = channel.take();
+      return link ? new EtcdStream(link, podOn(node).name) : [];
     });
-    return (await Promise.all(open)).flat();
   }
 
   metrics(node: string, ports: readonly MetricsPort[]): Promise<string> {

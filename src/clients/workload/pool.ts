@@ -58,7 +58,7 @@ export class WorkloadPool implements Workloads<KubeClient> {
           metricsPorts && (async () => (await tunnels()).metrics(node, metricsPorts)),
         ),
       etcdStream: async (node) => (await tunnels()).stream(node),
-      takeEtcdStreams: async () => (await connections.etcd?.takeOpen()) ?? [],
+      takeEtcdStreams: () => connections.etcd?.takeOpen() ?? [],
       apiServerExpiry: async (node, port) =>
         apiServerExpiry(connections.kube, node, port, secretText(await secret('ca'), 'tls.crt')),
     };

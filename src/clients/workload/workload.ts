@@ -12,7 +12,7 @@ export interface Workload<K extends Kube = Kube> {
   /** A new connection to that member, which its caller closes. */
   etcdStream(node: string): Promise<EtcdStream>;
   /** The connections to members that lie open, which their caller closes. Without quorum no new one can be made. */
-  takeEtcdStreams(): Promise<EtcdStream[]>;
+  takeEtcdStreams(): EtcdStream[];
   /** When the serving certificate of the API server on a Node expires, in milliseconds since the epoch. */
   apiServerExpiry(node: string, port: number): Promise<number>;
 }
