@@ -66,7 +66,7 @@ export async function awaitSeed(context: RestoreContext): Promise<Outcome> {
   if (failure) return replaceSeed(context, seed, failure);
   if ((await (await context.store()).report(staged.serial)) !== 'ready')
     return {
-      message: `Waiting for the seed ${seed.name} to download the data: ${joinStage(seed)}. Its host needs curl, openssl and a route to the store.`,
+      message: `Waiting for the seed ${seed.name} to download the data: ${joinStage(seed)}. Its host needs curl, openssl and a route to the store. ${giveUpOn(seed)}`,
     };
   return fencedAt ? { phase: 'Fence', message: `The seed ${seed.name} holds the data.` } : beginFence(context, staged);
 }
@@ -74,7 +74,8 @@ export async function awaitSeed(context: RestoreContext): Promise<Outcome> {
 /** The point of no return. */
 async function beginFence(before: RestoreContext, staged?: Seed): Promise<Outcome> {
   const again: Outcome = { message: 'Waiting for the seed to report again. No old host is destroyed meanwhile.' };
-  if (staged && !(await answersNow(before, staged))) return again;
+  const seed = seedOf(before.plan.state);
+  if (staged && seed && !(await answersNow(before, staged))) return { message: `${again.message} ${giveUpOn(seed)}` };
   const context = { ...before, ...(await before.askCluster()) };
   const { restore, plan, ports } = context;
   const s = plan.state;
@@ -150,9 +151,12 @@ export async function awaitInit(context: RestoreContext): Promise<Outcome> {
   assertFresh(context);
   await (await context.store()).start(pointOf(context), staged.serial);
   const stage = s.workload.known ? joinStage(seed) : 'its API server does not answer yet';
-  return {
-    message: `Waiting for kubeadm init on ${seed.name}: ${stage}. If it never ends, read its boot log and run: ${kubectlDelete(seed.machine)}`,
-  };
+  return { message: `Waiting for kubeadm init on ${seed.name}: ${stage}. ${giveUpOn(seed)}` };
+}
+
+/** A script that has died, or that has no route to the store, reports no failure. */
+function giveUpOn({ machine }: Replica): string {
+  return `If it never ends, read its boot log and run: ${kubectlDelete(machine)}`;
 }
 
 function isMarked({ node }: Replica): boolean {
