@@ -3,7 +3,7 @@ export interface Mutant {
   rule: string;
   edits: [file: string, text: string, replacement: string][];
   /** The stories that are to catch it, if not those of one control plane. */
-  stories?: 'pools' | 'fleet';
+  stories?: 'pools' | 'fleet' | 'space';
 }
 
 const mutant = (rule: string, ...edits: Mutant['edits']): Mutant => ({ rule, edits });
@@ -16,6 +16,11 @@ const ofFleet = (rule: string, ...edits: Mutant['edits']): Mutant => ({
   rule: `Fleet: ${rule}`,
   edits,
   stories: 'fleet',
+});
+const ofSpace = (rule: string, ...edits: Mutant['edits']): Mutant => ({
+  rule: `Space: ${rule}`,
+  edits,
+  stories: 'space',
 });
 const MOVES = 'src/standalone/pool/moves.ts';
 const TOKEN = 'src/standalone/bootstrap/token.ts';
@@ -222,50 +227,50 @@ export const MUTANTS: Mutant[] = [
     'if (!liveTask(s)) return true;',
     "if (!liveTask(s) || task.phase === 'failed') return true;",
   ]),
-  mutant('Space: a full etcd is recovered', [RULES, '  spaceRecovery,\n', '']),
-  mutant(
-    'Space: nothing is disarmed beside CORRUPT',
+  ofSpace('a full etcd is recovered', [RULES, '  spaceRecovery,\n', '']),
+  ofSpace(
+    'nothing is disarmed beside CORRUPT',
     [NO_SPACE, ' || hasOtherAlarm(s)) return', ') return'],
     ['activities/control-plane/space-recovery.ts', "alarm !== 'NOSPACE'", 'false'],
   ),
-  mutant('Space: NOSPACE stays while a member is too large', [NO_SPACE, 'if (full.length === 0)', 'if (true)']),
-  mutant('Space: NOSPACE stays while a running voter does not answer', [
+  ofSpace('NOSPACE stays while a member is too large', [NO_SPACE, 'if (full.length === 0)', 'if (true)']),
+  ofSpace('NOSPACE stays while a running voter does not answer', [
     NO_SPACE,
     'if (!node || !pods.etcd',
     'if (true || !pods.etcd',
   ]),
-  mutant('Space: an alarm that comes back waits for a pause', [NO_SPACE, 's.now >= retryAt ?', 'true ?']),
-  mutant('Space: a database that is too large is left alone until something is deleted', [
+  ofSpace('an alarm that comes back waits for a pause', [NO_SPACE, 's.now >= retryAt ?', 'true ?']),
+  ofSpace('a database that is too large is left alone until something is deleted', [
     NO_SPACE,
     'revision === record.revision ?',
     'false ?',
   ]),
-  mutant('Space: every member has compacted before the first is defragmented', [
+  ofSpace('every member has compacted before the first is defragmented', [
     'activities/control-plane/space-recovery.ts',
     'votersIn(context).map(',
     'votersIn(context).slice(0, 1).map(',
   ]),
-  mutant('Space: a member is defragmented unasked only where that pays', [
+  ofSpace('a member is defragmented unasked only where that pays', [
     `${DEFRAGMENTATION}/automatic.ts`,
     ' || !isFragmented(replica.member)',
     '',
   ]),
-  mutant('Space: a member rests for hours after an unasked defragmentation', [
+  ofSpace('a member rests for hours after an unasked defragmentation', [
     `${DEFRAGMENTATION}/automatic.ts`,
     ' + INTERVAL_MS',
     '',
   ]),
-  mutant('Space: every member rests after an unasked defragmentation has failed', [
+  ofSpace('every member rests after an unasked defragmentation has failed', [
     `${DEFRAGMENTATION}/automatic.ts`,
     ', ...afterFailures',
     '',
   ]),
-  mutant('Space: a recovery that keeps failing is tried ever less often', [
+  ofSpace('a recovery that keeps failing is tried ever less often', [
     NO_SPACE,
     'doubled(AFTER_FAILURE_MS, failedAttempts)',
     'doubled(PAUSE_MS, failedAttempts)',
   ]),
-  mutant('Space: a hold stops an unasked defragmentation', [
+  ofSpace('a hold stops an unasked defragmentation', [
     `${DEFRAGMENTATION}/automatic.ts`,
     'hasAnnotation(s.plane, Annotation.hold) || ',
     '',

@@ -21,35 +21,53 @@ const PARTS = [
 
 type Outcome = { caught?: string; instead: string };
 
-async function bySeeds(pools: boolean, from: number, seeds: number): Promise<Outcome> {
+const STORIES = {
+  plain: runSeed,
+  pools: runPoolSeed,
+  defragment: (seed: number) => runSeed(seed, undefined, undefined, true),
+};
+
+async function bySeeds(kind: keyof typeof STORIES, from: number, seeds: number): Promise<Outcome> {
   await execa('tsc', ['-p', join(COPY, 'test/simulation'), '--noCheck'], { preferLocal: true });
   const main = join(COPY, 'dist/simulator/test/simulation/main.js');
-  const flags = ['--from', String(from), '--seeds', String(seeds), '--bail', ...(pools ? ['--pools'] : [])];
+  const flags = [
+    '--from',
+    String(from),
+    '--seeds',
+    String(seeds),
+    '--bail',
+    ...(kind === 'plain' ? [] : [`--${kind}`]),
+  ];
   const { stdout, stderr } = await execa(process.execPath, [main, ...flags], { reject: false });
   // A mutant that only throws has shown nothing, and neither has a seed that fails without it.
   const [failure, seed] = stdout.match(/^seed (\d+) fails (?!crash).*/m) ?? [];
-  const caught = seed && !(await (pools ? runPoolSeed : runSeed)(Number(seed))).violation ? failure : undefined;
+  const caught = seed && !(await STORIES[kind](Number(seed))).violation ? failure : undefined;
   return { caught, instead: stdout.match(/^seed \d+ fails .*/m)?.[0] ?? stderr };
 }
 
 /** These stories are fixed, and `npm test` shows that they pass without a mutant. A changed transcript does not count. */
-async function byStories(folder: string, verdict: RegExp): Promise<Outcome> {
+async function byStories(folder: string, verdict: RegExp, only = '.'): Promise<Outcome> {
   writeFileSync(join(COPY, 'vitest.config.js'), 'export default { test: { testTimeout: 120_000 } };');
-  const flags = ['run', folder, '--root', COPY, '--bail=1', '--reporter=json', '--update'];
+  const flags = ['run', folder, '--root', COPY, '--bail=1', '--reporter=json', '--update', '-t', only];
   const { stdout } = await execa('vitest', flags, { preferLocal: true, reject: false });
   const [{ assertionResults, message }] = JSON.parse(stdout).testResults;
   const failure = assertionResults.flatMap(({ failureMessages }) => failureMessages)[0] ?? message;
   return { caught: failure.match(verdict)?.[0], instead: failure.split('\n')[0] };
 }
 
+async function byScenarios(files?: string): Promise<Outcome | undefined> {
+  const { caught } = await byStories('test/scenarios', /^(expect|until|wait) [^:\n]*: (?!crash).*/m, files);
+  return caught ? { caught: `a scenario fails ${caught}`, instead: '' } : undefined;
+}
+
 /** A rule that only a rare state needs is caught sooner by its scenario than by chance. */
 async function trial(stories: Mutant['stories']): Promise<Outcome> {
   if (stories === 'fleet') return byStories('test/simulation/fleet', /^(AssertionError|.*began a Machine).*/);
-  if (stories === 'pools') return bySeeds(true, 1, FIRST_SEEDS + MORE_SEEDS);
-  const first = await bySeeds(false, 1, FIRST_SEEDS);
-  if (first.caught) return first;
-  const { caught } = await byStories('test/scenarios', /^(expect|until|wait) [^:\n]*: (?!crash).*/m);
-  return caught ? { caught: `a scenario fails ${caught}`, instead: '' } : bySeeds(false, FIRST_SEEDS + 1, MORE_SEEDS);
+  if (stories === 'pools') return bySeeds('pools', 1, FIRST_SEEDS + MORE_SEEDS);
+  if (stories === 'space')
+    return (await byScenarios('space|defragmentation')) ?? bySeeds('defragment', 1, FIRST_SEEDS + MORE_SEEDS);
+  const first = await bySeeds('plain', 1, FIRST_SEEDS);
+  return first.caught ? first : ((await byScenarios()) ?? bySeeds('plain', FIRST_SEEDS + 1, MORE_SEEDS));
 }
 
 let missed = 0;
