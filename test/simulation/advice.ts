@@ -3,6 +3,7 @@ import { Machines } from '../../src/api/machine.js';
 import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
 import { conditionOf, isFalse, isTrue } from '../../src/objects/conditions.js';
 import { OTHER_HOOK } from './events/edits.js';
+import { adviceOnRestore } from './restore-advice.js';
 import { minor } from './truth.js';
 import { configOf, maxSurgeOf } from './world/flavour.js';
 import type { Host } from './world/host.js';
@@ -182,6 +183,8 @@ export function followAdvice(world: World): string | undefined {
   const { plane } = world;
   const { status, reason, message } = conditionOf(plane, 'Blocked') ?? {};
   if (status !== 'True') return undefined;
+  const onRestore = world.backups.taken.length > 0 && adviceOnRestore(world, reason, message);
+  if (onRestore) return onRestore;
   const words = message.match(/[\w-]+/g);
   const named = words.filter((word) => world.management.get(Machines, word));
   // A spec that is refused may hold nothing up but its own revert.

@@ -1,10 +1,13 @@
+import { Secrets } from '../../src/api/core.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
+import { ClusterRestores, hasEnded } from '../../src/api/restore.js';
 import { requestOf } from '../../src/control-plane/operations/defragmentation/request.js';
 import { differences } from '../../src/objects/compare.js';
 import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import { DAY, MINUTE } from './clock.js';
 import type { Stage } from './events/stage.js';
+import { isSeedMachine } from './restore-invariants.js';
 import { flawOf, wrongAddOn } from './truth.js';
 import { ModelMachines, revisionOf } from './world/manifests.js';
 import type { Listener } from './world/store.js';
@@ -19,7 +22,9 @@ export function isAtRest({ world, quorate: { engine } }: Stage): boolean {
 /** How the world falls short of the spec, by its true state. */
 export function shortfall(world: World): string | undefined {
   const { plane, management, hosts, etcd, setup, machines } = world;
-  const parts = [...management.list(world.flavour.configs), ...management.list(ModelMachines)];
+  const parts = [...management.list(world.flavour.configs), ...management.list(ModelMachines)].filter(
+    ({ metadata }) => !world.offForGood.has(metadata.name),
+  );
   if (parts.length !== 2 * machines.length) return 'a half-made Machine is left behind';
   // Quorate deletes no Machine that it has not adopted.
   if (!plane)
@@ -38,7 +43,7 @@ export function shortfall(world: World): string | undefined {
   }
   if (!setup.externalEtcd && etcd.members.length !== wanted) return `etcd has ${etcd.members.length} members`;
   if (world.hasPassingWorkers) return 'a worker has not left yet';
-  const flaw = flawOf(world) ?? wrongAddOn(world);
+  const flaw = leftOfRestore(world) ?? flawOf(world) ?? wrongAddOn(world);
   if (flaw) return flaw;
   const ready = machines.filter((machine) => isTrue(machine, 'Ready')).length;
   const { replicas, readyReplicas, upToDateReplicas, observedGeneration } = plane.status ?? {};
@@ -63,10 +68,21 @@ export function shortfall(world: World): string | undefined {
   if (request && !request.outcome) return 'a defragmentation has not ended';
   const skipped = etcd.members.find(({ id, defragmentations }) => request?.members.includes(id) && !defragmentations);
   if (skipped) return `${skipped.name} is said to be defragmented, but is not`;
-  const left = [Annotation.intent, Annotation.task, Annotation.unreachableSince].find((name) =>
+  const left = [Annotation.intent, Annotation.task, Annotation.unreachableSince, Annotation.restore].find((name) =>
     hasAnnotation(plane, name),
   );
   return left && `${left} is left behind`;
+}
+
+function leftOfRestore({ management, machines, etcd, backups }: World): string | undefined {
+  const open = management.list(ClusterRestores).find((one) => !hasEnded(one) || one.metadata.finalizers?.length);
+  if (open) return `${open.metadata.name} has not ended: ${open.status?.message}`;
+  if (machines.some(isSeedMachine)) return 'a seed is left';
+  const hollow = etcd.restored && etcd.members.find((member) => !etcd.restored.holds(member));
+  if (hollow) return `${hollow.name} lacks the restored data`;
+  if ([...backups.bucket.objects.keys()].some((key) => key.endsWith('.enc'))) return 'a staged database is left';
+  const secret = management.list(Secrets).find(({ metadata }) => metadata.name.startsWith('restore-'));
+  return secret && `Secret ${secret.metadata.name} is left`;
 }
 
 /** A settled cluster causes no writes, even when its workflow is woken, and no activity when it is not. */

@@ -7,6 +7,7 @@ import type { KubeObject } from '../../src/api/meta.js';
 import { Annotation, HookPrefix } from '../../src/api/names.js';
 import { annotationOf, hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
 import { isA } from '../../src/api/resource.js';
+import { type ClusterRestore, ClusterRestores } from '../../src/api/restore.js';
 import type { Decision, StepReport } from '../../src/api/temporal/decision.js';
 import { conditionOf, isFalse, isTrue } from '../../src/objects/conditions.js';
 import type { Outcome } from '../../workflows/engine/engine.js';
@@ -15,6 +16,7 @@ import { beyondCaches } from './cached-writes.js';
 import { MINUTE } from './clock.js';
 import { joinAddressInUse, wrongAddress } from './join-addresses.js';
 import type { Attempt } from './quorate/attempt.js';
+import { isSeedMachine, RestoreInvariants } from './restore-invariants.js';
 import { SpaceInvariants } from './space-invariants.js';
 import { untruth } from './truth.js';
 import type { ModelMember } from './world/etcd.js';
@@ -22,6 +24,7 @@ import { CANARY, maxSurgeOf, SERVER_CONFIG } from './world/flavour.js';
 import type { Host } from './world/host.js';
 import { CLUSTER, ModelMachines, revisionOf } from './world/manifests.js';
 import { asksForRemoval } from './world/rke2-servers.js';
+import { SeedHost } from './world/seed-host.js';
 import type { World } from './world/world.js';
 
 const HEALTH = [
@@ -49,9 +52,11 @@ export class Invariants {
   pausedAt = Infinity;
 
   readonly space: SpaceInvariants;
+  readonly restore: RestoreInvariants;
 
   constructor(private readonly world: World) {
     this.space = new SpaceInvariants(world, (invariant, what) => this.fail(invariant, what));
+    this.restore = new RestoreInvariants(world, (invariant, what) => this.fail(invariant, what));
   }
 
   fail(invariant: string, what: string): void {
@@ -69,6 +74,9 @@ export class Invariants {
     const object = after ?? before;
     if (!object || before === after) return;
     if (attempt.onCaches) this.report(beyondCaches(attempt, before, after));
+    if (isA(ClusterRestores, object)) this.restore.onRecord(attempt, before as ClusterRestore, object);
+    // A seed's Secret is no CA, and a restore that has ended clears up during a pause too.
+    if ([object, ...(object.metadata.ownerReferences ?? [])].some(({ kind }) => kind === ClusterRestores.kind)) return;
     if (
       this.pausedAt < attempt.startedAt &&
       (!before || !after || before.metadata.deletionTimestamp !== after.metadata.deletionTimestamp)
@@ -250,6 +258,8 @@ export class Invariants {
     return [...this.world.hosts.values()].filter(
       (host) =>
         host.stage &&
+        !(host instanceof SeedHost) &&
+        !this.restore.exempts(host.name) &&
         (host.member?.isLearner ?? true) &&
         // A member that has started cannot come back once it is removed.
         !(host.member?.name && !this.world.etcd.members.includes(host.member)) &&
@@ -334,12 +344,15 @@ export class Invariants {
     const what = `${machine.metadata.name} is created`;
     const plane = this.claimOf(attempt, what);
     if (!plane) return;
-    world.madeFrom.set(machine.metadata.name, revisionOfMachine(world, plane, machine));
+    const isSeed = isSeedMachine(machine);
+    world.madeFrom.set(machine.metadata.name, isSeed ? revisionOf(plane) : revisionOfMachine(world, plane, machine));
     if (world.madeFrom.get(machine.metadata.name) !== revisionOf(plane)) this.copies.add(machine.metadata.name);
     const most = (plane.spec.replicas ?? 1) + maxSurgeOf(plane);
     const machines = world.machines;
     if (machines.length > most)
       this.fail('5 (surge)', `${what} as one of ${machines.length}, where ${most} are allowed`);
+    this.restore[isSeed ? 'onCreateSeed' : 'onCreate'](attempt, machine);
+    if (isSeed) return;
     const founder = this.initialisedBy;
     if (machines.length === 1 && founder && !this.releasedAt.has(founder.name))
       this.fail('7 (one init)', `${what} to initialise a cluster that has held data`);
@@ -347,7 +360,9 @@ export class Invariants {
     if (!world.management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized)
       this.fail('7 (one init)', `${what} while the bootstrap provider would give it another init`);
     const serving = machines.filter((other) => other.metadata.name !== machine.metadata.name && !isDeleting(other));
-    const current = serving.filter(({ metadata }) => world.madeFrom.get(metadata.name) === revisionOf(plane));
+    const current = serving.filter(
+      (other) => !isSeedMachine(other) && world.madeFrom.get(other.metadata.name) === revisionOf(plane),
+    );
     if (current.length >= (plane.spec.replicas ?? 1) && !plane.spec.rollout?.after)
       this.fail('6 (rollouts end)', `${what}, although enough Machines are current`);
     if (serving.length >= (plane.spec.replicas ?? 1) && this.showsAlarm)
@@ -383,9 +398,11 @@ export class Invariants {
     const { world } = this;
     const { name, creationTimestamp = '' } = machine.metadata;
     const plane = this.claimOf(attempt, `${name} is deleted`);
-    if (!plane || isDeleting(plane) || !this.isForeseeable(attempt.startedAt)) return;
+    if (plane && !isDeleting(plane)) this.restore.onDelete(attempt, machine);
+    if (!plane || isDeleting(plane) || this.restore.exempts(name) || !this.isForeseeable(attempt.startedAt)) return;
     const active = this.machinesOf(plane).filter((other) => !isDeleting(other) && other.metadata.name !== name);
     const outdated =
+      isSeedMachine(machine) ||
       world.madeFrom.get(name) !== revisionOf(plane) ||
       (world.setup.webhook && this.copies.has(name)) ||
       creationTimestamp < (plane.spec.rollout?.after ?? '') ||
@@ -421,6 +438,7 @@ export class Invariants {
   private onRelease(attempt: Attempt, machine: Machine): void {
     const { name } = machine.metadata;
     const plane = this.claimOf(attempt, `${name} is released`);
+    if (this.restore.exempts(name)) return;
     this.releasedAt.set(name, attempt.startedAt);
     const member = this.world.hosts.get(name)?.member;
     if (!plane || isDeleting(plane) || !hasAnnotation(plane, Annotation.initialized)) return;
@@ -444,7 +462,7 @@ export class Invariants {
   }
 
   private machinesOf(plane: KubeObject): Machine[] {
-    return this.world.management.list(Machines).filter((machine) => isControlledBy(machine, plane));
+    return this.world.machines.filter((machine) => isControlledBy(machine, plane));
   }
 }
 

@@ -3,6 +3,7 @@ import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
 import { runPoolSeed } from './pools/story.js';
+import { runRestoreSeed } from './restore-story.js';
 import { type Result, runSeed } from './story.js';
 import { type DistroName, FLAVOURS } from './world/flavour.js';
 
@@ -10,6 +11,7 @@ interface Subject {
   distro?: DistroName;
   pools: boolean;
   defragment?: boolean;
+  restore?: boolean;
 }
 
 interface Share {
@@ -27,8 +29,12 @@ interface Tally {
   activities: number;
 }
 
-function tell(seed: number, { pools, distro, defragment }: Subject): Promise<Result> {
-  const story = pools ? runPoolSeed(seed) : runSeed(seed, distro, undefined, defragment);
+function tell(seed: number, { pools, distro, defragment, restore }: Subject): Promise<Result> {
+  const story = pools
+    ? runPoolSeed(seed)
+    : restore
+      ? runRestoreSeed(seed)
+      : runSeed(seed, distro, undefined, defragment);
   return story.catch((error) => ({
     ending: 'violation',
     violation: `crash: ${error.stack}`,
@@ -64,16 +70,16 @@ function options(): { seeds: number; from: number; subject: Subject; bail: boole
   const flag = { type: 'boolean' } as const;
   try {
     const { values } = parseArgs({
-      options: { seeds: text, from: text, distro: text, pools: flag, defragment: flag, bail: flag },
+      options: { seeds: text, from: text, distro: text, pools: flag, defragment: flag, restore: flag, bail: flag },
     });
     const [seeds, from] = [Number(values.seeds ?? 1000), Number(values.from ?? 1)];
-    const { distro, pools = false, defragment } = values;
-    const known = !distro || (distro in FLAVOURS && !pools);
+    const { distro, pools = false, defragment, restore } = values;
+    const known = restore ? !(distro || pools || defragment) : !distro || (distro in FLAVOURS && !pools);
     if (Number.isSafeInteger(seeds) && seeds > 0 && Number.isSafeInteger(from) && known)
-      return { seeds, from, subject: { distro, pools, defragment }, bail: Boolean(values.bail) };
+      return { seeds, from, subject: { distro, pools, defragment, restore }, bail: Boolean(values.bail) };
   } catch {}
   console.error(
-    'usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2 | --pools] [--defragment] [--bail]',
+    'usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2 | --pools | --restore] [--defragment] [--bail]',
   );
   process.exit(2);
 }
@@ -112,7 +118,13 @@ async function main(): Promise<void> {
         : '';
     console.log(`seed ${seed} fails ${violation.split('\n')[0]}${others}`);
   }
-  const flags = subject.pools ? ' --pools' : subject.distro ? ` --distro ${subject.distro}` : '';
+  const flags = subject.pools
+    ? ' --pools'
+    : subject.restore
+      ? ' --restore'
+      : subject.distro
+        ? ` --distro ${subject.distro}`
+        : '';
   if (failed.length > 0)
     console.log(
       `Replay one with: npm run sim -- --seeds 1 --from ${shown}${flags}${subject.defragment ? ' --defragment' : ''}`,

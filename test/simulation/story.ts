@@ -81,13 +81,16 @@ export async function runSeed(
   if (lasting.length > 0) await world.clock.advance(ROUND_MS / 2, () => isAtRest(stage));
   for (const end of lasting) happen(stage, end);
   await world.clock.advance(2 * ROUND_MS, () => !world.hasPassingWorkers);
-  const ending = await converge(stage);
+  return resultOf(stage, await converge(stage));
+}
+
+export function resultOf({ world, quorate }: Stage, ending: Result['ending']): Result {
   const { violation } = world.invariants;
   return {
     ending: violation ? 'violation' : ending,
     violation,
     transcript: world.transcript,
-    activities: stage.quorate.activities,
+    activities: quorate.activities,
   };
 }
 
@@ -131,7 +134,7 @@ async function interruptJoin(stage: Stage, random: Random, repairs: string[]): P
 }
 
 /** Waits for the end. Each block on the way has to give advice that is true, and that leads on when it is followed. */
-async function converge(stage: Stage): Promise<Result['ending']> {
+export async function converge(stage: Stage): Promise<Result['ending']> {
   const { world, quorate } = stage;
   let advised = false;
   let movedAt = world.clock.now;

@@ -249,6 +249,7 @@ export const FAULTS: Event[] = [
     ({ world, quorate }, time) => {
       const first = quorate.engine;
       quorate.start();
+      quorate.restores.double(duration(time));
       world.clock.after(duration(time), () => first?.stop());
     },
   ],

@@ -154,6 +154,12 @@ export class Attempt extends Caller implements Ports {
       read: () => ask('etcd read', false, (member) => member.read()),
       members: () => ask('etcd members', false, (member) => member.members()),
       alarms: () => ask('etcd alarms', false, (member) => member.alarms()),
+      hash: (revision) =>
+        ask('etcd hash', false, (member) => {
+          invariants.restore.compared.add(this.target.hostOf(node).member);
+          return member.hash(revision);
+        }),
+      raftSnapshots: () => ask('etcd raftSnapshots', false, (member) => member.raftSnapshots()),
       traffic: () => Promise.reject(new Error('only the probe asks for this')),
       peers: () => ask('etcd peers', false, (member) => (metrics ? member.peers() : {})),
       moveLeader: (id) => ask('etcd moveLeader', true, (member) => member.moveLeader(id)),

@@ -7,6 +7,7 @@ import { SECOND } from '../clock.js';
 import type { World } from '../world/world.js';
 import type { Gremlin } from './caller.js';
 import { type PlaneCall, PlaneEngine } from './plane-engine.js';
+import { Restores } from './restores.js';
 import { Watcher } from './watcher.js';
 
 const SIGNAL_MS = 50;
@@ -26,6 +27,7 @@ export class Quorate {
   engine?: PlaneEngine;
   gremlin: Gremlin = () => undefined;
   readonly watcher: Watcher;
+  readonly restores: Restores;
   /** Every step that has been asked for, which an old Temporal database may ask for again. */
   readonly calls: PlaneCall[] = [];
   activities = 0;
@@ -36,6 +38,7 @@ export class Quorate {
   private shown = '';
 
   constructor(private readonly world: World) {
+    this.restores = new Restores(world, (...call) => this.gremlin(...call));
     this.watcher = new Watcher(
       world,
       (...call) => this.gremlin(...call),
@@ -87,6 +90,7 @@ export class Quorate {
   /** Temporal loses the workflow, and the watcher finds that out at its next sweep. */
   erase(downMs: number, first?: PlaneCall): void {
     this.engine?.stop();
+    this.restores.erase(downMs);
     this.downUntil = this.world.clock.now + downMs;
     this.world.clock.after(downMs, () => {
       this.engine?.stop();

@@ -12,6 +12,8 @@ import {
   isDeleting,
   isOwnedBy,
 } from '../../../src/api/objects.js';
+import { SEED_FILES } from '../../../src/api/restore.js';
+import { secretText } from '../../../src/clients/kube/secret-data.js';
 import {
   conditionOf,
   type DesiredCondition,
@@ -32,6 +34,8 @@ const STARTUP_TIMEOUT_MS = 10 * MINUTE;
 /** Everybody else in the management cluster: Cluster API's core, its bootstrap provider and the infrastructure. */
 export class Core {
   private readonly dismantled = new Set<string>();
+  /** By Machine. Boot data is rendered once, with the files that its Secrets had then. */
+  private readonly seedScripts = new Map<string, string>();
   private sweptAt = 0;
 
   constructor(private readonly world: World) {}
@@ -127,7 +131,13 @@ export class Core {
     const { management } = world;
     const joins = management.get(Clusters, CLUSTER)?.status?.initialization?.controlPlaneInitialized;
     if (world.spoiledSecrets.size > 0 || (joins && world.servers && !world.joinAddress)) return undefined;
-    if (joins && !world.servers && !spec.bootstrap.dataSecretName) {
+    const { files } = management.get(world.flavour.configs, name).spec;
+    const source = files?.find(({ path }) => path === SEED_FILES.script.path)?.contentFrom.secret;
+    if (source && !spec.bootstrap.dataSecretName) {
+      const secret = management.get(Secrets, source.name);
+      if (!secret) return undefined;
+      this.seedScripts.set(name, secretText(secret, source.key));
+    } else if (joins && !world.servers && !spec.bootstrap.dataSecretName) {
       if (!world.takesWrites) return undefined;
       const id = name.padStart(6, '0');
       world.workload.create(objectOf(Secrets, { name: `bootstrap-token-${id}` }));
@@ -136,7 +146,12 @@ export class Core {
     }
     management.update(Machines, name, { spec: { bootstrap: { dataSecretName: name } } });
     if (world.freeSlot === 0) return undefined;
-    const host = world.addHost(name, spec.version ?? '', management.get(world.flavour.configs, name));
+    const host = world.addHost(
+      name,
+      spec.version ?? '',
+      management.get(world.flavour.configs, name),
+      this.seedScripts.get(name),
+    );
     if (joins && world.servers) host.via = world.joinAddress;
     void host.boot(joins ? 'join' : 'init');
     return host;
@@ -145,7 +160,7 @@ export class Core {
   /** The MachineHealthCheck. */
   private check(machine: Machine, host: Host, node: Node | undefined): DesiredCondition[] {
     const { management, clock, setup } = this.world;
-    if (!management.get(MachineHealthChecks, CLUSTER)) return [];
+    if (!management.get(MachineHealthChecks, CLUSTER) || hasAnnotation(machine, Annotation.skipRemediation)) return [];
     const asked = hasAnnotation(machine, Annotation.remediateMachine);
     if (isTrue(node, 'Ready') && !asked) return [newCondition('HealthCheckSucceeded', true, 'HealthCheckSucceeded')];
     const failsAt = node
@@ -187,7 +202,9 @@ export class Core {
       // Pods end when their kubelet says so, or are given up on once the Node is unreachable.
       const evictable =
         world.takesWrites && !world.stuckDrains.has(name) && (host.heartbeats || !isTrue(node, 'Ready'));
-      if (!evictable || !this.world.isDone(`drain ${name}`, () => world.pace('drain'))) return 'DrainingNode';
+      const isExempt = Annotation.excludeDrain in annotations;
+      if (!isExempt && (!evictable || !this.world.isDone(`drain ${name}`, () => world.pace('drain'))))
+        return 'DrainingNode';
     }
     world.drained.add(name);
     if (Object.keys(annotations).some((key) => key.startsWith(HookPrefix.preTerminate)))
@@ -211,6 +228,7 @@ export class Core {
 
   private isTimeToDestroy({ name, stage, member }: Host): boolean {
     const { world } = this;
+    if (world.undeletable.has(name)) return false;
     if (!world.setup.spiteful || !stage) return this.world.isDone(`destroy ${name}`, () => world.pace('destroy'));
     return member?.isLearner === false || this.world.isDone(`destroy ${name}`, () => MINUTE / 2);
   }

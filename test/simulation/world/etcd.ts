@@ -1,6 +1,7 @@
 import { type EtcdClient, EtcdError, GrpcCode, Overdue } from '../../../src/clients/etcd/client.js';
 import type { Clock } from '../clock.js';
 import { ModelDatabase } from './database.js';
+import type { RestoredData } from './restored-data.js';
 
 /** etcd counts a peer for a change of membership only once it has been connected for this long. */
 const HEALTH_INTERVAL_MS = 5_000;
@@ -32,6 +33,8 @@ export class ModelEtcd {
   /** etcd raises CORRUPT for member 0 when it cannot tell whose data is wrong. */
   unidentifiedAlarm = false;
   readonly database: ModelDatabase;
+  /** Where this cluster began as a restore's seed. */
+  restored?: RestoredData;
   /** With those that have been removed, whose alarms stay. */
   private everListed: ModelMember[] = [];
   /** Those that were up to date with this leader when it lost them. */
@@ -120,6 +123,7 @@ export class ModelEtcd {
     if (!wasConnected && this.isConnected(member)) {
       member.connectedAt = this.clock.now;
       this.database.onConnect(member);
+      this.restored?.onConnect(member);
     }
     if (wasConnected && !this.isConnected(member)) this.caughtUp.add(member);
     if (!this.leader || !this.isConnected(this.leader) || !this.hasQuorum()) this.elect();
@@ -162,19 +166,29 @@ export class ModelEtcd {
       status: () => {
         running();
         const leaderId = (!self.cutOff && this.leader?.id) || null;
-        return { memberId: self.id, leaderId, revision: this.database.revision, size: this.database.sizeOf(self) };
+        const revision = this.restored?.revisionOf(self, this.database.revision) ?? this.database.revision;
+        return { memberId: self.id, leaderId, revision, size: this.database.sizeOf(self) };
       },
       quota: () => {
         voting();
         return this.database.quota;
       },
       read: led,
+      hash: (revision) => {
+        voting();
+        return { hash: this.restored?.hashOf(self, revision) ?? revision, compactRevision: '0' };
+      },
+      raftSnapshots: () => {
+        voting();
+        return this.restored?.seed === self ? this.restored.snapshots : 0;
+      },
       members: () => {
         voting();
         return this.members.map(({ id, name, peerURL, isLearner }) => ({ id, name, peerURLs: [peerURL], isLearner }));
       },
       alarms: () => {
         led();
+        this.restored?.onEntry();
         const raised = this.everListed.flatMap(({ id, alarms }) => alarms.map((alarm) => ({ memberId: id, alarm })));
         return this.unidentifiedAlarm ? [...raised, { memberId: '0', alarm: 'CORRUPT' }] : raised;
       },

@@ -87,7 +87,7 @@ export abstract class Host {
 
   set(changes: Partial<Pick<Host, 'on' | 'cutOff' | 'destroyed' | 'retired'>>): void {
     Object.assign(this, changes);
-    this.on &&= !this.destroyed;
+    this.on &&= !this.destroyed && !this.world.offForGood.has(this.name);
     if (this.retired || (!this.on && !this.survivesReboot)) this.stage = undefined;
     if (this.member)
       this.world.etcd.set(this.member, {
@@ -252,7 +252,7 @@ export abstract class Host {
     return true;
   }
 
-  private register(): void {
+  protected register(): void {
     const { workload, clock, hosts, workloadNow, setup } = this.world;
     for (const other of hosts.values()) if (other !== this && other.nodeName === this.nodeName) other.supplanted = true;
     const status = {
@@ -284,7 +284,7 @@ export abstract class Host {
     workload.create(objectOf(Pods, metadata, { spec: { nodeName: this.nodeName }, status }));
   }
 
-  private mark(): void {
+  protected mark(): void {
     const taints = [{ key: Label.controlPlaneNode, effect: 'NoSchedule' }];
     this.world.workload.update(Nodes, this.nodeName, {
       metadata: { labels: { [Label.controlPlaneNode]: '' } },

@@ -82,6 +82,12 @@ export class Store {
     this.kinds.clear();
   }
 
+  /** As a restored database has them, with their UIDs. */
+  replace(objects: KubeObject[]): void {
+    this.wipe();
+    for (const object of objects) this.put(undefined, object);
+  }
+
   private checked({ kind }: { kind: string }, { name, uid, resourceVersion }: Target): Stored | undefined {
     const object = this.kinds.get(kind)?.get(name);
     const { metadata } = object ?? {};

@@ -1,9 +1,11 @@
 import type { ControlPlane } from '../../../src/api/control-plane.js';
 import { Namespaces } from '../../../src/api/core.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
+import type { ClusterRestore } from '../../../src/api/restore.js';
 import { Clock, EPOCH, elapsed, MINUTE, SECOND } from '../clock.js';
 import { Invariants } from '../invariants.js';
 import type { Random } from '../random.js';
+import { Backups } from './backups.js';
 import { Core } from './core.js';
 import { Defragmentation } from './defragmentation.js';
 import { ModelEtcd } from './etcd.js';
@@ -14,6 +16,7 @@ import { type Defect, manifests, objectOf, PLAIN, revisionOf, type Setup } from 
 import { Rke2Host } from './rke2-host.js';
 import { Rke2Servers } from './rke2-servers.js';
 import { addRunningMachines, addSecret } from './running-cluster.js';
+import { SeedHost } from './seed-host.js';
 import { Store } from './store.js';
 
 /** How long things take: usually, and at the most in a random story. */
@@ -46,6 +49,13 @@ export class World {
   readonly deafKubelets = new Set<string>();
   /** A disruption budget holds the drain of these Machines. */
   readonly stuckDrains = new Set<string>();
+  /** The provider cannot delete these hosts. */
+  readonly undeletable = new Set<string>();
+  /** A person has seen to it that these hosts never run again. */
+  readonly offForGood = new Set<string>();
+  readonly backups: Backups;
+  /** Each ClusterRestore, as its person wrote it. */
+  readonly requests: ClusterRestore[] = [];
   /** Secrets that are gone or damaged, so that no host can be given them. */
   readonly spoiledSecrets = new Set<string>();
   /** A webhook refuses to create these. */
@@ -102,6 +112,7 @@ export class World {
       },
       name,
     );
+    this.backups = new Backups(this);
     this.hostLimit = setup.hostLimit;
     this.flavour = FLAVOURS[setup.distro];
     if (setup.distro === 'rke2') this.servers = new Rke2Servers(this);
@@ -129,9 +140,11 @@ export class World {
     return this.management.get(this.flavour.planes, this.flavour.planeName);
   }
 
-  /** Without the workers. */
+  /** Without the workers, and those whose hosts are off for good. */
   get machines(): Machine[] {
-    return this.management.list(Machines).filter(({ spec }) => spec.infrastructureRef.kind !== 'None');
+    return this.management
+      .list(Machines)
+      .filter(({ spec, metadata }) => spec.infrastructureRef.kind !== 'None' && !this.offForGood.has(metadata.name));
   }
 
   /** Workers that join and then leave again, unlike those of a pool. */
@@ -151,8 +164,10 @@ export class World {
     return address !== undefined && this.apiIsUp && (server?.servesApi ?? true);
   }
 
-  addHost(name: string, version: string, config: object): Host {
-    const host = new (this.servers ? Rke2Host : KubeadmHost)(this, name, version, config, this.freeSlot);
+  addHost(name: string, version: string, config: object, seedScript?: string): Host {
+    const host = seedScript
+      ? new SeedHost(seedScript, this, name, version, config, this.freeSlot)
+      : new (this.servers ? Rke2Host : KubeadmHost)(this, name, version, config, this.freeSlot);
     this.hosts.set(name, host);
     return host;
   }
