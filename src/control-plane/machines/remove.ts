@@ -12,6 +12,7 @@ import { JOIN_SETTLES_MS, joinEndsAt, joinStage } from '../model/join.js';
 import { mayServeApi } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { isAlive, isStateUnknown, labelOf, tally, votersOf } from '../model/quorum.js';
+import { keepLastProved } from '../model/restore.js';
 import { memberThatMayBeItsOwn } from '../model/unclaimed.js';
 import { joinAdvice } from './await-join.js';
 import { awaitHostDeletion, beforeOurHook, deletedAt } from './drain.js';
@@ -150,7 +151,7 @@ function holdOn(s: ControlPlaneState, replica: Replica): Next | undefined {
   }
   // Its host goes whatever Quorate does.
   if (isReleased(s, replica)) return undefined;
-  const obstacle = irreplaceable(s, replica, member);
+  const obstacle = irreplaceable(s, replica, member) ?? keepLastProved(s, replica);
   if (obstacle || !votes || !isShortOfVoters(s)) return obstacle;
   return wait('Successor', `${name} leaves etcd once a successor has joined, since another voter is missing already.`, {
     poll: true,

@@ -7,10 +7,11 @@ import { annotationOf, hasAnnotation, isDeleting, refersTo } from '../../api/obj
 import { isA } from '../../api/resource.js';
 import { type ClusterRestore, ClusterRestores, hasEnded, restoreClaimOf, SeedStage } from '../../api/restore.js';
 import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
+import { isReleased } from './assess.js';
 import { hostOutage } from './infrastructure.js';
 import { isHostUnread } from './join.js';
 import type { ControlPlaneState, Observation, Replica } from './model.js';
-import { hasQuorum } from './quorum.js';
+import { hasQuorum, isAlive } from './quorum.js';
 
 /** The one that the control plane is under. An annotation alone is no consent. */
 export function restoreOf({ plane, management }: Observation): ClusterRestore | undefined {
@@ -69,15 +70,28 @@ export function quorumOf(s: ControlPlaneState): 'held' | 'lost' | 'unknown' {
 
 /** Those that have joined, and have yet to be compared with a member that holds the restored data. */
 export function unverified(s: ControlPlaneState): Replica[] {
-  const restore = restoreOf(s);
-  const isProved = (replica: Replica): boolean => restore?.status?.verified?.includes(replica.name) ?? false;
-  return restore ? s.active.filter((replica) => !s.joining.includes(replica) && !isProved(replica)) : [];
+  return restoreOf(s) ? s.active.filter((replica) => !s.joining.includes(replica) && !isProved(s, replica)) : [];
+}
+
+function isProved(o: Observation, { name }: Replica): boolean {
+  return restoreOf(o)?.status?.verified?.includes(name) ?? false;
+}
+
+/** Without it there would be nothing to compare the others with, and perhaps no copy of the data. */
+export function keepLastProved(s: ControlPlaneState, leaving: Replica): Next | undefined {
+  const proved = s.replicas.filter(
+    (replica) => isProved(s, replica) && replica.member && isAlive(replica.member) && !isReleased(s, replica),
+  );
+  if (proved.length !== 1 || proved[0] !== leaving) return undefined;
+  const reason = `${leaving.name} leaves etcd once another member is shown to hold the restored data. ${seeRestore(s)}`;
+  return awaitProof(s) ?? wait('Restore', reason);
 }
 
 /** A member that joins a seed too early is promoted, and looks healthy, without the restored data. */
 export function awaitProof(s: ControlPlaneState): Next | undefined {
-  const early = s.replicas.find((replica) => isSeed(replica) && seedStageOf(replica) === SeedStage.started);
-  if (early && !early.deleting)
+  // One that is being deleted would still be joined by its successor.
+  const early = s.replicas.find((replica) => seedStageOf(replica) === SeedStage.started && !isReleased(s, replica));
+  if (early)
     return blocked(
       'RestoreUnfinished',
       `${early.name} is the seed of a restore that did not finish, and a new member would not get its data. Run quorate restore again.`,
