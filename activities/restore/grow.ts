@@ -1,7 +1,7 @@
 // From a seed that serves to a control plane of the spec's size. The control plane's own workflow adds the Machines.
 
 import { BackupAnnotation } from '../../src/api/backup.js';
-import { Nodes, Secrets } from '../../src/api/core.js';
+import { Nodes } from '../../src/api/core.js';
 import { Machines } from '../../src/api/machine.js';
 import { Label } from '../../src/api/names.js';
 import { restoreClaimOf, SeedStage } from '../../src/api/restore.js';
@@ -14,7 +14,7 @@ import { SNAPSHOT_COUNT } from '../../src/restore/seed-files.js';
 import { nodesOfGoneMachines, workerNotes } from '../../src/restore/workers.js';
 import { workloadOf } from '../control-plane/context.js';
 import { annotatePlane, claimFor, type Outcome, type RestoreContext } from './context.js';
-import { markSeed, replaceSeed } from './seed.js';
+import { deleteSeedSecrets, markSeed, replaceSeed } from './seed.js';
 
 /** The log is cut only after a snapshot is written, so the second one proves that the first cut is done. */
 const RAFT_SNAPSHOTS = 2;
@@ -57,8 +57,7 @@ export async function grow(context: RestoreContext): Promise<Outcome> {
   const { plan, restore, ports } = context;
   const s = plan.state;
   if (!restoreClaimOf(s.plane)?.restored) {
-    const name = restore.status?.seed?.secretName ?? '';
-    await ports.management.delete(Secrets, { namespace: restore.metadata.namespace, name });
+    await deleteSeedSecrets(ports, restore);
     const request = { [BackupAnnotation.request]: `after restore ${restore.metadata.uid}` };
     await annotatePlane(context, { ...claimFor(restore, true), ...request });
   }

@@ -1,5 +1,4 @@
 import { causeOf } from '../../src/api/cause.js';
-import { Secrets } from '../../src/api/core.js';
 import { isDeleting } from '../../src/api/objects.js';
 import {
   type ClusterRestore,
@@ -29,7 +28,7 @@ import {
   type Store,
 } from './context.js';
 import { confirm, grow } from './grow.js';
-import { afterBuild, awaitInit, awaitOldHosts, awaitSeed } from './seed.js';
+import { afterBuild, awaitInit, awaitOldHosts, awaitSeed, deleteSeedSecrets } from './seed.js';
 
 /** A phase is polled at a share of its age, since neither the store nor etcd is watched. */
 const POLL_MS = { least: 1_000, most: 30_000, share: 1 / 30 };
@@ -72,11 +71,14 @@ export function restoreActivities(
       fencedAt ? { phase: 'Failed', message: `It was stopped after the fence: ${why}.` } : failed(why);
     if (!fencedAt && isDeleting(restore)) return failed('it was cancelled');
     if (!fencedAt && id !== idOf(restore)) return failed('its spec was edited');
-    const { namespace = '' } = restore.metadata;
+    const { namespace = '', uid = '', resourceVersion } = restore.metadata;
     const planeRef = { namespace, ...restore.spec.controlPlane };
     const askCluster: RestoreContext['askCluster'] = () =>
       readAndPlan(ports, settings, planeRef, { evenIfWrittenOff: true });
     const context = await readAndPlan(ports, settings, planeRef);
+    // An activity may have stood still before those reads, and would take the step of a phase that has ended.
+    if ((await find({ namespace, name: restore.metadata.name, uid }))?.metadata.resourceVersion !== resourceVersion)
+      throw new KubeError(409, 'Conflict', 'the ClusterRestore has changed');
     if (!context) return stop('no control plane with that name and UID is run by Quorate');
     const s = context.plan.state;
     if (isDeleting(s.plane) || !s.cluster || isDeleting(s.cluster)) return stop('the cluster is being deleted');
@@ -100,7 +102,7 @@ export function restoreActivities(
   async function cleanUp(restore: ClusterRestore): Promise<null> {
     const { metadata, spec, status } = restore;
     if (!metadata.finalizers?.includes(RESTORE_FINALIZER)) return null;
-    if (status?.seed) await management.delete(Secrets, { namespace: metadata.namespace, name: status.seed.secretName });
+    await deleteSeedSecrets(ports, restore);
     try {
       const store = status?.cluster ? await openStore(ports, restore, status.cluster) : undefined;
       await store?.clear(spec.upload?.sha256).finally(() => store.close());

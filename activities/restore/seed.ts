@@ -7,7 +7,7 @@ import { POWERED_OFF } from '../../src/api/local.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation, Label } from '../../src/api/names.js';
 import { asOwner } from '../../src/api/objects.js';
-import { type RecoveryPoint, type Seed, SeedStage } from '../../src/api/restore.js';
+import { type ClusterRestore, type RecoveryPoint, type Seed, SeedStage } from '../../src/api/restore.js';
 import { ignoring } from '../../src/clients/kube/kube.js';
 import { secretData } from '../../src/clients/kube/secret-data.js';
 import { liveIntent } from '../../src/control-plane/machines/intent.js';
@@ -24,6 +24,7 @@ import { lacksConsent, versionMisfit } from '../../src/restore/refusals.js';
 import { seedFiles } from '../../src/restore/seed-files.js';
 import { URL_LIFE_MS } from '../../src/restore/staging.js';
 import { assertFresh } from '../control-plane/context.js';
+import type { Ports } from '../ports.js';
 import { annotatePlane, failed, type Outcome, type RestoreContext } from './context.js';
 
 /** The last one is kept for its boot log. */
@@ -194,6 +195,12 @@ export async function replaceSeed(context: RestoreContext, seed: Replica | undef
     : outcome;
 }
 
+/** With those of steps that were never recorded. */
+export async function deleteSeedSecrets({ management }: Ports, { metadata }: ClusterRestore): Promise<void> {
+  const selection = { namespace: metadata.namespace, labels: { [Label.seedOf]: metadata.uid ?? '' } };
+  for (const secret of await management.list(Secrets, selection)) await management.delete(Secrets, secret.metadata);
+}
+
 async function stageSeed(context: RestoreContext, failures?: number): Promise<Outcome> {
   const { ports, restore, plane, plan } = context;
   const { id, seed: earlier, fencedAt } = restore.status ?? {};
@@ -202,16 +209,17 @@ async function stageSeed(context: RestoreContext, failures?: number): Promise<Ou
   if (refusal) return fencedAt ? { message: `No seed is made: ${refusal}.`, blocked: true } : failed(refusal);
   const serial = (earlier?.serial ?? 0) + 1;
   const delivery = await (await context.store()).delivery(pointOf(context), serial);
-  const { namespace } = restore.metadata;
+  const { namespace, uid = '' } = restore.metadata;
   const name = `restore-${id}-${pointOf(context).build.slice(0, 4)}-${serial}-${plane.metadata.generation}`;
   const secret: Secret = {
     apiVersion: Secrets.apiVersion,
     kind: Secrets.kind,
-    metadata: { namespace, name, ownerReferences: [asOwner(restore)] },
+    metadata: { namespace, name, labels: { [Label.seedOf]: uid }, ownerReferences: [asOwner(restore)] },
     data: secretData(seedFiles(distro.resolveSpec(plane), cluster as Cluster, delivery)),
   };
+  assertFresh(context);
+  // The earlier Secret stays, since the record goes on naming it if this step is lost.
   await ports.management.create(Secrets, secret).catch(ignoring('AlreadyExists'));
-  if (earlier) await ports.management.delete(Secrets, { namespace, name: earlier.secretName });
   const stagedAt = timestamp(ports.now());
   return {
     phase: 'Seed',

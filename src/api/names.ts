@@ -12,6 +12,8 @@ export const Label = {
   drain: 'cluster.x-k8s.io/drain',
   topologyOwned: 'topology.cluster.x-k8s.io/owned',
   watcherOf: 'quorate.dev/watcher-of',
+  /** On a seed's Secret: the UID of its ClusterRestore. */
+  seedOf: 'quorate.dev/seed-of',
 } as const;
 
 export const Annotation = {
