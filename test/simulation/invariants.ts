@@ -119,6 +119,7 @@ export class Invariants {
     if (!member || !host) return;
     const what = `the member of ${host.name} is removed`;
     this.claimOf(attempt, what);
+    this.restore.onRemoveMember(member);
     const machine = management.get(Machines, host.name);
     // A released Machine may go between the reads and the removal, while its Node lingers.
     const gone = !host.node || this.releasedAt.has(host.name);

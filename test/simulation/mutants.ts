@@ -3,7 +3,7 @@ export interface Mutant {
   rule: string;
   edits: [file: string, text: string, replacement: string][];
   /** The stories that are to catch it, if not those of one control plane. */
-  stories?: 'pools' | 'fleet' | 'space';
+  stories?: 'pools' | 'fleet' | 'space' | 'restore';
 }
 
 const mutant = (rule: string, ...edits: Mutant['edits']): Mutant => ({ rule, edits });
@@ -22,6 +22,13 @@ const ofSpace = (rule: string, ...edits: Mutant['edits']): Mutant => ({
   edits,
   stories: 'space',
 });
+const ofRestore = (rule: string, ...edits: Mutant['edits']): Mutant => ({
+  rule: `Restore: ${rule}`,
+  edits,
+  stories: 'restore',
+});
+const PROOF = 'src/control-plane/model/restore.ts';
+const SEED = 'activities/restore/seed.ts';
 const MOVES = 'src/standalone/pool/moves.ts';
 const TOKEN = 'src/standalone/bootstrap/token.ts';
 const REMOVE = 'src/control-plane/machines/remove.ts';
@@ -274,6 +281,33 @@ export const MUTANTS: Mutant[] = [
     `${DEFRAGMENTATION}/automatic.ts`,
     'hasAnnotation(s.plane, Annotation.hold) || ',
     '',
+  ]),
+  ofRestore('the seed starts only once every old host is gone', [
+    'src/control-plane/operations/restore/fence.ts',
+    'if (left) {',
+    'if (false) {',
+  ]),
+  ofRestore("no member joins before the seed's raft snapshots", [
+    'activities/restore/grow.ts',
+    '(await etcd.raftSnapshots()) < RAFT_SNAPSHOTS',
+    'false',
+  ]),
+  ofRestore(
+    'no old disk is destroyed before the seed holds the data',
+    [SEED, ".report(staged.serial)) !== 'ready'", ".report(staged.serial)) === 'never'"],
+    [SEED, '!(await answersNow(before, staged))', 'false'],
+  ),
+  ofRestore('quorum is checked again at the fence', [SEED, 'lacksConsent(s, restore.spec) ?? ', '']),
+  ofRestore('each member is compared before the next comes', [
+    'src/control-plane/machines/add.ts',
+    'awaitProof(s) ?? ',
+    '',
+  ]),
+  ofRestore('the last member that is shown to hold the data stays', [REMOVE, ' ?? keepLastProved(s, replica)', '']),
+  ofRestore('a deleted seed with its whole raft log gets no successor', [
+    PROOF,
+    'SeedStage.started && !isReleased(s, replica)',
+    'SeedStage.started && !replica.deleting',
   ]),
   mutant('A lost quorum blocks', [RULES, '{ next: withoutQuorum },', '']),
   mutant('A Node needs no provider ID to be found', [

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { MUTANTS, type Mutant } from './mutants.js';
 import { runPoolSeed } from './pools/story.js';
+import { runRestoreSeed } from './restore-story.js';
 import { runSeed } from './story.js';
 
 const [FIRST_SEEDS, MORE_SEEDS] = [100, 4900];
@@ -24,6 +25,7 @@ type Outcome = { caught?: string; instead: string };
 const STORIES = {
   plain: runSeed,
   pools: runPoolSeed,
+  restore: runRestoreSeed,
   defragment: (seed: number) => runSeed(seed, undefined, undefined, true),
 };
 
@@ -66,8 +68,9 @@ async function trial(stories: Mutant['stories']): Promise<Outcome> {
   if (stories === 'pools') return bySeeds('pools', 1, FIRST_SEEDS + MORE_SEEDS);
   if (stories === 'space')
     return (await byScenarios('space|defragmentation')) ?? bySeeds('defragment', 1, FIRST_SEEDS + MORE_SEEDS);
-  const first = await bySeeds('plain', 1, FIRST_SEEDS);
-  return first.caught ? first : ((await byScenarios()) ?? bySeeds('plain', FIRST_SEEDS + 1, MORE_SEEDS));
+  const kind = stories ?? 'plain';
+  const first = await bySeeds(kind, 1, FIRST_SEEDS);
+  return first.caught ? first : ((await byScenarios(stories)) ?? bySeeds(kind, FIRST_SEEDS + 1, MORE_SEEDS));
 }
 
 let missed = 0;

@@ -17,7 +17,12 @@ export function requestFor({ plane, machines, freeSlot }: World, flags: Partial<
 /** Hosts that are lost stay lost. A restore that is stuck is replaced, as the docs say. */
 function restoreAgain(world: World): string {
   const open = world.management.list(ClusterRestores).find((one) => !hasEnded(one) && !isDeleting(one));
-  return open ? `cancel ${open.metadata.name}` : requestFor(world, { evenWithQuorum: true });
+  if (open) return `cancel ${open.metadata.name}`;
+  return fitVersion(world) ?? requestFor(world, { evenWithQuorum: true });
+}
+
+function fitVersion({ plane, backups }: World, version = backups.taken.at(-1).version): string | undefined {
+  return plane.spec.version === version ? undefined : `set version ${version}`;
 }
 
 /** Undefined where the world does not bear the message out. */
@@ -33,6 +38,8 @@ export function adviceOnRestore(world: World, reason: string, message: string): 
     return name && `let the provider delete ${name}`;
   }
   if (reason !== 'Restore' && reason !== 'RestoreMismatch') return undefined;
+  const version = message.match(/Set it, and the machine template, to (v[\d.]+\d)/)?.[1];
+  if (version) return fitVersion(world, version);
   if (message.includes('it has no host yet') && world.freeSlot === 0) return 'add a host';
   const name = message.match(/kubectl delete machine -n \S+ (\w+)/)?.[1];
   const [host, machine] = [hosts.get(name), management.get(Machines, name)];

@@ -1,6 +1,6 @@
 import type { Machine } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
-import { annotationOf, hasAnnotation, isDeleting } from '../../src/api/objects.js';
+import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
 import { type ClusterRestore, ClusterRestores, hasEnded, restoreClaimOf } from '../../src/api/restore.js';
 import { SECOND } from './clock.js';
 import type { Attempt } from './quorate/attempt.js';
@@ -97,7 +97,6 @@ export class RestoreInvariants {
     const { name } = machine.metadata;
     const uid = claimed && restoreClaimOf(claimed)?.uid;
     if (!this.requests.has(uid)) this.fail('18 (consent)', `the seed ${name} is created without a ClusterRestore`);
-    if (!annotationOf(machine, Annotation.seed)) this.fail('18 (consent)', `the seed ${name} has no data`);
     this.seeds.set(name, uid);
   }
 
@@ -114,6 +113,14 @@ export class RestoreInvariants {
     if (this.condemned.has(name) || !(host instanceof SeedHost) || host.isFaulty || invariants.harmed.has(name)) return;
     if (this.exempts(name) && host.joined) this.fail('18 (disks)', `the seed ${name} is deleted, although it serves`);
     if (this.isGrowing && etcd.members.includes(host.member)) this.needsProof(attempt, `the seed ${name} is deleted`);
+  }
+
+  onRemoveMember(member: ModelMember): void {
+    const { etcd } = this.world;
+    const isProved = (one: ModelMember): boolean =>
+      etcd.restored.holds(one) && (one === etcd.restored.seed || this.compared.has(one));
+    if (this.isGrowing && !etcd.members.some((other) => other !== member && isProved(other)))
+      this.fail('18 (proof)', `${member.name} is removed, and no other member is shown to hold the restored data`);
   }
 
   onServe(seed: SeedHost): void {
@@ -133,7 +140,8 @@ export class RestoreInvariants {
     this.served.set(request, uid);
   }
 
-  private get isGrowing(): boolean {
+  /** A restore is adding members to its seed. */
+  get isGrowing(): boolean {
     const { management, plane } = this.world;
     const claimed = management
       .list(ClusterRestores)

@@ -1,6 +1,8 @@
+import { isDeleting } from '../../src/api/objects.js';
 import { ClusterRestores, hasEnded, type RestorePhase } from '../../src/api/restore.js';
 import { randomSetup, randomStaleness } from './chance.js';
 import { MINUTE, SECOND } from './clock.js';
+import { shortfall } from './ending.js';
 import type { Stage } from './events/stage.js';
 import { happen } from './events.js';
 import { MISHAPS } from './quorate/caller.js';
@@ -49,7 +51,8 @@ export async function runRestoreSeed(seed: number): Promise<Result> {
   const isLost = random.chance(0.8);
   if (isLost) strike(randomLoss(world, random));
   await clock.advance(random.pick([0, 20 * SECOND, 6 * MINUTE]));
-  if (random.chance(0.3)) strike([`break the ${random.pick(SEED_DEFECTS)} of the next seed`]);
+  for (let seeds = random.pick([0, 0, 0, 0, 0, 1, 1, 3]); seeds > 0; seeds--)
+    strike([`break the ${random.pick(SEED_DEFECTS)} of the next seed`]);
   happen(
     stage,
     requestFor(world, { evenWithQuorum: random.chance(isLost ? 0.3 : 0.9), fenceFirst: random.chance(0.1) }),
@@ -63,7 +66,7 @@ export async function runRestoreSeed(seed: number): Promise<Result> {
     };
     await clock.advance(10 * MINUTE, hasCome);
     await clock.advance(random.pick([0, SECOND, 5 * SECOND, 30 * SECOND]) * random.next());
-    if (invariants.violation) break;
+    if (invariants.violation || !world.plane || isDeleting(world.plane) || world.restoring) break;
     for (const incident of randomIncidents(stage, random)) strike(incident);
     const staleness = randomStaleness(stage, random);
     if (staleness) happen(stage, staleness);
@@ -76,12 +79,14 @@ export async function runRestoreSeed(seed: number): Promise<Result> {
   world.note('>', 'faults stop');
   stage.quorate.gremlin = () => undefined;
   for (const repair of repairs) happen(stage, repair);
+  await clock.advance(15 * MINUTE, () => !world.restoring);
   return resultOf(stage, await converge(stage));
 }
 
 function randomEdit(random: Random): Incident {
   return random.pick<Incident>([
     ['set template b', random.pick([undefined, 'set template a'])],
+    ['set version v1.34.3', random.pick([undefined, 'set version v1.33.4'])],
     ['set flag audit', random.pick([undefined, 'set flag original'])],
     [`set replicas ${random.pick([1, 3, 5])}`],
   ]);
@@ -106,7 +111,13 @@ function randomIncidents({ world }: Stage, random: Random): Incident[] {
     [[`cancel ${request}`], [again]],
     [[again]],
     [randomEdit(random)],
-    [['pause the cluster', 'resume the cluster']],
+    [
+      random.pick<Incident>([
+        ['pause the cluster', 'resume the cluster'],
+        ['hold rollouts', 'resume rollouts'],
+        ['delete the cluster'],
+      ]),
+    ],
   ];
   const faults: Incident[] = [
     [`erase Temporal for ${time}`],
@@ -117,8 +128,10 @@ function randomIncidents({ world }: Stage, random: Random): Incident[] {
     ['stop the store', 'start the store'],
     ['cut off the cluster', 'reconnect the cluster'],
     [`break the ${random.pick(SEED_DEFECTS)} of the next seed`],
+    [`break the ${random.pick(['network', 'kubelet'])} of the next host`],
     [`give the next member ${random.pick(['no', 'other'])} data`],
   ];
+  if (!shortfall(world) && random.chance(0.3)) return [['restore the management cluster in any order']];
   if (alive.length === 0 || random.chance(0.55))
     return random.chance(0.5) ? random.pick(people) : [random.pick(faults)];
   const { name } = (random.chance(0.5) && alive.findLast((host) => host instanceof SeedHost)) || random.pick(alive);
@@ -131,6 +144,7 @@ function randomIncidents({ world }: Stage, random: Random): Incident[] {
     [[`power off ${name}`, random.pick([undefined, `power on ${name}`])]],
     [[`cut off ${name}`, `reconnect ${name}`]],
     [[`delete machine ${name}`]],
+    [[`ask to remediate ${name}`]],
     [[`add another party's hook on ${name}`, `remove another party's hook on ${name}`]],
   ]);
 }

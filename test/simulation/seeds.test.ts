@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { runRestoreSeed } from './restore-story.js';
 import { runSeed } from './story.js';
 
 // Odd seeds are kubeadm's, and even ones RKE2's.
@@ -25,6 +26,17 @@ test('so do sixty in which members are defragmented, and etcd fills up', async (
   }
   expect(defragmented).toBeGreaterThan(0);
   expect(disarmed).toBeGreaterThan(0);
+});
+
+test('so do thirty with a restore', async () => {
+  const told = [];
+  for (let seed = 1; seed <= 30; seed++) {
+    const { violation, transcript } = await runRestoreSeed(seed);
+    expect(violation, `seed ${seed}\n${transcript.join('\n')}`).toBeUndefined();
+    told.push(transcript);
+  }
+  expect(told.filter((lines) => lines.some((line) => line.includes('Done: '))).length).toBeGreaterThan(20);
+  expect((await runRestoreSeed(1)).transcript).toEqual(told[0]);
 });
 
 test('a seed replays exactly, whatever ran before it', async () => {

@@ -24,7 +24,7 @@ export class Backups {
   readonly bucket: ModelBucket;
   readonly taken: ModelBackup[] = [];
   readonly nextDefects: SeedDefect[] = [];
-  /** What the next members to join restored data get in its place. */
+  /** What the next members that a restore adds get in place of its data. */
   readonly nextFlaws: ('hollow' | 'altered')[] = [];
   /** How long a seed takes to write a raft snapshot, and then to cut its log. */
   snapshotMs = 100;

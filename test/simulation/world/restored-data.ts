@@ -43,9 +43,9 @@ export class RestoredData {
 
   onConnect(member: ModelMember): void {
     if (this.held.has(member)) return;
-    const { etcd, backups } = this.world;
+    const { etcd, backups, invariants } = this.world;
     const sent = this.isCut ? this.held.get(etcd.leader ?? this.seed) : 'hollow';
-    this.held.set(member, backups.nextFlaws.shift() ?? sent);
+    this.held.set(member, (invariants.restore.isGrowing && backups.nextFlaws.shift()) || sent);
   }
 
   onEntry(): void {
