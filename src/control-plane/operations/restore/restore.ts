@@ -1,6 +1,7 @@
 import { Annotation } from '../../../api/names.js';
 import { hasAnnotation } from '../../../api/objects.js';
 import { type ClusterRestore, restoreClaimOf, SeedStage } from '../../../api/restore.js';
+import { isTrue } from '../../../objects/conditions.js';
 import { blocked, isChange, type Next, wait } from '../../../objects/step.js';
 import { annotate } from '../../../objects/write.js';
 import { credentialTasks, metadataTasks } from '../../housekeeping/housekeeping.js';
@@ -63,14 +64,17 @@ function untilJoinable(s: ControlPlaneState): Next | undefined {
   const step = destroy(s, doomed(s));
   const restore = restoreOf(s);
   if (step || !restore) return step;
-  const { phase = 'Check', message } = restore.status ?? {};
+  const { phase = 'Check', message = 'Waiting for the restore to begin.' } = restore.status ?? {};
   const seed = seedOf(s);
   const isJoinable = !seed || seedStageOf(seed) === SeedStage.joinable;
   if ((phase === 'ScaleUp' || phase === 'ReplaceSeed') && isJoinable) return undefined;
-  const own = phase === 'Fence' ? awaitFence(s) : phase === 'Seed' && !seed ? createSeed(s, restore) : undefined;
+  const isStuck = isTrue(restore, 'Blocked');
+  // After a seed that was kept for its boot log, the next needs a Secret and a report of its own.
+  const needsSeed = phase === 'Seed' && !seed && !isStuck;
+  const own = phase === 'Fence' ? awaitFence(s) : needsSeed ? createSeed(s, restore) : undefined;
   if (own && (isChange(own) || own.action === 'blocked' || phase === 'Seed')) return own;
-  const isStuck = restore.status?.conditions?.some(({ type, status }) => type === 'Blocked' && status === 'True');
-  const reason = `${message ?? 'Waiting for the restore to begin.'} ${seeRestore(s)}`;
+  // A command stays last, so that it can be copied.
+  const reason = message.endsWith('.') ? `${message} ${seeRestore(s)}` : message;
   return isStuck ? blocked('Restore', reason) : (own ?? wait('Restore', reason));
 }
 
