@@ -62,6 +62,9 @@ export async function awaitSeed(context: RestoreContext): Promise<Outcome> {
   const seed = seedOf(plan.state);
   if (!staged || (!seed && (staged.stamp !== plan.state.stamp || isExpired(context, staged))))
     return stageSeed(context);
+  // A report without a seed is an earlier one's, and would be taken for the next one's.
+  if (!seed && (await (await context.store()).report(staged.serial)))
+    return replaceSeed(context, undefined, 'it was deleted');
   if (!seed) return { message: 'Waiting for the seed to be created.' };
   const failure = await failureOf(context, seed, staged);
   if (failure) return replaceSeed(context, seed, failure);
@@ -124,7 +127,8 @@ export async function awaitOldHosts(context: RestoreContext): Promise<Outcome> {
   // A creation that was given up may still land.
   if (liveIntent(s)) return { message: 'Waiting for an earlier step to end.' };
   const [seed, staged] = [seedOf(s), restore.status?.seed];
-  if (!seed || !staged) return { phase: 'Seed', message: 'Every old host is gone. Making the seed.' };
+  if (!staged) return { phase: 'Seed', message: 'Every old host is gone. Making the seed.' };
+  if (!seed) return replaceSeed(context, undefined, 'it was deleted');
   const failure = await failureOf(context, seed, staged);
   if (failure) return replaceSeed(context, seed, failure);
   if (await ports.workloads.answers(endpointOf(s.cluster as Cluster) ?? ''))
