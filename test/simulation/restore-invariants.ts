@@ -2,6 +2,7 @@ import type { Machine } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
 import { type ClusterRestore, ClusterRestores, hasEnded, restoreClaimOf } from '../../src/api/restore.js';
+import { isTrue } from '../../src/objects/conditions.js';
 import { SECOND } from './clock.js';
 import type { Attempt } from './quorate/attempt.js';
 import type { ModelMember } from './world/etcd.js';
@@ -58,6 +59,10 @@ export class RestoreInvariants {
       if (!world.etcd.restored?.holds(world.hosts.get(machine)?.member))
         this.fail('18 (proof)', `${machine} is said to hold the restored data, but does not`);
     }
+    const blamed = isTrue(after, 'Blocked') && after.status.message.match(/^The seed (\w+) failed/)?.[1];
+    const host = blamed && world.hosts.get(blamed);
+    if (blamed && (!host || (host.stage === 'boot' && !host.isFaulty && !world.invariants.harmed.has(blamed))))
+      this.fail('advice', `${blamed} is said to have failed, but has not`);
     if (after.status?.phase !== 'Done' || hasEnded(before)) return;
     if (this.served.get(this.requests.get(uid)) !== uid) this.fail('18 (proof)', `${name} is done, but never served`);
     this.needsProof(attempt, `${name} is done`);

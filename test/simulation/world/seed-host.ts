@@ -41,7 +41,9 @@ export class SeedHost extends KubeadmHost {
 
   override async boot(): Promise<void> {
     this.flaw = this.world.backups.nextDefects.shift();
-    if (await this.pass(this.world.pace('boot'))) await this.run();
+    await this.pass(this.world.pace('boot'));
+    while (this.stage && this.world.heldJoins.has(this.name)) await this.pass(5 * SECOND);
+    if (this.stage) await this.run();
     this.stage = undefined;
   }
 
