@@ -4,6 +4,7 @@ import { Machines } from '../../src/api/machine.js';
 import { Annotation } from '../../src/api/names.js';
 import { hasAnnotation, isDeleting } from '../../src/api/objects.js';
 import { BY_HAND } from './events/edits.js';
+import { isSeedMachine } from './restore-invariants.js';
 import { minor, storedConfiguration } from './truth.js';
 import { flagOf, ModelMachines, ModelMachineTemplates, revisionOf } from './world/manifests.js';
 import type { World } from './world/world.js';
@@ -21,7 +22,8 @@ export function unallowedMachine(world: World, plane, machine): Breach {
   const siblings = world.machines.filter((other) => other.metadata.name !== name);
   const novel = !siblings.some(({ metadata }) => world.madeFrom.get(metadata.name) === world.madeFrom.get(name));
   const allowed = hasAnnotation(plane, Annotation.allowRepair);
-  if (novel && hasAnnotation(plane, Annotation.hold) && !allowed)
+  // No Machine is made like a seed, so the first beside it follows the present spec.
+  if (novel && hasAnnotation(plane, Annotation.hold) && !allowed && !siblings.every(isSeedMachine))
     return ['17 (held)', `${name} brings a held change into the cluster`];
   const worker = world.management.get(Machines, 'pool-1')?.spec.version;
   const leads = siblings.every(({ spec }) => minor(spec.version) < minor(machine.spec.version));
