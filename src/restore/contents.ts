@@ -2,10 +2,13 @@
 
 import type { FileHandle } from 'node:fs/promises';
 import { BoltReader } from '../backup/bolt/reader.js';
+import type { Exclusion } from '../backup/database.js';
 import { decodeKeyValue } from '../clients/etcd/stream.js';
 
 const SYSTEM = '/namespaces/kube-system';
 const STATIC_PODS = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kube-scheduler'];
+const STATIC_POD = new RegExp(`/pods/kube-system/(?:${STATIC_PODS.join('|')})-([^/]+)$`);
+const NODE_OR_WEBHOOK = /\/(minions|(validating|mutating)webhookconfigurations)\/[^/]+$/;
 
 /** Each is absent where it is encrypted at rest, or not there. */
 export interface Contents {
@@ -26,12 +29,14 @@ function prefixOf(keys: string[]): string {
  * The old control plane's Nodes and mirror pods, or a reused host name would inherit a provider ID and kubeadm would dial
  * dead members. And the Leases of its dead leaders, which would keep the new ones waiting.
  */
-export function staleKeys(keys: string[], webhooks: string[] = []): string[] {
+function staleKeys(keys: string[], webhooks: string[]): string[] {
   const [prefix, live] = [prefixOf(keys), new Set(keys)];
   const podsOn = (node: string): string[] => STATIC_PODS.map((name) => `${prefix}/pods/kube-system/${name}-${node}`);
-  const nodes = keys
-    .flatMap((key) => (key.startsWith(`${prefix}/minions/`) ? key.slice(`${prefix}/minions/`.length) : []))
-    .filter((node) => podsOn(node).some((key) => live.has(key)));
+  // Mirror pods may outlast their Node. One pod alone may be any that has such a name.
+  const nodes = [...new Set(keys.flatMap((key) => STATIC_POD.exec(key)?.[1] ?? []))].filter((node) => {
+    const pods = podsOn(node).filter((key) => live.has(key)).length;
+    return pods === STATIC_PODS.length || (pods > 0 && live.has(`${prefix}/minions/${node}`));
+  });
   const configurations = webhooks.flatMap((name) => {
     const found = ['validating', 'mutating'].map((kind) => `${prefix}/${kind}webhookconfigurations/${name}`);
     if (!found.some((key) => live.has(key))) throw new Error(`the data has no webhook configuration ${name}`);
@@ -45,6 +50,14 @@ export function staleKeys(keys: string[], webhooks: string[] = []): string[] {
     ...['kube-controller-manager', 'kube-scheduler'].map((name) => `${prefix}/leases/kube-system/${name}`),
     ...configurations,
   ];
+}
+
+/** What a seed starts without. */
+export function staleData(webhooks: string[] = []): Exclusion {
+  return {
+    concerns: (key) => key.endsWith(SYSTEM) || STATIC_POD.test(key) || NODE_OR_WEBHOOK.test(key),
+    pick: (keys) => staleKeys(keys, webhooks),
+  };
 }
 
 /** Of a database that has only live keys. */

@@ -11,7 +11,7 @@ import { FILES, type Manifest } from '../backup/format.js';
 import type { Repository } from '../backup/repository.js';
 import { contentOf, openSpool } from '../backup/spool.js';
 import { Meter } from '../clients/kube/limits.js';
-import { contentsOf, etcdMinorOf, staleKeys } from './contents.js';
+import { contentsOf, etcdMinorOf, staleData } from './contents.js';
 import type { Origin } from './refusals.js';
 import { startRevisions, uploadKey } from './staging.js';
 
@@ -71,7 +71,7 @@ export async function buildDatabase(
       ...(await startRevisions(repository)),
     ];
     const highest = Math.max(revision, seen, ...others);
-    await build(snapshot, changes, highest, target, (keys) => staleKeys(keys, wanted.withoutWebhooks));
+    await build(snapshot, changes, highest, target, { leftOut: staleData(wanted.withoutWebhooks), signal });
     signal.throwIfAborted();
     return {
       etcdMinor: await etcdMinorOf(snapshot),

@@ -35,27 +35,31 @@ class Pages {
 
   constructor(private readonly fd: number) {}
 
-  /** Resolves with the ID of its root. */
+  /** Resolves with the ID of its root. It holds one unfinished page of each level. */
   async tree(elements: AsyncIterable<Element> | Iterable<Element>): Promise<number> {
-    let level: Child[] = [];
+    const levels: Child[][] = [];
+    const add = (child: Child, height: number): void => {
+      levels[height] ??= [];
+      const level = levels[height];
+      // Some stay for the last branch, since bbolt cannot rebalance one with a single child.
+      if (level.push(child) === CHILDREN + 2) add(this.branch(level.splice(0, CHILDREN)), height + 1);
+    };
     let held: Element[] = [];
     let bytes = PAGE.elements;
     for await (const element of elements) {
       if (held.length > 0 && bytes + sizeOf(element) > PAGE_BYTES) {
-        level.push(this.leaf(held));
+        add(this.leaf(held), 0);
         [held, bytes] = [[], PAGE.elements];
       }
       held.push(element);
       bytes += sizeOf(element);
     }
-    level.push(this.leaf(held));
-    while (level.length > 1) {
-      // Spread evenly, since bbolt cannot rebalance a branch with one child.
-      const [children, count] = [level, Math.ceil(level.length / CHILDREN)];
-      const bound = (index: number): number => Math.floor((index * children.length) / count);
-      level = Array.from({ length: count }, (_, index) => this.branch(children.slice(bound(index), bound(index + 1))));
+    add(this.leaf(held), 0);
+    for (let height = 0; ; height++) {
+      const level = levels[height] as Child[];
+      if (level.length === 1) return (level[0] as Child).id;
+      add(this.branch(level), height + 1);
     }
-    return (level[0] as Child).id;
   }
 
   leaf(elements: Element[], flags = 0): Child {
