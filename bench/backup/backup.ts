@@ -25,7 +25,7 @@ interface Options {
   idleSeconds: number;
 }
 
-function counts(text: string): number[] {
+export function counts(text: string): number[] {
   const numbers = text.split(',').map(Number);
   // etcd's default quota is 2 GiB.
   if (numbers.every((number) => Number.isInteger(number) && number > 0 && number <= 1_800)) return numbers;
