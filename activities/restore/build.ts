@@ -52,8 +52,7 @@ async function stage({ ports, restore, plane, plan }: RestoreContext, signal: Ab
   try {
     const built = await buildDatabase(staging.repository, restore.spec, file, { seen, signal }).catch(
       (error: unknown) => {
-        const isOutage =
-          signal.aborted || error instanceof KubeError || (error instanceof StoreError && error.transient);
+        const isOutage = signal.aborted || error instanceof KubeError || error instanceof StoreError;
         if (isOutage) throw error;
         return causeOf(error);
       },
