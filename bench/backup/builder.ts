@@ -23,6 +23,9 @@ const SHAPES = {
   small: { valueBytes: [2_000, 10_000], rewritten: 0.1 },
   smallRewritten: { valueBytes: [2_000, 10_000], rewritten: 1 },
 } as const;
+/** V8 lets garbage take more room the longer a process is busy. This shows what the builder itself needs. */
+const SMALL_HEAP = ['--max-semi-space-size=2', '--max-old-space-size=64'];
+
 type Shape = (typeof SHAPES)[keyof typeof SHAPES];
 
 /** The peak memory of a process that downloads one database from a real store, and builds a seed's from it. */
@@ -57,8 +60,9 @@ async function run(order: Order, shape: Shape, megabytes: number): Promise<objec
     const upload = await measure(file);
     await repository.bucket.upload(uploadKey(repository, upload.sha256), repository.encoded(contentOf(file)));
     const program = fileURLToPath(new URL('./one-build.js', import.meta.url));
-    const { stdout } = await execaNode(program, { input: JSON.stringify({ order, upload }) });
-    return { bytes: upload.bytes, ...JSON.parse(stdout) };
+    const under = async (nodeOptions: string[]): Promise<object> =>
+      JSON.parse((await execaNode(program, { nodeOptions, input: JSON.stringify({ order, upload }) })).stdout);
+    return { bytes: upload.bytes, ...(await under([])), smallHeap: await under(SMALL_HEAP) };
   } finally {
     repository.close();
     await file.close();

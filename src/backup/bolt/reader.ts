@@ -33,6 +33,7 @@ export class BoltReader {
   private readonly pageSize: number;
   private readonly pages: bigint;
   private readonly root: bigint;
+  private readonly header = Buffer.alloc(PAGE.elements);
 
   constructor(private readonly fd: number) {
     const { size } = fstatSync(fd);
@@ -99,17 +100,20 @@ export class BoltReader {
   private page(id: bigint): Buffer {
     if (id >= this.pages) throw damaged(`it has no page ${id}`);
     const position = Number(id) * this.pageSize;
-    const page = this.bytesAt(position, this.pageSize);
-    if (page.readBigUInt64LE(0) !== id) throw damaged(`page ${id} is another page`);
-    const overflow = page.readUInt32LE(PAGE.overflow);
+    const header = this.read(this.header, position);
+    if (header.readBigUInt64LE(0) !== id) throw damaged(`page ${id} is another page`);
+    const overflow = header.readUInt32LE(PAGE.overflow);
     if (id + BigInt(overflow) >= this.pages) throw damaged(`page ${id} reaches past its end`);
-    return overflow === 0 ? page : this.bytesAt(position, (overflow + 1) * this.pageSize);
+    return this.bytesAt(position, (overflow + 1) * this.pageSize);
   }
 
   private bytesAt(position: number, length: number): Buffer {
     if (length > LIMITS.pageBytes) throw damaged('a page is too large');
-    const bytes = Buffer.allocUnsafeSlow(length);
-    if (readSync(this.fd, bytes, 0, length, position) < length) throw damaged('it is cut short');
+    return this.read(Buffer.allocUnsafeSlow(length), position);
+  }
+
+  private read(bytes: Buffer, position: number): Buffer {
+    if (readSync(this.fd, bytes, 0, bytes.length, position) < bytes.length) throw damaged('it is cut short');
     return bytes;
   }
 }

@@ -32,6 +32,8 @@ const sizeOf = ({ key, value }: Element): number => ELEMENT_BYTES + key.length +
 class Pages {
   /** The first two are the meta pages. */
   private next = 2;
+  /** Each page is put together here, since garbage of the file's size would be collected late. */
+  private scratch = Buffer.of();
 
   constructor(private readonly fd: number) {}
 
@@ -72,7 +74,7 @@ class Pages {
 
   finish(root: number): void {
     for (const id of [0, 1]) {
-      const page = header(id, PageFlag.meta, 0, 1);
+      const page = this.blank(id, PageFlag.meta, 0, 1);
       page.writeUInt32LE(MAGIC, META.magic);
       page.writeUInt32LE(VERSION, META.version);
       page.writeUInt32LE(PAGE_BYTES, META.pageSize);
@@ -102,7 +104,7 @@ class Pages {
   ): Child {
     const id = this.next;
     const pages = Math.ceil(elements.reduce((sum, element) => sum + sizeOf(element), PAGE.elements) / PAGE_BYTES);
-    const page = header(id, flags, elements.length, pages);
+    const page = this.blank(id, flags, elements.length, pages);
     let end = PAGE.elements + elements.length * ELEMENT_BYTES;
     for (const [index, { key, value }] of elements.entries()) {
       const at = PAGE.elements + index * ELEMENT_BYTES;
@@ -120,13 +122,14 @@ class Pages {
     for (let done = 0; done < page.length; )
       done += writeSync(this.fd, page, done, page.length - done, id * PAGE_BYTES + done);
   }
-}
 
-function header(id: number, flags: number, count: number, pages: number): Buffer {
-  const page = Buffer.alloc(pages * PAGE_BYTES);
-  page.writeBigUInt64LE(BigInt(id));
-  page.writeUInt16LE(flags, PAGE.flags);
-  page.writeUInt16LE(count, PAGE.count);
-  page.writeUInt32LE(pages - 1, PAGE.overflow);
-  return page;
+  private blank(id: number, flags: number, count: number, pages: number): Buffer {
+    if (this.scratch.length < pages * PAGE_BYTES) this.scratch = Buffer.alloc(pages * PAGE_BYTES);
+    const page = this.scratch.subarray(0, pages * PAGE_BYTES).fill(0);
+    page.writeBigUInt64LE(BigInt(id));
+    page.writeUInt16LE(flags, PAGE.flags);
+    page.writeUInt16LE(count, PAGE.count);
+    page.writeUInt32LE(pages - 1, PAGE.overflow);
+    return page;
+  }
 }
