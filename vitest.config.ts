@@ -44,7 +44,7 @@ const otherEtcds = (releases ? readdirSync(releases) : []).map((release) => ({
   test: {
     ...integration,
     name: `etcd-${release}`,
-    include: ['test/conformance/real.test.ts', 'test/integration/{etcd,backup}.test.ts'],
+    include: ['test/conformance/real.test.ts', 'test/integration/{etcd,backup,restore}.test.ts'],
     env: { ...integration.env, QUORATE_ETCD_UNDER_TEST: resolve(releases, release, 'etcd') },
   },
 }));

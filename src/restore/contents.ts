@@ -60,6 +60,11 @@ export function staleData(webhooks: string[] = []): Exclusion {
   };
 }
 
+/** Without the text around them. */
+export function certificatesIn(text: string): string[] {
+  return text.match(/-----BEGIN CERTIFICATE-----[\w\s+/=]+-----END CERTIFICATE-----/g) ?? [];
+}
+
 /** Of a database that has only live keys. */
 export async function contentsOf(built: FileHandle): Promise<Contents> {
   const [config, rootCa] = ['kubeadm-config', 'kube-root-ca.crt'].map((name) => `/configmaps/kube-system/${name}`);
@@ -69,13 +74,20 @@ export async function contentsOf(built: FileHandle): Promise<Contents> {
     if ([SYSTEM, config, rootCa].some((end) => end && key.endsWith(end))) values.set(key, value.toString('latin1'));
   }
   const prefix = prefixOf([...values.keys()]);
-  const textOf = (end: string | undefined): string => values.get(prefix + end)?.replaceAll('\\n', '\n') ?? '';
+  const textOf = (end: string | undefined): string =>
+    values
+      .get(prefix + end)
+      ?.replaceAll('\\n', '\n')
+      .replaceAll('\\"', '"') ?? '';
+  // kubectl apply leaves a copy in an annotation, which kubeadm does not keep up. The data stands after it.
+  const setting = (line: RegExp): string | undefined => [...textOf(config).matchAll(line)].at(-1)?.[1];
+  const rootCas = certificatesIn(textOf(rootCa));
   return {
     // It stands before the labels and the annotations.
     clusterUid: /[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}/.exec(textOf(SYSTEM))?.[0],
-    kubernetesVersion: /^kubernetesVersion: (v[\w.+-]+)$/m.exec(textOf(config))?.[1],
-    endpoint: /^controlPlaneEndpoint: ['"]?([^\s'"]+)/m.exec(textOf(config))?.[1],
-    rootCas: textOf(rootCa).match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? undefined,
+    kubernetesVersion: setting(/^kubernetesVersion: ['"]?(v[\w.+-]+)/gm),
+    endpoint: setting(/^controlPlaneEndpoint: ['"]?([\w.:[\]-]+)/gm),
+    rootCas: rootCas[0] ? rootCas : undefined,
   };
 }
 

@@ -1,5 +1,6 @@
 import { createHash } from 'node:crypto';
 import type { FileHandle } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { z } from 'zod';
 import { Secret } from '../api/core.js';
 import type { RestoreSpec } from '../api/restore.js';
@@ -13,7 +14,7 @@ import { contentOf, openSpool } from '../backup/spool.js';
 import { Meter } from '../clients/kube/limits.js';
 import { contentsOf, etcdMinorOf, staleData } from './contents.js';
 import type { Origin } from './refusals.js';
-import { startRevisions, uploadKey } from './staging.js';
+import { startRevisions, storedBytes, uploadKey } from './staging.js';
 
 const MAX_SECRETS_BYTES = 8 * 2 ** 20;
 
@@ -61,6 +62,8 @@ export async function buildDatabase(
     const [key, expected] = backup
       ? [repository.backupFolder(backup) + FILES.snapshot, backup.snapshot]
       : [uploadKey(repository, wanted.upload?.sha256 ?? ''), wanted.upload];
+    if (!local && !backup && (await storedBytes(repository, key)) === undefined)
+      throw new Error('the uploaded file is not in the store. Run quorate restore --from-file again');
     if (!local) for await (const chunk of repository.read(key, expected)) await snapshot.writeFile(chunk);
     const { changes, revision, until } = backup
       ? await changesAfter(repository, backup, wanted)
@@ -82,6 +85,11 @@ export async function buildDatabase(
       startRevision: highest + REVISION_BUMP,
       secrets: backup ? await secretsOf(repository, backup) : [],
     };
+  } catch (error) {
+    if (!(error instanceof Error && 'code' in error && error.code === 'ENOSPC')) throw error;
+    throw new Error(
+      `${tmpdir()} has no room for two copies of the database. Give that folder more room, or set TMPDIR`,
+    );
   } finally {
     if (!local) await snapshot.close();
   }

@@ -102,8 +102,10 @@ export function misfit(
         ? publicKeys[name] !== present[name]
         : name === ca && rootCas && !rootCas.some((pem) => publicKeyOf(pem) === present[name]),
     );
-  if (others.length > 0)
-    return `the data was written under other keys than those in Secret ${listed(others)}. If those are new, delete them, and the backup's take their place`;
+  const cure = origin.publicKeys
+    ? "If those are new, delete them, and the backup's take their place"
+    : "A file holds none, so put the cluster's old Secrets back";
+  if (others.length > 0) return `the data was written under other keys than those in Secret ${listed(others)}. ${cure}`;
 
   const configured = (s.plane as KubeadmControlPlane).spec.kubeadmConfigSpec?.clusterConfiguration
     ?.controlPlaneEndpoint;

@@ -6,6 +6,7 @@ import type { InitConfiguration, KubeadmConfigSpec } from '../api/kubeadm-config
 import { SEED_FILES } from '../api/restore.js';
 import type { ResolvedSpec } from '../control-plane/model/model.js';
 import { initDocuments } from '../standalone/bootstrap/kubeadm-documents.js';
+import { certificatesIn } from './contents.js';
 import type { Delivery, Report } from './staging.js';
 
 /** The seed's raft log lacks the restored data, so a joiner must get a snapshot. etcd writes one after so many entries. */
@@ -31,7 +32,7 @@ export function seedFiles(desired: ResolvedSpec, cluster: Cluster, delivery: Del
   const own = (local?.extraArgs ?? []).filter(({ name }) => !flags.some((flag) => flag.name === name));
   const ignored = (init.nodeRegistration?.ignorePreflightErrors ?? []) as string[];
   // kubeadm refuses `all` beside any other.
-  const filled = ignored.includes('all') ? [] : [`DirAvailable-${dataDir.replaceAll('/', '-')}`];
+  const filled = ignored.some((name) => /^all$/i.test(name)) ? [] : [`DirAvailable-${dataDir.replaceAll('/', '-')}`];
   const seeded: KubeadmConfigSpec = {
     clusterConfiguration: {
       ...spec.clusterConfiguration,
@@ -62,7 +63,7 @@ export function seedScript({ urls, key, sha256, token, ca }: Delivery, dataDir: 
 umask 077
 data=${quoted(dataDir)}
 part="$data/restored.part"
-${ca ? `printf '%s\\n' ${quoted(ca)} >"$0.crt"` : ''}
+${ca ? `printf '%s\\n' ${quoted(certificatesIn(ca).join('\n'))} >"$0.crt"` : ''}
 call() { curl -fsS -g --connect-timeout 10 --speed-limit 1 --speed-time 60 ${ca ? '--cacert "$0.crt" ' : ''}"$@"; }
 report() { call -X PUT -H 'Content-Type:' -H "Content-MD5: $2" --data-binary "$1" -o /dev/null ${quoted(urls.report)}; }
 fail() {

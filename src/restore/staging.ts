@@ -31,11 +31,17 @@ export function uploadKey({ root }: Repository, sha256: string): string {
   return `${root}restores/uploads/${sha256}.db.gz.age`;
 }
 
+/** Undefined where there is no such object. A store may answer a download of one with any status. */
+export async function storedBytes({ bucket }: Repository, key: string): Promise<number | undefined> {
+  for await (const { Key, Size } of bucket.list(key)) if (Key === key) return Size;
+  return undefined;
+}
+
 /** Of every restore that has started a seed. */
 export async function startRevisions(repository: Repository): Promise<number[]> {
   const revisions: number[] = [];
-  for await (const { Key } of repository.bucket.list(`${repository.root}restores/`)) {
-    if (!Key.endsWith(`/${RECORD}`)) continue;
+  for await (const { Key, Size } of repository.bucket.list(`${repository.root}restores/`)) {
+    if (!Key.endsWith(`/${RECORD}`) || Size > MAX_BYTES) continue;
     const document = repository.keys.authentic(await repository.bucket.get(Key, MAX_BYTES));
     revisions.push(z.object({ startRevision: z.number() }).safeParse(document).data?.startRevision ?? 0);
   }
@@ -73,8 +79,7 @@ export class Staging {
 
   /** A seed repeats `ready` while it waits. Anything but a known word counts as nothing, so no host's text is passed on. */
   async report(seed: number): Promise<Report | undefined> {
-    const key = this.staged(`${seed}.report`);
-    const text = (await this.has(key)) && String(await this.repository.bucket.get(key, MAX_BYTES));
+    const text = await this.wordIn(`${seed}.report`);
     return REPORTS.find((report) => report === text);
   }
 
@@ -85,13 +90,14 @@ export class Staging {
   /** The record stays for good. It outlives the management cluster, whose own backup may bring the request back. */
   async start({ build, startRevision }: RecoveryPoint, seed: number): Promise<void> {
     const { bucket, keys } = this.repository;
-    if (await this.has(this.staged(`${seed}.start`))) return;
+    const token = this.tokenOf(build, seed);
+    if ((await this.wordIn(`${seed}.start`)) === token) return;
     await bucket.put(this.folder + RECORD, keys.sign({ startRevision }));
-    await bucket.put(this.staged(`${seed}.start`), Buffer.from(this.tokenOf(build, seed)));
+    await bucket.put(this.staged(`${seed}.start`), Buffer.from(token));
   }
 
-  hasStarted(): Promise<boolean> {
-    return this.has(this.folder + RECORD);
+  async hasStarted(): Promise<boolean> {
+    return (await storedBytes(this.repository, this.folder + RECORD)) !== undefined;
   }
 
   async clear(uploaded?: string): Promise<void> {
@@ -105,9 +111,10 @@ export class Staging {
     this.repository.close();
   }
 
-  private async has(key: string): Promise<boolean> {
-    for await (const { Key } of this.repository.bucket.list(key)) if (Key === key) return true;
-    return false;
+  private async wordIn(name: string): Promise<string | undefined> {
+    const key = this.staged(name);
+    const isWord = ((await storedBytes(this.repository, key)) ?? Infinity) <= MAX_BYTES;
+    return isWord ? String(await this.repository.bucket.get(key, MAX_BYTES)) : undefined;
   }
 
   private staged(name: string): string {

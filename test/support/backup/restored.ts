@@ -20,11 +20,15 @@ export function keysIn(printed: string) {
 /** What continuous backup promises to keep. */
 export const durable = ({ key, leased }) => !leased && !key.startsWith('/registry/leases/');
 
+/** Later releases have their offline commands in etcdutl. */
+export function snapshotTool(bin: string) {
+  return [join(dirname(etcdProgram(bin)), 'etcdutl')].find(existsSync) ?? join(bin, 'etcdctl');
+}
+
 /** Restores a snapshot with etcd's own tool, starts etcd on it, and reads every key with etcdctl. */
 export async function restoredKeys(snapshot: string) {
   const [dir, bin] = [scratchDir(), await stackTools()];
   const etcd = etcdProgram(bin);
-  const tool = [join(dirname(etcd), 'etcdutl')].find(existsSync) ?? join(bin, 'etcdctl');
   const [client, peer] = [
     `http://127.0.0.1:${await portFor(dir, 'client')}`,
     `http://127.0.0.1:${await portFor(dir, 'peer')}`,
@@ -38,7 +42,7 @@ export async function restoredKeys(snapshot: string) {
   const ctl = async (...args: string[]) =>
     (await execa(join(bin, 'etcdctl'), [`--endpoints=${client}`, ...args], { maxBuffer: 2 ** 28 })).stdout;
   try {
-    await execa(tool, ['snapshot', 'restore', snapshot, ...member]);
+    await execa(snapshotTool(bin), ['snapshot', 'restore', snapshot, ...member]);
     const server = await startServer({
       name: 'The restored etcd',
       command: [

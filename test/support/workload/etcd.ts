@@ -138,9 +138,9 @@ export class EtcdMembers {
   }
 
   /** Runs etcdctl against the first member that runs and takes the command. Fails with what each of them said. */
-  async ctl(args: string[]): Promise<string> {
+  async ctl(args: string[], members = this.started): Promise<string> {
     const failures: unknown[] = [];
-    for (const { name, address } of this.started.filter(({ process }) => process.running)) {
+    for (const { name, address } of members.filter(({ process }) => process.running)) {
       const identity = join(this.dir, `${name}.pem`);
       const tls = [`--cacert=${join(this.dir, 'etcd-ca.crt')}`, `--cert=${identity}`, `--key=${identity}`];
       try {
