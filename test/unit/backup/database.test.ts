@@ -46,7 +46,7 @@ function historyOf(random: Random, revisions: number) {
   return writes;
 }
 
-describe('what is written is read back', () => {
+describe('what is written is read back', { tags: ['heavy'] }, () => {
   // A branch has 100 children, so these are the sizes at which a level fills.
   test.each([0, 1, 2, 100, 101, 102, 103, 202, 10_101, 10_202])('with %i leaves, and no lone child', async (count) => {
     const value = Buffer.alloc(2_100);
@@ -122,7 +122,7 @@ describe('the builder', () => {
   });
 });
 
-describe('a damaged file', () => {
+describe('a damaged file', { tags: ['heavy'] }, () => {
   /** etcd wrote this one, so it has inline buckets, free pages and meta pages that differ. */
   async function fromEtcd() {
     const folder = join(PACKAGE_ROOT, 'test/backups/format-1');
