@@ -8,13 +8,15 @@ import { listIfInstalled } from '../../src/clients/kube/installed.js';
 import { KUBE_SYSTEM } from '../../src/control-plane/observe/identity.js';
 import { canonical, same } from '../../src/objects/compare.js';
 import { during, timestamp, withConditions } from '../../src/objects/conditions.js';
+import { KEEPS_IDENTITY } from '../../src/restore/refusals.js';
 import { Staging } from '../../src/restore/staging.js';
 import type { StepContext } from '../control-plane/context.js';
 import type { Ports } from '../ports.js';
 
-export type Store = Pick<Staging, 'delivery' | 'report' | 'clearReport' | 'start' | 'hasStarted' | 'clear' | 'close'>;
+export type Store = Pick<Staging, 'delivery' | 'report' | 'clearReport' | 'start' | 'hasRun' | 'clear' | 'close'>;
 export type OpenStore = (ports: Ports, restore: ClusterRestore, cluster: string) => Promise<Store>;
 
+const NOTHING_CHANGED = 'Nothing was changed';
 /** A step has to end well within its activity. */
 const STORE_MS = 20_000;
 
@@ -64,7 +66,9 @@ export async function record(
   restore: ClusterRestore,
   { blocked, ...found }: Outcome,
 ): Promise<ClusterRestore> {
-  const { status: before = {} } = restore;
+  const { status: before = {}, spec } = restore;
+  if (found.phase === 'Failed' && before.recoveryPoint && spec.destroyMachines.length === 0)
+    found.message = `${found.message.replace(NOTHING_CHANGED, 'No host was changed')} ${KEEPS_IDENTITY}`;
   const now = ports.now();
   const moves = found.phase !== undefined && found.phase !== before.phase;
   const status: RestoreStatus = { ...before, ...found, ...(moves && { since: timestamp(now) }) };
@@ -87,7 +91,7 @@ export async function record(
 }
 
 export function failed(refusal: string): Outcome {
-  return { phase: 'Failed', message: `Nothing was changed: ${refusal.replace(/\.$/, '')}.` };
+  return { phase: 'Failed', message: `${NOTHING_CHANGED}: ${refusal.replace(/\.$/, '')}.` };
 }
 
 /** Conditional on the control plane as it was read. */

@@ -5,14 +5,16 @@ import { Nodes } from '../../src/api/core.js';
 import { Machines } from '../../src/api/machine.js';
 import { Label } from '../../src/api/names.js';
 import { restoreClaimOf, SeedStage } from '../../src/api/restore.js';
+import { argument } from '../../src/api/text.js';
 import type { EtcdClient } from '../../src/clients/etcd/client.js';
 import type { Replica } from '../../src/control-plane/model/model.js';
-import { isSeed, seedOf, seedStageOf, unverified } from '../../src/control-plane/model/restore.js';
+import { isSeed, quorumOf, seedOf, seedStageOf, unverified } from '../../src/control-plane/model/restore.js';
 import { timestamp } from '../../src/objects/conditions.js';
 import { kubectlDelete } from '../../src/objects/step.js';
 import { SNAPSHOT_COUNT } from '../../src/restore/seed-files.js';
 import { nodesOfGoneMachines, workerNotes } from '../../src/restore/workers.js';
 import { workloadOf } from '../control-plane/context.js';
+import { backupsOf } from './backup-first.js';
 import { annotatePlane, claimFor, type Outcome, type RestoreContext } from './context.js';
 import { deleteSeedSecrets, markSeed, replaceSeed } from './seed.js';
 
@@ -58,10 +60,11 @@ export async function grow(context: RestoreContext): Promise<Outcome> {
   const s = plan.state;
   if (!restoreClaimOf(s.plane)?.restored) {
     await deleteSeedSecrets(ports, restore);
-    const request = { [BackupAnnotation.request]: `after restore ${restore.metadata.uid}` };
+    const request = { [BackupAnnotation.request]: requestOf(context) };
     await annotatePlane(context, { ...claimFor(restore, true), ...request });
   }
   const waiting: Outcome = { message: plan.next.reason, blocked: plan.next.action === 'blocked' };
+  if (quorumOf(s) !== 'held') return lostAgain(context, quorumOf(s) === 'lost');
   if (!s.etcd?.known) return waiting;
   const [joined] = unverified(s).filter(({ member, node }) => node && member?.health === 'healthy');
   if (joined) return compare(context, joined);
@@ -71,6 +74,32 @@ export async function grow(context: RestoreContext): Promise<Outcome> {
   return restore.status?.phase === 'ScaleUp'
     ? { phase: 'ReplaceSeed', message: 'Every member holds the restored data. Replacing the seed.' }
     : waiting;
+}
+
+/** No other seed is made, since the cluster has taken writes and its host may come back. */
+async function lostAgain(context: RestoreContext, isLost: boolean): Promise<Outcome> {
+  const { metadata, spec } = context.restore;
+  const target = `-n ${argument(metadata.namespace)}`;
+  const { last } = (await backupsOf(context)) ?? {};
+  // Until the restored cluster has a backup, the newest one is of the cluster that was given up.
+  const point =
+    last?.request === requestOf(context)
+      ? []
+      : [
+          spec.backup && `--backup ${argument(spec.backup)}`,
+          spec.at && `--at ${spec.at}`,
+          spec.upload && '--from-file FILE',
+        ];
+  const flags = [...(spec.withChanges ? [] : point), !isLost && '--even-with-quorum'].filter(Boolean);
+  const again = ['quorate restore', target, argument(spec.controlPlane.name), ...flags].join(' ');
+  return {
+    message: `The restored cluster ${isLost ? 'has lost its quorum' : 'does not answer'}. If its hosts cannot be brought back, run: kubectl delete ${target} clusterrestore ${argument(metadata.name)} --wait=false && ${again}`,
+    blocked: isLost,
+  };
+}
+
+function requestOf({ restore }: RestoreContext): string {
+  return `after restore ${restore.metadata.uid}`;
 }
 
 async function compare(context: RestoreContext, joined: Replica): Promise<Outcome> {

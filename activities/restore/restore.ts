@@ -1,16 +1,19 @@
 import { causeOf } from '../../src/api/cause.js';
-import { isDeleting } from '../../src/api/objects.js';
+import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
+import { Annotation } from '../../src/api/names.js';
+import { annotationOf, isDeleting } from '../../src/api/objects.js';
 import {
   type ClusterRestore,
   ClusterRestores,
   hasEnded,
   RESTORE_FINALIZER,
   type RestorePhase,
+  restoreClaimOf,
 } from '../../src/api/restore.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import type { RestoreActivities, RestoreProgress } from '../../src/api/temporal/restore.js';
 import { ignoring, KubeError } from '../../src/clients/kube/kube.js';
-import type { Settings } from '../../src/control-plane/model/model.js';
+import type { ControlPlaneState, Replica, Settings } from '../../src/control-plane/model/model.js';
 import { paused } from '../../src/control-plane/model/pause.js';
 import { restoreOf } from '../../src/control-plane/model/restore.js';
 import { readAndPlan } from '../control-plane/context.js';
@@ -18,6 +21,8 @@ import type { Ports } from '../ports.js';
 import { build } from './build.js';
 import { check } from './check.js';
 import {
+  annotatePlane,
+  claimFor,
   failed,
   idOf,
   type OpenStore,
@@ -34,6 +39,8 @@ import { afterBuild, awaitInit, awaitOldHosts, awaitSeed, deleteSeedSecrets } fr
 const POLL_MS = { least: 1_000, most: 30_000, share: 1 / 30 };
 /** A store that is gone must not keep the object for ever. What is left there is encrypted. */
 const CLEAN_UP_MS = 10 * 60_000;
+
+const HANDOVER_LOST = `Quorate no longer runs the control plane. Annotate it with ${Annotation.paused}=quorate again.`;
 
 const PHASES: Partial<Record<RestorePhase, (context: RestoreContext) => Promise<Outcome>>> = {
   Check: check,
@@ -79,9 +86,17 @@ export function restoreActivities(
     // An activity may have stood still before those reads, and would take the step of a phase that has ended.
     if ((await find({ namespace, name: restore.metadata.name, uid }))?.metadata.resourceVersion !== resourceVersion)
       throw new KubeError(409, 'Conflict', 'the ClusterRestore has changed');
+    // With the old hosts gone, an annotation that GitOps has dropped must not end it.
+    const goesOn = fencedAt !== undefined && !isDeleting(restore);
+    if (!context && goesOn && (await management.get(KubeadmControlPlanes, planeRef))?.metadata.uid === planeRef.uid)
+      return { message: HANDOVER_LOST, blocked: true };
     if (!context) return stop('no control plane with that name and UID is run by Quorate');
     const s = context.plan.state;
     if (isDeleting(s.plane) || !s.cluster || isDeleting(s.cluster)) return stop('the cluster is being deleted');
+    if (goesOn && !restoreClaimOf(s.plane) && fencesNoOther(s, restore)) {
+      await annotatePlane(context, claimFor(restore));
+      return { message: 'The control plane is held for this restore again.' };
+    }
     if (phase !== 'Check' && restoreOf(s)?.metadata.uid !== restore.metadata.uid)
       return stop('the control plane is no longer under this restore');
     const pause = paused(s);
@@ -142,6 +157,15 @@ export function restoreActivities(
       if (restore?.status?.phase === 'Build' && !restore.status.recoveryPoint) await within(restore, build);
     },
   };
+}
+
+/** Without its claim, another restore may have come and gone. */
+function fencesNoOther({ replicas }: ControlPlaneState, { spec, status }: ClusterRestore): boolean {
+  const isOurs = ({ name, machine }: Replica): boolean =>
+    spec.destroyMachines.includes(name) || annotationOf(machine, Annotation.seed) === status?.seed?.secretName;
+  return status?.phase === 'ScaleUp' || status?.phase === 'ReplaceSeed'
+    ? replicas.some(({ name }) => status.verified?.includes(name))
+    : replicas.every(isOurs);
 }
 
 function progressOf({ status }: ClusterRestore, before: RestorePhase, now: number): RestoreProgress {

@@ -1,9 +1,7 @@
 // From the built database to a seed that serves it.
 
-import { BackupAnnotation, BackupStatuses } from '../../src/api/backup.js';
 import { type Cluster, endpointOf } from '../../src/api/cluster.js';
 import { type Secret, Secrets } from '../../src/api/core.js';
-import { POWERED_OFF } from '../../src/api/local.js';
 import { Machines } from '../../src/api/machine.js';
 import { Annotation, Label } from '../../src/api/names.js';
 import { asOwner } from '../../src/api/objects.js';
@@ -11,8 +9,7 @@ import { type ClusterRestore, type RecoveryPoint, type Seed, SeedStage } from '.
 import { ignoring } from '../../src/clients/kube/kube.js';
 import { secretData } from '../../src/clients/kube/secret-data.js';
 import { liveIntent } from '../../src/control-plane/machines/intent.js';
-import { backupRecordOf } from '../../src/control-plane/model/backup.js';
-import { hostOutage } from '../../src/control-plane/model/infrastructure.js';
+import { isHostOff } from '../../src/control-plane/model/infrastructure.js';
 import { joinStage } from '../../src/control-plane/model/join.js';
 import type { Replica } from '../../src/control-plane/model/model.js';
 import { paused } from '../../src/control-plane/model/pause.js';
@@ -25,15 +22,18 @@ import { seedFiles } from '../../src/restore/seed-files.js';
 import { URL_LIFE_MS } from '../../src/restore/staging.js';
 import { assertFresh } from '../control-plane/context.js';
 import type { Ports } from '../ports.js';
+import { backUpFirst } from './backup-first.js';
 import { annotatePlane, failed, type Outcome, type RestoreContext } from './context.js';
 
 /** The last one is kept for its boot log. */
 const MAX_SEEDS = 3;
-const BACKUP_ATTEMPTS = 3;
 /** A seed that waits reports each second. */
 const PING = { attempts: 10, pauseMs: 500 };
+const SILENT_MS = 5 * 60_000;
 /** Its URLs have to outlast the fence. */
 const STAGED_FOR_MS = URL_LIFE_MS - 3_600_000;
+
+const WEBHOOKS = 'If a restored webhook refuses its Node or its mirror pods, delete that webhook configuration';
 
 const FAILURES: Record<string, string> = {
   'failed: download': 'its host could not download the data',
@@ -68,7 +68,9 @@ export async function awaitSeed(context: RestoreContext): Promise<Outcome> {
   if (!seed) return { message: 'Waiting for the seed to be created.' };
   const failure = await failureOf(context, seed, staged);
   if (failure) return replaceSeed(context, seed, failure);
-  if ((await (await context.store()).report(staged.serial)) !== 'ready')
+  const isReady = (await (await context.store()).report(staged.serial)) === 'ready';
+  if (restore.status?.seedSilentSince) return isReady ? BACK : silence(context, seed);
+  if (!isReady)
     return {
       message: `Waiting for the seed ${seed.name} to download the data: ${joinStage(seed)}. Its host needs curl, openssl and a route to the store. ${giveUpOn(seed)}`,
     };
@@ -77,18 +79,31 @@ export async function awaitSeed(context: RestoreContext): Promise<Outcome> {
 
 /** The point of no return. */
 async function beginFence(before: RestoreContext, staged?: Seed): Promise<Outcome> {
-  const again: Outcome = { message: 'Waiting for the seed to report again. No old host is destroyed meanwhile.' };
   const seed = seedOf(before.plan.state);
-  if (staged && seed && !(await answersNow(before, staged))) return { message: `${again.message} ${giveUpOn(seed)}` };
+  if (staged && seed && !(await answersNow(before, staged))) return silence(before, seed);
   const context = { ...before, ...(await before.askCluster()) };
   const { restore, plan, ports } = context;
   const s = plan.state;
-  if (context.plan === before.plan || paused(s) || (staged && !seedOf(s))) return again;
+  if (context.plan === before.plan || paused(s) || (staged && !seedOf(s)))
+    return { message: 'Waiting to read the cluster again. No old host is destroyed meanwhile.' };
   const refusal = lacksConsent(s, restore.spec) ?? versionMisfit(s, pointOf(context).kubernetesVersion);
   if (refusal) return failed(refusal);
-  if (quorumOf(s) === 'held' && !restore.status?.backupBefore) return backUpFirst(context);
+  const { hadQuorum, backupBefore } = restore.status ?? {};
+  // The consent was for a cluster that seemed lost.
+  if (quorumOf(s) === 'held' && !hadQuorum)
+    return failed('the cluster has its quorum back. To destroy its hosts all the same, run quorate restore again');
+  // Whatever the last read has found, since one that fails is no reason to go without.
+  if (hadQuorum && restore.spec.backUpFirst !== false && !backupBefore) return backUpFirst(context);
   assertFresh(context);
   return { phase: 'Fence', fencedAt: timestamp(ports.now()), message: 'Destroying the old hosts.' };
+}
+
+const BACK: Outcome = { seedSilentSince: undefined, message: 'The seed reports again.' };
+
+/** As after a reboot, which its script does not outlast. */
+function silence({ restore, ports }: RestoreContext, seed: Replica): Outcome {
+  const seedSilentSince = restore.status?.seedSilentSince ?? timestamp(ports.now());
+  return { seedSilentSince, message: `Waiting for the seed ${seed.name} to report again. ${giveUpOn(seed)}` };
 }
 
 /** A host that said `ready` may have died since. */
@@ -100,23 +115,6 @@ async function answersNow({ store, ports }: RestoreContext, { serial }: Seed): P
     if ((await staging.report(serial)) === 'ready') return true;
   }
   return false;
-}
-
-async function backUpFirst(context: RestoreContext): Promise<Outcome> {
-  const { ports, plane, plan, restore } = context;
-  const request = `before restore ${restore.metadata.uid}`;
-  const key = { namespace: plane.metadata.namespace, name: plan.state.cluster?.metadata.name ?? '' };
-  const record = backupRecordOf(await ports.management.get(BackupStatuses, key), plane);
-  if (!record) return failed('the cluster has quorum, and no BackupPolicy selects it for the backup that comes first');
-  const { last, failure } = record;
-  if (last?.request === request)
-    return { backupBefore: last.id, message: `Backup ${last.id} has the cluster as it was.` };
-  const isAsked = plane.metadata.annotations?.[BackupAnnotation.request] === request;
-  const isRecent = Date.parse(failure?.at ?? '') > Date.parse(restore.status?.since ?? '');
-  if (isAsked && isRecent && failure && failure.count >= BACKUP_ATTEMPTS)
-    return failed(`the cluster has quorum, and the backup that comes first failed: ${failure.cause}`);
-  await annotatePlane(context, { [BackupAnnotation.request]: request });
-  return { message: 'The cluster has quorum, so it is backed up first.' };
 }
 
 export async function awaitOldHosts(context: RestoreContext): Promise<Outcome> {
@@ -136,6 +134,8 @@ export async function awaitOldHosts(context: RestoreContext): Promise<Outcome> {
       message: 'A Kubernetes API still answers at the endpoint. Find its host, and switch it off for good.',
       blocked: true,
     };
+  if (!seedStageOf(seed) && !(await answersNow(context, staged))) return silence(context, seed);
+  if (restore.status?.seedSilentSince) return BACK;
   assertFresh(context);
   await markSeed(context, seed, SeedStage.started);
   return { phase: 'Init', message: `Every old host is gone. The seed ${seed.name} runs kubeadm init.` };
@@ -155,7 +155,9 @@ export async function awaitInit(context: RestoreContext): Promise<Outcome> {
   if (waiting) return { message: waiting.reason };
   assertFresh(context);
   await (await context.store()).start(pointOf(context), staged.serial);
-  const stage = s.workload.known ? joinStage(seed) : 'its API server does not answer yet';
+  if (s.otherCluster)
+    return { message: `The cluster at the endpoint is not the restored one. ${giveUpOn(seed)}`, blocked: true };
+  const stage = s.workload.known ? `${joinStage(seed)}. ${WEBHOOKS}` : 'its API server does not answer yet';
   return { message: `Waiting for kubeadm init on ${seed.name}: ${stage}. ${giveUpOn(seed)}` };
 }
 
@@ -183,7 +185,11 @@ async function failureOf(context: RestoreContext, seed: Replica, staged: Seed): 
   const report = await (await context.store()).report(staged.serial);
   if (report && report !== 'ready') return FAILURES[report];
   // A provider may call a host not ready for as long as its boot data runs.
-  if (hostOutage(context.plan.state, seed) === POWERED_OFF) return 'its host is powered off';
+  if (isHostOff(context.plan.state, seed)) return 'its host is off';
+  // One that may have started needs no URL any more, and may hold writes.
+  if (context.restore.status?.phase === 'Init') return undefined;
+  const silentMs = context.ports.now() - Date.parse(context.restore.status?.seedSilentSince ?? '');
+  if (!report && silentMs > SILENT_MS) return 'it has stopped reporting';
   return isExpired(context, staged) ? 'its URLs have expired' : undefined;
 }
 
@@ -228,6 +234,7 @@ async function stageSeed(context: RestoreContext, failures?: number): Promise<Ou
   return {
     phase: 'Seed',
     message: 'Waiting for the seed to be created.',
+    seedSilentSince: undefined,
     seed: { serial, secretName: name, stamp, stagedAt, failures: failures ?? earlier?.failures ?? 0 },
   };
 }

@@ -20,6 +20,7 @@ const RestoreSpec = z.object({
   at: Time.optional().describe('Add only the changes up to this time.'),
   upload: Upload.optional().describe('In place of a backup: the file that quorate restore --from-file has uploaded.'),
   evenWithQuorum: z.boolean().optional().describe('Go on although the cluster has quorum, or may have.'),
+  backUpFirst: z.boolean().optional().describe('Before the fence. Default: if the cluster has quorum at the check.'),
   fenceFirst: z.boolean().optional().describe('There is no spare host: destroy the old ones before the seed is made.'),
   withoutWebhooks: z.array(z.string()).optional().describe('Webhook configurations to leave out of the data.'),
 });
@@ -67,6 +68,8 @@ const RestoreStatus = z.object({
   message: z.string().optional(),
   recoveryPoint: RecoveryPoint.optional(),
   seed: Seed.optional(),
+  seedSilentSince: Time.optional().describe('It had reported that it holds the data.'),
+  hadQuorum: z.boolean().optional().describe('At the check.'),
   backupBefore: z.string().optional().describe('The backup that was taken of a cluster with quorum.'),
   fencedAt: Time.optional().describe('From then on it cannot be cancelled.'),
   servingAt: Time.optional(),

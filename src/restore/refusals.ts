@@ -1,6 +1,6 @@
 // Why a restore does not begin. The command and the worker ask the same questions.
 
-import { endpointOf } from '../api/cluster.js';
+import { endpointOf, topologyOf } from '../api/cluster.js';
 import type { Secret } from '../api/core.js';
 import type { KubeadmControlPlane } from '../api/kubeadm-control-plane.js';
 import { Annotation, secretName } from '../api/names.js';
@@ -38,6 +38,10 @@ export function unrestorable(s: ControlPlaneState, managementUid: string | undef
 
 const SELF_HOSTED = 'it hosts its own management, which a restore would destroy. Restore it from another cluster';
 
+/** Of a control plane that had no Machines. Cluster API never takes back that a Cluster is initialised. */
+export const KEEPS_IDENTITY =
+  "The control plane keeps the backup's CAs and identity. To use it for any other cluster, delete the Cluster and create it again.";
+
 export function hasRoomForSeed({ replicas, desired }: ControlPlaneState): boolean {
   return replicas.length < desired.replicas + desired.maxSurge;
 }
@@ -71,9 +75,16 @@ export interface Origin extends Contents {
   publicKeys?: Record<string, string>;
 }
 
-export function versionMisfit({ desired }: ControlPlaneState, version: string): string | undefined {
+/** Without it, Cluster API's webhook lets no topology's version go down. */
+const NO_VERSION_CHECK = 'unsafe.topology.cluster.x-k8s.io/disable-update-version-check=true';
+
+export function versionMisfit({ desired, cluster }: ControlPlaneState, version: string): string | undefined {
   if (minorOf(version) === minorOf(desired.version)) return undefined;
-  return `the data is of Kubernetes ${version}, and spec.version is ${desired.version}. Set it, and the machine template, to ${version}`;
+  const cure =
+    cluster && topologyOf(cluster)
+      ? `Annotate the Cluster with ${NO_VERSION_CHECK}, and set its spec.topology.version to ${version}`
+      : `Set it, and the machine template, to ${version}`;
+  return `the data is of Kubernetes ${version}, and spec.version is ${desired.version}. ${cure}`;
 }
 
 /** Why this data is not for this control plane. `secrets` are those that the management cluster has now. */

@@ -12,6 +12,7 @@ import { contentOf } from '../backup/spool.js';
 export const URL_LIFE_MS = 24 * 3_600_000;
 const MAX_BYTES = 4_096;
 const RECORD = 'started.json';
+const ENDED = 'ended';
 
 export const REPORTS = ['ready', 'failed: download', 'failed: checksum', 'failed: disk', 'failed: init'] as const;
 export type Report = (typeof REPORTS)[number];
@@ -96,12 +97,15 @@ export class Staging {
     await bucket.put(this.staged(`${seed}.start`), Buffer.from(token));
   }
 
-  async hasStarted(): Promise<boolean> {
-    return (await storedBytes(this.repository, this.folder + RECORD)) !== undefined;
+  async hasRun(): Promise<boolean> {
+    const found = await Promise.all([RECORD, ENDED].map((name) => storedBytes(this.repository, this.folder + name)));
+    return found.some((bytes) => bytes !== undefined);
   }
 
+  /** It leaves a mark, or a request that was cancelled would go ahead when GitOps applies it again. */
   async clear(uploaded?: string): Promise<void> {
     const { bucket } = this.repository;
+    if (!(await this.hasRun())) await bucket.put(this.folder + ENDED, Buffer.from('This restore has ended.\n'));
     for (const upload of await bucket.openUploads(this.staged(''))) await bucket.abort(upload);
     for await (const { Key } of bucket.list(this.staged(''))) await bucket.delete(Key);
     if (uploaded) await bucket.delete(uploadKey(this.repository, uploaded));

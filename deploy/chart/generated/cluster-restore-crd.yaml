@@ -6,7 +6,7 @@ metadata:
   labels:
     cluster.x-k8s.io/v1beta2: v1alpha1
   annotations:
-    quorate.dev/crd-digest: 435aa22b6d4693caf2866c6f83b4731fe9a412bac75743f715e18d8e0e2423a5
+    quorate.dev/crd-digest: 67a1b43a2b172fd6f4ed623d7b46476f834efc277e9ffcded2be376b56752e13
 spec:
   group: quorate.dev
   scope: Namespaced
@@ -89,6 +89,9 @@ spec:
                       pattern: ^[0-9a-f]{64}$
                 evenWithQuorum:
                   description: Go on although the cluster has quorum, or may have.
+                  type: boolean
+                backUpFirst:
+                  description: "Before the fence. Default: if the cluster has quorum at the check."
                   type: boolean
                 fenceFirst:
                   description: "There is no spare host: destroy the old ones before the seed is made."
@@ -181,6 +184,13 @@ spec:
                       type: integer
                       minimum: 0
                       description: Of earlier seeds.
+                seedSilentSince:
+                  description: It had reported that it holds the data.
+                  type: string
+                  format: date-time
+                hadQuorum:
+                  description: At the check.
+                  type: boolean
                 backupBefore:
                   description: The backup that was taken of a cluster with quorum.
                   type: string

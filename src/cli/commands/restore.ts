@@ -23,6 +23,7 @@ export function addRestoreCommand(program: Command): void {
     .option('--without-webhook <name>', 'leave this webhook configuration out of the data; may be repeated', collect)
     .option('--fence-first', 'there is no spare host: destroy the old ones before a new one holds the data')
     .option('--even-with-quorum', 'go on although the cluster has quorum, or may have')
+    .option('--without-backup', 'do not back up a cluster that has quorum first')
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'stop after the checks and the build, and change nothing')
     .option('--timeout <duration>', 'stop waiting after this long; the restore goes on (default: never)', parseDuration)

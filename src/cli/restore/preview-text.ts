@@ -1,4 +1,5 @@
 import { listed, table } from '../../api/text.js';
+import { KEEPS_IDENTITY } from '../../restore/refusals.js';
 import { ageOf } from '../duration.js';
 import type { Preview } from './preview.js';
 
@@ -6,7 +7,7 @@ import type { Preview } from './preview.js';
 const PRECISION_MS = 10_000;
 
 const QUORUM: Record<Preview['quorum'], string> = {
-  held: 'The cluster has quorum. It is backed up before its hosts are destroyed.',
+  held: 'The cluster has quorum.',
   lost: 'The cluster has lost its quorum. If a host that is off can be powered on, that is the better cure: it loses nothing.',
   unknown: 'The cluster cannot be asked, and may be well behind a partition.',
 };
@@ -37,6 +38,9 @@ export function previewLines(preview: Preview, now: number): string[] {
       ...table(machines.map(({ name, host = '', down }) => [name, host, down ? `down (${down})` : ''])),
       machines.length === 0 &&
         'None is known. Be sure that no old control plane host can come back behind the endpoint.',
+      machines.length === 0 && `Also if this is cancelled: ${KEEPS_IDENTITY.replace(/^The/, 'the')}`,
+      spec.backUpFirst && 'The cluster is backed up first.',
+      spec.backUpFirst === false && 'The cluster is not backed up first (--without-backup).',
       machines.length > 0 &&
         (spec.fenceFirst
           ? 'They go first, before any new host holds the data (--fence-first).'

@@ -5,7 +5,7 @@ import { Annotation, Label } from '../../api/names.js';
 import { annotationOf } from '../../api/objects.js';
 import type { RestoreSpec } from '../../api/restore.js';
 import { listed } from '../../api/text.js';
-import { catalogue } from '../../backup/catalogue.js';
+import { catalogue, type Entry } from '../../backup/catalogue.js';
 import { chooseBackup } from '../../backup/choose.js';
 import { isSameCluster } from '../../backup/format.js';
 import type { Repository } from '../../backup/repository.js';
@@ -35,6 +35,7 @@ export interface Choices {
   at?: number;
   withoutWebhook?: string[];
   fenceFirst?: boolean;
+  withoutBackup?: boolean;
   evenWithQuorum?: boolean;
   dryRun?: boolean;
 }
@@ -91,6 +92,7 @@ export async function previewOf(sources: Sources, choices: Choices): Promise<Pre
     destroyMachines: s.replicas.map((replica) => replica.name),
     policy,
     evenWithQuorum: choices.evenWithQuorum,
+    backUpFirst: choices.withoutBackup ? false : quorumOf(s) === 'held' || undefined,
     fenceFirst: choices.fenceFirst,
     withoutWebhooks: choices.withoutWebhook,
   };
@@ -123,6 +125,14 @@ export async function previewOf(sources: Sources, choices: Choices): Promise<Pre
   };
 }
 
+/** An empty cluster that was made by mistake, after the loss of a management cluster, has the newest backups. */
+function ambiguity(entries: Entry[]): string | undefined {
+  const newest = new Map(entries.map(({ timeline, id }) => [timeline.split('.')[0], id]));
+  const choices = [...newest].map(([uid, id]) => `${id} (kube-system ${uid})`);
+  if (choices.length < 2) return undefined;
+  return `the store has backups of ${choices.length} clusters of this name. Choose with --backup, and add --at for its changes. The newest of each: ${listed(choices)}`;
+}
+
 /** A backup is built here only in a dry run. The worker, which is nearer to the store, builds it before anything changes. */
 async function pointOf(
   { s, repository, file }: Sources,
@@ -137,6 +147,7 @@ async function pointOf(
     const uid = annotationOf(s.plane, Annotation.clusterUid);
     const all = await catalogue(repository);
     const own = all.filter(({ timeline }) => uid && isSameCluster(timeline, uid));
+    if (!uid && !choices.backup) refuse(s, ambiguity(all));
     const backup = chooseBackup(repository.origin.cluster, own[0] && !choices.backup ? own : all, choices);
     const origin = originOf(backup);
     check(origin);

@@ -1,6 +1,7 @@
 import { Annotation } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { byRank } from '../../objects/compare.js';
+import { hostOutage } from '../model/infrastructure.js';
 import { isBroken } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { isSeed } from '../model/restore.js';
@@ -19,6 +20,15 @@ export function domainForNewMachine(s: ControlPlaneState): string | undefined {
   const fewest = (a: string, b: string): number =>
     countIn(a, staying) - countIn(b, staying) || countIn(a, s.active) - countIn(b, s.active) || a.localeCompare(b);
   return domainsOf(s).sort(fewest)[0];
+}
+
+/** What has cost the quorum may be a whole domain. So the seed goes where a host is up, and each further one elsewhere. */
+export function domainForSeed(s: ControlPlaneState, failures: number): string | undefined {
+  const down = s.replicas.filter((replica) => hostOutage(s, replica) || !replica.host);
+  const up = s.replicas.filter((replica) => !down.includes(replica));
+  const rank = (domain: string): number[] => [countIn(domain, down), -countIn(domain, up)];
+  const domains = domainsOf(s).sort((a, b) => byRank(rank(a), rank(b)) || a.localeCompare(b));
+  return domains[failures % domains.length];
 }
 
 /** The Machine that a rollout or a scale-down removes next. */

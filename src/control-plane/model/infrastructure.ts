@@ -15,3 +15,12 @@ export function hostOutage({ distro }: Observation, { machine, deleting }: Repli
 export function awaitsHost({ machine, node, member }: Replica): boolean {
   return !node && !member && !machine.spec.providerID && !machine.status?.addresses?.length;
 }
+
+/** The reasons with which providers, and core for an object that has gone, say so for certain. */
+const OFF =
+  /^(Instance|Server|VM|VirtualMachine|Object)?(PoweredOff|Stopped|Terminated|Deleted|NotFound|DoesNotExist)$/;
+
+/** A provider that cannot reach its cloud also calls a host not ready, and so would make a partition look like a loss. */
+export function isHostOff(o: Observation, replica: Replica): boolean {
+  return OFF.test(hostOutage(o, replica) ?? '');
+}

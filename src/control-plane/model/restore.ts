@@ -8,7 +8,7 @@ import { isA } from '../../api/resource.js';
 import { type ClusterRestore, ClusterRestores, hasEnded, restoreClaimOf, SeedStage } from '../../api/restore.js';
 import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
 import { isReleased } from './assess.js';
-import { hostOutage } from './infrastructure.js';
+import { isHostOff } from './infrastructure.js';
 import { isHostUnread } from './join.js';
 import type { ControlPlaneState, Observation, Replica } from './model.js';
 import { hasQuorum, isAlive } from './quorum.js';
@@ -60,8 +60,7 @@ export function hostsWithoutMachine({ management, plane }: Observation): KubeObj
 export function quorumOf(s: ControlPlaneState): 'held' | 'lost' | 'unknown' {
   if (s.workload.known) return s.etcd?.known && !hasQuorum(s.etcd.value) ? 'lost' : 'held';
   const hosts = s.replicas.filter((replica) => !isSeed(replica) || seedStageOf(replica));
-  const isDown = (replica: Replica): boolean =>
-    hostOutage(s, replica) !== undefined || (!replica.host && !isHostUnread(s, replica));
+  const isDown = (replica: Replica): boolean => isHostOff(s, replica) || (!replica.host && !isHostUnread(s, replica));
   const up = hosts.filter((replica) => !isDown(replica));
   // One that was joining or leaving may have no vote to lose.
   const down = hosts.filter((replica) => isDown(replica) && !replica.deleting && replica.machine.status?.nodeRef);

@@ -7,6 +7,7 @@ import { isGrowing, knownJoiners, machineProgress } from '../model/due.js';
 import { hasDeadVoter } from '../model/health.js';
 import type { ControlPlaneState } from '../model/model.js';
 import type { Operation } from '../model/operation.js';
+import { restoreOf } from '../model/restore.js';
 
 /** Its step is `addMissingMachine`, which a repair and a rollout without a surge need too. */
 export const scaleUp: Operation = {
@@ -22,6 +23,9 @@ export function addMissingMachine(s: ControlPlaneState, besideRemoval: boolean):
   if (s.active.length >= replicas || s.replicas.some(hasDeadVoter)) return undefined;
   // An even number of voters tolerates no more failures than one fewer would.
   const degraded =
-    hasAnnotation(s.plane, Annotation.remediationInProgress) || besideRemoval || (s.etcd && s.active.length % 2 === 0);
+    hasAnnotation(s.plane, Annotation.remediationInProgress) ||
+    besideRemoval ||
+    restoreOf(s) ||
+    (s.etcd && s.active.length % 2 === 0);
   return (degraded ? undefined : topologyGate(s)) ?? addMachine(s, `there are ${s.active.length} of ${replicas}`);
 }

@@ -41,7 +41,8 @@ async function openStore(attempt: Attempt, restore: ClusterRestore): Promise<Sta
     delete: (key: string) => call('delete', true, () => objects.delete(key)),
     openUploads: async () => [],
     async *list(prefix: string) {
-      for (const Key of await call('list', false, () => [...objects.keys()])) if (Key.startsWith(prefix)) yield { Key };
+      for (const [Key, { length }] of await call('list', false, () => [...objects]))
+        if (Key.startsWith(prefix)) yield { Key, Size: length };
     },
   };
   const keys = { derive: digest, sign: (document: object) => Buffer.from(JSON.stringify(document)) };

@@ -53,10 +53,10 @@ describe('the preview', () => {
       changedFields: ['spec.version'],
       workers: { total: 4, unknownToData: ['w3', 'w4'], tooNew: ['w4'] },
       missingSecrets: ['site-ca'],
-      spec: { backup: PLAIN.spec.backup, at: ago(60), fenceFirst: true },
+      spec: { backup: PLAIN.spec.backup, at: ago(60), backUpFirst: true, fenceFirst: true },
     };
     expect(text(more)).toMatchInlineSnapshot(`
-      "Restore of site. The cluster has quorum. It is backed up before its hosts are destroyed.
+      "Restore of site. The cluster has quorum.
 
       Recovery point
         2027-03-01T07:55:00Z: backup 20270301-070000-000 and its changes, at revision 4711, Kubernetes v1.33.4.
@@ -71,6 +71,7 @@ describe('the preview', () => {
         m1   metal://1
         m2   metal://2   down (PoweredOff)
         m3               down (NotReady)
+        The cluster is backed up first.
         They go first, before any new host holds the data (--fence-first).
         The new Machines follow the present spec, which differs in spec.version.
 
@@ -96,6 +97,7 @@ describe('the preview', () => {
 
       Hosts to be destroyed, with their disks
         None is known. Be sure that no old control plane host can come back behind the endpoint.
+        Also if this is cancelled: the control plane keeps the backup's CAs and identity. To use it for any other cluster, delete the Cluster and create it again.
 
       Workers
         No worker Machine is known."

@@ -156,6 +156,16 @@ test.each([
 test.each([
   ['one of three is off', [off, {}, {}], 'unknown'],
   ['two of three are off', [off, off, {}], 'lost'],
+  [
+    'the provider cannot reach its cloud',
+    times(3, { conditions: { InfrastructureReady: 'False APIUnreachable' } }),
+    'unknown',
+  ],
+  [
+    'a cloud has stopped two of three',
+    [...times(2, { conditions: { InfrastructureReady: 'False InstanceStopped' } }), {}],
+    'lost',
+  ],
   ['one of two is off', [off, {}], 'lost'],
   ['two are off, but one of them never joined', [off, { ...off, nodeRef: false }, {}, {}], 'unknown'],
   ['two are off, but one of them is leaving', [off, { ...off, ...drained }, {}, {}], 'unknown'],

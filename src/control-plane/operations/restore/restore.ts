@@ -7,7 +7,7 @@ import { annotate } from '../../../objects/write.js';
 import { credentialTasks, metadataTasks } from '../../housekeeping/housekeeping.js';
 import { addMachine } from '../../machines/add.js';
 import { liveIntent } from '../../machines/intent.js';
-import { domainForNewMachine } from '../../machines/placement.js';
+import { domainForSeed } from '../../machines/placement.js';
 import { awaitRemainingHealth } from '../../machines/preflight.js';
 import { deleteMachine } from '../../machines/remove.js';
 import { cannotMakeSeed } from '../../machines/replacement.js';
@@ -95,7 +95,7 @@ function createSeed(s: ControlPlaneState, { status }: ClusterRestore): Next | un
     );
   return {
     action: 'createMachine',
-    failureDomain: domainForNewMachine(s),
+    failureDomain: domainForSeed(s, status.seed.failures),
     seed: status.seed.secretName,
     reason: `Create a ${s.desired.version} Machine: it is the seed, which gets the restored data.`,
   };
