@@ -343,8 +343,8 @@ export const MUTANTS: Mutant[] = [
   ]),
   mutant('A deleted voter stays until it can be replaced', [
     REMOVE,
-    'const obstacle = irreplaceable(s, replica, member);',
-    'const obstacle = undefined;',
+    'const obstacle = irreplaceable(s, replica, member) ?? ',
+    'const obstacle = ',
   ]),
   mutant('A CA is checked as it is read', ['src/control-plane/read/secrets.ts', '...(fault &&', '...(false &&']),
   mutant('A successor joins before a second voter leaves', [REMOVE, '!votes || !isShortOfVoters(s)', 'true']),
