@@ -294,7 +294,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   ofRestore(
     'no old disk is destroyed before the seed holds the data',
-    [SEED, ".report(staged.serial)) !== 'ready'", ".report(staged.serial)) === 'never'"],
+    [SEED, ".report(staged.serial)) === 'ready';", ".report(staged.serial)) !== 'never';"],
     [SEED, '!(await answersNow(before, staged))', 'false'],
   ),
   ofRestore('quorum is checked again at the fence', [SEED, 'lacksConsent(s, restore.spec) ?? ', '']),

@@ -59,7 +59,7 @@ function withoutMachines(s: ControlPlaneState): Next {
   if (s.initialized)
     return blocked(
       'NoMachines',
-      'The cluster was initialised, but has no Machines, and another init would replace its data. Bring back the Machine objects, run quorate restore, or delete the Cluster and create it again.',
+      `The cluster was initialised, but has no Machines, and another init would replace its data. Bring back the Machine objects, ${s.distro.seedSpec ? 'run quorate restore, ' : ''}or delete the Cluster and create it again.`,
     );
   if (s.holdsData)
     return wait(

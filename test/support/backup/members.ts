@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { connect } from 'node:tls';
 import { Channel } from '../../../src/clients/etcd/channel.js';
 import { GrpcEtcdClient } from '../../../src/clients/etcd/grpc-client.js';
+import { linkOver } from '../../../src/clients/etcd/link.js';
 import { EtcdStream } from '../../../src/clients/etcd/stream.js';
 import type { EtcdMember } from '../workload/etcd.js';
 
@@ -18,7 +19,7 @@ export function clientsOf(dir: string, { name, address }: EtcdMember) {
   const channel = new Channel(name, dial);
   return {
     etcd: new GrpcEtcdClient(async () => channel),
-    stream: async () => new EtcdStream(await dial(), name),
+    stream: async () => new EtcdStream(linkOver(await dial(), name), name),
     close: () => channel.close(),
   };
 }
