@@ -80,8 +80,11 @@ export function restoreActivities(
     if (!fencedAt && id !== idOf(restore)) return failed('its spec was edited');
     const { namespace = '', uid = '', resourceVersion } = restore.metadata;
     const planeRef = { namespace, ...restore.spec.controlPlane };
-    const askCluster: RestoreContext['askCluster'] = () =>
-      readAndPlan(ports, settings, planeRef, { evenIfWrittenOff: true });
+    const askCluster: RestoreContext['askCluster'] = async () => {
+      const workload = await readAndPlan(ports, settings, planeRef, { evenIfWrittenOff: true });
+      // A dead cluster takes its whole deadline not to answer, and a host may be powered on meanwhile.
+      return workload && readAndPlan(ports, settings, planeRef, { workload });
+    };
     const context = await readAndPlan(ports, settings, planeRef);
     // An activity may have stood still before those reads, and would take the step of a phase that has ended.
     if ((await find({ namespace, name: restore.metadata.name, uid }))?.metadata.resourceVersion !== resourceVersion)

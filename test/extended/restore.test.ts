@@ -60,7 +60,11 @@ story('an old host powers on before the fence, and the restore ends with nothing
 
   const ending = restore(live, '--yes').catch(String);
   await live.until('the seed', async () => live.witness.machines.created.length > 0);
+  // Or a fast seed would decide the story.
+  await live.patch('cluster', CLUSTER, { paused: true });
   await live.local('power-on', lost[0]);
+  await live.keptEveryWrite();
+  await live.patch('cluster', CLUSTER, { paused: false });
   expect(await ending).toMatch(/Nothing was changed: .*--even-with-quorum/);
   await live.local('power-on', lost[1]);
   await expectOnlySeedGone(live, old);

@@ -177,8 +177,8 @@ function lost(snapshot = site({ machines: TWO_OFF })) {
   return snapshot;
 }
 
-const request = (snapshot = lost(), spec = {}) =>
-  restoreAmong(snapshot.management, { backup: backup.id, withChanges: true, ...spec });
+const request = (snapshot = lost(), spec = {}, name?: string) =>
+  restoreAmong(snapshot.management, { backup: backup.id, withChanges: true, ...spec }, name);
 
 async function uploaded(path: string) {
   const file = await openDatabaseFile(path);
@@ -215,11 +215,12 @@ describe('a refusal changes nothing', () => {
   const file = () => uploaded(join(dir, 'saved.db'));
 
   async function expectRefusal(asked: ReturnType<typeof request>, cause: string, changed: string[]) {
-    const before = (await store.keys(repository.root)).filter((key) => !key.includes('/uploads/'));
+    const kept = async () => (await store.keys(repository.root)).filter((key) => !key.endsWith('/ended'));
+    const before = (await kept()).filter((key) => !key.includes('/uploads/'));
     expect(await asked.untilBuilt()).toMatchObject({ phase: 'Failed', message: expect.stringContaining(cause) });
     expect(asked.restore().status.message).toMatch(/^Nothing was changed: /);
     expect([...asked.changed]).toEqual(changed);
-    expect(await store.keys(repository.root)).toEqual(before);
+    expect(await kept()).toEqual(before);
   }
 
   test.each([
@@ -337,7 +338,7 @@ describe('a seed', () => {
   let serial = 0;
 
   beforeAll(async () => {
-    const { id, recoveryPoint } = await request().untilBuilt();
+    const { id, recoveryPoint } = await request(lost(), {}, 'seeded').untilBuilt();
     [point, staging, folder] = [recoveryPoint, new Staging(repository, id), `${repository.root}restores/${id}/`];
   });
 
@@ -489,6 +490,8 @@ describe('a seed', () => {
     await staging.start(point, 99);
     await staging.clear();
     expect(await store.keys(folder)).toEqual([`${folder}started.json`]);
-    expect(await request().untilBuilt()).toMatchObject({ message: expect.stringContaining('has run before') });
+    expect(await request(lost(), {}, 'seeded').untilBuilt()).toMatchObject({
+      message: expect.stringContaining('has run before'),
+    });
   });
 });

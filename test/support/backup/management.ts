@@ -1,21 +1,29 @@
 import { randomBytes } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { OpenStore } from '../../../activities/restore/context.js';
 import { restoreActivities } from '../../../activities/restore/restore.js';
 import { ClusterRestores, hasEnded, type RestoreSpec } from '../../../src/api/restore.js';
 import { DEFAULT_GRACE } from '../../../src/objects/last-known.js';
 import { Store } from '../../simulation/world/store.js';
 
+let requests = 0;
+
 /**
  * The real activities of a restore, on a management API in memory that holds `objects`. The workload cluster does not
  * answer.
  */
-export function restoreAmong(objects, spec: Partial<RestoreSpec>) {
+export function restoreAmong(
+  objects,
+  spec: Partial<RestoreSpec>,
+  name = `bad-day-${++requests}`,
+  openStore?: OpenStore,
+) {
   const store = new Store({ now: Date.now() });
   const add = (object) => {
     store.create(object);
     store.update(object, object.metadata.name, { metadata: { uid: object.metadata.uid } });
   };
-  const ref = { namespace: 'default', name: 'bad-day', uid: 'uid-bad-day' };
+  const ref = { namespace: 'default', name, uid: `uid-${name}` };
   const { apiVersion, kind } = ClusterRestores;
   const consent = {
     controlPlane: { name: 'cp', uid: 'uid-cp' },
@@ -40,11 +48,13 @@ export function restoreAmong(objects, spec: Partial<RestoreSpec>) {
     sleep,
     randomText: (_, length) => randomBytes(length).toString('hex').slice(0, length),
   };
-  const activities = restoreActivities(ports, { grace: DEFAULT_GRACE, scope: 'all' });
+  const activities = restoreActivities(ports, { grace: DEFAULT_GRACE, scope: 'all' }, openStore);
   const restore = () => store.get(ClusterRestores, ref.name);
   return {
     store,
+    ports,
     restore,
+    advance: () => activities.advanceRestore(ref),
     /** Every other object that has been written. */
     changed,
     /** Takes it through the check and the build, or to its end. */
