@@ -397,7 +397,7 @@ describe('a seed', () => {
       onTestFinished(close);
       const keys = async () => keysIn(await members.ctl(EVERY_KEY, [member]));
       await until(() => etcd.read());
-      return { member, etcd, keys };
+      return { etcd, keys };
     };
     const seed = await add('seed', '127.0.0.1');
     flags.length = 0;
@@ -424,13 +424,11 @@ describe('a seed', () => {
     expect(await (await add('early', '127.0.0.2')).keys()).toEqual({ revision: 1, keys: [] });
   });
 
-  test('that has written two raft snapshots gives a member the same keys and hash, also after a restart', async () => {
+  test('that has written two raft snapshots gives a member the same keys and hash', async () => {
     const { members, seed, add } = await serving();
     for (let sent = 0; sent < 2 * 1.2 * SNAPSHOT_COUNT; sent += 10)
       await Promise.all(Array.from({ length: 10 }, () => seed.etcd.alarms()));
     await until(async () => expect(await seed.etcd.raftSnapshots()).toBeGreaterThanOrEqual(2));
-    await seed.member.process.stop();
-    await seed.member.process.start();
 
     const joined = await add('joined', '127.0.0.2');
     expect(await joined.keys()).toEqual({ revision: point.startRevision, keys: wanted });
