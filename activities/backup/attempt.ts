@@ -16,6 +16,7 @@ import { openSource, type Source } from '../../src/backup/source.js';
 import { takeBackup } from '../../src/backup/take.js';
 import { ignoring } from '../../src/clients/kube/kube.js';
 import { withPrefix } from '../../src/objects/versions.js';
+import { clearLeftovers } from '../../src/restore/staging.js';
 import { Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
 import { Claim } from './claim.js';
@@ -150,6 +151,7 @@ async function pruneAfter(
   // A restore may name any backup, and any of its changes.
   const mayRestore = made.reason === 'QuorumLost' || (present && restoreClaimOf(present.plane));
   if (present?.destination !== repository.digest || mayRestore) return undefined;
+  await clearLeftovers(repository);
   return prune(repository, made, present.policy.spec.retention, present.status.status?.chain?.id);
 }
 

@@ -2,6 +2,7 @@
 
 import { createCipheriv } from 'node:crypto';
 import type { FileHandle } from 'node:fs/promises';
+import { basename, dirname } from 'node:path/posix';
 import { createGzip } from 'node:zlib';
 import { z } from 'zod';
 import type { RecoveryPoint } from '../api/restore.js';
@@ -47,6 +48,14 @@ export async function startRevisions(repository: Repository): Promise<number[]> 
     revisions.push(z.object({ startRevision: z.number() }).safeParse(document).data?.startRevision ?? 0);
   }
   return revisions;
+}
+
+/** What has outlasted the clean-up of a restore, as an upload that landed late. Call only while no restore is under way. */
+export async function clearLeftovers({ bucket, root }: Repository): Promise<void> {
+  const keys: string[] = [];
+  for await (const { Key } of bucket.list(`${root}restores/`)) keys.push(Key);
+  const over = keys.filter((key) => [RECORD, ENDED].includes(basename(key))).map((key) => `${dirname(key)}/staged/`);
+  for (const key of keys) if (over.some((folder) => key.startsWith(folder))) await bucket.delete(key);
 }
 
 /** The files of one restore. Each seed has its own report and its own signal to start. */

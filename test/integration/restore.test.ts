@@ -24,7 +24,7 @@ import { STORE_BUCKET } from '../../src/local/stack/store.js';
 import { stackTools } from '../../src/local/tools.js';
 import { buildDatabase, measure } from '../../src/restore/recovery-point.js';
 import { SNAPSHOT_COUNT, seedScript } from '../../src/restore/seed-files.js';
-import { Staging, startRevisions, uploadKey } from '../../src/restore/staging.js';
+import { clearLeftovers, Staging, startRevisions, uploadKey } from '../../src/restore/staging.js';
 import { namesIn, scratchFile } from '../support/backup/database.js';
 import { keyspaceOf } from '../support/backup/keyspace.js';
 import { restoreAmong } from '../support/backup/management.js';
@@ -491,5 +491,13 @@ describe('a seed', () => {
     expect(await request(lost(), {}, 'seeded').untilBuilt()).toMatchObject({
       message: expect.stringContaining('has run before'),
     });
+  });
+
+  test("has an upload that lands late removed after the next backup, and no other restore's", async () => {
+    const other = `${repository.root}restores/other/staged/1.db.gz.enc`;
+    for (const key of [`${folder}staged/late.db.gz.enc`, other]) await store.direct.put(key, Buffer.of(1));
+    await clearLeftovers(repository);
+    expect(await store.keys(folder)).toEqual([`${folder}started.json`]);
+    expect(await store.keys(other)).toEqual([other]);
   });
 });

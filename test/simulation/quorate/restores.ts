@@ -69,7 +69,10 @@ async function build(attempt: Attempt, ref: EntityRef): Promise<void> {
     const { bucket } = world.backups;
     const database: Database = { restore: ref.uid, backup: id, startRevision, sha256 };
     if (!bucket.isUp) throw new Error('the store refused the connection');
-    bucket.objects.set(`restores/${restore.status.id}/staged/${name}.db.gz.enc`, JSON.stringify(database));
+    const folder = `restores/${restore.status.id}/`;
+    // One that lands after the clean-up goes with the next backup's pruning, which is not modelled.
+    if (!bucket.objects.has(`${folder}ended`))
+      bucket.objects.set(`${folder}staged/${name}.db.gz.enc`, JSON.stringify(database));
   });
   const origin = { time: takenAt, revision, kubernetesVersion: version, clusterUid: clusterUidIn(objects) };
   const recoveryPoint = { ...origin, startRevision, build: name, sha256 };

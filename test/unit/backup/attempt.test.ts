@@ -17,6 +17,7 @@ vi.mock('../../../src/backup/catalogue.js');
 vi.mock('../../../src/backup/prune.js');
 vi.mock('../../../src/backup/repository.js');
 vi.mock('../../../src/backup/take.js');
+vi.mock('../../../src/restore/staging.js');
 vi.mock('../../../src/backup/source.js', () => ({ openSource: async () => ({ etcd: { close() {} } }) }));
 vi.mock('../../../activities/backup/subject.js', () => ({ readSubject: async () => subject() }));
 
