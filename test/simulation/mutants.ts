@@ -297,7 +297,11 @@ export const MUTANTS: Mutant[] = [
     [SEED, ".report(staged.serial)) === 'ready';", ".report(staged.serial)) !== 'never';"],
     [SEED, '!(await answersNow(before, staged))', 'false'],
   ),
-  ofRestore('quorum is checked again at the fence', [SEED, 'lacksConsent(s, restore.spec) ?? ', '']),
+  ofRestore(
+    'quorum is checked again at the fence',
+    [SEED, 'lacksConsent(s, restore.spec) ?? ', ''],
+    [SEED, "quorumOf(s) === 'held' && !hadQuorum", 'false'],
+  ),
   ofRestore('each member is compared before the next comes', [
     'src/control-plane/machines/add.ts',
     'awaitProof(s) ?? ',
