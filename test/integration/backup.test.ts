@@ -566,9 +566,13 @@ describe('the store', () => {
 
 // It ends the cluster's quorum, and so comes last.
 test('a member without quorum gives every write over the tunnel that a probe has left open', async () => {
+  const workload = await pool.connect({ namespace: 'default', name: 'demo', uid: 'demo' });
+  await cluster.etcd.raiseAlarm(cluster.hosts.get('a').member, 'CORRUPT');
+  const alarmed = await workload.etcdStream('a');
+  expect(await alarmed.status(NEVER).finally(() => alarmed.close())).toMatchObject({ isCorrupt: true });
+  await cluster.etcd.ctl(['alarm', 'disarm']);
   await cluster.etcd.ctl(['put', '/last', 'word']);
   const { timeline } = await source().then(({ etcd, ...rest }) => etcd.close() ?? rest);
-  const workload = await pool.connect({ namespace: 'default', name: 'demo', uid: 'demo' });
   for (const open of workload.takeEtcdStreams()) open.close();
   await workload.etcd('a', undefined, 'again').read();
   const { keys: before } = await liveKeys();
