@@ -37,10 +37,10 @@ async function put(key: string, value = VALUE) {
   await etcd.http(member, '/v3/kv/put', { key: base64(key), value });
 }
 
-async function leaderSize(): Promise<number> {
-  const { id } = await edge.workload.etcd.leader();
-  const statuses = (await ctl('endpoint', 'status', '--cluster', '--write-out=json')).split('"Endpoint"');
-  return Number(/"dbSize":(\d+)/.exec(statuses.find((one) => one.includes(`"member_id":${id}`)))[1]);
+/** Each member commits in batches of its own, so their sizes differ by some percent. */
+async function smallestSize(): Promise<number> {
+  const statuses = JSON.parse(await ctl('endpoint', 'status', '--cluster', '--write-out=json'));
+  return Math.min(...statuses.map(({ Status }) => Status.dbSize));
 }
 
 /** Writes until etcd refuses. */
@@ -70,7 +70,7 @@ test("explain, a snapshot and the metrics have each member's size and quota", as
 });
 
 test('the probe of an idle cluster brings a warning before it is full', async () => {
-  for (let count = 0; (await leaderSize()) < 0.83 * QUOTA; count++)
+  for (let count = 0; (await smallestSize()) < 0.81 * QUOTA; count++)
     for (const part of 'abcdefgh') await put(`/objects/${count}${part}`);
   await until(async () => expect((await edge.condition('NeedsAttention')).message).toContain('80% of its quota'));
   await until(async () =>
