@@ -126,10 +126,9 @@ test("history that fills it is dropped while a voter is dead, and a removed memb
   await until(async () => {
     const { items } = JSON.parse(await quorate('history', '-o', 'json'));
     const outcomes = (wanted: string) => items.flatMap(({ saga, outcome }) => (saga === wanted ? outcome : []));
-    expect([outcomes('defragmentation').at(-1), outcomes('spaceRecovery').slice(-3)]).toEqual([
-      'done',
-      ['failed', 'done', 'done'],
-    ]);
+    expect(outcomes('defragmentation').at(-1)).toBe('done');
+    // The block, its end, and this one. An alarm that is raised just after a disarming takes another.
+    expect(outcomes('spaceRecovery').join()).toMatch(/failed(,done){2,}$/);
   });
 });
 
