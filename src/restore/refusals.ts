@@ -49,6 +49,8 @@ export function hasRoomForSeed({ replicas, desired }: ControlPlaneState): boolea
 /** What the person has not agreed to, as things stand. */
 export function lacksConsent(s: ControlPlaneState, spec: RestoreSpec): string | undefined {
   if (spec.evenWithQuorum || quorumOf(s) === 'lost') return undefined;
+  if (s.replicas.length === 0)
+    return 'no old host is known, so none can be destroyed. Once you are sure that none can come back, add --even-with-quorum';
   const why =
     quorumOf(s) === 'held'
       ? 'the cluster has quorum'

@@ -194,10 +194,11 @@ story(
     items.find(({ kind }) => kind === 'LocalCluster').spec = { controlPlaneEndpoint };
     await live.apply({ apiVersion: 'v1', kind: 'List', items });
     expect(await live.held('Blocked', 'BackupsExist')).toContain(`quorate restore -n default ${PLANE}`);
+    await expect(restore(live, '--yes')).rejects.toThrow(/no old host is known.*--even-with-quorum/);
     expect(live.witness.machines.created).toEqual([]);
 
     const overlaps = watchForTwoClusters(live);
-    expect(await restore(live, '--yes')).toMatchObject({ phase: 'Done' });
+    expect(await restore(live, '--yes', '--even-with-quorum')).toMatchObject({ phase: 'Done' });
     await expectRestored(live, overlaps, 4);
     // The writer still has the kubeconfig of the lost management cluster.
     expect(await lossBefore(live, lastWrite)).toBeLessThan(5);

@@ -99,7 +99,10 @@ async function ask(
 }
 
 /** The second consent is a flag or a question of its own, and `--yes` never stands in for it. */
-async function consented({ cluster, spec, needsConsent }: Preview, { yes }: Options): Promise<Preview['spec']> {
+async function consented(
+  { cluster, spec, needsConsent, machines }: Preview,
+  { yes }: Options,
+): Promise<Preview['spec']> {
   if (needsConsent && (yes || !process.stdin.isTTY)) throw new Error(`nothing was changed: ${needsConsent}`);
   if (yes) return spec;
   if (!process.stdin.isTTY) throw new InputError('nothing was changed: there is no terminal to ask on. Add --yes.');
@@ -110,7 +113,10 @@ async function consented({ cluster, spec, needsConsent }: Preview, { yes }: Opti
       if (answer.trim() !== word) throw new Error('nothing was changed');
     };
     await answers('Restore it?', 'yes');
-    if (needsConsent) await answers('It has quorum, or may have. Destroy its hosts all the same?', cluster);
+    const doubt = machines[0]
+      ? 'It has quorum, or may have. Destroy its hosts all the same?'
+      : 'Is every old control plane host off for good?';
+    if (needsConsent) await answers(doubt, cluster);
     return needsConsent ? { ...spec, evenWithQuorum: true } : spec;
   } finally {
     terminal.close();

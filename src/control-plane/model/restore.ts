@@ -64,7 +64,8 @@ export function quorumOf(s: ControlPlaneState): 'held' | 'lost' | 'unknown' {
   const up = hosts.filter((replica) => !isDown(replica));
   // One that was joining or leaving may have no vote to lose.
   const down = hosts.filter((replica) => isDown(replica) && !replica.deleting && replica.machine.status?.nodeRef);
-  return up.length <= down.length ? 'lost' : 'unknown';
+  // A new management cluster knows no host, which says nothing about them.
+  return down.length > 0 && up.length <= down.length ? 'lost' : 'unknown';
 }
 
 /** Those that have joined, and have yet to be compared with a member that holds the restored data. */

@@ -166,6 +166,7 @@ test.each([
     [...times(2, { conditions: { InfrastructureReady: 'False InstanceStopped' } }), {}],
     'lost',
   ],
+  ['no host is known', [], 'unknown'],
   ['one of two is off', [off, {}], 'lost'],
   ['two are off, but one of them never joined', [off, { ...off, nodeRef: false }, {}, {}], 'unknown'],
   ['two are off, but one of them is leaving', [off, { ...off, ...drained }, {}, {}], 'unknown'],
