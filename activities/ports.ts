@@ -23,6 +23,6 @@ export interface Notice {
   type?: 'Normal' | 'Warning';
   reason: string;
   message: string;
-  /** What makes two notices with one reason the same, if not their message. */
+  /** What makes two notices with one reason the same, for ten minutes. Without it, each is news. */
   identity?: string;
 }

@@ -1,10 +1,11 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
 import { createEvent } from '../activities/event.js';
 import type { Notice } from '../activities/ports.js';
 import { causeOf } from '../src/api/cause.js';
 import type { KubeObject } from '../src/api/meta.js';
 import { refOf } from '../src/api/objects.js';
+import type { EntityRef } from '../src/api/temporal/messages.js';
 import { plain } from '../src/api/text.js';
 import type { Kube } from '../src/clients/kube/kube.js';
 
@@ -24,7 +25,7 @@ export class EventWriter {
     private readonly now = Date.now,
   ) {}
 
-  announce(object: KubeObject, { type, reason, message, identity = message }: Notice): void {
+  announce(object: KubeObject, { type, reason, message, identity = randomUUID() }: Notice): void {
     const ref = refOf(object);
     const now = this.now();
     const window = Math.floor(now / WINDOW_MS);
@@ -32,8 +33,7 @@ export class EventWriter {
     this.window = window;
 
     // A repeat gets the same name, so the API server folds those of other replicas and of earlier processes too.
-    const digest = createHash('sha256').update([ref.uid, reason, identity, window].join('\n')).digest('hex');
-    const name = `${ref.name.slice(0, 200).replace(/[.-]+$/, '')}.${digest.slice(0, 16)}`;
+    const name = eventName(ref, [reason, identity, window]);
     const names = this.sent.get(ref.uid) ?? new Set();
     if (names.has(name) || names.size >= MAX_IN_A_WINDOW) return;
     this.sent.set(ref.uid, names.add(name));
@@ -46,4 +46,11 @@ export class EventWriter {
       this.warned = true;
     });
   }
+}
+
+export function eventName({ name, uid }: EntityRef, identity: unknown[]): string {
+  const digest = createHash('sha256')
+    .update([uid, ...identity].join('\n'))
+    .digest('hex');
+  return `${name.slice(0, 200).replace(/[.-]+$/, '')}.${digest.slice(0, 16)}`;
 }

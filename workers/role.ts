@@ -8,6 +8,7 @@ import type { KubeClient } from '../src/clients/kube/client.js';
 import type { Change, Informer } from '../src/clients/kube/informer.js';
 import type { Selection } from '../src/clients/kube/kube.js';
 import type { Workloads } from '../src/clients/workload/workload.js';
+import type { Audited } from './watcher/audit/auditor.js';
 import type { Backlog } from './watcher/backlog.js';
 import type { Fleet } from './watcher/fleet.js';
 import type { Shard } from './watcher/shard.js';
@@ -20,6 +21,8 @@ export interface Role {
   indexed?: boolean;
   /** What it reports on, in metrics, Events and the condition `TemporalUnavailable`. */
   fleets?(watching: Watching): Fleet[];
+  /** What has an audit trail, beside its fleets. */
+  audited?(watching: Watching): Audited<KubeObject>[];
   /** Further metrics, which read its caches at each scrape. */
   gauges?(watching: Watching): Gauge[];
 }

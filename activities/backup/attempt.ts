@@ -29,7 +29,12 @@ const CLEAN_UP_MS = 10_000;
 /** Also leaves an Event. */
 export function failureOf(ports: Ports, subject: Subject, cause: string): BackupRecord['failure'] {
   const [attempted, earlier] = [attemptedFor(subject), subject.status.status?.failure];
-  ports.announce?.(subject.plane, { type: 'Warning', reason: 'BackupFailed', message: `A backup failed: ${cause}` });
+  ports.announce?.(subject.plane, {
+    type: 'Warning',
+    reason: 'BackupFailed',
+    message: `A backup failed: ${cause}`,
+    identity: cause,
+  });
   const count = earlier?.attempted === attempted ? earlier.count + 1 : 1;
   return { at: new Date(ports.now()).toISOString(), cause, count, attempted };
 }
@@ -65,7 +70,8 @@ export async function attemptBackup(
       (error: unknown) => `Old backups were not pruned: ${causeOf(error)}`,
     );
     const warning = [made.warning, pruned].filter(Boolean).join(' ') || undefined;
-    if (warning) ports.announce?.(plane, { type: 'Warning', reason: 'BackupWarning', message: warning });
+    if (warning)
+      ports.announce?.(plane, { type: 'Warning', reason: 'BackupWarning', message: warning, identity: warning });
     await claim.end(() => ({ warning: warning ?? null }));
     return 'done';
   } catch (error) {

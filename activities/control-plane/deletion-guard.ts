@@ -39,7 +39,7 @@ export async function reconcileGuard(context: StepContext): Promise<number | und
     if (failureType(error) !== 'Permanent') retryAt = ports.now() + RETRY_MS;
     if (error instanceof KubeError && [404, 409].includes(error.status)) return;
     const message = `A foreground deletion would not keep to its order: ${causeOf(error)}`;
-    ports.announce?.(plane, { type: 'Warning', reason: 'DeletionGuardFailed', message });
+    ports.announce?.(plane, { type: 'Warning', reason: 'DeletionGuardFailed', message, identity: message });
   };
   const write = async (one: Write): Promise<void> => {
     assertFresh(context);

@@ -84,7 +84,7 @@ function changeOf(context: StepContext, replica: Replica): Change {
     infrastructureMachine: shown(host, host.spec),
   };
   const desired = { ...current };
-  if (wanted.machineDifferences(machine).includes('spec.version'))
+  if (wanted.machineDifferences(machine).some(({ field }) => field === 'spec.version'))
     desired.machine = shown(machine, { ...machine.spec, version: wanted.version });
   if (wanted.bootstrapDifferences(config).length > 0)
     desired.bootstrapConfig = shown(config, shownToExtensions(wanted.bootstrapSpec('join')));

@@ -2,13 +2,22 @@ import type { ControlPlane } from '../../src/api/control-plane.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../src/api/rollout-policy.js';
 import type { EntityRef } from '../../src/api/temporal/messages.js';
 import { holdReasonFault, type PacingActivities } from '../../src/api/temporal/pacing-messages.js';
+import { amend } from '../../src/clients/kube/amend.js';
 import { policyAsMarkdown } from '../../src/control-plane/explain/pacing.js';
 import { ofEachKind } from '../../src/control-plane/read/kinds.js';
+import { auditing } from '../../src/objects/audit.js';
 import { same } from '../../src/objects/compare.js';
+import { lifting, placing } from '../../src/objects/hold.js';
 import { planFleet } from '../../src/rollout-policy/fleet.js';
+import { haltEntry } from '../../src/rollout-policy/halt.js';
+import { fieldChanges } from '../../src/standalone/status-patch.js';
 import { Refusal } from '../failure.js';
 import type { Ports } from '../ports.js';
-import { approve, planesUnder, setHold } from './requests.js';
+import { takeApprovals } from './approvals.js';
+import { approvalOf, decide, proposalFor, resourceOf, subjectsUnder } from './requests.js';
+
+/** An update does not say who has sent it. */
+const by = 'temporal';
 
 export interface PacingSettings {
   /** Whoever can reach Temporal may resume and approve, whatever Kubernetes would allow them. */
@@ -37,32 +46,40 @@ export function pacingActivities(
   return {
     async observePolicy(ref) {
       const takenAt = now();
-      const policy = await policyOf(ref);
-      if (!policy) return null;
-      const { status, recheckAt } = planFleet(policy, await planesUnder(management, policy), takenAt);
+      const found = await policyOf(ref);
+      if (!found) return null;
+      let policy = await takeApprovals(management, found, takenAt);
+      const subjects = await subjectsUnder(management, policy, 'policy');
+      const { status, recheckAt } = planFleet(policy, subjects, takenAt);
       if (!same(policy.status, status)) {
-        const patch = {
-          status: Object.fromEntries(Object.entries(status).map(([key, value]) => [key, value ?? null])),
-        };
-        await management.patch(RolloutPolicies, policy.metadata, patch, { subresource: 'status' });
+        const patch = { status: fieldChanges(policy.status ?? {}, status) };
+        policy = await management.patch(RolloutPolicies, policy.metadata, patch, { subresource: 'status' });
       }
+      const entry = haltEntry(policy, subjects);
+      if (entry)
+        await management.patch(RolloutPolicies, policy.metadata, {
+          metadata: { annotations: auditing(policy, [entry], takenAt) },
+        });
       return { details: policyAsMarkdown(status), recheckMs: recheckAt && Math.max(1, recheckAt - now()) };
     },
-    async approveWave(ref, request) {
+    async approveWave(ref, { wave, change }) {
       assertTrusted('approve');
       const policy = await policyOf(ref);
       if (!policy) throw new Refusal('the policy no longer exists');
-      return approve(management, policy, request);
+      const proposal = await proposalFor(management, policy, { action: 'approve', wave, expected: change }, now());
+      await decide(management, policy, { action: 'approve', wave, tickets: proposal.tickets, by }, now());
+      return approvalOf(wave, proposal);
     },
     async holdRollout(ref, reason) {
-      // A null would remove the hold.
       const fault = holdReasonFault(reason);
       if (fault) throw new Refusal(fault);
-      await setHold(management, await planeOf(ref), reason);
+      const plane = await planeOf(ref);
+      await amend(management, resourceOf(plane), plane, (latest) => placing(latest, { reason, by }, now()));
     },
     async resumeRollout(ref) {
       assertTrusted('resume');
-      await setHold(management, await planeOf(ref), null);
+      const plane = await planeOf(ref);
+      await amend(management, resourceOf(plane), plane, (latest) => lifting(latest, { which: 'unnamed', by }, now()));
     },
   };
 }

@@ -127,7 +127,7 @@ export function restoreActivities(
     } catch (error) {
       if (status?.recoveryPoint && ports.now() < Date.parse(status.since ?? '') + CLEAN_UP_MS) throw error;
       const message = `Staged files may be left in the store, under restores/${status?.id}: ${causeOf(error)}`;
-      ports.announce?.(restore, { type: 'Warning', reason: 'RestoreCleanUpFailed', message });
+      ports.announce?.(restore, { type: 'Warning', reason: 'RestoreCleanUpFailed', message, identity: message });
     }
     await setFinalizer(restore, false).catch(ignoring('NotFound'));
     return null;

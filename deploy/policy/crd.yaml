@@ -6,7 +6,7 @@ metadata:
   labels:
     cluster.x-k8s.io/v1beta2: v1alpha1
   annotations:
-    quorate.dev/crd-digest: e6c6ff4b2b1d6f7f9191346b76d681f8c5008ed66bb687b3bd054f81df0f2726
+    quorate.dev/crd-digest: 485e17fcc40fb7e9e9abe808bbc08dbb7b9f8dc3683e30f60afb44593277ca00
 spec:
   group: quorate.dev
   scope: Cluster
@@ -37,12 +37,42 @@ spec:
               type: object
             spec:
               type: object
-              required:
-                - selector
+              x-kubernetes-validations:
+                - rule: has(self.selector) || has(self.clusterSelector)
+                  message: needs a selector or a clusterSelector
               properties:
                 selector:
-                  type: object
                   description: The control planes that it paces, by their own labels, in every namespace.
+                  type: object
+                  properties:
+                    matchLabels:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    matchExpressions:
+                      type: array
+                      items:
+                        type: object
+                        required:
+                          - key
+                          - operator
+                        properties:
+                          key:
+                            type: string
+                          operator:
+                            type: string
+                            enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                          values:
+                            type: array
+                            items:
+                              type: string
+                clusterSelector:
+                  description: The same, by the labels of their Clusters. Give either, or both.
+                  type: object
                   properties:
                     matchLabels:
                       type: object
@@ -179,6 +209,35 @@ spec:
                                   type: array
                                   items:
                                     type: string
+                      clusterSelector:
+                        description: The same, by the labels of its Cluster.
+                        type: object
+                        properties:
+                          matchLabels:
+                            type: object
+                            additionalProperties:
+                              type: string
+                          matchExpressions:
+                            type: array
+                            items:
+                              type: object
+                              required:
+                                - key
+                                - operator
+                              properties:
+                                key:
+                                  type: string
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                values:
+                                  type: array
+                                  items:
+                                    type: string
                       soak:
                         description: How long each of its control planes stays healthy before later waves begin.
                         type: string
@@ -189,6 +248,10 @@ spec:
                       optional:
                         description: "Later waves go on while it has no control plane. Default: they wait."
                         type: boolean
+                      gate:
+                        description: What the operator's own job opens once the wave has soaked, or fails to halt.
+                        type: string
+                        pattern: ^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$
             status:
               type: object
               properties:
@@ -268,6 +331,115 @@ spec:
                       change:
                         description: Names the rollouts that wait for approval.
                         type: string
+                      counts:
+                        description: Each control plane counts once.
+                        type: object
+                        required:
+                          - done
+                          - rolling
+                          - soaking
+                          - waiting
+                          - failed
+                        properties:
+                          done:
+                            type: integer
+                            minimum: 0
+                            description: With no rollout left.
+                          rolling:
+                            type: integer
+                            minimum: 0
+                          soaking:
+                            type: integer
+                            minimum: 0
+                          waiting:
+                            type: integer
+                            minimum: 0
+                          failed:
+                            type: integer
+                            minimum: 0
+                      awaitingApproval:
+                        type: integer
+                        minimum: 0
+                      awaitingApprovalSince:
+                        description: Since when nothing but approval keeps some of them waiting.
+                        type: string
+                        format: date-time
+                      soakEndsAt:
+                        type: string
+                        format: date-time
+                      gate:
+                        type: object
+                        required:
+                          - name
+                          - state
+                        properties:
+                          name:
+                            type: string
+                          state:
+                            type: string
+                            enum:
+                              - notDue
+                              - waiting
+                              - open
+                              - failed
+                          ticket:
+                            description: What opens or fails it. Absent until the wave has soaked.
+                            type: string
+                      reason:
+                        description: What it waits for.
+                        type: string
+                      message:
+                        type: string
+                summary:
+                  type: object
+                  required:
+                    - state
+                    - counts
+                  properties:
+                    state:
+                      type: string
+                      enum:
+                        - Settled
+                        - Working
+                        - Waiting
+                        - Paused
+                        - Halted
+                        - Invalid
+                    counts:
+                      type: object
+                      required:
+                        - done
+                        - rolling
+                        - soaking
+                        - waiting
+                        - failed
+                      properties:
+                        done:
+                          type: integer
+                          minimum: 0
+                          description: With no rollout left.
+                        rolling:
+                          type: integer
+                          minimum: 0
+                        soaking:
+                          type: integer
+                          minimum: 0
+                        waiting:
+                          type: integer
+                          minimum: 0
+                        failed:
+                          type: integer
+                          minimum: 0
+                    wave:
+                      description: The first that has rollouts left. The other fields are its own.
+                      type: string
+                    soakEndsAt:
+                      type: string
+                      format: date-time
+                    reason:
+                      type: string
+                    message:
+                      type: string
                 nextWindow:
                   type: string
                   format: date-time
@@ -304,6 +476,33 @@ spec:
       subresources:
         status: {}
       additionalPrinterColumns:
+        - name: State
+          type: string
+          jsonPath: .status.summary.state
+        - name: Wave
+          type: string
+          jsonPath: .status.summary.wave
+        - name: Done
+          type: integer
+          jsonPath: .status.summary.counts.done
+        - name: Rolling
+          type: integer
+          jsonPath: .status.summary.counts.rolling
+        - name: Soaking
+          type: integer
+          jsonPath: .status.summary.counts.soaking
+        - name: Waiting
+          type: integer
+          jsonPath: .status.summary.counts.waiting
+        - name: Failed
+          type: integer
+          jsonPath: .status.summary.counts.failed
+        - name: Soak ends
+          type: string
+          jsonPath: .status.summary.soakEndsAt
+        - name: Waits for
+          type: string
+          jsonPath: .status.summary.reason
         - name: Valid
           type: string
           jsonPath: .status.conditions[?(@.type=="Valid")].status
@@ -319,6 +518,10 @@ spec:
         - name: Turn
           type: string
           jsonPath: .status.grants[*].controlPlane
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.summary.message
           priority: 1
         - name: Age
           type: date

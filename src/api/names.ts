@@ -69,8 +69,12 @@ export const Annotation = {
   handover: 'quorate.dev/handover',
   /** On a control plane: the Machines that a person wants replaced, by name, with commas between. */
   replace: 'quorate.dev/replace',
-  /** On a control plane: a person's reason why its rollouts are held. */
+  /** On a control plane, a pool or a policy: the reason of the hold that has no name. */
   hold: 'quorate.dev/hold',
+  /** On a control plane: that its current change waits for no policy, and for none of the holds that it had then. */
+  override: 'quorate.dev/override',
+  /** What people have asked of the object, oldest first. */
+  audit: 'quorate.dev/audit',
   progress: 'quorate.dev/rollout-progress',
   stamp: 'quorate.dev/stamp',
   propagated: 'quorate.dev/propagated',
@@ -106,8 +110,14 @@ export const JOINED = 'ControlPlaneJoined';
 /** The value of the `paused` annotation that hands a control plane to Quorate. */
 export const HANDED_OVER = 'quorate';
 
-/** Of annotations that hold tickets: for a gate on a control plane, and for a wave on a policy. */
-export const Prefix = { gate: 'gate.quorate.dev/', approved: 'approved.quorate.dev/' } as const;
+export const Prefix = {
+  /** The ticket that a gate is open for: by the gate's name on a control plane, and by the wave's on a policy. */
+  gate: 'gate.quorate.dev/',
+  /** On a policy: the tickets that are approved in a wave. */
+  approved: 'approved.quorate.dev/',
+  /** The reason of a named hold. */
+  hold: 'hold.quorate.dev/',
+} as const;
 
 /** The reasons of `Waiting` for which a rollout is stopped on purpose. */
 export const PacedWait = {
@@ -119,6 +129,7 @@ export const PacedWait = {
   window: 'RolloutWindow',
   turn: 'RolloutTurn',
   gate: 'RolloutGate',
+  waveGate: 'RolloutWaveGate',
   soak: 'RolloutSoak',
 } as const;
 

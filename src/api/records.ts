@@ -79,6 +79,21 @@ export const SpaceRecovery = z.object({
 });
 export type SpaceRecovery = z.infer<typeof SpaceRecovery>;
 
+/** As a person is shown it. A value that may be secret is hidden, and one that is not set is absent. */
+export const ShownChange = z.object({ field: z.string(), from: z.string().optional(), to: z.string().optional() });
+export type ShownChange = z.infer<typeof ShownChange>;
+
+/** How far a cluster's workers have followed its control plane. */
+export const WorkerSoak = z.object({
+  outdated: Count,
+  /** How many are wanted, during the soak. */
+  replicas: Count.optional(),
+  /** When that last rose. */
+  grownAt: Time.optional(),
+  healthySince: Time.optional(),
+});
+export type WorkerSoak = z.infer<typeof WorkerSoak>;
+
 /** How far a rollout under a policy has come. */
 export const Progress = z.object({
   /** The last one that selected the control plane. */
@@ -108,8 +123,47 @@ export const Progress = z.object({
   kubeletRestarts: z.record(z.string(), z.array(Time)).optional(),
   /** What the progress deadline counts from. */
   movingSince: Time.optional(),
+  /** Once no Machine is left. */
+  workers: WorkerSoak.optional(),
+  /** In a wave that needs approval, so that an approver has to read nothing else. */
+  changes: z.array(ShownChange).optional(),
 });
 export type Progress = z.infer<typeof Progress>;
+
+/** It names the object and its spec, so that it lets no later change through. */
+export const Override = z.object({ uid: z.string(), generation: Count, holds: z.array(z.string()) });
+export type Override = z.infer<typeof Override>;
+
+export const AuditEntry = z.object({
+  /** Unique on its object. */
+  id: z.string(),
+  at: Time,
+  action: z.enum([
+    'hold',
+    'resume',
+    'approve',
+    'revoke',
+    'openGate',
+    'failGate',
+    'override',
+    'halt',
+    'endHalt',
+    'restart',
+    'replace',
+    'takeover',
+    'release',
+    'restore',
+  ]),
+  /** A hold's name, a wave, Machines or a ClusterRestore. */
+  subject: z.string().optional(),
+  /** Absent where the object was edited directly. */
+  by: z.string().optional(),
+  reason: z.string().optional(),
+  /** On a policy: the control planes concerned, each by the start of its UID, and some of their names. */
+  uids: z.string().optional(),
+  controlPlanes: z.string().optional(),
+});
+export type AuditEntry = z.infer<typeof AuditEntry>;
 
 /** Upstream's record of a repair, on the control plane and then on the replacement. */
 export const Remediation = z.object({ machine: z.string(), timestamp: Time, retryCount: Count });

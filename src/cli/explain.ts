@@ -14,12 +14,15 @@ import { findPlane, freshPlan, NOT_OURS } from './fleet.js';
 import { InputError } from './input-error.js';
 import { type KubeOptions, withManagement } from './management.js';
 import { type OutputOptions, printAs } from './output.js';
+import { explainPolicy } from './policy/explain.js';
 import { wayBack } from './restore/way-back.js';
+import { isPolicyName } from './target.js';
 
 /** Only the workflow knows of these, and it has written them down. */
 const FROM_WORKFLOW = ['StepFailing', 'ObservationRefused', 'Handover'];
 
 export async function explainCommand(name: string, options: KubeOptions & OutputOptions): Promise<void> {
+  if (isPolicyName(name)) return explainPolicy(name, options);
   await withManagement(options, async ({ kube, namespace }) => {
     const plane = await findPlane(kube, namespace, name).catch(async (error: unknown) => {
       if (!(await kube.get(MachineDeployments, { namespace, name }).catch(ignoring('Forbidden')))) throw error;

@@ -1,37 +1,71 @@
 import { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { Clusters } from '../api/cluster.js';
+import { type Cluster, Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
-import { refOf } from '../api/objects.js';
+import { clusterNameOf, refOf } from '../api/objects.js';
+import { MachineDeployments } from '../api/pool.js';
+import { isA } from '../api/resource.js';
 import type { Snapshot } from '../api/snapshot.js';
 import type { KubeClient } from '../clients/kube/client.js';
 import { ignoring, type Kube, KubeError } from '../clients/kube/kube.js';
 import { WorkloadPool } from '../clients/workload/pool.js';
+import type { Group } from '../control-plane/explain/summary.js';
 import { observe } from '../control-plane/observe/observation.js';
 import { type Plan, plan } from '../control-plane/plan.js';
 import { ofEachKind } from '../control-plane/read/kinds.js';
 import { readControlPlane } from '../control-plane/read/read.js';
 import { InputError } from './input-error.js';
 import { print, printLines, printWarning } from './output.js';
+import { parseSelector } from './selector.js';
 
 // What the commands that go through many control planes share.
 
 const AT_ONCE = 8;
 export const NOT_OURS = 'Quorate does not run this control plane, or has not begun to. This is what it would do.';
 
-/** In every namespace when none is given. The API server reads the selector. */
+/** In every namespace when none is given. */
 export async function listPlanes(kube: KubeClient, namespace?: string, selector?: string): Promise<ControlPlane[]> {
-  const lists = await ofEachKind(
-    ({ controlPlanes }) => kube.listing(controlPlanes, { namespace }, { selector }).catch(ignoring('NotFound')),
-    ({ message }) => printWarning(`quorate: one kind of control plane is left out: ${message}`),
-  ).catch((error: unknown) => {
-    throw selector && error instanceof KubeError && error.status === 400
-      ? new InputError(`--selector: ${error.message}`)
-      : error;
-  });
+  const [isSelected, lists] = await Promise.all([
+    selectionOf(kube, namespace, selector),
+    ofEachKind(
+      ({ controlPlanes }) => kube.list(controlPlanes, { namespace }).catch(ignoring('NotFound')),
+      ({ message }) => printWarning(`quorate: one kind of control plane is left out: ${message}`),
+    ),
+  ]);
   if (lists.length === 0)
     throw new Error('this cluster serves no kind of control plane that Quorate knows. Is it the management cluster?');
-  return lists.flatMap((list) => list.items);
+  return lists.flat().filter(isSelected);
+}
+
+/** A selector sees a Cluster's labels beside those of its control plane or pool, whose own go first. */
+export async function selectionOf(
+  kube: Kube,
+  namespace: string | undefined,
+  selector: string | undefined,
+): Promise<(group: Group) => boolean> {
+  if (selector === undefined) return () => true;
+  const matches = parseSelector(selector);
+  const clusters = await kube.list(Clusters, { namespace }).catch((error: unknown) => {
+    if (!(error instanceof KubeError && [403, 404].includes(error.status))) throw error;
+    if (error.status === 403) printWarning(`quorate: --selector does not see the labels of Clusters: ${error.message}`);
+    return [];
+  });
+  const clusterOf = clusterIndex(clusters);
+  return (group) => matches({ ...clusterOf(group)?.metadata.labels, ...group.metadata.labels });
+}
+
+/** A control plane that is new has neither its Cluster's label nor its owner. */
+export function clusterIndex(clusters: Cluster[]): (group: Group) => Cluster | undefined {
+  const index = new Map<string, Cluster>();
+  for (const cluster of clusters) {
+    const [{ namespace, name }, reference] = [cluster.metadata, cluster.spec.controlPlaneRef];
+    index.set(`${namespace}/${name}`, cluster).set(`${namespace}/${reference?.kind}/${reference?.name}`, cluster);
+  }
+  return (group) => {
+    const { namespace, name } = group.metadata;
+    const cluster = isA(MachineDeployments, group) ? group.spec.clusterName : clusterNameOf(group);
+    return index.get(`${namespace}/${cluster ?? `${group.kind}/${name}`}`);
+  };
 }
 
 export class NoControlPlane extends Error {}

@@ -7,7 +7,8 @@ import { droppedByRollout } from '../control-plane/handover/dropped.js';
 import { observe } from '../control-plane/observe/observation.js';
 import { snapshotFaults } from '../control-plane/observe/validate.js';
 import { type Plan, plan } from '../control-plane/plan.js';
-import { holdReasonOf } from '../rollout-policy/hold.js';
+import { holdKeys } from '../objects/hold.js';
+import { holdsOn } from '../rollout-policy/override.js';
 import { nameOf, readDocuments } from './documents.js';
 import { InputError } from './input-error.js';
 import { type OutputOptions, print, printLines } from './output.js';
@@ -17,7 +18,7 @@ const MAX_FAULTS = 10;
 export async function planCommand(options: OutputOptions & { snapshot: string }): Promise<void> {
   const planned = plan(observe(await readSnapshot(options.snapshot)));
   if (options.output === 'text') return printLines(describe(planned));
-  const hold = holdReasonOf(planned.state.plane);
+  const { hold } = holdKeys(holdsOn(planned.state));
   print({ ...summaryOf(planned), pacing: pacingIn(planned), hold, status: planned.status }, options.output);
 }
 
@@ -57,7 +58,7 @@ export async function readSnapshot(file: string): Promise<Snapshot> {
 function describe(planned: Plan): string[] {
   const { state, saga, next, outdated, housekeeping, status } = planned;
   const [{ plane, desired }, pacing] = [state, pacingIn(planned)];
-  const hold = holdReasonOf(plane);
+  const { hold } = holdKeys(holdsOn(state));
   const rows = [
     [plane.kind, plane.metadata.name],
     ['Machines', `${status.replicas ?? 0} of ${desired.replicas}, ${status.readyReplicas ?? 0} ready`],

@@ -7,23 +7,28 @@ import { MachineDeployments, MachineSets } from '../api/pool.js';
 import { ignoring, type Kube, KubeError } from '../clients/kube/kube.js';
 import { distroFor } from '../control-plane/check/control-plane.js';
 import { distroOf } from '../control-plane/distros/distros.js';
+import type { Group } from '../control-plane/explain/summary.js';
 import { type Request, replaceRequest, restartRequest } from '../control-plane/forecast/request.js';
 import { type WorkerContext, workerRequest } from '../control-plane/forecast/worker-request.js';
+import type { Annotations } from '../objects/audit.js';
+import { auditing } from '../objects/audit.js';
 import { findPlane, presentOf } from './fleet.js';
 import { forecastLines } from './forecast-text.js';
+import { resourceFor } from './hold/targets.js';
 import { InputError } from './input-error.js';
 import { type KubeOptions, withManagementToChange } from './management.js';
 import { type OutputOptions, printAs } from './output.js';
+import { checkReason, type ReasonOptions, record, sign } from './signature.js';
 
 /** Status is written often while a control plane changes, and each write makes ours conflict. */
 const MAX_TRIES = 8;
 
-interface Options extends KubeOptions, OutputOptions {
+interface Options extends KubeOptions, OutputOptions, ReasonOptions {
   dryRun?: boolean;
 }
 
 export function restartCommand(name: string, options: Options): Promise<void> {
-  return ask(`restart ${name}`, options, async (kube, namespace) => {
+  return ask('restart', name, options, async (kube, namespace) => {
     const plane = await findPlane(kube, namespace, name).catch(async (error: unknown) => {
       if (!(await kube.get(MachineDeployments, { namespace, name }).catch(ignoring('Forbidden')))) throw error;
       throw new InputError(`${name} is a worker pool. To roll it, set its spec.rollout.after to the current time.`);
@@ -33,16 +38,17 @@ export function restartCommand(name: string, options: Options): Promise<void> {
 }
 
 export function replaceCommand(name: string, options: Options): Promise<void> {
-  return ask(`replace ${name}`, options, async (kube, namespace) => {
+  return ask('replace', name, options, async (kube, namespace) => {
     const machine = await kube.get(Machines, { namespace, name });
     if (!machine) throw new Error(`namespace ${namespace} has no Machine ${name}`);
     const owner = controllerOf(machine);
     const planes = owner && distroFor(owner.kind)?.controlPlanes;
     const plane = planes && (await kube.get(planes, { namespace, name: owner.name }));
-    if (plane) return replaceRequest(await presentOf(kube, plane), name);
+    if (plane) return { ...replaceRequest(await presentOf(kube, plane), name), owner: plane };
     if (machine.metadata.labels?.[Label.controlPlane] !== undefined)
       return { refusal: 'it is a control plane Machine, and no control plane that Quorate runs owns it' };
-    return workerRequest(machine, await workerContextOf(kube, machine));
+    const context = await workerContextOf(kube, machine);
+    return { ...workerRequest(machine, context), owner: context.pool };
   });
 }
 
@@ -69,21 +75,31 @@ async function workerContextOf(kube: Kube, machine: Machine): Promise<WorkerCont
  * throttling, since the check also depends on other Machines, which may have failed in the meantime.
  */
 async function ask(
-  what: string,
+  action: 'restart' | 'replace',
+  name: string,
   options: Options,
-  evaluate: (kube: Kube, namespace: string) => Promise<Request>,
+  evaluate: (kube: Kube, namespace: string) => Promise<Request & { owner?: Group }>,
 ): Promise<void> {
+  checkReason(options);
   await withManagementToChange(options, async ({ kube, namespace }) => {
+    const signature = options.dryRun ? {} : await sign(kube, options);
     for (let tries = 1; ; tries++) {
       kube.transport.serves = 'command';
       const request = await evaluate(kube, namespace);
-      if ('refusal' in request) throw new Error(`cannot ${what}: ${request.refusal}`);
+      if ('refusal' in request) throw new Error(`cannot ${action} ${name}: ${request.refusal}`);
       const { write } = options.dryRun ? { write: undefined } : request;
       kube.transport.serves = 'worker';
       try {
         const planes = write && distroOf(write.object)?.controlPlanes;
-        if (planes && write.verb === 'patch') await kube.patch(planes, write.object.metadata, write.patch);
-        else if (write) await kube.delete(Machines, write.object.metadata);
+        const entry = { action, subject: action === 'replace' ? name : undefined, ...signature };
+        if (planes && write.verb === 'patch') {
+          const { annotations: asked } = write.patch.metadata as { annotations: Annotations };
+          const annotations = { ...asked, ...auditing(write.object, [entry], Date.now()) };
+          await kube.patch(planes, write.object.metadata, { metadata: { annotations } });
+        } else if (write) {
+          await kube.delete(Machines, write.object.metadata);
+          if (request.owner) await record(kube, resourceFor(request.owner), request.owner, entry);
+        }
         return report(request, write !== undefined, options);
       } catch (error) {
         if (!(error instanceof KubeError) || tries === MAX_TRIES) throw error;

@@ -37,7 +37,7 @@ export async function statusCommand(options: StatusOptions): Promise<void> {
     if (error && planes.some(progressOf)) printWarning(`quorate: waves and places are left out: ${error}`);
     for (const plane of planes.filter(isHandoverLost)) printWarning(`quorate: ${keyOf(plane)}: ${lossSentence(plane)}`);
     const paced = planes.map((plane): Item => {
-      const pacing = pacingOf(policiesOf(policies, plane), plane, progressOf(plane), Date.now());
+      const pacing = pacingOf(policiesOf(policies, { plane }), { plane }, progressOf(plane), Date.now());
       return { ...summaryOf(plane, machinesOf(plane)), pacing, backup: backupOf(plane) };
     });
     const items = [...paced, ...(pools?.items ?? []).map((pool) => summaryOf(pool, machinesOf(pool)))];

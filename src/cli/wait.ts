@@ -1,28 +1,29 @@
 import { causeOf } from '../api/cause.js';
 import { Machines } from '../api/machine.js';
 import { Label } from '../api/names.js';
-import { MachineDeployments } from '../api/pool.js';
 import type { KubeClient } from '../clients/kube/client.js';
-import { ignoring } from '../clients/kube/kube.js';
 import { type Group, machinesBy, type Summary } from '../control-plane/explain/summary.js';
 import { timestamp } from '../objects/conditions.js';
-import { isKubernetesName } from '../sdk/address.js';
 import { ageOf } from './duration.js';
-import { findPlane } from './fleet.js';
 import { type Evaluation, follow, isRefusal } from './follow.js';
 import { InputError } from './input-error.js';
 import { type KubeOptions, withManagement } from './management.js';
 import { type OutputOptions, print, printLines, printWarning } from './output.js';
+import { waitForPolicy } from './policy/wait.js';
 import { type Settling, settlingOf, unobserved } from './settling.js';
+import { findGroup, isPolicyName } from './target.js';
 
 interface WaitOptions extends KubeOptions, OutputOptions {
   generation?: number;
   /** In milliseconds. */
   timeout?: number;
   whileBlocked?: boolean;
+  wave?: string;
 }
 
 export async function waitCommand(name: string, options: WaitOptions): Promise<void> {
+  if (isPolicyName(name)) return waitForPolicy(name, options);
+  if (options.wave !== undefined) throw new InputError('--wave goes with policy/NAME');
   await withManagement(options, async ({ kube, namespace }) => {
     const first = await findGroup(kube, namespace, name);
     const generation = options.generation ?? first.metadata.generation ?? 0;
@@ -46,22 +47,6 @@ export async function waitCommand(name: string, options: WaitOptions): Promise<v
       throw new Error(`${title} has not settled after ${ageOf(options.timeout ?? 0)}: ${why}`);
     }
   });
-}
-
-/** A control plane goes before a pool of the same name, which `pool/NAME` still finds. */
-async function findGroup(kube: KubeClient, namespace: string, given: string): Promise<Group> {
-  const name = given.replace(/^pool\//, '');
-  if (!isKubernetesName(name)) throw new InputError(`${JSON.stringify(given)} is not a name in Kubernetes`);
-  const pool = (): Promise<Group | undefined> => kube.get(MachineDeployments, { namespace, name });
-  const found =
-    name === given
-      ? await findPlane(kube, namespace, name).catch(async (error: unknown) => {
-          const other = error instanceof InputError ? undefined : await pool().catch(ignoring('Forbidden'));
-          return other ?? Promise.reject(error);
-        })
-      : await pool();
-  if (!found) throw new Error(`namespace ${namespace} has no pool ${name}`);
-  return found;
 }
 
 /** A status that says `Settled` may be older than a Machine's deletion, so the Machines are read after it. */

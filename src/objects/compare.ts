@@ -21,15 +21,26 @@ export function canonical(value: unknown, keepEmpty: readonly string[] = []): un
   return entries.length ? Object.fromEntries(entries) : undefined;
 }
 
-/** The deepest paths at which two JSON values differ. Paths only: the values may be secret. */
-export function differences(a: unknown, b: unknown, path: string): string[] {
-  if (a === b) return [];
-  if (Array.isArray(a) && Array.isArray(b))
-    return a.length === b.length ? a.flatMap((item, i) => differences(item, b[i], `${path}[${i}]`)) : [path];
-  const [left, right] = [a ?? {}, b ?? {}];
-  if (!isRecord(left) || !isRecord(right)) return [path];
+export interface FieldChange {
+  field: string;
+  from?: unknown;
+  to?: unknown;
+}
+
+/** The deepest paths at which two JSON values differ, with what each has there. */
+export function valueChanges(to: unknown, from: unknown, field: string): FieldChange[] {
+  if (to === from) return [];
+  if (Array.isArray(to) && Array.isArray(from) && to.length === from.length)
+    return to.flatMap((item, i) => valueChanges(item, from[i], `${field}[${i}]`));
+  const [left, right] = [to ?? {}, from ?? {}];
+  if (!isRecord(left) || !isRecord(right)) return [{ field, from, to }];
   const keys = [...new Set([...Object.keys(left), ...Object.keys(right)])];
-  return keys.flatMap((key) => differences(left[key], right[key], `${path}.${key}`));
+  return keys.flatMap((key) => valueChanges(left[key], right[key], `${field}.${key}`));
+}
+
+/** Paths only: the values may be secret. */
+export function differences(a: unknown, b: unknown, path: string): string[] {
+  return valueChanges(a, b, path).map(({ field }) => field);
 }
 
 const NO_FIELDS = {};

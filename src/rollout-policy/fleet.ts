@@ -1,31 +1,35 @@
 import type { ControlPlane } from '../api/control-plane.js';
 import { PacedWait } from '../api/names.js';
 import type { Progress } from '../api/records.js';
-import type { PolicyStatus, RolloutPolicy, WaveStatus } from '../api/rollout-policy.js';
+import type { PolicyStatus, RolloutPolicy } from '../api/rollout-policy.js';
 import { listed } from '../api/text.js';
 import { byRank } from '../objects/compare.js';
 import { newCondition, timestamp, withConditions } from '../objects/conditions.js';
+import { heldSentence, holdsOf } from '../objects/hold.js';
 import { BUSY_RECHECK_MS, nextHeartbeat } from './heartbeat.js';
-import { changeOf, membersOf, type PolicyMember } from './members.js';
+import { membersOf, type PolicyMember, phaseOf } from './members.js';
 import { type Candidate, type Obstacle, Order } from './order.js';
-import { faultOf, landsAt, wavesOf } from './rules.js';
+import { faultOf, landsAt, type Subject, usesClusterLabels, wavesOf } from './rules.js';
+import { summaryOf, waveStatuses } from './wave-status.js';
 import { scheduleAt } from './windows.js';
 
 export interface FleetPlan {
-  status: PolicyStatus;
+  status: PolicyStatus & Required<Pick<PolicyStatus, 'summary'>>;
   recheckAt?: number;
 }
 
 /** Whose turn it is under one policy, as a pure function. The control planes must have been read after the policy. */
-export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: number): FleetPlan {
+export function planFleet(policy: RolloutPolicy, subjects: Subject<ControlPlane>[], now: number): FleetPlan {
   const { spec, metadata } = policy;
   const fault = faultOf(policy);
-  const members = membersOf(policy, planes);
+  const members = membersOf(policy, subjects);
   const order = new Order(policy, members, now);
   const schedule = scheduleAt(spec.windows, now);
   const before = policy.status?.grants ?? [];
   const candidates = members
-    .filter((member): member is Candidate => !fault && !member.stopped && isUnderway(member.progress))
+    .filter(
+      (member): member is Candidate => !fault && !member.stopped && !member.overridden && isUnderway(member.progress),
+    )
     .sort((a, b) => byRank(rankOf(a), rankOf(b)) || a.key.localeCompare(b.key));
 
   // A grant may be in use until a reconcile that begins after its withdrawal finds its control plane at rest.
@@ -34,11 +38,15 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
   );
   const sameLimits = policy.status?.observedGeneration === metadata.generation;
   const closed = { reason: PacedWait.window, message: 'Waiting for a maintenance window.' };
+  const holds = holdsOf(policy);
   function obstacleOf(candidate: Candidate): Obstacle | undefined {
     const { progress } = candidate;
+    // Each control plane reads the hold for itself, and lets only a renewal of its certificates go on.
+    if (holds[0] && !progress.renewal) return { reason: PacedWait.held, message: heldSentence(policy, holds) };
     const granted = before.some(({ ticket }) => ticket === progress.ticket);
     // A rollout that has begun keeps its turn overnight, so that few are ever half done.
-    if (granted && progress.begun) return order.halt(candidate) ?? order.earlierHold(candidate);
+    if (granted && progress.begun)
+      return order.halt(candidate) ?? order.earlierHold(candidate) ?? order.approval(candidate);
     return (
       order.halt(candidate) ??
       order.earlierHold(candidate) ??
@@ -64,12 +72,13 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
   }
 
   const failures = order.failed.length ? `Past the deadline: ${listed(order.failed.map(({ key }) => key))}` : '';
-  const halted = order.haltedAt !== Infinity;
+  const halt = order.haltCause;
+  const haltMessage = halt?.reason === 'GateFailed' ? `The ${halt.text}` : failures;
   const empty = order.emptyWaveBefore(Math.max(0, ...new Set(members.map(({ wave }) => wave))));
   const busy = members.some(({ progress }) => progress);
   const desiredConditions = [
     newCondition('Valid', !fault, fault ? 'Invalid' : 'Valid', fault),
-    newCondition('Halted', halted, halted ? 'TooManyFailures' : 'NotHalted', failures),
+    newCondition('Halted', halt !== undefined, halt?.reason ?? 'NotHalted', haltMessage),
     newCondition('EmptyWave', empty !== undefined, empty ? 'EmptyWave' : 'NoEmptyWave', empty),
   ];
   const withdrawn = before.some(({ controlPlane }) => !grants.some((grant) => grant.controlPlane === controlPlane));
@@ -80,24 +89,20 @@ export function planFleet(policy: RolloutPolicy, planes: ControlPlane[], now: nu
     ...members.map(({ deadline }) => deadline),
     ...members.map(({ progress }) => progress && landsAt(policy, progress)),
   ].filter((at): at is number => Number.isFinite(at) && Number(at) > now);
-  const inWave = (index: number): PolicyMember[] => members.filter(({ wave }) => wave === index);
+  const statuses = waveStatuses(policy, members, { order, queue, now });
   return {
     status: {
       observedGeneration: metadata.generation,
       grants: grants.length ? grants : undefined,
       queue: queue.length ? queue : undefined,
-      waves: waves.map(({ name }, index) => waveStatus(name, inWave(index), now)),
+      waves: statuses,
+      summary: summaryOf(policy, members, { order, waves: statuses, now }),
       nextWindow: schedule.opensAt === undefined ? undefined : timestamp(schedule.opensAt),
       lastHeartbeatTime: busy ? nextHeartbeat(policy, now) : undefined,
       conditions: withConditions(policy, desiredConditions, now),
     },
     recheckAt: alarms.length ? Math.min(...alarms) : undefined,
   };
-}
-
-/** A paused one cannot write its record. If it has begun, it may have a Machine in progress. */
-function phaseOf({ progress, stopped }: PolicyMember): Progress['phase'] | undefined {
-  return progress?.left && stopped && !(progress.begun && progress.phase === 'rolling') ? 'stopped' : progress?.phase;
 }
 
 function isUnderway(progress: Progress | undefined): boolean {
@@ -109,13 +114,11 @@ function rankOf({ wave, progress: { renewal, begun, since } }: Candidate): numbe
 }
 
 /** Those without a label share one value of it. */
-function noRoom(
-  { spec, metadata }: RolloutPolicy,
-  candidate: PolicyMember,
-  holders: Set<PolicyMember>,
-): Obstacle | undefined {
+function noRoom(policy: RolloutPolicy, candidate: PolicyMember, holders: Set<PolicyMember>): Obstacle | undefined {
+  const { spec, metadata } = policy;
   const others = [...holders].filter((holder) => holder !== candidate);
-  const valueOn = ({ plane }: PolicyMember, label: string): string | undefined => plane.metadata.labels?.[label];
+  const valueOn = ({ plane, cluster }: PolicyMember, label: string): string | undefined =>
+    plane.metadata.labels?.[label] ?? (usesClusterLabels(policy) ? cluster?.metadata.labels?.[label] : undefined);
   const full =
     others.length >= (spec.maxConcurrent ?? 1) ||
     Object.entries(spec.maxConcurrentPerLabel ?? {}).some(
@@ -123,21 +126,4 @@ function noRoom(
     );
   const message = `Waiting for its turn, within the limits of RolloutPolicy ${metadata.name}.`;
   return full ? { reason: PacedWait.turn, message } : undefined;
-}
-
-function waveStatus(name: string, members: PolicyMember[], now: number): WaveStatus {
-  const count = (phase: Progress['phase']): number => members.filter((member) => phaseOf(member) === phase).length;
-  const failed = members.filter(({ deadline }) => deadline <= now).map(({ key }) => key);
-  const held = members.filter((member) => member.held).map(({ key }) => key);
-  return {
-    name,
-    controlPlanes: members.length,
-    queued: count('queued'),
-    rolling: count('rolling'),
-    proving: count('proving'),
-    stopped: count('stopped'),
-    failed: failed.length ? failed : undefined,
-    held: held.length ? held.sort() : undefined,
-    change: changeOf(members),
-  };
 }

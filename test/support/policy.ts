@@ -1,5 +1,7 @@
 import { afterObservation } from '../../src/control-plane/forecast/effects.js';
+import { deciding, propose } from '../../src/rollout-policy/decisions.js';
 import { planFleet } from '../../src/rollout-policy/fleet.js';
+import { membersOf } from '../../src/rollout-policy/members.js';
 import { ago, find, planOf, site } from './snapshot.js';
 
 export const NEW = 'v1.33.5';
@@ -24,6 +26,15 @@ export class Paced {
 
   get plane() {
     return find(this.snapshot, 'KubeadmControlPlane');
+  }
+
+  get cluster() {
+    return find(this.snapshot, 'Cluster');
+  }
+
+  /** A copy, as each read gives one. */
+  get subject() {
+    return structuredClone({ plane: this.plane, cluster: this.cluster });
   }
 
   get progress() {
@@ -63,9 +74,29 @@ export function giveTurns(fleet: Paced[], seconds = 0) {
   const [{ policy }] = fleet;
   const { status } = planFleet(
     policy,
-    fleet.map(({ plane }) => plane),
+    fleet.map(({ subject }) => subject),
     Date.parse(ago(-seconds)),
   );
   for (const member of fleet) member.policy = { ...policy, status };
   return status;
+}
+
+export function annotated(object, changes) {
+  const entries = Object.entries({ ...object.metadata.annotations, ...changes }).filter(([, value]) => value !== null);
+  const resourceVersion = String(Number(object.metadata.resourceVersion ?? 0) + 1);
+  return { ...object, metadata: { ...object.metadata, resourceVersion, annotations: Object.fromEntries(entries) } };
+}
+
+/** What `approve`, `revoke` and `gate` do. The result is the proposal, or its refusal. */
+export function decideOn(fleet: Paced[], action, wave, seconds = 0, more = {}) {
+  const [{ policy }, now] = [fleet[0], Date.parse(ago(-seconds))];
+  const members = membersOf(
+    policy,
+    fleet.map(({ subject }) => subject),
+  );
+  const proposal = propose(policy, members, { action, wave }, now);
+  const changes =
+    proposal.tickets && deciding(policy, members, { action, wave, tickets: proposal.tickets, ...more }, now);
+  for (const member of fleet) member.policy = annotated(policy, changes);
+  return proposal;
 }

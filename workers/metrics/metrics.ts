@@ -7,7 +7,7 @@ import { isFalse, isTrue } from '../../src/objects/conditions.js';
 import { VERSION } from '../../src/package-root.js';
 import { policiesOf } from '../../src/rollout-policy/rules.js';
 import { scheduleAt } from '../../src/rollout-policy/windows.js';
-import { type Fleet, servedIn } from '../watcher/fleet.js';
+import { type Fleet, servedIn, subjectIn } from '../watcher/fleet.js';
 import { lostIn } from '../watcher/lost-handovers.js';
 import { TEMPORAL_UNAVAILABLE } from '../watcher/outage.js';
 import { expiriesOf } from './certificates.js';
@@ -127,7 +127,7 @@ const OF_EACH: { name: string; help: string; labels?: string[]; read(subject: Su
     name: 'quorate_next_window_timestamp_seconds',
     help: 'When the next maintenance window of its RolloutPolicy opens',
     read({ fleet, group, now }) {
-      const [policy] = policiesOf(fleet.policies?.all() ?? [], group);
+      const [policy] = policiesOf(fleet.policies?.all() ?? [], subjectIn(fleet.clusters, group));
       const { opensAt } = scheduleAt(policy?.spec.windows, now);
       return [[opensAt && opensAt / 1000]];
     },

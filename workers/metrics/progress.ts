@@ -13,7 +13,7 @@ const HEALTH = ['Available', 'MachinesReady', 'EtcdClusterHealthy'];
 
 /** It is stopped on purpose. A gate that stays shut is no such case. */
 export function isResting({ state, reason }: Summary): boolean {
-  return state === 'Paused' || (isPacedWait(reason) && reason !== PacedWait.gate);
+  return state === 'Paused' || (isPacedWait(reason) && reason !== PacedWait.gate && reason !== PacedWait.waveGate);
 }
 
 /**

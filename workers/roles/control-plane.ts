@@ -18,9 +18,11 @@ import { hostKindOf } from '../../src/control-plane/read/management.js';
 import { Relevant } from '../../src/control-plane/read/watched.js';
 import { isHandoverLost } from '../../src/control-plane/status/lost-handover.js';
 import { isFalse } from '../../src/objects/conditions.js';
-import { relevantChangeFor } from '../../src/rollout-policy/turn.js';
+import { progressOf, relevantChangeFor } from '../../src/rollout-policy/turn.js';
+import { workerFields } from '../../src/rollout-policy/workers.js';
 import { pollExpiries } from '../metrics/polled-expiries.js';
 import type { Priority, ProviderListener, Role, Watching } from '../role.js';
+import { subjectIn } from '../watcher/fleet.js';
 import { ServedPlanes } from '../watcher/served-planes.js';
 
 const CLUSTER_SECRETS = { labels: { [Label.clusterName]: true } } as const;
@@ -45,6 +47,7 @@ export function controlPlaneRole(settings: Settings): Role {
         }),
         databaseSizes: (plane) => served.get(watching)?.get(plane)?.workload?.sizes.all() ?? [],
         policies: policiesIn(watching),
+        clusters: watching.informer(Clusters),
         fieldManager: distro.fieldManager,
       })),
   };
@@ -108,6 +111,10 @@ function watch(watching: Watching, settings: Settings): ServedPlanes {
   clusters.onRelevantChange(Relevant.cluster, (cluster, initial) =>
     wakeCluster(cluster, cluster.metadata.name, initial),
   );
+  clusters.onRelevantChange(workerFields, (cluster, initial) => {
+    for (const entry of served.ofCluster(cluster, cluster.metadata.name))
+      if (progressOf(entry.plane)?.left === 0) served.onChange(entry, initial, 'debounced');
+  });
   watching
     .informer(MachineHealthChecks)
     .onRelevantChange(Relevant.declared, (check, initial) => wakeCluster(check, check.spec.clusterName, initial));
@@ -117,7 +124,7 @@ function watch(watching: Watching, settings: Settings): ServedPlanes {
   });
   policiesIn(watching).onChange(({ object, before, after, initial }) => {
     for (const entry of served.all()) {
-      const change = relevantChangeFor(entry.plane, before ?? (after ? undefined : object), after);
+      const change = relevantChangeFor(subjectIn(clusters, entry.plane), before ?? (after ? undefined : object), after);
       if (change === 'turn') served.onChange(entry, initial);
       else if (change) served.onChangeInTurn(entry);
     }

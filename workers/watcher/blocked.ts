@@ -19,7 +19,12 @@ export function announceBlocks({ groups, serves }: Fleet, events: Pick<EventWrit
       if (!before && Date.parse(present.lastTransitionTime ?? '') < Date.now() - RECENT_MS) continue;
       const { reason = type } = present;
       const detail = QUOTING.includes(reason) ? `Its condition ${type} has the cause.` : present.message;
-      events.announce(after, { type: 'Warning', reason: 'Blocked', message: `${reason}: ${detail}`, identity: reason });
+      events.announce(after, {
+        type: 'Warning',
+        reason: 'Blocked',
+        message: `${reason}: ${detail}`,
+        identity: `${reason} ${present.lastTransitionTime}`,
+      });
     }
   });
 }

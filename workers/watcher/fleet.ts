@@ -1,10 +1,14 @@
+import type { Cluster } from '../../src/api/cluster.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import type { Secret } from '../../src/api/core.js';
 import type { DatabaseSize } from '../../src/api/etcd.js';
 import type { Machine } from '../../src/api/machine.js';
+import type { KubeObject } from '../../src/api/meta.js';
+import { clusterNameOf } from '../../src/api/objects.js';
 import type { RolloutPolicy } from '../../src/api/rollout-policy.js';
 import type { Informer } from '../../src/clients/kube/informer.js';
 import type { Group } from '../../src/control-plane/explain/summary.js';
+import type { Subject } from '../../src/rollout-policy/rules.js';
 
 /** The control planes or the pools of one kind, on which a role reports to the outside. */
 export interface Fleet {
@@ -20,10 +24,16 @@ export interface Fleet {
   /** Of its etcd members, as last probed. Only the replica that watches its cluster has them. */
   databaseSizes?(group: Group): [node: string, size: DatabaseSize][];
   policies?: Pick<Informer<RolloutPolicy>, 'all'>;
+  clusters?: Pick<Informer<Cluster>, 'get'>;
   /** The one that writes its status. */
   fieldManager?: string;
 }
 
 export function servedIn({ groups, serves }: Fleet): Group[] {
   return groups.all().filter(serves);
+}
+
+/** With its Cluster, as the caches have it. */
+export function subjectIn<T extends KubeObject>(clusters: Fleet['clusters'], plane: T): Subject<T> {
+  return { plane, cluster: clusters?.get({ namespace: plane.metadata.namespace, name: clusterNameOf(plane) ?? '' }) };
 }

@@ -36,7 +36,12 @@ export class LostHandovers {
     for (const { groups, hasLost } of options.fleets)
       groups.onChange(({ after }) => {
         if (after && hasLost?.(after) && isTrue(after, HANDOVER_CONDITION))
-          options.events.announce(after, { type: 'Warning', reason: HANDOVER_LOST, message: lossSentence(after) });
+          options.events.announce(after, {
+            type: 'Warning',
+            reason: HANDOVER_LOST,
+            message: lossSentence(after),
+            identity: after.metadata.resourceVersion,
+          });
       });
   }
 

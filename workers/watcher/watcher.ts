@@ -13,6 +13,7 @@ import type { EventWriter } from '../events.js';
 import type { Metrics } from '../metrics/metrics.js';
 import type { Role, Watching } from '../role.js';
 import type { TaskQueue } from '../temporal.js';
+import { Auditor } from './audit/auditor.js';
 import { announceBlocks } from './blocked.js';
 import { Entities } from './entities.js';
 import { LostHandovers } from './lost-handovers.js';
@@ -140,7 +141,10 @@ export function startWatcher({
   for (const role of roles) role.watch(watching);
   for (const gauge of roles.flatMap((role) => role.gauges?.(watching) ?? [])) metrics.add(gauge);
   const fleets = roles.flatMap((role) => role.fleets?.(watching) ?? []);
+  const auditor = new Auditor(management, log, signal);
+  for (const kind of roles.flatMap((role) => role.audited?.(watching) ?? [])) auditor.follow(kind);
   for (const fleet of fleets) {
+    auditor.follow({ objects: fleet.groups, serves: fleet.serves });
     metrics.follow(fleet);
     announceBlocks(fleet, events);
   }

@@ -24,7 +24,8 @@ export function operationSinks(ports: Ports, log: Logger, served?: string): Inje
           if (served && namespace !== served) return;
           const about = { workflowId, runId, namespace, name };
           log.info({ ...about, ...operation }, operation.outcome ? 'operation ended' : 'operation started');
-          announce(ref, noticeOf(operation)).catch((error) =>
+          // A workflow task that is repeated calls the sink again.
+          announce(ref, { ...noticeOf(operation), identity: `${runId} ${operation.saga}` }).catch((error) =>
             log.debug({ ...about, cause: causeOf(error) }, 'an Event was not written'),
           );
         },

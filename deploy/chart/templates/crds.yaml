@@ -4,6 +4,7 @@
   "backup-policy" .Values.crds.backupPolicy
   "backup-status" .Values.crds.backupPolicy
   "cluster-restore" .Values.crds.backupPolicy
+  "rollout-approval" .Values.crds.rolloutPolicy
   "rollout-policy" .Values.crds.rolloutPolicy
 }}
 {{- if $enabled }}

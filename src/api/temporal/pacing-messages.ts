@@ -4,11 +4,11 @@ import type { EntityRef } from './messages.js';
 /** To a control plane's workflow: `hold` takes the reason, and `resume` nothing. To a policy's: `approve`. */
 export const Update = { hold: 'hold', resume: 'resume', approve: 'approve' } as const;
 
-export const MAX_HOLD_REASON_LENGTH = 200;
+export const MAX_REASON_LENGTH = 200;
 
 export function holdReasonFault(reason: unknown): string | undefined {
-  const fits = typeof reason === 'string' && reason.trim() !== '' && reason.length <= MAX_HOLD_REASON_LENGTH;
-  return fits ? undefined : `a hold needs a reason: text of 1 to ${MAX_HOLD_REASON_LENGTH} characters`;
+  const fits = typeof reason === 'string' && reason.trim() !== '' && reason.length <= MAX_REASON_LENGTH;
+  return fits ? undefined : `a hold needs a reason: text of 1 to ${MAX_REASON_LENGTH} characters`;
 }
 
 export interface ApprovalRequest {

@@ -41,8 +41,26 @@ export interface Standing {
   /** Absent with external etcd, and while etcd cannot be read. */
   etcd?: Tolerance;
   pacing?: Pacing;
-  /** The reason of a hold, also while no rollout is due. It may be empty. */
+  /** The reasons of `holds` in one text, also while no rollout is due. It may be empty. */
   hold?: string;
+  holds?: Hold[];
+  /** Its current change waits for no policy, and for none of those holds. */
+  override?: Signature;
+}
+
+/** Who did something, when and why. Each is absent where nobody has said. */
+export interface Signature {
+  by?: string;
+  at?: string;
+  reason?: string;
+}
+
+export interface Hold extends Signature {
+  /** Absent for `quorate.dev/hold`. */
+  name?: string;
+  reason: string;
+  /** Set where the hold is on the control plane's RolloutPolicy. */
+  policy?: string;
 }
 
 /** Where a control plane stands under its RolloutPolicy. All but the first two need a rollout that is due. */
@@ -56,6 +74,12 @@ export interface Pacing {
   place?: number;
   windowOpenUntil?: string;
   nextWindow?: string;
+  /** In a wave that needs one. */
+  approval?: Signature & { state: 'pending' | 'approved' | 'revoked' };
+  /** Its rollout is past its deadline. */
+  failed?: true;
+  /** It is among the causes for which its policy has halted. This needs no rollout either. */
+  haltsPolicy?: true;
 }
 
 export interface Tolerance {

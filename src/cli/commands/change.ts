@@ -1,6 +1,6 @@
 import { type Command, Option } from 'commander';
 import { InputError } from '../input-error.js';
-import { inNamespace, output } from './flags.js';
+import { inNamespace, output, reason } from './flags.js';
 
 /** The commands that predict a change, or ask for one. */
 export function addChangeCommands(program: Command): void {
@@ -37,6 +37,7 @@ export function addChangeCommands(program: Command): void {
     'restart -n edge edge-control-plane',
   ])
     .option('--dry-run', 'say what would happen, and write nothing')
+    .addOption(reason)
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../replace.js')).restartCommand(name, options));
 
@@ -45,6 +46,7 @@ export function addChangeCommands(program: Command): void {
     'replace -n edge edge-workers-5d9fq-b4m8z',
   ])
     .option('--dry-run', 'say what would happen, and write nothing')
+    .addOption(reason)
     .addOption(output('text', 'json', 'yaml'))
     .action(async (machine, options) => (await import('../replace.js')).replaceCommand(machine, options));
 }

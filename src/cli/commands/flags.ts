@@ -4,8 +4,11 @@ import { parseDuration } from '../duration.js';
 // kubectl's habits, spelled once.
 
 export const namespace = new Option('-n, --namespace <name>', "the namespace (default: the context's)");
-export const allNamespaces = new Option('-A, --all-namespaces', 'list across all namespaces').conflicts('namespace');
-export const selector = new Option('-l, --selector <labels>', 'only those with these labels, as kubectl spells them');
+export const allNamespaces = new Option('-A, --all-namespaces', 'in every namespace').conflicts('namespace');
+export const selector = new Option(
+  '-l, --selector <labels>',
+  "only those with these labels, their own or their Cluster's",
+);
 
 export function output(...formats: string[]): Option {
   return new Option('-o, --output <format>', 'the output format').choices(formats).default(formats[0]);
@@ -44,3 +47,5 @@ export function withTemporal(some: Command): Command {
     .option('--temporal-address <host:port>', "Temporal's frontend (default: from its settings, or 127.0.0.1:7233)")
     .option('--temporal-namespace <name>', 'the Temporal namespace (default: from its settings, or "default")');
 }
+
+export const reason = new Option('--reason <text>', 'why, for the audit trail');

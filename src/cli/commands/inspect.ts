@@ -16,7 +16,7 @@ export function addInspectCommands(program: Command): void {
     program,
     'explain <name>',
     'say whether a control plane serves, what it waits for, and what is safe to do',
-    ['explain demo', 'explain -n edge edge-control-plane -o yaml'],
+    ['explain demo', 'explain policy/fleet', 'explain -n edge edge-control-plane -o yaml'],
   )
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../explain.js')).explainCommand(name, options));

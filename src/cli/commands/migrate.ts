@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { allNamespaces, command, duration, inNamespace, output, selector, withCluster } from './flags.js';
+import { allNamespaces, command, duration, inNamespace, output, reason, selector, withCluster } from './flags.js';
 
 /** The commands that move control planes between upstream's controller and Quorate. */
 export function addMigrateCommands(program: Command): void {
@@ -36,6 +36,7 @@ export function addMigrateCommands(program: Command): void {
       .addOption(selector)
       .option('--all', 'every control plane in the namespace')
       .option('--dry-run', 'say what would happen, and write nothing')
+      .addOption(reason)
       .addOption(duration('--timeout', 'how long to wait for each control plane', '2m'))
       .addOption(output('text', 'json', 'yaml'))
       .action(async (name, options) => (await import('../handover/handover.js')).handoverCommand(verb, name, options));

@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander';
 import { parseDuration } from '../duration.js';
 import { parseTime } from './backup.js';
-import { inNamespace, output } from './flags.js';
+import { inNamespace, output, reason } from './flags.js';
 
 export function addRestoreCommand(program: Command): void {
   const collect = (name: string, earlier: string[] = []): string[] => [...earlier, name];
@@ -24,6 +24,7 @@ export function addRestoreCommand(program: Command): void {
     .option('--fence-first', 'there is no spare host: destroy the old ones before a new one holds the data')
     .option('--even-with-quorum', 'go on although the cluster has quorum, or may have')
     .option('--without-backup', 'do not back up a cluster that has quorum first')
+    .addOption(reason)
     .option('-y, --yes', 'do not ask')
     .option('--dry-run', 'stop after the checks and the build, and change nothing')
     .option('--timeout <duration>', 'stop waiting after this long; the restore goes on (default: never)', parseDuration)

@@ -25,14 +25,16 @@ import type { Distro } from '../../control-plane/model/model.js';
 import { isHandedOver } from '../../control-plane/model/pause.js';
 import { observe } from '../../control-plane/observe/observation.js';
 import { readManagement } from '../../control-plane/read/management.js';
+import { hasHold } from '../../objects/hold.js';
 import { findPlane, freshPlan, listPlanes, reportOn } from '../fleet.js';
 import { InputError } from '../input-error.js';
 import { type KubeOptions, withManagementToChange } from '../management.js';
 import type { OutputOptions } from '../output.js';
+import { checkReason, type ReasonOptions, record, sign } from '../signature.js';
 import { transferFields } from './managed-fields.js';
 import { carryOut, type Outcome, type Procedure } from './procedure.js';
 
-interface Options extends KubeOptions, OutputOptions {
+interface Options extends KubeOptions, OutputOptions, ReasonOptions {
   selector?: string;
   all?: boolean;
   allNamespaces?: boolean;
@@ -57,15 +59,19 @@ export async function handoverCommand(verb: Verb, name: string | undefined, opti
     throw new InputError(`${verb} takes one of a name, --selector and --all`);
   if (name && allNamespaces) throw new InputError('a name cannot be used with --all-namespaces');
   if (options.namespace === '') throw new InputError('--namespace is empty');
+  checkReason(options);
 
   await withManagementToChange(options, async ({ kube, namespace }) => {
+    const signature = options.dryRun ? {} : await sign(kube, options);
     const planes = name
       ? [await findPlane(kube, namespace, name)]
       : await listPlanes(kube, allNamespaces ? undefined : namespace, selector);
     const work = (plane: ControlPlane): Promise<Outcome> => {
       const distro = distroOf(plane) as Distro;
       const procedure = verb === 'takeover' ? takeover(kube) : release(kube, distro, options);
-      return carryOut(kube, distro.controlPlanes, plane, procedure, options);
+      const onDone = (latest: ControlPlane): Promise<void> =>
+        record(kube, distro.controlPlanes, latest, { action: verb, ...signature });
+      return carryOut(kube, distro.controlPlanes, plane, procedure, { ...options, onDone });
     };
     const headlines = { ...HEADLINES[verb], refused: 'refused', failed: 'failed' };
     const outcomes = await reportOn(
@@ -120,7 +126,7 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
     } catch (error) {
       const failure = `Its Machines could not be compared: ${causeOf(error)}`;
       const unseen = plane.status?.observedGeneration !== plane.metadata.generation;
-      const mayWait = unseen || [Annotation.hold, Annotation.progress].some((name) => hasAnnotation(plane, name));
+      const mayWait = unseen || hasHold(plane) || hasAnnotation(plane, Annotation.progress);
       return mayWait && !allowRollout
         ? { notes: [], waiting: [failure, 'A change may be waiting.'] }
         : { notes: [failure], waiting: [] };

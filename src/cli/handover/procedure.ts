@@ -36,7 +36,11 @@ export async function carryOut(
   resource: Resource<ControlPlane>,
   { metadata }: ControlPlane,
   { decide, successor }: Procedure,
-  { dryRun, timeout: timeoutMs }: { dryRun?: boolean; timeout: number },
+  {
+    dryRun,
+    timeout: timeoutMs,
+    onDone,
+  }: { dryRun?: boolean; timeout: number; onDone(plane: ControlPlane): Promise<void> },
 ): Promise<Outcome> {
   const deadline = Date.now() + timeoutMs;
   let latest: ControlPlane | undefined;
@@ -76,6 +80,7 @@ export async function carryOut(
 
   async function finish(plane: ControlPlane): Promise<Outcome> {
     if (!changed) return end('unchanged');
+    await onDone(plane);
     const until = Math.min(deadline, Date.now() + SUCCESSOR_WAIT_MS);
     let seen: ControlPlane | undefined = plane;
     // One that was being deleted may be gone by now.

@@ -6,20 +6,22 @@ import { type ClusterRestore, ClusterRestores } from '../../api/restore.js';
 import { idAt } from '../../backup/format.js';
 import { destinationOf, Repository } from '../../backup/repository.js';
 import { contentOf } from '../../backup/spool.js';
-import type { Kube } from '../../clients/kube/kube.js';
+import type { KubeClient } from '../../clients/kube/client.js';
 import { restoreOf } from '../../control-plane/model/restore.js';
+import { auditing } from '../../objects/audit.js';
 import { uploadKey } from '../../restore/staging.js';
 import { findStore } from '../backup/target.js';
 import { findPlane, freshPlan } from '../fleet.js';
 import { InputError } from '../input-error.js';
 import { type KubeOptions, withManagementToChange } from '../management.js';
 import { type OutputOptions, printAs, printLines, printWarning } from '../output.js';
+import { checkReason, type ReasonOptions, sign } from '../signature.js';
 import { openDatabaseFile } from './file.js';
 import { followRestore } from './follow.js';
 import { type Choices, checkPlane, type Preview, previewOf } from './preview.js';
 import { previewLines } from './preview-text.js';
 
-interface Options extends KubeOptions, OutputOptions, Choices {
+interface Options extends KubeOptions, OutputOptions, ReasonOptions, Choices {
   fromFile?: string;
   policy?: string;
   yes?: boolean;
@@ -28,6 +30,7 @@ interface Options extends KubeOptions, OutputOptions, Choices {
 
 export async function restoreCommand(name: string, options: Options): Promise<void> {
   if ((options.at ?? 0) > Date.now()) throw new InputError('--at is in the future');
+  checkReason(options);
   const file = options.fromFile === undefined ? undefined : await openDatabaseFile(options.fromFile);
   try {
     await withManagementToChange(options, async ({ kube, namespace }) => {
@@ -48,7 +51,7 @@ export async function restoreCommand(name: string, options: Options): Promise<vo
 
 /** Resolves with the restore to follow, and with nothing after a dry run. */
 async function ask(
-  kube: Kube,
+  kube: KubeClient,
   namespace: string,
   name: string,
   options: Options,
@@ -92,7 +95,14 @@ async function ask(
     }
     const metadata = { namespace, name: `${cluster}-${idAt(Date.now())}`, labels: { [Label.clusterName]: cluster } };
     const { apiVersion, kind } = ClusterRestores;
-    return await kube.create(ClusterRestores, { apiVersion, kind, metadata, spec });
+    const entry = {
+      id: metadata.name,
+      action: 'restore',
+      subject: metadata.name,
+      ...(await sign(kube, options)),
+    } as const;
+    const annotations = auditing({ apiVersion, kind, metadata }, [entry], Date.now());
+    return await kube.create(ClusterRestores, { apiVersion, kind, metadata: { ...metadata, annotations }, spec });
   } finally {
     repository.close();
   }

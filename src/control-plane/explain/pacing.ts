@@ -1,16 +1,28 @@
 import type { PolicyStatus } from '../../api/rollout-policy.js';
 import type { Pacing } from '../../api/temporal/standing.js';
-import { listed, markdown, table } from '../../api/text.js';
+import { argument, listed, markdown, table } from '../../api/text.js';
+import { signed } from '../../objects/audit.js';
 
 /** Temporal keeps 20,000 bytes of details. */
 const MAX_LINES = 12;
 
-export function pacingSentence({ policy, wave, phase, place, windowOpenUntil, nextWindow }: Pacing): string {
+const APPROVAL = {
+  pending: 'It is not approved yet',
+  approved: 'It was approved',
+  revoked: 'Its approval was revoked',
+};
+
+export function pacingSentence(pacing: Pacing): string {
+  const { policy, wave, phase, place, windowOpenUntil, nextWindow, approval, failed, haltsPolicy } = pacing;
   return [
     `RolloutPolicy ${policy}, wave ${wave}`,
     place ? `, place ${place} in the queue.` : phase === 'proving' ? ', soaking.' : '.',
+    approval && ` ${APPROVAL[approval.state]}${signed(approval)}.`,
     windowOpenUntil && ` The window is open until ${windowOpenUntil}.`,
     nextWindow && ` The next window opens at ${nextWindow}.`,
+    failed && ' Its rollout is past its deadline.',
+    haltsPolicy &&
+      ` ${failed ? 'That' : "The failure of its wave's gate"} has halted the policy. See: quorate explain policy/${argument(policy)}`,
   ]
     .filter(Boolean)
     .join('');
@@ -40,6 +52,7 @@ export function policyAsMarkdown(status: PolicyStatus): string {
   );
   return [
     ...conditions.flatMap(({ reason, message }) => said(reason === 'NotHalted' ? 'Failures' : (reason ?? ''), message)),
+    ...said('Paused', status.summary?.state === 'Paused' ? status.summary.message : undefined),
     ...said('Their turn', listed(grants.map(({ controlPlane }) => controlPlane))),
     ...said('Held', listed(waves.flatMap(({ held = [] }) => held))),
     ...said('Next window', nextWindow),

@@ -1,4 +1,6 @@
 import { listed, markdown, plain, table } from '../../api/text.js';
+import { signed } from '../../objects/audit.js';
+import { holdTitle } from '../../objects/hold.js';
 import { sizeSentence } from '../model/database-size.js';
 import { toleranceSentence } from '../model/tolerance.js';
 import type { Explanation, Row } from './explanation.js';
@@ -21,12 +23,25 @@ function answersOf(explanation: Explanation, age = ''): [string, string][] {
     ...lines('Operation', saga ? [cause ? `${saga}: ${cause}` : saga] : []),
     ...lines('Progress', explanation.progress ? [explanation.progress] : []),
     ...lines('Pacing', explanation.pacing ? [pacingSentence(explanation.pacing)] : []),
-    ...lines('Hold', explanation.hold === undefined ? [] : [holdSentence(explanation.hold)]),
+    ...lines('Hold', holdLines(explanation)),
+    ...lines(
+      'Override',
+      explanation.override
+        ? [`This change waits for no hold or policy. Overridden${signed(explanation.override)}.`]
+        : [],
+    ),
     ['State', `${state}${reason && reason !== state ? ` (${reason})` : ''}${since ? ` since ${since}${age}` : ''}.`],
     ['', message],
     ...lines('What is safe', advice),
     ...lines('Attention', warnings),
   ];
+}
+
+function holdLines({ hold, holds = [] }: Explanation): string[] {
+  const placed = holds
+    .filter(({ at }) => at)
+    .map((one) => `The ${holdTitle(one)} was placed${signed({ ...one, reason: undefined })}.`);
+  return hold === undefined ? [] : [holdSentence(hold), ...placed];
 }
 
 function cellsOf({ machine, version, node, nodeState, member, memberState, note }: Row): string[] {

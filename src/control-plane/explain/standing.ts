@@ -3,7 +3,7 @@ import { PacedWait } from '../../api/names.js';
 import { clusterNameOf } from '../../api/objects.js';
 import type { Pacing, Standing, State } from '../../api/temporal/standing.js';
 import { conditionOf } from '../../objects/conditions.js';
-import { holdReasonOf } from '../../rollout-policy/hold.js';
+import { restraintsOf } from '../../rollout-policy/override.js';
 import { pacingOf } from '../../rollout-policy/turn.js';
 import { hasQuorum, tally } from '../model/quorum.js';
 import { SETTLED } from '../model/settled.js';
@@ -43,12 +43,12 @@ export function standingOf(plan: Plan, hold = holdOf(plan)): Standing {
     serving: servingOf(plan),
     etcd: s.etcd?.known ? toleranceOf(tally(s.etcd.value)) : undefined,
     pacing: pacingIn(plan),
-    hold: holdReasonOf(s.plane),
+    ...restraintsOf(s),
   };
 }
 
 export function pacingIn({ state: s, next }: Plan): Pacing | undefined {
-  return pacingOf(s.policies, s.plane, progressNow(s, next), s.now);
+  return pacingOf(s.policies, s, progressNow(s, next), s.now);
 }
 
 /** The API server has just answered a list, which it cannot without etcd. */

@@ -5,18 +5,19 @@ import { Annotation, Label } from '../../api/names.js';
 import { clusterNameOf, controllerOf, hasAnnotation, isDeleting } from '../../api/objects.js';
 import { type MachineDeployment, MachineDeployments } from '../../api/pool.js';
 import { isA } from '../../api/resource.js';
-import type { Pacing, State, Tolerance } from '../../api/temporal/standing.js';
+import type { RolloutPolicy } from '../../api/rollout-policy.js';
+import type { Pacing, Standing, State, Tolerance } from '../../api/temporal/standing.js';
 import { conditionOf, isTrue, timestamp } from '../../objects/conditions.js';
 import { unknownAmong } from '../../objects/last-known.js';
 import { asLabelValue } from '../../objects/naming.js';
-import { holdReasonOf } from '../../rollout-policy/hold.js';
+import { restraintsOf } from '../../rollout-policy/override.js';
 import { isHandedOver } from '../model/pause.js';
 import { SETTLED } from '../model/settled.js';
 import { FAULT_TOLERANT, toleranceIn } from '../model/tolerance.js';
 import { holdOf, stateOf } from './standing.js';
 
 /** A control plane or a worker pool in one line, from its status alone. */
-export interface Summary {
+export interface Summary extends Pick<Standing, 'hold' | 'holds' | 'override'> {
   kind: string;
   namespace?: string;
   name: string;
@@ -38,8 +39,6 @@ export interface Summary {
   since?: string;
   message?: string;
   pacing?: Pacing;
-  /** The reason of a hold, also while no rollout is due. It may be empty. */
-  hold?: string;
 }
 
 export type Group = ControlPlane | MachineDeployment;
@@ -59,7 +58,8 @@ export function machinesBy(machines: Machine[]): (group: Group) => Machine[] {
   return ({ kind, metadata }) => index.get(`${metadata.namespace}/${kind}/${asLabelValue(metadata.name)}`) ?? [];
 }
 
-export function summaryOf(group: Group, machines: Machine[]): Summary {
+/** `policies` are those that select it, whose holds count as its own. */
+export function summaryOf(group: Group, machines: Machine[], policies: RolloutPolicy[] = []): Summary {
   const { kind, metadata, status = {} } = group;
   const isPool = isA(MachineDeployments, group);
   const unknown = unknownAmong(machines);
@@ -82,7 +82,7 @@ export function summaryOf(group: Group, machines: Machine[]): Summary {
     lastSeen: unknown && timestamp(unknown.lastSeen),
     etcd: marginOf(group),
     operation,
-    hold: isPool ? undefined : holdReasonOf(group),
+    ...restraintsOf({ plane: group, policies }),
     ...stateIn(group, conditionOf(group, operation ?? '')),
   };
 }

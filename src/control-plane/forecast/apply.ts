@@ -4,7 +4,7 @@ import type { ControlPlane } from '../../api/control-plane.js';
 import type { KubeObject } from '../../api/meta.js';
 import { recordOf } from '../../api/records.js';
 import { SNAPSHOT } from '../../api/snapshot.js';
-import { differences, isRecord } from '../../objects/compare.js';
+import { differences, type FieldChange, isRecord } from '../../objects/compare.js';
 import { STAMPED_DIGEST } from '../distros/kubeadm/resolved-spec.js';
 import { valueAt } from '../model/fields.js';
 import type { Distro } from '../model/model.js';
@@ -17,12 +17,6 @@ const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 const SHOWN = ['spec.version', 'spec.replicas', 'spec.machineTemplate.spec.infrastructureRef.name'];
 
 const ManagedFields = z.array(z.object({ operation: z.string(), apiVersion: z.string(), fieldsV1: z.unknown() }));
-
-export interface FieldChange {
-  field: string;
-  from?: unknown;
-  to?: unknown;
-}
 
 export interface Applied {
   plane: ControlPlane;

@@ -6,9 +6,11 @@ import type { Snapshot } from '../../api/snapshot.js';
 import type { Change, HousekeepingName, HousekeepingTask, Step } from '../../api/temporal/decision.js';
 import type { Pacing, Saga, Tolerance } from '../../api/temporal/standing.js';
 import { timestamp } from '../../objects/conditions.js';
+import { hasHold, holdKeys } from '../../objects/hold.js';
 import { isChange } from '../../objects/step.js';
-import { holdReasonOf } from '../../rollout-policy/hold.js';
+import { holdsOn } from '../../rollout-policy/override.js';
 import { pacingIn } from '../explain/standing.js';
+import { isHeld } from '../model/due-change.js';
 import { tally } from '../model/quorum.js';
 import { toleranceOf } from '../model/tolerance.js';
 import { observe } from '../observe/observation.js';
@@ -67,7 +69,7 @@ export function forecast(present: Snapshot): Forecast {
   const ending = (end: Forecast['end']): Forecast => ({
     etcd,
     pacing: pacingIn(first),
-    hold: holdReasonOf(first.state.plane),
+    hold: holdKeys(holdsOn(first.state)).hold,
     steps,
     housekeeping: [...housekeeping].map(([summary, name]) => ({ name, summary })),
     end,
@@ -117,7 +119,7 @@ function backedUp(present: Snapshot): Snapshot {
 
 /** When its turn comes depends on other clusters and on people. Without a usable policy, none comes. */
 function unpaced(present: Snapshot, { state: s }: Plan): Snapshot {
-  if (s.policies.length === 0 || unusablePolicy(s)) return present;
+  if (s.policies.length === 0 || unusablePolicy(s) || (isHeld(s) && s.policies.some(hasHold))) return present;
   const management = present.management.filter((object) => !isA(RolloutPolicies, object));
   const forgotten = patching(s.plane, { metadata: { annotations: { [Annotation.progress]: null } } });
   return inManagement({ ...present, management }, [forgotten]);

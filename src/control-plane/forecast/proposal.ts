@@ -7,13 +7,13 @@ import { asController, refersTo } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import { SNAPSHOT, type Snapshot } from '../../api/snapshot.js';
 import { listed } from '../../api/text.js';
-import { canonical, differences, isRecord } from '../../objects/compare.js';
+import { canonical, differences, type FieldChange, isRecord } from '../../objects/compare.js';
 import { checkPlane, distroFor, isTemplate } from '../check/control-plane.js';
 import { about, type Finding, type Manifest, textAt } from '../check/objects.js';
 import { distroOf } from '../distros/distros.js';
 import { type Remark, valueAt } from '../model/fields.js';
 import type { Distro } from '../model/model.js';
-import { apply, type FieldChange, inCurrentVersion } from './apply.js';
+import { apply, inCurrentVersion } from './apply.js';
 import { creating, inManagement, merged } from './edits.js';
 import { assumeUnchanged } from './incomparable.js';
 

@@ -4,6 +4,7 @@ import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { restoreClaimOf } from '../../api/restore.js';
 import { listed } from '../../api/text.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
+import { hasHold } from '../../objects/hold.js';
 import { shortenedIntent } from '../machines/intent.js';
 import type { ControlPlaneState } from '../model/model.js';
 import { HANDOVER_CONDITION, isHandedOver, isPausedByOthers } from '../model/pause.js';
@@ -22,6 +23,7 @@ const PASSING = [
   Annotation.progress,
   Annotation.replace,
   Annotation.allowRepair,
+  Annotation.override,
   Annotation.inPlaceAnswer,
   Annotation.unreachableSince,
   Annotation.etcdUnreachableSince,
@@ -109,9 +111,7 @@ export function releaseNotes(s: ControlPlaneState): string[] {
   const steady = active.length === replicas.length && replicas.length === desired.replicas;
   return [
     ...replaced,
-    ...(hasAnnotation(plane, Annotation.hold) || policies.length
-      ? ['Upstream ignores holds and RolloutPolicies.']
-      : []),
+    ...(hasHold(plane) || policies.length ? ['Upstream ignores holds and RolloutPolicies.'] : []),
     ...(steady ? [] : ['Machines are being added or removed, which upstream will finish.']),
     ...(cluster?.spec.paused ? [`Cluster ${cluster.metadata.name} is paused, so upstream will not act yet.`] : []),
   ];

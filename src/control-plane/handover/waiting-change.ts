@@ -1,10 +1,10 @@
 // Upstream ignores holds and policies, so a release lets go of whatever they keep waiting.
-import { Annotation, isPacedWait, PacedWait } from '../../api/names.js';
-import { hasAnnotation } from '../../api/objects.js';
+import { isPacedWait, PacedWait } from '../../api/names.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import { listed } from '../../api/text.js';
 import { isTrue, waitOrBlock } from '../../objects/conditions.js';
-import { holdReasonOf } from '../../rollout-policy/hold.js';
+import { hasHold, holdKeys } from '../../objects/hold.js';
+import { holdsOn } from '../../rollout-policy/override.js';
 import { keyOf, lostWave, msOf, proofMs, waveOf, wavesOf } from '../../rollout-policy/rules.js';
 import { isGranted, placeOf, progressOf } from '../../rollout-policy/turn.js';
 import { scheduleAt } from '../../rollout-policy/windows.js';
@@ -24,7 +24,7 @@ export function outdatedForUpstream({ upToDate }: ControlPlaneState, replica: Re
 /** Why a release would start something that waits. Empty when it would not. */
 export function waitingChange(s: ControlPlaneState): string[] {
   const [change, anything] = [dueChange(s, [CERTIFICATE_FIELD]), dueChange(s, [])];
-  const hold = holdReasonOf(s.plane);
+  const { hold } = holdKeys(holdsOn(s));
   if (change && hold !== undefined) return [`Its rollout is held${hold && `: ${JSON.stringify(hold)}`}.`, change];
   const obstacle = anything && (policyObstacle(s) ?? workerSkew(s)?.reason);
   return obstacle ? [obstacle, anything] : awaitedSoak(s);
@@ -60,7 +60,7 @@ function dueChange(s: ControlPlaneState, ignored: string[]): string | undefined 
 function mayHaveAddOnChange({ plane }: ControlPlaneState): boolean {
   if (plane.status?.observedGeneration !== plane.metadata.generation || progressOf(plane)?.addOn) return true;
   const reason = waitOrBlock(plane)?.reason;
-  const otherwiseBusy = !isTrue(plane, SETTLED) && !isPacedWait(reason) && hasAnnotation(plane, Annotation.hold);
+  const otherwiseBusy = !isTrue(plane, SETTLED) && !isPacedWait(reason) && hasHold(plane);
   return reason === PacedWait.held || otherwiseBusy;
 }
 
@@ -78,19 +78,20 @@ function isFreeToFinish(s: ControlPlaneState, policy: RolloutPolicy): boolean {
   const progress = progressOf(s.plane);
   const current =
     progress?.change === changeOf(s) && s.plane.status?.observedGeneration === s.plane.metadata.generation;
-  if (!progress || !current || unusablePolicy(s) || lostWave(policy, s.plane, progress) || !isGranted(policy, progress))
+  if (!progress || !current || unusablePolicy(s) || lostWave(policy, s, progress) || !isGranted(policy, s, progress))
     return false;
   return !gate(s, policy, progress) && scheduleAt(policy.spec.windows, s.now).open && msOf(policy.spec.soak) === 0;
 }
 
 /** A release drops the record that later waves wait on. A hold stays, and stops them all the same. */
-function awaitedSoak({ plane, policies: [policy] }: ControlPlaneState): string[] {
+function awaitedSoak(s: ControlPlaneState): string[] {
+  const [{ plane }, [policy]] = [s, s.policies];
   const progress = progressOf(plane);
-  if (!policy || !progress || progress.renewal || hasAnnotation(plane, Annotation.hold)) return [];
-  const { index, name } = waveOf(policy, plane);
+  if (!policy || !progress || progress.renewal || hasHold(plane)) return [];
+  const { index, name } = waveOf(policy, s);
   const later = wavesOf(policy).slice(index + 1);
   const awaited = policy.status?.queue?.some(({ wave }) => later.some((one) => one.name === wave));
-  return awaited && proofMs(policy, plane, progress) > 0
+  return awaited && proofMs(policy, s, progress) > 0
     ? [`Later waves wait for ${keyOf(plane)} to soak in wave ${name}, and would go on without that.`]
     : [];
 }

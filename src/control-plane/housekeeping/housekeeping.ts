@@ -7,10 +7,12 @@ import { listed } from '../../api/text.js';
 import { isFuture } from '../../objects/clock.js';
 import { isChange, type Next } from '../../objects/step.js';
 import { annotate, type Write } from '../../objects/write.js';
+import { isOverridden } from '../../rollout-policy/override.js';
 import { liveIntent } from '../machines/intent.js';
 import { specFor } from '../model/allowed-spec.js';
 import { hostsOfLostMachines } from '../model/cascade.js';
 import { kubeconfigNeeds, secretsToCreate } from '../model/credentials.js';
+import { addOnChange } from '../model/due-change.js';
 import { servesApi } from '../model/health.js';
 import { revokedAt } from '../model/join.js';
 import { hasOldKubelet, lowestVersion } from '../model/kubelets.js';
@@ -117,12 +119,17 @@ function leftovers(s: ControlPlaneState): Write[] {
     ...(s.outdated.length === 0 || annotationOf(plane, Annotation.allowRepair) !== s.stamp
       ? [Annotation.allowRepair]
       : []),
+    ...(isOverridden(s) && hasChangeLeft(s) ? [] : [Annotation.override]),
   ].filter((annotation) => hasAnnotation(plane, annotation));
   const annotations = Object.fromEntries(stale.map((annotation) => [annotation, null]));
   return [
     ...(stale.length ? [annotate(plane, annotations)] : []),
     ...halfMade.map((object) => ({ verb: 'delete', object }) as const),
   ];
+}
+
+function hasChangeLeft(s: ControlPlaneState): boolean {
+  return s.outdated.length + s.unsure.length > 0 || addOnChange(s) !== '';
 }
 
 /** A deleted Machine that is still joining loses its token at once. */

@@ -2,9 +2,10 @@
 import type { ControlPlane } from '../../api/control-plane.js';
 import type { ContractReference, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
-import { annotationOf, hasAnnotation, refersTo } from '../../api/objects.js';
+import { annotationOf, refersTo } from '../../api/objects.js';
 import { argument } from '../../api/text.js';
 import type { Next } from '../../objects/step.js';
+import { holdsInForce, isOverridden } from '../../rollout-policy/override.js';
 import { progressOf } from '../../rollout-policy/turn.js';
 import { needsBackup } from './backup.js';
 import { hasBegun } from './due-change.js';
@@ -67,9 +68,9 @@ export function specFor(s: ControlPlaneState, { like }: Next): MachineSpec {
 
 function changeWaits(s: ControlPlaneState): boolean {
   if (annotationOf(s.plane, Annotation.allowRepair) === s.stamp || !s.initialized) return false;
-  if (hasAnnotation(s.plane, Annotation.hold) || workerSkew(s) || needsBackup(s)) return true;
+  if (holdsInForce(s).length > 0 || workerSkew(s) || needsBackup(s)) return true;
   const paced = s.policies.length > 0 || s.policiesUnread !== undefined || Boolean(progressOf(s.plane)?.left);
-  return paced && !hasBegun(s);
+  return paced && !hasBegun(s) && !isOverridden(s);
 }
 
 export function specOf(s: ControlPlaneState, sibling: Replica): MachineSpec {

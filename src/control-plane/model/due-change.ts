@@ -1,7 +1,7 @@
 // The change that the spec asks for, as a hold and a policy see it.
-import { Annotation } from '../../api/names.js';
-import { hasAnnotation } from '../../api/objects.js';
+
 import { digest } from '../../objects/compare.js';
+import { holdsInForce } from '../../rollout-policy/override.js';
 import { progressOf } from '../../rollout-policy/turn.js';
 import type { ControlPlaneState } from './model.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from './up-to-date.js';
@@ -18,17 +18,21 @@ export function isRenewal(s: ControlPlaneState): boolean {
 
 /** A digest of the image that CoreDNS is to get, which needs no Machine. Empty when none is due, and undefined when that is not known. */
 export function addOnChange(s: ControlPlaneState): string | undefined {
+  const summary = addOnSummary(s);
+  return summary && shortDigest(summary);
+}
+
+export function addOnSummary(s: ControlPlaneState): string | undefined {
   if (!s.workload.known) return undefined;
   // It would ride along with a rollout that needs no approval.
   if (isRenewal(s)) return '';
   const { tasks } = s.desired.workloadUpdates(s.workload.value, { moment: 'settled', stamp: s.stamp, changing: false });
-  const task = tasks.find(({ name }) => name === 'updateCoreDns');
-  return task ? shortDigest(task.summary) : '';
+  return tasks.find(({ name }) => name === 'updateCoreDns')?.summary ?? '';
 }
 
 /** Certificates are renewed under a hold. */
 export function isHeld(s: ControlPlaneState): boolean {
-  if (!hasAnnotation(s.plane, Annotation.hold)) return false;
+  if (holdsInForce(s).length === 0) return false;
   return s.outdated.length > 0 ? !isOutdatedOnlyIn(s, [CERTIFICATE_FIELD]) : Boolean(addOnChange(s));
 }
 

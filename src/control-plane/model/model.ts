@@ -10,6 +10,7 @@ import type { SecretPurpose } from '../../api/names.js';
 import type { Resource } from '../../api/resource.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import type { HousekeepingName, HousekeepingTask } from '../../api/temporal/decision.js';
+import type { FieldChange } from '../../objects/compare.js';
 import type { DesiredCondition } from '../../objects/conditions.js';
 import type { GracePeriods, Reading } from '../../objects/last-known.js';
 import type { Effect, Write } from '../../objects/write.js';
@@ -154,11 +155,11 @@ export interface ResolvedSpec {
   /** Why Quorate's own bootstrap role would render no boot data from that. Absent where it never does. */
   standaloneRefusals?(role: 'init' | 'join'): string[];
   /** The fields of the control plane that a Machine's bootstrap config does not match. */
-  bootstrapDifferences(config: KubeObject): string[];
+  bootstrapDifferences(config: KubeObject): FieldChange[];
   /** What a new Machine gets beside the template's annotations. */
   machineAnnotations?: Record<string, string>;
   /** The fields of the control plane that the Machine object itself does not match. */
-  machineDifferences(machine: Machine): string[];
+  machineDifferences(machine: Machine): FieldChange[];
   /** Why the spec does not fit the running cluster, as sentences. */
   conflicts(workload: KubeObject[]): string[];
   /** What the workload cluster needs written before a Machine joins, or once all Machines are current. */

@@ -2,7 +2,7 @@ import type { ControlPlane } from '../../api/control-plane.js';
 import type { ContractReference, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../api/objects.js';
-import { digest } from '../../objects/compare.js';
+import { digest, type FieldChange, valueChanges } from '../../objects/compare.js';
 import { isFalse } from '../../objects/conditions.js';
 import { isHostUnread } from './join.js';
 import type { Observation, Replica, UpToDateResult } from './model.js';
@@ -36,7 +36,7 @@ export function stampOf({ plane, desired }: Pick<Observation, 'plane' | 'desired
 
 export function checkUpToDate(o: Observation, replica: Replica, stamp: string): UpToDateResult {
   const { desired, now } = o;
-  const different = specDifferences(o, replica);
+  const different = specDifferences(o, replica).map(({ field }) => field);
   // A replacement would be altered in the same way, so a matching stamp is what ends a rollout.
   const stamped = [replica.machine, replica.config, replica.host].some(
     (object) => object && annotationOf(object, Annotation.stamp) === stamp,
@@ -55,15 +55,15 @@ export function checkUpToDate(o: Observation, replica: Replica, stamp: string): 
 }
 
 /** Upstream's comparison, in which an object or an annotation that is missing counts as a match. */
-function specDifferences({ plane, desired }: Observation, { machine, config, host }: Replica): string[] {
+export function specDifferences({ plane, desired }: Observation, { machine, config, host }: Replica): FieldChange[] {
   const reference = 'spec.machineTemplate.spec.infrastructureRef';
   const name = host && annotationOf(host, Annotation.clonedFromName);
   const groupKind = host && annotationOf(host, Annotation.clonedFromGroupKind);
   const cloned = name !== undefined && groupKind !== undefined;
   return [
     ...desired.machineDifferences(machine),
-    ...(cloned && name !== plane.spec.machineTemplate.spec.infrastructureRef.name ? [`${reference}.name`] : []),
-    ...(cloned && groupKind !== groupKindOf(plane) ? [`${reference}.kind`] : []),
+    ...(cloned ? valueChanges(plane.spec.machineTemplate.spec.infrastructureRef.name, name, `${reference}.name`) : []),
+    ...(cloned ? valueChanges(groupKindOf(plane), groupKind, `${reference}.kind`) : []),
     ...(config ? desired.bootstrapDifferences(config) : []),
   ];
 }

@@ -99,7 +99,7 @@ export function observe(plain: Snapshot, settings: Settings = { grace: DEFAULT_G
       ...all(MachinePools, management),
     ],
     healthChecks: all(MachineHealthChecks, management).filter(({ spec }) => spec.clusterName === clusterName),
-    policies: policiesOf(all(RolloutPolicies, management), plane),
+    policies: policiesOf(all(RolloutPolicies, management), { plane, cluster }),
     policiesUnread: snapshot.unread?.find(({ kind }) => kind === RolloutPolicies.kind)?.error,
     management,
     secret: (purpose) => secrets.get(secretName(clusterName ?? '', purpose)),

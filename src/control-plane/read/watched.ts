@@ -4,9 +4,10 @@ import type { Node, Pod, Secret } from '../../api/core.js';
 import type { Machine } from '../../api/machine.js';
 import type { Condition, KubeObject } from '../../api/meta.js';
 import { Annotation } from '../../api/names.js';
-import { controllerOf, hasAnnotation, isDeleting } from '../../api/objects.js';
+import { clusterNameOf, controllerOf, hasAnnotation, isDeleting } from '../../api/objects.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import { conditionOf, isFalse, isTrue } from '../../objects/conditions.js';
+import { holdsOf } from '../../objects/hold.js';
 import { isHandedOver } from '../model/pause.js';
 import { SETTLED } from '../model/settled.js';
 
@@ -23,7 +24,7 @@ const READ_OF_MACHINES = [
 function declared({ metadata }: KubeObject): unknown {
   const { generation, deletionTimestamp, labels, annotations = {}, ownerReferences, finalizers } = metadata;
   const theirs = Object.entries(annotations).filter(
-    ([name]) => name !== Annotation.intent && name !== Annotation.progress,
+    ([name]) => name !== Annotation.intent && name !== Annotation.progress && name !== Annotation.audit,
   );
   return [generation, deletionTimestamp, labels, theirs, ownerReferences, finalizers];
 }
@@ -55,7 +56,9 @@ export const Relevant = {
       deletionTimestamp,
       seen,
       paused,
-      hasAnnotation(plane, Annotation.hold),
+      holdsOf(plane).map(({ name }) => name),
+      annotations?.[Annotation.override],
+      clusterNameOf(plane),
       plane.status?.replicas === (plane.spec.replicas ?? 1),
       isTrue(plane, 'RollingOut'),
       isTrue(plane, 'Available'),
@@ -63,6 +66,7 @@ export const Relevant = {
   },
   cluster: ({ metadata, status }: Cluster): unknown => [
     metadata.generation,
+    metadata.labels,
     metadata.deletionTimestamp,
     metadata.annotations?.[Annotation.upgradeStep],
     status?.initialization,

@@ -67,6 +67,11 @@ export function clusterStatus(view: ClusterView, deleting: DesiredCondition): Re
     ofAll('ControlPlaneMachines', 'Ready', members),
     ofAll('ControlPlaneMachines', 'UpToDate', members),
     ofAll('WorkerMachines', 'Ready', workers),
+    ofAll(
+      'WorkerMachines',
+      'UpToDate',
+      workers.filter((worker) => conditionOf(worker, 'UpToDate')),
+    ),
     deleting,
   ];
   const gates = [

@@ -12,6 +12,7 @@ import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { MachineDeployments, MachineSets } from '../../api/pool.js';
 import type { Resource } from '../../api/resource.js';
 import { ClusterRestores } from '../../api/restore.js';
+import { RolloutApprovals } from '../../api/rollout-approval.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import { ignoring, type Kube } from '../../clients/kube/kube.js';
 import { Misconfigured } from '../../clients/kube/misconfigured.js';
@@ -34,6 +35,7 @@ export const standaloneResources: Resource[] = [
   KubeadmConfigs,
   KubeadmConfigTemplates,
   RolloutPolicies,
+  RolloutApprovals,
   BackupPolicies,
   BackupStatuses,
   ClusterRestores,

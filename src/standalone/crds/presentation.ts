@@ -73,11 +73,29 @@ const BY_KIND: Record<string, Presentation> = {
   KubeadmConfig: { columns: [CLUSTER, text('Data secret', '.status.dataSecretName')] },
   RolloutPolicy: {
     columns: [
+      text('State', '.status.summary.state'),
+      text('Wave', '.status.summary.wave'),
+      count('Done', '.status.summary.counts.done'),
+      count('Rolling', '.status.summary.counts.rolling'),
+      count('Soaking', '.status.summary.counts.soaking'),
+      count('Waiting', '.status.summary.counts.waiting'),
+      count('Failed', '.status.summary.counts.failed'),
+      text('Soak ends', '.status.summary.soakEndsAt'),
+      text('Waits for', '.status.summary.reason'),
       condition('Valid'),
       condition('Halted'),
       condition('EmptyWave'),
       text('Next window', '.status.nextWindow'),
       wide(text('Turn', '.status.grants[*].controlPlane')),
+      wide(text('Message', '.status.summary.message')),
+    ],
+  },
+  RolloutApproval: {
+    columns: [
+      text('Policy', '.spec.policy'),
+      text('Wave', '.spec.wave'),
+      text('Action', '.spec.action'),
+      text('By', '.spec.by'),
     ],
   },
   BackupPolicy: {

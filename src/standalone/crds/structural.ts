@@ -7,6 +7,7 @@ const ANYTHING = { 'x-kubernetes-preserve-unknown-fields': true };
 const SHARED_KEYWORDS = [
   ...['type', 'description', 'nullable', 'enum', 'required', 'pattern', 'minLength', 'maxLength'],
   ...['minimum', 'maximum', 'exclusiveMinimum', 'exclusiveMaximum', 'minItems', 'maxItems'],
+  'x-kubernetes-validations',
 ];
 
 /** A kind's schema in the form that a CRD demands: each field has one type, and says whether it keeps unknown keys. */

@@ -1,8 +1,9 @@
-import { Annotation } from '../../api/names.js';
+import { Annotation, PacedWait } from '../../api/names.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { byRank } from '../../objects/compare.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
+import { hasHold, heldSentence, holdsOf } from '../../objects/hold.js';
 import { type Next, wait } from '../../objects/step.js';
 import { timeOf } from '../plan.js';
 import { revisionOf } from './sets.js';
@@ -35,7 +36,7 @@ export function shortfallOf(poolState: PoolState): number {
 }
 
 function isRolling({ pool }: PoolState): boolean {
-  return !pool.spec.paused && !isOnDelete(pool);
+  return !pool.spec.paused && !hasHold(pool) && !isOnDelete(pool);
 }
 
 function isChosen({ machine }: Worker): boolean {
@@ -142,6 +143,7 @@ export function stallOf(poolState: PoolState, obstacle: Next | undefined): Next 
   if (going.length > 0) return awaitDeletion(going);
   if (faulty.some(({ fault }) => fault?.at === 0))
     return wait('RepairLimit', `Raise spec.remediation.maxInFlight to have Machine ${namesOf(faulty)} replaced.`);
+  if (old.length > 0 && hasHold(pool)) return wait(PacedWait.held, heldSentence(pool, holdsOf(pool)));
   if (old.length > 0 && pool.spec.paused)
     return wait('RolloutPaused', 'Set spec.paused to false to go on with the rollout.');
   if (old.length > 0 && isOnDelete(pool))

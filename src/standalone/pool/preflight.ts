@@ -4,6 +4,7 @@ import { Annotation } from '../../api/names.js';
 import { annotationOf, isDeleting } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import { listed } from '../../api/text.js';
+import { hasHold } from '../../objects/hold.js';
 import { refusalsOf } from '../../objects/host-spec.js';
 import { blocked, type Next, wait } from '../../objects/step.js';
 import { byVersion, isAtLeast, isVersion, minorOf } from '../../objects/versions.js';
@@ -38,10 +39,11 @@ function bootRefusals({ pool, target, templates: { config } }: PoolState): strin
   ];
 }
 
-/** A paused pool goes by an earlier template, so no edit of the current one helps. */
+/** A paused or held pool goes by an earlier template, so no edit of the current one helps. */
 function heldBackBy({ pool, target, now }: PoolState): string {
   if (!target || outdatedIn(pool, target, now).length === 0) return '';
-  return ` The pool still goes by MachineSet ${target.metadata.name}: set spec.paused to false to have it use the current template.`;
+  const remedy = hasHold(pool) ? 'lift its holds' : 'set spec.paused to false';
+  return ` The pool still goes by MachineSet ${target.metadata.name}: ${remedy} to have it use the current template.`;
 }
 
 /** Upstream's preflight checks, under its names. */

@@ -2,6 +2,7 @@ import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, asController, controllerOf, isDeleting, selects } from '../../api/objects.js';
 import { type MachineDeployment, type MachineSet, MachineSets, type PoolTemplate } from '../../api/pool.js';
 import { canonical, differences, digest } from '../../objects/compare.js';
+import { hasHold } from '../../objects/hold.js';
 import { withPrefix } from '../../objects/versions.js';
 import { timeOf } from '../plan.js';
 import { type Limits, poolLabels, selectorOf } from './spec.js';
@@ -55,10 +56,13 @@ export function outdatedIn(pool: MachineDeployment, set: MachineSet, now: number
   ];
 }
 
-/** The set that new Machines join. A paused pool makes none, and scales the newest that it has. */
+/** The set that new Machines join. A paused or held pool makes none, and scales the newest that it has. */
 export function targetOf(pool: MachineDeployment, sets: MachineSet[], now: number): MachineSet | undefined {
   const staying = sets.filter((set) => !isDeleting(set));
-  return staying.find((set) => outdatedIn(pool, set, now).length === 0) ?? (pool.spec.paused ? staying[0] : undefined);
+  return (
+    staying.find((set) => outdatedIn(pool, set, now).length === 0) ??
+    (pool.spec.paused || hasHold(pool) ? staying[0] : undefined)
+  );
 }
 
 /** The set of the current template as it should be, whether or not it exists. */

@@ -1,5 +1,5 @@
 import { pacingActivities } from '../../../activities/pacing/pacing.js';
-import { approve, resumeWithoutPolicy } from '../../../activities/pacing/requests.js';
+import { decide, proposalFor, resumeWithoutPolicy } from '../../../activities/pacing/requests.js';
 import { Prefix } from '../../../src/api/names.js';
 import { refOf } from '../../../src/api/objects.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../../src/api/rollout-policy.js';
@@ -89,7 +89,12 @@ export class Fleet {
     };
     this.kube = {
       get: (resource, { name }) => slowly(() => policies.get(resource, name)),
-      list: ({ kind }) => slowly(() => this.sites.map(({ world }) => world.plane).filter((one) => one?.kind === kind)),
+      list: (resource) =>
+        slowly(() =>
+          resource.namespaced
+            ? this.sites.flatMap(({ world }) => world.management.list(resource))
+            : policies.list(resource),
+        ),
       patch: (resource, target, patch, options) =>
         slowly(() => policies.patch(resource, target, patch, options?.subresource)),
     } as Kube;
@@ -97,7 +102,7 @@ export class Fleet {
     policies.onChange((_, before: RolloutPolicy, after: RolloutPolicy) => {
       if (!before || !after || !same(Relevant.policy(before), Relevant.policy(after))) this.signal();
       for (const { world, quorate } of this.sites)
-        if (world.plane && relevantChangeFor(world.plane, before, after)) quorate.watcher.onChange();
+        if (world.plane && relevantChangeFor({ plane: world.plane }, before, after)) quorate.watcher.onChange();
     });
     for (const { world } of this.sites)
       world.management.onChange(({ kind }, before, after) => {
@@ -146,13 +151,19 @@ export class Fleet {
     this.referee.unpaced.add(site);
     const list = async () => this.policies.list(RolloutPolicies);
     const patch = async (resource, target, change) => site.world.management.patch(resource, target, change);
-    return resumeWithoutPolicy({ list, patch } as Kube, site.world.plane);
+    return resumeWithoutPolicy({ list, patch } as Kube, site.world.plane, {}, this.clock.now);
   }
 
   approve(wave: number): void {
     this.referee.approved.add(wave);
-    const request = { wave: this.policy.spec.waves[wave].name };
-    approve(this.kube, this.policy, request).catch((error) => this.referee.fail('approval', error.message));
+    this.decide('approve', wave).catch((error) => this.referee.fail('approval', error.message));
+  }
+
+  /** What the commands `approve`, `revoke` and `gate` do. */
+  async decide(action, index: number): Promise<void> {
+    const question = { action, wave: this.policy.spec.waves[index].name };
+    const { tickets } = await proposalFor(this.kube, this.policy, question, this.clock.now);
+    await decide(this.kube, this.policy, { ...question, tickets }, this.clock.now);
   }
 
   /** The operator's job: it reads what to write from the condition, and takes two minutes. */

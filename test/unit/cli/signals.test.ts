@@ -56,8 +56,23 @@ describe('Events', () => {
   function writer(clock = { now: NOW }) {
     const written = [];
     const events = new EventWriter({ create: async (_, event) => written.push(event) }, log, () => clock.now);
-    return { written, say: (message, about = planeWith()) => events.announce(about, { reason: 'Said', message }) };
+    return {
+      written,
+      say: (message, about = planeWith(), identity = message) =>
+        events.announce(about, { reason: 'Said', message, identity }),
+      events,
+    };
   }
+
+  test('two things that happen in the same words, 27 s apart, get an Event each', () => {
+    const clock = { now: NOW };
+    const { events, written } = writer(clock);
+    for (const ms of [0, 27_000]) {
+      clock.now += ms;
+      events.announce(planeWith(), { reason: 'TaskStarted', message: 'Defragment a.' });
+    }
+    expect(new Set(written.map(({ metadata }) => metadata.name)).size).toBe(2);
+  });
 
   test('a repeat is written once in ten minutes, under a name that another replica would choose too', () => {
     const clock = { now: NOW };

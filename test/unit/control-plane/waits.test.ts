@@ -21,6 +21,7 @@ const NEVER_OVERDUE = {
   [PacedWait.held]: 'a person has held it',
   [PacedWait.approval]: 'the policy asks for a person',
   [PacedWait.gate]: "the policy asks for the operator's job",
+  [PacedWait.waveGate]: 'the same, at the end of an earlier wave',
   [PacedWait.halted]: 'the policy reports the failure that halted it',
   [PacedWait.wave]: 'the earlier wave has its own deadline',
 };

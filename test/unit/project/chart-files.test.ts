@@ -8,6 +8,8 @@ test.each([
   ['monitoring/alerts.yaml', 'alerts.yaml'],
   ['monitoring/pod-monitor.yaml', 'pod-monitor.yaml'],
   ['policy/crd.yaml', 'rollout-policy-crd.yaml'],
+  ['policy/approval-crd.yaml', 'rollout-approval-crd.yaml'],
+  ['policy/approver.yaml', 'approver.yaml'],
   ['backup/policy-crd.yaml', 'backup-policy-crd.yaml'],
   ['backup/status-crd.yaml', 'backup-status-crd.yaml'],
   ['backup/restore-crd.yaml', 'cluster-restore-crd.yaml'],

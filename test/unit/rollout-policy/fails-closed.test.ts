@@ -173,9 +173,9 @@ it('a canary whose Machines have yet to be restored does not pass for finished',
 describe('a hold on a canary that soaks', () => {
   function held() {
     const fleet = soaking();
-    const before = Relevant.member(fleet[0].plane);
+    const before = Relevant.member(fleet[0].subject.plane);
     fleet[0].plane.metadata.annotations[HOLD] = 'errors are up';
-    expect(Relevant.member(fleet[0].plane)).not.toEqual(before);
+    expect(Relevant.member(fleet[0].subject.plane)).not.toEqual(before);
     return fleet;
   }
 
@@ -231,7 +231,7 @@ describe("a policy's workflow that stops", () => {
     expect(paced.look(30 * MINUTE).next).toMatchObject({ action: 'blocked', code: 'RolloutTurn' });
     const before = paced.policy;
     giveTurns([paced], HOUR);
-    expect([relevantChangeFor(paced.plane, before, paced.policy), paced.look(HOUR).next.code]).toEqual([
+    expect([relevantChangeFor(paced.subject, before, paced.policy), paced.look(HOUR).next.code]).toEqual([
       'other',
       'RolloutApproval',
     ]);
@@ -250,7 +250,7 @@ describe("a policy's workflow that stops", () => {
     const before = paced.policy;
     expect(giveTurns([paced], MINUTE)).toEqual(before.status);
     expect(giveTurns([paced], 10 * MINUTE).lastHeartbeatTime).toBe(ago(-10 * MINUTE));
-    expect(relevantChangeFor(paced.plane, before, paced.policy)).toBeUndefined();
+    expect(relevantChangeFor(paced.subject, before, paced.policy)).toBeUndefined();
   });
 });
 

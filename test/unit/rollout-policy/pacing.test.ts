@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
 import { pacingActivities } from '../../../activities/pacing/pacing.js';
-import { planesUnder } from '../../../activities/pacing/requests.js';
+import { subjectsUnder } from '../../../activities/pacing/requests.js';
 import { RolloutPolicy } from '../../../src/api/rollout-policy.js';
 import { KubeError } from '../../../src/clients/kube/kube.js';
 import { forecast } from '../../../src/control-plane/forecast/forecast.js';
@@ -10,11 +10,10 @@ import { releaseNotes } from '../../../src/control-plane/handover/release.js';
 import { shareable } from '../../../src/control-plane/observe/export.js';
 import { readPolicies } from '../../../src/control-plane/read/policies.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
-import { approvalOf } from '../../../src/rollout-policy/members.js';
 import { faultOf } from '../../../src/rollout-policy/rules.js';
 import { relevantChangeFor } from '../../../src/rollout-policy/turn.js';
 import { Metrics } from '../../../workers/metrics/metrics.js';
-import { giveTurns, NEW, Paced, policyOf } from '../../support/policy.js';
+import { decideOn, giveTurns, NEW, Paced, policyOf } from '../../support/policy.js';
 import {
   ago,
   booting,
@@ -127,8 +126,8 @@ describe('a policy', () => {
   it('does not take a kind that it may not list for one without members', async () => {
     const list = async ({ kind }) =>
       kind === 'RKE2ControlPlane' ? Promise.reject(new KubeError(403, 'Forbidden', 'no')) : [];
-    await expect(planesUnder({ list, get: async () => ({}) }, policyOf())).rejects.toThrow('no');
-    expect(await planesUnder({ list, get: async () => undefined }, policyOf())).toEqual([]);
+    await expect(subjectsUnder({ list, get: async () => ({}) }, policyOf(), 'policy')).rejects.toThrow('no');
+    expect(await subjectsUnder({ list, get: async () => undefined }, policyOf(), 'policy')).toEqual([]);
   });
 
   it('is named in the notes of a release', () => {
@@ -346,7 +345,7 @@ describe('turns', () => {
     const [paced] = fleetOf({}, 1);
     const before = paced.policy;
     giveTurns([paced]);
-    expect(relevantChangeFor(new Paced(before, {}, { namespace: 'a' }).plane, before, paced.policy)).toBe('turn');
+    expect(relevantChangeFor(new Paced(before, {}, { namespace: 'a' }).subject, before, paced.policy)).toBe('turn');
   });
 
   it('a gate opens for its ticket alone, and the deadline starts again behind it', () => {
@@ -362,10 +361,7 @@ describe('turns', () => {
 
   it('an approval does not outlast a change and its revert', () => {
     const [paced] = fleetOf({ waves: [{ name: 'all', approval: true }] }, 1);
-    Object.assign(
-      paced.policy.metadata.annotations,
-      approvalOf(paced.policy, [paced.plane], { wave: 'all' }).annotations,
-    );
+    decideOn([paced], 'approve', 'all');
     expect(granted(giveTurns([paced]))).toEqual(['a']);
     for (const [seconds, version] of ['v1.33.6', NEW].entries()) {
       change(paced, version, 1 + seconds);
@@ -377,10 +373,8 @@ describe('turns', () => {
     const fleet = fleetOf({ waves: [{ name: 'all', approval: true }] }, 2);
     find(fleet[0].snapshot, 'Cluster').spec.paused = true;
     for (const paced of fleet) change(paced, 'v1.33.6', 10);
-    const planes = fleet.map(({ plane }) => plane);
-    const { approval, annotations } = approvalOf(fleet[0].policy, planes, { wave: 'all' });
-    expect(approval.controlPlanes).toEqual([{ controlPlane: 'b/cp', version: 'v1.33.6' }]);
-    expect(Object.values(annotations)).toEqual([fleet[1].progress.ticket]);
+    expect(decideOn(fleet, 'approve', 'all').members.map(({ key }) => key)).toEqual(['b/cp']);
+    expect(fleet[0].policy.metadata.annotations['approved.quorate.dev/all']).toBe(fleet[1].progress.ticket);
   });
 });
 

@@ -89,7 +89,7 @@ export function poolFleets({ informer }: Watching): Fleet[] {
 /** Leaves out the claim, which the pool writes itself. */
 function poolFields({ metadata, spec }: MachineDeployment): unknown {
   const { labels, ownerReferences, deletionTimestamp, finalizers } = metadata;
-  const { [Annotation.intent]: _, ...annotations } = metadata.annotations ?? {};
+  const { [Annotation.intent]: _, [Annotation.audit]: __, ...annotations } = metadata.annotations ?? {};
   return [labels, annotations, ownerReferences, deletionTimestamp, finalizers, spec];
 }
 

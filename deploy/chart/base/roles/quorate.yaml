@@ -40,10 +40,13 @@ rules:
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, patch, delete]
-  # Turns go in a policy's status. Approving through Temporal also needs `patch` on the policy itself.
+  # Turns go in a policy's status. Approvals and the audit trail go in its annotations.
   - apiGroups: [quorate.dev]
     resources: [rolloutpolicies, rolloutpolicies/status]
     verbs: [patch]
+  - apiGroups: [quorate.dev]
+    resources: [rolloutapprovals]
+    verbs: [list, watch, delete]
   - apiGroups: [quorate.dev]
     resources: [backuppolicies]
     verbs: [list, watch]

@@ -10,7 +10,7 @@ export function asMadeFor(plane: KubeadmControlPlane, machine: Machine, config: 
   // The first Machine keeps no record of how others were to join. An edit of its own section was made to both.
   const edited = resolveSpec(plane)
     .bootstrapDifferences(config)
-    .some((field) => field.includes('.initConfiguration'));
+    .some(({ field }) => field.includes('.initConfiguration'));
   const ofFirst = edited ? { ...present, nodeRegistration: init?.nodeRegistration, patches: init?.patches } : present;
   // The bootstrap provider has put the Machine's own token into its discovery.
   const joinConfiguration = isInitConfig(config.spec ?? {}) ? ofFirst : { ...join, discovery: present?.discovery };

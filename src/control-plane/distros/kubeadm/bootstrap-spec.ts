@@ -4,7 +4,7 @@ import type {
   KubeadmConfig,
   KubeadmConfigSpec,
 } from '../../../api/kubeadm-config.js';
-import { canonical, differences, memoize } from '../../../objects/compare.js';
+import { canonical, type FieldChange, memoize, valueChanges } from '../../../objects/compare.js';
 import { isAtLeast } from '../../../objects/versions.js';
 
 const LOCAL_MODE = 'ControlPlaneKubeletLocalMode';
@@ -72,11 +72,14 @@ export function asJoined(spec: KubeadmConfigSpec): unknown {
   return readings(spec).join;
 }
 
-export function bootstrapDifferences(wanted: { init: unknown; join: unknown }, { spec = {} }: KubeadmConfig): string[] {
+export function bootstrapDifferences(
+  wanted: { init: unknown; join: unknown },
+  { spec = {} }: KubeadmConfig,
+): FieldChange[] {
   const path = 'spec.kubeadmConfigSpec';
   const stored = readings(spec);
-  const asJoin = differences(wanted.join, stored.join, path);
+  const asJoin = valueChanges(wanted.join, stored.join, path);
   if (!isInitConfig(spec)) return asJoin;
-  const carried = asJoin.filter((field) => field !== `${path}.joinConfiguration.caCertPath`);
-  return carried.length === 0 ? [] : differences(wanted.init, stored.init, path);
+  const carried = asJoin.filter(({ field }) => field !== `${path}.joinConfiguration.caCertPath`);
+  return carried.length === 0 ? [] : valueChanges(wanted.init, stored.init, path);
 }

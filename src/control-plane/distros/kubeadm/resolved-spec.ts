@@ -1,6 +1,6 @@
 import type { ClusterConfiguration } from '../../../api/kubeadm-config.js';
 import { KubeadmControlPlane } from '../../../api/kubeadm-control-plane.js';
-import { digest, memoize } from '../../../objects/compare.js';
+import { digest, memoize, valueChanges } from '../../../objects/compare.js';
 import { refusalsOf } from '../../../objects/host-spec.js';
 import { isAtLeast, isVersion, withPrefix } from '../../../objects/versions.js';
 import { unknownFields } from '../../model/fields.js';
@@ -94,7 +94,7 @@ const ofSpec = memoize((spec: KubeadmControlPlane['spec']): OfSpec => {
     bootstrapSpec: (role) => specs[role],
     standaloneRefusals: (role) => refusalsOf(specs[role], role, 'spec.kubeadmConfigSpec'),
     bootstrapDifferences: memoize((config) => bootstrapDifferences(wanted, config)),
-    machineDifferences: (machine) => (withPrefix(machine.spec.version ?? '') === version ? [] : ['spec.version']),
+    machineDifferences: (machine) => valueChanges(version, withPrefix(machine.spec.version ?? ''), 'spec.version'),
     conflicts: (workload) => conflicts(cluster ?? {}, workload),
     joining: specs.join.clusterConfiguration ?? {},
   };

@@ -3,7 +3,7 @@ import { annotationOf, hasAnnotation } from '../../../api/objects.js';
 import { recordOf } from '../../../api/records.js';
 import { type RKE2Config, RKE2ConfigSpec } from '../../../api/rke2-config.js';
 import { type RKE2ControlPlane, ServerConfig } from '../../../api/rke2-control-plane.js';
-import { canonical, differences, digest, isRecord, memoize } from '../../../objects/compare.js';
+import { canonical, digest, type FieldChange, isRecord, memoize, valueChanges } from '../../../objects/compare.js';
 import { withPrefix } from '../../../objects/versions.js';
 import { Rke2Annotation } from './names.js';
 
@@ -55,10 +55,10 @@ function withoutTurtles(spec: RKE2ConfigSpec): RKE2ConfigSpec {
   };
 }
 
-export function configDifferences(wanted: RKE2ConfigSpec, config: RKE2Config): string[] {
+export function configDifferences(wanted: RKE2ConfigSpec, config: RKE2Config): FieldChange[] {
   const read = (spec: RKE2ConfigSpec): unknown =>
     comparableConfig(hasAnnotation(config, Rke2Annotation.turtlesAgent) ? withoutTurtles(spec) : spec).value;
-  return differences(read(wanted), read(config.spec ?? {}), 'spec');
+  return valueChanges(read(wanted), read(config.spec ?? {}), 'spec');
 }
 
 /** Undefined when the Machine has no record, or one that cannot be read. */
@@ -86,15 +86,17 @@ export function asMadeFor(plane: RKE2ControlPlane, machine: Machine, config: RKE
 }
 
 /** As upstream has it, a record that is missing counts as a match, and one that is garbled does not. */
-export function machineDifferences(spec: Spec, machine: Machine): string[] {
+export function machineDifferences(spec: Spec, machine: Machine): FieldChange[] {
   const version = versionOf(machine);
   const server = serverConfigOf(machine);
   const garbled = !server && hasAnnotation(machine, Rke2Annotation.serverConfig);
   const manifests = annotationOf(machine, Rke2Annotation.manifests) ?? manifestsOf(spec);
   return [
-    ...(version === spec.version || version === spec.version.split('+')[0] ? [] : ['spec.version']),
-    ...(server ? differences(comparable(spec.serverConfig), comparable(server), 'spec.serverConfig') : []),
-    ...(garbled ? ['spec.serverConfig'] : []),
-    ...(manifests === manifestsOf(spec) ? [] : ['spec.manifestsConfigMapReference']),
+    ...(version === spec.version || version === spec.version.split('+')[0]
+      ? []
+      : [{ field: 'spec.version', from: version, to: spec.version }]),
+    ...(server ? valueChanges(comparable(spec.serverConfig), comparable(server), 'spec.serverConfig') : []),
+    ...(garbled ? [{ field: 'spec.serverConfig', to: comparable(spec.serverConfig) }] : []),
+    ...valueChanges(manifestsOf(spec), manifests, 'spec.manifestsConfigMapReference'),
   ];
 }

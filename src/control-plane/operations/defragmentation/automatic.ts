@@ -1,12 +1,12 @@
 // Defragmentation that nobody has asked for. It can always wait, since etcd reuses free pages before its file grows.
 
 import { Annotation } from '../../../api/names.js';
-import { hasAnnotation } from '../../../api/objects.js';
 import { AutoDefragmented, type LongTask, recordOf } from '../../../api/records.js';
 import type { Ending } from '../../../api/temporal/standing.js';
 import { listed } from '../../../api/text.js';
 import { isFuture } from '../../../objects/clock.js';
 import { timestamp, waitOrBlock } from '../../../objects/conditions.js';
+import { holdsOn } from '../../../rollout-policy/override.js';
 import { faultOf } from '../../../rollout-policy/rules.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
 import { isFragmented, isNearlyFull, PERCENT } from '../../model/database-size.js';
@@ -49,7 +49,7 @@ function awaitsTakeover({ plane }: ControlPlaneState): boolean {
 
 /** Whoever holds rollouts, or keeps them to a window, wants no other pause either. A rollout that is due goes first. */
 function isAllowed(s: ControlPlaneState): boolean {
-  if (hasAnnotation(s.plane, Annotation.hold) || s.outdated.length > 0 || awaitsTakeover(s)) return false;
+  if (holdsOn(s).length > 0 || s.outdated.length > 0 || awaitsTakeover(s)) return false;
   if (s.policiesUnread || s.policies.length > 1) return false;
   return s.policies.every((policy) => !faultOf(policy) && scheduleAt(policy.spec.windows, s.now).open);
 }

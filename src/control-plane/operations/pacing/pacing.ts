@@ -6,9 +6,10 @@ import { Progress } from '../../../api/records.js';
 import type { RolloutPolicy } from '../../../api/rollout-policy.js';
 import { argument, listed } from '../../../api/text.js';
 import { timestamp } from '../../../objects/conditions.js';
+import { heldSentence, resumeCommand } from '../../../objects/hold.js';
 import { blocked, isChange, type Next, NOTHING, wait } from '../../../objects/step.js';
 import { heartbeatOf, isSilent } from '../../../rollout-policy/heartbeat.js';
-import { holdReasonOf, resumeCommand } from '../../../rollout-policy/hold.js';
+import { holdsOn, isOverridden } from '../../../rollout-policy/override.js';
 import { faultOf, landsAt, lostWave, msOf, proofMs } from '../../../rollout-policy/rules.js';
 import { isGranted, placeOf, progressOf } from '../../../rollout-policy/turn.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
@@ -46,20 +47,15 @@ export function pacedAddOn(s: ControlPlaneState): Next {
 }
 
 function whenAllowed(s: ControlPlaneState, step: Next): Next {
-  if (isHeld(s)) return held(s);
+  if (isHeld(s)) return wait(PacedWait.held, heldSentence(s.plane, holdsOn(s)));
   if (s.policiesUnread)
     return wait('PolicyUnread', `RolloutPolicies could not be read: ${s.policiesUnread}. Check Quorate's roles.`, {
       poll: true,
     });
   const [[policy], progress] = [s.policies, progressNow(s, step)];
   if (!progress) return step;
-  if (!policy) return missingPolicy(s, progress);
-  const obstacle =
-    unusablePolicy(s) ??
-    missingWave(s, policy, progress) ??
-    soak(s, policy, progress) ??
-    turn(s, policy, progress) ??
-    gate(s, policy, progress);
+  if (!policy) return isOverridden(s) ? step : missingPolicy(s, progress);
+  const obstacle = isOverridden(s) ? undefined : obstacleUnder(s, policy, progress);
   if (obstacle) return obstacle;
   const begun = progress.begun ? progress : Progress.parse({ ...progress, begun: true, movingSince: timestamp(s.now) });
   const stored = progressOf(s.plane);
@@ -70,9 +66,14 @@ function whenAllowed(s: ControlPlaneState, step: Next): Next {
   };
 }
 
-function held({ plane }: ControlPlaneState): Next {
-  const [why, command] = [holdReasonOf(plane), resumeCommand(plane)];
-  return wait(PacedWait.held, `The rollout is held${why && `: ${JSON.stringify(why)}`}. To go on, run: ${command}`);
+function obstacleUnder(s: ControlPlaneState, policy: RolloutPolicy, progress: Progress): Next | undefined {
+  return (
+    unusablePolicy(s) ??
+    missingWave(s, policy, progress) ??
+    soak(s, policy, progress) ??
+    turn(s, policy, progress) ??
+    gate(s, policy, progress)
+  );
 }
 
 /** A policy goes by accident as easily as on purpose: with its CRD, by a changed label, or in a move. */
@@ -83,8 +84,8 @@ function missingPolicy({ plane }: ControlPlaneState, { policy }: Progress): Next
   );
 }
 
-function missingWave({ plane }: ControlPlaneState, policy: RolloutPolicy, progress: Progress): Next | undefined {
-  const wave = lostWave(policy, plane, progress);
+function missingWave(s: ControlPlaneState, policy: RolloutPolicy, progress: Progress): Next | undefined {
+  const [{ plane }, wave] = [s, lostWave(policy, s, progress)];
   if (!wave) return undefined;
   return blocked(
     'PolicyMissing',
@@ -122,7 +123,7 @@ function soak(s: ControlPlaneState, { spec }: RolloutPolicy, progress: Progress)
 
 function turn(s: ControlPlaneState, policy: RolloutPolicy, progress: Progress): Next | undefined {
   const { open, opensAt } = scheduleAt(policy.spec.windows, s.now);
-  const granted = isGranted(policy, progress);
+  const granted = isGranted(policy, s, progress);
   const told = granted ? undefined : placeOf(policy, s.plane);
   if (!granted && (!told || isSilent(policy, s.now))) return unattended(policy, progress);
   if (told && (open || told.reason !== PacedWait.window)) return wait(told.reason, told.message);
@@ -171,6 +172,7 @@ function pacingDeadlines(s: ControlPlaneState, next: Next): (number | undefined)
     progress?.supersedes ? landsAt(policy, progress) : undefined,
     ...(progress ? soakDeadlines(s, progress) : []),
     progress && soakedAt(s, progress, msOf(policy.spec.soak)),
-    progress && soakedAt(s, progress, proofMs(policy, s.plane, progress)),
+    progress && soakedAt(s, progress, proofMs(policy, s, progress)),
+    progress?.workers && Date.parse(progress.workers.healthySince ?? '') + proofMs(policy, s, progress),
   ];
 }

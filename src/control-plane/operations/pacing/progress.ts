@@ -8,6 +8,7 @@ import { isFuture } from '../../../objects/clock.js';
 import { timestamp } from '../../../objects/conditions.js';
 import type { Unknown } from '../../../objects/last-known.js';
 import { isChange, type Next } from '../../../objects/step.js';
+import { isOverridden } from '../../../rollout-policy/override.js';
 import {
   deadlineOf,
   faultOf,
@@ -17,14 +18,17 @@ import {
   msOf,
   proofMs,
   selectingWave,
+  waveOf,
 } from '../../../rollout-policy/rules.js';
-import { isGranted, progressOf } from '../../../rollout-policy/turn.js';
+import { isGranted, needsApproval, progressOf } from '../../../rollout-policy/turn.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
+import { workerShortfall, workerSoakAfter } from '../../../rollout-policy/workers.js';
 import { liveIntent } from '../../machines/intent.js';
 import { addOnChange, changeOf, isHeld, isRenewal, shortDigest } from '../../model/due-change.js';
 import { mayBeRestarting } from '../../model/kubelet-restart.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import { etcdOutage } from '../../model/outage.js';
+import { shownChanges } from './changes.js';
 import { isHealthy, type Soak, soakAfter, soakedAt } from './soak.js';
 
 const NO_SOAK: Soak = {};
@@ -34,9 +38,16 @@ function hasSoaked(s: ControlPlaneState, progress: Progress, ms: number): boolea
   return soakedAt(s, progress, ms) <= s.now && !outageOf(s);
 }
 
+/** The wave's soak is over once the control plane, its workers and its topology have all been well for so long. */
+function hasPassed(s: ControlPlaneState, progress: Progress, ms: number): boolean {
+  const { workers } = progress;
+  const followed = !workers || (Date.parse(workers.healthySince ?? '') + ms <= s.now && !workerShortfall(s.cluster));
+  return followed && hasSoaked(s, progress, ms);
+}
+
 /** Several block a rollout, and none of them may cut short the soak that another asks for. */
-export function policyOf({ policies, plane }: ControlPlaneState): RolloutPolicy | undefined {
-  return [...policies].sort((a, b) => proofMs(b, plane) - proofMs(a, plane))[0];
+export function policyOf(s: ControlPlaneState): RolloutPolicy | undefined {
+  return [...s.policies].sort((a, b) => proofMs(b, s) - proofMs(a, s))[0];
 }
 
 /** What the record has to say while `next` is due. Undefined with no rollout to account for. */
@@ -57,16 +68,21 @@ export function progressNow(s: ControlPlaneState, next: Next): Progress | undefi
   const advanced = left < rollout.left && arrived;
   const replaced = rollout.replaced || advanced || left === 0 || undefined;
   const { healthySince, kubeletRestarts } = replaced ? soakNow(s, advanced ? {} : rollout) : NO_SOAK;
-  const wave = selectingWave(policy, s.plane)?.name ?? lostWave(policy, s.plane, stored?.left ? stored : undefined);
+  const wave = selectingWave(policy, s)?.name ?? lostWave(policy, s, stored?.left ? stored : undefined);
   const soak = { replaced, healthySince, kubeletRestarts };
-  const progress = { ...rollout, policy: policy.metadata.name, wave, left, addOn, ...soak };
-  if (left === 0 && hasSoaked(s, progress, proofMs(policy, s.plane, progress))) {
+  const workers =
+    left === 0 && !rollout.renewal ? workerSoakAfter(s.cluster, rollout.workers, s.now, healthySince) : undefined;
+  const changes = needsApproval(waveOf(policy, s), { ...rollout, left }) ? shownChanges(s, rollout.changes) : undefined;
+  const progress = { ...rollout, policy: policy.metadata.name, wave, left, addOn, ...soak, workers, changes };
+  if (left === 0 && hasPassed(s, progress, proofMs(policy, s, progress))) {
     // A quick revert stays on record until it can have reached the others.
     const stays = progress.supersedes && s.now < landsAt(policy, progress);
     return stays ? Progress.parse({ ...progress, phase: 'proving', movingSince: undefined }) : undefined;
   }
   const { phase, moving } = phaseOf(s, next, policy, progress, stored);
-  const deadline = advanced ? Infinity : deadlineOf(policy, s.plane, rollout);
+  // A large pool may take longer than any deadline, so each worker that is replaced counts as a Machine does.
+  const followed = workers && rollout.workers && workers.outdated < rollout.workers.outdated;
+  const deadline = advanced || followed ? Infinity : deadlineOf(policy, s, rollout);
   // Only progress ends a failure: a hold or a closing window would let the change spread again.
   const failed = rollout.begun && deadline <= s.now;
   const movingSince = deadline === Infinity ? timestamp(s.now) : rollout.movingSince;
@@ -108,7 +124,9 @@ function withoutFuture(stored: Progress, now: number): Progress {
   const times = (['since', 'healthySince', 'movingSince'] as const).filter((key) =>
     isFuture(Date.parse(stored[key] ?? ''), now),
   );
-  return { ...stored, ...Object.fromEntries(times.map((key) => [key, timestamp(now)])) };
+  const ahead = stored.workers && isFuture(Date.parse(stored.workers.healthySince ?? ''), now);
+  const workers = ahead ? undefined : stored.workers;
+  return { ...stored, workers, ...Object.fromEntries(times.map((key) => [key, timestamp(now)])) };
 }
 
 /** The stored one goes on for as long as the same change is wanted. */
@@ -157,11 +175,14 @@ function phaseOf(
   if (progress.left === 0)
     return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };
   if (inProgress) return { phase: 'rolling', moving: true };
-  if (isHeld(s) || s.policies.length > 1 || faultOf(policy) || (!progress.begun && isUnfit(s, next, stored)))
+  const overridden = isOverridden(s);
+  const unusable = !overridden && (s.policies.length > 1 || faultOf(policy));
+  if (isHeld(s) || unusable || (!progress.begun && isUnfit(s, next, stored)))
     return { phase: 'stopped', moving: false };
+  if (overridden) return { phase: 'rolling', moving: true };
   // Before the window is asked, or a cluster that a change has broken would stop being late each morning.
   if (progress.begun && progress.replaced && soaking) return { phase: 'rolling', moving: true };
-  if (!isGranted(policy, progress)) return { phase: 'queued', moving: false };
+  if (!isGranted(policy, s, progress)) return { phase: 'queued', moving: false };
   return { phase: 'rolling', moving: scheduleAt(policy.spec.windows, s.now).open };
 }
 
