@@ -11,6 +11,7 @@ import { outage, restart } from './scenarios/comeback.js';
 import { idle } from './scenarios/idle.js';
 import { kill } from './scenarios/kill.js';
 import { memberFailures } from './scenarios/member.js';
+import { underPolicy } from './scenarios/policy.js';
 import { reactions } from './scenarios/reaction.js';
 import { starved } from './scenarios/starved.js';
 import { storm } from './scenarios/storm.js';
@@ -38,6 +39,7 @@ const FURTHER: Record<string, Scenario> = {
   reaction: (site, { samples }) => reactions(site, site.keys, (done) => done < samples),
   member: (site) => memberFailures(site, site.keys.slice(-20)),
   storm: (site) => storm(site, site.keys.at(-1) as PlaneKey),
+  policy: (site, { idleSeconds }) => underPolicy(site, idleSeconds),
   unreachable,
   starved,
   kill: (site, _, report) => kill(site, report),

@@ -79,9 +79,7 @@ export class Site {
       command: [process.execPath, join(PACKAGE_ROOT, 'bin', 'quorate.js'), ...command, `--health-port=${port}`],
       logPath,
       env: {
-        KUBECONFIG: this.stack.management.kubeconfigPath,
-        TEMPORAL_ADDRESS: this.stack.temporal.address,
-        TEMPORAL_CONFIG_FILE: join(this.dir, 'temporal.toml'),
+        ...this.commandEnv,
         NODE_OPTIONS: undefined,
         ...QUORATE_ENV,
       },
@@ -99,6 +97,15 @@ export class Site {
     await this.temporalServer.stop();
     await sleep(ms);
     this.temporalServer = await startBenchTemporal(join(this.dir, 'temporal'));
+  }
+
+  /** What a command needs to find this site. */
+  get commandEnv(): Record<string, string> {
+    return {
+      KUBECONFIG: this.stack.management.kubeconfigPath,
+      TEMPORAL_ADDRESS: this.stack.temporal.address,
+      TEMPORAL_CONFIG_FILE: join(this.dir, 'temporal.toml'),
+    };
   }
 
   get temporalAddress(): string {

@@ -1,5 +1,6 @@
 import { execa } from 'execa';
 import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Clusters } from '../../src/api/cluster.js';
 import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import { readPolicies } from '../../src/control-plane/read/policies.js';
@@ -20,7 +21,7 @@ test('without the CRD there are no policies, and no error', async () => {
 
 test('quorate approve writes what gives the rollout its turn', async () => {
   const { client, kubeconfigPath } = server;
-  await installCrds(client, [KubeadmControlPlanes, RolloutPolicies]);
+  await installCrds(client, [Clusters, KubeadmControlPlanes, RolloutPolicies]);
   const paced = new Paced(policyOf({ waves: [{ name: 'production', approval: true }] }));
   paced.look();
   const { apiVersion, kind, metadata, spec, status } = paced.plane;

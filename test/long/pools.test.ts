@@ -15,6 +15,7 @@ import { Informer } from '../../src/clients/kube/informer.js';
 import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
 import { conditionOf, isTrue, timestamp } from '../../src/objects/conditions.js';
 import { QUORATE_BIN } from '../../src/package-root.js';
+import { workerShortfall } from '../../src/rollout-policy/workers.js';
 import { checkOf, namespace, poolOf, reference } from '../support/standalone.js';
 import {
   annotate,
@@ -83,8 +84,8 @@ const list = (resource) => stack.management.list(resource, { namespace });
 const names = async (resource = Machines) => (await list(resource)).map(({ metadata }) => metadata.name);
 const edit = (spec) => patch(MachineDeployments, 'web', { spec });
 const scale = (replicas) => stack.kubectl(['scale', 'md', 'web', `--replicas=${replicas}`]);
-const status = async (...flags) =>
-  (await execa(process.execPath, [QUORATE_BIN, 'status', ...flags], { env: stack.env })).stdout;
+const quorate = async (...args) => (await execa(process.execPath, [QUORATE_BIN, ...args], { env: stack.env })).stdout;
+const status = (...flags) => quorate('status', ...flags);
 
 const settled = (replicas) =>
   until(async () => {
@@ -152,7 +153,7 @@ describe('a worker pool', () => {
     expect(await settled(2)).toEqual(before);
   });
 
-  test('rolls within its bounds, and never reports the new generation as done too soon', async () => {
+  test('waits under a hold, rolls within its bounds, and never reports the new generation as done too soon', async () => {
     const old = await names();
     const claims = await record(
       MachineDeployments,
@@ -162,7 +163,13 @@ describe('a worker pool', () => {
     await create(KubeadmConfigTemplates, 'next', { spec: { template: { spec: { preKubeadmCommands: ['next'] } } } });
     booting = false;
     sizes.length = 0;
+    await quorate('hold', 'pool/web', '--reason', 'audit');
     const { metadata } = await edit({ template: { spec: { bootstrap: { configRef: { name: 'next' } } } } });
+    await shows(MachineDeployments, 'web', 'Waiting', { reason: 'RolloutHeld' });
+    await shows(Clusters, 'edge', 'WorkerMachinesUpToDate', { status: 'False' });
+    expect([await names(), await names(MachineSets)]).toEqual([old, [expect.any(String)]]);
+    expect(workerShortfall(await get(Clusters, 'edge'))).toBe('its workers are not up to date');
+    await quorate('resume', 'pool/web');
 
     await shows(
       MachineDeployments,
@@ -185,6 +192,7 @@ describe('a worker pool', () => {
     expect(Math.min(...sizes.map(({ available }) => available))).toBe(2);
     await until(() => expect(claims.slice(1)).toEqual([0, 1, 2].map((count) => `${metadata.generation}: ${count}`)));
     expect((await list(MachineSets))[0].metadata.annotations[Annotation.revision]).toBe('2');
+    await until(async () => expect(workerShortfall(await get(Clusters, 'edge'))).toBeUndefined());
   });
 
   test('replaces a Machine that a health check has failed', async () => {

@@ -83,6 +83,7 @@ describe('a throttling server', () => {
       const answers = {
         a: machine('a', true),
         edge: { metadata: {}, spec: {} },
+        selfsubjectreviews: { status: { userInfo: { username: 'alice' } } },
         machinesets: { metadata: {}, items: [set] },
         machinedeployments: { metadata: {} },
         machines: { metadata: {}, items: [machine('b', deletions === 0)] },

@@ -1,0 +1,71 @@
+import { describe, expect, test } from 'vitest';
+import { auditing, concerning, concerns, MAX_ENTRIES, trailOf } from '../../../src/objects/audit.js';
+import { holdKeys, holdsOf, lifting, placing } from '../../../src/objects/hold.js';
+import { annotated } from '../../support/policy.js';
+
+const NOW = Date.parse('2030-01-01T00:00:00Z');
+const bare = { kind: 'KubeadmControlPlane', metadata: { namespace: 'a', name: 'cp', uid: 'u' } };
+const hold = (object, request) => annotated(object, placing(object, request, NOW).annotations);
+const resume = (object, request) =>
+  annotated(object, lifting(object, { which: 'unnamed', ...request }, NOW).annotations);
+const reasons = (object) => holdsOf(object).map(({ reason }) => reason);
+
+describe('a hold without a name', () => {
+  const alices = hold(bare, { by: 'alice', reason: 'a' });
+  const both = hold(alices, { by: 'bob@example.org', reason: 'b' });
+
+  test("is quorate.dev/hold, and stands beside a colleague's", () => {
+    expect(both.metadata.annotations).toMatchObject({
+      'quorate.dev/hold': 'a',
+      'hold.quorate.dev/bob-example.org': 'b',
+    });
+    expect([alices, both].map((one) => holdKeys(holdsOf(one)).hold)).toEqual(['a', 'a; bob-example.org: b']);
+  });
+
+  test("takes a new reason from its own author, who is told of the old one, also once the colleague's has gone", () => {
+    expect(placing(both, { by: 'alice', reason: 'c' }, NOW).replaced).toMatchObject({ reason: 'a' });
+    expect(placing(both, { by: 'alice', reason: 'a' }, NOW).annotations).toBeUndefined();
+    expect(reasons(hold(resume(both, { by: 'alice' }), { by: 'bob@example.org', reason: 'c' }))).toEqual(['c']);
+  });
+
+  test('is lifted by somebody else only on one object, and only if they have none of their own', () => {
+    expect(reasons(resume(both, { by: 'bob@example.org' }))).toEqual(['a']);
+    expect(reasons(resume(both, { by: 'carol', which: 'own' }))).toEqual(['a', 'b']);
+    expect(reasons(resume(both, { by: 'carol' }))).toEqual(['b']);
+    expect(reasons(resume(both, { by: 'carol', which: 'all' }))).toEqual([]);
+  });
+
+  test("is no longer its author's once somebody has edited it directly", () => {
+    expect(holdsOf(annotated(alices, { 'quorate.dev/hold': 'other' }))).toEqual([{ reason: 'other' }]);
+  });
+
+  test.each(['::', `oidc:${'x'.repeat(90)}!`, 'Zoë Åberg'])('of %s gets a name that Kubernetes takes', (by) => {
+    expect(placing(alices, { by, reason: 'b' }, NOW).name).toMatch(/^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i);
+  });
+});
+
+describe('an audit trail', () => {
+  test('drops its oldest entries, but not that of a hold which stands', () => {
+    let object = hold(bare, { name: 'old', by: 'alice', reason: 'a' });
+    for (let count = 0; count < MAX_ENTRIES; count++)
+      object = resume(hold(object, { by: 'bob', reason: `${count}` }), { by: 'bob' });
+    expect([trailOf(object).length, holdsOf(object)[0].by]).toEqual([MAX_ENTRIES, 'alice']);
+    expect(new Set(trailOf(object).map(({ id }) => id)).size).toBe(MAX_ENTRIES);
+  });
+
+  test('stays far below the limit on annotations, with 3,000 control planes in each approval', () => {
+    const planes = Array.from({ length: 3_000 }, () => ({
+      metadata: { namespace: 'a', name: 'b', uid: crypto.randomUUID() },
+    }));
+    let policy = bare;
+    for (let count = 0; count < 12; count++)
+      policy = annotated(policy, auditing(policy, [{ action: 'approve', ...concerning(planes) }], NOW));
+    expect(JSON.stringify(policy).length).toBeLessThan(70_000);
+    expect([planes[2_999], bare].map((one) => concerns(trailOf(policy).at(-1), one))).toEqual([true, false]);
+  });
+
+  test('that is garbled counts as empty, and its holds stand', () => {
+    const garbled = annotated(hold(bare, { by: 'alice', reason: 'a' }), { 'quorate.dev/audit': '[{' });
+    expect([trailOf(garbled), reasons(garbled)]).toEqual([[], ['a']]);
+  });
+});
