@@ -86,7 +86,6 @@ beforeAll(async () => {
   const spec = { clusterSelector: {}, landingTime: '5s', maxConcurrent: 4, waves };
   const { apiVersion, kind } = RolloutPolicies;
   await site.management.create(RolloutPolicies, { apiVersion, kind, metadata: { name: 'fleet' }, spec });
-  await expect.poll(async () => (await policy()).status?.summary?.counts.done, SOON).toBe(20);
 });
 afterAll(async () => {
   stopping.abort();
@@ -96,6 +95,7 @@ afterAll(async () => {
 });
 
 test('a bad worker image stops at the canaries, and the halt shows on them', async () => {
+  await expect.poll(async () => (await policy()).status?.summary?.counts.done, SOON).toBe(20);
   Object.assign(workers.template, { version: NEW, image: 'bad', broken: true });
   for (const [index, key] of site.keys.entries()) {
     const files = index === 19 ? [{ path: '/etc/registry', content: 'hunter2' }] : undefined;

@@ -136,7 +136,14 @@ test('each entry has one Event and one log line between two replicas, also from 
       `Resumed: Hold lifted by ${ALICE}: "again"`,
     ]);
   await expect.poll(() => replicas.flatMap(({ lines }) => lines).length, SOON).toBe(6);
-  expect(trailOf(await plane('told'))).toHaveLength(6);
+  const trail = trailOf(await plane('told'));
+  expect(trail).toHaveLength(6);
+
+  await annotate('told', null);
+  await expect
+    .poll(async () => trailOf(await plane('told')), SOON)
+    .toMatchObject([...trail, { action: 'resume', subject: 'night' }]);
+  await expect.poll(() => replicas.flatMap(({ lines }) => lines).length, SOON).toBe(7);
 });
 
 test("a policy's pause, and an approval by hand, have Events where kubectl looks for them", async () => {

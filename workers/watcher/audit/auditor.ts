@@ -72,10 +72,11 @@ export class Auditor {
     const [{ uid }, trail] = [refOf(object), trailOf(object)];
     const known = this.seen.get(uid);
     if (!after) return void this.seen.delete(uid);
-    this.seen.set(
-      uid,
-      trail.map(({ id }) => id),
-    );
+    if (trail[0] || !known)
+      this.seen.set(
+        uid,
+        trail.map(({ id }) => id),
+      );
     const isNew = ({ id, at }: AuditEntry): boolean =>
       known ? !known.includes(id) : Date.parse(at) > Date.now() - REPORT_AT_START_MS;
     for (const entry of trail.filter(isNew)) this.announce(object, entry);

@@ -30,6 +30,8 @@ export function unrecordedHolds(object: KubeObject): NewEntry[] {
 
 /** The rest shows only in the edit. Each replica gives its entries the same IDs. */
 export function unrecordedEdits(before: KubeObject, after: KubeObject): NewEntry[] {
+  // A tool that replaces the whole object takes the trail with it.
+  if (!hasAnnotation(after, Annotation.audit) && trailOf(before).length > 0) return trailOf(before);
   if (annotationOf(before, Annotation.audit) !== annotationOf(after, Annotation.audit)) return [];
   const entries = isA(RolloutPolicies, after) ? ofPolicy(before, after) : ofPlane(before, after);
   return entries.map((entry, index) => ({ ...entry, id: `edit-${after.metadata.resourceVersion}.${index}` }));
