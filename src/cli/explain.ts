@@ -1,5 +1,5 @@
 import { MachineDeployments } from '../api/pool.js';
-import { ignoring } from '../clients/kube/kube.js';
+import { isA } from '../api/resource.js';
 import { explanationOf } from '../control-plane/explain/explanation.js';
 import { asText } from '../control-plane/explain/render.js';
 import { holdOf } from '../control-plane/explain/standing.js';
@@ -10,13 +10,13 @@ import { writtenFailures } from '../control-plane/status/step-failures.js';
 import { conditionOf, isTrue } from '../objects/conditions.js';
 import { backupLines, readStandings } from './backup/standing.js';
 import { ageOf } from './duration.js';
-import { findPlane, freshPlan, NOT_OURS } from './fleet.js';
-import { InputError } from './input-error.js';
+import { explainPool } from './explain-pool.js';
+import { freshPlan, NOT_OURS } from './fleet.js';
 import { type KubeOptions, withManagement } from './management.js';
 import { type OutputOptions, printAs } from './output.js';
 import { explainPolicy } from './policy/explain.js';
 import { wayBack } from './restore/way-back.js';
-import { isPolicyName } from './target.js';
+import { findGroup, isPolicyName } from './target.js';
 
 /** Only the workflow knows of these, and it has written them down. */
 const FROM_WORKFLOW = ['StepFailing', 'ObservationRefused', 'Handover'];
@@ -24,10 +24,8 @@ const FROM_WORKFLOW = ['StepFailing', 'ObservationRefused', 'Handover'];
 export async function explainCommand(name: string, options: KubeOptions & OutputOptions): Promise<void> {
   if (isPolicyName(name)) return explainPolicy(name, options);
   await withManagement(options, async ({ kube, namespace }) => {
-    const plane = await findPlane(kube, namespace, name).catch(async (error: unknown) => {
-      if (!(await kube.get(MachineDeployments, { namespace, name }).catch(ignoring('Forbidden')))) throw error;
-      throw new InputError(`${name} is a worker pool. See quorate status, and kubectl describe machinedeployment.`);
-    });
+    const plane = await findGroup(kube, namespace, name);
+    if (isA(MachineDeployments, plane)) return explainPool(kube, plane, options);
     const written = holdOf(plane);
     const fresh = await freshPlan(kube, plane);
     const explanation = explanationOf(

@@ -3,20 +3,20 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { type Cluster, Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
 import { clusterNameOf, refOf } from '../api/objects.js';
-import { MachineDeployments } from '../api/pool.js';
+import { type MachineDeployment, MachineDeployments } from '../api/pool.js';
 import { isA } from '../api/resource.js';
 import type { Snapshot } from '../api/snapshot.js';
+import { argument } from '../api/text.js';
 import type { KubeClient } from '../clients/kube/client.js';
-import { ignoring, type Kube, KubeError } from '../clients/kube/kube.js';
-import { WorkloadPool } from '../clients/workload/pool.js';
+import { ignoring, type Kube, KubeError, type Reader } from '../clients/kube/kube.js';
+import { DISTROS } from '../control-plane/distros/distros.js';
 import type { Group } from '../control-plane/explain/summary.js';
-import { observe } from '../control-plane/observe/observation.js';
-import { type Plan, plan } from '../control-plane/plan.js';
+import type { Plan } from '../control-plane/plan.js';
 import { ofEachKind } from '../control-plane/read/kinds.js';
-import { readControlPlane } from '../control-plane/read/read.js';
 import { InputError } from './input-error.js';
+import { isPolicyName, isPoolName, objectName } from './names.js';
 import { print, printLines, printWarning } from './output.js';
-import { parseSelector } from './selector.js';
+import { type Labels, parseSelector } from './selector.js';
 
 // What the commands that go through many control planes share.
 
@@ -25,19 +25,20 @@ export const NOT_OURS = 'Quorate does not run this control plane, or has not beg
 
 /** In every namespace when none is given. */
 export async function listPlanes(kube: KubeClient, namespace?: string, selector?: string): Promise<ControlPlane[]> {
-  const [isSelected, lists] = await Promise.all([
-    selectionOf(kube, namespace, selector),
-    ofEachKind(
-      ({ controlPlanes }) => kube.list(controlPlanes, { namespace }).catch(ignoring('NotFound')),
-      ({ message }) => printWarning(`quorate: one kind of control plane is left out: ${message}`),
-    ),
-  ]);
-  if (lists.length === 0)
-    throw new Error('this cluster serves no kind of control plane that Quorate knows. Is it the management cluster?');
-  return lists.flat().filter(isSelected);
+  const [isSelected, planes] = await Promise.all([selectionOf(kube, namespace, selector), everyPlane(kube, namespace)]);
+  return planes.filter(isSelected);
 }
 
-/** A selector sees a Cluster's labels beside those of its control plane or pool, whose own go first. */
+export async function everyPlane(kube: Reader, namespace?: string, warn = printWarning): Promise<ControlPlane[]> {
+  const lists = await ofEachKind(
+    ({ controlPlanes }) => kube.list(controlPlanes, { namespace }).catch(ignoring('NotFound')),
+    ({ message }) => warn(`quorate: one kind of control plane is left out: ${message}`),
+  );
+  if (lists.length === 0)
+    throw new Error('this cluster serves no kind of control plane that Quorate knows. Is it the management cluster?');
+  return lists.flat();
+}
+
 export async function selectionOf(
   kube: Kube,
   namespace: string | undefined,
@@ -51,7 +52,12 @@ export async function selectionOf(
     return [];
   });
   const clusterOf = clusterIndex(clusters);
-  return (group) => matches({ ...clusterOf(group)?.metadata.labels, ...group.metadata.labels });
+  return (group) => matches(labelsOf(group, clusterOf(group)));
+}
+
+/** A selector sees a Cluster's labels beside those of its control plane or pool, whose own go first. */
+export function labelsOf(group: Group, cluster: Cluster | undefined): Labels {
+  return { ...cluster?.metadata.labels, ...group.metadata.labels };
 }
 
 /** A control plane that is new has neither its Cluster's label nor its owner. */
@@ -70,8 +76,21 @@ export function clusterIndex(clusters: Cluster[]): (group: Group) => Cluster | u
 
 export class NoControlPlane extends Error {}
 
-/** By its own name, or else by its Cluster's. */
-export async function findPlane(kube: Kube, namespace: string, name: string): Promise<ControlPlane> {
+/** By its own name, or else by its Cluster's. Whoever names a pool or a policy is told what to name instead. */
+export async function findPlane(kube: Kube, namespace: string, given: string): Promise<ControlPlane> {
+  const name = objectName(given);
+  if (isPolicyName(given))
+    throw new InputError(
+      `${given} is a RolloutPolicy, and this command takes one control plane. To list those that it selects, run: quorate status policy/${name}`,
+    );
+  if (isPoolName(given)) {
+    const pool = await findPool(kube, namespace, given);
+    // The Cluster's name will do as well.
+    const plane = await findPlaneOf(kube, pool).catch(() => undefined);
+    throw new InputError(
+      `${given} is a worker pool, and this command takes a control plane. For its cluster, give the name ${argument(plane?.metadata.name ?? pool.spec.clusterName)}`,
+    );
+  }
   const named = (wanted: string): Promise<ControlPlane[]> =>
     ofEachKind(({ controlPlanes }) => kube.get(controlPlanes, { namespace, name: wanted }));
   // The name may be its Cluster's, and a refusal comes again below.
@@ -90,8 +109,31 @@ export async function findPlane(kube: Kube, namespace: string, name: string): Pr
   return plane;
 }
 
+export async function findPool(kube: Kube, namespace: string, given: string): Promise<MachineDeployment> {
+  const name = objectName(given);
+  const pool = await kube.get(MachineDeployments, { namespace, name });
+  if (!pool) throw new Error(`namespace ${namespace} has no pool ${name}`);
+  return pool;
+}
+
+/** By the Cluster's reference, since another cluster's control plane may have the Cluster's name. */
+export async function findPlaneOf(kube: Kube, { metadata, spec }: MachineDeployment): Promise<ControlPlane> {
+  const { namespace, name } = metadata;
+  const reference = (await kube.get(Clusters, { namespace, name: spec.clusterName }))?.spec.controlPlaneRef;
+  const planes = reference && DISTROS.find(({ controlPlanes }) => controlPlanes.kind === reference.kind)?.controlPlanes;
+  const plane = planes && (await kube.get(planes, { namespace, name: reference.name }));
+  if (!plane)
+    throw new NoControlPlane(`Cluster ${spec.clusterName} of pool/${name} has no control plane that Quorate knows`);
+  return plane;
+}
+
 /** Nothing in it has been redacted. `title` is what the error calls one that has gone meanwhile. */
 export async function presentOf(management: Kube, plane: ControlPlane, title?: string): Promise<Snapshot> {
+  // The etcd client and the planner take as long to import as all else that `status` and `hold` need.
+  const [{ WorkloadPool }, { readControlPlane }] = await Promise.all([
+    import('../clients/workload/pool.js'),
+    import('../control-plane/read/read.js'),
+  ]);
   const workloads = new WorkloadPool(management);
   try {
     const sources = { management, workloads, now: Date.now, sleep };
@@ -105,6 +147,10 @@ export async function presentOf(management: Kube, plane: ControlPlane, title?: s
 
 /** The production planner on fresh reads, as if the control plane were Quorate's. */
 export async function freshPlan(management: Kube, plane: ControlPlane): Promise<Plan> {
+  const [{ plan }, { observe }] = await Promise.all([
+    import('../control-plane/plan.js'),
+    import('../control-plane/observe/observation.js'),
+  ]);
   return plan(observe(await presentOf(management, plane, 'it')));
 }
 

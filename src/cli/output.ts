@@ -18,7 +18,15 @@ export function printAs({ output }: OutputOptions, value: unknown, lines: () => 
 }
 
 export function print(value: unknown, format: 'json' | 'yaml'): void {
-  const text = format === 'json' ? `${JSON.stringify(value, null, 2)}\n` : yamlOf(value);
+  write(format === 'json' ? `${JSON.stringify(value, null, 2)}\n` : yamlOf(value), format);
+}
+
+/** One of a stream: a line of JSON, or a YAML document. */
+export function printNext(value: unknown, format: 'json' | 'yaml'): void {
+  write(format === 'json' ? `${JSON.stringify(value)}\n` : `---\n${yamlOf(value)}`, format);
+}
+
+function write(text: string, format: 'json' | 'yaml'): void {
   const hex = (code: number | undefined, digits: number): string => (code ?? 0).toString(16).padStart(digits, '0');
   // These are all inside double quotes, where an escape reads back as the same text.
   const escaped = (character: string): string =>
@@ -48,8 +56,7 @@ export function printWarning(line: string): void {
 export function printLines(lines: string[]): void {
   const coloured = process.stdout.isTTY && process.stdout.hasColors() && !process.env.NO_COLOR;
   const paint = (state: string): string => styleText(COLOURS[state as keyof typeof COLOURS], state);
-  for (const line of lines.map(plain))
-    console.log(
-      coloured ? line.replace(/(?<= {2})(Blocked|Waiting|Paused|Settled)(?= \(| since| {2}|$)/, paint) : line,
-    );
+  const painted = (line: string): string =>
+    coloured ? line.replace(/(?<= {2})(Blocked|Waiting|Paused|Settled)(?= \(| since| {2}|$)/, paint) : line;
+  if (lines.length > 0) console.log(lines.map(plain).map(painted).join('\n'));
 }

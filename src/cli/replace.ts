@@ -4,21 +4,25 @@ import { type Machine, Machines } from '../api/machine.js';
 import { Label } from '../api/names.js';
 import { controllerOf, isControlledBy } from '../api/objects.js';
 import { MachineDeployments, MachineSets } from '../api/pool.js';
-import { ignoring, type Kube, KubeError } from '../clients/kube/kube.js';
+import { isA } from '../api/resource.js';
+import { argument } from '../api/text.js';
+import { type Kube, KubeError } from '../clients/kube/kube.js';
 import { distroFor } from '../control-plane/check/control-plane.js';
-import { distroOf } from '../control-plane/distros/distros.js';
-import type { Group } from '../control-plane/explain/summary.js';
+import { type Group, machinesBy } from '../control-plane/explain/summary.js';
+import { poolRestartRequest } from '../control-plane/forecast/pool-restart.js';
 import { type Request, replaceRequest, restartRequest } from '../control-plane/forecast/request.js';
 import { type WorkerContext, workerRequest } from '../control-plane/forecast/worker-request.js';
 import type { Annotations } from '../objects/audit.js';
 import { auditing } from '../objects/audit.js';
-import { findPlane, presentOf } from './fleet.js';
+import { presentOf } from './fleet.js';
 import { forecastLines } from './forecast-text.js';
 import { resourceFor } from './hold/targets.js';
 import { InputError } from './input-error.js';
 import { type KubeOptions, withManagementToChange } from './management.js';
+import { isPolicyName, isPoolName, objectName } from './names.js';
 import { type OutputOptions, printAs } from './output.js';
 import { checkReason, type ReasonOptions, record, sign } from './signature.js';
+import { findGroup } from './target.js';
 
 /** Status is written often while a control plane changes, and each write makes ours conflict. */
 const MAX_TRIES = 8;
@@ -29,17 +33,26 @@ interface Options extends KubeOptions, OutputOptions, ReasonOptions {
 
 export function restartCommand(name: string, options: Options): Promise<void> {
   return ask('restart', name, options, async (kube, namespace) => {
-    const plane = await findPlane(kube, namespace, name).catch(async (error: unknown) => {
-      if (!(await kube.get(MachineDeployments, { namespace, name }).catch(ignoring('Forbidden')))) throw error;
-      throw new InputError(`${name} is a worker pool. To roll it, set its spec.rollout.after to the current time.`);
-    });
-    return restartRequest(await presentOf(kube, plane));
+    const owner = await findGroup(kube, namespace, name);
+    if (!isA(MachineDeployments, owner)) return { ...restartRequest(await presentOf(kube, owner)), owner };
+    // The name may have been meant for a control plane that has gone, or that this person may not see.
+    if (!isPoolName(name))
+      throw new InputError(
+        `${name} is a worker pool. To set its spec.rollout.after, run: quorate restart -n ${argument(namespace)} pool/${name}`,
+      );
+    const [cluster, machines] = await Promise.all([
+      kube.get(Clusters, { namespace, name: owner.spec.clusterName }),
+      kube.list(Machines, { namespace, labels: { [Label.clusterName]: owner.spec.clusterName } }),
+    ]);
+    return { ...poolRestartRequest(owner, cluster, machinesBy(machines)(owner), Date.now()), owner };
   });
 }
 
 export function replaceCommand(name: string, options: Options): Promise<void> {
   return ask('replace', name, options, async (kube, namespace) => {
-    const machine = await kube.get(Machines, { namespace, name });
+    if (isPoolName(name) || isPolicyName(name))
+      throw new InputError(`replace takes a Machine's name. See: quorate explain ${name}`);
+    const machine = await kube.get(Machines, { namespace, name: objectName(name) });
     if (!machine) throw new Error(`namespace ${namespace} has no Machine ${name}`);
     const owner = controllerOf(machine);
     const planes = owner && distroFor(owner.kind)?.controlPlanes;
@@ -90,12 +103,14 @@ async function ask(
       const { write } = options.dryRun ? { write: undefined } : request;
       kube.transport.serves = 'worker';
       try {
-        const planes = write && distroOf(write.object)?.controlPlanes;
         const entry = { action, subject: action === 'replace' ? name : undefined, ...signature };
-        if (planes && write.verb === 'patch') {
-          const { annotations: asked } = write.patch.metadata as { annotations: Annotations };
+        if (write?.verb === 'patch' && request.owner) {
+          const { annotations: asked } = (write.patch.metadata ?? {}) as { annotations?: Annotations };
           const annotations = { ...asked, ...auditing(write.object, [entry], Date.now()) };
-          await kube.patch(planes, write.object.metadata, { metadata: { annotations } });
+          await kube.patch(resourceFor(request.owner), write.object.metadata, {
+            ...write.patch,
+            metadata: { annotations },
+          });
         } else if (write) {
           await kube.delete(Machines, write.object.metadata);
           if (request.owner) await record(kube, resourceFor(request.owner), request.owner, entry);

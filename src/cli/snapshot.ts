@@ -1,11 +1,12 @@
 import { shareable } from '../control-plane/observe/export.js';
-import { findPlane, presentOf } from './fleet.js';
+import { presentOf } from './fleet.js';
 import { type KubeOptions, withManagement } from './management.js';
 import { print } from './output.js';
+import { findPlaneToRead } from './target.js';
 
 export async function snapshotCommand(name: string, options: KubeOptions & { output: 'json' | 'yaml' }): Promise<void> {
   await withManagement(options, async ({ kube, namespace }) => {
-    const plane = await findPlane(kube, namespace, name);
-    print(shareable(await presentOf(kube, plane, `control plane ${name}`)), options.output);
+    const plane = await findPlaneToRead(kube, namespace, name);
+    print(shareable(await presentOf(kube, plane)), options.output);
   });
 }

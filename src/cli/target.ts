@@ -1,21 +1,20 @@
-// The names that commands take: a control plane's or its Cluster's, `pool/NAME` and `policy/NAME`.
+// Finds what a name on the command line stands for.
+import type { ControlPlane } from '../api/control-plane.js';
 import { MachineDeployments } from '../api/pool.js';
+import { isA } from '../api/resource.js';
 import { RolloutPolicies, type RolloutPolicy } from '../api/rollout-policy.js';
-import { ignoring, type Kube } from '../clients/kube/kube.js';
+import { ignoring, type Kube, KubeError } from '../clients/kube/kube.js';
 import type { Group } from '../control-plane/explain/summary.js';
-import { isKubernetesName } from '../sdk/address.js';
-import { findPlane } from './fleet.js';
+import { findPlane, findPlaneOf, findPool, NoControlPlane } from './fleet.js';
 import { InputError } from './input-error.js';
+import { isPoolName, objectName } from './names.js';
 
-const POLICY = /^(rollout)?policy\//;
-
-export function isPolicyName(given: string): boolean {
-  return POLICY.test(given);
-}
+export { isPolicyName } from './names.js';
 
 /** With or without `policy/`. */
 export async function findPolicy(kube: Kube, given: string): Promise<RolloutPolicy> {
-  const name = checkedName(given.replace(POLICY, ''), given);
+  if (isPoolName(given)) throw new InputError(`${given} is a worker pool, and this command takes a RolloutPolicy`);
+  const name = objectName(given);
   const policy = await kube.get(RolloutPolicies, { name });
   if (!policy) throw new Error(`there is no RolloutPolicy ${name}`);
   return policy;
@@ -23,20 +22,17 @@ export async function findPolicy(kube: Kube, given: string): Promise<RolloutPoli
 
 /** A control plane goes before a pool of the same name, which `pool/NAME` still finds. */
 export async function findGroup(kube: Kube, namespace: string, given: string): Promise<Group> {
-  const name = checkedName(given.replace(/^pool\//, ''), given);
-  const pool = (): Promise<Group | undefined> => kube.get(MachineDeployments, { namespace, name });
-  const found =
-    name === given
-      ? await findPlane(kube, namespace, name).catch(async (error: unknown) => {
-          const other = error instanceof InputError ? undefined : await pool().catch(ignoring('Forbidden'));
-          return other ?? Promise.reject(error);
-        })
-      : await pool();
-  if (!found) throw new Error(`namespace ${namespace} has no pool ${name}`);
-  return found;
+  if (isPoolName(given)) return findPool(kube, namespace, given);
+  return findPlane(kube, namespace, given).catch(async (error: unknown) => {
+    // After any other failure there may well be such a control plane.
+    if (!(error instanceof NoControlPlane || (error instanceof KubeError && error.status === 403))) throw error;
+    const pool = await kube.get(MachineDeployments, { namespace, name: given }).catch(ignoring('Forbidden'));
+    return pool ?? Promise.reject(error);
+  });
 }
 
-function checkedName(name: string, given: string): string {
-  if (!isKubernetesName(name)) throw new InputError(`${JSON.stringify(given)} is not a name in Kubernetes`);
-  return name;
+/** For a command that only reads, a pool stands for its cluster. */
+export async function findPlaneToRead(kube: Kube, namespace: string, given: string): Promise<ControlPlane> {
+  const group = await findGroup(kube, namespace, given);
+  return isA(MachineDeployments, group) ? findPlaneOf(kube, group) : group;
 }

@@ -1,9 +1,15 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { underPolicies } from '../../activities/pacing/requests.js';
 import { causeOf } from '../api/cause.js';
 import { Machines } from '../api/machine.js';
 import { Label } from '../api/names.js';
+import { MachineDeployments } from '../api/pool.js';
+import { isA } from '../api/resource.js';
 import type { KubeClient } from '../clients/kube/client.js';
 import { type Group, machinesBy, type Summary } from '../control-plane/explain/summary.js';
 import { timestamp } from '../objects/conditions.js';
+import { restraintsOf } from '../rollout-policy/override.js';
+import { pacingOf, progressOf } from '../rollout-policy/turn.js';
 import { ageOf } from './duration.js';
 import { type Evaluation, follow, isRefusal } from './follow.js';
 import { InputError } from './input-error.js';
@@ -12,6 +18,9 @@ import { type OutputOptions, print, printLines, printWarning } from './output.js
 import { waitForPolicy } from './policy/wait.js';
 import { type Settling, settlingOf, unobserved } from './settling.js';
 import { findGroup, isPolicyName } from './target.js';
+
+/** The outcome is known by then, and an API server that is away must not keep it back. */
+const POLICIES_MS = 2_000;
 
 interface WaitOptions extends KubeOptions, OutputOptions {
   generation?: number;
@@ -38,7 +47,8 @@ export async function waitCommand(name: string, options: WaitOptions): Promise<v
 
     const title = `${summary.kind} ${namespace}/${summary.name}`;
     const present = group.metadata.generation ?? 0;
-    if (options.output !== 'text') print({ outcome, generation: present, ...summary }, options.output);
+    if (options.output !== 'text')
+      print({ outcome, generation: present, ...summary, ...(await underPolicy(kube, group)) }, options.output);
     else if (outcome === 'settled') printLines([`${title} has settled at generation ${present}.`]);
     if (outcome === 'gone') throw new Error(`${title} was deleted, so it will not settle`);
     if (outcome === 'blocked') throw new Error(`${title} is blocked: ${summary.message}`);
@@ -47,6 +57,17 @@ export async function waitCommand(name: string, options: WaitOptions): Promise<v
       throw new Error(`${title} has not settled after ${ageOf(options.timeout ?? 0)}: ${why}`);
     }
   });
+}
+
+/** What `status` adds to a control plane from its policy. */
+async function underPolicy(kube: KubeClient, group: Group): Promise<Partial<Summary>> {
+  if (isA(MachineDeployments, group)) return {};
+  const subject = await Promise.race([
+    underPolicies(kube, group).catch(() => undefined),
+    sleep(POLICIES_MS, undefined, { ref: false }),
+  ]);
+  if (!subject) return {};
+  return { ...restraintsOf(subject), pacing: pacingOf(subject.policies, subject, progressOf(group), Date.now()) };
 }
 
 /** A status that says `Settled` may be older than a Machine's deletion, so the Machines are read after it. */

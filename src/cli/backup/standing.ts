@@ -1,4 +1,4 @@
-import { BackupPolicies, BackupStatuses } from '../../api/backup.js';
+import { BackupPolicies, type BackupPolicy, type BackupStatus, BackupStatuses } from '../../api/backup.js';
 import { causeOf } from '../../api/cause.js';
 import type { ControlPlane } from '../../api/control-plane.js';
 import { type BackupStanding, coverageOf, standingOf } from '../../backup/standing.js';
@@ -15,16 +15,32 @@ export async function readStandings(
   try {
     const policies = await listIfInstalled(kube, BackupPolicies, { namespace });
     const statuses = policies.length > 0 ? await kube.list(BackupStatuses, { namespace }) : [];
-    const byKey = new Map(statuses.map((status) => [`${status.metadata.namespace}/${status.metadata.name}`, status]));
-    return (plane) => {
-      const covered = coverageOf(plane, policies, (key) => byKey.get(`${key.namespace}/${key.name}`));
-      return covered && standingOf(covered);
-    };
+    return standingsIn(policies, statuses);
   } catch (error) {
     if (!(error instanceof KubeError && error.status === 403))
       printWarning(`quorate: backups are left out: ${causeOf(error)}`);
     return () => undefined;
   }
+}
+
+export function standingsIn(
+  policies: BackupPolicy[],
+  statuses: BackupStatus[],
+): (plane: ControlPlane) => BackupStanding | undefined {
+  const policiesBeside = backupPoliciesBy(policies);
+  const byKey = new Map(statuses.map((status) => [`${status.metadata.namespace}/${status.metadata.name}`, status]));
+  return (plane) => {
+    const covered = coverageOf(plane, policiesBeside(plane), (key) => byKey.get(`${key.namespace}/${key.name}`));
+    return covered && standingOf(covered);
+  };
+}
+
+/** Finds those in any control plane's namespace. A fleet may have a namespace and a policy for each cluster. */
+export function backupPoliciesBy(policies: BackupPolicy[]): (plane: ControlPlane) => BackupPolicy[] {
+  const index = new Map<string | undefined, BackupPolicy[]>();
+  for (const policy of policies)
+    if (!index.get(policy.metadata.namespace)?.push(policy)) index.set(policy.metadata.namespace, [policy]);
+  return ({ metadata }) => index.get(metadata.namespace) ?? [];
 }
 
 const since = (time: string): string => ageOf(Date.now() - Date.parse(time));

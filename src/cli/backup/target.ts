@@ -4,8 +4,9 @@ import { clusterNameOf } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { listIfInstalled } from '../../clients/kube/installed.js';
 import type { Kube } from '../../clients/kube/kube.js';
-import { findPlane, NoControlPlane } from '../fleet.js';
+import { findPlane, findPlaneOf, findPool, NoControlPlane } from '../fleet.js';
 import { InputError } from '../input-error.js';
+import { isPolicyName, isPoolName } from '../names.js';
 
 export const CLUSTER_NAME = /^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/;
 
@@ -17,13 +18,16 @@ export function noPolicy({ metadata }: ControlPlane): Error {
 export async function findStore(
   kube: Kube,
   namespace: string,
-  name: string | undefined,
+  given: string | undefined,
   policyName: string | undefined,
 ): Promise<{ policy: BackupPolicy; cluster: string | undefined }> {
-  if (name !== undefined && !CLUSTER_NAME.test(name))
+  const pool = given !== undefined && isPoolName(given) ? await findPool(kube, namespace, given) : undefined;
+  const name = pool?.spec.clusterName ?? given;
+  if (name !== undefined && !isPolicyName(name) && !CLUSTER_NAME.test(name))
     throw new InputError(`${JSON.stringify(name)} is no cluster's name`);
   const policies = await listIfInstalled(kube, BackupPolicies, { namespace });
-  const plane = await (name === undefined ? undefined : findPlane(kube, namespace, name))?.catch((error: unknown) => {
+  const finding = pool ? findPlaneOf(kube, pool) : name === undefined ? undefined : findPlane(kube, namespace, name);
+  const plane = await finding?.catch((error: unknown) => {
     if (!(error instanceof NoControlPlane)) throw error;
     return undefined;
   });

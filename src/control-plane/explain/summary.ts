@@ -10,6 +10,7 @@ import type { Pacing, Standing, State, Tolerance } from '../../api/temporal/stan
 import { conditionOf, isTrue, timestamp } from '../../objects/conditions.js';
 import { unknownAmong } from '../../objects/last-known.js';
 import { asLabelValue } from '../../objects/naming.js';
+import { versionCounts } from '../../objects/versions.js';
 import { restraintsOf } from '../../rollout-policy/override.js';
 import { isHandedOver } from '../model/pause.js';
 import { SETTLED } from '../model/settled.js';
@@ -22,7 +23,12 @@ export interface Summary extends Pick<Standing, 'hold' | 'holds' | 'override'> {
   namespace?: string;
   name: string;
   cluster?: string;
+  /** As the spec asks for it. */
   version?: string;
+  /** The oldest that any of its Machines runs. */
+  runningVersion?: string;
+  /** How many run each version, the oldest first. */
+  runningVersions?: { version: string; replicas?: number }[];
   /** The status of its `Available` condition. */
   available: string;
   /** `upToDate` is absent until the current spec has been observed. */
@@ -53,9 +59,16 @@ export function machinesBy(machines: Machine[]): (group: Group) => Machine[] {
     const pool = labels?.[Label.deploymentName];
     const owner = pool ? { kind: MachineDeployments.kind, name: pool } : controllerOf(machine);
     const key = `${namespace}/${owner?.kind}/${asLabelValue(owner?.name ?? '')}`;
-    index.set(key, [...(index.get(key) ?? []), machine]);
+    if (!index.get(key)?.push(machine)) index.set(key, [machine]);
   }
   return ({ kind, metadata }) => index.get(`${metadata.namespace}/${kind}/${asLabelValue(metadata.name)}`) ?? [];
+}
+
+/** False where its summary would be the same without them, which spares a large fleet its longest list. */
+export function needsMachines(group: Group): boolean {
+  const { replicas = 0, readyReplicas = 0, conditions = [] } = group.status ?? {};
+  const mayBeUnknown = readyReplicas < replicas || conditions.some(({ status }) => status === 'Unknown');
+  return mayBeUnknown || (replicas > 0 && !reportedVersions(group));
 }
 
 /** `policies` are those that select it, whose holds count as its own. */
@@ -65,12 +78,15 @@ export function summaryOf(group: Group, machines: Machine[], policies: RolloutPo
   const unknown = unknownAmong(machines);
   const operation = OPERATIONS.find((type) => isTrue(group, type));
   const observed = status.observedGeneration === metadata.generation;
+  const running = reportedVersions(group) ?? versionCounts(machines.flatMap((machine) => versionOf(machine) ?? []));
   return {
     kind,
     namespace: metadata.namespace,
     name: metadata.name,
     cluster: isPool ? group.spec.clusterName : clusterNameOf(group),
-    version: isPool ? group.spec.template.spec.version : group.spec.version,
+    version: wantedVersion(group),
+    runningVersion: running[0]?.version ?? (isPool ? undefined : group.status?.version),
+    runningVersions: running.length > 0 ? running : undefined,
     available: conditionOf(group, 'Available')?.status ?? 'Unknown',
     replicas: {
       desired: group.spec.replicas ?? 1,
@@ -85,6 +101,23 @@ export function summaryOf(group: Group, machines: Machine[], policies: RolloutPo
     ...restraintsOf({ plane: group, policies }),
     ...stateIn(group, conditionOf(group, operation ?? '')),
   };
+}
+
+export function versionOf({ spec, status }: Machine): string | undefined {
+  return status?.nodeInfo?.kubeletVersion || spec.version;
+}
+
+function wantedVersion(group: Group): string | undefined {
+  return isA(MachineDeployments, group) ? group.spec.template.spec.version : group.spec.version;
+}
+
+/** RKE2 and older releases of Cluster API count no versions, but Machines that are all up to date have only one. */
+function reportedVersions(group: Group): Summary['runningVersions'] {
+  const { versions, replicas, upToDateReplicas, observedGeneration } = group.status ?? {};
+  if (versions?.length) return versions;
+  if (!replicas || upToDateReplicas !== replicas || observedGeneration !== group.metadata.generation) return undefined;
+  const version = isA(MachineDeployments, group) ? wantedVersion(group) : group.status?.version;
+  return version ? [{ version, replicas }] : undefined;
 }
 
 function stateIn(group: Group, operation?: Condition): Pick<Summary, 'state' | 'reason' | 'since' | 'message'> {
