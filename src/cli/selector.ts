@@ -5,17 +5,22 @@ export type Labels = Record<string, string>;
 type Requirement = (labels: Map<string, string>) => boolean;
 
 const NAME = '[A-Za-z0-9](?:[\\w.-]{0,61}[A-Za-z0-9])?';
-const KEY = `(?:[a-z0-9](?:[a-z0-9.-]{0,251}[a-z0-9])?/)?${NAME}`;
+const DNS_LABEL = '[a-z0-9](?:[a-z0-9-]*[a-z0-9])?';
+const KEY = `(?:(?=[^/]{1,253}/)${DNS_LABEL}(?:\\.${DNS_LABEL})*/)?${NAME}`;
 const VALUE = new RegExp(`^(?:${NAME})?$`);
 const FORMS = {
-  presence: new RegExp(`^(!?)\\s*(${KEY})$`),
-  comparison: new RegExp(`^(${KEY})\\s*(==|=|!=|>|<)\\s*(.*)$`),
-  set: new RegExp(`^(${KEY})\\s+(in|notin)\\s*\\((.*)\\)$`),
+  presence: new RegExp(`^(!?) ?(${KEY})$`),
+  comparison: new RegExp(`^(${KEY}) ?(==|=|!=|>|<) ?(.*)$`),
+  set: new RegExp(`^(${KEY}) (in|notin)\\((.*)\\)$`),
 };
+/** Kubernetes' parser takes empty values two commas at a time, and then expects more. */
+const ENDS_IN_PAIRS = /(^|[^,])(,,)+$/;
+const MAX_INT64 = 2n ** 63n - 1n;
 
 export function parseSelector(text: string): (labels: Labels) => boolean {
+  const tight = text.replace(/[ \t\r\n]+/g, ' ').replace(/^ | $| (?=[,()])|(?<=[,(]) /g, '');
   // A comma inside brackets separates values.
-  const requirements = text.trim() === '' ? [] : text.split(/,(?![^(]*\))/).map((part) => requirementOf(part.trim()));
+  const requirements = tight === '' ? [] : tight.split(/,(?![^(]*\))/).map(requirementOf);
   return (labels) => {
     const own = new Map(Object.entries(labels));
     return requirements.every((holds) => holds(own));
@@ -27,16 +32,27 @@ function requirementOf(text: string): Requirement {
   if (present) return (labels) => labels.has(present) === !negated;
   const set = text.match(FORMS.set);
   const [, key, operator, rest = ''] = set ?? text.match(FORMS.comparison) ?? [];
-  const values = set ? rest.split(',').map((value) => value.trim()) : [rest];
+  const values = set ? rest.split(',') : [rest];
   const isOrder = operator === '>' || operator === '<';
-  if (!key || !values.every((value) => (isOrder ? /^\d+$/ : VALUE).test(value)))
+  const bound = isOrder ? integerIn(rest) : undefined;
+  if (
+    !key ||
+    !values.every((value) => VALUE.test(value)) ||
+    ENDS_IN_PAIRS.test(rest) ||
+    (isOrder && bound === undefined)
+  )
     throw new InputError(
       `--selector: ${JSON.stringify(text)} is none of key=value, key!=value, key in (a,b), key notin (a,b), key and !key`,
     );
-  if (isOrder)
-    return (labels) =>
-      /^\d+$/.test(labels.get(key) ?? '') &&
-      Math.sign(Number(labels.get(key)) - Number(rest)) === (operator === '>' ? 1 : -1);
+  if (bound !== undefined)
+    return (labels) => {
+      const value = integerIn(labels.get(key));
+      return value !== undefined && (operator === '>' ? value > bound : value < bound);
+    };
   const wanted = operator !== '!=' && operator !== 'notin';
   return (labels) => values.some((value) => value === labels.get(key)) === wanted;
+}
+
+function integerIn(text = ''): bigint | undefined {
+  return /^\d+$/.test(text) && BigInt(text) <= MAX_INT64 ? BigInt(text) : undefined;
 }
