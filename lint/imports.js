@@ -41,6 +41,7 @@ const ALLOWED = [
   ['src/restore/', [...BASE, 'src/clients/', `${CP}/`, 'src/backup/', 'src/standalone/bootstrap/kubeadm-documents.']],
   ['src/standalone/', [...BASE, 'src/clients/']],
   ['src/join-guard/', [...BASE, 'src/clients/']],
+  ['src/fleet-plan/', [...BASE, 'src/clients/', 'src/rollout-policy/', `${CP}/`, 'src/standalone/']],
   ['src/local/', [...BASE, 'src/clients/', 'src/standalone/']],
   ['src/cli/', ['']],
   ['src/package-root.', []],
@@ -61,7 +62,7 @@ const PACKAGES = [
     'decisions are pure',
   ],
   [
-    /^src\/(backup|clients|control-plane|restore|standalone|join-guard)\//,
+    /^src\/(backup|clients|control-plane|restore|standalone|join-guard|fleet-plan)\//,
     /^(?!@temporalio\/)/,
     'it runs without Temporal',
   ],

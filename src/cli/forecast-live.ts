@@ -1,12 +1,11 @@
 import { Clusters } from '../api/cluster.js';
-import type { ControlPlane } from '../api/control-plane.js';
 import type { Snapshot } from '../api/snapshot.js';
 import type { Kube } from '../clients/kube/kube.js';
 import { distroFor } from '../control-plane/check/control-plane.js';
 import type { Manifest } from '../control-plane/check/objects.js';
-import { creating, inManagement } from '../control-plane/forecast/edits.js';
-import { beforeCreation, type Proposal, planeAmong, planeIn } from '../control-plane/forecast/proposal.js';
+import { beforeCreation, type Proposal, planeAmong } from '../control-plane/forecast/proposal.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
+import { withTemplate } from '../fleet-plan/templates.js';
 import { findPlane, NOT_OURS, presentOf } from './fleet.js';
 import { InputError } from './input-error.js';
 import { type KubeOptions, withManagement } from './management.js';
@@ -44,19 +43,4 @@ async function exists(kube: Kube, namespace: string, name: string, manifest: Man
   const planes = distroFor(manifest.kind)?.controlPlanes;
   const plane = planes && manifest.name && (await kube.get(planes, { namespace, name: manifest.name }));
   return Boolean(plane || (await kube.get(Clusters, { namespace, name })));
-}
-
-/** The template that the new spec names may be in the cluster already, where the usual reads miss it. */
-async function withTemplate(
-  kube: Kube,
-  present: Snapshot,
-  proposed: (present: Snapshot) => Proposal,
-): Promise<Proposal> {
-  const proposal = proposed(present);
-  const { metadata, spec } = planeIn(proposal.snapshot) as ControlPlane;
-  const reference = spec.machineTemplate.spec.infrastructureRef;
-  if (present.unread?.some(({ kind }) => kind === reference.kind)) return proposal;
-  const resource = await kube.resolve(reference);
-  const template = resource && (await kube.get(resource, { namespace: metadata.namespace, name: reference.name }));
-  return template ? proposed(inManagement(present, [creating(template)])) : proposal;
 }

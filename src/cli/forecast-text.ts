@@ -28,18 +28,22 @@ export function forecastLines({ etcd, pacing, hold, steps, housekeeping, end }: 
     ...(etcd ? [row('now', margin(etcd), '')] : []),
     ...steps.map((step, index) => row(`${index + 1}`, step.etcd ? margin(step.etcd) : '-', sentence(step))),
   ];
-  const endings = {
-    settled: 'Ends settled',
-    waiting: `Stops at Waiting (${end.reason})`,
-    blocked: `Stops at Blocked (${end.reason})`,
-    unfinished: 'Goes on',
-  };
   return [
     ...(steps.length > 0 ? table(rows) : ['No Machine would change.']),
     '',
     ...(pacing?.phase && steps.length > 0 ? [`Paced by ${pacingSentence(pacing)} The steps wait for it.`] : []),
     ...(hold === undefined || end.reason === PacedWait.held ? [] : [holdSentence(hold)]),
     ...housekeeping.map(({ summary }) => `Housekeeping: ${summary}`),
-    `${endings[end.state]}: ${end.message}`,
+    endSentence(end),
   ];
+}
+
+export function endSentence(end: Forecast['end']): string {
+  const endings = {
+    settled: 'Ends settled',
+    waiting: `Stops at Waiting (${end.reason})`,
+    blocked: `Stops at Blocked (${end.reason})`,
+    unfinished: 'Goes on',
+  };
+  return `${endings[end.state]}: ${end.message}`;
 }

@@ -19,7 +19,7 @@ import { type OutputOptions, printAs } from './output.js';
 import { readSnapshot } from './plan.js';
 
 /** 1 and 2 are every command's. */
-const EXIT = { changes: 3, held: 4 };
+export const EXIT = { changes: 3, held: 4 };
 
 export interface ForecastOptions extends KubeOptions, ReadOptions, OutputOptions {
   snapshot?: string;
@@ -34,8 +34,7 @@ export async function forecastCommand(name: string | undefined, options: Forecas
   const { manifests, findings, filled } = await readManifests(files, options);
   refuse(findings.filter(isError));
   const warnings = findings.map(sentenceOf);
-  // kubectl would leave a script's ${HOME} or $$ alone, and the difference would pass for a change.
-  const notes = [...warnings, ...filled.map((name) => `Variables in ${name} were filled in; ${NO_VARIABLES}.`)];
+  const notes = [...warnings, ...filled.map(filledNote)];
 
   const validated = (stored: ControlPlane | undefined, manifest: Manifest | undefined): Manifest => {
     if (!manifest) throw new InputError([...warnings, absence(files, manifests, stored)].join('\n'));
@@ -57,6 +56,11 @@ export async function forecastCommand(name: string | undefined, options: Forecas
   const result = forecast(proposal.snapshot);
   report({ ...proposal, notes: [...notes, ...proposal.notes] }, result, options);
   if (options.detailedExitcode) process.exitCode = exitCodeOf(result);
+}
+
+/** kubectl would leave a script's ${HOME} or $$ alone, and the difference would pass for a change. */
+export function filledNote(file: string): string {
+  return `Variables in ${file} were filled in; ${NO_VARIABLES}.`;
 }
 
 function offline(present: Snapshot, name: string | undefined, proposed: (present: Snapshot) => Proposal): Proposal {

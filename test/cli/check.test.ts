@@ -1,10 +1,10 @@
 // biome-ignore-all lint/suspicious/noTemplateCurlyInString: these are clusterctl's variables
-import { existsSync, mkdtempSync, readdirSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
-import { plane, quorate } from '../support/check.js';
+import { plane, quorate, root } from '../support/check.js';
 import { UPSTREAM as upstream } from '../support/crd-values.js';
 
 const run = (input, flags = [], env = {}) => quorate(['check', '-', ...flags], { input, env });
@@ -14,6 +14,21 @@ describe('quorate check', () => {
     const { status, stdout, stderr } = quorate(['check', 'examples/cluster.yaml']);
     expect([status, stderr]).toEqual([0, '']);
     expect(stdout).toBe('examples/cluster.yaml: KubeadmControlPlane demo-control-plane: Quorate can manage it\n');
+  });
+
+  it('accepts files with only policies, and refuses a wrong time zone', () => {
+    const { status, stdout, stderr } = quorate([
+      'check',
+      'examples/rollout-policy.yaml',
+      'examples/backup-policy.yaml',
+    ]);
+    expect([status, stderr, stdout.match(/: valid$/gm).length]).toEqual([0, '', 2]);
+    const policy = readFileSync(join(root, 'examples/rollout-policy.yaml'), 'utf8');
+    expect(run(policy.replace('Berlin', 'Berln'))).toMatchObject({
+      status: 2,
+      stdout: 'standard input: RolloutPolicy fleet: not valid\n',
+      stderr: expect.stringContaining('standard input: RolloutPolicy fleet: spec.windows[0].timeZone: '),
+    });
   });
 
   it('names file, object and field inside a JSON List, and goes on past a missing file', () => {

@@ -70,6 +70,21 @@ test('plan sees no change in the manifest that was applied, sees each that kubec
   expect(await revisions()).toEqual(before);
 });
 
+test('plan without a name gives the same forecast, beside a cluster that is new', async () => {
+  const example = readFileSync(join(root, 'examples/cluster.yaml'), 'utf8');
+  const plan = (input: string) => json(['plan', '-f', '-', '--detailed-exitcode'], input);
+  expect(await plan(manifest())).toMatchObject({ exitCode: 0, items: [], unchanged: { controlPlanes: 1 } });
+  const changed = manifest({ template: 'large' });
+  const { steps, changes } = await json(['plan', '-f', '-', 'edge'], changed);
+  expect(await plan(`${example}---\n${changed}`)).toMatchObject({
+    exitCode: 3,
+    items: [
+      { cluster: 'demo', action: 'create', machines: { add: 3 }, end: { state: 'settled' } },
+      { cluster: 'edge', action: 'change', machines: { replace: 1 }, changes, steps, end: { state: 'settled' } },
+    ],
+  });
+});
+
 test('plan foresees the creation of the example cluster', async () => {
   const example = readFileSync(join(root, 'examples/cluster.yaml'), 'utf8');
   const { steps, end } = await json(['plan', 'demo', '-f', '-'], example);

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { InputError } from '../input-error.js';
+import { operandsOf } from '../plan-operands.js';
 import { inNamespace, output, reason } from './flags.js';
 
 /** The commands that predict a change, or ask for one. */
@@ -8,13 +9,21 @@ export function addChangeCommands(program: Command): void {
     '--snapshot <file>',
     'use this snapshot and no server; alone, it gives only the next step',
   );
-  inNamespace(program, 'plan [name]', 'say which fields a manifest changes, and every step that would follow', [
-    'plan demo -f cluster.yaml',
-    'plan demo -f cluster.yaml --detailed-exitcode -o json',
-    'plan demo',
-    'plan --snapshot demo.json -f cluster.yaml',
-    'plan --snapshot demo.json',
-  ])
+  inNamespace(
+    program,
+    'plan [name] [file...]',
+    'say what manifests change: in every control plane and pool, or step by step in one',
+    [
+      'plan -R -f clusters/ --detailed-exitcode',
+      'plan -f clusters/*.yaml',
+      'plan demo -f cluster.yaml',
+      'plan demo -f cluster.yaml --detailed-exitcode -o json',
+      'plan demo',
+      'plan pool/demo-workers -f workers.yaml',
+      'plan --snapshot demo.json -f cluster.yaml',
+      'plan --snapshot demo.json',
+    ],
+  )
     .option(
       '-f, --filename <file>',
       'a file or a folder of manifests in YAML or JSON, or - for standard input; may be repeated',
@@ -25,9 +34,18 @@ export function addChangeCommands(program: Command): void {
     .addOption(snapshot.conflicts(['namespace', 'kubeconfig', 'context']))
     .option('--detailed-exitcode', 'exit with 3 if Machines would change, and with 4 if it would be held up')
     .addOption(output('text', 'json', 'yaml'))
-    .action(async (name, options) => {
-      if (!name && !options.snapshot) throw new InputError("give a control plane's name, or --snapshot");
-      if (name || options.filename || options.detailedExitcode)
+    .action(async (first, others, given) => {
+      const { name, files } = operandsOf(first === undefined ? [] : [first, ...others], given.filename !== undefined);
+      const options = { ...given, filename: given.filename?.concat(files) };
+      // An unset shell variable must not plan the fleet in the place of one control plane.
+      if (!name && !options.snapshot && (name === '' || !options.filename))
+        throw new InputError("give a control plane's name, -f or --snapshot");
+      if (/^(rollout)?policy\//.test(name ?? ''))
+        throw new InputError('to plan a change to a policy, give -f and no name');
+      if (name?.startsWith('pool/'))
+        await (await import('../forecast-fleet.js')).poolCommand(name.slice('pool/'.length), options);
+      else if (!name && !options.snapshot) await (await import('../forecast-fleet.js')).fleetCommand(options);
+      else if (name || options.filename || options.detailedExitcode)
         await (await import('../forecast.js')).forecastCommand(name, options);
       else await (await import('../plan.js')).planCommand(options);
     });

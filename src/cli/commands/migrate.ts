@@ -3,9 +3,12 @@ import { allNamespaces, command, duration, inNamespace, output, reason, selector
 
 /** The commands that move control planes between upstream's controller and Quorate. */
 export function addMigrateCommands(program: Command): void {
-  command(program, 'check', 'say whether Quorate can manage the control planes in some manifests; it needs no server', [
-    'check cluster.yaml',
-  ])
+  command(
+    program,
+    'check',
+    'say whether the control planes and policies in some manifests will do for Quorate; it needs no server',
+    ['check cluster.yaml', 'check -R clusters/ policies/'],
+  )
     .argument('<file...>', 'files or folders of manifests in YAML or JSON, or - for standard input')
     .option('-R, --recursive', 'read the subfolders of a folder too')
     .option('--no-variables', "read the files as they are, without filling in clusterctl's variables")

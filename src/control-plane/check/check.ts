@@ -5,7 +5,9 @@ import { memoize } from '../../objects/compare.js';
 import { clusterNameFault } from '../../objects/naming.js';
 import { error, type Remark, valueAt, warning } from '../model/fields.js';
 import { checkPlane, distroFor, isTemplate, notServed, pausesMachines } from './control-plane.js';
+import { overlapsIn } from './coverage.js';
 import { about, type Finding, isError, labelOf, type Manifest, textAt } from './objects.js';
+import { checkOwnKind, isOwnKind } from './own-kinds.js';
 
 const CONTROL_PLANE_GROUP = 'controlplane.cluster.x-k8s.io';
 const TOPOLOGY = { version: 'spec.topology.version', replicas: 'spec.topology.controlPlane.replicas' };
@@ -14,22 +16,35 @@ const MAX_ERRORS = 10_000;
 
 export interface Checked {
   controlPlanes: { file: string; object: string; apiVersion: string; manageable: boolean }[];
+  /** Those of Quorate's own kinds. */
+  objects: { file: string; object: string; apiVersion: string; valid: boolean }[];
   findings: Finding[];
 }
 
 type Find = (from: Manifest, kind: string, name: string | undefined, namespace?: string) => Manifest | undefined;
 
-/** Checks every control plane and template among some objects, and what Clusters and ClusterClasses ask of them. */
-export function check(manifests: Manifest[]): Checked {
+/**
+ * Checks every control plane and template among some objects, what Clusters and ClusterClasses ask of them, and
+ * Quorate's own kinds. `refusals` are those of controllers that this folder may not import.
+ */
+export function check(manifests: Manifest[], refusals = new Map<Manifest, Remark[]>()): Checked {
   const find = finder(manifests);
   const [controlPlanes, findings]: [Checked['controlPlanes'], Finding[]] = [[], []];
+  const objects: Checked['objects'] = [];
+  const overlaps = overlapsIn(manifests);
   let errors = 0;
   for (const manifest of manifests) {
     const { file, apiVersion, malformed } = manifest;
-    const isPlane = isControlPlane(manifest);
-    const remarks = isPlane ? checkPlane(manifest) : checkReferrer(manifest, find);
+    const isOwn = isOwnKind(manifest);
+    const isPlane = !isOwn && isControlPlane(manifest);
+    const remarks = [
+      ...(isOwn ? checkOwnKind(manifest) : isPlane ? checkPlane(manifest) : checkReferrer(manifest, find)),
+      ...(overlaps.get(manifest) ?? []),
+      ...(refusals.get(manifest) ?? []),
+    ];
     const manageable = !malformed && !remarks.some(isError);
     if (isPlane) controlPlanes.push({ file, object: labelOf(manifest), apiVersion, manageable });
+    if (isOwn) objects.push({ file, object: labelOf(manifest), apiVersion, valid: manageable });
     for (const finding of about(manifest, remarks)) findings.push(finding);
     errors += remarks.filter(isError).length;
     if (errors <= MAX_ERRORS && findings.length <= MAX_FINDINGS) continue;
@@ -38,7 +53,7 @@ export function check(manifests: Manifest[]): Checked {
     findings.push({ file, ...error(undefined, message) });
     break;
   }
-  return { controlPlanes, findings };
+  return { controlPlanes, objects, findings };
 }
 
 /** By group or by kind, so that a typo in one of them does not hide the object. */

@@ -14,9 +14,9 @@ import { fromIssue, mistyped, SOPS, unfilled } from './types.js';
 
 const TESTED = ['v1.33', 'v1.34'];
 /** A control plane with a hundred files and a hundred flags has about 1,000. */
-const MAX_VALUES = 50_000;
+export const MAX_VALUES = 50_000;
 const PATCH = 'If this is a patch, pipe `kubectl kustomize FOLDER` in, with - as the file';
-const UNKNOWN = 'is not a field that Quorate knows. Check its spelling, its indentation and the API version';
+export const UNKNOWN = 'is not a field that Quorate knows. Check its spelling, its indentation and the API version';
 
 /** What a template leaves to its Cluster and ClusterClass. */
 function placeholders({ versionSuffix, gatesReadiness }: Distro): Record<string, unknown> {
@@ -103,7 +103,7 @@ export function checkPlane(manifest: Manifest, topology: { version?: unknown; re
   ];
 }
 
-function valuesIn(value: unknown): number {
+export function valuesIn(value: unknown): number {
   if (typeof value !== 'object' || value === null) return 1;
   return (Array.isArray(value) ? value : Object.values(value)).reduce((sum: number, item) => sum + valuesIn(item), 1);
 }

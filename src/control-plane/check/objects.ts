@@ -43,6 +43,8 @@ export function about(manifest: Manifest, remarks: Remark[]): Finding[] {
   return remarks.map((remark) => ({ file: manifest.file, object: labelOf(manifest), ...remark }));
 }
 
+const CHECKED_GROUPS = /cluster\.x-k8s\.io$|^quorate\.dev$/;
+
 /** So many faults say that the file is no manifest. */
 const MAX_UNKNOWN_FIELDS = 20;
 
@@ -76,7 +78,7 @@ export function objectsIn(
     } else if (isKustomization(file, body)) findings.push({ file, ...kustomization(file) });
     else if (isRecord(body) && kind && apiVersion) {
       const [name, namespace] = [textAt(body, 'metadata.name'), textAt(body, 'metadata.namespace')];
-      const remarks = keys.map((key) => usedTwice(key, groupOf({ apiVersion }).endsWith('cluster.x-k8s.io')));
+      const remarks = keys.map((key) => usedTwice(key, CHECKED_GROUPS.test(groupOf({ apiVersion }))));
       const whole = body.kind && body.apiVersion ? body : { ...body, apiVersion, kind };
       const manifest = { file, apiVersion, kind, name, namespace, body: whole, malformed: remarks.some(isError) };
       budget.addObject();

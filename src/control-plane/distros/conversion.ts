@@ -32,7 +32,7 @@ export const DURATION: Form = {
     return ms === undefined ? undefined : Math.min(Math.trunc(ms / 1000), 2 ** 31 - 1);
   },
 };
-const GROUP: Form = {
+export const GROUP: Form = {
   expected: 'a group and a version',
   convert: (apiVersion) => (typeof apiVersion === 'string' && groupOf({ apiVersion })) || undefined,
 };

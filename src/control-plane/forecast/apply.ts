@@ -16,7 +16,9 @@ const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';
 /** Any other value may be secret. */
 const SHOWN = ['spec.version', 'spec.replicas', 'spec.machineTemplate.spec.infrastructureRef.name'];
 
-const ManagedFields = z.array(z.object({ operation: z.string(), apiVersion: z.string(), fieldsV1: z.unknown() }));
+const ManagedFields = z.array(
+  z.object({ manager: z.string().optional(), operation: z.string(), apiVersion: z.string(), fieldsV1: z.unknown() }),
+);
 
 export interface Applied {
   plane: ControlPlane;
@@ -44,7 +46,26 @@ export function apply(distro: Distro, stored: ControlPlane, manifest: ControlPla
   return { plane, changes, kept: differences(after?.spec, alone?.spec, 'spec') };
 }
 
-function declared(object: unknown): { metadata: object; spec: unknown } {
+/**
+ * The same for a kind that has no distribution. `respelt` brings the last applied manifest to the form of the other
+ * two. Without a record of what was applied before, nothing is removed.
+ */
+export function reapplied<T extends KubeObject>(
+  stored: T,
+  wanted: object,
+  respelt = (last: object): object => last,
+): T {
+  const last = recordOf(stored, LAST_APPLIED, z.looseObject({}));
+  // Cluster API's own controllers apply too, and a manifest removes none of their fields.
+  const appliers = appliersOf(stored)?.filter(
+    ({ apiVersion, manager }) => apiVersion === stored.apiVersion && !manager?.startsWith('capi-'),
+  );
+  const before = declared(last ? respelt(last) : fieldsOf(appliers ?? []));
+  return merged(merged(stored, removals(before, wanted as KubeObject)), declared(wanted));
+}
+
+/** What a manifest can set. */
+export function declared(object: unknown): { metadata: object; spec: unknown } {
   const [labels, annotations] = ['labels', 'annotations'].map((key) => valueAt(object, `metadata.${key}`));
   return {
     // A manifest that was exported from a cluster has a copy of an earlier one.
@@ -63,17 +84,29 @@ function meaningOf(distro: Distro, plane: ControlPlane): { metadata: object; spe
 function appliedBefore(distro: Distro, stored: ControlPlane): unknown {
   const last = recordOf(stored, LAST_APPLIED, z.looseObject({}));
   if (last) return declared(inCurrentVersion(distro, last));
-  const managers = ManagedFields.safeParse(valueAt(stored, 'metadata.managedFields')).data;
-  const appliers = managers?.filter(({ operation }) => operation === 'Apply');
+  const appliers = appliersOf(stored);
   // A snapshot has neither record, and one of an older API version names other fields.
   if (!appliers || appliers.some(({ apiVersion }) => apiVersion !== stored.apiVersion)) return { spec: stored.spec };
-  return declared(appliers.reduce((all, { fieldsV1 }) => merged(all, fieldTree(fieldsV1)), {}));
+  return declared(fieldsOf(appliers));
 }
 
-/** Server-side apply's record has `f:` before each key. Items of lists are not told apart. */
-function fieldTree(fields: unknown): unknown {
-  const keys = Object.entries(isRecord(fields) ? fields : {}).filter(([key]) => key.startsWith('f:'));
-  return keys.length === 0 || Object.fromEntries(keys.map(([key, item]) => [key.slice(2), fieldTree(item)]));
+function appliersOf(stored: KubeObject): z.infer<typeof ManagedFields> | undefined {
+  const managers = ManagedFields.safeParse(valueAt(stored, 'metadata.managedFields')).data;
+  return managers?.filter(({ operation }) => operation === 'Apply');
+}
+
+function fieldsOf(appliers: z.infer<typeof ManagedFields>): object {
+  return appliers.reduce((all, { fieldsV1 }) => merged(all, fieldTree(fieldsV1)), {});
+}
+
+/** Server-side apply's record has `f:` before each key. Of lists, only a topology's variables are told apart. */
+function fieldTree(fields: unknown, parent = ''): unknown {
+  const pattern = parent === 'variables' ? /^k:\{.*"name":"([^"]*)"/ : /^f:(.*)/;
+  const entries = Object.entries(isRecord(fields) ? fields : {}).flatMap(([key, item]) => {
+    const name = key.match(pattern)?.[1];
+    return name === undefined ? [] : [[name, fieldTree(item, name)]];
+  });
+  return entries.length === 0 || Object.fromEntries(entries);
 }
 
 /** The patch that takes away what was applied before and is not wanted now. */

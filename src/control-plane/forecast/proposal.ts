@@ -122,10 +122,13 @@ export function propose(present: Snapshot, manifest: Manifest, manifests: Manife
       wanted.fields.length > 0 &&
         'The snapshot hides the fields that are not comparable, so this forecast takes them to be unchanged. To compare them, plan against the cluster.',
       kept.length > 0 && `The file lacks ${listed(kept)}, which kubectl apply keeps: no earlier manifest set it.`,
-      edited.length > 0 &&
-        `${template?.kind} ${template?.metadata.name} changes in ${listed(edited)}, which replaces no Machine. To roll them, give the template a new name.`,
+      template && edited.length > 0 && editedTemplateNote(template, edited),
     ].filter((note) => typeof note === 'string'),
   };
+}
+
+export function editedTemplateNote({ kind, metadata }: KubeObject, fields: string[]): string {
+  return `${kind} ${metadata.name} changes in ${listed(fields)}, which replaces no Machine. To roll them, give the template a new name.`;
 }
 
 function headerOf({ apiVersion, kind, metadata: { name } }: KubeObject): KubeObject {
