@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { CLUSTER_API, Clusters } from '../api/cluster.js';
+import { Clusters, CONTROL_PLANE_API } from '../api/cluster.js';
 import { type KubeObject, Metadata } from '../api/meta.js';
 import { groupOf } from '../api/resource.js';
 import { RolloutPolicies } from '../api/rollout-policy.js';
@@ -15,6 +15,11 @@ import { keyOf, refuse, type Target } from './item.js';
 const Identity = z.object({
   metadata: Metadata.pick({ name: true, namespace: true, labels: true, annotations: true }).partial().optional(),
 });
+
+const KNOWN_KINDS = new Map([
+  [groupOf(Clusters), /^(Cluster(Class)?|Machine(Deployment|Set|Pool|HealthCheck|DrainRule)?)$/],
+  [groupOf({ apiVersion: CONTROL_PLANE_API }), /ControlPlane(Template)?$/],
+]);
 
 export type Named = Manifest & Target;
 
@@ -35,6 +40,10 @@ export class Files {
       const earlier = this.byKey.get(keyOf(named));
       if (earlier && (isGlobal || groupOf(manifest).endsWith(groupOf(Clusters))))
         this.notes.push(`${keyOf(named)} is in ${earlier.file} and again in ${named.file}. The later one counts.`);
+      if (KNOWN_KINDS.get(groupOf(manifest))?.test(manifest.kind) === false)
+        this.notes.push(
+          `${named.file}: ${keyOf(named)} was not planned: Quorate knows no such kind. Check its spelling.`,
+        );
       this.byKey.set(keyOf(named), named);
     }
     this.byNamespace = byNamespace(this.all, (named) => named);
@@ -55,7 +64,7 @@ export class Files {
 
 /** A manifest that has left its group out is still meant as one. */
 function isOfClusterApi(manifest: Manifest): boolean {
-  return ['', groupOf({ apiVersion: CLUSTER_API })].includes(groupOf(manifest));
+  return ['', groupOf(Clusters)].includes(groupOf(manifest));
 }
 
 /** Before its name goes into a request. */

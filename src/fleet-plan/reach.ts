@@ -1,24 +1,29 @@
 // The control planes and pools that a manifest reaches, and its own item where none of them can tell of it.
 import { CLUSTER_API, type Cluster, Clusters } from '../api/cluster.js';
+import { MachinePools } from '../api/machine.js';
 import { KubeObject } from '../api/meta.js';
 import { refersTo } from '../api/objects.js';
-import { MachineDeployments } from '../api/pool.js';
-import { groupOf, namespaced } from '../api/resource.js';
+import { MachineDeployments, MachineSets } from '../api/pool.js';
+import { groupOf, namespaced, type Resource } from '../api/resource.js';
+import { RolloutPolicies } from '../api/rollout-policy.js';
 import { listIfInstalled } from '../clients/kube/installed.js';
 import { distroFor, isTemplate } from '../control-plane/check/control-plane.js';
+import { about } from '../control-plane/check/objects.js';
+import { checkOwnKind, isOwnKind } from '../control-plane/check/own-kinds.js';
 import { DISTROS } from '../control-plane/distros/distros.js';
 import { reapplied } from '../control-plane/forecast/apply.js';
 import { changesBetween } from './changes.js';
 import { type ClusterEdit, clusterEdit, fullTopologyOf } from './cluster.js';
 import { storedPlane } from './control-plane.js';
 import { checkIdentity, type Named } from './files.js';
-import { type Item, NO_MACHINES, type Target } from './item.js';
+import { type Item, NO_MACHINES, refuse, type Target } from './item.js';
 import { placeUnder } from './policies.js';
 import type { Sources } from './sources.js';
 import { templateEdit, templatesOf } from './templates.js';
 import { changesForPlane, NOT_PREDICTED, POOL_LABEL, poolsIn } from './topology.js';
 
 const ClusterClasses = namespaced(CLUSTER_API, 'ClusterClass', KubeObject, 'clusterclasses');
+const UNPLANNED: Resource[] = [ClusterClasses, MachinePools, MachineSets];
 const BY_CLASS = 'Its ClusterClass makes it, so only the number of its Machines is known.';
 
 export interface Reach {
@@ -29,17 +34,19 @@ export interface Reach {
 /** Undefined for a kind that has no bearing on Machines. */
 export function reachOf(manifest: Named): ((sources: Sources) => Promise<Reach>) | undefined {
   const { kind } = manifest;
+  // So that a policy with a misspelt kind is not passed over.
+  if (isOwnKind(manifest) && kind !== RolloutPolicies.kind)
+    return async () => {
+      refuse(about(manifest, checkOwnKind(manifest)));
+      return {};
+    };
   if (kind === MachineDeployments.kind || (distroFor(kind) && !isTemplate(kind)))
     return async () => ({ targets: [manifest] });
   if (kind === Clusters.kind) return (sources) => ofCluster(sources, manifest);
   if (!groupOf(manifest).endsWith(groupOf(Clusters))) return undefined;
-  if (kind === ClusterClasses.kind) return (sources) => ofClass(sources, manifest);
   if (isTemplate(kind)) return (sources) => ofTemplate(sources, manifest);
-  if (!/ControlPlane$|^Machine(Pool|Set)$/.test(kind)) return undefined;
-  return async () => {
-    const note = `${kind} is not a kind that Quorate plans, so it was not compared. Its Machines may change.`;
-    return { items: [{ ...headOf(manifest), changes: [], incomplete: true, notes: [note] }] };
-  };
+  const makesMachines = kind.endsWith('ControlPlane') || UNPLANNED.some((resource) => resource.kind === kind);
+  return makesMachines ? (sources) => ofUnplanned(sources, manifest) : undefined;
 }
 
 export function targetOf({ kind, metadata: { namespace, name } }: KubeObject): Target {
@@ -98,14 +105,20 @@ function withoutPlane(edit: ClusterEdit): Omit<Item, keyof Target>[] {
   return [{ action: edit.before ? 'change' : 'create', changes, incomplete: topology && true, notes }];
 }
 
-async function ofClass({ kube }: Sources, manifest: Named): Promise<Reach> {
+/** Its fields are compared, and what they do to Machines is unknown. */
+async function ofUnplanned({ kube }: Sources, manifest: Named): Promise<Reach> {
   checkIdentity(manifest);
-  const { apiVersion, namespace, name } = manifest;
-  const stored = await kube.get({ ...ClusterClasses, apiVersion }, { namespace, name });
-  if (!stored) return { items: [{ ...headOf(manifest), action: 'create', changes: [], notes: [] }] };
-  const changes = changesBetween(stored, reapplied(stored, manifest.body));
-  const item = { ...headOf(manifest), action: 'change', changes, incomplete: true } as const;
-  return { items: changes.length > 0 ? [{ ...item, notes: [NOT_PREDICTED] }] : [] };
+  const { apiVersion, kind, namespace, name } = manifest;
+  const resource =
+    UNPLANNED.find((one) => one.kind === kind) ?? (await kube.resolve({ apiGroup: groupOf(manifest), kind }));
+  const stored = resource && (await kube.get({ ...resource, apiVersion }, { namespace, name }));
+  const changes = stored ? changesBetween(stored, reapplied(stored, manifest.body)) : [];
+  if (stored && changes.length === 0) return {};
+  const item = { ...headOf(manifest), action: stored ? 'change' : 'create', changes } as const;
+  if (kind === ClusterClasses.kind && !stored) return { items: [{ ...item, notes: [] }] };
+  const note =
+    kind === ClusterClasses.kind ? NOT_PREDICTED : `Quorate does not predict what a ${kind} does to its Machines.`;
+  return { items: [{ ...item, incomplete: true, notes: [note] }] };
 }
 
 async function ofTemplate(sources: Sources, manifest: Named): Promise<Reach> {

@@ -216,6 +216,23 @@ test('a pool in v1beta1 that says the same is unchanged', async () => {
   expect(await planOf([older])).toMatchObject({ items: [], unchanged: { pools: 1 } });
 });
 
+test('a kind that is not predicted is reported only where it changes', async () => {
+  const [{ apiVersion, kind, metadata, spec }] = await server.client.list(MachineSets, { namespace: 'a' });
+  const set = (replicas: number) => ({ apiVersion, kind, metadata, spec: { ...spec, replicas } });
+  expect((await planOf([set(spec.replicas)])).items).toEqual([]);
+  expect((await planOf([set(9)])).items).toMatchObject([{ changes: [{ field: 'spec.replicas' }], incomplete: true }]);
+});
+
+test('a misspelt kind is not passed over', async () => {
+  const objects = [rolloutPolicy({ kind: 'RolloutPolicies' }), a.pool({ kind: 'MachineDeploymnt' })];
+  expect((await planOf(objects)).items).toMatchObject([
+    { invalid: true, error: expect.stringContaining('no such kind') },
+  ]);
+  expect(new Files(objectsIn('pr.yaml', objects).manifests, 'default').notes).toEqual([
+    expect.stringContaining('MachineDeploymnt a/web was not planned'),
+  ]);
+});
+
 test('a namespace that may not be read and a wrong manifest hide no other object', async () => {
   const kube = Object.create(server.client);
   kube.get = (resource, key) =>
