@@ -50,9 +50,10 @@ export function addChangeCommands(program: Command): void {
       else await (await import('../plan.js')).planCommand(options);
     });
 
-  inNamespace(program, 'restart <name>', 'replace every Machine of a control plane once, without editing its spec', [
+  inNamespace(program, 'restart <name>', 'replace every Machine of a control plane or a pool once', [
     'restart demo --dry-run',
     'restart -n edge edge-control-plane',
+    'restart pool/demo-workers',
   ])
     .option('--dry-run', 'say what would happen, and write nothing')
     .addOption(reason)
