@@ -110,7 +110,7 @@ function start(service: Service, uid: string, metrics: Metrics): Readiness & { e
   if (only !== 'watcher') installRuntime(log);
   metrics.flag('quorate_temporal_up', 'Whether Temporal answers this process', () => !queue.problem);
   const shared = { namespace, log, signal, metrics };
-  const sinks = operationSinks(ports, log, namespace);
+  const sinks = operationSinks(ports, log, metrics, namespace);
   const slots = new ActivitySlots(management.transport);
   const local = { searchAttributes: async () => attributes.forWorkflow() };
   const reachable = (): boolean => !queue.problem;

@@ -2,18 +2,17 @@ import { Gauge } from 'prom-client';
 import { recoveryPointOf } from '../../src/api/backup.js';
 import { periodOf } from '../../src/backup/schedule.js';
 import { type Covered, standingOf } from '../../src/backup/standing.js';
-
-const seconds = (time: string | undefined): number | undefined => (time ? Date.parse(time) / 1000 : undefined);
+import { secondsOf } from './gauges.js';
 
 const OF_EACH: Record<string, [help: string, read: (covered: Covered) => number | undefined]> = {
   quorate_backup_period_seconds: ['How often its policy backs it up', ({ policy }) => periodOf(policy) / 1000],
   quorate_backup_last_timestamp_seconds: [
     'When its last verified backup was taken; 0 before the first',
-    ({ record }) => seconds(record.last?.takenAt) ?? 0,
+    ({ record }) => secondsOf(record.last?.takenAt) ?? 0,
   ],
   quorate_backup_recovery_point_timestamp_seconds: [
     'The latest time whose state is known to be stored',
-    ({ record }) => seconds(recoveryPointOf(record)),
+    ({ record }) => secondsOf(recoveryPointOf(record)),
   ],
   quorate_backup_size_bytes: ['The size of its last snapshot, before compression', ({ record }) => record.last?.bytes],
   quorate_backup_failing: [

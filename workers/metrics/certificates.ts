@@ -8,6 +8,8 @@ import { readKubeconfig } from '../../src/clients/pki/kubeconfig.js';
 import type { Group } from '../../src/control-plane/explain/summary.js';
 import { memoize } from '../../src/objects/compare.js';
 import type { Fleet } from '../watcher/fleet.js';
+import type { Definition } from './gauges.js';
+import type { Scraped } from './scraped.js';
 
 export const CERTIFICATES = {
   ca: 'ca',
@@ -26,8 +28,18 @@ export interface Expiry {
   notAfter: number;
 }
 
+export const CERTIFICATE_GAUGES: Definition<Scraped>[] = [
+  {
+    name: 'quorate_certificate_expiry_timestamp_seconds',
+    help: 'When the certificate of a Machine, or in a Secret, expires',
+    labels: ['certificate', 'object'],
+    read: ({ group, machines, fleet }) =>
+      expiriesOf(group, machines, fleet).map(({ notAfter, ...labels }) => [notAfter / 1000, labels]),
+  },
+];
+
 /** The certificates of one control plane whose expiry is known. Of two entries for one, the later counts. */
-export function expiriesOf(group: Group, machines: Machine[], { secrets, polledExpiries }: Fleet): Expiry[] {
+function expiriesOf(group: Group, machines: Machine[], { secrets, polledExpiries }: Fleet): Expiry[] {
   const { namespace } = group.metadata;
   const cluster = clusterNameOf(group);
   const ofMachines = machines.map(({ metadata, status }) => ({

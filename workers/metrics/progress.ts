@@ -11,9 +11,12 @@ const OPERATIONS = ['Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'Scali
 const HOLDS = ['Waiting', 'Blocked', 'StepFailed'];
 const HEALTH = ['Available', 'MachinesReady', 'EtcdClusterHealthy'];
 
-/** It is stopped on purpose. A gate that stays shut is no such case. */
+/**
+ * It is stopped on purpose. A gate of its own that stays shut is no such case. A wave's gate stops every later wave, so it
+ * has one alert, and not one for each control plane.
+ */
 export function isResting({ state, reason }: Summary): boolean {
-  return state === 'Paused' || (isPacedWait(reason) && reason !== PacedWait.gate && reason !== PacedWait.waveGate);
+  return state === 'Paused' || (isPacedWait(reason) && reason !== PacedWait.gate);
 }
 
 /**

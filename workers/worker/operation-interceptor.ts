@@ -10,11 +10,15 @@ import type { EntityRef } from '../../src/api/temporal/messages.js';
 import { outcomeOf, type RunMemo } from '../../src/api/temporal/run-memo.js';
 import type { OperationMemo } from '../../src/api/temporal/standing.js';
 import type { Carried } from '../../workflows/control-plane/run.js';
+import { OperationTimer, type Span } from './operation-timer.js';
 
 export type OperationNote = Omit<OperationMemo, 'startedAt'>;
 
 export interface OperationSinks extends Sinks {
-  operations: { note(ref: EntityRef, runId: string | undefined, operation: OperationNote): void };
+  operations: {
+    note(ref: EntityRef, runId: string | undefined, operation: OperationNote): void;
+    time(ref: EntityRef, span: Span): void;
+  };
 }
 
 /**
@@ -22,6 +26,8 @@ export interface OperationSinks extends Sinks {
  * run's last task makes Temporal repeat that task, and with it any call of a sink.
  */
 const ENDED = 'quorate-operation-ended';
+/** The header with the start of the operation, and for the same reason with its end. */
+const SPAN = 'quorate-operation-span';
 
 /** Tells the worker when an operation starts and ends. A sink leaves nothing in the history, and is not replayed. */
 export function interceptors(): WorkflowInterceptors {
@@ -31,9 +37,14 @@ export function interceptors(): WorkflowInterceptors {
   let unfinished: Carried['unfinished'];
   let generation = 0;
   let started = false;
+  let timer = new OperationTimer(undefined);
 
   function note(runId: string | undefined, operation: OperationNote): void {
     if (ref && !workflowInfo().unsafe.isReplaying) operations.note(ref, runId, operation);
+  }
+
+  function time(span: Span | undefined): void {
+    if (ref && span?.end && !workflowInfo().unsafe.isReplaying) operations.time(ref, span);
   }
 
   return {
@@ -44,6 +55,10 @@ export function interceptors(): WorkflowInterceptors {
           ({ unfinished, generation = 0 } = (input.args[1] as Carried | undefined) ?? {});
           const ended = input.headers[ENDED];
           if (ended) note(workflowInfo().continuedFromExecutionRunId, defaultPayloadConverter.fromPayload(ended));
+          const header = input.headers[SPAN];
+          const span = header ? defaultPayloadConverter.fromPayload<Span>(header) : unfinished && { saga: unfinished };
+          time(span);
+          timer = new OperationTimer(span?.end ? undefined : span);
           return next(input);
         },
       },
@@ -51,12 +66,11 @@ export function interceptors(): WorkflowInterceptors {
     outbound: [
       {
         continueAsNew(input, next) {
-          const { operation } = memo();
-          if (!operation?.outcome) return next(input);
-          return next({
-            ...input,
-            headers: { ...input.headers, [ENDED]: defaultPayloadConverter.toPayload(operation) },
-          });
+          const [{ operation }, span] = [memo(), timer.handedOn(memo(), Date.now())];
+          const headers = { ...input.headers };
+          if (operation?.outcome) headers[ENDED] = defaultPayloadConverter.toPayload(operation);
+          if (span) headers[SPAN] = defaultPayloadConverter.toPayload(span);
+          return next({ ...input, headers });
         },
       },
     ],
@@ -73,6 +87,7 @@ export function interceptors(): WorkflowInterceptors {
           }
           if (operation && !started && operation.saga !== unfinished) note(runId, operation);
           started = operation !== undefined;
+          time(timer.endedBefore(memo(), Date.now()));
           return next(input);
         },
       },
