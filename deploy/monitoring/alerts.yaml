@@ -120,6 +120,39 @@ groups:
           summary: "RolloutPolicy {{ $labels.policy }} has halted its later waves"
           runbook_url: docs/runbook.md#quoraterolloutshalted
 
+      # One alert for the wave, however many control planes wait.
+      - alert: QuorateApprovalOverdue
+        expr: time() - min by (policy, wave) (quorate_wave_approval_pending_since_timestamp_seconds) > 86400
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Wave {{ $labels.wave }} of RolloutPolicy {{ $labels.policy }} has waited for approval for {{ $value | humanizeDuration }}"
+          runbook_url: docs/runbook.md#quorateapprovaloverdue
+
+      # Raise the limit where the job that opens a gate takes longer.
+      - alert: QuorateWaveGateShut
+        expr: max by (policy, wave, gate) (quorate_wave_gate_rollouts_waiting) > 0
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: "Gate {{ $labels.gate }} of wave {{ $labels.wave }} in RolloutPolicy {{ $labels.policy }} has kept rollouts waiting for an hour"
+          runbook_url: docs/runbook.md#quoratewavegateshut
+
+      # One alert for each name, so a freeze of the whole fleet gives one. The limit spans a weekend.
+      - alert: QuorateHoldOverdue
+        expr: |
+          count by (hold) (
+            time() - (
+              min by (kind, namespace, name, hold) (quorate_held_since_timestamp_seconds)
+              or min by (policy, hold) (quorate_policy_held_since_timestamp_seconds)
+            ) > 3 * 86400
+          )
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: 'Hold {{ or $labels.hold "without a name" }} has stood for over three days, on {{ $value }} of the control planes, pools and policies'
+          runbook_url: docs/runbook.md#quorateholdoverdue
+
       # Every other metric of such a control plane is gone, so no other alert fires for it.
       - alert: QuorateHandoverLost
         expr: max by (kind, namespace, name) (quorate_handover_lost) == 1

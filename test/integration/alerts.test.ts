@@ -47,6 +47,26 @@ const backups = (takenAt: string, failing: number) => ({
   [`quorate_backup_failing{${PLANE}}`]: steady(failing),
 });
 
+/** The stories begin at the time 0. */
+const since = (daysAgo: number) => steady(-daysAgo * DAY);
+const approval = (values: string) => ({
+  'quorate_wave_approval_pending_since_timestamp_seconds{policy="fleet",wave="production"}': values,
+});
+const gate = (values: string) => ({
+  'quorate_wave_gate_rollouts_waiting{policy="fleet",wave="canary",gate="smoke"}': values,
+});
+const frozen = (hold: string, values: string) =>
+  Object.fromEntries(
+    [POOL, ...['a', 'b', 'c'].map((name) => PLANE.replace('"cp"', `"${name}"`))].map((labels) => [
+      `quorate_held_since_timestamp_seconds{${labels},hold="${hold}"}`,
+      values,
+    ]),
+  );
+const paused = (hold: string, values: string) => ({
+  [`quorate_policy_held_since_timestamp_seconds{policy="fleet",hold="${hold}"}`]: values,
+});
+const HOLD = 'QuorateHoldOverdue';
+
 /** What two replicas report, and every alert that fires after 20 minutes, or after the time that is given. */
 const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['all is well', { ...etcd(3, 3, 1), ...stalled(0), [`quorate_available{${PLANE}}`]: steady(1) }, []],
@@ -78,6 +98,24 @@ const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['a window comes in time', { ...expiring('machine', 16), ...window(15) }, []],
   ['a policy has halted', { 'quorate_policy_halted{policy="fleet"}': steady(1) }, ['QuorateRolloutsHalted']],
   ['a policy goes on', { 'quorate_policy_halted{policy="fleet"}': steady(0) }, []],
+  ['an approval has been due for a day', approval(since(1)), ['QuorateApprovalOverdue']],
+  ['an approval was asked for last night', approval(since(0.5)), []],
+  ['a late approval has been given', approval(`${-DAY}+0x10 stale`), []],
+  ["a wave's gate keeps 500 rollouts waiting", gate(steady(500)), ['QuorateWaveGateShut'], '70m'],
+  ["a gate's job is running", gate(steady(500)), [], '50m'],
+  ["a shut gate is in nobody's way", gate(steady(0)), [], '13h'],
+  [
+    'a gate has failed late',
+    { ...gate('500+0x69 0+0x30'), 'quorate_policy_halted{policy="fleet"}': '0+0x69 1+0x30' },
+    ['QuorateRolloutsHalted'],
+    '80m',
+  ],
+  ['a fleet is frozen over a weekend', frozen('INC-42', since(2.7)), []],
+  ['a freeze is forgotten', frozen('INC-42', since(3)), [HOLD]],
+  ['a paused policy is forgotten', paused('INC-42', since(3)), [HOLD]],
+  ['one freeze has both', { ...frozen('INC-42', since(3)), ...paused('INC-42', since(4)) }, [HOLD]],
+  ['two freezes are forgotten', { ...frozen('INC-42', since(3)), ...frozen('', since(9)) }, [HOLD, HOLD]],
+  ['an old freeze has been lifted', frozen('INC-42', `${-9 * DAY}+0x10 stale`), []],
   ['a handover is lost', { [`quorate_handover_lost{${PLANE}}`]: steady(1) }, ['QuorateHandoverLost']],
   ['a lost handover was taken back', { [`quorate_handover_lost{${PLANE}}`]: '1+0x10 stale' }, []],
   ['a CA runs out', expiring('ca', 13), ['QuorateAuthorityExpiring']],
@@ -92,6 +130,11 @@ const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['the watches are broken', { 'quorate_watcher_up{}': steady(0) }, ['QuorateNotWatching', 'QuorateNotWatching']],
   ['Quorate has gone', { 'quorate_watcher_up{}': '1 stale' }, ['QuorateNotWatching']],
 ];
+
+const fromTwoReplicas = (reported: Record<string, string>) =>
+  Object.entries(reported).flatMap(([series, values]) =>
+    ['a', 'b'].map((pod) => ({ series: series.replace('{', `{instance="${pod}",`), values })),
+  );
 
 const dir = scratchDir();
 let promtool: string;
@@ -109,9 +152,7 @@ test('every alert has a story in which it fires', () => {
 });
 
 test.each(STORIES)('when %s, the right alerts fire', async (_, reported, alerts, eval_time = '20m') => {
-  const input_series = Object.entries({ 'quorate_watcher_up{}': steady(1), ...reported }).flatMap(([series, values]) =>
-    ['a', 'b'].map((pod) => ({ series: series.replace('{', `{instance="${pod}",`), values })),
-  );
+  const input_series = fromTwoReplicas({ 'quorate_watcher_up{}': steady(1), ...reported });
   const exp_samples = [...new Set(alerts)].map((name) => ({
     labels: `{alertname="${name}"}`,
     value: alerts.filter((other) => other === name).length,
@@ -119,6 +160,23 @@ test.each(STORIES)('when %s, the right alerts fire', async (_, reported, alerts,
   const firing = { expr: 'count by (alertname) (ALERTS{alertstate="firing"})', eval_time, exp_samples };
   const file = join(dir, 'story.json');
   const tests = [{ interval: '1m', input_series, promql_expr_test: [firing] }];
+  await writeFile(file, JSON.stringify({ rule_files: [RULES], tests }));
+  expect((await execa(promtool, ['test', 'rules', file])).stdout).toContain('SUCCESS');
+});
+
+test('the alert of a hold says its name, or that it has none, and counts each object once', async () => {
+  const reported = { ...frozen('INC-42', since(3)), ...paused('INC-42', since(3)), ...paused('', since(3)) };
+  const said = (hold: string | undefined, name: string, count: number) => ({
+    exp_labels: { severity: 'warning', hold },
+    exp_annotations: {
+      summary: `Hold ${name} has stood for over three days, on ${count} of the control planes, pools and policies`,
+      runbook_url: 'docs/runbook.md#quorateholdoverdue',
+    },
+  });
+  const exp_alerts = [said('INC-42', 'INC-42', 5), said(undefined, 'without a name', 1)];
+  const alert_rule_test = [{ eval_time: '20m', alertname: HOLD, exp_alerts }];
+  const file = join(dir, 'holds.json');
+  const tests = [{ interval: '1m', input_series: fromTwoReplicas(reported), alert_rule_test }];
   await writeFile(file, JSON.stringify({ rule_files: [RULES], tests }));
   expect((await execa(promtool, ['test', 'rules', file])).stdout).toContain('SUCCESS');
 });
