@@ -44,6 +44,12 @@ monitoring:
     labels: {}
     # The address of your copy of the runbook.
     runbookUrl: docs/runbook.md
+  # A ConfigMap for Grafana's sidecar, which finds it by these labels. It covers every instance: enable it in one release.
+  dashboard:
+    enabled: false
+    labels: { grafana_dashboard: "1" }
+    # Such as the one in which your sidecar looks for a folder's name.
+    annotations: {}
 
 # More flags for `quorate run`, such as --all or --log-level=debug.
 extraArgs: []

@@ -11,7 +11,7 @@ import { CHART, helm } from '../support/deployed/helm.js';
 const DEPLOY = join(PACKAGE_ROOT, 'deploy');
 const EVERYTHING = {
   crds: { rolloutPolicy: true },
-  monitoring: { podMonitor: { enabled: true }, alerts: { enabled: true } },
+  monitoring: { podMonitor: { enabled: true }, alerts: { enabled: true }, dashboard: { enabled: true } },
 };
 
 const read = async (path: string) => parse(await readFile(join(DEPLOY, path), 'utf8'));
@@ -110,6 +110,18 @@ describe('it agrees with kustomize', () => {
   });
 });
 
+test("the dashboard is a ConfigMap that Grafana's sidecar finds, and its label can be replaced", async () => {
+  const { metadata, data } = (await render(EVERYTHING))['ConfigMap/quorate-dashboard'];
+  expect(metadata).toMatchObject({ namespace: 'quorate-system', labels: { grafana_dashboard: '1' } });
+  expect(data).toEqual({ 'quorate.json': await readFile(join(DEPLOY, 'monitoring/dashboard.json'), 'utf8') });
+
+  const [labels, annotations] = [{ grafana_dashboard: null, dashboards: 'true' }, { grafana_folder: '010' }];
+  const chart = await render({ monitoring: { dashboard: { enabled: true, labels, annotations } } });
+  const other = chart['ConfigMap/quorate-dashboard'].metadata;
+  expect(other).toMatchObject({ labels: { dashboards: 'true' }, annotations });
+  expect(other.labels).not.toHaveProperty('grafana_dashboard');
+});
+
 test('releases of one name that serve different namespaces share no object', async () => {
   const releases = await Promise.all(
     ['a', 'b'].map((namespace) => render({ watchNamespace: namespace }, { namespace })),
@@ -203,6 +215,7 @@ describe('values', () => {
     ['address', { temporal: { address: 'https://temporal:7233' } }],
     ['repository', { image: { repository: 'quorate:0.1.0' } }],
     ['tag', { image: { tag: 1.1 } }],
+    ['grafana_dashboard', { monitoring: { dashboard: { labels: { grafana_dashboard: 1 } } } }],
     ['replicas', { replicas: -1 }],
     ['rolloutPolicy', { crds: { rolloutPolicy: 'false' } }],
   ])('a slip in %s is refused by name', async (name, values) => {

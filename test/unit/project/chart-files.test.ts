@@ -18,3 +18,9 @@ test.each([
   const text = readFileSync(join(PACKAGE_ROOT, 'deploy', source), 'utf8').replace(/^(#.*\n)+/, '');
   await expect(heading + text).toMatchFileSnapshot(`../../../deploy/chart/generated/${copy}`);
 });
+
+// JSON has no comment in which to say so.
+test('the chart has the present deploy/monitoring/dashboard.json', async () => {
+  const text = readFileSync(join(PACKAGE_ROOT, 'deploy/monitoring/dashboard.json'), 'utf8');
+  await expect(text).toMatchFileSnapshot('../../../deploy/chart/generated/dashboard.json');
+});
