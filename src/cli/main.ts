@@ -13,6 +13,7 @@ import { addMigrateCommands } from './commands/migrate.js';
 import { addRolloutCommands } from './commands/pace.js';
 import { addRestoreCommand } from './commands/restore.js';
 import { addServeCommands } from './commands/serve.js';
+import { addSupportBundleCommand } from './commands/support-bundle.js';
 import { InputError } from './input-error.js';
 import { exitOnSignalsAsProcessOne } from './signals.js';
 
@@ -31,6 +32,7 @@ const program = new Command(name)
   .exitOverride();
 addInspectCommands(program);
 addFollowCommands(program);
+addSupportBundleCommand(program);
 addChangeCommands(program);
 addRolloutCommands(program);
 addBackupCommands(program);

@@ -7,16 +7,17 @@ export interface Run {
   info: WorkflowExecutionInfo;
 }
 
-/** The runs that Temporal lists for a control plane, or without a name for all in a namespace. The list lags a little. */
+/** The runs that Temporal lists for a control plane, for a namespace, or for all. The list lags a little. */
 export async function* runsOf(
   client: Client,
-  target: Pick<Target, 'namespace'> & Partial<Target>,
+  target: Partial<Target>,
   which: 'all' | 'running' = 'all',
 ): AsyncGenerator<Run> {
   const { namespace, name } = target;
-  assertNames(namespace, ...(name === undefined ? [] : [name]));
-  const paths = name === undefined ? [namespace] : [name, shortened(name)].map((one) => `${namespace}/${one}`);
-  const named = paths.map((path) => `WorkflowId STARTS_WITH "${WORKFLOW_TYPE}/${path}/"`).join(' OR ');
+  assertNames(...[namespace, name].filter((one) => one !== undefined));
+  const inNamespace = name === undefined ? [''] : [name, shortened(name)].map((one) => `${one}/`);
+  const paths = namespace === undefined ? [''] : inNamespace.map((path) => `${namespace}/${path}`);
+  const named = paths.map((path) => `WorkflowId STARTS_WITH "${WORKFLOW_TYPE}/${path}"`).join(' OR ');
   const query = which === 'all' ? named : `(${named}) AND ExecutionStatus = "Running"`;
   for await (const info of client.workflow.list({ query })) {
     const written = addressIn(info.workflowId);

@@ -1,6 +1,8 @@
 import { type Command, InvalidArgumentError } from 'commander';
+import { durationMs } from '../../api/duration.js';
 import { parseDuration } from '../duration.js';
-import { inNamespace, namespace, output, withCluster, withTemporal } from './flags.js';
+import { parseTime } from './backup.js';
+import { allNamespaces, inNamespace, output, selector, withTemporal } from './flags.js';
 
 /** The commands that follow a control plane through time. */
 export function addFollowCommands(program: Command): void {
@@ -18,14 +20,30 @@ export function addFollowCommands(program: Command): void {
     .action(async (name, options) => (await import('../wait.js')).waitCommand(name, options));
 
   withTemporal(
-    withCluster(program, 'history <name>', "list a control plane's operations, as far back as Temporal keeps them", [
-      'history demo',
+    inNamespace(program, 'history [name]', 'list past operations, and who has held, approved or asked for them', [
+      'history demo --steps',
+      'history -A --since 24h',
+      'history policy/fleet',
       'history -n edge edge-control-plane -o json',
     ]),
   )
-    .addOption(namespace)
+    .addOption(allNamespaces)
+    .addOption(selector)
+    .option('--steps', "also each operation's steps, waits, holds and approvals")
+    .option(
+      '--since <duration|time>',
+      'only what had not ended by then, such as 24h, 7d or 2027-01-31T14:05:00Z',
+      since,
+    )
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../history/history.js')).historyCommand(name, options));
+}
+
+function since(text: string): number {
+  if (/^\d{4}-/.test(text)) return parseTime(text);
+  const ms = durationMs(text.replace(/^(\d+(?:\.\d+)?)d/, (_, days) => `${days * 24}h`));
+  if (!ms) throw new InvalidArgumentError('Expected a duration such as 24h or 7d, or a time with its zone.');
+  return Date.now() - ms;
 }
 
 function generation(text: string): number {

@@ -1,21 +1,18 @@
 import type { Client, WorkflowExecutionInfo } from '@temporalio/client';
-import { defaultPayloadConverter, WorkflowNotFoundError } from '@temporalio/common';
+import { defaultPayloadConverter } from '@temporalio/common';
 import type { History } from '@temporalio/common/proto-utils';
 import type { Decision } from '../../api/temporal/decision.js';
 import { memoAfter, type RunMemo } from '../../api/temporal/run-memo.js';
 import type { RunRecord } from './operations.js';
+import { eventsOf } from './temporal.js';
 
-export async function recordOf(client: Client, run: WorkflowExecutionInfo): Promise<RunRecord> {
-  const { workflowId, runId, status, closeTime } = run;
+/** A run that ended before `since` is not read for want of a memo. */
+export async function recordOf(client: Client, run: WorkflowExecutionInfo, since: number): Promise<RunRecord> {
+  const { runId, status, closeTime } = run;
   const memo: RunMemo = run.memo ?? {};
-  const readMemo = (): Promise<RunMemo> =>
-    client.workflow
-      .getHandle(workflowId, runId)
-      .fetchHistory()
-      // Retention may have taken it since it was listed.
-      .then(memoIn, (error: unknown) => (error instanceof WorkflowNotFoundError ? {} : Promise.reject(error)));
+  const isKnown = memo.opening || (closeTime && closeTime.getTime() < since);
   return {
-    ...(memo.opening ? memo : await readMemo()),
+    ...(isKnown ? memo : memoIn(await eventsOf(client, run))),
     runId,
     status: status.name,
     closedAt: closeTime?.toISOString(),
