@@ -21,6 +21,7 @@ const COMMANDS = [
   'plan edge',
   'shadow',
   'history edge',
+  'history edge --steps',
   'snapshot edge',
   'takeover edge --dry-run',
   'release edge --dry-run',
@@ -64,7 +65,8 @@ describe.skipIf(!existsSync(folder))('an RKE2 control plane', () => {
       events: await site.kubectl(['get', 'events', '-A', '-o', 'json']),
       statuses: JSON.stringify([await edge.plane(), ...(await edge.machines())].map(({ status }) => status)),
     };
-    for (const place of ['histories', 'log', 'statuses']) expect(places[place], place).toContain('not allowed');
+    for (const place of ['histories', 'log', 'statuses', 'bundle history.txt'])
+      expect(places[place], place).toContain('not allowed');
     expect(places.events).toContain('StepFailing');
     for (const [place, text] of Object.entries(places)) expect(leaksIn(text, keys), place).toEqual([]);
   });

@@ -3,19 +3,21 @@ import { once } from 'node:events';
 import { createServer } from 'node:tls';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { Clusters } from '../../src/api/cluster.js';
-import { CustomResourceDefinitions, Nodes, Secrets } from '../../src/api/core.js';
+import { CustomResourceDefinitions, Events, Nodes, Secrets } from '../../src/api/core.js';
 import { KubeadmConfigs, KubeadmConfigTemplates } from '../../src/api/kubeadm-config.js';
 import { Machines } from '../../src/api/machine.js';
-import { Label } from '../../src/api/names.js';
+import { Annotation, Label } from '../../src/api/names.js';
 import { refOf } from '../../src/api/objects.js';
 import { MachineDeployments } from '../../src/api/pool.js';
+import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import { KubeClient } from '../../src/clients/kube/client.js';
 import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
 import { selfContainedConfig } from '../../src/clients/kube/self-contained.js';
 import { createAuthority, issueCertificate } from '../../src/clients/pki/authority.js';
 import { expiryOf } from '../../src/clients/pki/inspect.js';
 import { WorkloadPool } from '../../src/clients/workload/pool.js';
-import { copies, hostSecrets, kubeadmSecrets, leaksIn, marked } from '../support/planted.js';
+import { copies, hashesOf, hostSecrets, kubeadmSecrets, leaksIn, marked } from '../support/planted.js';
+import { policyOf } from '../support/policy.js';
 import { TestCluster, VERSION } from '../support/site/cluster.js';
 import { histories, keysOf, outputs } from '../support/site/exposure.js';
 import { METAL_GROUP, MetalMachines, MetalMachineTemplates, MetalProvider } from '../support/site/metal.js';
@@ -74,6 +76,62 @@ test('the secrets reach the hosts, through a create and an upgrade', async () =>
   expect(metadata.annotations.note).toBe(marked('note'));
   const stored = await edge.workload.kube.transport.json({ path: '/api/v1/namespaces/kube-system/configmaps' });
   expect(JSON.stringify(stored)).toContain(marked('apiserverarg'));
+});
+
+test('a change to them waits for approval, and neither its approver nor a bundle learns of one', async () => {
+  const policy = policyOf({ waves: [{ name: 'production', approval: true }] });
+  policy.metadata.annotations = copies();
+  await site.management.create(RolloutPolicies, policy);
+  const { spec } = await edge.plane();
+  const { files, users, preKubeadmCommands, joinConfiguration } = hostSecrets('waiting');
+  const apiServer = { extraArgs: [{ name: 'harmless-name', value: marked('waitingarg') }] };
+  const kubeadmConfigSpec = {
+    files,
+    users,
+    preKubeadmCommands,
+    joinConfiguration,
+    clusterConfiguration: { apiServer },
+  };
+  await edge.edit({ kubeadmConfigSpec });
+  await until(async () => expect(await edge.condition('Waiting')).toMatchObject({ reason: 'RolloutApproval' }));
+  const plane = await edge.plane();
+  await edge.create(Events, {
+    metadata: { name: 'quoting', annotations: copies() },
+    involvedObject: { apiVersion: plane.apiVersion, kind: plane.kind, ...refOf(plane) },
+    source: { component: 'another-controller' },
+    type: 'Warning',
+    reason: 'ApplyFailed',
+    message: `cannot apply ${marked('event')}`,
+  });
+
+  const progress = plane.metadata.annotations[Annotation.progress];
+  const approve = (...flags) => site.quorate(['approve', 'fleet', 'production', '--dry-run', ...flags]);
+  const [text, json] = await Promise.all([approve(), approve('-o', 'json')]);
+  const { change } = JSON.parse(json.stdout);
+  // A person may paste a ticket into a reason.
+  const { ticket } = JSON.parse(progress);
+  await site.quorate(['hold', 'policy/fleet', '--reason', `look at ${change} and ${ticket} first`]);
+  const printed = await outputs(site, edge, {});
+  const shown = { progress, text: text.stdout + text.stderr, json: json.stdout + json.stderr };
+  for (const [place, said] of Object.entries(shown)) {
+    for (const field of ['files', 'preKubeadmCommands', 'harmless-name']) expect(said, place).toContain(field);
+    expect(said, place).not.toMatch(/[0-9a-f]{64}/);
+  }
+  for (const [place, said] of Object.entries({ ...printed, ...shown })) expect(leaksIn(said), place).toEqual([]);
+
+  const live = [await site.management.list(RolloutPolicies), await edge.versions(edge.planes), await edge.machines()];
+  const hashes = hashesOf(JSON.stringify(live));
+  expect(hashes).toEqual(expect.arrayContaining([change, ticket]));
+  expect(printed['history edge -n edge --steps']).toContain(ticket);
+  const bundle = Object.entries(printed).filter(([place]) => place.startsWith('bundle '));
+  for (const [place, said] of bundle) expect(leaksIn(said, hashes), place).toEqual([]);
+  expect(printed['bundle events.txt']).toMatch(/ApplyFailed.*another-controller.*left out/);
+  expect(printed['bundle history.txt']).toMatch(/look at [0-9a-f]{8} and [0-9a-f]{12} first/);
+
+  await edge.edit({ kubeadmConfigSpec: spec.kubeadmConfigSpec });
+  await edge.settled();
+  await site.management.delete(RolloutPolicies, policy.metadata);
+  await site.management.delete(Events, { namespace, name: 'quoting' });
 });
 
 test("an API server's expiry is believed only from a certificate of the cluster's CA, expired or not", async () => {
@@ -180,7 +238,8 @@ test('no history, log, Event, status or output holds a secret', async () => {
     events: await site.kubectl(['get', 'events', '-A', '-o', 'json']),
     statuses: JSON.stringify(objects.map(({ status }) => status)),
   };
-  for (const place of ['histories', 'log', 'statuses']) expect(places[place], place).toContain('too weak: ***');
+  for (const place of ['histories', 'log', 'statuses', 'history edge -n edge --steps', 'bundle history.txt'])
+    expect(places[place], place).toContain('too weak: ***');
   expect(places.events).toContain('StepFailing');
   for (const [place, text] of Object.entries(places)) expect(leaksIn(text, keys), place).toEqual([]);
 });

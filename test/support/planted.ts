@@ -86,3 +86,10 @@ export const copies = () => ({
   'objectset.rio.cattle.io/applied': btoa(marked('fleet')),
   'controlplane.cluster.x-k8s.io/kubeadm-cluster-configuration': JSON.stringify({ value: marked('oldmachine') }),
 });
+
+/** The stamps, tickets and digests among the annotations and messages of live objects. Each would confirm a guess. */
+export function hashesOf(text: string) {
+  const words = text.match(/(?<![\w-])(?:[0-9a-f]{64}|[0-9a-f]{32}|[0-9a-f]{12}|[0-9a-f]{8})(?![\w-])/g) ?? [];
+  // An audit trail names a control plane by the start of its UID.
+  return [...new Set(words)].filter((word) => !text.includes(`"uid":"${word}-`));
+}

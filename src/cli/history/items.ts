@@ -6,6 +6,7 @@ import { refOf } from '../../api/objects.js';
 import type { EntityRef } from '../../api/temporal/messages.js';
 import type { Run } from '../../sdk/runs.js';
 import { activitiesIn } from './activities.js';
+import { asAudited } from './ended-waits.js';
 import type { ReadRun } from './journal.js';
 import { operationsOf, type PastOperation } from './operations.js';
 import { planeSteps } from './plane-steps.js';
@@ -75,7 +76,7 @@ export async function operationsIn(client: Client, all: Run[], { planes, since, 
     const infos = own.map(({ info }) => info);
     const steps = planeSteps(await readRuns(client, infos, share), present.get(uid));
     for (const { runId, saga, ...step } of steps)
-      if (reaches(step, since)) place({ namespace, name, uid }, step, { runId, saga });
+      if (reaches(step, since)) place({ namespace, name, uid }, asAudited(step, audit.get(uid) ?? []), { runId, saga });
   });
   for (const item of items) item.steps &&= inTimeOrder(item.steps);
   return { items, entries: inTimeOrder(entries) };

@@ -24,17 +24,19 @@ export class Journal {
   /** With how long each of its messages has stood. */
   private open?: { line: RecordedStep; stood: Map<string, number> };
   private seenAt?: number;
+  private seenSaga?: Saga;
 
   /** An observation, with the wait that it has found. */
   saw(at: number, wait?: Wait): void {
     const { open, seenAt = at } = this;
-    const isSame = open && wait && keyOf(open.line) === keyOf(wait) && open.line.saga === this.saga;
+    const isSameSaga = this.seenSaga === this.saga;
+    const isSame = open && wait && keyOf(open.line) === keyOf(wait) && isSameSaga;
     // The watcher may have found it long before the workflow did. A condition's time is in whole seconds.
     const since = Date.parse(wait?.since ?? '');
-    const from = !isSame && since + 1_000 < at ? Math.max(since, seenAt) : at;
+    const from = !isSame && isSameSaga && since + 1_000 < at ? Math.max(since, seenAt) : at;
     if (!isSame) this.endWait(from);
     else open.stood.set(open.line.message, (open.stood.get(open.line.message) ?? 0) + at - seenAt);
-    this.seenAt = at;
+    [this.seenAt, this.seenSaga] = [at, this.saga];
     if (!wait) return;
     const { since: _, ...shown } = wait;
     this.open ??= { line: this.add({ ...shown, at: iso(from), outcome: 'running' }), stood: new Map() };

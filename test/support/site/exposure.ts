@@ -1,4 +1,8 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { expect } from 'vitest';
 import { Secrets } from '../../../src/api/core.js';
+import { unpacked } from '../bundle.js';
 import type { Site } from '../site.js';
 import type { TestCluster } from './cluster.js';
 
@@ -20,7 +24,7 @@ export async function histories({ temporal, workflows }: Site) {
   return texts.join('\n');
 }
 
-/** What the commands print of a control plane, by command. `edit` is a change to ask `plan` about. */
+/** What the commands print of a control plane, by command, and each file of its support bundle. `edit` is a change to ask `plan` about. */
 export async function outputs(site: Site, cluster: TestCluster, edit: object) {
   const named = [cluster.name, '-n', cluster.name];
   const printed: Record<string, string> = {};
@@ -32,13 +36,21 @@ export async function outputs(site: Site, cluster: TestCluster, edit: object) {
   };
   const { apiVersion, kind, spec } = await cluster.plane();
   const manifest = JSON.stringify({ apiVersion, kind, metadata: cluster.key, spec: { ...spec, ...edit } });
+  const archive = join(site.dir, `${randomUUID()}.tar.gz`);
   const [snapshot] = await Promise.all([
     run(['snapshot', ...named, '-o', 'json']),
     run(['explain', ...named, '-o', 'json']),
     run(['shadow', '-o', 'json']),
+    run(['history', ...named, '--steps']),
+    run(['history', ...named, '--steps', '-o', 'json']),
+    run(['history', '-A', '--steps', '-o', 'yaml']),
+    run(['support-bundle', ...named, '--output-file', archive]),
     run(['plan', ...named, '-f', '-', '-o', 'json'], manifest),
   ]);
   await run(['plan', '--snapshot', '-', '-o', 'json'], snapshot);
+  const bundle = await unpacked(archive);
+  expect(bundle['missing.txt']).toBeUndefined();
+  for (const [name, text] of Object.entries(bundle)) printed[`bundle ${name}`] = text;
   return printed;
 }
 

@@ -4,6 +4,7 @@ import { historyFromJSON } from '@temporalio/common/proto-utils';
 import { globSync } from 'tinyglobby';
 import { describe, expect, test } from 'vitest';
 import { activitiesIn } from '../../../src/cli/history/activities.js';
+import { asAudited } from '../../../src/cli/history/ended-waits.js';
 import { operationsIn } from '../../../src/cli/history/items.js';
 import { runsOfFleet } from '../../../src/cli/history/listing.js';
 import { planeSteps } from '../../../src/cli/history/plane-steps.js';
@@ -113,6 +114,21 @@ describe('a wait', () => {
     expect(told(runs, showing('True', 'MachineHealth', 40))).toEqual(['Join done 30s', 'MachineHealth running']);
     expect(told(runs, showing('False', 'NotWaiting', 40))).toEqual(['Join done 30s']);
     expect(told(runs, showing('False', 'NotWaiting', 0))).toEqual(['Join running']);
+  });
+
+  test('for a person ends when they act, although the workflow looks again only later', () => {
+    const lasted = (code: string, ...entries: string[]) => {
+      const [step] = planeSteps([run('RUNNING', undefined, sees(0, code), sees(900))]);
+      const audit = entries
+        .map((entry) => entry.split(' '))
+        .map(([at, action, subject]) => ({ at: iso(Number(at)), action, subject, object: {} }));
+      return asAudited(step, audit).durationSeconds;
+    };
+    expect(lasted('RolloutApproval', '-50 approve', '60 approve', '950 revoke')).toBe(60);
+    expect(lasted('RolloutApproval', '-50 approve')).toBe(900);
+    expect(lasted('RolloutApproval', '60 approve', '70 revoke')).toBe(900);
+    expect(lasted('RolloutHeld', '-9 hold a', '-8 hold b', '60 resume a')).toBe(900);
+    expect(lasted('RolloutHeld', '-9 hold a', '-8 hold b', '60 resume a', '80 resume b')).toBe(80);
   });
 
   test('keeps a quoted reason whole, and drops the advice once it is over', () => {
