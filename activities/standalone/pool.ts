@@ -5,6 +5,7 @@ import { Label } from '../../src/api/names.js';
 import { isDeleting } from '../../src/api/objects.js';
 import { MachineDeployments, MachineSets } from '../../src/api/pool.js';
 import type { Selection } from '../../src/clients/kube/kube.js';
+import { hasHold } from '../../src/objects/hold.js';
 import type { GracePeriods } from '../../src/objects/last-known.js';
 import { NAME_ALPHABET, RANDOM_LENGTH } from '../../src/objects/naming.js';
 import { isInitialized, pauseOf } from '../../src/standalone/plan.js';
@@ -48,8 +49,10 @@ export function poolActivities(ports: Ports, grace: GracePeriods): object {
       const otherSets = candidates.filter((set) => !sets.includes(set));
       const members = membersOf(pool, sets, machines, otherSets).map(({ machine }) => machine);
       const now = ports.now();
-      const { infrastructureRef, bootstrap } = ((pool.spec.paused && targetOf(pool, sets, now)) || pool).spec.template
-        .spec;
+      const { infrastructureRef, bootstrap } = (
+        ((pool.spec.paused || hasHold(pool)) && targetOf(pool, sets, now)) ||
+        pool
+      ).spec.template.spec;
       const acting = !isDeleting(pool) && pauseOf(pool, cluster).status !== 'True';
       const [plane, host, config, parts, nodes] = await Promise.all([
         cluster?.spec.controlPlaneRef && reader.part(cluster.spec.controlPlaneRef),

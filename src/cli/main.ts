@@ -18,6 +18,10 @@ import { InputError } from './input-error.js';
 import { exitOnSignalsAsProcessOne } from './signals.js';
 
 exitOnSignalsAsProcessOne();
+// A reader such as `head` may go away, and a freeze must not stop half way for that.
+process.stdout.on('error', (error: NodeJS.ErrnoException) => {
+  if (error.code !== 'EPIPE') throw error;
+});
 
 // kubectl finds a plugin by the name of its file.
 const name = process.argv[1]?.match(/kubectl-quorate(\.js)?$/) ? 'kubectl quorate' : 'quorate';

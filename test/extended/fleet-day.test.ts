@@ -254,3 +254,21 @@ test('the Events and the log tell who did what', async () => {
   ]);
   expect(log).not.toContain('is forbidden');
 });
+
+test("history tells the same, to somebody who has only the approver's role", async () => {
+  const { audit, items } = await json('bob', 'history', ...named(site.keys[17]), '--steps');
+  expect(audit.filter(({ by }) => [ALICE, BOB].includes(by)).map(({ action, by }) => [action, by])).toEqual([
+    ['hold', ALICE],
+    ['resume', ALICE],
+    ['approve', BOB],
+    ['revoke', BOB],
+    ['approve', BOB],
+  ]);
+  const steps = items.flatMap((item) => item.steps).map(({ name }) => name);
+  expect(steps.filter((name) => name === 'removeMember')).toHaveLength(3);
+  expect(steps).toEqual(expect.arrayContaining(['RolloutHeld', 'RolloutApproval']));
+  expect(await quorate('bob', 'history', '-A', '--steps', '--since', '1h')).toMatch(
+    new RegExp(`override .*${ALICE} .*it needs the fix today`),
+  );
+  expect(await quorate('bob', 'history', 'policy/fleet')).toMatch(new RegExp(`failGate .*${BOB} .*DNS is slow`));
+});

@@ -296,7 +296,16 @@ describe("a control plane's life under the roles", () => {
     const ofBackups = ['failing', 'last_timestamp_seconds', 'period_seconds', 'warning'].map(
       (name) => `quorate_backup_${name}`,
     );
-    expect(absent.sort()).toEqual([...ofBackups, 'quorate_blocked', 'quorate_etcd_alarm', 'quorate_handover_lost']);
+    expect(absent.sort()).toEqual([
+      ...ofBackups,
+      'quorate_blocked',
+      'quorate_etcd_alarm',
+      'quorate_handover_lost',
+      'quorate_held_since_timestamp_seconds',
+      'quorate_policy_held_since_timestamp_seconds',
+      'quorate_wave_approval_pending_since_timestamp_seconds',
+      'quorate_wave_gate_rollouts_waiting',
+    ]);
     for (const name of absent) expect(text).toContain(`# TYPE ${name} gauge`);
 
     const expiries = text.matchAll(/^quorate_certificate_expiry.*certificate="(\w+)",object="(.*)"} (\d+)$/gm);
