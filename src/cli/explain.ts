@@ -1,10 +1,11 @@
 import { MachineDeployments } from '../api/pool.js';
 import { isA } from '../api/resource.js';
+import type { BackupStanding } from '../backup/standing.js';
 import { explanationOf } from '../control-plane/explain/explanation.js';
 import { asText } from '../control-plane/explain/render.js';
 import { holdOf } from '../control-plane/explain/standing.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
-import { plan } from '../control-plane/plan.js';
+import { type Plan, plan } from '../control-plane/plan.js';
 import { isHandoverLost, lossSentence } from '../control-plane/status/lost-handover.js';
 import { writtenFailures } from '../control-plane/status/step-failures.js';
 import { conditionOf, isTrue } from '../objects/conditions.js';
@@ -26,24 +27,35 @@ export async function explainCommand(name: string, options: KubeOptions & Output
   await withManagement(options, async ({ kube, namespace }) => {
     const plane = await findGroup(kube, namespace, name);
     if (isA(MachineDeployments, plane)) return explainPool(kube, plane, options);
-    const written = holdOf(plane);
-    const fresh = await freshPlan(kube, plane);
-    const explanation = explanationOf(
-      plan(fresh.state, writtenFailures(fresh.state.plane, fresh.housekeeping)),
-      FROM_WORKFLOW.includes(written?.reason ?? '') ? written : undefined,
-      quorateHasBegun(plane),
-    );
-    if (isHandoverLost(plane)) explanation.warnings.unshift(lossSentence(plane));
-    if (isTrue(plane, 'TemporalUnavailable'))
-      explanation.warnings.unshift(conditionOf(plane, 'TemporalUnavailable')?.message ?? '');
-    else if (!quorateHasBegun(plane)) explanation.warnings.unshift(NOT_OURS);
-    const { since } = explanation;
-    const backup = (await readStandings(kube, namespace))(plane);
-    const recovery = wayBack(fresh.state, backup, Date.now());
-    printAs(options, { ...explanation, backup, recovery }, () => [
-      ...asText(explanation, since && ageOf(Date.now() - Date.parse(since))),
+    const [fresh, backupOf] = await Promise.all([freshPlan(kube, plane), readStandings(kube, namespace)]);
+    const { answer, lines } = explained(fresh, backupOf(plane));
+    printAs(options, answer, () => lines);
+  });
+}
+
+/** As of the plan's own time. */
+export function explained(
+  { state, housekeeping }: Plan,
+  backup: BackupStanding | undefined,
+): { answer: object; lines: string[] } {
+  const { plane, now } = state;
+  const written = holdOf(plane);
+  const explanation = explanationOf(
+    plan(state, writtenFailures(plane, housekeeping)),
+    FROM_WORKFLOW.includes(written?.reason ?? '') ? written : undefined,
+    quorateHasBegun(plane),
+  );
+  if (isHandoverLost(plane)) explanation.warnings.unshift(lossSentence(plane));
+  if (isTrue(plane, 'TemporalUnavailable'))
+    explanation.warnings.unshift(conditionOf(plane, 'TemporalUnavailable')?.message ?? '');
+  else if (!quorateHasBegun(plane)) explanation.warnings.unshift(NOT_OURS);
+  const [{ since }, recovery] = [explanation, wayBack(state, backup, now)];
+  return {
+    answer: { ...explanation, backup, recovery },
+    lines: [
+      ...asText(explanation, since && ageOf(now - Date.parse(since))),
       ...(backup ? backupLines(backup) : []),
       ...(recovery ? ['', 'Recovery', ...recovery.map((line) => `  ${line}`)] : []),
-    ]);
-  });
+    ],
+  };
 }

@@ -25,17 +25,29 @@ export interface FieldChange {
   field: string;
   from?: unknown;
   to?: unknown;
+  /** The field with list items by their names, where that differs. */
+  named?: string;
 }
 
 /** The deepest paths at which two JSON values differ, with what each has there. */
 export function valueChanges(to: unknown, from: unknown, field: string): FieldChange[] {
   if (to === from) return [];
   if (Array.isArray(to) && Array.isArray(from) && to.length === from.length)
-    return to.flatMap((item, i) => valueChanges(item, from[i], `${field}[${i}]`));
+    return to.flatMap((item, i) => {
+      const [name, at] = [nameOf(item), `${field}[${i}]`];
+      const changes = valueChanges(item, from[i], at);
+      if (name === undefined || name !== nameOf(from[i])) return changes;
+      return changes.map((one) => ({ ...one, named: `${field}[${name}]${(one.named ?? one.field).slice(at.length)}` }));
+    });
   const [left, right] = [to ?? {}, from ?? {}];
   if (!isRecord(left) || !isRecord(right)) return [{ field, from, to }];
   const keys = [...new Set([...Object.keys(left), ...Object.keys(right)])];
   return keys.flatMap((key) => valueChanges(left[key], right[key], `${field}.${key}`));
+}
+
+export function nameOf(item: unknown): string | undefined {
+  const name = isRecord(item) ? (item.name ?? item.path) : undefined;
+  return typeof name === 'string' ? name : undefined;
 }
 
 /** Paths only: the values may be secret. */

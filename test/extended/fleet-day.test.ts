@@ -1,4 +1,5 @@
 // A team runs twenty clusters for a day: real Temporal, a real API server, and Quorate under the roles in deploy/.
+
 import { readFile, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -14,6 +15,7 @@ import { RolloutPolicies } from '../../src/api/rollout-policy.js';
 import { waitOrBlock } from '../../src/objects/conditions.js';
 import { QUORATE_BIN } from '../../src/package-root.js';
 import { accountOn } from '../support/accounts.js';
+import { pictureOfTerminal } from '../support/browser.js';
 import { playWorkers } from '../support/fleet-workers.js';
 import { kubectlFor, scratchDir } from '../support/stack.js';
 
@@ -196,6 +198,14 @@ test('an approval shows, and its revocation stops what has begun', async () => {
   await editPolicy({ soak: '1h' });
   await quorate('admin', 'resume', 'policy/fleet');
   await expect.poll(() => touched().length, SOON).toBe(11);
+  if (process.env.QUORATE_SCREENSHOT) {
+    await expect.poll(() => reasons(site.keys.slice(6, 18)).sort(), SOON).toEqual(['RolloutSoak', 'RolloutTurn']);
+    const view = await quorate('bob', 'explain', 'policy/fleet');
+    await pictureOfTerminal(
+      process.env.QUORATE_SCREENSHOT,
+      `$ quorate explain policy/fleet\n${view}\n\n$ kubectl get rolloutpolicy\n${await kubectl(['get', 'rolloutpolicy'])}`,
+    );
+  }
   await quorate('bob', 'revoke', 'fleet', 'production', '--reason', 'errors are up');
   await editPolicy({ soak: null });
   await expect.poll(() => reasons(site.keys.slice(6, 18)), SOON).toEqual(['RolloutApproval']);

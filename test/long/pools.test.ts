@@ -195,6 +195,24 @@ describe('a worker pool', () => {
     await until(async () => expect(workerShortfall(await get(Clusters, 'edge'))).toBeUndefined());
   });
 
+  test('grows under a hold from the template that it had', async () => {
+    const before = await names();
+    const useTemplate = (name) => edit({ template: { spec: { bootstrap: { configRef: { name } } } } });
+    await quorate('hold', 'pool/web');
+    await useTemplate('web');
+    await scale(3);
+    await until(async () => expect(await list(KubeadmConfigs)).toHaveLength(3));
+    expect((await list(KubeadmConfigs)).flatMap(({ spec }) => spec.preKubeadmCommands)).toEqual(Array(3).fill('next'));
+    await useTemplate('next');
+    await quorate('resume', 'pool/web');
+    await annotate(
+      (await settled(3)).find((name) => !before.includes(name)),
+      { [Annotation.deleteMachine]: 'yes' },
+    );
+    await scale(2);
+    expect(await settled(2)).toEqual(before);
+  });
+
   test('replaces a Machine that a health check has failed', async () => {
     await stack.management.create(MachineHealthChecks, checkOf('web', {}));
     const [failed, sound] = await names();

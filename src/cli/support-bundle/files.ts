@@ -1,29 +1,17 @@
 // The files of a bundle. Each is made from what has been redacted and keyed, and from nothing else.
+
 import { BackupPolicies, BackupStatuses } from '../../api/backup.js';
 import { RolloutPolicies } from '../../api/rollout-policy.js';
 import type { Snapshot } from '../../api/snapshot.js';
 import { plain, table } from '../../api/text.js';
 import type { BackupStanding } from '../../backup/standing.js';
-import { explanationOf } from '../../control-plane/explain/explanation.js';
-import { asText } from '../../control-plane/explain/render.js';
-import { holdOf } from '../../control-plane/explain/standing.js';
-import { quorateHasBegun } from '../../control-plane/handover/takeover.js';
 import { observe } from '../../control-plane/observe/observation.js';
 import { plan } from '../../control-plane/plan.js';
-import { isHandoverLost, lossSentence } from '../../control-plane/status/lost-handover.js';
-import { writtenFailures } from '../../control-plane/status/step-failures.js';
-import { conditionOf, isTrue } from '../../objects/conditions.js';
-import { backupLines } from '../backup/standing.js';
-import { ageOf } from '../duration.js';
-import { NOT_OURS } from '../fleet.js';
+import { explained } from '../explain.js';
 import { linesOf } from '../history/report.js';
-import { wayBack } from '../restore/way-back.js';
 import type { ShownEvent } from './events.js';
 import { type Gathered, Omissions } from './gather.js';
 import { shareable } from './shareable.js';
-
-/** Only the workflow knows of these, and it has written them down. */
-const FROM_WORKFLOW = ['StepFailing', 'ObservationRefused', 'Handover'];
 
 type Files = Record<string, string>;
 
@@ -35,12 +23,12 @@ export async function filesOf(gathered: Gathered, versions: object): Promise<{ f
     json({ apiVersion: 'v1', kind: 'List', items: objects.filter(({ kind }) => kinds.includes(kind)) });
   // A snapshot that the planner fails on is the one most wanted in a bug report.
   const omissions = new Omissions();
-  const explained = has.snapshot && (await omissions.attempt('explain', () => explanationFiles(snapshot, backup)));
+  const explanation = has.snapshot && (await omissions.attempt('explain', () => explanationFiles(snapshot, backup)));
   const notes = [...texts.notes, ...omissions.notes].sort();
   const files = {
     'versions.json': json(versions),
     ...(has.snapshot && { 'snapshot.json': json(snapshot) }),
-    ...explained,
+    ...explanation,
     ...(status && { 'status.json': json(status) }),
     ...(events && { 'events.json': json({ items: events }), 'events.txt': text(eventTable(events)) }),
     ...(report &&
@@ -56,27 +44,8 @@ export async function filesOf(gathered: Gathered, versions: object): Promise<{ f
 }
 
 function explanationFiles(snapshot: Snapshot, backup: BackupStanding | undefined): Files {
-  const { state, housekeeping } = plan(observe(snapshot));
-  const { plane } = state;
-  const written = holdOf(plane);
-  const explanation = explanationOf(
-    plan(state, writtenFailures(plane, housekeeping)),
-    FROM_WORKFLOW.includes(written?.reason ?? '') ? written : undefined,
-    quorateHasBegun(plane),
-  );
-  if (isHandoverLost(plane)) explanation.warnings.unshift(lossSentence(plane));
-  if (isTrue(plane, 'TemporalUnavailable'))
-    explanation.warnings.unshift(conditionOf(plane, 'TemporalUnavailable')?.message ?? '');
-  else if (!quorateHasBegun(plane)) explanation.warnings.unshift(NOT_OURS);
-  const [{ since }, recovery] = [explanation, wayBack(state, backup, state.now)];
-  return {
-    'explain.json': json({ ...explanation, backup, recovery }),
-    'explain.txt': text([
-      ...asText(explanation, since && ageOf(state.now - Date.parse(since))),
-      ...(backup ? backupLines(backup) : []),
-      ...(recovery ? ['', 'Recovery', ...recovery.map((line) => `  ${line}`)] : []),
-    ]),
-  };
+  const { answer, lines } = explained(plan(observe(snapshot)), backup);
+  return { 'explain.json': json(answer), 'explain.txt': text(lines) };
 }
 
 function eventTable(events: ShownEvent[]): string[] {

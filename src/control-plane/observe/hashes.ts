@@ -23,7 +23,8 @@ export function hashesIn(root: unknown): Set<string> {
     collect(hashes, text, DIGEST);
     if (NAMING.includes(key)) collect(names, text, WORD);
     if (key === 'name' && /secret/i.test(parent)) collect(hashes, text, SUFFIX);
-    if (isOurs(key) || ['message', 'error', 'ticket', 'change', 'stamp'].includes(key)) collect(guessed, text, OURS);
+    if (isOurs(key) || ['message', 'error', 'ticket', 'change', 'stamp', 'digest'].includes(key))
+      collect(guessed, text, OURS);
     if (/^(labels|matchLabels)$/.test(parent))
       collect(guessed, text, CHECKSUM_LABEL.test(key) ? /^[0-9a-f]{8,}$/g : /^[0-9a-f]{32,}$/g);
   }

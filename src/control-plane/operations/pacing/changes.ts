@@ -1,6 +1,6 @@
 // What a rollout changes, as an approver is shown it. The planner has only digests of what may be secret.
 import type { ShownChange } from '../../../api/records.js';
-import { type FieldChange, isRecord, valueChanges } from '../../../objects/compare.js';
+import { type FieldChange, isRecord, nameOf, valueChanges } from '../../../objects/compare.js';
 import { timestamp } from '../../../objects/conditions.js';
 import { addOnSummary } from '../../model/due-change.js';
 import type { ControlPlaneState } from '../../model/model.js';
@@ -18,7 +18,13 @@ export function shownChanges(s: ControlPlaneState, stored: ShownChange[] = []): 
   const asked = results.some(({ outdated }) => outdated?.includes(ROLLOUT_AFTER));
   const addOn = addOnSummary(s) ?? stored.find(({ field }) => field === ADD_ON)?.to;
   const all = [
-    ...ofSpec.flatMap(byItem).map(({ field, from, to }) => ({ field, from: shown(from), to: shown(to) })),
+    ...ofSpec
+      .flatMap(byItem)
+      .map(({ field, named = field, from, to }) => ({
+        field: shown(named) ?? field,
+        from: shown(from),
+        to: shown(to),
+      })),
     ...(asked ? [{ field: ROLLOUT_AFTER, to: timestamp(s.desired.rolloutAfter ?? s.now) }] : []),
     ...(addOn ? [{ field: ADD_ON, to: addOn }] : []),
   ];
@@ -32,14 +38,14 @@ function byItem(change: FieldChange): FieldChange[] {
   const [from, to] = [byName(change.from), byName(change.to)];
   if (!from || !to) return [change];
   return [...new Set([...to.keys(), ...from.keys()])].flatMap((name) =>
-    valueChanges(to.get(name), from.get(name), `${change.field}[${name}]`),
+    valueChanges(to.get(name), from.get(name), `${change.named ?? change.field}[${name}]`),
   );
 }
 
 function byName(list: unknown = []): Map<string, unknown> | undefined {
   if (!Array.isArray(list) || !list.every(isRecord)) return undefined;
   const items = new Map(
-    list.map(({ name, path, ...rest }) => [shown(name ?? path) ?? '', name ? { path, ...rest } : rest]),
+    list.map(({ name, path, ...rest }) => [nameOf({ name, path }) ?? '', name ? { path, ...rest } : rest]),
   );
   const isWhole =
     items.size === list.length &&
@@ -49,9 +55,7 @@ function byName(list: unknown = []): Map<string, unknown> | undefined {
 
 function shown(value: unknown): string | undefined {
   if (value === undefined || value === '') return undefined;
-  const text = (typeof value === 'string' ? value : JSON.stringify(value)).replace(
-    /(?<!@)sha256:[0-9a-f]{64}/g,
-    '(hidden)',
-  );
+  const whole = typeof value === 'string' ? value : JSON.stringify(value);
+  const text = whole.replace(/(?<!@)sha256:[0-9a-f]{64}/g, '(hidden)');
   return text.length > MAX_LENGTH ? `${text.slice(0, MAX_LENGTH)}...` : text;
 }
