@@ -34,6 +34,7 @@ const TOKEN = 'src/standalone/bootstrap/token.ts';
 const REMOVE = 'src/control-plane/machines/remove.ts';
 const FLEET = 'src/rollout-policy/fleet.ts';
 const ORDER = 'src/rollout-policy/order.ts';
+const TURN = 'src/rollout-policy/turn.ts';
 const PACING = 'src/control-plane/operations/pacing/pacing.ts';
 const DRAIN = 'src/control-plane/machines/drain.ts';
 const ROLLOUT = 'src/control-plane/operations/rollout.ts';
@@ -279,7 +280,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   ofSpace('a hold stops an unasked defragmentation', [
     `${DEFRAGMENTATION}/automatic.ts`,
-    'hasAnnotation(s.plane, Annotation.hold) || ',
+    'holdsOn(s).length > 0 || ',
     '',
   ]),
   ofRestore('the seed starts only once every old host is gone', [
@@ -454,12 +455,12 @@ export const MUTANTS: Mutant[] = [
   ofFleet('a revert frees no turn for the change that it reverts', [ORDER, 'return superseded ?', 'return false ?']),
   ofFleet('failures halt', [FLEET, '      order.halt(candidate) ??\n', '']),
   ofFleet('a wave waits for approval', [FLEET, 'order.approval(candidate) ??', '']),
-  ofFleet('an approval is for one change', ['src/rollout-policy/members.ts', '?.has(progress.ticket)', '?.size']),
-  ofFleet('a hold stops a rollout', [PACING, 'if (isHeld(s)) return held(s);', '']),
+  ofFleet('an approval is for one change', [TURN, `.includes(\`,\${ticket},\`)`, ' !== ",undefined,"']),
+  ofFleet('a hold stops a rollout', [PACING, 'if (isHeld(s)) return', 'if (false) return']),
   ofFleet("a canary's hold stops later waves", [FLEET, '      order.earlierHold(candidate) ??\n', '']),
-  ofFleet("a canary's hold stops what has begun", [FLEET, ' ?? order.earlierHold(candidate);', ';']),
+  ofFleet("a canary's hold stops what has begun", [FLEET, ' ?? order.earlierHold(candidate) ?? ', ' ?? ']),
   ofFleet('an empty wave stops later waves', [ORDER, 'if (empty) return', 'if (false) return']),
-  ofFleet('a rollout outlasts its policy', [PACING, 'return missingPolicy(s, progress);', 'return step;']),
+  ofFleet('a rollout outlasts its policy', [PACING, ': missingPolicy(s, progress);', ': step;']),
   ofFleet('a rollout outlasts a move', [
     'src/control-plane/operations/pacing/progress.ts',
     'mayLackMachines(s) ?',
@@ -473,9 +474,9 @@ export const MUTANTS: Mutant[] = [
   ofFleet('each Machine soaks', [PACING, 'soak(s, policy, progress) ??', '']),
   ofFleet('each wave soaks', [
     'src/control-plane/operations/pacing/progress.ts',
-    'proofMs(policy, s.plane, progress)))',
+    'proofMs(policy, s, progress)))',
     '0))',
   ]),
   ofFleet('no Machine is begun outside a window', [PACING, 'return open ? undefined :', 'return true ? undefined :']),
-  ofFleet('a rollout waits for its gates', [PACING, 'gate(s, policy, progress);', 'undefined;']),
+  ofFleet('a rollout waits for its gates', [PACING, '    gate(s, policy, progress)\n', 'undefined']),
 ];

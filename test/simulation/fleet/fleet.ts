@@ -1,12 +1,12 @@
 import { pacingActivities } from '../../../activities/pacing/pacing.js';
 import { decide, proposalFor, resumeWithoutPolicy } from '../../../activities/pacing/requests.js';
+import { Clusters } from '../../../src/api/cluster.js';
 import { Prefix } from '../../../src/api/names.js';
 import { refOf } from '../../../src/api/objects.js';
+import type { Resource } from '../../../src/api/resource.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../../src/api/rollout-policy.js';
 import type { PacingActivities } from '../../../src/api/temporal/pacing-messages.js';
 import type { Kube } from '../../../src/clients/kube/kube.js';
-import { Relevant } from '../../../src/control-plane/read/watched.js';
-import { same } from '../../../src/objects/compare.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
 import { relevantChangeFor } from '../../../src/rollout-policy/turn.js';
 import { reconcilePolicy } from '../../../workflows/rollout-policy.js';
@@ -14,10 +14,11 @@ import { Clock, MINUTE, SECOND } from '../clock.js';
 import { type Call, VirtualEngine } from '../quorate/engine.js';
 import { Quorate } from '../quorate/quorate.js';
 import { Random } from '../random.js';
-import { objectOf, PLAIN } from '../world/manifests.js';
+import { CLUSTER, objectOf, PLAIN } from '../world/manifests.js';
 import { Store } from '../world/store.js';
 import { World } from '../world/world.js';
 import { Referee } from './referee.js';
+import { watchPolicies } from './wake-ups.js';
 
 const NAME = 'fleet';
 
@@ -77,8 +78,8 @@ export class Fleet {
         const [name, labels] = [`site-${index}`, { wave: String(wave), site: String((index >> 1) % sites) }];
         const distro = rke2(index) ? 'rke2' : 'kubeadm';
         const setup = { ...PLAIN, distro, maxSurge: index % 4 === 3 ? 0 : 1, healthCheck: true };
-        const world = new World(setup, undefined, clock, policies);
-        world.management.update(world.plane, world.plane.metadata.name, { metadata: { namespace: name, labels } });
+        const world = new World(setup, undefined, clock, policies, name);
+        world.management.update(world.plane, world.plane.metadata.name, { metadata: { labels } });
         return { name, wave, labels, world, quorate: new Quorate(world) };
       });
     this.referee = new Referee(this);
@@ -87,28 +88,22 @@ export class Fleet {
       await clock.sleep(this.random.between(1, 2 * SECOND));
       return effect();
     };
+    const storesOf = ({ namespaced }: Resource) =>
+      namespaced ? this.sites.map(({ world }) => world.management) : [policies];
     this.kube = {
       get: (resource, { name }) => slowly(() => policies.get(resource, name)),
-      list: (resource) =>
-        slowly(() =>
-          resource.namespaced
-            ? this.sites.flatMap(({ world }) => world.management.list(resource))
-            : policies.list(resource),
-        ),
+      list: (resource, selection) => slowly(() => storesOf(resource).flatMap((one) => one.list(resource, selection))),
       patch: (resource, target, patch, options) =>
         slowly(() => policies.patch(resource, target, patch, options?.subresource)),
     } as Kube;
 
-    policies.onChange((_, before: RolloutPolicy, after: RolloutPolicy) => {
-      if (!before || !after || !same(Relevant.policy(before), Relevant.policy(after))) this.signal();
-      for (const { world, quorate } of this.sites)
-        if (world.plane && relevantChangeFor({ plane: world.plane }, before, after)) quorate.watcher.onChange();
+    watchPolicies(storesOf, () => this.signal());
+    policies.onChange(({ kind }, before: RolloutPolicy, after: RolloutPolicy) => {
+      for (const { world, quorate } of kind === RolloutPolicies.kind ? this.sites : []) {
+        const subject = { plane: world.plane, cluster: world.management.get(Clusters, CLUSTER) };
+        if (world.plane && relevantChangeFor(subject, before, after)) quorate.watcher.onChange();
+      }
     });
-    for (const { world } of this.sites)
-      world.management.onChange(({ kind }, before, after) => {
-        if (kind === world.plane?.kind && (!before || !same(Relevant.member(before), Relevant.member(after))))
-          this.signal();
-      });
     this.startPolicy();
   }
 

@@ -1,3 +1,4 @@
+import type { Cluster } from '../../../src/api/cluster.js';
 import type { ControlPlane } from '../../../src/api/control-plane.js';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { RolloutPolicies } from '../../../src/api/rollout-policy.js';
@@ -5,6 +6,8 @@ import type { Decision } from '../../../src/api/temporal/decision.js';
 import { distroOf } from '../../../src/control-plane/distros/distros.js';
 import { Relevant } from '../../../src/control-plane/read/watched.js';
 import { same } from '../../../src/objects/compare.js';
+import { progressOf } from '../../../src/rollout-policy/turn.js';
+import { workerFields } from '../../../src/rollout-policy/workers.js';
 import { DatabaseSizes } from '../../../workers/watcher/database-sizes.js';
 import { StatusReconciler } from '../../../workers/watcher/status-reconciler.js';
 import { MINUTE, SECOND } from '../clock.js';
@@ -17,6 +20,7 @@ import type { Gremlin } from './caller.js';
 import { SETTINGS } from './plane-engine.js';
 
 const LEASE_MS = 6 * SECOND;
+const DEBOUNCE_MS = 3 * SECOND;
 const RELEVANT = {
   KubeadmControlPlane: Relevant.controlPlane,
   RKE2ControlPlane: Relevant.controlPlane,
@@ -122,6 +126,10 @@ export class Watcher {
     }
     if (object.kind === 'Machine') this.reconciler?.onOwnChange();
     if (isRelevant(object, before, after)) this.reconciler?.onChange('management');
+    else if (object.kind === 'Cluster' && !same(workerFields(before as Cluster), workerFields(after as Cluster))) {
+      const [plane] = this.caches.get(this.world.flavour.planes.kind).all();
+      if (plane && progressOf(plane)?.left === 0) this.onChange('management', this.world.clock.now + DEBOUNCE_MS);
+    }
   }
 
   /** Of the leader alone, whose metrics each probe reads. */

@@ -22,6 +22,8 @@ export class Store {
   constructor(
     private readonly clock: Pick<Clock, 'now'>,
     private readonly name = 'uid',
+    /** It takes the place of the one that a new object names. */
+    private readonly namespace?: string,
   ) {}
 
   onChange(listener: Listener): void {
@@ -54,7 +56,8 @@ export class Store {
     if (this.kinds.get(kind)?.has(metadata.name))
       throw new KubeError(409, 'AlreadyExists', `${kind} ${metadata.name} exists`);
     const born = { uid: `${this.name}-${this.revision}`, generation: 1, creationTimestamp: timestamp(this.clock.now) };
-    return this.put(undefined, merge(undefined, { ...object, metadata: { ...metadata, ...born } }) as T);
+    const namespace = metadata.namespace && (this.namespace ?? metadata.namespace);
+    return this.put(undefined, merge(undefined, { ...object, metadata: { ...metadata, ...born, namespace } }) as T);
   }
 
   patch<T extends KubeObject>(kind: Kind<T>, target: Target, patch: MergePatch, subresource?: 'status'): T {

@@ -99,11 +99,11 @@ export class World {
     readonly setup: Setup,
     readonly random?: Random,
     readonly clock = new Clock(),
-    /** The worlds of a fleet share these, and their clock. */
+    /** The worlds of a fleet share these, and their clock. Each has a namespace of its `name`. */
     readonly policies?: Store,
     readonly name = 'workload',
   ) {
-    this.management = new Store(clock);
+    this.management = policies ? new Store(clock, name, name) : new Store(clock);
     this.workload = new Store(
       {
         get now() {
