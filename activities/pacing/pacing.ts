@@ -48,7 +48,8 @@ export function pacingActivities(
       const takenAt = now();
       const found = await policyOf(ref);
       if (!found) return null;
-      let policy = await takeApprovals(management, found, takenAt);
+      const undeleted: unknown[] = [];
+      let policy = await takeApprovals(management, found, takenAt, (error) => undeleted.push(error));
       const subjects = await subjectsUnder(management, policy, 'policy');
       const { status, recheckAt } = planFleet(policy, subjects, takenAt);
       if (!same(policy.status, status)) {
@@ -60,6 +61,8 @@ export function pacingActivities(
         await management.patch(RolloutPolicies, policy.metadata, {
           metadata: { annotations: auditing(policy, [entry], takenAt) },
         });
+      // Only now, so that the policy does its work while the workflow shows the error and tries again.
+      if (undeleted.length > 0) throw undeleted[0];
       return { details: policyAsMarkdown(status), recheckMs: recheckAt && Math.max(1, recheckAt - now()) };
     },
     async approveWave(ref, { wave, change }) {

@@ -107,8 +107,10 @@ export async function decide(
   first: RolloutPolicy,
   decision: Parameters<typeof deciding>[2],
   now: number,
+  isSpent?: (policy: RolloutPolicy) => boolean,
 ): Promise<RolloutPolicy> {
   const { object } = await amend(kube, RolloutPolicies, first, async (policy) => {
+    if (isSpent?.(policy)) return {};
     const members = membersOf(policy, await subjectsUnder(kube, policy, 'person'));
     return { annotations: deciding(policy, members, decision, now) };
   });

@@ -21,9 +21,14 @@ function identityOf({ policy = '', name = '', at = '', reason }: Hold): string {
   return [policy, name, at, reason].join('/');
 }
 
+/** A hold on a policy may be lifted before its control planes have seen it, and then only the trail shows it. */
+function holdsEverOn(policy: RolloutPolicy): string[] {
+  return trailOf(policy).flatMap(({ action, id }) => (action === 'hold' ? `${policy.metadata.name}/${id}` : []));
+}
+
 export function newOverride(subject: UnderPolicies): Override {
   const { uid = '', generation = 0 } = subject.plane.metadata;
-  return { uid, generation, holds: holdsOn(subject).map(identityOf) };
+  return { uid, generation, holds: [...holdsOn(subject).map(identityOf), ...subject.policies.flatMap(holdsEverOn)] };
 }
 
 /** Any edit of the spec ends an override, and so does a hold that is newer. */

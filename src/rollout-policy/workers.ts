@@ -6,6 +6,8 @@ import { conditionOf, isFalse, isTrue, timestamp } from '../objects/conditions.j
 
 /** A pool that grows is not available until its new Machines are, and an autoscaler would let no soak end. */
 export const GROWTH_MS = 10 * 60_000;
+/** How far a Cluster's status may be behind its pools and Machines. */
+const STATUS_LAG_MS = 60_000;
 
 const AVAILABLE = 'WorkersAvailable';
 const TOPOLOGY = 'TopologyReconciled';
@@ -36,18 +38,43 @@ export function workerShortfall(cluster: Cluster | undefined): string | undefine
   return unavailable ? 'its workers are not available' : undefined;
 }
 
-/** The same, without what any healthy cluster goes through: growth, and a loss that its pools allow for. */
+function isFailing(cluster: Cluster): boolean {
+  return conditionOf(cluster, AVAILABLE) !== undefined && !isTrue(cluster, AVAILABLE);
+}
+
+/** Until when growth explains that workers are not available. It explains no failure that came after it. */
+function excusedUntil(cluster: Cluster, grownAt: number): number {
+  const failedAt = isFailing(cluster) ? changedAt(cluster, AVAILABLE) : grownAt;
+  return failedAt > grownAt + STATUS_LAG_MS ? 0 : Math.min(grownAt, failedAt) + GROWTH_MS;
+}
+
+/** A pool also scales up to replace a Machine that has failed, but only a while after the failure. */
+function scaledUpAt(cluster: Cluster): number {
+  const at = changedAt(cluster, 'ScalingUp');
+  return isFailing(cluster) && at > changedAt(cluster, AVAILABLE) + STATUS_LAG_MS ? 0 : at;
+}
+
+/** The same as the shortfall, without what any healthy cluster goes through: growth, and a loss that its pools allow for. */
 export function workerFault(
   cluster: Cluster | undefined,
   now: number,
-  grownAt = cluster ? changedAt(cluster, 'ScalingUp') : 0,
+  grownAt = cluster ? scaledUpAt(cluster) : 0,
 ): string | undefined {
   if (!cluster) return undefined;
   const { desired, available } = countsOf(cluster);
   const behind = isFalse(cluster, TOPOLOGY) || isFalse(cluster, 'WorkerMachinesUpToDate');
-  const failing = conditionOf(cluster, AVAILABLE) && !isTrue(cluster, AVAILABLE);
-  const growing = now < Math.min(grownAt, failing ? changedAt(cluster, AVAILABLE) : now) + GROWTH_MS;
-  return behind || ((failing || (desired > 0 && available === 0)) && !growing) ? workerShortfall(cluster) : undefined;
+  const down = isFailing(cluster) || (desired > 0 && available === 0);
+  return behind || (down && now >= excusedUntil(cluster, grownAt)) ? workerShortfall(cluster) : undefined;
+}
+
+/**
+ * A fall of the count puts off the deadline, so a rise counts only once it has lasted. Each new Machine raises it for a
+ * moment, and a health check that keeps replacing a bad one would pass for progress.
+ */
+function beforeSoak(outdated: number, stored: WorkerSoak | undefined, now: number): WorkerSoak {
+  if (!stored || outdated <= stored.outdated) return { outdated };
+  const grownAt = stored.grownAt ?? timestamp(now);
+  return Math.abs(now - Date.parse(grownAt)) < STATUS_LAG_MS ? { outdated: stored.outdated, grownAt } : { outdated };
 }
 
 /** The record after a fresh read of the Cluster. Workers that are well at the first have been so since `first`. */
@@ -59,12 +86,13 @@ export function workerSoakAfter(
 ): WorkerSoak {
   if (!cluster) return stored ?? { outdated: 0 };
   const { desired, outdated } = countsOf(cluster);
-  const isWell = !workerShortfall(cluster);
   if (!stored?.healthySince)
-    return isWell ? { outdated, replicas: desired, healthySince: stored ? timestamp(now) : first } : { outdated };
+    return workerShortfall(cluster)
+      ? beforeSoak(outdated, stored, now)
+      : { outdated, replicas: desired, healthySince: stored ? timestamp(now) : first };
   const grownAt = desired > (stored.replicas ?? 0) ? timestamp(now) : stored.grownAt;
   const grownMs = Date.parse(grownAt ?? '') || 0;
-  if (workerFault(cluster, now, grownMs)) return { outdated };
+  if (workerFault(cluster, now, grownMs)) return beforeSoak(outdated, { outdated: 0 }, now);
   // This shows what has failed and recovered between two observations.
   const recoveredAt = isTrue(cluster, AVAILABLE) ? changedAt(cluster, AVAILABLE) : 0;
   const recovered = recoveredAt > Math.max(Date.parse(stored.healthySince), grownMs + GROWTH_MS) && recoveredAt <= now;
@@ -74,6 +102,15 @@ export function workerSoakAfter(
     grownAt,
     healthySince: recovered ? timestamp(recoveredAt) : stored.healthySince,
   };
+}
+
+/** When the record changes although the Cluster does not. */
+export function workerRecheckAt(
+  cluster: Cluster | undefined,
+  { grownAt, healthySince }: WorkerSoak,
+): number | undefined {
+  if (!cluster || !grownAt || !workerShortfall(cluster)) return undefined;
+  return healthySince ? excusedUntil(cluster, Date.parse(grownAt)) : Date.parse(grownAt) + STATUS_LAG_MS;
 }
 
 /** What a watcher compares. */

@@ -22,8 +22,10 @@ export function unallowedMachine(world: World, plane, machine): Breach {
   const siblings = world.machines.filter((other) => other.metadata.name !== name);
   const novel = !siblings.some(({ metadata }) => world.madeFrom.get(metadata.name) === world.madeFrom.get(name));
   const allowed = hasAnnotation(plane, Annotation.allowRepair);
+  // The fleet's referee knows whether an override still stands.
+  const held = hasAnnotation(plane, Annotation.hold) && !hasAnnotation(plane, Annotation.override);
   // No Machine is made like a seed, so the first beside it follows the present spec.
-  if (novel && hasAnnotation(plane, Annotation.hold) && !allowed && !siblings.every(isSeedMachine))
+  if (novel && held && !allowed && !siblings.every(isSeedMachine))
     return ['17 (held)', `${name} brings a held change into the cluster`];
   const worker = world.management.get(Machines, 'pool-1')?.spec.version;
   const leads = siblings.every(({ spec }) => minor(spec.version) < minor(machine.spec.version));

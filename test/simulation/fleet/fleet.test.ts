@@ -28,7 +28,7 @@ test('a revert halfway starts with the canaries, needs its own approval, and lea
   const fleet = await fleetOf({ ...POLICY, waves: APPROVED });
   fleet.merge(version('v1.33.5'));
   await fleet.advance(HOUR);
-  fleet.approve(2);
+  await fleet.approve(2);
   await fleet.advance(DAY, () => touched(fleet).length >= 12);
   fleet.merge(version('v1.33.4'));
   await fleet.advance(DAY);
@@ -37,7 +37,7 @@ test('a revert halfway starts with the canaries, needs its own approval, and lea
   expect(reasons(reached.filter((site) => site.wave === 2 && !fleet.referee.isCurrent(site)))).toEqual([
     'RolloutApproval',
   ]);
-  fleet.approve(2);
+  await fleet.approve(2);
   await fleet.advance(DAY, current(fleet));
   expect(touched(fleet)).toEqual(reached);
   await expectRest(fleet);
@@ -149,7 +149,7 @@ test.each([
   expect(Object.keys(versionsOf(site)).filter((name) => !before.includes(name))).toHaveLength(1);
   expect([Object.values(versionsOf(site)), reasonOf(site)]).toEqual([[old, old, old], 'RolloutApproval']);
 
-  fleet.approve(2);
+  await fleet.approve(2);
   await fleet.advance(DAY, current(fleet));
   await expectRest(fleet);
 });
@@ -176,7 +176,7 @@ test('a new CoreDNS image keeps to waves, soaks and approvals, and replaces no M
   expect([tags(), reasons(fleet.inWave(1))]).toEqual([['v1.12.1', 'v1.12.0', 'v1.12.0'], ['RolloutWave']]);
   await fleet.advance(DAY);
   expect([tags(), reasons(fleet.inWave(2))]).toEqual([['v1.12.1', 'v1.12.1', 'v1.12.0'], ['RolloutApproval']]);
-  fleet.approve(2);
+  await fleet.approve(2);
   await fleet.advance(HOUR);
   expect([tags(), touched(fleet)]).toEqual([['v1.12.1', 'v1.12.1', 'v1.12.1'], []]);
   await expectRest(fleet);
@@ -203,7 +203,7 @@ test.each([
   fleet.applyPolicy({ selector: { matchLabels: {} } });
   await fleet.advance(HOUR);
   expect(reasonOf(kept)).toBe('RolloutApproval');
-  fleet.approve(2);
+  await fleet.approve(2);
   await fleet.advance(DAY, current(fleet));
   await expectRest(fleet);
 });

@@ -1,12 +1,12 @@
 import { pacingActivities } from '../../../activities/pacing/pacing.js';
-import { decide, proposalFor, resumeWithoutPolicy } from '../../../activities/pacing/requests.js';
+import { resumeWithoutPolicy } from '../../../activities/pacing/requests.js';
 import { Clusters } from '../../../src/api/cluster.js';
 import { Prefix } from '../../../src/api/names.js';
 import { refOf } from '../../../src/api/objects.js';
 import type { Resource } from '../../../src/api/resource.js';
 import { RolloutPolicies, type RolloutPolicy } from '../../../src/api/rollout-policy.js';
 import type { PacingActivities } from '../../../src/api/temporal/pacing-messages.js';
-import type { Kube } from '../../../src/clients/kube/kube.js';
+import { type Kube, KubeError } from '../../../src/clients/kube/kube.js';
 import { conditionOf } from '../../../src/objects/conditions.js';
 import { relevantChangeFor } from '../../../src/rollout-policy/turn.js';
 import { reconcilePolicy } from '../../../workflows/rollout-policy.js';
@@ -17,8 +17,10 @@ import { Random } from '../random.js';
 import { CLUSTER, objectOf, PLAIN } from '../world/manifests.js';
 import { Store } from '../world/store.js';
 import { World } from '../world/world.js';
+import { Operator } from './operator.js';
 import { Referee } from './referee.js';
 import { watchPolicies } from './wake-ups.js';
+import { type WorkerSetup, Workers } from './workers.js';
 
 const NAME = 'fleet';
 
@@ -34,6 +36,19 @@ export interface Site {
   labels: Record<string, string>;
   world: World;
   quorate: Quorate;
+  workers?: Workers;
+}
+
+interface Options {
+  /** Those of the waves, which select by the label `wave`. */
+  sizes: number[];
+  start: string;
+  seed?: number;
+  sites?: number;
+  rke2?: (index: number) => boolean;
+  workers?: WorkerSetup;
+  /** The labels are on the Clusters, and not on the control planes. */
+  labelsClusters?: boolean;
 }
 
 class PolicyEngine extends VirtualEngine<PacingActivities> {
@@ -46,7 +61,9 @@ class PolicyEngine extends VirtualEngine<PacingActivities> {
     return pacingActivities({ management, now: () => clock.now }, {})[name](...args);
   }
 
-  protected onOutcome(): void {}
+  protected onOutcome(): void {
+    this.fleet.activities++;
+  }
 }
 
 /** Many worlds under one policy and one clock, each with its production workflow, and the policy's own. */
@@ -55,6 +72,7 @@ export class Fleet {
   readonly policies = new Store(this.clock);
   readonly sites: Site[];
   readonly referee: Referee;
+  readonly operator = new Operator(this);
   readonly random: Random;
   /** What the policy's activities see. Each call takes up to two seconds, so that others act in between. */
   readonly kube: Kube;
@@ -62,11 +80,14 @@ export class Fleet {
   spec: RolloutPolicy['spec'];
   /** When Temporal last came back. */
   upSince = 0;
+  /** Of the policy's workflow. */
+  activities = 0;
+  /** Quorate's role does not let it delete a RolloutApproval. */
+  forbidsDeletion = false;
   private engine?: PolicyEngine;
   private signalling = false;
 
-  /** `sizes` are those of the waves, which select by the label `wave`. */
-  constructor(spec: object, { sizes, start, seed = 1, sites = 7, rke2 = (_index) => false }) {
+  constructor(spec: object, { sizes, start, seed = 1, sites = 7, rke2, workers, labelsClusters }: Options) {
     const { clock, policies } = this;
     clock.now = Date.parse(start);
     this.random = new Random(seed);
@@ -76,11 +97,19 @@ export class Fleet {
       .flatMap((size, wave) => Array(size).fill(wave))
       .map((wave, index) => {
         const [name, labels] = [`site-${index}`, { wave: String(wave), site: String((index >> 1) % sites) }];
-        const distro = rke2(index) ? 'rke2' : 'kubeadm';
+        const distro = rke2?.(index) ? 'rke2' : 'kubeadm';
         const setup = { ...PLAIN, distro, maxSurge: index % 4 === 3 ? 0 : 1, healthCheck: true };
         const world = new World(setup, undefined, clock, policies, name);
-        world.management.update(world.plane, world.plane.metadata.name, { metadata: { labels } });
-        return { name, wave, labels, world, quorate: new Quorate(world) };
+        const labelled = labelsClusters ? world.management.get(Clusters, CLUSTER) : world.plane;
+        world.management.update(labelled, labelled.metadata.name, { metadata: { labels } });
+        return {
+          name,
+          wave,
+          labels,
+          world,
+          workers: workers && new Workers(world, workers),
+          quorate: new Quorate(world),
+        };
       });
     this.referee = new Referee(this);
 
@@ -95,6 +124,11 @@ export class Fleet {
       list: (resource, selection) => slowly(() => storesOf(resource).flatMap((one) => one.list(resource, selection))),
       patch: (resource, target, patch, options) =>
         slowly(() => policies.patch(resource, target, patch, options?.subresource)),
+      delete: (resource, target) =>
+        slowly(() => {
+          if (this.forbidsDeletion) throw new KubeError(403, 'Forbidden', `${resource.plural} is forbidden`);
+          policies.delete(resource, target);
+        }),
     } as Kube;
 
     watchPolicies(storesOf, () => this.signal());
@@ -149,16 +183,9 @@ export class Fleet {
     return resumeWithoutPolicy({ list, patch } as Kube, site.world.plane, {}, this.clock.now);
   }
 
-  approve(wave: number): void {
-    this.referee.approved.add(wave);
-    this.decide('approve', wave).catch((error) => this.referee.fail('approval', error.message));
-  }
-
-  /** What the commands `approve`, `revoke` and `gate` do. */
-  async decide(action, index: number): Promise<void> {
-    const question = { action, wave: this.policy.spec.waves[index].name };
-    const { tickets } = await proposalFor(this.kube, this.policy, question, this.clock.now);
-    await decide(this.kube, this.policy, { ...question, tickets }, this.clock.now);
+  async approve(wave: number): Promise<void> {
+    const result = await this.operator.decide('approve', wave);
+    if (typeof result === 'string') this.referee.fail('approval', result);
   }
 
   /** The operator's job: it reads what to write from the condition, and takes two minutes. */
@@ -178,9 +205,13 @@ export class Fleet {
   /** Temporal loses every workflow. */
   erase(downMs: number): void {
     for (const { quorate } of this.sites) quorate.erase(downMs);
-    this.engine?.stop();
+    this.stopPolicy();
     this.upSince = Math.max(this.upSince, this.clock.now + downMs);
     this.clock.after(downMs, () => this.startPolicy());
+  }
+
+  stopPolicy(): void {
+    this.engine?.stop();
   }
 
   /** One that is running goes on beside it, as under a second instance. */

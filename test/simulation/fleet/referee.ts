@@ -1,16 +1,20 @@
+import { Clusters } from '../../../src/api/cluster.js';
 import { durationMs } from '../../../src/api/duration.js';
 import { isDeleting } from '../../../src/api/objects.js';
+import type { WaveDecision } from '../../../src/api/rollout-approval.js';
 import { SECOND } from '../clock.js';
-import { revisionOf } from '../world/manifests.js';
+import { CLUSTER, revisionOf } from '../world/manifests.js';
 import type { World } from '../world/world.js';
 import type { Fleet, Site } from './fleet.js';
+import type { Holdable } from './operator.js';
 
 /** Records keep whole seconds, and a step lands a moment after its reads. */
 const SLACK_MS = 2 * SECOND;
 /** A soak counts from the start of the observation that first finds it healthy, whose reads may be slow. */
 const SLOW_READ_MS = 10 * SECOND;
-/** A hold reaches other control planes through the policy's workflow. */
+/** A hold, a decision or a Cluster's status reaches other control planes through the policy's workflow. */
 const RELAY_MS = 20 * SECOND;
+const [AUDIT, BY_HAND] = ['quorate.dev/audit', 'by hand'];
 
 /** Holds each Machine that a rollout begins against the policy, by the worlds' true state. It shares no code with the planners. */
 export class Referee {
@@ -27,17 +31,34 @@ export class Referee {
   mostAtOnce = 0;
   private readonly busy = new Set<Site>();
   private readonly restedAt = new Map<Site, { at: number; revision: string }>();
-  private readonly heldSince = new Map<Site, number>();
+  /** Since when each hold stands, by its name or by who placed it. */
+  private readonly holds = new Map<Holdable, Map<string, number>>();
+  /** The generation that a person has let go. */
+  private readonly overrides = new Map<Site, number>();
+  /** Their current Machine was begun under an override, and so had no turn. */
+  private readonly outOfTurn = new Set<Site>();
+  private readonly revokedAt = new Map<number, number>();
+  private readonly gates = new Map<number, { open: boolean; at: number; specs: string }>();
+  /** The times in which a site's workers and topology were well. The last may not have ended. */
+  private readonly wellTimes = new Map<Site, { from: number; to: number }[]>();
+  private readonly known = new Set<string>();
   private wanted?: (world: World) => object;
 
   constructor(private readonly fleet: Fleet) {
-    for (const site of fleet.sites)
-      site.world.management.onChange(({ kind, metadata }) => {
-        if (kind === 'Machine') this.onMachine(site);
+    for (const site of fleet.sites) {
+      for (const { metadata } of site.world.machines) this.known.add(`${site.name}/${metadata.name}`);
+      site.world.management.onChange(({ kind, metadata }, before) => {
+        if (kind === 'Machine') this.onMachine(site, metadata.name);
         if (kind !== site.world.plane?.kind) return;
-        if (metadata.annotations?.['quorate.dev/hold'] === undefined) this.heldSince.delete(site);
-        else if (!this.heldSince.has(site)) this.heldSince.set(site, fleet.clock.now);
+        // The command writes its entry to the trail with the annotation, and has told the referee itself.
+        const [was, is] = [before?.metadata, metadata].map((one) => one?.annotations?.['quorate.dev/hold']);
+        const byHand = !before || before.metadata.annotations?.[AUDIT] === metadata.annotations?.[AUDIT];
+        if (is === undefined) this.onResume(site, BY_HAND);
+        else if (was === undefined && byHand) this.onHold(site, BY_HAND);
       });
+      this.wellTimes.set(site, [{ from: 0, to: Infinity }]);
+      if (site.workers) site.workers.onChange = () => this.onWorkers(site);
+    }
   }
 
   fail(rule: string, what: string): void {
@@ -51,6 +72,29 @@ export class Referee {
     this.backedUp.clear();
   }
 
+  onHold(target: Holdable, name: string): void {
+    const holds = this.holds.get(target) ?? new Map();
+    if (holds.has(name)) return;
+    this.holds.set(target, holds.set(name, this.fleet.clock.now));
+    const ended = [...this.overrides.keys()].filter((site) => target === 'policy' || target === site);
+    for (const site of ended) this.overrides.delete(site);
+  }
+
+  onResume(target: Holdable, name: string): void {
+    this.holds.get(target)?.delete(name);
+  }
+
+  onOverride(site: Site): void {
+    this.overrides.set(site, site.world.plane.metadata.generation);
+  }
+
+  onDecision(action: WaveDecision['action'], wave: number): void {
+    const at = this.fleet.clock.now;
+    if (action === 'approve') this.approved.add(wave);
+    else if (action !== 'revoke') this.gates.set(wave, { open: action === 'openGate', at, specs: this.specsIn(wave) });
+    else if (this.approved.delete(wave)) this.revokedAt.set(wave, at);
+  }
+
   /** By what was merged, which may not have reached its spec yet. */
   isCurrent(site: Site): boolean {
     const { world } = site;
@@ -60,8 +104,48 @@ export class Referee {
     );
   }
 
-  private onMachine(site: Site): void {
+  private specsIn(wave: number): string {
+    return String(this.fleet.inWave(wave).map(({ name, world }) => `${name} ${world.plane.metadata.generation}`));
+  }
+
+  private heldSince(target: Holdable): number {
+    return Math.min(...(this.holds.get(target)?.values() ?? []));
+  }
+
+  private isOverridden(site: Site): boolean {
+    return this.overrides.get(site) === site.world.plane.metadata.generation;
+  }
+
+  private onWorkers(site: Site): void {
+    const [times, { now }] = [this.wellTimes.get(site), this.fleet.clock];
+    const last = times.at(-1);
+    if (site.workers.areWell === (last.to === Infinity)) return;
+    if (last.to === Infinity) last.to = now;
+    else times.push({ from: now, to: Infinity });
+  }
+
+  /** They have been well for a whole soak since its last Machine came. */
+  private workersHaveSoaked(site: Site, ms: number): boolean {
+    const [restedAt, { now }] = [this.restedAt.get(site)?.at ?? 0, this.fleet.clock];
+    return this.wellTimes
+      .get(site)
+      .some(({ from, to }) => Math.max(from, restedAt) + ms <= Math.min(to, now) + RELAY_MS);
+  }
+
+  /** Invariant 17. */
+  private onRepair(site: Site, name: string): void {
+    const versions = site.world.machines.map(({ spec }) => spec.version);
+    const { version } = site.world.machines.find(({ metadata }) => metadata.name === name).spec;
+    const novel = versions.indexOf(version) === versions.lastIndexOf(version);
+    if (novel && !this.isOverridden(site) && !this.unpaced.has(site))
+      this.fail('17 (a repair)', `${site.name} began a Machine of ${version}, which has not been allowed`);
+  }
+
+  private onMachine(site: Site, name: string): void {
     const { machines, plane } = site.world;
+    const isNew = !this.known.has(`${site.name}/${name}`);
+    this.known.add(`${site.name}/${name}`);
+    if (isNew && this.repairing.has(site)) this.onRepair(site, name);
     if (this.repairing.has(site)) return;
     // A Machine that replaces one which went first is the same one in hand, until it has joined.
     const atRest = machines.length === 3 && machines.every((one) => !isDeleting(one) && one.status?.nodeRef);
@@ -89,26 +173,50 @@ export class Referee {
     this.begun.push({ site, at: clock.now });
     this.mostAtOnce = Math.max(this.mostAtOnce, this.busy.size);
 
-    if (this.unpaced.has(site)) return;
-    const selects = ({ matchLabels = {} } = {}, one: Site = site) =>
-      Object.entries(matchLabels).every(([key, value]) => one.world.plane.metadata.labels[key] === value);
-    check('policy', policy !== undefined && selects(spec.selector));
-    for (const { name, selector, optional } of waves.slice(0, site.wave))
-      check(`empty wave (${name})`, optional || sites.some((one) => selects(selector, one)));
-    for (const [other, since] of this.heldSince)
-      check(`hold (${other.name})`, other.wave >= site.wave || clock.now < Math.max(since, upSince) + RELAY_MS);
-    check('limit', this.busy.size <= maxConcurrent);
-    const neighbours = [...this.busy].filter(({ labels }) => labels.site === site.labels.site);
+    this.outOfTurn.delete(site);
+    if (this.isOverridden(site)) this.outOfTurn.add(site);
+    if (this.unpaced.has(site) || this.outOfTurn.has(site)) return;
+    const isNews = (at: number) => clock.now < Math.max(at, upSince) + RELAY_MS;
+    check('policy', policy !== undefined && selects(spec, site));
+    for (const wave of waves.slice(0, site.wave))
+      check(`empty wave (${wave.name})`, wave.optional || sites.some((one) => selects(wave, one)));
+    const earlier = sites.filter((one) => one.wave < site.wave);
+    for (const other of earlier) check(`hold (${other.name})`, isNews(this.heldSince(other)));
+    const turns = [...this.busy].filter((one) => !this.outOfTurn.has(one) && !this.unpaced.has(one));
+    check('limit', turns.length <= maxConcurrent);
+    const neighbours = turns.filter(({ labels }) => labels.site === site.labels.site);
     check('limit for each site', neighbours.length <= (maxConcurrentPerLabel?.site ?? Infinity));
-    check('hold', site.world.plane.metadata.annotations?.['quorate.dev/hold'] === undefined);
+    check('hold', this.heldSince(site) === Infinity);
+    check('hold on the policy', clock.now < this.heldSince('policy') + SLACK_MS);
+    for (const [wave, { open, at, specs }] of this.gates)
+      check(
+        `failed gate (${waves[wave].name})`,
+        open || wave >= site.wave || specs !== this.specsIn(wave) || isNews(at),
+      );
     check('soak', first || !sameChange || restedFor(site, soak));
     check('window', !windows || [0, SLACK_MS].some((ago) => isOpen(windows[0], clock.now - ago)));
     if (!landed) return;
     check('gate', !gates || this.backedUp.has(site));
-    check('approval', !waves[site.wave]?.approval || this.approved.has(site.wave));
-    for (const other of sites.filter((one) => one.wave < site.wave && !this.excused.has(one)))
-      check(`wave order (${other.name})`, this.isCurrent(other) && restedFor(other, waves[other.wave].soak ?? '0'));
+    const approved = this.approved.has(site.wave) || clock.now < this.revokedAt.get(site.wave) + RELAY_MS;
+    check('approval', !waves[site.wave]?.approval || approved);
+    for (const other of earlier.filter((one) => !this.excused.has(one))) {
+      const { soak: proof = '0' } = waves[other.wave];
+      check(`wave order (${other.name})`, this.isCurrent(other) && restedFor(other, proof));
+      check(`workers' soak (${other.name})`, this.workersHaveSoaked(other, durationMs(proof)));
+      check(`workers (${other.name})`, sameChange || isNews(this.wellTimes.get(other).at(-1).to));
+    }
+    for (const [wave, { name, gate }] of waves.slice(0, site.wave).entries()) {
+      const { open, at, specs } = this.gates.get(wave) ?? {};
+      const wasOpen = specs === this.specsIn(wave) && (open || isNews(at));
+      check(`gate of wave ${name}`, !gate || sameChange || wasOpen);
+    }
   }
+}
+
+function selects({ selector, clusterSelector }: Partial<Fleet['spec']>, { world }: Site): boolean {
+  const matches = ({ matchLabels = {} } = {}, { metadata }) =>
+    Object.entries(matchLabels).every(([key, value]) => metadata.labels?.[key] === value);
+  return matches(selector, world.plane) && matches(clusterSelector, world.management.get(Clusters, CLUSTER));
 }
 
 /** For a window of every day. */

@@ -1,6 +1,7 @@
 // What the stories of a fleet have in common.
 import { expect } from 'vitest';
 import { Annotation } from '../../../src/api/names.js';
+import { RolloutApprovals } from '../../../src/api/rollout-approval.js';
 import { conditionOf, waitOrBlock } from '../../../src/objects/conditions.js';
 import { DAY, MINUTE } from '../clock.js';
 import { shortfall } from '../ending.js';
@@ -25,6 +26,9 @@ export const reasons = (sites: Site[]) => [...new Set(sites.map(reasonOf))].sort
 export const versionsOf = ({ world }: Site) =>
   Object.fromEntries(world.machines.map(({ metadata, spec }) => [metadata.name, spec.version]));
 export const touched = (fleet: Fleet) => [...new Set(fleet.referee.begun.map(({ site }) => site))];
+/** How many Machines rollouts have begun at each site. */
+export const begun = (fleet: Fleet) =>
+  fleet.sites.map((one) => fleet.referee.begun.filter(({ site }) => site === one).length);
 export const halted = (fleet: Fleet) => conditionOf(fleet.policy, 'Halted').status === 'True';
 export const current =
   (fleet: Fleet, sites = fleet.sites) =>
@@ -38,14 +42,16 @@ export async function fleetOf(spec, options = {}) {
 }
 
 /** Has a health check mark the oldest Machine, and gives its repair time to end. */
-export async function repair(fleet: Fleet, site: Site) {
-  const [oldest] = site.world.machines;
-  fleet.referee.repairing.add(site);
-  site.world.management.update(oldest, oldest.metadata.name, {
-    metadata: { annotations: { [Annotation.remediateMachine]: '' } },
-  });
+export async function repair(fleet: Fleet, ...sites: Site[]) {
+  for (const site of sites) {
+    const [oldest] = site.world.machines;
+    fleet.referee.repairing.add(site);
+    site.world.management.update(oldest, oldest.metadata.name, {
+      metadata: { annotations: { [Annotation.remediateMachine]: '' } },
+    });
+  }
   await fleet.advance(10 * MINUTE);
-  fleet.referee.repairing.delete(site);
+  for (const site of sites) fleet.referee.repairing.delete(site);
 }
 
 export function hold(fleet: Fleet, site: Site, reason: string | null) {
@@ -68,10 +74,23 @@ export async function move(fleet: Fleet) {
 export async function expectRest(fleet: Fleet) {
   await fleet.advance(3 * HOUR);
   expect(fleet.sites.flatMap(({ world }) => shortfall(world) ?? [])).toEqual([]);
-  expect(fleet.sites.filter(({ world }) => world.plane.metadata.annotations[Annotation.progress])).toEqual([]);
+  const annotations = fleet.sites.flatMap(({ world }) => Object.keys(world.plane.metadata.annotations));
+  expect(annotations.filter((key) => key === Annotation.progress || key === Annotation.override)).toEqual([]);
+  expect(fleet.policies.list(RolloutApprovals)).toEqual([]);
   expect([fleet.policy.status.grants, fleet.policy.status.queue, halted(fleet)]).toEqual([undefined, undefined, false]);
-  const revisions = () => fleet.sites.map(({ world, quorate }) => [world.management.revision, quorate.activities]);
+  const revisions = () => [
+    // The status says when the next window opens.
+    fleet.spec.windows
+      ? { ...fleet.policy.status, nextWindow: undefined }
+      : [fleet.policies.revision, fleet.activities],
+    ...fleet.sites.map(({ world, quorate }) => [world.management.revision, quorate.activities]),
+  ];
   const before = revisions();
   await fleet.advance(DAY);
   expect(revisions()).toEqual(before);
+}
+
+export async function finish(fleet: Fleet) {
+  await fleet.advance(3 * DAY, () => current(fleet)() && fleet.sites.every(({ workers }) => workers?.areWell ?? true));
+  await expectRest(fleet);
 }

@@ -13,6 +13,7 @@ import { holdsOn, isOverridden } from '../../../rollout-policy/override.js';
 import { faultOf, landsAt, lostWave, msOf, proofMs } from '../../../rollout-policy/rules.js';
 import { isGranted, placeOf, progressOf } from '../../../rollout-policy/turn.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
+import { workerRecheckAt } from '../../../rollout-policy/workers.js';
 import { afterBackup } from '../../model/backup.js';
 import { addOnChange, isHeld } from '../../model/due-change.js';
 import type { ControlPlaneState } from '../../model/model.js';
@@ -174,5 +175,6 @@ function pacingDeadlines(s: ControlPlaneState, next: Next): (number | undefined)
     progress && soakedAt(s, progress, msOf(policy.spec.soak)),
     progress && soakedAt(s, progress, proofMs(policy, s, progress)),
     progress?.workers && Date.parse(progress.workers.healthySince ?? '') + proofMs(policy, s, progress),
+    progress?.workers && workerRecheckAt(s.cluster, progress.workers),
   ];
 }
