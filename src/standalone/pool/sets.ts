@@ -1,7 +1,7 @@
 import { Annotation, Label } from '../../api/names.js';
 import { annotationOf, asController, controllerOf, isDeleting, selects } from '../../api/objects.js';
 import { type MachineDeployment, type MachineSet, MachineSets, type PoolTemplate } from '../../api/pool.js';
-import { canonical, differences, digest } from '../../objects/compare.js';
+import { byRank, canonical, differences, digest } from '../../objects/compare.js';
 import { hasHold } from '../../objects/hold.js';
 import { withPrefix } from '../../objects/versions.js';
 import { timeOf } from '../plan.js';
@@ -56,13 +56,21 @@ export function outdatedIn(pool: MachineDeployment, set: MachineSet, now: number
   ];
 }
 
-/** The set that new Machines join. A paused or held pool makes none, and scales the newest that it has. */
+/** The set that new Machines join. A paused pool makes none, and scales the newest that it has. */
 export function targetOf(pool: MachineDeployment, sets: MachineSet[], now: number): MachineSet | undefined {
   const staying = sets.filter((set) => !isDeleting(set));
-  return (
-    staying.find((set) => outdatedIn(pool, set, now).length === 0) ??
-    (pool.spec.paused || hasHold(pool) ? staying[0] : undefined)
-  );
+  if (hasHold(pool)) return oldestInUse(staying);
+  return staying.find((set) => outdatedIn(pool, set, now).length === 0) ?? (pool.spec.paused ? staying[0] : undefined);
+}
+
+/** Under a hold, neither a repair nor growth spreads a template that is new. A revert raises a set's revision, but not its age. */
+function oldestInUse(sets: MachineSet[]): MachineSet | undefined {
+  const rank = (set: MachineSet): number[] => [
+    Number(!set.spec.replicas),
+    timeOf(set.metadata.creationTimestamp),
+    revisionOf(set),
+  ];
+  return sets.toSorted((a, b) => byRank(rank(a), rank(b)))[0];
 }
 
 /** The set of the current template as it should be, whether or not it exists. */

@@ -63,6 +63,7 @@ export function randomEvent(workflows: Workflows): Event {
   const oneOf = <T>(items: T[]): T | undefined => (random.chance(0.4) ? items.at(-1) : random.pick(items));
   const machine = oneOf(world.machines.filter((one) => !isDeleting(one)));
   const host = machine && world.hostOf(machine);
+  const holdName = random.pick([undefined, 'INC-42']);
 
   const rollouts: Event[] = [
     () => {
@@ -104,6 +105,14 @@ export function randomEvent(workflows: Workflows): Event {
     () => {
       edits.pauseRollout(world, true);
       return perhaps(() => edits.pauseRollout(world, false));
+    },
+    async () => {
+      edits.hold(world, holdName);
+      if (random.chance(0.6)) await random.pick(rollouts)();
+    },
+    () => {
+      edits.hold(world, holdName);
+      return () => edits.resume(world, 'unnamed', holdName);
     },
     () => {
       edits.pauseCluster(world, true);

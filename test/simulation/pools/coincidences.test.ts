@@ -4,7 +4,8 @@ import { Secrets } from '../../../src/api/core.js';
 import { MachineSets } from '../../../src/api/pool.js';
 import { MINUTE, SECOND } from '../clock.js';
 import { Random } from '../random.js';
-import { choose, deleteMachine, scale, setHosts } from './edits.js';
+import { ModelMachines } from '../world/manifests.js';
+import { choose, deleteMachine, hold, resume, scale, setHosts, setVersion } from './edits.js';
 import { cutOff, power, restore, takeTemporalDown } from './faults.js';
 import type { Setup } from './manifests.js';
 import { converge } from './story.js';
@@ -77,4 +78,46 @@ test('another cluster at the address gets no token, and its lack of Nodes costs 
     await world.clock.advance(25 * MINUTE);
     expect(world.otherCluster.list(Secrets)).toEqual([]);
     expect(world.machines.map(({ metadata }) => metadata.name)).toEqual(expect.arrayContaining(serving));
+  }));
+
+/** The image of each host, once a dead Machine has been repaired and the pool has grown by two. */
+async function imagesAfterRepairAndGrowth(world: PoolWorld): Promise<string[]> {
+  const [dead] = world.machines;
+  power(world, world.hostOf(dead), false);
+  await world.clock.advance(15 * MINUTE);
+  expect(world.machines).not.toContainEqual(expect.objectContaining({ spec: dead.spec }));
+  scale(world, world.pool.spec.replicas + 2);
+  await world.clock.advance(10 * MINUTE);
+  return world.management
+    .list(ModelMachines)
+    .map(({ spec }) => spec.image as string)
+    .sort();
+}
+
+test('a held pool is repaired and grows with the template from before the edit, until its last hold is lifted', () =>
+  play({ replicas: 2, healthCheck: true }, async (world) => {
+    for (const name of [undefined, 'INC-42']) hold(world, name);
+    setHosts(world, 'b');
+    resume(world, 'unnamed');
+    expect(await imagesAfterRepairAndGrowth(world)).toEqual(['a', 'a', 'a', 'a']);
+  }));
+
+test('a hold in the middle of a rollout replaces no further Machine, and makes no more of the new template', () =>
+  play({ replicas: 3, healthCheck: true }, async (world) => {
+    setHosts(world, 'b');
+    await world.clock.advance(MINUTE, () => world.provider.hosts.size === 4);
+    hold(world);
+    await world.clock.advance(10 * MINUTE);
+    expect(await imagesAfterRepairAndGrowth(world)).toEqual(['a', 'a', 'a', 'a', 'b']);
+  }));
+
+test('a hold keeps out a version whose MachineSet was made while the control plane was upgraded', () =>
+  play({ replicas: 2, healthCheck: true }, async (world) => {
+    world.controlPlane.upgrade('v1.33.5', 4 * MINUTE);
+    setVersion(world, 'v1.33.5');
+    await world.clock.advance(MINUTE);
+    expect(world.management.list(MachineSets)).toHaveLength(2);
+    hold(world);
+    await imagesAfterRepairAndGrowth(world);
+    expect(world.machines.map(({ spec }) => spec.version)).toEqual(Array(4).fill('v1.33.4'));
   }));

@@ -4,6 +4,7 @@ import { type Machine, Machines } from '../../../src/api/machine.js';
 import { Annotation } from '../../../src/api/names.js';
 import { controllerOf } from '../../../src/api/objects.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
+import { lifting, placing } from '../../../src/objects/hold.js';
 import { SECOND } from '../clock.js';
 import { CLUSTER } from '../world/manifests.js';
 import { POOL } from './manifests.js';
@@ -32,6 +33,18 @@ export function scale(world: PoolWorld, replicas: number): void {
 
 export function pauseRollout(world: PoolWorld, paused: boolean): void {
   edit(world, `set spec.paused to ${paused}`, { paused });
+}
+
+export function hold(world: PoolWorld, name?: string): void {
+  world.strike(`hold the pool${name ? ` as ${name}` : ''}`);
+  const annotations = world.pool && placing(world.pool, { name, reason: 'a freeze' }, world.clock.now).annotations;
+  world.management.update(MachineDeployments, POOL, { metadata: { annotations } });
+}
+
+export function resume(world: PoolWorld, which: 'unnamed' | 'all', name?: string): void {
+  world.strike(`lift ${which === 'all' ? 'every hold' : `the hold ${name ?? 'without a name'}`}`);
+  const annotations = world.pool && lifting(world.pool, { which, name }, world.clock.now).annotations;
+  world.management.update(MachineDeployments, POOL, { metadata: { annotations } });
 }
 
 export function pauseCluster(world: PoolWorld, paused: boolean): void {

@@ -8,6 +8,7 @@ import { MINUTE } from '../clock.js';
 import type { Write } from '../quorate/caller.js';
 import type { RoleAttempt } from './attempt.js';
 import { boundsOf } from './bounds.js';
+import { HoldInvariants } from './hold-invariants.js';
 import { TokenInvariants } from './token-invariants.js';
 import { HUSH } from './tokens.js';
 import type { PoolWorld } from './world.js';
@@ -21,9 +22,11 @@ export class PoolInvariants {
   /** The pool has settled, and nothing has happened since that gives its status a reason to move. */
   settled = false;
   private readonly tokens: TokenInvariants;
+  private readonly holds: HoldInvariants;
 
   constructor(private readonly world: PoolWorld) {
     this.tokens = new TokenInvariants(world);
+    this.holds = new HoldInvariants(world);
   }
 
   fail(invariant: string, what: string): void {
@@ -46,6 +49,8 @@ export class PoolInvariants {
     }
     const deleted = before && !isDeleting(before) && (!after || isDeleting(after));
     this.tokens.onWrite(attempt, write);
+    const unallowed = !before && attempt.couldKnow && this.holds.onCreate(after as Machine);
+    if (unallowed) this.fail('7 (hold)', unallowed);
     if (resource.kind === Machines.kind && !before) this.onCreate(attempt, after as Machine);
     if (resource.kind === Machines.kind && deleted) this.onDelete(attempt, [before as Machine]);
     // The garbage collector takes a set's Machines with it.
@@ -103,6 +108,8 @@ export class PoolInvariants {
       // No read can show that a Node is about to turn ready, or whose it is before its provider has said so.
       const { readyAt = Infinity, namedAt = Infinity } = world.hostOf(victim) ?? {};
       const served = world.serves(victim) && Math.max(readyAt, namedAt) < attempt.readAt;
+      const replaced = served && !chosen && !marked && this.holds.onDelete(victim, staying);
+      if (replaced) this.fail('7 (hold)', replaced);
       if (served && !chosen && !marked && serving < leastServing)
         this.fail('1 (availability)', `deleting ${name} leaves ${serving} serving, where ${leastServing} are needed`);
     }

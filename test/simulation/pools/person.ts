@@ -1,8 +1,9 @@
 import type { Machine } from '../../../src/api/machine.js';
 import { isDeleting } from '../../../src/api/objects.js';
-import { conditionOf } from '../../../src/objects/conditions.js';
-import { deleteMachine, pauseRollout, setHosts, setVersion } from './edits.js';
+import { conditionOf, isFalse } from '../../../src/objects/conditions.js';
+import { deleteMachine, pauseRollout, resume, setHosts, setVersion } from './edits.js';
 import { isOutdated } from './ending.js';
+import { isHeld } from './hold-invariants.js';
 import { BROKEN } from './manifests.js';
 import { lifeLeftMs } from './tokens.js';
 import type { PoolWorld } from './world.js';
@@ -20,6 +21,10 @@ export function personalRepair(world: PoolWorld): (() => void) | undefined {
 
   if (reason.endsWith('VersionSkew') && minor(version) !== minor(controlPlane.version))
     return () => setVersion(world, controlPlane.version);
+  // Repairs and scaling go on under a hold, so nobody lifts one for their sake unless the pool says that it is stuck.
+  const whole = live.length >= pool.spec.replicas && !live.some((machine) => isFalse(machine, 'OwnerRemediated'));
+  if (isHeld(pool) && ((reason === 'RolloutHeld' && whole) || message.includes('lift its holds')))
+    return () => resume(world, 'all');
   if (pool.spec.paused && message.includes('spec.paused')) return () => pauseRollout(world, false);
   const predates = ({ metadata }: Machine): boolean =>
     (world.createdAt.get(metadata.name) ?? '') < (pool.spec.rollout?.after ?? '');
