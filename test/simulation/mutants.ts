@@ -2,8 +2,10 @@
 export interface Mutant {
   rule: string;
   edits: [file: string, text: string, replacement: string][];
-  /** The stories that are to catch it, if not those of one control plane. */
-  stories?: 'pools' | 'fleet' | 'space' | 'restore';
+  /** The seeds and scenarios that are to catch it, if not those of one control plane. */
+  stories?: 'pools' | 'space' | 'restore';
+  /** Words from the title of the one scripted story that is to catch it instead. */
+  story?: string;
 }
 
 const mutant = (rule: string, ...edits: Mutant['edits']): Mutant => ({ rule, edits });
@@ -12,10 +14,14 @@ const ofPool = (rule: string, ...edits: Mutant['edits']): Mutant => ({
   edits,
   stories: 'pools',
 });
-const ofFleet = (rule: string, ...edits: Mutant['edits']): Mutant => ({
+const ofFleet = (rule: string, story: string, ...edits: Mutant['edits']): Mutant => ({
   rule: `Fleet: ${rule}`,
   edits,
-  stories: 'fleet',
+  story,
+});
+const ofHeldPool = (rule: string, story: string, ...edits: Mutant['edits']): Mutant => ({
+  ...ofPool(rule, ...edits),
+  story,
 });
 const ofSpace = (rule: string, ...edits: Mutant['edits']): Mutant => ({
   rule: `Space: ${rule}`,
@@ -35,6 +41,14 @@ const REMOVE = 'src/control-plane/machines/remove.ts';
 const FLEET = 'src/rollout-policy/fleet.ts';
 const ORDER = 'src/rollout-policy/order.ts';
 const TURN = 'src/rollout-policy/turn.ts';
+const WORKERS = 'src/rollout-policy/workers.ts';
+const OVERRIDE = 'src/rollout-policy/override.ts';
+const POLICY_RULES = 'src/rollout-policy/rules.ts';
+const APPROVALS = 'activities/pacing/approvals.ts';
+const WAKE_UPS = 'workers/roles/pacing.ts';
+const HOLD = 'src/objects/hold.ts';
+const ALLOWED = 'src/control-plane/model/allowed-spec.ts';
+const PROGRESS = 'src/control-plane/operations/pacing/progress.ts';
 const PACING = 'src/control-plane/operations/pacing/pacing.ts';
 const DRAIN = 'src/control-plane/machines/drain.ts';
 const ROLLOUT = 'src/control-plane/operations/rollout.ts';
@@ -380,11 +394,7 @@ export const MUTANTS: Mutant[] = [
   mutant('Settled needs healthy Machines', [SETTLED, 'if (problem) return', 'if (false) return']),
   mutant('Settled needs current kubelets', [SETTLED, 'return old ?', 'return false ?']),
   mutant('kube-proxy goes by the kubelets that run', [UPKEEP, 'oldKubelet ?? version', 'version']),
-  mutant('A repair or growth brings in no held change', [
-    'src/control-plane/model/allowed-spec.ts',
-    'if (!changeWaits(s))',
-    'if (true)',
-  ]),
+  mutant('A repair or growth brings in no held change', [ALLOWED, 'if (!changeWaits(s))', 'if (true)']),
   mutant('CoreDNS waits under a hold', [RULES, '?? pacedAddOn(s)', "?? { action: 'none', reason: '' }"]),
   mutant('kubeadm-config is rewritten only for a change', [
     UPKEEP,
@@ -447,36 +457,299 @@ export const MUTANTS: Mutant[] = [
     "undefined && { verb: 'delete'",
   ]),
   ofPool('no summary holds a token', [TOKEN, "step('IssueToken', ", "step('IssueToken', token.secret + "]),
-  ofFleet('no more than maxConcurrent', [FLEET, 'others.length >= (spec.maxConcurrent ?? 1)', 'false']),
-  ofFleet('no more than the limit for each site', [FLEET, 'spec.maxConcurrentPerLabel ?? {}', '{}']),
-  ofFleet('a wave waits for those before it', [ORDER, 'if (pending) return', 'if (false) return']),
-  ofFleet('the canaries run a version first', [ORDER, 'if (behind)', 'if (false)']),
-  ofFleet('a change has time to land', [ORDER, 'this.now < landsAt(this.policy, progress)', 'false']),
-  ofFleet('a revert frees no turn for the change that it reverts', [ORDER, 'return superseded ?', 'return false ?']),
-  ofFleet('failures halt', [FLEET, '      order.halt(candidate) ??\n', '']),
-  ofFleet('a wave waits for approval', [FLEET, 'order.approval(candidate) ??', '']),
-  ofFleet('an approval is for one change', [TURN, `.includes(\`,\${ticket},\`)`, ' !== ",undefined,"']),
-  ofFleet('a hold stops a rollout', [PACING, 'if (isHeld(s)) return', 'if (false) return']),
-  ofFleet("a canary's hold stops later waves", [FLEET, '      order.earlierHold(candidate) ??\n', '']),
-  ofFleet("a canary's hold stops what has begun", [FLEET, ' ?? order.earlierHold(candidate) ?? ', ' ?? ']),
-  ofFleet('an empty wave stops later waves', [ORDER, 'if (empty) return', 'if (false) return']),
-  ofFleet('a rollout outlasts its policy', [PACING, ': missingPolicy(s, progress);', ': step;']),
-  ofFleet('a rollout outlasts a move', [
-    'src/control-plane/operations/pacing/progress.ts',
-    'mayLackMachines(s) ?',
-    'false ?',
+  ofHeldPool('a hold stops a rollout', 'a hold in the middle of a rollout', [MOVES, ' && !hasHold(pool) && ', ' && ']),
+  ofHeldPool('a held pool makes no MachineSet', 'a held pool is repaired and grows', [
+    'src/standalone/pool/sets.ts',
+    'if (hasHold(pool))',
+    'if (false)',
   ]),
-  ofFleet('a repair outlasts the policy', [
-    'src/control-plane/model/allowed-spec.ts',
+  ofHeldPool('a held pool grows its oldest MachineSet', 'a hold in the middle of a rollout', [
+    'src/standalone/pool/sets.ts',
+    '    timeOf(set.metadata.creationTimestamp),\n',
+    '-revisionOf(set),',
+  ]),
+  ofHeldPool("a held pool's Machines are made from their set's templates", 'a held pool is repaired and grows', [
+    'activities/standalone/pool.ts',
+    ' || hasHold(pool)',
+    '',
+  ]),
+  ofFleet('no more than maxConcurrent', 'limits hold through', [
+    FLEET,
+    'others.length >= (spec.maxConcurrent ?? 1)',
+    'false',
+  ]),
+  ofFleet('no more than the limit for each site', 'limits hold through', [
+    FLEET,
+    'spec.maxConcurrentPerLabel ?? {}',
+    '{}',
+  ]),
+  ofFleet('a wave waits for those before it', 'limits hold through', [
+    ORDER,
+    'if (pending) return',
+    'if (false) return',
+  ]),
+  ofFleet('the canaries run a version first', 'reaches the canaries hours late', [ORDER, 'if (behind)', 'if (false)']),
+  ofFleet('a change has time to land', 'a new CoreDNS image', [
+    ORDER,
+    'this.now < landsAt(this.policy, progress)',
+    'false',
+  ]),
+  ofFleet('a revert frees no turn for the change that it reverts', 'a revert halfway', [
+    ORDER,
+    'return superseded ?',
+    'return false ?',
+  ]),
+  ofFleet('failures halt', 'stops at the canaries, with every other', [FLEET, '      order.halt(candidate) ??\n', '']),
+  ofFleet('a wave waits for approval', 'select by the Clusters', [FLEET, 'order.approval(candidate) ??', '']),
+  ofFleet('an approval is for one change', 'a revert halfway', [
+    TURN,
+    `.includes(\`,\${ticket},\`)`,
+    ' !== ",undefined,"',
+  ]),
+  ofFleet('a hold stops a rollout', 'stack, and each person', [PACING, 'if (isHeld(s)) return', 'if (false) return']),
+  ofFleet("a canary's hold stops later waves", 'a hold on a canary that soaks', [
+    FLEET,
+    '      order.earlierHold(candidate) ??\n',
+    '',
+  ]),
+  ofFleet("a canary's hold stops what has begun", 'a hold on a canary that soaks', [
+    FLEET,
+    ' ?? order.earlierHold(candidate) ?? ',
+    ' ?? ',
+  ]),
+  ofFleet('an empty wave stops later waves', 'a wave that selects nothing', [
+    ORDER,
+    'if (empty) return',
+    'if (false) return',
+  ]),
+  ofFleet('a rollout outlasts its policy', 'a rollout whose policy', [
+    PACING,
+    ': missingPolicy(s, progress);',
+    ': step;',
+  ]),
+  ofFleet('a rollout outlasts a move', 'a rollout whose policy', [PROGRESS, 'mayLackMachines(s) ?', 'false ?']),
+  ofFleet('a repair outlasts the policy', 'a rollout whose policy', [
+    ALLOWED,
     ' || Boolean(progressOf(s.plane)?.left)',
     '',
   ]),
-  ofFleet('each Machine soaks', [PACING, 'soak(s, policy, progress) ??', '']),
-  ofFleet('each wave soaks', [
-    'src/control-plane/operations/pacing/progress.ts',
-    'proofMs(policy, s, progress)))',
-    '0))',
+  ofFleet('each Machine soaks', 'a hold on a canary that soaks', [PACING, 'soak(s, policy, progress) ??', '']),
+  ofFleet('each wave soaks', 'a new CoreDNS image', [PROGRESS, 'proofMs(policy, s, progress)))', '0))']),
+  ofFleet('no Machine is begun outside a window', 'RKE2 and kubeadm keep to one policy', [
+    PACING,
+    'return open ? undefined :',
+    'return true ? undefined :',
   ]),
-  ofFleet('no Machine is begun outside a window', [PACING, 'return open ? undefined :', 'return true ? undefined :']),
-  ofFleet('a rollout waits for its gates', [PACING, '    gate(s, policy, progress)\n', 'undefined']),
+  ofFleet('a rollout waits for its gates', 'nothing begins before its gate', [
+    PACING,
+    '    gate(s, policy, progress)\n',
+    'undefined',
+  ]),
+  ofFleet('a soak waits for the workers', 'a soak starts once the pools', [
+    PROGRESS,
+    'return followed && hasSoaked',
+    'return hasSoaked',
+  ]),
+  ofFleet('a soak waits for workers that are outdated', 'a bad worker image', [
+    WORKERS,
+    "if (outdated > 0 || isFalse(cluster, 'WorkerMachinesUpToDate'))",
+    'if (false)',
+  ]),
+  ofFleet('a soak waits for the topology', 'a topology that is not reconciled', [
+    WORKERS,
+    'if (topologyOf(cluster) && ',
+    'if (false && ',
+  ]),
+  ofFleet('a soak waits for workers that are not available', 'a pool that breaks during the soak', [
+    WORKERS,
+    'return unavailable ?',
+    'return false ?',
+  ]),
+  ofFleet('a late change to the pools starts the soak again', 'pools that get their change during', [
+    WORKERS,
+    'return behind || (',
+    'return (',
+  ]),
+  ofFleet('a failure of workers that nobody saw starts the soak again', 'a pool that breaks during the soak', [
+    WORKERS,
+    'recovered ? timestamp',
+    'false ? timestamp',
+  ]),
+  ofFleet('growth excuses no later failure', 'a pool that breaks during the soak', [
+    WORKERS,
+    'failedAt > grownAt + STATUS_LAG_MS',
+    'false',
+  ]),
+  ofFleet('the excuse of growth ends on time', 'a pool that breaks during the soak', [
+    PACING,
+    'progress?.workers && workerRecheckAt(s.cluster, progress.workers),',
+    '',
+  ]),
+  ofFleet('growth starts no soak again', 'an autoscaler neither', [
+    WORKERS,
+    'desired > (stored.replicas ?? 0)',
+    'false',
+  ]),
+  ofFleet('growth after the soak holds up no wave', 'an autoscaler neither', [
+    WORKERS,
+    'cluster ? scaledUpAt(cluster) : 0',
+    '0',
+  ]),
+  ofFleet('workers wake no idle policy', 'an autoscaler neither', [WAKE_UPS, '.filter(restsOnWorkers)', '']),
+  ofFleet('a replaced worker puts off the deadline', 'slower than the deadline, but moves', [
+    PROGRESS,
+    'advanced || followed ?',
+    'advanced ?',
+  ]),
+  ofFleet('a bad worker that is made anew puts off no deadline', 'a bad worker image', [
+    WORKERS,
+    'if (!stored || outdated <= stored.outdated)',
+    'if (true)',
+  ]),
+  ofFleet('workers that break after the soak stop later waves', 'a pool that breaks after the soak', [
+    ORDER,
+    'if (unwell) return',
+    'if (false) return',
+  ]),
+  ofFleet('a repair of workers is no growth', 'a pool that breaks after the soak', [
+    WORKERS,
+    'isFailing(cluster) && at >',
+    'false && at >',
+  ]),
+  ofFleet('workers that recover wake the policy', 'a pool that breaks after the soak', [
+    WAKE_UPS,
+    '.filter(restsOnWorkers)',
+    '.filter(() => false)',
+  ]),
+  ofFleet("a wave's gate stops later waves", 'fails halts what has begun', [
+    ORDER,
+    'if (shut) return',
+    'if (false) return',
+  ]),
+  ofFleet('a gate that fails halts', 'fails halts what has begun', [
+    ORDER,
+    "(gate?.state === 'failed' ? index : [])",
+    '[]',
+  ]),
+  ofFleet('a newer change shuts a gate again', 'shuts a gate again', [
+    'src/rollout-policy/wave-gate.ts',
+    'metadata.generation',
+    '0',
+  ]),
+  ofFleet('a stale ticket opens no gate', 'shuts a gate again', [
+    'src/rollout-policy/decisions.ts',
+    'tickets.includes(ticket) && ',
+    '',
+  ]),
+  ofFleet('no gate is opened before its wave has soaked', 'shuts a gate again', [
+    'src/rollout-policy/decisions.ts',
+    "!gate.ticket && action === 'openGate'",
+    'false',
+  ]),
+  ofFleet('a hold with a name holds', 'stack, and each person', [HOLD, ' || key.startsWith(Prefix.hold)', '']),
+  ofFleet("a hold does not replace somebody else's", 'stack, and each person', [
+    HOLD,
+    'hasAnnotation(object, Annotation.hold) ? nameFor(by)',
+    'false ? nameFor(by)',
+  ]),
+  ofFleet('a person lifts only their own hold', 'stack, and each person', [
+    HOLD,
+    "which === 'all' ? holdsOf",
+    'true ? holdsOf',
+  ]),
+  ofFleet('a held policy gives no turn', 'takes back the turn', [
+    FLEET,
+    'if (holds[0] && !progress.renewal)',
+    'if (false)',
+  ]),
+  ofFleet("a hold on a policy needs no workflow of the policy's", 'while its workflow is dead, and no repair', [
+    OVERRIDE,
+    '[plane, ...policies].flatMap',
+    '[plane].flatMap',
+  ]),
+  ofFleet('a revocation takes the turn from a rollout that has begun', 'stops a rollout that has begun', [
+    FLEET,
+    ' ?? order.approval(candidate);',
+    ';',
+  ]),
+  ofFleet("a revocation needs no workflow of the policy's", 'stops a rollout that has begun', [
+    TURN,
+    'current && !revoked &&',
+    'current &&',
+  ]),
+  ofFleet('a RolloutApproval wakes its policy', 'cannot be deleted takes effect once', [
+    WAKE_UPS,
+    'if (policy) wake(',
+    'if (false) wake(',
+  ]),
+  ofFleet('a RolloutApproval is for the rollouts that it names', 'for the rollouts that it names', [
+    'src/rollout-policy/decisions.ts',
+    "named.has(progress?.ticket ?? '')",
+    'true',
+  ]),
+  ofFleet('a RolloutApproval undoes no later revocation', 'undoes no later revocation', [
+    APPROVALS,
+    'action === UNDONE_BY[spec.action]',
+    'false',
+  ]),
+  ofFleet('a RolloutApproval takes effect once', 'cannot be deleted takes effect once', [
+    APPROVALS,
+    'id === metadata.uid ||',
+    '',
+  ]),
+  ofFleet('a RolloutApproval that cannot be deleted holds up nothing', 'cannot be deleted takes effect once', [
+    APPROVALS,
+    'onUndeleted?.(error)',
+    'Promise.reject(error)',
+  ]),
+  ofFleet('an override goes past holds', 'an override takes one control plane', [
+    OVERRIDE,
+    'isOverridden(subject) ? [] :',
+    'false ? [] :',
+  ]),
+  ofFleet('an override goes past the policy', 'an override takes one control plane', [
+    PACING,
+    'isOverridden(s) ? undefined :',
+    'false ? undefined :',
+  ]),
+  ofFleet('a newer hold ends an override', 'ends an override for good', [
+    OVERRIDE,
+    'override.holds.includes(hold)',
+    'true',
+  ]),
+  ofFleet('a hold that nobody has seen ends an override', 'before anything has seen it', [
+    OVERRIDE,
+    ', ...subject.policies.flatMap(holdsEverOn)',
+    '',
+  ]),
+  ofFleet('an edit of the spec ends an override', 'an edit of the spec ends an override', [
+    OVERRIDE,
+    'override.generation === generation',
+    'true',
+  ]),
+  ofFleet('a repair under an override makes the new version', 'a repair under an override', [
+    ALLOWED,
+    ' && !isOverridden(s)',
+    '',
+  ]),
+  ofFleet('a repair brings in no change whose override has ended', 'an edit of the spec ends an override', [
+    ALLOWED,
+    '!isOverridden(s)',
+    '!annotationOf(s.plane, Annotation.override) && !s.outdated.length',
+  ]),
+  ofFleet("a policy selects by a Cluster's labels", 'select by the Clusters', [
+    POLICY_RULES,
+    'selects(clusterSelector, cluster)',
+    'true',
+  ]),
+  ofFleet("a limit goes by a Cluster's labels", 'select by the Clusters', [
+    FLEET,
+    '(usesClusterLabels(policy) ?',
+    '(false ?',
+  ]),
+  ofFleet("a Cluster's labels wake the policy", 'select by the Clusters', [
+    WAKE_UPS,
+    '.filter(usesClusterLabels)',
+    '.filter(() => false)',
+  ]),
 ];

@@ -1,11 +1,12 @@
 // npm run sim:mutants [-- PATTERN]: disables each safety rule that matches, in a copy of the source, and runs stories on it.
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { join, resolve } from 'node:path';
 import { execa } from 'execa';
 import { MUTANTS, type Mutant } from './mutants.js';
 import { runPoolSeed } from './pools/story.js';
 import { runRestoreSeed } from './restore-story.js';
 import { runSeed } from './story.js';
+import { filesWith } from './story-files.js';
 
 const [FIRST_SEEDS, MORE_SEEDS] = [100, 4900];
 const COPY = 'dist/mutant';
@@ -49,11 +50,15 @@ async function bySeeds(kind: keyof typeof STORIES, from: number, seeds: number):
 
 /** These stories are fixed, and `npm test` shows that they pass without a mutant. A changed transcript does not count. */
 async function byStories(folder: string, verdict: RegExp, only = '.'): Promise<Outcome> {
-  writeFileSync(join(COPY, 'vitest.config.js'), 'export default { test: { testTimeout: 120_000 } };');
+  // Compiling the source takes longer than most stories, and a mutant changes one file of it.
+  const experimental = { fsModuleCache: true, fsModuleCachePath: resolve('dist/mutant-cache') };
+  const test = { testTimeout: 120_000, experimental };
+  writeFileSync(join(COPY, 'vitest.config.js'), `export default ${JSON.stringify({ test })};`);
   const flags = ['run', folder, '--root', COPY, '--bail=1', '--reporter=json', '--update', '-t', only];
   const { stdout } = await execa('vitest', flags, { preferLocal: true, reject: false });
-  const [{ assertionResults, message }] = JSON.parse(stdout).testResults;
-  const failure = assertionResults.flatMap(({ failureMessages }) => failureMessages)[0] ?? message;
+  const { testResults } = JSON.parse(stdout);
+  const tests = testResults.flatMap(({ assertionResults }) => assertionResults);
+  const failure = tests.flatMap(({ failureMessages }) => failureMessages)[0] ?? testResults[0].message;
   return { caught: failure.match(verdict)?.[0], instead: failure.split('\n')[0] };
 }
 
@@ -63,8 +68,8 @@ async function byScenarios(files?: string): Promise<Outcome | undefined> {
 }
 
 /** A rule that only a rare state needs is caught sooner by its scenario than by chance. */
-async function trial(stories: Mutant['stories']): Promise<Outcome> {
-  if (stories === 'fleet') return byStories('test/simulation/fleet', /^(AssertionError|.*began a Machine).*/);
+async function trial({ stories, story }: Mutant): Promise<Outcome> {
+  if (story) return byStories(filesWith(story)[0], /^(AssertionError|.*began a Machine).*/, story);
   if (stories === 'pools') return bySeeds('pools', 1, FIRST_SEEDS + MORE_SEEDS);
   if (stories === 'space')
     return (await byScenarios('space|defragmentation')) ?? bySeeds('defragment', 1, FIRST_SEEDS + MORE_SEEDS);
@@ -74,12 +79,13 @@ async function trial(stories: Mutant['stories']): Promise<Outcome> {
 }
 
 let missed = 0;
-for (const { rule, edits, stories } of MUTANTS.filter(({ rule }) => new RegExp(process.argv[2] ?? '').test(rule))) {
+for (const mutant of MUTANTS.filter(({ rule }) => new RegExp(process.argv[2] ?? '').test(rule))) {
+  const { rule, edits } = mutant;
   rmSync(COPY, { recursive: true, force: true });
   for (const part of PARTS) cpSync(part, join(COPY, part), { recursive: true });
   for (const [file, text, replacement] of edits)
     writeFileSync(join(COPY, file), readFileSync(join(COPY, file), 'utf8').replace(text, replacement));
-  const { caught, instead } = await trial(stories);
+  const { caught, instead } = await trial(mutant);
   if (!caught) missed++;
   console.log(`${rule}: ${caught ?? `NOT CAUGHT ${instead}`}`);
 }
