@@ -49,10 +49,8 @@ export function poolActivities(ports: Ports, grace: GracePeriods): object {
       const otherSets = candidates.filter((set) => !sets.includes(set));
       const members = membersOf(pool, sets, machines, otherSets).map(({ machine }) => machine);
       const now = ports.now();
-      const { infrastructureRef, bootstrap } = (
-        ((pool.spec.paused || hasHold(pool)) && targetOf(pool, sets, now)) ||
-        pool
-      ).spec.template.spec;
+      const stopped = pool.spec.paused || hasHold(pool);
+      const { infrastructureRef, bootstrap } = ((stopped && targetOf(pool, sets, now)) || pool).spec.template.spec;
       const acting = !isDeleting(pool) && pauseOf(pool, cluster).status !== 'True';
       const [plane, host, config, parts, nodes] = await Promise.all([
         cluster?.spec.controlPlaneRef && reader.part(cluster.spec.controlPlaneRef),

@@ -88,7 +88,7 @@ export const WorkerSoak = z.object({
   outdated: Count,
   /** How many are wanted, during the soak. */
   replicas: Count.optional(),
-  /** When that last rose. */
+  /** When that last rose. Before the soak: when `outdated` was first seen to be higher. */
   grownAt: Time.optional(),
   healthySince: Time.optional(),
 });

@@ -85,7 +85,9 @@ export function placing(
   const name = given ?? (own ? own.name : hasAnnotation(object, Annotation.hold) ? nameFor(by) : undefined);
   const present = holds.find((hold) => hold.name === name);
   const isSame = present?.reason === shownReason(reason);
-  if (isSame && !hasAnnotation(object, Annotation.override)) return { name };
+  // To hold again ends an override, and a policy does not know whether a member has one.
+  const mayBeOverridden = object.kind === RolloutPolicies.kind || hasAnnotation(object, Annotation.override);
+  if (isSame && !mayBeOverridden) return { name };
   const entry = auditing(object, [{ action: 'hold', subject: name, by, reason }], now);
   const annotations = { [holdAnnotation(name)]: reason, [Annotation.override]: null, ...entry };
   return { name, replaced: isSame ? undefined : present, annotations };

@@ -18,13 +18,11 @@ export function shownChanges(s: ControlPlaneState, stored: ShownChange[] = []): 
   const asked = results.some(({ outdated }) => outdated?.includes(ROLLOUT_AFTER));
   const addOn = addOnSummary(s) ?? stored.find(({ field }) => field === ADD_ON)?.to;
   const all = [
-    ...ofSpec
-      .flatMap(byItem)
-      .map(({ field, named = field, from, to }) => ({
-        field: shown(named) ?? field,
-        from: shown(from),
-        to: shown(to),
-      })),
+    ...ofSpec.flatMap(byItem).map(({ field, named = field, from, to }) => ({
+      field: shown(named) ?? field,
+      from: shown(from),
+      to: shown(to),
+    })),
     ...(asked ? [{ field: ROLLOUT_AFTER, to: timestamp(s.desired.rolloutAfter ?? s.now) }] : []),
     ...(addOn ? [{ field: ADD_ON, to: addOn }] : []),
   ];
