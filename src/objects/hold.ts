@@ -65,13 +65,27 @@ export interface ResumeRequest extends Partial<HoldRequest> {
 }
 
 /** The name that a person's hold gets when somebody else's has none. */
-function nameFor(by: string | undefined): string | undefined {
-  const name = by?.replace(/[^\w.-]+/g, '-').slice(-63);
-  return by && (name?.replace(/^[_.-]+|[_.-]+$/g, '') || 'user');
+function nameFor(by = ''): string {
+  return (
+    by
+      .replace(/[^\w.-]+/g, '-')
+      .slice(-63)
+      .replace(/^[_.-]+|[_.-]+$/g, '') || 'anonymous'
+  );
 }
 
+/** Somebody whose name is not known cannot be told from whoever has used kubectl. */
 function ownHolds(object: KubeObject, by: string | undefined): Hold[] {
-  return holdsOf(object).filter((hold) => hold.by === by && [undefined, nameFor(by)].includes(hold.name));
+  return holdsOf(object).filter((hold) => hold.by === by && (hold.name ? hold.name === nameFor(by) : by));
+}
+
+/** A person who has a hold here, or has lifted one since the unnamed one was placed, does not mean a colleague's. */
+function mayMeanAnother(object: KubeObject, by: string | undefined): boolean {
+  const trail = trailOf(object);
+  const since = trail.slice(trail.findLastIndex(({ action, subject }) => action === 'hold' && !subject) + 1);
+  return (
+    !by || ![...holdsOf(object), ...since.filter(({ action }) => action === 'resume')].some((one) => one.by === by)
+  );
 }
 
 /** No annotations where it is so already. `replaced` had the same name, and another reason. */
@@ -81,7 +95,7 @@ export function placing(
   now: number,
 ): { name?: string; replaced?: Hold; annotations?: Annotations } {
   const holds = holdsOf(object);
-  const [own] = ownHolds(object, by);
+  const [own = by ? undefined : holds.find((hold) => !hold.name && hold.reason === reason)] = ownHolds(object, by);
   const name = given ?? (own ? own.name : hasAnnotation(object, Annotation.hold) ? nameFor(by) : undefined);
   const present = holds.find((hold) => hold.name === name);
   const isSame = present?.reason === shownReason(reason);
@@ -100,7 +114,7 @@ export function lifting(
 ): { lifted: Hold[]; annotations?: Annotations } {
   const named = (wanted: string | undefined): Hold[] => holdsOf(object).filter((hold) => hold.name === wanted);
   const own = ownHolds(object, by);
-  const unnamed = which === 'own' || own.length > 0 ? own : named(undefined);
+  const unnamed = which === 'unnamed' && own.length === 0 && mayMeanAnother(object, by) ? named(undefined) : own;
   const lifted = which === 'all' ? holdsOf(object) : name === undefined ? unnamed : named(name);
   if (lifted.length === 0) return { lifted };
   const entries = lifted.map((hold) => ({ action: 'resume' as const, subject: hold.name, by, reason }));

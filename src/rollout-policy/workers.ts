@@ -31,9 +31,11 @@ function changedAt(cluster: Cluster, type: string): number {
 /** What keeps it from being up to date and available, as the end of a sentence. Undefined when it is. */
 export function workerShortfall(cluster: Cluster | undefined): string | undefined {
   if (!cluster) return undefined;
-  const { desired, available, outdated } = countsOf(cluster);
+  const { desired, available } = countsOf(cluster);
   if (topologyOf(cluster) && !isTrue(cluster, TOPOLOGY)) return 'its topology is not reconciled';
-  if (outdated > 0 || isFalse(cluster, 'WorkerMachinesUpToDate')) return 'its workers are not up to date';
+  // Not by the counts: a Machine of no pool never counts as up to date.
+  if (isTrue(cluster, 'RollingOut') || isFalse(cluster, 'WorkerMachinesUpToDate'))
+    return 'its workers are not up to date';
   const unavailable = available < desired || (conditionOf(cluster, AVAILABLE) && !isTrue(cluster, AVAILABLE));
   return unavailable ? 'its workers are not available' : undefined;
 }
@@ -63,7 +65,8 @@ export function workerFault(
   if (!cluster) return undefined;
   const { desired, available } = countsOf(cluster);
   const behind = isFalse(cluster, TOPOLOGY) || isFalse(cluster, 'WorkerMachinesUpToDate');
-  const down = isFailing(cluster) || (desired > 0 && available === 0);
+  // The condition leaves out MachinePools, and is True for a pool that may lose all its Machines.
+  const down = isFailing(cluster) || available < desired / 2;
   return behind || (down && now >= excusedUntil(cluster, grownAt)) ? workerShortfall(cluster) : undefined;
 }
 
@@ -117,7 +120,14 @@ export function workerRecheckAt(
 export function workerFields(cluster: Cluster): unknown {
   const conditions = [AVAILABLE, TOPOLOGY, 'WorkerMachinesUpToDate'].map((type) => conditionOf(cluster, type)?.status);
   const counts = countsOf(cluster);
-  return [conditions, counts.desired, counts.outdated, counts.available === 0, workerShortfall(cluster)];
+  return [
+    conditions,
+    counts.desired,
+    counts.outdated,
+    counts.available < counts.desired / 2,
+    workerShortfall(cluster),
+    cluster.status?.workers?.versions,
+  ];
 }
 
 /** Workers come and go all day, and an idle policy need not hear of it. */

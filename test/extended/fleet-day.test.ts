@@ -133,6 +133,10 @@ test('one account freezes the fleet, and only what it overrides moves', async ()
   await quorate('bob', 'wait', 'policy/fleet', '--wave', 'canary', '--while-blocked');
   const { gate } = (await json('bob', 'explain', 'policy/fleet')).waves[0];
   expect(gate).toMatchObject({ name: 'smoke', state: 'waiting' });
+  const override = ['override', ...named(urgent), '--reason', 'too early'];
+  expect(await quorate('alice', ...override, '--dry-run')).toMatch(/v1.34.0 -> v1.34.1.*hold INC-42/s);
+  expect((await attempt('alice', ...override, '--generation', '3')).stderr).toContain('at generation 2, not 3');
+  expect((await onTerminal('alice', 'n', ...override)).exitCode).toBe(1);
   await quorate('alice', 'override', ...named(urgent), '--reason', 'it needs the fix today');
   await expect.poll(() => isUpgraded(urgent), SOON).toBe(true);
   expect(touched()).toEqual([...inWave(0), urgent]);

@@ -139,6 +139,8 @@ test('each entry has one Event and one log line between two replicas, also from 
   const trail = trailOf(await plane('told'));
   expect(trail).toHaveLength(6);
 
+  await annotate('told', { 'quorate.dev/audit': JSON.stringify(trail.slice(0, 2)) });
+  await expect.poll(async () => trailOf(await plane('told')), SOON).toEqual(trail);
   await annotate('told', null);
   await expect
     .poll(async () => trailOf(await plane('told')), SOON)

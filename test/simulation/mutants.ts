@@ -90,7 +90,7 @@ export const MUTANTS: Mutant[] = [
     '!isFresh && changesMachines(context)',
     'false',
   ]),
-  mutant('Caches: they never raise a block', [RECONCILER, 'blocked !== wasBlocked', 'false']),
+  mutant('Caches: they never raise a block', [RECONCILER, 'stall !== earlier', 'false']),
   mutant('Caches: they never write an annotation', [RECONCILER, 'Object.keys(annotations).length > 0', 'false']),
   mutant('A Machine that may be made once more is not released', [
     'src/control-plane/machines/intent.ts',
@@ -552,7 +552,7 @@ export const MUTANTS: Mutant[] = [
   ]),
   ofFleet('a soak waits for workers that are outdated', 'a bad worker image', [
     WORKERS,
-    "if (outdated > 0 || isFalse(cluster, 'WorkerMachinesUpToDate'))",
+    "if (isTrue(cluster, 'RollingOut') || isFalse(cluster, 'WorkerMachinesUpToDate'))",
     'if (false)',
   ]),
   ofFleet('a soak waits for the topology', 'a topology that is not reconciled', [

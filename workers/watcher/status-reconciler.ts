@@ -6,7 +6,7 @@ import { BackupPolicies } from '../../src/api/backup.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
 import { ExtensionConfigs } from '../../src/api/extension-config.js';
 import { MachinePools } from '../../src/api/machine.js';
-import { Annotation } from '../../src/api/names.js';
+import { Annotation, isPacedWait } from '../../src/api/names.js';
 import { annotationOf, hasAnnotation, refOf } from '../../src/api/objects.js';
 import type { Resource } from '../../src/api/resource.js';
 import { RolloutPolicies } from '../../src/api/rollout-policy.js';
@@ -305,10 +305,12 @@ function needsActivity({ plane, plan }: StepContext, hasSteps: boolean): boolean
   if (Object.keys(annotations).length > 0 || state.unread.length > 0) return true;
   // The step's activity writes status.
   if (hasSteps) return false;
-  const [blocked, wasBlocked] = [{ status }, plane].map((object) => conditionOf(object, 'Blocked')?.reason);
-  return (
-    blocked !== wasBlocked || !same(facts(status), facts(plane.status)) || !isPlannedOnCaches({ ...plane, status })
-  );
+  // A wait for people or a policy is in the history only if the workflow has observed it.
+  const [stall, earlier] = [{ status }, plane].map((object) => {
+    const waiting = conditionOf(object, 'Waiting')?.reason;
+    return [conditionOf(object, 'Blocked')?.reason, isPacedWait(waiting) && waiting].join();
+  });
+  return stall !== earlier || !same(facts(status), facts(plane.status)) || !isPlannedOnCaches({ ...plane, status });
 }
 
 /** Others act on these: the number of Machines, their versions, and the addresses that new hosts join through. */

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../duration.js';
 
 // kubectl's habits, spelled once.
@@ -49,3 +49,8 @@ export function withTemporal(some: Command): Command {
 }
 
 export const reason = new Option('--reason <text>', 'why, for the audit trail');
+
+export function parseGeneration(text: string): number {
+  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Expected a whole number from 1.');
+  return Number(text);
+}

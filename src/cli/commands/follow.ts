@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { durationMs } from '../../api/duration.js';
 import { parseDuration } from '../duration.js';
 import { parseTime } from './backup.js';
-import { allNamespaces, inNamespace, output, selector, withTemporal } from './flags.js';
+import { allNamespaces, inNamespace, output, parseGeneration, selector, withTemporal } from './flags.js';
 
 /** The commands that follow a control plane through time. */
 export function addFollowCommands(program: Command): void {
@@ -12,7 +12,7 @@ export function addFollowCommands(program: Command): void {
     'show the progress of a control plane, a pool or a policy until its spec is met',
     ['wait demo --timeout 30m', 'wait pool/demo-workers --generation 4 -o json', 'wait policy/fleet --wave canary'],
   )
-    .option('--generation <number>', 'this generation of the spec, or a later one (default: current)', generation)
+    .option('--generation <number>', 'this generation of the spec, or a later one (default: current)', parseGeneration)
     .option('--timeout <duration>', 'fail after this long (default: never)', parseDuration)
     .option('--wave <name>', 'of a policy: only until this wave has finished and soaked')
     .option('--while-blocked', 'keep waiting when it needs manual action, instead of failing')
@@ -44,9 +44,4 @@ function since(text: string): number {
   const ms = durationMs(text.replace(/^(\d+(?:\.\d+)?)d/, (_, days) => `${days * 24}h`));
   if (!ms) throw new InvalidArgumentError('Expected a duration such as 24h or 7d, or a time with its zone.');
   return Date.now() - ms;
-}
-
-function generation(text: string): number {
-  if (!/^[1-9]\d{0,14}$/.test(text)) throw new InvalidArgumentError('Expected a whole number from 1.');
-  return Number(text);
 }

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { allNamespaces, inNamespace, output, reason, selector, withCluster } from './flags.js';
+import { allNamespaces, inNamespace, output, parseGeneration, reason, selector, withCluster } from './flags.js';
 
 /** The commands that say when a rollout may go on. */
 export function addRolloutCommands(program: Command): void {
@@ -32,6 +32,9 @@ export function addRolloutCommands(program: Command): void {
     ['override demo --reason "revert for INC-42"'],
   )
     .requiredOption(reason.flags, reason.description)
+    .option('--generation <number>', 'refuse unless the spec is at this generation', parseGeneration)
+    .option('--dry-run', 'only show the change, and what it would pass')
+    .option('-y, --yes', 'do not ask; without a terminal it never does')
     .addOption(output('text', 'json', 'yaml'))
     .action(async (name, options) => (await import('../hold/override.js')).overrideCommand(name, options));
 

@@ -1,12 +1,14 @@
 // The commands that decide about a wave: approve, revoke and gate.
-import { createInterface } from 'node:readline/promises';
+
 import { approvalOf, proposalFor } from '../../../activities/pacing/requests.js';
 import { Prefix } from '../../api/names.js';
 import { annotationOf } from '../../api/objects.js';
+import type { ShownChange } from '../../api/records.js';
 import { listed, table } from '../../api/text.js';
 import { isApproved } from '../../rollout-policy/turn.js';
 import { byChange, type ChangeGroup, viewOf } from '../../rollout-policy/view.js';
 import { FAILED } from '../../rollout-policy/wave-gate.js';
+import { confirms } from '../confirm.js';
 import { type KubeOptions, withManagement, withManagementToChange } from '../management.js';
 import { type OutputOptions, printAs, printLines, printWarning } from '../output.js';
 import { checkReason, type ReasonOptions, sign } from '../signature.js';
@@ -58,7 +60,7 @@ export async function approveCommand(
     if (asks && options.output === 'text' && process.stdout.isTTY) printLines(preview);
     else preview.forEach(printWarning);
     if (asks) {
-      await confirm(`Approve these ${proposal.members.length}? [y/N] `);
+      if (!(await confirms(`Approve these ${proposal.members.length}?`))) throw new Error('nothing was approved');
       policy = await findPolicy(kube, name);
       await proposalFor(kube, policy, { ...question, expected: approval.change }, Date.now());
     }
@@ -80,28 +82,24 @@ export async function approveCommand(
   });
 }
 
-function groupLines({ changes, controlPlanes }: ChangeGroup): string[] {
-  const rows = changes?.map(({ field, from, to }) => [
-    field,
-    from === undefined && to === undefined ? '' : `${from ?? '(unset)'} -> ${to ?? '(unset)'}`,
-  ]);
+function groupLines({ changes = [], controlPlanes }: ChangeGroup): string[] {
+  const { length } = controlPlanes;
+  const lines = changes[0]
+    ? changeLines(changes)
+    : ['Quorate has not recorded the fields yet. quorate plan NAME lists them.'];
+  if (length > 1 && changes.some(({ to }) => to?.includes('(hidden)')))
+    lines.push('Hidden values may differ between these.');
   return [
     '',
-    `${controlPlanes.length === 1 ? '1 control plane' : `${controlPlanes.length} control planes`}: ${controlPlanes.join(', ')}`,
-    ...(rows?.[0] ? table(rows) : ['Quorate has not recorded the fields yet. quorate plan NAME lists them.']).map(
-      (line) => `  ${line}`,
-    ),
+    `${length} control plane${length > 1 ? 's' : ''}: ${controlPlanes.join(', ')}`,
+    ...lines.map((line) => `  ${line}`),
   ];
 }
 
-async function confirm(question: string): Promise<void> {
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  try {
-    if (!/^y(es)?$/i.test((await terminal.question(question).catch(() => '')).trim()))
-      throw new Error('nothing was approved');
-  } finally {
-    terminal.close();
-  }
+export function changeLines(changes: ShownChange[]): string[] {
+  return table(
+    changes.map(({ field, from, to }) => [field, (from ?? to) ? `${from ?? '(unset)'} -> ${to ?? '(unset)'}` : '']),
+  );
 }
 
 export async function revokeCommand(name: string, wave: string, options: Options): Promise<void> {

@@ -16,7 +16,7 @@ function poolOf({ kind, metadata: { name, labels } }: KubeObject): string {
   return pool || kind === MachinePools.kind ? `pool ${pool ?? name}` : `Machine ${name}`;
 }
 
-function versionOf(worker: KubeObject): string {
+export function versionOf(worker: KubeObject): string {
   if (isA(Machines, worker)) return worker.status?.nodeInfo?.kubeletVersion || (worker.spec.version ?? '');
   return (isA(MachinePools, worker) && worker.spec?.template?.spec?.version) || '';
 }

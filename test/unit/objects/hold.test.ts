@@ -35,6 +35,25 @@ describe('a hold without a name', () => {
     expect(reasons(resume(both, { by: 'carol', which: 'all' }))).toEqual([]);
   });
 
+  test('stays when a colleague repeats their resume, or forgets the name of their own', () => {
+    expect(reasons(resume(resume(both, { by: 'bob@example.org' }), { by: 'bob@example.org' }))).toEqual(['a']);
+    expect(reasons(resume(hold(alices, { by: 'bob', name: 'INC-42', reason: 'b' }), { by: 'bob' }))).toEqual([
+      'a',
+      'b',
+    ]);
+  });
+
+  test('is neither replaced nor lifted with many by somebody whose name is not known', () => {
+    const byHand = annotated(bare, { 'quorate.dev/hold': 'k' });
+    expect([alices, byHand].map((one) => reasons(hold(one, { reason: 'x' })))).toEqual([
+      ['a', 'x'],
+      ['k', 'x'],
+    ]);
+    expect(reasons(resume(hold(byHand, { reason: 'x' }), { which: 'own' }))).toEqual(['k']);
+    expect(reasons(resume(byHand, { which: 'own' }))).toEqual(['k']);
+    expect(reasons(resume(hold(hold(bare, { reason: 'x' }), { reason: 'x' }), {}))).toEqual([]);
+  });
+
   test("is no longer its author's once somebody has edited it directly", () => {
     expect(holdsOf(annotated(alices, { 'quorate.dev/hold': 'other' }))).toEqual([{ reason: 'other' }]);
   });

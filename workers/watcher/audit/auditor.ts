@@ -11,7 +11,15 @@ import { plain } from '../../../src/api/text.js';
 import { amend } from '../../../src/clients/kube/amend.js';
 import type { Change, Informer } from '../../../src/clients/kube/informer.js';
 import { ignoring, type Kube, KubeError } from '../../../src/clients/kube/kube.js';
-import { actionPhrase, auditing, concerns, type NewEntry, signed, trailOf } from '../../../src/objects/audit.js';
+import {
+  actionPhrase,
+  auditing,
+  concerns,
+  MAX_ENTRIES,
+  type NewEntry,
+  signed,
+  trailOf,
+} from '../../../src/objects/audit.js';
 import { eventName } from '../../events.js';
 import { unrecordedEdits, unrecordedHolds } from './unrecorded.js';
 
@@ -48,7 +56,7 @@ export interface Audited<T extends KubeObject> {
 /** Completes each object's audit trail, and gives every new entry an Event and a line in the log. */
 export class Auditor {
   private readonly kinds: Audited<KubeObject>[] = [];
-  /** By UID: the IDs of the entries that the object had when it was last seen. */
+  /** By UID: the IDs of the entries that the object has been seen with. */
   private readonly seen = new Map<string, string[]>();
   private readonly completing = new Set<string>();
   private turn: Promise<unknown> = Promise.resolve();
@@ -72,11 +80,8 @@ export class Auditor {
     const [{ uid }, trail] = [refOf(object), trailOf(object)];
     const known = this.seen.get(uid);
     if (!after) return void this.seen.delete(uid);
-    if (trail[0] || !known)
-      this.seen.set(
-        uid,
-        trail.map(({ id }) => id),
-      );
+    // Those that are taken away come back, and are no news then.
+    this.seen.set(uid, [...new Set([...(known ?? []), ...trail.map(({ id }) => id)])].slice(-2 * MAX_ENTRIES));
     const isNew = ({ id, at }: AuditEntry): boolean =>
       known ? !known.includes(id) : Date.parse(at) > Date.now() - REPORT_AT_START_MS;
     for (const entry of trail.filter(isNew)) this.announce(object, entry);
@@ -135,11 +140,9 @@ export class Auditor {
       if (latest?.metadata.uid !== uid) return;
       await amend(this.management, resource, latest, async (object) => {
         const recorded = new Set(trailOf(object).map(({ id }) => id));
-        const entries = [
-          ...edits.filter(({ id = '' }) => !recorded.has(id)),
-          ...unrecordedHolds(object),
-          ...(await this.restoreOf(object)),
-        ];
+        const missing = edits.filter(({ id = '' }) => !recorded.has(id));
+        // The write brings another look, at a trail that has those.
+        const entries = missing[0] ? missing : [...unrecordedHolds(object), ...(await this.restoreOf(object))];
         return { annotations: entries[0] && auditing(object, entries, Date.now()) };
       });
     });

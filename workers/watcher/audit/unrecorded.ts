@@ -30,8 +30,10 @@ export function unrecordedHolds(object: KubeObject): NewEntry[] {
 
 /** The rest shows only in the edit. Each replica gives its entries the same IDs. */
 export function unrecordedEdits(before: KubeObject, after: KubeObject): NewEntry[] {
-  // A tool that replaces the whole object takes the trail with it.
-  if (!hasAnnotation(after, Annotation.audit) && trailOf(before).length > 0) return trailOf(before);
+  // A tool that replaces the whole object, or applies an old export of it, takes the newest entries away.
+  const [earlier, kept] = [trailOf(before), new Set(trailOf(after).map(({ id }) => id))];
+  const lost = earlier.slice(earlier.findLastIndex(({ id }) => kept.has(id)) + 1);
+  if (lost.length > 0 && !trailOf(after).some(({ at }) => at > (lost.at(-1)?.at ?? ''))) return lost;
   if (annotationOf(before, Annotation.audit) !== annotationOf(after, Annotation.audit)) return [];
   const entries = isA(RolloutPolicies, after) ? ofPolicy(before, after) : ofPlane(before, after);
   return entries.map((entry, index) => ({ ...entry, id: `edit-${after.metadata.resourceVersion}.${index}` }));

@@ -8,7 +8,7 @@ import { isFuture } from '../../../objects/clock.js';
 import { timestamp } from '../../../objects/conditions.js';
 import type { Unknown } from '../../../objects/last-known.js';
 import { isChange, type Next } from '../../../objects/step.js';
-import { isOverridden } from '../../../rollout-policy/override.js';
+import { holdsInForce, isOverridden } from '../../../rollout-policy/override.js';
 import {
   deadlineOf,
   faultOf,
@@ -29,6 +29,7 @@ import { mayBeRestarting } from '../../model/kubelet-restart.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import { etcdOutage } from '../../model/outage.js';
 import { shownChanges } from './changes.js';
+import { behindMachinePools } from './machine-pools.js';
 import { isHealthy, type Soak, soakAfter, soakedAt } from './soak.js';
 
 const NO_SOAK: Soak = {};
@@ -70,8 +71,7 @@ export function progressNow(s: ControlPlaneState, next: Next): Progress | undefi
   const { healthySince, kubeletRestarts } = replaced ? soakNow(s, advanced ? {} : rollout) : NO_SOAK;
   const wave = selectingWave(policy, s)?.name ?? lostWave(policy, s, stored?.left ? stored : undefined);
   const soak = { replaced, healthySince, kubeletRestarts };
-  const workers =
-    left === 0 && !rollout.renewal ? workerSoakAfter(s.cluster, rollout.workers, s.now, healthySince) : undefined;
+  const workers = left === 0 && !rollout.renewal ? workersNow(s, rollout.workers, healthySince) : undefined;
   const changes = needsApproval(waveOf(policy, s), { ...rollout, left }) ? shownChanges(s, rollout.changes) : undefined;
   const progress = { ...rollout, policy: policy.metadata.name, wave, left, addOn, ...soak, workers, changes };
   if (left === 0 && hasPassed(s, progress, proofMs(policy, s, progress))) {
@@ -88,6 +88,12 @@ export function progressNow(s: ControlPlaneState, next: Next): Progress | undefi
   const movingSince = deadline === Infinity ? timestamp(s.now) : rollout.movingSince;
   // Parsing puts the keys in order, so that the same record is the same text.
   return Progress.parse({ ...progress, phase, movingSince: moving || failed ? movingSince : undefined });
+}
+
+function workersNow(s: ControlPlaneState, stored: Progress['workers'], healthySince?: string): Progress['workers'] {
+  const behind = behindMachinePools(s);
+  const workers = workerSoakAfter(s.cluster, behind > 0 ? undefined : stored, s.now, healthySince);
+  return behind > 0 ? { outdated: workers.outdated + behind } : workers;
 }
 
 /** A move or a restore brings the objects back one by one, and the Machines that are still to come may be the outdated ones. */
@@ -137,7 +143,8 @@ function rolloutOf(
   addOn?: string,
 ): Progress | undefined {
   const [change, renewal] = [changeOf(s), isRenewal(s)];
-  const otherAddOn = addOn && addOn !== (stored?.addOn ?? addOn);
+  // One that could not be read at first belongs to the change, unless an approver may have been shown the change without it.
+  const otherAddOn = addOn && addOn !== (stored?.addOn ?? (stored?.changes ? '' : addOn));
   const again = s.outdated.length > 0 && (stored?.left === 0 || (stored?.renewal && !renewal));
   if (stored?.change === change && !again && !otherAddOn) return stored;
   // A revert that is taken back leaves no Machine outdated, and those of the change before have yet to prove themselves.
@@ -173,7 +180,10 @@ function phaseOf(
   const soaking = !hasSoaked(s, progress, msOf(policy.spec.soak));
   const inProgress = (stored ?? progress).phase === 'rolling' && (isChanging(s) || liveIntent(s) !== undefined);
   if (progress.left === 0)
-    return { phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving', moving: true };
+    return {
+      phase: soaking && stored?.phase === 'rolling' ? 'rolling' : 'proving',
+      moving: !awaitsHeldWorkers(s, progress),
+    };
   if (inProgress) return { phase: 'rolling', moving: true };
   const overridden = isOverridden(s);
   const unusable = !overridden && (s.policies.length > 1 || faultOf(policy));
@@ -184,6 +194,11 @@ function phaseOf(
   if (progress.begun && progress.replaced && soaking) return { phase: 'rolling', moving: true };
   if (!isGranted(policy, s, progress)) return { phase: 'queued', moving: false };
   return { phase: 'rolling', moving: scheduleAt(policy.spec.windows, s.now).open };
+}
+
+/** A freeze stops the pools too, and must not make the rollout miss its deadline. */
+function awaitsHeldWorkers(s: ControlPlaneState, { workers, healthySince }: Progress): boolean {
+  return Boolean(workers && !workers.healthySince && healthySince) && holdsInForce(s).length > 0;
 }
 
 /** It would only sit on its turn, and then fail with no Machine touched. */
