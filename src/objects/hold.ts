@@ -12,11 +12,15 @@ import { memoize } from './compare.js';
 /** What Kubernetes allows after the prefix of an annotation. */
 export const HOLD_NAME = /^[a-z0-9]([\w.-]{0,61}[a-z0-9])?$/i;
 
+export function isHoldAnnotation(key: string): boolean {
+  return key === Annotation.hold || key.startsWith(Prefix.hold);
+}
+
 /** The one without a name comes first. */
 export const holdsOf = memoize((object: KubeObject): Hold[] => {
   const policy = object.kind === RolloutPolicies.kind ? object.metadata.name : undefined;
   return Object.entries(object.metadata.annotations ?? {})
-    .filter(([key]) => key === Annotation.hold || key.startsWith(Prefix.hold))
+    .filter(([key]) => isHoldAnnotation(key))
     .map(([key, text]): Hold => {
       const [name, reason] = [key === Annotation.hold ? undefined : key.slice(Prefix.hold.length), shownReason(text)];
       const last = lastOnHold(trailOf(object), name);

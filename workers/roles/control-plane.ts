@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { controlPlaneActivities } from '../../activities/control-plane/control-plane.js';
 import { Clusters } from '../../src/api/cluster.js';
 import type { ControlPlane } from '../../src/api/control-plane.js';
@@ -14,15 +15,17 @@ import { DISTROS } from '../../src/control-plane/distros/distros.js';
 import type { Group } from '../../src/control-plane/explain/summary.js';
 import type { Settings } from '../../src/control-plane/model/model.js';
 import { isInScope } from '../../src/control-plane/model/pause.js';
+import { SETTLED } from '../../src/control-plane/model/settled.js';
 import { hostKindOf } from '../../src/control-plane/read/management.js';
 import { Relevant } from '../../src/control-plane/read/watched.js';
 import { isHandoverLost } from '../../src/control-plane/status/lost-handover.js';
-import { isFalse } from '../../src/objects/conditions.js';
+import { isFalse, isTrue } from '../../src/objects/conditions.js';
 import { progressOf, relevantChangeFor } from '../../src/rollout-policy/turn.js';
 import { workerFields } from '../../src/rollout-policy/workers.js';
 import { pollExpiries } from '../metrics/polled-expiries.js';
 import type { Priority, ProviderListener, Role, Watching } from '../role.js';
 import { subjectIn } from '../watcher/fleet.js';
+import { Lull } from '../watcher/lull.js';
 import { ServedPlanes } from '../watcher/served-planes.js';
 
 const CLUSTER_SECRETS = { labels: { [Label.clusterName]: true } } as const;
@@ -63,6 +66,8 @@ function watch(watching: Watching, settings: Settings): ServedPlanes {
   const machines = watching.informer(Machines);
   const served = new ServedPlanes(watching, settings, { clusters, secrets });
 
+  const holds = new Lull();
+
   function wakeCluster(object: KubeObject, name: string | undefined, initial?: boolean, priority?: Priority): void {
     for (const entry of served.ofCluster(object, name)) served.onChange(entry, initial, priority);
   }
@@ -83,9 +88,15 @@ function watch(watching: Watching, settings: Settings): ServedPlanes {
       const template = plane.spec.machineTemplate.spec.infrastructureRef;
       for (const kind of [template, hostKindOf(template)]) watching.onProviderChange(kind, onProviderChange);
     });
-    planes.onRelevantChange(Relevant.controlPlane, (plane, initial) => {
+    planes.onChange(({ object: plane, before, after, initial }) => {
       const entry = served.get(plane);
-      if (entry) served.onChange(entry, initial);
+      const differs = (relevant: (one: ControlPlane) => unknown): boolean =>
+        !before || !after || !isDeepStrictEqual(relevant(before), relevant(after));
+      if (!entry || !differs(Relevant.controlPlane)) return;
+      if (differs(Relevant.apartFromHolds) || !isTrue(plane, SETTLED)) return served.onChange(entry, initial);
+      // A settled one has nothing to stop, and every step reads the holds for itself.
+      holds.note();
+      void holds.next().then(() => served.onChangeInTurn(entry));
     });
     watching.informer(distro.bootstrapConfigs).onRelevantChange(Relevant.declared, onProviderObject);
   }

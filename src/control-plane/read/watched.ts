@@ -7,7 +7,7 @@ import { Annotation } from '../../api/names.js';
 import { clusterNameOf, controllerOf, hasAnnotation, isDeleting } from '../../api/objects.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import { conditionOf, isFalse, isTrue } from '../../objects/conditions.js';
-import { holdsOf } from '../../objects/hold.js';
+import { holdsOf, isHoldAnnotation } from '../../objects/hold.js';
 import { isHandedOver } from '../model/pause.js';
 import { SETTLED } from '../model/settled.js';
 
@@ -44,6 +44,10 @@ export const Relevant = {
     // A person has let it go on without its policy.
     conditionOf(plane, 'Blocked')?.reason === 'PolicyMissing' && !hasAnnotation(plane, Annotation.progress),
   ],
+  apartFromHolds: ({ metadata, ...plane }: ControlPlane): unknown => {
+    const others = Object.entries(metadata.annotations ?? {}).filter(([name]) => !isHoldAnnotation(name));
+    return Relevant.controlPlane({ ...plane, metadata: { ...metadata, annotations: Object.fromEntries(others) } });
+  },
   policy: (policy: RolloutPolicy): unknown => [declared(policy), policy.status === undefined],
   /** What a policy's workflow reads of a control plane. */
   member: (plane: ControlPlane): unknown => {

@@ -21,11 +21,11 @@ import {
   trailOf,
 } from '../../../src/objects/audit.js';
 import { eventName } from '../../events.js';
+import { Lull } from '../lull.js';
 import { unrecordedEdits, unrecordedHolds } from './unrecorded.js';
 
 /** An API server keeps an Event for an hour. Until then, its name tells that the entry has been reported. */
 const REPORT_AT_START_MS = 55 * 60_000;
-/** A freeze of the whole fleet needs the API server more than its Events do. */
 const GAP_MS = 25;
 const RETRY_MS = [1_000, 5_000, 30_000];
 
@@ -59,6 +59,7 @@ export class Auditor {
   /** By UID: the IDs of the entries that the object has been seen with. */
   private readonly seen = new Map<string, string[]>();
   private readonly completing = new Set<string>();
+  private readonly lull = new Lull();
   private turn: Promise<unknown> = Promise.resolve();
 
   constructor(
@@ -90,6 +91,7 @@ export class Auditor {
   private announce(object: KubeObject, entry: AuditEntry): void {
     const { action, subject, controlPlanes, by, at, reason } = entry;
     let logged = false;
+    this.lull.note();
     const log = (): void => {
       const { namespace, name } = object.metadata;
       if (!logged)
@@ -162,6 +164,7 @@ export class Auditor {
   private inTurn(work: () => Promise<void>, retries = RETRY_MS): void {
     const { signal } = this;
     this.turn = this.turn.then(async () => {
+      await this.lull.next();
       if (signal.aborted) return;
       await work().catch((error: unknown) => {
         const [pauseMs, ...rest] = retries;
