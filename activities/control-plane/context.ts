@@ -56,7 +56,7 @@ export function assertFresh({ ports, plan }: StepContext): void {
 
 /** The object as it was read. The planner has it only with its secrets replaced. */
 export function unredacted<T extends KubeObject>(
-  { snapshot }: StepContext,
+  { snapshot }: Pick<StepContext, 'snapshot'>,
   seen: KubeObject | undefined,
 ): T | undefined {
   return snapshot.management.find(({ metadata }) => seen && metadata.uid === seen.metadata.uid) as T | undefined;

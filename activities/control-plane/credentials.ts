@@ -1,7 +1,7 @@
 import { endpointOf } from '../../src/api/cluster.js';
 import { type Secret, Secrets } from '../../src/api/core.js';
 import { Machines } from '../../src/api/machine.js';
-import { Annotation, CLUSTER_SECRET_TYPE, Label, type SecretPurpose, secretName } from '../../src/api/names.js';
+import { Annotation, CLUSTER_SECRET_TYPE, Label, secretName } from '../../src/api/names.js';
 import { asController } from '../../src/api/objects.js';
 import { ignoring } from '../../src/clients/kube/kube.js';
 import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
@@ -14,7 +14,10 @@ import { Refusal } from '../failure.js';
 import { assertFresh, type StepContext, unredacted, workloadOf } from './context.js';
 
 /** Keys take real time and real chance, so a simulation brings its own. */
-export type Pki = Pick<typeof authority, 'createAuthority' | 'createServiceAccountKey' | 'issueCertificate'>;
+export type Pki = Pick<
+  typeof authority,
+  'createAuthority' | 'createServiceAccountKey' | 'issueCertificate' | 'renewAuthority'
+>;
 
 export async function createCertificates(context: StepContext, pki: Pki): Promise<void> {
   const { keyAlgorithm: algorithm, authorityDays: days } = context.plan.state.desired;
@@ -22,7 +25,7 @@ export async function createCertificates(context: StepContext, pki: Pki): Promis
     const { cert, key } = await (make === 'keyPair'
       ? pki.createServiceAccountKey(algorithm)
       : pki.createAuthority({ commonName: 'kubernetes', algorithm, days }));
-    await createSecret(context, purpose, { 'tls.crt': cert, 'tls.key': key });
+    await createSecret(context, secretName(clusterIn(context), purpose), { 'tls.crt': cert, 'tls.key': key });
   }
 }
 
@@ -45,25 +48,25 @@ export async function issueKubeconfig(context: StepContext, pki: Pki): Promise<v
     client,
     renews: secretText(earlier, 'value'),
   });
-  if (!earlier) return createSecret(context, 'kubeconfig', { value });
+  if (!earlier) return createSecret(context, secretName(clusterIn(context), 'kubeconfig'), { value });
   const options = { fieldManager: distro.fieldManager };
   await context.ports.management.patch(Secrets, earlier.metadata, { data: secretData({ value }) }, options);
 }
 
-async function createSecret(
-  context: StepContext,
-  purpose: SecretPurpose,
-  texts: Record<string, string>,
-): Promise<void> {
-  const { plane, cluster, distro } = context.plan.state;
-  const name = cluster?.metadata.name ?? '';
+export function clusterIn({ plan }: StepContext): string {
+  return plan.state.cluster?.metadata.name ?? '';
+}
+
+/** One that exists stays as it is. */
+export async function createSecret(context: StepContext, name: string, texts: Record<string, string>): Promise<void> {
+  const { plane, distro } = context.plan.state;
   const secret: Secret = {
     apiVersion: Secrets.apiVersion,
     kind: Secrets.kind,
     metadata: {
-      name: secretName(name, purpose),
+      name,
       namespace: plane.metadata.namespace,
-      labels: { [Label.clusterName]: name },
+      labels: { [Label.clusterName]: clusterIn(context) },
       ownerReferences: [asController(plane)],
     },
     type: CLUSTER_SECRET_TYPE,

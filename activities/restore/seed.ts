@@ -9,6 +9,7 @@ import { type ClusterRestore, type RecoveryPoint, type Seed, SeedStage } from '.
 import { ignoring } from '../../src/clients/kube/kube.js';
 import { secretData } from '../../src/clients/kube/secret-data.js';
 import { liveIntent } from '../../src/control-plane/machines/intent.js';
+import { hasCaBundle } from '../../src/control-plane/model/ca.js';
 import { isHostOff } from '../../src/control-plane/model/infrastructure.js';
 import { joinStage } from '../../src/control-plane/model/join.js';
 import type { Replica } from '../../src/control-plane/model/model.js';
@@ -225,7 +226,7 @@ async function stageSeed(context: RestoreContext, failures?: number): Promise<Ou
     apiVersion: Secrets.apiVersion,
     kind: Secrets.kind,
     metadata: { namespace, name, labels: { [Label.seedOf]: uid }, ownerReferences: [asOwner(restore)] },
-    data: secretData(seedFiles(distro.resolveSpec(plane), cluster as Cluster, delivery)),
+    data: secretData(seedFiles(distro.resolveSpec(plane), cluster as Cluster, delivery, hasCaBundle(plan.state))),
   };
   assertFresh(context);
   // The earlier Secret stays, since the record goes on naming it if this step is lost.

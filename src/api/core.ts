@@ -43,6 +43,13 @@ export const Nodes = clusterScoped('v1', 'Node', Node);
 const Volume = z.object({
   name: z.string().optional(),
   persistentVolumeClaim: z.object({ claimName: z.string() }).optional(),
+  projected: z
+    .object({
+      sources: z
+        .array(z.object({ serviceAccountToken: z.object({ expirationSeconds: Count.optional() }).optional() }))
+        .optional(),
+    })
+    .optional(),
   configMap: z
     .object({ name: z.string().optional(), items: z.array(z.looseObject({ key: z.string() })).optional() })
     .optional(),

@@ -14,6 +14,8 @@ export const Label = {
   watcherOf: 'quorate.dev/watcher-of',
   /** On a seed's Secret: the UID of its ClusterRestore. */
   seedOf: 'quorate.dev/seed-of',
+  /** On a CA's Secret, while a rotation has put more than one certificate in it. Backups keep labels. */
+  caBundle: 'quorate.dev/ca-bundle',
 } as const;
 
 export const Annotation = {
@@ -56,6 +58,14 @@ export const Annotation = {
   autoDefragmented: 'quorate.dev/auto-defragmented',
   /** How far the recovery from etcd's alarm NOSPACE has come, or when the last one ended. */
   spaceRecovery: 'quorate.dev/space-recovery',
+  /** On a control plane: a person's request to renew or rotate its CAs, and how far they allow it to go. */
+  caRequest: 'quorate.dev/ca-request',
+  /** How far that has come. */
+  caProgress: 'quorate.dev/ca-progress',
+  /** On a Secret or a Machine: the phase that it was made in. On a Node: a person's word that it has that phase's CAs. */
+  caPhase: 'quorate.dev/ca-phase',
+  /** On a control plane: the last restore after which the cluster was given the present CAs. */
+  caPublishedFor: 'quorate.dev/ca-published-for',
   /** On a control plane: the ClusterRestore that it is under. */
   restore: 'quorate.dev/restore',
   /** On a control plane: a person's word that it is a new cluster, although the store has backups under its name. */

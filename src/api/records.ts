@@ -153,6 +153,7 @@ export const AuditEntry = z.object({
     'takeover',
     'release',
     'restore',
+    'changeCas',
   ]),
   /** A hold's name, a wave, Machines or a ClusterRestore. */
   subject: z.string().optional(),

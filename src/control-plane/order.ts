@@ -18,6 +18,7 @@ import { unsettled } from './model/settled.js';
 import { awaitTask, taskOf } from './model/task.js';
 import { invalidSpec } from './model/validity.js';
 import { adoption } from './operations/adoption.js';
+import { caRotation } from './operations/ca/ca.js';
 import { defragmentation } from './operations/defragmentation/defragmentation.js';
 import { spaceRecovery } from './operations/defragmentation/space-recovery.js';
 import { deletion } from './operations/deletion.js';
@@ -68,7 +69,10 @@ export const ORDER: (Rule | Operation)[] = [
     planned(scaleDown),
     replacement,
     scaleUp,
-    { next: atRest },
+    { next: shortOfRest },
+    // A phase begins and ends only while every Machine is well and current.
+    caRotation,
+    { next: pacedAddOn },
   ].map(unlessAlarm),
 ];
 
@@ -167,6 +171,6 @@ function heldRemoval(s: ControlPlaneState): Next | undefined {
   return (next?.code === 'Successor' && awaitRemainingHealth(s)) || next;
 }
 
-function atRest(s: ControlPlaneState): Next {
-  return repair(s, s.active) ?? missingCredentials(s) ?? invalidSpec(s) ?? unsettled(s) ?? pacedAddOn(s);
+function shortOfRest(s: ControlPlaneState): Next | undefined {
+  return repair(s, s.active) ?? missingCredentials(s) ?? invalidSpec(s) ?? unsettled(s);
 }

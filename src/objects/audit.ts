@@ -90,6 +90,7 @@ export function actionPhrase({ action, subject, controlPlanes }: AuditEntry): st
     takeover: 'Taken over',
     release: 'Released',
     restore: `Restore${named} requested`,
+    changeCas: `Change of the CAs allowed up to the phase${named}`,
   };
   return phrases[action];
 }

@@ -7,8 +7,11 @@ import { Annotation, secretName } from '../api/names.js';
 import { annotationOf, isDeleting } from '../api/objects.js';
 import type { RestoreSpec } from '../api/restore.js';
 import { listed } from '../api/text.js';
-import { publicKeyOf, publicKeysIn } from '../backup/secrets.js';
+import { publicKeyOf } from '../backup/secrets.js';
+import { secretText } from '../clients/kube/secret-data.js';
+import { blocksIn } from '../clients/pki/inspect.js';
 import { cannotMakeSeed } from '../control-plane/machines/replacement.js';
+import { caProgressOf } from '../control-plane/model/ca.js';
 import type { ControlPlaneState } from '../control-plane/model/model.js';
 import { quorumOf } from '../control-plane/model/restore.js';
 import { minorOf } from '../objects/versions.js';
@@ -106,18 +109,22 @@ export function misfit(
   if (etcdMinor && !ETCD_MINORS.includes(etcdMinor))
     return `the data is of etcd ${etcdMinor}, and a restore is proved only on ${listed(ETCD_MINORS)}`;
 
-  const present = publicKeysIn(secrets);
   const ca = secretName(s.cluster?.metadata.name ?? '', 'ca');
   const others = secrets
-    .map(({ metadata }) => metadata.name)
-    .filter((name) =>
-      name in publicKeys
-        ? publicKeys[name] !== present[name]
-        : name === ca && rootCas && !rootCas.some((pem) => publicKeyOf(pem) === present[name]),
-    );
-  const cure = origin.publicKeys
-    ? "If those are new, delete them, and the backup's take their place"
-    : "A file holds none, so put the cluster's old Secrets back";
+    .filter((secret) => {
+      // During a rotation a Secret holds two, and data of either can be restored.
+      const [{ name }, held] = [secret.metadata, blocksIn(secretText(secret, 'tls.crt') ?? '').map(publicKeyOf)];
+      return name in publicKeys
+        ? !held.includes(publicKeys[name])
+        : name === ca && rootCas && !rootCas.some((pem) => held.includes(publicKeyOf(pem)));
+    })
+    .map(({ metadata }) => metadata.name);
+  const rotated = caProgressOf(s.plane) && caProgressOf(s.plane)?.phase !== 'renew';
+  const cure = rotated
+    ? 'A rotation has dropped its keys. Use a later backup'
+    : origin.publicKeys
+      ? "If those are new, delete them, and the backup's take their place"
+      : "A file holds none, so put the cluster's old Secrets back";
   if (others.length > 0) return `the data was written under other keys than those in Secret ${listed(others)}. ${cure}`;
 
   const configured = (s.plane as KubeadmControlPlane).spec.kubeadmConfigSpec?.clusterConfiguration

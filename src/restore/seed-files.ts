@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import type { Cluster } from '../api/cluster.js';
 import type { InitConfiguration, KubeadmConfigSpec } from '../api/kubeadm-config.js';
 import { SEED_FILES } from '../api/restore.js';
+import { signerCommand, withSigner } from '../control-plane/distros/kubeadm/ca-bundle.js';
 import type { ResolvedSpec } from '../control-plane/model/model.js';
 import { initDocuments } from '../standalone/bootstrap/kubeadm-documents.js';
 import { certificatesIn } from './contents.js';
@@ -16,7 +17,12 @@ export const SNAPSHOT_COUNT = 100;
 const SKIPPED = ['upload-config', 'bootstrap-token', 'addon', 'show-join-command'];
 
 /** By the keys of the seed's Secret. */
-export function seedFiles(desired: ResolvedSpec, cluster: Cluster, delivery: Delivery): Record<string, string> {
+export function seedFiles(
+  desired: ResolvedSpec,
+  cluster: Cluster,
+  delivery: Delivery,
+  caBundle = false,
+): Record<string, string> {
   const spec = desired.bootstrapSpec('init') as KubeadmConfigSpec;
   const { nodeRegistration, patches, controlPlane } =
     (desired.bootstrapSpec('join') as KubeadmConfigSpec).joinConfiguration ?? {};
@@ -35,7 +41,7 @@ export function seedFiles(desired: ResolvedSpec, cluster: Cluster, delivery: Del
   const filled = ignored.some((name) => /^all$/i.test(name)) ? [] : [`DirAvailable-${dataDir.replaceAll('/', '-')}`];
   const seeded: KubeadmConfigSpec = {
     clusterConfiguration: {
-      ...spec.clusterConfiguration,
+      ...withSigner(spec.clusterConfiguration ?? {}, caBundle),
       etcd: { local: { ...local, extraArgs: [...own, ...flags] } },
     },
     initConfiguration: {
@@ -45,7 +51,8 @@ export function seedFiles(desired: ResolvedSpec, cluster: Cluster, delivery: Del
       nodeRegistration: { ...init.nodeRegistration, ignorePreflightErrors: [...ignored, ...filled] },
     },
   };
-  const kubeadm = `kubeadm init --config ${SEED_FILES.config.path}${spec.verbosity ? ` --v ${spec.verbosity}` : ''}`;
+  const signer = caBundle ? `${signerCommand(spec.clusterConfiguration)} && ` : '';
+  const kubeadm = `${signer}kubeadm init --config ${SEED_FILES.config.path}${spec.verbosity ? ` --v ${spec.verbosity}` : ''}`;
   return {
     [SEED_FILES.config.key]: initDocuments(seeded, cluster, desired.version),
     [SEED_FILES.script.key]: seedScript(delivery, dataDir, kubeadm),

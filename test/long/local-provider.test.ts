@@ -17,7 +17,7 @@ import { Informer } from '../../src/clients/kube/informer.js';
 import { portForward, portForwardTls } from '../../src/clients/kube/port-forward.js';
 import { secretData } from '../../src/clients/kube/secret-data.js';
 import { selfContainedConfig } from '../../src/clients/kube/self-contained.js';
-import { publicKeyPin } from '../../src/clients/pki/inspect.js';
+import { publicKeyPins } from '../../src/clients/pki/inspect.js';
 import { Box } from '../../src/local/box.js';
 import { stopAll } from '../../src/local/fleet.js';
 import { Hub } from '../../src/local/hub.js';
@@ -164,7 +164,7 @@ test('kubeadm init makes a cluster that the host reaches with the kubeconfig as 
 
 test('two machines join, one with a late provider ID, and one with none and the next minor version', async () => {
   const files = SHARED_FILES.map((path) => ({ path, content: fileOf('m1', path), permissions: '0600' }));
-  const caCertHashes = [publicKeyPin(fileOf('m1', '/etc/kubernetes/pki/ca.crt'))];
+  const caCertHashes = publicKeyPins(fileOf('m1', '/etc/kubernetes/pki/ca.crt'));
   const joining = {
     kind: 'JoinConfiguration',
     skipPhases: ['preflight'],

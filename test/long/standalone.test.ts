@@ -12,7 +12,7 @@ import { Machines } from '../../src/api/machine.js';
 import { Annotation, HookPrefix, Label } from '../../src/api/names.js';
 import { asOwner, controllerOf } from '../../src/api/objects.js';
 import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
-import { publicKeyPin } from '../../src/clients/pki/inspect.js';
+import { publicKeyPins } from '../../src/clients/pki/inspect.js';
 import { conditionOf, timestamp } from '../../src/objects/conditions.js';
 import { checkOf, machineOf, namespace, nodeFor, reference } from '../support/standalone.js';
 import {
@@ -138,7 +138,7 @@ describe('a standalone cluster', () => {
     expect(join.discovery.bootstrapToken).toEqual({
       token,
       apiServerEndpoint: workload.api.endpoint,
-      caCertHashes: [publicKeyPin(workload.authorities.ca.cert)],
+      caCertHashes: publicKeyPins(workload.authorities.ca.cert),
     });
     expect(JSON.stringify(data)).not.toContain('PRIVATE KEY');
     expect(await get(ConfigMaps, 'edge-lock')).toBeUndefined();

@@ -17,6 +17,7 @@ const TIMED: Record<Exclude<Saga, 'deletion'>, true> = {
   defragmentation: true,
   spaceRecovery: true,
   restore: true,
+  caRotation: true,
 };
 const OUTCOMES: OperationOutcome[] = ['done', 'superseded', 'failed', 'abandoned'];
 

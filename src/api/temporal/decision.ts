@@ -43,6 +43,11 @@ export const HOUSEKEEPING = [
   'grantKubeadmRoles',
   'updateKubeProxy',
   'updateCoreDns',
+  'beginCaPhase',
+  'writeCas',
+  'publishCas',
+  'checkCaClients',
+  'recordCaProgress',
 ] as const;
 export type HousekeepingName = (typeof HOUSEKEEPING)[number];
 

@@ -20,8 +20,8 @@ export interface Observed extends Pick<OperationMemo, 'cause' | 'generation'> {
 /** The planner names these only once the saga has nothing left to do: no Machine to adopt, to start with, or to replace. */
 const DONE_ONCE_DUE: Partial<Record<Saga, Saga[]>> = {
   initialize: ['scaleUp', 'scaleDown', 'rollout', 'remediation'],
-  rollout: ['scaleUp', 'scaleDown'],
-  remediation: ['scaleUp'],
+  rollout: ['scaleUp', 'scaleDown', 'caRotation'],
+  remediation: ['scaleUp', 'caRotation'],
   adoption: ['initialize', 'scaleUp', 'scaleDown', 'rollout', 'remediation'],
 };
 

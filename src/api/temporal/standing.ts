@@ -14,7 +14,8 @@ export type Saga =
   | 'deletion'
   | 'defragmentation'
   | 'spaceRecovery'
-  | 'restore';
+  | 'restore'
+  | 'caRotation';
 
 /** `Waiting` resolves without a person, and `Blocked` needs one. */
 export type State = 'Settled' | 'Working' | 'Waiting' | 'Blocked' | 'Paused';

@@ -62,6 +62,17 @@ export async function createAuthority({ commonName, algorithm, days = 3650 }: Au
   return { cert, key: pemOf(key) };
 }
 
+/** The same key, name and extensions, so that every certificate which it has signed stays valid. */
+export async function renewAuthority(ca: KeyPair, days = 3650): Promise<KeyPair> {
+  const { cert: old, key } = readAuthority(ca);
+  const { subjectName, publicKey, notBefore, extensions } = old;
+  const notAfter = new Date(Date.now() + days * DAY_MS);
+  return {
+    cert: await sign(key, { subject: subjectName, issuer: subjectName, publicKey, notBefore, notAfter, extensions }),
+    key: ca.key,
+  };
+}
+
 /** `cert` holds the public key, as Cluster API's Secret does. */
 export async function createServiceAccountKey(algorithm?: KeyAlgorithm): Promise<KeyPair> {
   const key = await generateKey(algorithm);

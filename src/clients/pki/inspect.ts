@@ -8,10 +8,25 @@ export function expiryOf(certPem: string): number {
   return Date.parse(certificatesIn(certPem)[0].validTo);
 }
 
-/** The first certificate's hash, as kubeadm's `caCertHashes` wants it. */
-export function publicKeyPin(certPem: string): string {
-  const spki = certificatesIn(certPem)[0].publicKey.export({ type: 'spki', format: 'der' });
-  return `sha256:${createHash('sha256').update(spki).digest('hex')}`;
+/** Each certificate's hash, as kubeadm's `caCertHashes` wants it. */
+export function publicKeyPins(certPem: string): string[] {
+  return certificatesIn(certPem).map(
+    ({ publicKey }) =>
+      `sha256:${createHash('sha256')
+        .update(publicKey.export({ type: 'spki', format: 'der' }))
+        .digest('hex')}`,
+  );
+}
+
+/** Certificates or public keys. */
+export function blocksIn(pem: string): string[] {
+  return pem.match(PEM_BLOCK) ?? [];
+}
+
+/** False for one that a company's own CA has issued. */
+export function isSelfSigned(certPem: string): boolean {
+  const [first] = certificatesIn(certPem);
+  return first.verify(first.publicKey);
 }
 
 export function isSignedBy(certificate: X509Certificate, authoritiesPem: string): boolean {

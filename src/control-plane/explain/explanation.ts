@@ -1,9 +1,11 @@
 import type { Node } from '../../api/core.js';
 import type { DatabaseSize, Member } from '../../api/etcd.js';
 import type { Condition } from '../../api/meta.js';
+import { Annotation } from '../../api/names.js';
 import type { Standing } from '../../api/temporal/standing.js';
 import { listed } from '../../api/text.js';
 import { conditionOf, isTrue, timestamp } from '../../objects/conditions.js';
+import { CA_FIELD } from '../model/ca.js';
 import { awaitsAddress } from '../model/cloud-controller.js';
 import { needsRemediation } from '../model/health.js';
 import { hostOutage } from '../model/infrastructure.js';
@@ -40,6 +42,8 @@ export interface Explanation extends Standing {
   advice: string[];
   /** What holds nothing up, but should be seen to. */
   warnings: string[];
+  /** When each CA's certificate expires. */
+  authorities: { secret: string; notAfter: string }[];
   rows: Row[];
 }
 
@@ -56,6 +60,13 @@ export function explanationOf(plan: Plan, hold?: Condition, ours = true): Explan
     externalEtcd: s.etcd === undefined,
     advice: adviceOf(plan, standing, ours),
     warnings: attention?.split('\n') ?? [],
+    authorities: s.desired.secrets
+      .filter(({ purpose }) => purpose !== 'apiserver-etcd-client')
+      .flatMap(({ purpose }) => {
+        const { name: secret = '', annotations } = s.secret(purpose)?.metadata ?? {};
+        const notAfter = annotations?.[Annotation.notAfter];
+        return notAfter ? { secret, notAfter } : [];
+      }),
     rows: [
       ...s.replicas.map((replica) => rowOf(plan, replica)),
       ...s.unowned.map(({ metadata, spec }) => ({
@@ -134,11 +145,12 @@ function stageNotes({ state: s, machines }: Plan, replica: Replica): Note[] {
   const desiredConditions = machines.find((report) => report.replica === replica)?.desiredConditions ?? [];
   const failing = desiredConditions.filter(({ type, status }) => status === 'False' && type.endsWith('PodHealthy'));
   const outdated = s.upToDate.get(replica)?.outdated ?? [];
-  const fields = outdated.filter((field) => field !== REQUEST_FIELD);
+  const fields = outdated.filter((field) => field !== REQUEST_FIELD && field !== CA_FIELD);
   return [
     needsRemediation(replica) && 'failed its health check',
     failing.length > 0 && `unhealthy: ${listed(failing.map(({ type }) => type.replace('PodHealthy', '')))}`,
     outdated.includes(REQUEST_FIELD) && 'its replacement was asked for',
+    outdated.includes(CA_FIELD) && 'it has earlier CAs',
     fields.length > 0 && `outdated in ${listed(fields)}`,
   ];
 }

@@ -66,9 +66,17 @@ function sizesOf({ rows }: Explanation): [string, string][] {
   return sizes.map((text, at) => [at === 0 ? 'etcd size' : '', text]);
 }
 
+function expiriesOf({ authorities }: Explanation): [string, string][] {
+  return authorities.map(({ secret, notAfter }, at) => [at === 0 ? 'CAs expire' : '', `${secret}: ${notAfter}`]);
+}
+
 export function asText(explanation: Explanation, age?: string): string[] {
   const { kind, namespace, name, version, rows } = explanation;
-  const answers = [...answersOf(explanation, age && `, ${age} ago`), ...sizesOf(explanation)];
+  const answers = [
+    ...answersOf(explanation, age && `, ${age} ago`),
+    ...sizesOf(explanation),
+    ...expiriesOf(explanation),
+  ];
   return [
     plain(`${kind} ${namespace}/${name}, ${version}`),
     '',

@@ -6,6 +6,7 @@ import { listed } from '../../api/text.js';
 import { conditionOf, isTrue } from '../../objects/conditions.js';
 import { hasHold } from '../../objects/hold.js';
 import { shortenedIntent } from '../machines/intent.js';
+import { openCaProgress } from '../model/ca.js';
 import type { ControlPlaneState } from '../model/model.js';
 import { HANDOVER_CONDITION, isHandedOver, isPausedByOthers } from '../model/pause.js';
 import { liveTask } from '../model/task.js';
@@ -24,6 +25,7 @@ const PASSING = [
   Annotation.replace,
   Annotation.allowRepair,
   Annotation.override,
+  Annotation.caRequest,
   Annotation.inPlaceAnswer,
   Annotation.unreachableSince,
   Annotation.etcdUnreachableSince,
@@ -38,6 +40,10 @@ export function releaseMove(plane: ControlPlane, now: number): Move {
 
   const restore = restoreClaimOf(plane)?.name;
   if (restore) return { action: 'refuse', reasons: [`ClusterRestore ${restore} is under way. Let it end first.`] };
+
+  // Upstream's kubeconfig would trust only the first certificate, and its Machines would not join.
+  if (openCaProgress(plane))
+    return { action: 'refuse', reasons: ['Its CAs are being renewed or rotated. Let that end first, or go back.'] };
 
   const task = liveTask({ plane, now });
   if (task) {

@@ -10,6 +10,7 @@ import { annotate, type Write } from '../../objects/write.js';
 import { isOverridden } from '../../rollout-policy/override.js';
 import { liveIntent } from '../machines/intent.js';
 import { specFor } from '../model/allowed-spec.js';
+import { caRequestOf, hasCaBundle } from '../model/ca.js';
 import { hostsOfLostMachines } from '../model/cascade.js';
 import { kubeconfigNeeds, secretsToCreate } from '../model/credentials.js';
 import { addOnChange } from '../model/due-change.js';
@@ -129,7 +130,7 @@ function leftovers(s: ControlPlaneState): Write[] {
 }
 
 function hasChangeLeft(s: ControlPlaneState): boolean {
-  return s.outdated.length + s.unsure.length > 0 || addOnChange(s) !== '';
+  return s.outdated.length + s.unsure.length > 0 || addOnChange(s) !== '' || caRequestOf(s.plane) !== undefined;
 }
 
 /** A deleted Machine that is still joining loses its token at once. */
@@ -139,17 +140,23 @@ function needsRevocation(s: ControlPlaneState, replica: Replica): boolean {
 }
 
 export function updateTriggerOf(s: ControlPlaneState, next: Next): UpdateTrigger | undefined {
-  const { stamp, sibling } = specFor(s, next);
+  const [{ stamp, sibling }, caBundle] = [specFor(s, next), hasCaBundle(s)];
   if (next.action === 'createMachine') {
     // Restored data has the configuration of its own time.
     const changing = !sibling && s.replicas.some((one) => isSeed(one) || s.upToDate.get(one)?.changed.length);
-    return { moment: 'beforeJoin', stamp, changing };
+    return { moment: 'beforeJoin', stamp, changing, caBundle };
   }
   // Under a live intent a Machine may still appear, and needs the configuration that was written for it.
   if ((next.action !== 'none' && !next.idle) || liveIntent(s)) return undefined;
   // Names and addresses alone may be those of another cluster.
   if (s.active.every(({ node, unlinked }) => !node || unlinked)) return undefined;
-  return { moment: 'settled', stamp, changing: false, oldKubelet: lowestVersion(s.active.filter(hasOldKubelet)) };
+  return {
+    moment: 'settled',
+    stamp,
+    changing: false,
+    caBundle,
+    oldKubelet: lowestVersion(s.active.filter(hasOldKubelet)),
+  };
 }
 
 export function workloadTasks(s: ControlPlaneState, next: Next): { housekeeping: Housekeeping[]; advice: string[] } {

@@ -4,6 +4,7 @@ import { Annotation } from '../../api/names.js';
 import { annotationOf, asController, asOwner, referenceTo } from '../../api/objects.js';
 import type { ProviderObject } from '../../api/provider.js';
 import { cloneOf } from '../../objects/metadata.js';
+import { hasCaBundle, machineMark } from '../model/ca.js';
 import type { ControlPlaneState, ResolvedSpec } from '../model/model.js';
 import { inheritedMetadata, inheritedSpec } from './inherited.js';
 
@@ -39,8 +40,11 @@ export function newMachine(
     metadata: metadata({}),
     spec: seed
       ? distro.seedSpec?.(desired.bootstrapSpec('join'), seed)
-      : desired.bootstrapSpec(s.replicas.length === 0 ? 'init' : 'join'),
+      : s.replicas.length === 0
+        ? desired.bootstrapSpec('init')
+        : (hasCaBundle(s) && distro.caBundle?.joinSpec(desired.bootstrapSpec('join'))) || desired.bootstrapSpec('join'),
   };
+  const caPhase = machineMark(plane);
   const repair = annotationOf(plane, Annotation.remediationInProgress);
   const machine: Machine = {
     apiVersion: Machines.apiVersion,
@@ -50,6 +54,7 @@ export function newMachine(
         ...desired.machineAnnotations,
         [distro.hook]: '',
         ...(seed && { [Annotation.seed]: seed, [Annotation.skipRemediation]: '' }),
+        ...(caPhase && { [Annotation.caPhase]: caPhase }),
         ...(repair && { [Annotation.remediationFor]: repair }),
       },
       ownerReferences: [asController(plane)],

@@ -1,5 +1,6 @@
 import { listed } from '../../api/text.js';
 import { blocked, type Next } from '../../objects/step.js';
+import { CA_FIELD } from '../model/ca.js';
 import { unhealthyReason } from '../model/health.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { awaitHealth } from '../model/settled.js';
@@ -15,6 +16,7 @@ export function rolloutRefusal(s: ControlPlaneState): Next | undefined {
 export function whyItLeaves(s: ControlPlaneState, replica: Replica): string {
   const fields = s.upToDate.get(replica)?.outdated ?? [];
   if (fields.join() === REQUEST_FIELD) return 'its replacement was asked for';
+  if (fields.join() === CA_FIELD) return 'it has earlier CAs';
   if (fields.length) return `it is outdated in ${listed(fields)}`;
   return `there are ${s.active.length} Machines for ${s.desired.replicas} replicas`;
 }

@@ -18,6 +18,7 @@ import { isA } from '../../api/resource.js';
 import { argument } from '../../api/text.js';
 import { type Next, wait } from '../../objects/step.js';
 import { byVersion, withPrefix } from '../../objects/versions.js';
+import { caProgressOf } from './ca.js';
 import { isFragmented } from './database-size.js';
 import type { Observation } from './model.js';
 
@@ -50,11 +51,11 @@ function isUpgradeAhead({ spec }: ControlPlane, machines: Machine[]): boolean {
   return machines.length > 0 && machines.every(isOlder);
 }
 
-/** An upgrade or a defragmentation may be due. Only then are backups read. */
+/** An upgrade or a defragmentation may be due, or a phase of the CAs' change may be at its end. Only then are backups read. */
 export function restsOnBackups(plane: ControlPlane, machines: Machine[], members: Member[]): boolean {
   const isAsked = [Annotation.task, Annotation.defragment].some((name) => hasAnnotation(plane, name));
   const needsRoom = members.some((member) => isFragmented(member) || member.alarms?.length);
-  return isAsked || needsRoom || isUpgradeAhead(plane, machines);
+  return isAsked || needsRoom || caProgressOf(plane)?.stage === 'backup' || isUpgradeAhead(plane, machines);
 }
 
 function recordIn({ management, plane }: Seen): BackupRecord {
@@ -77,27 +78,41 @@ function markOf({ spec, metadata }: ControlPlane): string {
 
 /** The upgrade has not begun, and may begin only on a fresh backup. */
 export function needsBackup(s: Seen): boolean {
-  const { plane, management, replicas, etcd } = s;
+  const { plane, replicas, etcd } = s;
   const machines = replicas.map(({ machine }) => machine);
   if (!etcd || !isUpgradeAhead(plane, machines)) return false;
   if (annotationOf(plane, BackupAnnotation.backedUpFor) === markOf(plane)) return false;
+  return isCovered(s);
+}
+
+function isCovered(s: Seen): boolean {
+  const { plane, management } = s;
   if (withPrefix(annotationOf(plane, BackupAnnotation.skip) ?? '') === withPrefix(plane.spec.version)) return false;
   const policies = management.filter((object) => isA(BackupPolicies, object));
   return backupsUnread(s) !== undefined || backupPolicyOf(policies, plane) !== undefined;
+}
+
+/** Undefined once there is one, or where no policy takes any. */
+export function awaitBackupSince(s: Seen, since: number, when: string): Next | undefined {
+  const taken = Date.parse(recordIn(s).last?.takenAt ?? '') >= since;
+  return !s.etcd || taken || !isCovered(s) ? undefined : awaitBackup(s, when);
 }
 
 /** The first step of an upgrade, or the wait for its backup. A slow drain must not bring that wait back, so the step ends it for good. */
 export function afterBackup(s: Seen, step: Next): Next {
   if (!needsBackup(s)) return step;
   const { plane } = s;
-  const { last, failure } = recordIn(s);
-  if (isFreshFor(plane, last, s.now))
+  if (isFreshFor(plane, recordIn(s).last, s.now))
     return { ...step, annotations: { ...step.annotations, [BackupAnnotation.backedUpFor]: markOf(plane) } };
-  const unread = backupsUnread(s);
+  return awaitBackup(s, `before the upgrade to ${plane.spec.version}`);
+}
+
+function awaitBackup(s: Seen, when: string): Next {
+  const [{ plane }, { failure }, unread] = [s, recordIn(s), backupsUnread(s)];
   const trouble = unread
     ? ` BackupPolicies could not be read: ${unread}.`
     : failure && ` The last attempt failed: ${failure.cause.replace(/\.$/, '')}.`;
   const skip = `quorate backup skip -n ${argument(plane.metadata.namespace)} ${argument(plane.metadata.name)}`;
-  const reason = `Waiting for a backup before the upgrade to ${plane.spec.version}.${trouble ?? ''} To go on without one, run: ${skip}`;
+  const reason = `Waiting for a backup ${when}.${trouble ?? ''} To go on without one, run: ${skip}`;
   return wait('Backup', reason, { poll: true });
 }

@@ -3,6 +3,7 @@
 import { digest } from '../../objects/compare.js';
 import { holdsInForce } from '../../rollout-policy/override.js';
 import { progressOf } from '../../rollout-policy/turn.js';
+import { CA_FIELD } from './ca.js';
 import type { ControlPlaneState } from './model.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from './up-to-date.js';
 
@@ -13,7 +14,7 @@ function isOutdatedOnlyIn(s: ControlPlaneState, fields: string[]): boolean {
 }
 
 export function isRenewal(s: ControlPlaneState): boolean {
-  return s.outdated.length > 0 && isOutdatedOnlyIn(s, [CERTIFICATE_FIELD, REQUEST_FIELD]);
+  return s.outdated.length > 0 && isOutdatedOnlyIn(s, [CERTIFICATE_FIELD, REQUEST_FIELD, CA_FIELD]);
 }
 
 /** A digest of the image that CoreDNS is to get, which needs no Machine. Empty when none is due, and undefined when that is not known. */

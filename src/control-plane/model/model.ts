@@ -52,6 +52,8 @@ export interface Distro {
   isInitConfig?(config: KubeObject): boolean;
   /** A joining Machine's bootstrap spec, changed so that it starts from restored data. Absent where nothing can be restored. */
   seedSpec?(join: object, secretName: string): object;
+  /** How a host joins while the CAs' files hold two certificates. Absent where Quorate cannot change the CAs. */
+  caBundle?: { joinSpec(join: object): object; refusal(join: object): string | undefined };
   /** A bootstrap config's spec as upstream sends it to a runtime extension, where that is not as it is stored. */
   shownToExtensions?(spec: object): unknown;
   /** Fields that the bootstrap provider reads from the control plane, so that no Machine can be made with earlier values. */
@@ -176,6 +178,8 @@ export interface UpdateTrigger {
   changing: boolean;
   /** The version of the oldest kubelet, where that is a minor version behind its Machine's. */
   oldKubelet?: string;
+  /** The cluster CA's file holds more than one certificate. */
+  caBundle?: boolean;
 }
 
 export interface WorkloadUpdate {

@@ -4,6 +4,7 @@ import { Annotation } from '../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { digest, type FieldChange, valueChanges } from '../../objects/compare.js';
 import { isFalse } from '../../objects/conditions.js';
+import { CA_FIELD, isOfEarlierPhase } from './ca.js';
 import { isHostUnread } from './join.js';
 import type { Observation, Replica, UpToDateResult } from './model.js';
 
@@ -46,6 +47,7 @@ export function checkUpToDate(o: Observation, replica: Replica, stamp: string): 
   if (replica.createdAt < rolloutAfter && rolloutAfter <= now) outdated.push('spec.rollout.after');
   if (renewalAt(o, replica) <= now) outdated.push(CERTIFICATE_FIELD);
   if (requestedOf(o.plane).includes(replica.name)) outdated.push(REQUEST_FIELD);
+  if (isOfEarlierPhase(o.plane, replica.machine)) outdated.push(CA_FIELD);
   // Its host and its config go before it does, and take the evidence with them.
   const stripped = replica.deleting && !stamped && !(replica.config && replica.host);
   if (stripped && outdated.length === 0 && isFalse(replica.machine, 'UpToDate')) outdated.push('spec');

@@ -7,6 +7,7 @@ import { awaitRemainingHealth, rolloutRefusal, whyItLeaves } from '../machines/p
 import { deleteMachine } from '../machines/remove.js';
 import { alarm } from '../model/alarms.js';
 import { presentSpec } from '../model/allowed-spec.js';
+import { CA_FIELD, caProgressOf } from '../model/ca.js';
 import { machineProgress, needsRollout, outdatedMachines } from '../model/due.js';
 import type { ControlPlaneState } from '../model/model.js';
 import type { Operation } from '../model/operation.js';
@@ -17,12 +18,13 @@ export const rollout: Operation = {
   name: 'rollout',
   condition: 'RollingOut',
   due: needsRollout,
-  cause({ upToDate, desired }) {
+  cause({ upToDate, desired, plane }) {
     const reasons: Record<string, string> = {
       'spec.version': `spec.version is now ${desired.version}`,
       'spec.rollout.after': 'spec.rollout.after has passed',
       [CERTIFICATE_FIELD]: 'certificates are due for renewal',
       [REQUEST_FIELD]: 'a replacement was asked for',
+      [CA_FIELD]: `the CAs have changed, in the phase ${caProgressOf(plane)?.phase}`,
     };
     const fields = new Set([...upToDate.values()].flatMap(({ outdated }) => outdated));
     return listed([...fields].map((field) => reasons[field] ?? `${field} changed`)) || undefined;

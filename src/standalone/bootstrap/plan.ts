@@ -6,7 +6,7 @@ import { Annotation, CLUSTER_SECRET_TYPE, Label, secretName } from '../../api/na
 import { asController, controllerOf, hasAnnotation, isControlledBy, isDeleting } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { secretData, secretText } from '../../clients/kube/secret-data.js';
-import { publicKeyPin } from '../../clients/pki/inspect.js';
+import { publicKeyPins } from '../../clients/pki/inspect.js';
 import { newCondition } from '../../objects/conditions.js';
 import { type HostSpec, refusalsOf } from '../../objects/host-spec.js';
 import { isAtLeast, isVersion } from '../../objects/versions.js';
@@ -165,7 +165,7 @@ function completeDiscovery({ config, cluster }: BootstrapView, sources: Sources)
   const bootstrapToken = {
     token: given.token || sources.freshToken,
     apiServerEndpoint: given.apiServerEndpoint || endpointOf(cluster),
-    caCertHashes: trusts ? undefined : [publicKeyPin(ca)],
+    caCertHashes: trusts ? undefined : publicKeyPins(ca),
   };
   const patch = {
     metadata: given.token ? {} : { annotations: { [Annotation.joinToken]: 'issued' } },

@@ -63,6 +63,12 @@ export class LiveCluster extends ClusterFixture {
     return this.kubectl('--kubeconfig', await this.workloadKubeconfig(), ...args);
   }
 
+  /** After the CAs have changed. */
+  takeNewKubeconfig(): void {
+    this.kubeconfig = undefined;
+    this.writer.takeNewKubeconfig();
+  }
+
   /** Saved once, since the command takes a second of CPU and `inWorkload` is polled. */
   private async workloadKubeconfig(): Promise<string> {
     this.kubeconfig ??= await this.dev.kubeconfigOf(CLUSTER);

@@ -36,6 +36,7 @@ export class Witness {
   private mostMachines = Infinity;
   /** A restore destroys the old hosts with their votes. */
   private restoring = false;
+  private askedForCas = false;
 
   constructor(
     private readonly dev: DevFolder,
@@ -73,6 +74,7 @@ export class Witness {
   private seePlane(plane: KubeadmControlPlane): void {
     const { spec } = plane;
     const claim = restoreClaimOf(plane);
+    this.askedForCas = hasAnnotation(plane, Annotation.caRequest);
     this.restoring = claim !== undefined && !claim.restored;
     this.mostMachines = (spec.replicas ?? 1) + Number(spec.rollout?.strategy?.rollingUpdate?.maxSurge ?? 1);
   }
@@ -106,9 +108,11 @@ export class Witness {
     return own && !own.isLearner ? `the hook of ${name} was released while its member votes` : undefined;
   }
 
-  private seeSecret({ metadata: { name }, data }: Secret, gone: boolean): void {
+  private seeSecret({ metadata, data }: Secret, gone: boolean): void {
+    const { name } = metadata;
     if (!(['ca', 'etcd', 'proxy', 'sa'] as const).some((purpose) => name === secretName(this.cluster, purpose))) return;
     if (!this.authorities.has(name)) this.authorities.set(name, data);
+    if (hasAnnotation({ metadata }, Annotation.caPhase) && this.askedForCas) this.authorities.set(name, data);
     const allowed = [this.authorities.get(name), ...this.tamperings];
     if (!allowed.some((known) => isDeepStrictEqual(data, known))) this.violations.push(`Secret ${name} changed`);
     if (gone) this.whileClusterStays(async () => `Secret ${name} was deleted`);

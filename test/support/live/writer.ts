@@ -39,6 +39,14 @@ export class Writer {
     return times;
   }
 
+  /** As a person does between the phases of a CA rotation. */
+  takeNewKubeconfig(): void {
+    const old = this.client;
+    this.client = undefined;
+    // A write may be on its way.
+    setTimeout(() => old?.close(), 10_000).unref();
+  }
+
   async stop(): Promise<void> {
     this.stopped = true;
     await this.writing;

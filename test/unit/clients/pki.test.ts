@@ -6,7 +6,7 @@ import { connect, createServer } from 'node:tls';
 import { KubeConfig } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
 import { createAuthority, createServiceAccountKey, issueCertificate } from '../../../src/clients/pki/authority.js';
-import { expiryOf, inspectKeyPair, publicKeyPin } from '../../../src/clients/pki/inspect.js';
+import { expiryOf, inspectKeyPair, publicKeyPins } from '../../../src/clients/pki/inspect.js';
 import { readKubeconfig, renderKubeconfig } from '../../../src/clients/pki/kubeconfig.js';
 import { createIntermediate } from '../../support/intermediate-ca.js';
 
@@ -47,7 +47,7 @@ describe('an authority', () => {
   it('may be an intermediate, followed by its chain', async () => {
     const { cert, key, root } = await createIntermediate('kubernetes');
     expect(inspectKeyPair(cert + root, key)).toEqual({ notAfter: expiryOf(cert) });
-    expect(publicKeyPin(cert + root)).toBe(publicKeyPin(cert));
+    expect(publicKeyPin(cert + root)).toBe(publicKeyPins(cert)[0]);
     const issued = new X509Certificate((await issueCertificate({ cert: cert + root, key }, request)).cert);
     expect([issued.issuer, issued.verify(new X509Certificate(cert).publicKey)]).toEqual(['CN=kubernetes', true]);
     // kubeadm takes the first certificate for the CA's own.

@@ -44,6 +44,7 @@ const REASONS: Record<AuditEntry['action'], string> = {
   takeover: 'TakenOver',
   release: 'Released',
   restore: 'RestoreRequested',
+  changeCas: 'CaChangeAllowed',
 };
 const WARNINGS: AuditEntry['action'][] = ['failGate', 'override', 'halt'];
 

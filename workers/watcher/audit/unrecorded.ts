@@ -1,10 +1,12 @@
 // What has been done to an object without a command of ours, and so without an entry in its audit trail.
+
 import type { KubeObject } from '../../../src/api/meta.js';
 import { Annotation, Prefix } from '../../../src/api/names.js';
 import { annotationOf, hasAnnotation } from '../../../src/api/objects.js';
 import { isA } from '../../../src/api/resource.js';
 import { RolloutPolicies } from '../../../src/api/rollout-policy.js';
 import { listed } from '../../../src/api/text.js';
+import { caRequestOf } from '../../../src/control-plane/model/ca.js';
 import { isHandedOver } from '../../../src/control-plane/model/pause.js';
 import { requestedOf } from '../../../src/control-plane/model/up-to-date.js';
 import { holdAnnotation, lastOnHold, type NewEntry, trailOf } from '../../../src/objects/audit.js';
@@ -47,6 +49,10 @@ function ofPlane(before: KubeObject, after: KubeObject): NewEntry[] {
   const entries: (NewEntry | false)[] = [
     requested.length > 0 && { action: 'replace', subject: listed(requested) },
     override !== undefined && override !== annotationOf(before, Annotation.override) && { action: 'override' },
+    ![undefined, annotationOf(before, Annotation.caRequest)].includes(annotationOf(after, Annotation.caRequest)) && {
+      action: 'changeCas',
+      subject: caRequestOf(after)?.upTo,
+    },
     !byCommand && isHandedOver(after) && !isHandedOver(before) && { action: 'takeover' },
   ];
   return entries.filter((entry) => entry !== false);

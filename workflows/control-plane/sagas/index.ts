@@ -1,6 +1,7 @@
 import type { Saga } from '../../../src/api/temporal/standing.js';
 import type { SagaDefinition } from '../steps.js';
 import { adoption } from './adoption.js';
+import { caRotation } from './ca-rotation.js';
 import { defragmentation } from './defragmentation.js';
 import { deletion } from './deletion.js';
 import { initialize } from './initialize.js';
@@ -22,4 +23,5 @@ export const SAGAS: Record<Saga, SagaDefinition> = {
   defragmentation,
   spaceRecovery,
   restore,
+  caRotation,
 };

@@ -27,6 +27,10 @@ rules:
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinehealthchecks]
     verbs: [list, watch]
+  # Only to set spec.rollout.after, where a person who changes the CAs has asked for that.
+  - apiGroups: [cluster.x-k8s.io]
+    resources: [machinedeployments]
+    verbs: [list, patch]
   - apiGroups: [cluster.x-k8s.io]
     resources: [machinepools]
     verbs: [list]

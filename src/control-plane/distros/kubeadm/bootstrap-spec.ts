@@ -6,8 +6,7 @@ import type {
 } from '../../../api/kubeadm-config.js';
 import { canonical, type FieldChange, memoize, valueChanges } from '../../../objects/compare.js';
 import { isAtLeast } from '../../../objects/versions.js';
-
-const LOCAL_MODE = 'ControlPlaneKubeletLocalMode';
+import { LOCAL_MODE, withoutBundle } from './ca-bundle.js';
 
 /** The spec of a new Machine's KubeadmConfig. */
 export function bootstrapSpec(template: KubeadmConfigSpec, version: string, role: 'init' | 'join'): KubeadmConfigSpec {
@@ -53,7 +52,7 @@ export function comparable(spec: KubeadmConfigSpec): unknown {
 
 /** The readings of a stored config. The first Machine is also read as if it had joined, and either match is enough. */
 const readings = memoize((spec: KubeadmConfigSpec): { join: unknown; init?: unknown } => {
-  const { initConfiguration, joinConfiguration, ...rest } = spec;
+  const { initConfiguration, joinConfiguration, ...rest } = withoutBundle(spec);
   if (!isInitConfig(spec)) return { join: comparable({ ...rest, joinConfiguration }) };
   const { timeouts, patches, skipPhases, nodeRegistration, localAPIEndpoint } = initConfiguration ?? {};
   const asJoin = { timeouts, patches, skipPhases, nodeRegistration, controlPlane: { localAPIEndpoint } };

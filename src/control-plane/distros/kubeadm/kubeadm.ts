@@ -9,6 +9,7 @@ import type { Distro } from '../../model/model.js';
 import { admission } from './admission.js';
 import { asMadeFor } from './as-made.js';
 import { asJoined, isInitConfig } from './bootstrap-spec.js';
+import { bundleRefusal, joinWithBundle } from './ca-bundle.js';
 import { kubeadmConfigMap } from './config-map.js';
 import { meaning, respell } from './defaults.js';
 import { redact } from './redact.js';
@@ -46,6 +47,7 @@ export const kubeadm: Distro = {
   asMadeFor: (plane, machine, config) => asMadeFor(plane as KubeadmControlPlane, machine, config),
   isInitConfig: ({ spec = {} }: KubeadmConfig) => isInitConfig(spec),
   seedSpec,
+  caBundle: { joinSpec: joinWithBundle, refusal: bundleRefusal },
   shownToExtensions: asJoined,
   bootstrapFields: ['kubeadmConfigSpec'],
   versionSuffix: '',

@@ -1,6 +1,7 @@
 import type { ClusterConfiguration } from '../../../api/kubeadm-config.js';
 import type { KubeObject } from '../../../api/meta.js';
 import { canonical, isRecord } from '../../../objects/compare.js';
+import { withSigner } from './ca-bundle.js';
 import { forJoin, kubeadmConfigMap, storedConfiguration } from './config-map.js';
 
 /** Every rollout sets these, and kubeadm's older format always has the last. */
@@ -12,7 +13,7 @@ export function overwrites(spec: ClusterConfiguration, version: string, workload
   const stored = configMap && storedConfiguration(configMap);
   if (!stored) return [];
   const kept = leavesOf(canonical(forJoin(stored, spec, version)), '');
-  const lost = leavesOf(canonical(stored), '').filter(
+  const lost = leavesOf(canonical(withSigner(stored, false)), '').filter(
     ([path, value]) => !EXPECTED.includes(path) && !kept.some((other) => other[0] === path && other[1] === value),
   );
   return [...new Set(lost.map(([path]) => path))];

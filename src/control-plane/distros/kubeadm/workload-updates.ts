@@ -6,6 +6,7 @@ import { annotationOf, hasAnnotation } from '../../../api/objects.js';
 import { isA } from '../../../api/resource.js';
 import { isAtLeast } from '../../../objects/versions.js';
 import type { ResolvedSpec, UpdateTrigger, WorkloadUpdate } from '../../model/model.js';
+import { withSigner } from './ca-bundle.js';
 import { forJoin, kubeadmConfigMap, rewrite, storedConfiguration } from './config-map.js';
 import { coreDnsUpdate } from './coredns.js';
 import { imageOf, printImage, setImage } from './image.js';
@@ -60,7 +61,7 @@ function configuration(
   spec: ClusterConfiguration,
   version: string,
   workload: KubeObject[],
-  { moment, stamp, changing }: UpdateTrigger,
+  { moment, stamp, changing, caBundle = false }: UpdateTrigger,
 ): WorkloadUpdate | undefined {
   const configMap = kubeadmConfigMap(workload);
   const stored = configMap && storedConfiguration(configMap);
@@ -70,7 +71,7 @@ function configuration(
     ? forJoin(stored, spec, version)
     : { ...stored, kubernetesVersion: stored.kubernetesVersion && version };
   const metadata = { annotations: { [Annotation.writtenFor]: moment === 'settled' ? null : stamp } };
-  const writes = rewrite(configMap, wanted, metadata);
+  const writes = rewrite(configMap, withSigner(wanted, caBundle, stored), metadata);
   if (writes.length > 0 || !writtenFor || moment !== 'settled')
     return { name: 'updateKubeadmConfig', summary: `Write the configuration for ${version} to kubeadm-config`, writes };
   return {

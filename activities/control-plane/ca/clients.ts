@@ -1,0 +1,124 @@
+// What still depends on the CAs or the key of an earlier phase.
+import { BackupAnnotation } from '../../../src/api/backup.js';
+import type { CaProgress } from '../../../src/api/ca.js';
+import { Nodes, Pods, Secrets } from '../../../src/api/core.js';
+import { type Machine, Machines } from '../../../src/api/machine.js';
+import type { KubeObject } from '../../../src/api/meta.js';
+import { Annotation, Label } from '../../../src/api/names.js';
+import { annotationOf, refOf } from '../../../src/api/objects.js';
+import { MachineDeployments } from '../../../src/api/pool.js';
+import { listed } from '../../../src/api/text.js';
+import type { Kube } from '../../../src/clients/kube/kube.js';
+import { caRequestOf, markOf, openCaProgress, phaseAfter } from '../../../src/control-plane/model/ca.js';
+import type { ControlPlaneState } from '../../../src/control-plane/model/model.js';
+import { timestamp } from '../../../src/objects/conditions.js';
+import { asLabelValue } from '../../../src/objects/naming.js';
+import { assertFresh, type StepContext, workloadOf } from '../context.js';
+import { record, spareKey } from './keys.js';
+import { forgetDropped } from './publish.js';
+
+/** A kubelet renews a token within its life, and within a day however long that is. */
+const TOKEN_SECONDS = { usual: 3_600, most: 86_400 };
+
+const isOlder = ({ metadata }: KubeObject, time = ''): boolean =>
+  Date.parse(metadata.creationTimestamp ?? '') < Date.parse(time);
+
+function ofCluster({ plane, cluster }: ControlPlaneState): { namespace?: string; labels: Record<string, string> } {
+  return { namespace: plane.metadata.namespace, labels: { [Label.clusterName]: cluster?.metadata.name ?? '' } };
+}
+
+/** A move makes a Machine look new, and a kubelet may register its Node again, so either one's age counts. */
+export async function olderWorkers(
+  management: Kube,
+  workload: Kube,
+  s: ControlPlaneState,
+  progress: Pick<CaProgress, 'id' | 'phase' | 'replacedAt'>,
+): Promise<{ name: string; machine?: Machine }[]> {
+  const [nodes, all] = await Promise.all([workload.list(Nodes), management.list(Machines, ofCluster(s))]);
+  const own = new Set(s.replicas.flatMap(({ name, node }) => [name, node?.metadata.name]));
+  const machines = all.filter(({ metadata }) => !own.has(metadata.name));
+  const byNode = new Map(machines.map((machine) => [machine.status?.nodeRef?.name, machine]));
+  const workers = [
+    ...nodes
+      .filter(({ metadata }) => !own.has(metadata.name))
+      .map((node) => ({ node, machine: byNode.get(node.metadata.name) })),
+    ...machines.filter(({ status }) => !status?.nodeRef).map((machine) => ({ node: undefined, machine })),
+  ];
+  return workers
+    .filter(({ node }) => !node || annotationOf(node, Annotation.caPhase) !== markOf(progress))
+    .filter(({ node, machine }) => [node, machine].some((one) => one && isOlder(one, progress.replacedAt)))
+    .map(({ node, machine }) => ({ name: (machine ?? node)?.metadata.name ?? '', machine }));
+}
+
+/** A control plane Node's kubelet asks its own API server, which has signed with the new key from its start. */
+async function tokensUntil(
+  workload: Kube,
+  s: ControlPlaneState,
+  { since, replacedAt = '' }: CaProgress,
+): Promise<number> {
+  const servers = new Set(s.replicas.map(({ node }) => node?.metadata.name));
+  const lives = (await workload.list(Pods, { fields: { 'status.phase': 'Running' } }))
+    .filter((pod) => isOlder(pod, servers.has(pod.spec?.nodeName) ? since : replacedAt))
+    .flatMap(({ spec }) => spec?.volumes ?? [])
+    .flatMap(({ projected }) => projected?.sources ?? [])
+    .flatMap(({ serviceAccountToken: token }) => (token ? (token.expirationSeconds ?? TOKEN_SECONDS.usual) : []));
+  return (
+    Date.parse(replacedAt) +
+    1000 *
+      Math.min(
+        TOKEN_SECONDS.most,
+        lives.reduce((most, life) => Math.max(most, life), 0),
+      )
+  );
+}
+
+/** Nothing ever renews these. */
+export async function olderTokenSecrets(workload: Kube, time: string | undefined): Promise<string[]> {
+  const secrets = await workload.list(Secrets, { fields: { type: 'kubernetes.io/service-account-token' } });
+  return secrets
+    .filter((secret) => isOlder(secret, time))
+    .map(({ metadata }) => `${metadata.namespace}/${metadata.name}`);
+}
+
+export async function checkCaClients(context: StepContext): Promise<void> {
+  const { ports, plane, plan } = context;
+  const [open, { kube }, { now }] = [openCaProgress(plane), workloadOf(context), plan.state];
+  if (!open) return;
+  const workers = await olderWorkers(ports.management, kube, plan.state, open);
+  if (workers[0] && caRequestOf(plane)?.replaceWorkers)
+    await rollPools(
+      context,
+      workers.flatMap(({ machine }) => machine ?? []),
+      open,
+    );
+  const signs = open.phase === 'sign' || open.phase === 'signWithOld';
+  const until = signs && !workers[0] ? await tokensUntil(kube, plan.state, open) : 0;
+  if (workers[0] || until > now) {
+    const names = listed(workers.map(({ name }) => name).sort()) || undefined;
+    const clients = {
+      at: timestamp(now),
+      workers: workers.length,
+      names,
+      tokensUntil: until > now ? timestamp(until) : undefined,
+    };
+    return record(context, { ...open, clients });
+  }
+  if (!phaseAfter(open.phase)) {
+    await forgetDropped(context);
+    // No way leads back from a last phase, so nothing needs these keys whatever becomes of the write below.
+    await ports.management.delete(Secrets, spareKey(context));
+  }
+  const ended = { ...open, stage: 'backup', clients: undefined, backupAfter: timestamp(now) } as const;
+  await record(context, ended, { [BackupAnnotation.request]: markOf(open) });
+}
+
+async function rollPools(context: StepContext, machines: Machine[], { replacedAt = '' }: CaProgress): Promise<void> {
+  const { management } = context.ports;
+  const names = new Set(machines.map(({ metadata }) => metadata.labels?.[Label.deploymentName]));
+  const pools = await management.list(MachineDeployments, { namespace: context.plane.metadata.namespace });
+  for (const pool of pools.filter(({ metadata }) => names.has(asLabelValue(metadata.name)))) {
+    if (Date.parse(pool.spec.rollout?.after ?? '') >= Date.parse(replacedAt)) continue;
+    assertFresh(context);
+    await management.patch(MachineDeployments, refOf(pool), { spec: { rollout: { after: replacedAt } } });
+  }
+}
