@@ -102,16 +102,6 @@ groups:
           summary: "A {{ $labels.certificate }} certificate of {{ $labels.namespace }}/{{ $labels.name }} has under 14 days left"
           runbook_url: docs/runbook.md#quoratecertificateexpiring
 
-      - alert: QuorateCaExpiring
-        expr: |
-          min by (kind, namespace, name) (quorate_certificate_expiry_timestamp_seconds{certificate="ca"})
-          - time() < 180 * 86400
-        for: 15m
-        labels: { severity: warning }
-        annotations:
-          summary: "A CA of {{ $labels.namespace }}/{{ $labels.name }} has under 180 days left"
-          runbook_url: docs/runbook.md#quoratecaexpiring
-
       - alert: QuorateCertificateBeforeWindow
         expr: |
           min by (kind, namespace, name) (quorate_certificate_expiry_timestamp_seconds{certificate="machine"})

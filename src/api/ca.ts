@@ -43,7 +43,7 @@ export const CaProgress = z.object({
   phase: CaPhase,
   since: Time,
   stage: z.enum(['secrets', 'controlPlane', 'workers', 'backup', 'done']),
-  /** When the last control plane Machine of the phase before had gone. A worker has to be younger. */
+  /** By this time the last control plane Machine of the phase before had gone. A worker has to be younger. */
   replacedAt: Time.optional(),
   clients: CaClients.optional(),
   backupAfter: Time.optional(),

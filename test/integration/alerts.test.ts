@@ -93,8 +93,6 @@ const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['a Machine is on its way', stalled(1800), []],
   ['a pool is out of sight', { [`quorate_unknown_replicas{${POOL}}`]: steady(3) }, ['QuorateReplicasUnknown']],
   ["a Machine's certificates run out", expiring('machine', 13), ['QuorateCertificateExpiring']],
-  ['a CA has half a year left', expiring('ca', 179), ['QuorateCaExpiring']],
-  ['a CA has a year left', expiring('ca', 365), []],
   ['a kubeconfig has a month left', expiring('kubeconfig', 30), []],
   ['a window comes too late', { ...expiring('machine', 15), ...window(16) }, ['QuorateCertificateBeforeWindow']],
   ['a window comes in time', { ...expiring('machine', 16), ...window(15) }, []],

@@ -11,6 +11,7 @@ import { listed } from '../../../src/api/text.js';
 import type { Kube } from '../../../src/clients/kube/kube.js';
 import { caRequestOf, markOf, openCaProgress, phaseAfter } from '../../../src/control-plane/model/ca.js';
 import type { ControlPlaneState } from '../../../src/control-plane/model/model.js';
+import { SKEW_MS } from '../../../src/objects/clock.js';
 import { timestamp } from '../../../src/objects/conditions.js';
 import { asLabelValue } from '../../../src/objects/naming.js';
 import { assertFresh, type StepContext, workloadOf } from '../context.js';
@@ -20,19 +21,19 @@ import { forgetDropped } from './publish.js';
 /** A kubelet renews a token within its life, and within a day however long that is. */
 const TOKEN_SECONDS = { usual: 3_600, most: 86_400 };
 
-const isOlder = ({ metadata }: KubeObject, time = ''): boolean =>
-  Date.parse(metadata.creationTimestamp ?? '') < Date.parse(time);
+const isOlder = (object: KubeObject | undefined, time = ''): boolean =>
+  Date.parse(object?.metadata.creationTimestamp ?? '') < Date.parse(time);
 
 function ofCluster({ plane, cluster }: ControlPlaneState): { namespace?: string; labels: Record<string, string> } {
   return { namespace: plane.metadata.namespace, labels: { [Label.clusterName]: cluster?.metadata.name ?? '' } };
 }
 
-/** A move makes a Machine look new, and a kubelet may register its Node again, so either one's age counts. */
+/** A kubelet may register its Node again, so the Machine's age counts. A move makes that look new, but leaves an old Node. */
 export async function olderWorkers(
   management: Kube,
   workload: Kube,
   s: ControlPlaneState,
-  progress: Pick<CaProgress, 'id' | 'phase' | 'replacedAt'>,
+  progress: Pick<CaProgress, 'id' | 'phase' | 'since' | 'replacedAt'>,
 ): Promise<{ name: string; machine?: Machine }[]> {
   const [nodes, all] = await Promise.all([workload.list(Nodes), management.list(Machines, ofCluster(s))]);
   const own = new Set(s.replicas.flatMap(({ name, node }) => [name, node?.metadata.name]));
@@ -40,13 +41,19 @@ export async function olderWorkers(
   const byNode = new Map(machines.map((machine) => [machine.status?.nodeRef?.name, machine]));
   const workers = [
     ...nodes
-      .filter(({ metadata }) => !own.has(metadata.name))
+      // Any other control plane Node is left from a host that has gone, or else stops the planner.
+      .filter(
+        ({ metadata }) =>
+          !own.has(metadata.name) &&
+          (byNode.has(metadata.name) || metadata.labels?.[Label.controlPlaneNode] === undefined),
+      )
       .map((node) => ({ node, machine: byNode.get(node.metadata.name) })),
     ...machines.filter(({ status }) => !status?.nodeRef).map((machine) => ({ node: undefined, machine })),
   ];
+  const earlier = timestamp(Date.parse(progress.since) - SKEW_MS);
   return workers
     .filter(({ node }) => !node || annotationOf(node, Annotation.caPhase) !== markOf(progress))
-    .filter(({ node, machine }) => [node, machine].some((one) => one && isOlder(one, progress.replacedAt)))
+    .filter(({ node, machine }) => isOlder(machine ?? node, progress.replacedAt) || (machine && isOlder(node, earlier)))
     .map(({ node, machine }) => ({ name: (machine ?? node)?.metadata.name ?? '', machine }));
 }
 
@@ -62,14 +69,8 @@ async function tokensUntil(
     .flatMap(({ spec }) => spec?.volumes ?? [])
     .flatMap(({ projected }) => projected?.sources ?? [])
     .flatMap(({ serviceAccountToken: token }) => (token ? (token.expirationSeconds ?? TOKEN_SECONDS.usual) : []));
-  return (
-    Date.parse(replacedAt) +
-    1000 *
-      Math.min(
-        TOKEN_SECONDS.most,
-        lives.reduce((most, life) => Math.max(most, life), 0),
-      )
-  );
+  const longest = lives.reduce((most, life) => Math.max(most, life), 0);
+  return longest && Date.parse(replacedAt) + 1000 * Math.min(TOKEN_SECONDS.most, longest);
 }
 
 /** Nothing ever renews these. */
@@ -85,7 +86,8 @@ export async function checkCaClients(context: StepContext): Promise<void> {
   const [open, { kube }, { now }] = [openCaProgress(plane), workloadOf(context), plan.state];
   if (!open) return;
   const workers = await olderWorkers(ports.management, kube, plan.state, open);
-  if (workers[0] && caRequestOf(plane)?.replaceWorkers)
+  // Upstream sets no timer for a time that lies ahead.
+  if (workers[0] && caRequestOf(plane)?.replaceWorkers && Date.parse(open.replacedAt ?? '') <= now)
     await rollPools(
       context,
       workers.flatMap(({ machine }) => machine ?? []),

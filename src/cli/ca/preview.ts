@@ -46,7 +46,8 @@ export async function previewOf(management: Kube, plane: ControlPlane, phases: C
     if (!reads.workload)
       throw new Error(`its cluster cannot be read${s.workload.known ? '' : `: ${s.workload.cause}`}`);
     const later = timestamp(Date.now() + 60_000);
-    const progress = !first && open?.replacedAt ? open : { id: '', phase: first ?? 'renew', replacedAt: later };
+    const progress =
+      !first && open?.replacedAt ? open : { id: '', phase: first ?? 'renew', since: later, replacedAt: later };
     const workers = await olderWorkers(management, reads.workload.kube, s, progress);
     const signed = open?.phase === 'sign' || open?.phase === 'signWithOld';
     const drops = phases.includes('drop') || (phases.includes('dropNew') && open?.phase !== 'trust');

@@ -12,6 +12,7 @@ const [SHORT, LONG] = [30 * 60_000, 60 * 60_000];
 export const OVERDUE_AFTER_MS: Record<string, number> = {
   Backup: SHORT,
   BackupsUnread: SHORT,
+  CaPhase: SHORT,
   Cluster: SHORT,
   ClusterDeletion: LONG,
   ClusterStatus: SHORT,

@@ -1,9 +1,17 @@
 import { X509Certificate } from 'node:crypto';
 import type { Pki } from '../../../activities/control-plane/credentials.js';
-import { createAuthority, type KeyPair } from '../../../src/clients/pki/authority.js';
-import type { Clock } from '../clock.js';
+import { createAuthority, type KeyPair, renewAuthority } from '../../../src/clients/pki/authority.js';
+import { DAY, EPOCH } from '../clock.js';
+import type { World } from './world.js';
 
-export const AUTHORITY = await createAuthority({ commonName: 'kubernetes', algorithm: 'ECDSA-P256' });
+/** Real time passes, and the simulator's does not. */
+const days = Math.round((EPOCH - Date.now()) / DAY) + 3000;
+const authority = (): Promise<KeyPair> => createAuthority({ commonName: 'kubernetes', algorithm: 'ECDSA-P256', days });
+
+export const AUTHORITY = await authority();
+const RENEWED = await renewAuthority(AUTHORITY, days + 650);
+/** A rotation that makes its keys twice gets others the second time. */
+const OTHERS = await Promise.all(Array.from({ length: 23 }, authority));
 
 const { raw, validTo } = new X509Certificate(AUTHORITY.cert);
 
@@ -20,10 +28,12 @@ export function expiringAt(ms: number): KeyPair {
   };
 }
 
-export function modelPki(clock: Clock): Pki {
+export function modelPki(world: World): Pki {
+  const make = async (): Promise<KeyPair> => (world.cas ? OTHERS[world.cas.keysMade++ % OTHERS.length] : AUTHORITY);
   return {
-    createAuthority: async () => AUTHORITY,
-    createServiceAccountKey: async () => AUTHORITY,
-    issueCertificate: async (_, { lifeMs }) => expiringAt(clock.now + lifeMs),
+    createAuthority: make,
+    createServiceAccountKey: make,
+    renewAuthority: async () => RENEWED,
+    issueCertificate: async (_, { lifeMs }) => expiringAt(world.clock.now + lifeMs),
   };
 }

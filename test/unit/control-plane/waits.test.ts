@@ -7,6 +7,9 @@ import { OVERDUE_AFTER_MS } from '../../../src/control-plane/model/overdue.js';
 import { ago, booting, draining, MINUTE, planOf, site, stepOf, times } from '../../support/snapshot.js';
 
 const NEVER_OVERDUE = {
+  CaApproval: 'a person has to allow the next phase',
+  CaTokens: 'the tokens expire',
+  CaWorkers: "the workers are a person's to replace, or have their own rollout",
   EarlierStep: 'the intent expires',
   EtcdUnread: 'it becomes DeadVoter after the grace period',
   JoinAddress: 'the next status withdraws the address, and joiners get twenty minutes',

@@ -4,6 +4,7 @@ import { Annotation, PacedWait } from '../../../api/names.js';
 import { annotationOf } from '../../../api/objects.js';
 import { restoreClaimOf } from '../../../api/restore.js';
 import { argument } from '../../../api/text.js';
+import { SKEW_MS } from '../../../objects/clock.js';
 import { timestamp } from '../../../objects/conditions.js';
 import { heldSentence } from '../../../objects/hold.js';
 import { type Next, wait } from '../../../objects/step.js';
@@ -30,8 +31,6 @@ import { caRefusal } from './refusal.js';
 
 /** Each check lists every Node of the cluster, and workers may take days. */
 const CHECK_MS = { least: 10_000, most: 10 * 60_000 };
-/** The wait under which Quorate takes the next step by itself. */
-const WORKING = 'CaPhase';
 
 export const caRotation: Operation = {
   name: 'caRotation',
@@ -68,7 +67,7 @@ export function duePhase(s: ControlPlaneState): CaPhase | undefined {
 /** Asked only while every Machine is well and current. */
 function waitOf(s: ControlPlaneState): Next | undefined {
   const [open, due] = [openCaProgress(s.plane), duePhase(s)];
-  if (due) return pacing(s) ?? wait(WORKING, `The phase ${due} of the CAs' change begins.`, { poll: true });
+  if (due) return pacing(s) ?? wait('CaPhase', `The phase ${due} of the CAs' change begins.`, { poll: true });
   if (!open) return undefined;
   const { phase, stage, clients, backupAfter = '' } = open;
   const { namespace, name } = s.plane.metadata;
@@ -81,10 +80,10 @@ function waitOf(s: ControlPlaneState): Next | undefined {
   if (stage === 'workers' && clients?.workers) {
     const how = caRequestOf(s.plane)?.replaceWorkers
       ? 'Their MachineDeployments roll out. Replace any others.'
-      : `Replace them, or run: ${command} --replace-workers`;
+      : `Replace them after ${open.replacedAt}, or run: ${command} --replace-workers`;
     return wait(
       'CaWorkers',
-      `Waiting for the workers that are older than the phase ${phase}: ${clients.names}. ${how}`,
+      `Waiting for the workers that are older than the phase ${phase}: ${clients.names}. Delete any Node whose host has gone. ${how}`,
     );
   }
   if (stage === 'workers' && clients?.tokensUntil)
@@ -94,7 +93,7 @@ function waitOf(s: ControlPlaneState): Next | undefined {
     );
   const backup =
     stage === 'backup' ? awaitBackupSince(s, Date.parse(backupAfter), `at the end of the phase ${phase}`) : undefined;
-  return backup ?? wait(WORKING, `The phase ${phase} of the CAs' change goes on.`, { poll: true });
+  return backup ?? wait('CaPhase', `The phase ${phase} of the CAs' change goes on.`, { poll: true });
 }
 
 /** A phase reaches clients and repairs as soon as its Secrets are written, so it waits as its first Machine would. */
@@ -119,7 +118,7 @@ function pacing(s: ControlPlaneState): Next | undefined {
 function beginning(s: ControlPlaneState, next: Next): Housekeeping | undefined {
   const [phase, open] = [duePhase(s), openCaProgress(s.plane)];
   const goesBack = open !== undefined && phase === phaseBack(open.phase);
-  if (!phase || liveIntent(s) || pacing(s) || !(goesBack || next.code === WORKING)) return undefined;
+  if (!phase || liveIntent(s) || pacing(s) || !(goesBack || next.code === 'CaPhase')) return undefined;
   return { name: 'beginCaPhase', summary: `Begin the phase ${phase} of the CAs' change`, prerequisite: false };
 }
 
@@ -150,7 +149,7 @@ function afterRestore(s: ControlPlaneState): Housekeeping | undefined {
 
 function advancing(s: ControlPlaneState, next: Next): Housekeeping | undefined {
   const open = openCaProgress(s.plane);
-  if (!open || duePhase(s) || ![WORKING, 'CaWorkers', 'CaTokens'].includes(next.code ?? '')) return undefined;
+  if (!open || duePhase(s) || !['CaPhase', 'CaWorkers', 'CaTokens'].includes(next.code ?? '')) return undefined;
   const record = (summary: string, change: Partial<CaProgress>): Housekeeping => ({
     name: 'recordCaProgress',
     summary,
@@ -160,7 +159,8 @@ function advancing(s: ControlPlaneState, next: Next): Housekeeping | undefined {
   if (open.stage === 'controlPlane')
     return record(`Record that the control plane has the CAs of the phase ${open.phase}`, {
       stage: 'workers',
-      replacedAt: timestamp(s.now),
+      // Other clocks say when a worker was made.
+      replacedAt: timestamp(s.now + SKEW_MS),
     });
   if (open.stage === 'backup') return record(`End the phase ${open.phase}`, { stage: 'done' });
   const due = open.stage === 'workers' && checkAt(open) <= s.now;

@@ -1,0 +1,130 @@
+import { X509Certificate } from 'node:crypto';
+import { describe, expect, test } from 'vitest';
+import { olderWorkers } from '../../../activities/control-plane/ca/clients.js';
+import { Annotation, Label } from '../../../src/api/names.js';
+import { createAuthority, issueCertificate, renewAuthority } from '../../../src/clients/pki/authority.js';
+import { joinWithBundle, withoutBundle, withSigner } from '../../../src/control-plane/distros/kubeadm/ca-bundle.js';
+import { releaseMove } from '../../../src/control-plane/handover/release.js';
+import { caRefusal } from '../../../src/control-plane/operations/ca/refusal.js';
+import {
+  ago,
+  booting,
+  dead,
+  find,
+  MINUTE,
+  marked,
+  object,
+  planOf,
+  site,
+  stepOf,
+  times,
+} from '../../support/snapshot.js';
+
+const planeOf = (snapshot) => find(snapshot, 'KubeadmControlPlane');
+const tasksOf = (snapshot) => planOf(snapshot).housekeeping.map(({ name }) => name);
+
+function asked(upTo, progress?, options = {}, cluster = 'uid-kube-system') {
+  const snapshot = site(options);
+  snapshot.workload.objects.push(object('v1', 'Namespace', 'kube-system'));
+  Object.assign(planeOf(snapshot).metadata.annotations, {
+    [Annotation.clusterUid]: 'uid-kube-system',
+    [Annotation.caRequest]: JSON.stringify({ id: 'r', cluster, upTo }),
+    ...(progress && { [Annotation.caProgress]: JSON.stringify({ id: 'r', since: ago(MINUTE), ...progress }) }),
+  });
+  return snapshot;
+}
+
+describe('a phase', () => {
+  const done = (phase) => ({ phase, stage: 'done' });
+  const joining = { machines: [{}, {}, booting] };
+  test.each([
+    ['begins on request', asked('trust'), true],
+    ["does not, by another cluster's request", asked('trust', undefined, {}, 'other'), false],
+    ['does not while a Machine joins', asked('trust', undefined, joining), false],
+    ['does not beyond the request', asked('trust', done('trust')), false],
+    ['does not before the last has ended', asked('drop', { phase: 'sign', stage: 'workers' }), false],
+    ['does not again once the rotation has ended', asked('drop', done('drop')), false],
+    ['goes back while a Machine joins', asked('dropNew', { phase: 'sign', stage: 'controlPlane' }, joining), true],
+    ['does not go back from the drop', asked('dropNew', { phase: 'drop', stage: 'controlPlane' }), false],
+  ])('%s', (_, snapshot, begins) => expect(tasksOf(snapshot).includes('beginCaPhase')).toBe(begins));
+
+  test('outdates each Machine, and a repair goes first', () => {
+    const rolling = { phase: 'sign', stage: 'controlPlane' };
+    expect(stepOf(asked('sign', rolling))).toBe('createMachine');
+    expect(stepOf(asked('sign', rolling, { machines: [{}, {}, { ...dead, ...marked }] }))).toBe('deleteMachine m3');
+  });
+
+  test('keeps release waiting', () => {
+    const plane = planeOf(asked('trust', done('trust')));
+    plane.metadata.annotations[Annotation.paused] = 'quorate';
+    expect(releaseMove(plane, 0)).toMatchObject({ action: 'refuse', reasons: [expect.stringContaining('CAs')] });
+  });
+});
+
+describe('what is refused', () => {
+  const refusalOf = (snapshot, phase = 'trust') => caRefusal(planOf(snapshot).state, phase);
+
+  test('a supplied CA', () => {
+    const snapshot = site();
+    Object.assign(find(snapshot, 'Secret', 'site-proxy'), { type: 'Opaque' }).metadata.ownerReferences = [];
+    expect(refusalOf(snapshot, 'renew')).toContain('Secret site-proxy was supplied');
+  });
+
+  test.each([
+    [{ format: 'ignition' }, 'Ignition'],
+    [
+      {
+        clusterConfiguration: {
+          controllerManager: { extraArgs: [{ name: 'cluster-signing-cert-file', value: '/x' }] },
+        },
+      },
+      'signing',
+    ],
+    [{ joinConfiguration: { discovery: { bootstrapToken: { caCertHashes: ['sha256:0'] } } } }, 'names the CA'],
+  ])('a rotation of %j, but not a renewal', (config, word) => {
+    expect(refusalOf(site({ config }))).toContain(word);
+    expect(refusalOf(site({ config }), 'renew')).toBeUndefined();
+  });
+});
+
+test("kubeadm's additions come off again, and leave a person's own", () => {
+  const join = {
+    files: [{ path: '/own' }],
+    preKubeadmCommands: ['own'],
+    joinConfiguration: { skipPhases: ['preflight'] },
+  };
+  expect(withoutBundle(joinWithBundle(join))).toEqual(join);
+  const config = { certificatesDir: '/pki', controllerManager: { extraArgs: [{ name: 'v', value: '2' }] } };
+  const signing = withSigner(withSigner(config, true), true);
+  expect(signing.controllerManager.extraArgs.map(({ value }) => value)).toEqual(['2', '/pki/ca-signer.crt']);
+  expect(withSigner(signing, false)).toEqual(config);
+});
+
+test('a worker is older by its Machine, or by a Node from before the phase', async () => {
+  const made = (kind, name, age, more = {}, metadata = {}) =>
+    object('v1', kind, name, { metadata: { creationTimestamp: ago(age * MINUTE), ...metadata }, ...more });
+  const machine = (name, age) => made('Machine', name, age, { status: { nodeRef: { name } } });
+  const machines = [machine('old', 20), machine('new', 5), machine('moved', 5), made('Machine', 'booting', 11)];
+  const nodes = [
+    ...Object.entries({ old: 1, new: 11, moved: 90, stray: 11 }).map(([name, age]) => made('Node', name, age)),
+    made('Node', 'left', 90, {}, { labels: { [Label.controlPlaneNode]: '' } }),
+    made('Node', 'vouched', 90, {}, { annotations: { [Annotation.caPhase]: 'r.sign' } }),
+  ];
+  const progress = { id: 'r', phase: 'sign', since: ago(30 * MINUTE), replacedAt: ago(10 * MINUTE) };
+  const { state } = planOf(site({ machines: times(1) }));
+  const older = await olderWorkers({ list: async () => machines }, { list: async () => nodes }, state, progress);
+  expect(older.map(({ name }) => name)).toEqual(['old', 'moved', 'stray', 'booting']);
+});
+
+test.each(['ECDSA-P256', 'RSA-2048'])(
+  'a renewed %s CA lasts longer, and vouches for what it has signed',
+  async (algorithm) => {
+    const old = await createAuthority({ commonName: 'kubernetes', algorithm, days: 30 });
+    const leaf = new X509Certificate(
+      (await issueCertificate(old, { commonName: 'admin', lifeMs: 60_000, usages: ['client'] })).cert,
+    );
+    const renewed = new X509Certificate((await renewAuthority(old)).cert);
+    expect([renewed.ca, leaf.checkIssued(renewed), leaf.verify(renewed.publicKey)]).toEqual([true, true, true]);
+    expect(renewed.validToDate.getFullYear() - new Date().getFullYear()).toBeGreaterThanOrEqual(9);
+  },
+);
