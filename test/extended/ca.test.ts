@@ -63,11 +63,12 @@ story('a rotation first trusts the new keys, and then waits for a person', async
 story('they sign, and a host that dies meanwhile is repaired', async (live) => {
   await live.checkHealth({ unknownSeconds: 15 });
   await phase(live, 'sign', 4, async () => {
-    await live.until('two new Machines alone with an old one', async () => {
-      const [names, { status }] = [await live.machineNames(), await live.plane()];
-      return names.length === 4 && status.upToDateReplicas === 2 && status.readyReplicas === 4;
-    });
+    // Its successor then joins where only servers of the old CA answer.
+    await live.dev.run('quorate', 'hold', CLUSTER);
+    await live.held('Waiting', 'RolloutHeld');
     await live.local('power-off', live.witness.machines.created[0]);
+    await live.until('its successor', async () => live.witness.machines.created.length > 1);
+    await live.dev.run('quorate', 'resume', CLUSTER);
   });
   expect(live.witness.machines.marked).toEqual([live.witness.machines.created[0]]);
   expect(await leaked()).toEqual(all('accepted'));
