@@ -10,6 +10,7 @@ import { HUB_ADDRESS, splice } from '../../src/local/network.js';
 import { userImagesIn } from '../../src/local/real-kubelet/machine.js';
 import type { LiveCluster } from '../support/live/cluster.js';
 import { example } from '../support/live/examples.js';
+import { LivePool } from '../support/live/pool.js';
 import { boxOf, processesOf } from '../support/live/processes.js';
 
 // Machines with real kubelets. `dir` is the folder of a `quorate dev` that has one cluster.
@@ -34,6 +35,19 @@ export function exampleObjects({ replicas, maxSurge, nodeProviderID }: Shape) {
 export async function createCluster(live: LiveCluster, shape: Shape): Promise<void> {
   await live.apply({ apiVersion: 'v1', kind: 'List', items: exampleObjects(shape) });
   await settledAfter(live, { replicas: shape.replicas, created: shape.replicas });
+}
+
+/** A pool of one. Resolves with its Machine's name. */
+export async function addWorker(live: LiveCluster): Promise<string> {
+  const items = example('workers.yaml');
+  const specOf = (wanted: string) => items.find(({ kind }) => kind === wanted).spec;
+  specOf('MachineDeployment').replicas = 1;
+  specOf('LocalMachineTemplate').template.spec.kubelet = 'Real';
+  specOf('KubeadmConfigTemplate').template.spec.joinConfiguration = {
+    nodeRegistration: { ignorePreflightErrors: ['SystemVerification'], imagePullPolicy: 'Never' },
+  };
+  await live.apply({ apiVersion: 'v1', kind: 'List', items });
+  return (await new LivePool(live).settled(1))[0];
 }
 
 /** As `live.settled`, but each Machine has a deadline of its own. */

@@ -1,7 +1,6 @@
 import { expect } from 'vitest';
 import { isTrue } from '../../src/objects/conditions.js';
 import { type LiveCluster, storiesOnOneCluster } from '../support/live/cluster.js';
-import { example } from '../support/live/examples.js';
 import { LivePool } from '../support/live/pool.js';
 import { boxOf, processesOf } from '../support/live/processes.js';
 import {
@@ -12,22 +11,14 @@ import {
   restore,
   watchForTwoClusters,
 } from '../support/live/restore.js';
-import { createCluster, settledAfter } from './machines.js';
+import { addWorker, createCluster, settledAfter } from './machines.js';
 
 const story = storiesOnOneCluster();
 let worker: string;
 
 story('three machines and a worker come up, and a pod runs there', async (live) => {
   await createCluster(live, { replicas: 3, maxSurge: 1 });
-  const items = example('workers.yaml');
-  const specOf = (wanted: string) => items.find(({ kind }) => kind === wanted).spec;
-  specOf('MachineDeployment').replicas = 1;
-  specOf('LocalMachineTemplate').template.spec.kubelet = 'Real';
-  specOf('KubeadmConfigTemplate').template.spec.joinConfiguration = {
-    nodeRegistration: { ignorePreflightErrors: ['SystemVerification'], imagePullPolicy: 'Never' },
-  };
-  await live.apply({ apiVersion: 'v1', kind: 'List', items });
-  [worker] = await new LivePool(live).settled(1);
+  worker = await addWorker(live);
   await runPod(live, 'before');
   await backedUp(live);
 });
