@@ -365,7 +365,7 @@ describe('the chart', () => {
   const policies = () => site.kubectl(['get', 'rolloutpolicies', '-o', 'name']);
 
   test('two releases share a namespace, at the restricted level, and each is held to its scope', async () => {
-    await site.kubectl(['delete', 'crd', 'rolloutpolicies.quorate.dev']);
+    await site.kubectl(['delete', 'crd', 'rolloutpolicies.quorate.dev', 'rolloutapprovals.quorate.dev']);
     await site.kubectl(['create', 'namespace', 'charted']);
     await site.kubectl(['label', 'namespace', 'charted', 'pod-security.kubernetes.io/enforce=restricted']);
     await release('install', 'fleet', CHART, '--set=crds.rolloutPolicy=true');
