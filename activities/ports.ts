@@ -1,4 +1,5 @@
 import type { KubeObject } from '../src/api/meta.js';
+import type { callExtension } from '../src/clients/kube/extension.js';
 import type { Kube } from '../src/clients/kube/kube.js';
 import type { Workloads } from '../src/clients/workload/workload.js';
 
@@ -13,6 +14,8 @@ export interface Ports {
   randomText(alphabet: string, length: number): string;
   /** Aborted when the calling activity is cancelled, or its worker stops. */
   cancellation?(): AbortSignal;
+  /** In place of the call over HTTPS. */
+  callExtension?: typeof callExtension;
   /** Whether workflows may set Quorate's search attributes. */
   isSearchable?(): boolean;
   /** Leaves a Kubernetes Event on the object, if it can. It returns at once, and never fails. */

@@ -68,7 +68,11 @@ export function unredactedSpec(context: StepContext): ResolvedSpec {
   const { sibling } = specFor(state, next);
   const [machine, config] = [unredacted<Machine>(context, sibling?.machine), unredacted(context, sibling?.config)];
   const { distro } = state;
-  return distro.resolveSpec(machine && config ? distro.asMadeFor(context.plane, machine, config) : context.plane);
+  if (!machine || !config) return distro.resolveSpec(context.plane);
+  const version = sibling?.update?.record?.version ?? machine.spec.version;
+  return distro.resolveSpec(
+    distro.asMadeFor(context.plane, { ...machine, spec: { ...machine.spec, version } }, config),
+  );
 }
 
 export function workloadOf({ workload }: StepContext): Workload {

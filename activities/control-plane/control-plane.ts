@@ -28,7 +28,7 @@ import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry,
 import { defragment } from './defragment.js';
 import { endGuard } from './deletion-guard.js';
 import { applyEffects } from './effects.js';
-import { askExtensions } from './in-place.js';
+import { askExtensions } from './in-place/ask.js';
 import { underClaim } from './intent.js';
 import { Observer } from './observer.js';
 import { disarmNoSpace, makeRoom } from './space-recovery.js';

@@ -14,6 +14,7 @@ const Handler = z.object({
   name: z.string().optional(),
   requestHook: z.object({ apiVersion: z.string().optional(), hook: z.string() }),
   timeoutSeconds: z.number().optional(),
+  failurePolicy: z.string().optional(),
 });
 export type Handler = z.infer<typeof Handler>;
 

@@ -30,6 +30,7 @@ export const Annotation = {
   remediationInProgress: 'controlplane.cluster.x-k8s.io/remediation-in-progress',
   remediationFor: 'controlplane.cluster.x-k8s.io/remediation-for',
   updateInProgress: 'in-place-updates.internal.cluster.x-k8s.io/update-in-progress',
+  pendingHooks: 'runtime.cluster.x-k8s.io/pending-hooks',
   upgradeStep: 'topology.internal.cluster.x-k8s.io/upgrade-step',
   deleteForMove: 'clusterctl.cluster.x-k8s.io/delete-for-move',
   certificatesExpiry: 'machine.cluster.x-k8s.io/certificates-expiry',
@@ -100,6 +101,8 @@ export const Annotation = {
   allowRepair: 'quorate.dev/allow-repair',
   /** On a control plane: whether an extension would make its current change in place. */
   inPlaceAnswer: 'quorate.dev/in-place-answer',
+  /** On a Machine and its bootstrap config: the in-place update that it is in. */
+  inPlaceUpdate: 'quorate.dev/in-place-update',
   /** On kubeadm-config, during a rollout: the stamp of the spec that it was written for. */
   writtenFor: 'quorate.dev/written-for',
   /** On a KubeadmConfig whose token Quorate chose: `issued`, and `retired` once its Machine has a Node. */

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { Count, type KubeObject, Time } from './meta.js';
+import { ContractReference, Count, type KubeObject, Time } from './meta.js';
 import { annotationOf } from './objects.js';
 
 // Annotations whose value is JSON.
@@ -190,8 +190,24 @@ export type Removal = z.infer<typeof Removal>;
 export const Propagated = z.object({ labels: z.array(z.string()), annotations: z.array(z.string()) });
 
 /** Which ExtensionConfigs would make a change in place. `asked` has the UID and generation of each that was consulted. */
-export const InPlaceAnswer = z.object({ stamp: z.string(), asked: z.string(), offeredBy: z.array(z.string()) });
+export const InPlaceAnswer = z.object({
+  stamp: z.string(),
+  asked: z.string(),
+  offeredBy: z.array(z.string()),
+  /** For each Machine that was asked about, whether its whole change can be made in place. */
+  machines: z.record(z.string(), z.boolean()).optional(),
+});
 export type InPlaceAnswer = z.infer<typeof InPlaceAnswer>;
+
+/** What a Machine is being updated to. With its bootstrap config, that is all of the spec that the extension was asked about. */
+export const InPlaceUpdate = z.object({
+  /** This and the template are absent where upstream's controller has begun the update. */
+  stamp: z.string().optional(),
+  template: ContractReference.optional(),
+  fromVersion: z.string(),
+  version: z.string(),
+});
+export type InPlaceUpdate = z.infer<typeof InPlaceUpdate>;
 
 /** A garbled record counts as none: each of them can only make Quorate wait. */
 export function recordOf<T>(object: KubeObject, annotation: string, schema: z.ZodType<T>): T | undefined {

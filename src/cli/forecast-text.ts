@@ -1,6 +1,6 @@
 import { PacedWait } from '../api/names.js';
 import type { Tolerance } from '../api/temporal/standing.js';
-import { table } from '../api/text.js';
+import { listed, table } from '../api/text.js';
 import { holdSentence, pacingSentence } from '../control-plane/explain/pacing.js';
 import type { Forecast, ForecastStep } from '../control-plane/forecast/forecast.js';
 
@@ -12,14 +12,26 @@ function sentence({ action, machine, reason, notBefore, etcdMeanwhile }: Forecas
   return [
     notBefore && `Not before ${notBefore}:`,
     action === 'createMachine' ? reason.replace(' Machine', () => ` Machine (${machine})`) : reason,
-    etcdMeanwhile && `Its server stops first, so for a moment etcd can lose ${margin(etcdMeanwhile)}.`,
+    etcdMeanwhile &&
+      `${action === 'updateMachine' ? 'While its member is down,' : 'Its server stops first, so for a moment'} etcd can lose ${margin(etcdMeanwhile)}.`,
   ]
     .filter(Boolean)
     .join(' ');
 }
 
 /** The steps as a table, and how they end. */
-export function forecastLines({ etcd, pacing, hold, steps, housekeeping, end }: Forecast): string[] {
+export function forecastLines({
+  etcd,
+  pacing,
+  hold,
+  mayUpdateInPlace = [],
+  steps,
+  housekeeping,
+  end,
+}: Forecast): string[] {
+  const unasked = mayUpdateInPlace.filter(
+    (name) => !steps.some(({ action, machine }) => action === 'updateMachine' && machine === name),
+  );
   const stacked = etcd !== undefined || steps.some((step) => step.etcd);
   const row = (number: string, tolerance: string, text: string): string[] =>
     stacked ? [number, tolerance, text] : [number, text];
@@ -31,6 +43,9 @@ export function forecastLines({ etcd, pacing, hold, steps, housekeeping, end }: 
   return [
     ...(steps.length > 0 ? table(rows) : ['No Machine would change.']),
     '',
+    ...(unasked.length > 0
+      ? [`An extension may update ${listed(unasked)} in place instead. Only quorate run asks it.`]
+      : []),
     ...(pacing?.phase && steps.length > 0 ? [`Paced by ${pacingSentence(pacing)} The steps wait for it.`] : []),
     ...(hold === undefined || end.reason === PacedWait.held ? [] : [holdSentence(hold)]),
     ...housekeeping.map(({ summary }) => `Housekeeping: ${summary}`),

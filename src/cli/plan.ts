@@ -22,20 +22,21 @@ export async function planCommand(options: OutputOptions & { snapshot: string })
   print({ ...summaryOf(planned), pacing: pacingIn(planned), hold, status: planned.status }, options.output);
 }
 
-export interface PlanSummary extends Pick<Plan, 'saga' | 'outdated'> {
+export interface PlanSummary extends Pick<Plan, 'saga' | 'outdated' | 'mayUpdateInPlace'> {
   next: Step;
   housekeeping: { name: string; summary: string }[];
   /** Paths in kubeadm-config. */
   droppedByRollout: string[];
 }
 
-export function summaryOf({ state, saga, next, outdated, housekeeping }: Plan): PlanSummary {
+export function summaryOf({ state, saga, next, outdated, mayUpdateInPlace, housekeeping }: Plan): PlanSummary {
   const { action, machine, memberId, failureDomain, reason } = next;
   return {
     saga,
     // A long task changes no Machine and no membership.
     next: { action: action === 'startTask' ? 'wait' : action, machine, memberId, failureDomain, reason },
     outdated,
+    mayUpdateInPlace,
     housekeeping: housekeeping.map(({ name, summary }) => ({ name, summary })),
     droppedByRollout: droppedByRollout(state),
   };
@@ -56,7 +57,7 @@ export async function readSnapshot(file: string): Promise<Snapshot> {
 }
 
 function describe(planned: Plan): string[] {
-  const { state, saga, next, outdated, housekeeping, status } = planned;
+  const { state, saga, next, outdated, mayUpdateInPlace, housekeeping, status } = planned;
   const [{ plane, desired }, pacing] = [state, pacingIn(planned)];
   const { hold } = holdKeys(holdsOn(state));
   const rows = [
@@ -64,6 +65,7 @@ function describe(planned: Plan): string[] {
     ['Machines', `${status.replicas ?? 0} of ${desired.replicas}, ${status.readyReplicas ?? 0} ready`],
     ['Operation', saga ?? 'none'],
     ...outdated.map(({ machine, fields }) => ['Outdated', `${machine}: ${fields.join(', ')}`]),
+    ...(mayUpdateInPlace ? [['May update in place', mayUpdateInPlace.join(', ')]] : []),
     ...housekeeping.map(({ summary }) => ['Housekeeping', summary]),
     ...(pacing ? [['Pacing', pacingSentence(pacing)]] : []),
     ...(hold === undefined ? [] : [['Hold', holdSentence(hold)]]),

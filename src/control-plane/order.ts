@@ -4,6 +4,7 @@
 import type { Display } from '../api/temporal/decision.js';
 import { isChange, type Next } from '../objects/step.js';
 import { awaitJoin } from './machines/await-join.js';
+import { continueUpdate } from './machines/in-place/update.js';
 import { awaitRemainingHealth } from './machines/preflight.js';
 import { releaseRemoved } from './machines/removal-record.js';
 import { finishDeletions, isShortOfVoters } from './machines/remove.js';
@@ -12,6 +13,7 @@ import { withoutQuorum } from './machines/unreachable.js';
 import { alarm } from './model/alarms.js';
 import { missingCredentials } from './model/credentials.js';
 import { hasDeadVoter } from './model/health.js';
+import { isUpdating } from './model/in-place.js';
 import type { ControlPlaneState } from './model/model.js';
 import type { Operation, Rule } from './model/operation.js';
 import { unsettled } from './model/settled.js';
@@ -64,6 +66,7 @@ export const ORDER: (Rule | Operation)[] = [
     // The control plane is at its size or above, and every voter is connected.
     remediation,
     { next: heldRemoval },
+    { next: continueUpdate },
     replaceSeed,
     planned(underPolicy(rollout)),
     planned(scaleDown),
@@ -148,7 +151,8 @@ function restoreSize(s: ControlPlaneState): Next | undefined {
   if (urgent) return urgent;
 
   // Unknown or unhealthy is no reason to remove.
-  if (dead[0]) return awaitHealthCheck(s, dead[0]);
+  const down = dead.find((replica) => !isUpdating(replica));
+  if (down) return awaitHealthCheck(s, down);
 
   // A server that stays for those who join through it leaves before anything else is begun.
   const departure = finishDeletions(s);

@@ -6,6 +6,7 @@ import { graceDeadlines } from '../objects/last-known.js';
 import type { Next } from '../objects/step.js';
 import { credentialTasks, finalizerTask, metadataTasks, workloadTasks } from './housekeeping/housekeeping.js';
 import { leftoverNodes } from './housekeeping/leftover-nodes.js';
+import { mayBeUpdated } from './machines/in-place/answer.js';
 import { liveIntent, underIntent } from './machines/intent.js';
 import { assess } from './model/assess.js';
 import { kubeconfigNeeds, kubeconfigRenewalAt, missingCredentials } from './model/credentials.js';
@@ -40,6 +41,8 @@ export interface Plan extends Report {
   /** Housekeeping, in order. It comes before the next change. */
   housekeeping: Housekeeping[];
   outdated: { machine: string; fields: string[] }[];
+  /** The Machines that an extension has offered to update in place, or has yet to be asked about. Absent where there are none. */
+  mayUpdateInPlace?: string[];
   /** The next time at which the answer may differ although nothing that is watched has changed. */
   recheckAt?: number;
   /** The same without polls: when time alone changes the answer. */
@@ -62,6 +65,7 @@ export function plan(observation: Observation, stepFailures: StepFailure[] = [])
   const { polls, deadlines } = pause
     ? { polls: [], deadlines: [next.until ?? next.overdueAt] }
     : rechecks(s, next, reported);
+  const updatable = mayBeUpdated(s).map(({ name }) => name);
   return {
     status: reported.status,
     machines: reported.machines,
@@ -73,6 +77,7 @@ export function plan(observation: Observation, stepFailures: StepFailure[] = [])
     next,
     housekeeping: due,
     outdated: s.outdated.map((replica) => ({ machine: replica.name, fields: s.upToDate.get(replica)?.outdated ?? [] })),
+    mayUpdateInPlace: updatable.length > 0 ? updatable : undefined,
     recheckAt: earliest([...polls, ...deadlines], s.now),
     deadlineAt: earliest(deadlines, s.now),
   };

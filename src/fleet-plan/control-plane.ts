@@ -1,4 +1,5 @@
 // What the manifests do to one control plane.
+
 import { type Cluster, Clusters } from '../api/cluster.js';
 import type { ControlPlane } from '../api/control-plane.js';
 import { Secrets } from '../api/core.js';
@@ -8,6 +9,7 @@ import { clusterNameOf } from '../api/objects.js';
 import { isA } from '../api/resource.js';
 import { RolloutPolicies } from '../api/rollout-policy.js';
 import { SNAPSHOT, type Snapshot } from '../api/snapshot.js';
+import { listed } from '../api/text.js';
 import { distroFor } from '../control-plane/check/control-plane.js';
 import type { Manifest } from '../control-plane/check/objects.js';
 import { creating, inManagement, merged } from '../control-plane/forecast/edits.js';
@@ -149,14 +151,18 @@ async function outcomeOf(
   const [result, { state, outdated }] = [forecast(snapshot), plan(observe(snapshot))];
   const machines = countsOf(state.active.length, outdated.length, state.desired.replicas);
   // Steps also replace what is not outdated yet: for a repair, or at a later `rollout.after`.
-  const [created, deleted] = ['createMachine', 'deleteMachine'].map(
+  const [created, deleted, updated = 0] = ['createMachine', 'deleteMachine', 'updateMachine'].map(
     (action) => result.steps.filter((step) => step.action === action).length,
   );
   return {
     ...result,
-    machines: { ...machines, replace: Math.max(machines.replace, Math.min(created ?? 0, deleted ?? 0)) },
+    machines: { ...machines, replace: Math.max(machines.replace - updated, Math.min(created ?? 0, deleted ?? 0)) },
     droppedByRollout: droppedByRollout(state),
-    notes: [...(stored && !quorateHasBegun(stored) ? [NOT_OURS] : []), ...notes],
+    notes: [
+      ...(stored && !quorateHasBegun(stored) ? [NOT_OURS] : []),
+      ...(result.mayUpdateInPlace ? [`May be updated in place: ${listed(result.mayUpdateInPlace)}.`] : []),
+      ...notes,
+    ],
   };
 }
 

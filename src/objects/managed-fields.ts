@@ -5,7 +5,7 @@ import type { KubeObject } from '../api/meta.js';
 import { Annotation } from '../api/names.js';
 import { Propagated, recordOf } from '../api/records.js';
 
-type Fields = { [name: string]: Fields | undefined };
+export type Fields = { [name: string]: Fields | undefined };
 
 interface Entry {
   manager: string;
@@ -33,6 +33,15 @@ export function annotatedBy(object: KubeObject, annotation: string): number | un
   const atCreation = earliest <= Date.parse(object.metadata.creationTimestamp ?? '');
   // It keeps whole seconds.
   return earliest === Infinity || atCreation ? undefined : earliest + 1_000;
+}
+
+/** The fields of the spec that this manager has written, and those that others have. */
+export function specOwnership(object: KubeObject, fieldManager: string): { ours?: Fields; theirs?: Fields } {
+  const fieldsOf = (ours: boolean): Fields | undefined =>
+    entriesOf(object)
+      .filter(({ manager }) => (manager === fieldManager) === ours)
+      .reduce((all: Fields, { fieldsV1 }) => union(all, fieldsV1), {})['f:spec'];
+  return { ours: fieldsOf(true), theirs: fieldsOf(false) };
 }
 
 /** The object's new `managedFields`, or undefined when it holds nothing that Quorate copied from the machine template. */

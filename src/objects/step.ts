@@ -13,7 +13,7 @@ export interface Next extends Step {
   overdueAt?: number;
   /** No Machine is due to come or go, although the cluster is not well. */
   idle?: boolean;
-  /** The Machine that a new one is made like, while a change of the spec has to wait. */
+  /** The Machine that a new one is made like, while a change of the spec has to wait. In an update, the Machine itself. */
   like?: string;
   /** The Secret that a new Machine boots with, if it is a restore's seed. */
   seed?: string;

@@ -20,7 +20,12 @@ export function revisionOfMachine({ management, flavour }: World, plane, { metad
 export function unallowedMachine(world: World, plane, machine): Breach {
   const { name } = machine.metadata;
   const siblings = world.machines.filter((other) => other.metadata.name !== name);
-  const novel = !siblings.some(({ metadata }) => world.madeFrom.get(metadata.name) === world.madeFrom.get(name));
+  // A change has been allowed once the first Machine's in-place update has begun.
+  const begun = [...world.updatesBegun].some((one) =>
+    siblings.some(({ metadata }) => one === `${metadata.name} ${world.madeFrom.get(name)}`),
+  );
+  const novel =
+    !begun && !siblings.some(({ metadata }) => world.madeFrom.get(metadata.name) === world.madeFrom.get(name));
   const allowed = hasAnnotation(plane, Annotation.allowRepair);
   // The fleet's referee knows whether an override still stands.
   const held = hasAnnotation(plane, Annotation.hold) && !hasAnnotation(plane, Annotation.override);

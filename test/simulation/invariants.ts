@@ -19,6 +19,13 @@ import type { Attempt } from './quorate/attempt.js';
 import { isSeedMachine, RestoreInvariants } from './restore-invariants.js';
 import { SpaceInvariants } from './space-invariants.js';
 import { untruth } from './truth.js';
+import {
+  growsBesideUpdate,
+  isHandedToCore,
+  restsOnUpdate,
+  unallowedUpdate,
+  unsafeUpdate,
+} from './update-invariants.js';
 import type { ModelMember } from './world/etcd.js';
 import { CANARY, maxSurgeOf, SERVER_CONFIG } from './world/flavour.js';
 import type { Host } from './world/host.js';
@@ -84,6 +91,8 @@ export class Invariants {
       this.fail('pause', `${object.kind} ${object.metadata.name} is made or deleted while the cluster is paused`);
     if (['ConfigMap', 'DaemonSet', 'Deployment'].includes(object.kind) && this.isForeseeable(attempt.startedAt))
       this.report(unallowedWrite(this.world, before, object));
+    if (isA(this.world.flavour.configs, object) && before && isMarked(object) && !isMarked(before))
+      this.onUpdateBegun(attempt, object);
     if (isA(this.world.flavour.planes, object)) this.onPlane(attempt, before as ControlPlane, object);
     else if (isA(Machines, object))
       this.onMachine(attempt, before as Machine | undefined, after as Machine | undefined);
@@ -102,6 +111,13 @@ export class Invariants {
       !object.metadata.name.endsWith('kubeconfig')
     )
       this.fail('7 (one CA)', `${object.metadata.name} was made for a cluster that has held data`);
+  }
+
+  private onUpdateBegun(attempt: Attempt, { metadata: { name } }: KubeObject): void {
+    const plane = this.claimOf(attempt, `the update of ${name} begins`);
+    if (!plane) return;
+    this.world.updatesBegun.add(`${name} ${revisionOf(plane)}`);
+    this.report(unallowedUpdate(plane, name));
   }
 
   onInit(host: Host): void {
@@ -165,6 +181,7 @@ export class Invariants {
       this.fail('4 (order)', `${what} while it leads`);
     // An etcd that is full is not working, and no join or repair ends before it has room.
     if (full) return;
+    if (this.world.machines.some(isHandedToCore)) this.fail('1 (one change)', `${what} during an in-place update`);
     if (!etcd.members.every(etcd.isSound)) this.fail('1 (quorum)', `${what} while another member is down`);
     if (etcd.voters.length < 3) this.fail('1 (quorum)', `${what}, but etcd cannot spare it`);
     if (this.joiners().length > 0) this.fail('1 (one change)', `${what} during a join`);
@@ -191,6 +208,7 @@ export class Invariants {
         (attempt.unlucky || host.registeredAt >= attempt.startedAt || this.harmed.has(host.name)))
     )
       return;
+    this.report(restsOnUpdate(world, host.member, what));
     const joiner = this.joiners().find((other) => other !== host);
     const unseen = joiner && !joiner.member && !joiner.node && joiner.stage !== 'start';
     if (joiner && !(unseen && this.canSpare(host.member, 1)))
@@ -322,7 +340,10 @@ export class Invariants {
       !hasAnnotation(after, this.world.flavour.hook)
     )
       this.onRelease(attempt, after);
-    else if (before && after) this.onConditions(attempt, before, after);
+    else if (before && after && isHandedToCore(after) && !isHandedToCore(before)) {
+      this.claimOf(attempt, `${after.metadata.name} is updated in place`);
+      this.report(unsafeUpdate(this.world, attempt, after, this.isForeseeable(attempt.startedAt)));
+    } else if (before && after) this.onConditions(attempt, before, after);
     const member = after && this.world.hosts.get(after.metadata.name)?.member;
     if (member && attempt.claimed && annotationOf(attempt.claimed, Annotation.intent)?.includes('removeMember'))
       this.askedToRemove.set(member, attempt.startedAt);
@@ -392,7 +413,7 @@ export class Invariants {
     if (leaving) this.fail('1 (one change)', `${what} while RKE2 is asked to remove ${leaving.name}`);
     if (world.servers && !annotationOf(machine, SERVER_CONFIG)?.includes(CANARY))
       this.fail('13 (passed through)', `${what} without the server configuration of the spec`);
-    this.report(unallowedMachine(world, plane, machine));
+    this.report(growsBesideUpdate(world, what) ?? unallowedMachine(world, plane, machine));
   }
 
   private onDelete(attempt: Attempt, machine: Machine): void {
@@ -404,6 +425,7 @@ export class Invariants {
     const active = this.machinesOf(plane).filter((other) => !isDeleting(other) && other.metadata.name !== name);
     const outdated =
       isSeedMachine(machine) ||
+      hasAnnotation(world.management.get(world.flavour.configs, name) ?? machine, Annotation.inPlaceUpdate) ||
       world.madeFrom.get(name) !== revisionOf(plane) ||
       (world.setup.webhook && this.copies.has(name)) ||
       creationTimestamp < (plane.spec.rollout?.after ?? '') ||
@@ -416,6 +438,8 @@ export class Invariants {
       !hasAnnotation(machine, Annotation.deleteMachine)
     )
       this.fail('2 (reasons)', `${name} is deleted, but is current, wanted and not marked`);
+    if (isHandedToCore(machine) && !isFalse(machine, 'HealthCheckSucceeded'))
+      this.fail('2 (reasons)', `${name} is deleted in the middle of its in-place update`);
     const { etcd } = world;
     const member = world.hosts.get(name)?.member;
     const unforced =
@@ -469,4 +493,8 @@ export class Invariants {
 
 function otherHooks({ metadata }: Machine, ours: string): boolean {
   return Object.keys(metadata.annotations ?? {}).some((key) => key.startsWith(HookPrefix.preTerminate) && key !== ours);
+}
+
+function isMarked(object: KubeObject): boolean {
+  return hasAnnotation(object, Annotation.updateInProgress);
 }

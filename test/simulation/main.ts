@@ -11,6 +11,7 @@ interface Subject {
   distro?: DistroName;
   pools: boolean;
   defragment?: boolean;
+  inPlace?: boolean;
   restore?: boolean;
 }
 
@@ -29,12 +30,12 @@ interface Tally {
   activities: number;
 }
 
-function tell(seed: number, { pools, distro, defragment, restore }: Subject): Promise<Result> {
+function tell(seed: number, { pools, distro, defragment, restore, inPlace }: Subject): Promise<Result> {
   const story = pools
     ? runPoolSeed(seed)
     : restore
       ? runRestoreSeed(seed)
-      : runSeed(seed, distro, undefined, defragment);
+      : runSeed(seed, inPlace ? 'kubeadm' : distro, undefined, defragment, inPlace);
   return story.catch((error) => ({
     ending: 'violation',
     violation: `crash: ${error.stack}`,
@@ -70,16 +71,29 @@ function options(): { seeds: number; from: number; subject: Subject; bail: boole
   const flag = { type: 'boolean' } as const;
   try {
     const { values } = parseArgs({
-      options: { seeds: text, from: text, distro: text, pools: flag, defragment: flag, restore: flag, bail: flag },
+      options: {
+        seeds: text,
+        from: text,
+        distro: text,
+        pools: flag,
+        defragment: flag,
+        restore: flag,
+        'in-place': flag,
+        bail: flag,
+      },
     });
     const [seeds, from] = [Number(values.seeds ?? 1000), Number(values.from ?? 1)];
-    const { distro, pools = false, defragment, restore } = values;
-    const known = restore ? !(distro || pools || defragment) : !distro || (distro in FLAVOURS && !pools);
+    const { distro, pools = false, defragment, restore, 'in-place': inPlace } = values;
+    const known = inPlace
+      ? !(distro || pools || restore)
+      : restore
+        ? !(distro || pools || defragment)
+        : !distro || (distro in FLAVOURS && !pools);
     if (Number.isSafeInteger(seeds) && seeds > 0 && Number.isSafeInteger(from) && known)
-      return { seeds, from, subject: { distro, pools, defragment, restore }, bail: Boolean(values.bail) };
+      return { seeds, from, subject: { distro, pools, defragment, restore, inPlace }, bail: Boolean(values.bail) };
   } catch {}
   console.error(
-    'usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2 | --pools | --restore] [--defragment] [--bail]',
+    'usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2 | --pools | --restore | --in-place] [--defragment] [--bail]',
   );
   process.exit(2);
 }
@@ -127,7 +141,7 @@ async function main(): Promise<void> {
         : '';
   if (failed.length > 0)
     console.log(
-      `Replay one with: npm run sim -- --seeds 1 --from ${shown}${flags}${subject.defragment ? ' --defragment' : ''}`,
+      `Replay one with: npm run sim -- --seeds 1 --from ${shown}${flags}${subject.defragment ? ' --defragment' : ''}${subject.inPlace ? ' --in-place' : ''}`,
     );
 
   const count = (ending: string): number => tallies.reduce((sum, tally) => sum + (tally.endings[ending] ?? 0), 0);

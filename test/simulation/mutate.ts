@@ -27,6 +27,7 @@ const STORIES = {
   plain: runSeed,
   pools: runPoolSeed,
   restore: runRestoreSeed,
+  'in-place': (seed: number) => runSeed(seed, 'kubeadm', undefined, false, true),
   defragment: (seed: number) => runSeed(seed, undefined, undefined, true),
 };
 
@@ -73,6 +74,7 @@ async function trial({ stories, story }: Mutant): Promise<Outcome> {
   if (stories === 'pools') return bySeeds('pools', 1, FIRST_SEEDS + MORE_SEEDS);
   if (stories === 'space')
     return (await byScenarios('space|defragmentation')) ?? bySeeds('defragment', 1, FIRST_SEEDS + MORE_SEEDS);
+  if (stories === 'in-place') return (await byScenarios(stories)) ?? bySeeds(stories, 1, FIRST_SEEDS + MORE_SEEDS);
   const kind = stories ?? 'plain';
   const first = await bySeeds(kind, 1, FIRST_SEEDS);
   return first.caught ? first : ((await byScenarios(stories)) ?? bySeeds(kind, FIRST_SEEDS + 1, MORE_SEEDS));

@@ -28,6 +28,16 @@ test('so do sixty in which members are defragmented, and etcd fills up', async (
   expect(disarmed).toBeGreaterThan(0);
 });
 
+test('so do sixty beside an extension that updates Machines in place', async () => {
+  let updated = 0;
+  for (let seed = 1; seed <= 60; seed++) {
+    const { violation, transcript } = await runSeed(seed, 'kubeadm', undefined, false, true);
+    expect(violation, `seed ${seed}\n${transcript.join('\n')}`).toBeUndefined();
+    updated += transcript.filter((line) => line.includes('End the in-place update')).length;
+  }
+  expect(updated).toBeGreaterThan(30);
+});
+
 test('so do thirty with a restore', async () => {
   const told = [];
   for (let seed = 1; seed <= 30; seed++) {

@@ -38,6 +38,7 @@ export async function runSeed(
   distro = distroOfSeed(seed),
   onChange?: Listener,
   defragment = false,
+  inPlace = false,
 ): Promise<Result> {
   const random = new Random(seed);
   const world = new World(randomSetup(random, distro), random);
@@ -45,6 +46,8 @@ export async function runSeed(
   if (onChange) world.management.onChange(onChange);
   world.note('given', JSON.stringify(world.setup));
   if (world.setup.machines > 0) await world.clock.advance(20 * SECOND);
+
+  if (inPlace) happen(stage, `install an extension${random.chance(0.2) ? ' whose failures are ignored' : ''}`);
 
   const mishapRate = random.pick([0, 0.02, 0.1, 0.25]);
   if (mishapRate > 0) world.firstTroubleAt = world.clock.now;
@@ -54,6 +57,7 @@ export async function runSeed(
   const lasting: string[] = [];
   for (let events = random.between(1, 4); events > 0 && !world.invariants.violation; events--) {
     if (defragment) await requestDefragmentation(stage, random);
+    if (inPlace) await beginUpdate(stage, random, repairs);
     const aside = randomAside(stage, random);
     if (aside) happen(stage, aside);
     const [circumstance, end] = randomCircumstance(stage, random) ?? [];
@@ -102,6 +106,21 @@ async function requestDefragmentation(stage: Stage, random: Random): Promise<voi
   happen(stage, 'defragment');
   await clock.advance(random.pick([0, 2, 10, 60]) * SECOND * random.next());
   if (stage.world.plane && random.chance(0.1)) happen(stage, 'cancel the defragmentation');
+}
+
+/** The next event then often comes in the middle of a start, or while a host is down. */
+async function beginUpdate(stage: Stage, random: Random, repairs: string[]): Promise<void> {
+  const { world } = stage;
+  if (!world.plane || world.restoring) return;
+  happen(stage, random.pick(['set version v1.34.3', 'set template b', 'set flag audit', 'set flag original']));
+  const marked = (): boolean =>
+    world.management.everything().some((one) => hasAnnotation(one, Annotation.updateInProgress));
+  if (random.chance(0.8)) await world.clock.advance(MINUTE, marked);
+  if (random.chance(0.2)) {
+    happen(stage, `let the extension ${random.pick(['decline', 'fail', 'go down', 'hang'])}`);
+    repairs.push('let the extension work');
+  }
+  await world.clock.advance(random.pick([0, 0, 10, 40, 120]) * SECOND * random.next());
 }
 
 /** Often in the middle of the join, the drain or the repair that the last event has set off. */

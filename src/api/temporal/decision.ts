@@ -14,6 +14,7 @@ export const READS_LIFE_MS = INTENT_LIFE_MS - 10_000;
 export const CHANGES = [
   'createMachine',
   'deleteMachine',
+  'updateMachine',
   'removeMember',
   'releaseMachine',
   'adoptMachines',
@@ -30,6 +31,7 @@ export const HOUSEKEEPING = [
   'clearLeftovers',
   'recordCertificateExpiry',
   'askExtensions',
+  'recordUpdate',
   'revokeToken',
   'deleteNode',
   'moveLeader',

@@ -9,9 +9,11 @@ import { deleteGuard } from '../../clients/kube/owners.js';
 import { distroOf } from '../../control-plane/distros/distros.js';
 import { droppedWarning } from '../../control-plane/explain/dropped.js';
 import { droppedByRollout } from '../../control-plane/handover/dropped.js';
+import type { Move } from '../../control-plane/handover/handover.js';
 import {
   hasOurMetadata,
   leavesQuorate,
+  refusalAmidUpdate,
   refusalToRelease,
   releaseMove,
   releaseNotes,
@@ -19,7 +21,7 @@ import {
 } from '../../control-plane/handover/release.js';
 import { checkedTakeoverMove, quorateHasBegun, takeoverMove } from '../../control-plane/handover/takeover.js';
 import { restsOnWorkload, waitingChange } from '../../control-plane/handover/waiting-change.js';
-import { extensionsUnread } from '../../control-plane/machines/in-place.js';
+import { extensionsUnread } from '../../control-plane/machines/in-place/answer.js';
 import { assess } from '../../control-plane/model/assess.js';
 import type { Distro } from '../../control-plane/model/model.js';
 import { isHandedOver } from '../../control-plane/model/pause.js';
@@ -97,7 +99,7 @@ function takeover(kube: Kube): Procedure {
       const plain = takeoverMove(plane, pausedAt && Date.now() - pausedAt);
       if (plain) return { move: plain };
       const planned = await freshPlan(kube, plane);
-      const unread = extensionsUnread(planned.state);
+      const unread = !planned.state.distro.updatedSpec && extensionsUnread(planned.state);
       const notes = unread ? [`Check that no extension updates its Machines in place: ${unread}`] : [];
       const move = checkedTakeoverMove(planned);
       if (move.action === 'write')
@@ -113,7 +115,7 @@ function takeover(kube: Kube): Procedure {
 
 /** It needs neither Temporal nor the workload cluster, so it works while they are down. */
 function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options): Procedure {
-  async function preview(plane: ControlPlane): Promise<{ notes: string[]; waiting: string[] }> {
+  async function preview(plane: ControlPlane): Promise<{ notes: string[]; waiting: string[]; refusal?: Move }> {
     try {
       const { objects: management, unread } = await readManagement(kube, distro, plane);
       const s = assess(observe({ ...SNAPSHOT, takenAt: new Date().toISOString(), management, unread }));
@@ -121,6 +123,7 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
       const uncertain = waiting.length > 0 && restsOnWorkload(s);
       return {
         notes: releaseNotes(s),
+        refusal: refusalAmidUpdate(s),
         waiting: uncertain ? waitingChange((await freshPlan(kube, plane)).state) : waiting,
       };
     } catch (error) {
@@ -141,6 +144,7 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
       // The write is conditional on this version, so no hold and no change can come between the check and the release.
       if (move.action !== 'refuse' && (isHandedOver(plane) || leavesQuorate(plane)) && checked !== resourceVersion) {
         const found = await preview(plane);
+        if (found.refusal && leavesQuorate(plane)) return { move: found.refusal, notes: [] };
         if (found.waiting.length > 0 && leavesQuorate(plane))
           return { move: refusalToRelease(plane, found.waiting), notes: [] };
         [notes, checked] = [found.notes, resourceVersion];

@@ -146,12 +146,12 @@ export class KubeClient implements Kube {
     resource: Resource<T>,
     target: Target,
     patch: MergePatch,
-    { subresource, fieldManager, strategic }: WriteOptions = {},
+    { subresource, fieldManager, strategic, dryRun }: WriteOptions = {},
   ): Promise<T> {
     return this.write(pathOf(resource, target), {
       method: 'PATCH',
       path: pathOf(resource, target, subresource),
-      query: { fieldManager },
+      query: { fieldManager, dryRun: dryRun ? 'All' : undefined },
       contentType: `application/${strategic ? 'strategic-' : ''}merge-patch+json`,
       body: { ...patch, metadata: { ...patch.metadata, ...preconditions(target) } },
     });

@@ -30,6 +30,8 @@ export interface WriteOptions {
   fieldManager?: string;
   /** A strategic merge patch, which merges the lists of Kubernetes' own kinds by their keys. */
   strategic?: boolean;
+  /** A patch is admitted and answered, but not stored. */
+  dryRun?: boolean;
 }
 
 export interface ProviderResource extends Resource<ProviderObject> {

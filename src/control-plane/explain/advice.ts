@@ -72,6 +72,8 @@ function rebootAdvice({ state: s, next }: Plan, etcd: EtcdReport, servers: strin
     const [down, needed] = [voters.filter(isDown), voters.filter((voter) => !isDown(voter))];
     return `Do not reboot or power off ${namesOf(s, needed)}.${down.length > 0 ? ` Rebooting ${namesOf(s, down)} costs nothing.` : ''}`;
   }
+  if (next.action === 'updateMachine' || s.replicas.some(({ update }) => update))
+    return 'Reboot no host while a Machine is updated in place: its etcd member may stop at any moment.';
   if (isChange(next) || s.replicas.some((replica) => replica.deleting || s.joining.includes(replica)))
     return 'Reboot no host while a Machine joins or leaves: the margin changes with it.';
   return `Any ${spare === 1 ? 'one host' : `${spare} hosts`} may be rebooted.`;

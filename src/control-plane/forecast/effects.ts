@@ -2,7 +2,7 @@
 
 import { type Secret, Secrets } from '../../api/core.js';
 import { Machines } from '../../api/machine.js';
-import { secretName } from '../../api/names.js';
+import { Annotation, secretName } from '../../api/names.js';
 import { asController } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import type { Snapshot } from '../../api/snapshot.js';
@@ -10,6 +10,7 @@ import type { Change } from '../../api/temporal/decision.js';
 import { timestamp } from '../../objects/conditions.js';
 import type { Next } from '../../objects/step.js';
 import { annotate, type Effect } from '../../objects/write.js';
+import { lastAnswer, questionOf } from '../machines/in-place/answer.js';
 import { STEPS } from '../machines/steps.js';
 import { specFor } from '../model/allowed-spec.js';
 import { secretsToCreate } from '../model/credentials.js';
@@ -26,7 +27,18 @@ export function afterObservation(snapshot: Snapshot, { state: s, status, annotat
   return housekeeping.reduce((before, task) => afterTask(before, s, task), reported);
 }
 
-function afterTask(snapshot: Snapshot, s: ControlPlaneState, { name, effects = [] }: Housekeeping): Snapshot {
+function afterTask(
+  snapshot: Snapshot,
+  s: ControlPlaneState,
+  { name, effects = [], machines = [] }: Housekeeping,
+): Snapshot {
+  if (name === 'askExtensions' && s.distro.updatedSpec && !s.standalone) {
+    // Only a worker asks. What it has not asked about is shown at its worst, as a replacement.
+    const last = lastAnswer(s);
+    const offers = Object.fromEntries(machines.map((one) => [one.name, last?.machines?.[one.name] === true]));
+    const answer = JSON.stringify({ ...questionOf(s), offeredBy: last?.offeredBy ?? [], machines: offers });
+    return inManagement(snapshot, [annotate(s.plane, { [Annotation.inPlaceAnswer]: answer })]);
+  }
   if (name === 'disarmNoSpace')
     return inEtcd(afterEffects(snapshot, s, effects), ({ members }) => ({
       members: members.map((member) => ({ ...member, alarms: [] })),

@@ -11,7 +11,7 @@ import { isChange } from '../../objects/step.js';
 import { holdsOn } from '../../rollout-policy/override.js';
 import { pacingIn } from '../explain/standing.js';
 import { isHeld } from '../model/due-change.js';
-import { tally } from '../model/quorum.js';
+import { type Tally, tally } from '../model/quorum.js';
 import { toleranceOf } from '../model/tolerance.js';
 import { observe } from '../observe/observation.js';
 import { unusablePolicy } from '../operations/pacing/pacing.js';
@@ -32,6 +32,7 @@ const ROUTINE: HousekeepingName[] = [
   'clearLeftovers',
   'grantKubeadmRoles',
   'recordCertificateExpiry',
+  'recordUpdate',
 ];
 
 export interface ForecastStep extends Omit<Step, 'memberId'> {
@@ -52,6 +53,8 @@ export interface Forecast {
   pacing?: Pacing;
   /** The reason of a hold, which is not taken to end. */
   hold?: string;
+  /** An extension may update these. Until it has said so, the steps replace them. Absent where there are none. */
+  mayUpdateInPlace?: string[];
   steps: ForecastStep[];
   housekeeping: Pick<HousekeepingTask, 'name' | 'summary'>[];
   /** `waiting` is for something that may never come, such as a recovery. `unfinished` is a forecast that was cut short. */
@@ -70,6 +73,7 @@ export function forecast(present: Snapshot): Forecast {
     etcd,
     pacing: pacingIn(first),
     hold: holdKeys(holdsOn(first.state)).hold,
+    mayUpdateInPlace: first.mayUpdateInPlace,
     steps,
     housekeeping: [...housekeeping].map(([summary, name]) => ({ name, summary })),
     end,
@@ -90,6 +94,7 @@ export function forecast(present: Snapshot): Forecast {
       const number = steps.filter((step) => step.action === 'createMachine').length + 1;
       const machine = next.machine ?? (action === 'createMachine' ? `new#${number}` : undefined);
       steps.push({ action, machine, failureDomain, reason, saga, notBefore });
+      if (action === 'updateMachine' && s.etcd?.known) noteUpdate(steps, tally(s.etcd.value));
       snapshot = afterChange(snapshot, s, { ...next, machine });
       [notBefore, stalled] = [undefined, false];
     } else {
@@ -148,4 +153,10 @@ function noteTolerance(steps: ForecastStep[], first: Tolerance | undefined, late
   if (before && between && latest && between.canLose < Math.min(before.canLose, latest.canLose))
     step.etcdMeanwhile = between;
   step.etcd = latest;
+}
+
+/** The member may be down at any time during its update, which no observation of a healthy world shows. */
+function noteUpdate(steps: ForecastStep[], { alive, voters }: Tally): void {
+  const step = steps.at(-1);
+  if (step) step.etcdMeanwhile = toleranceOf({ alive: alive - 1, voters });
 }

@@ -1,4 +1,5 @@
 // What others do when nothing goes wrong: providers, Cluster API's core, and the hosts. Nothing that is broken recovers.
+
 import { endpointOf } from '../../api/cluster.js';
 import { type Node, Nodes, type Pod, Pods } from '../../api/core.js';
 import type { Member } from '../../api/etcd.js';
@@ -13,6 +14,7 @@ import { annotate } from '../../objects/write.js';
 import { beforeOurHook } from '../machines/drain.js';
 import { isReleased } from '../model/assess.js';
 import { needsRemediation } from '../model/health.js';
+import { isUpdating } from '../model/in-place.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { liveTask } from '../model/task.js';
 import { awaitInfrastructure } from '../operations/initialize.js';
@@ -27,7 +29,17 @@ const READY = [{ type: 'Ready', status: 'True' as const }];
 export function meanwhile(snapshot: Snapshot, plan: Plan): Snapshot | undefined {
   if (plan.next.code === 'Paused') return undefined;
   // The quickest first.
-  const events = [finishTask, provision, reportInitialized, answerRemoval, destroy, drain, joinServer, joinWorkers];
+  const events = [
+    finishTask,
+    provision,
+    reportInitialized,
+    answerRemoval,
+    destroy,
+    drain,
+    joinServer,
+    joinWorkers,
+    finishUpdate,
+  ];
   for (const event of events) {
     const after = event(snapshot, plan.state, plan);
     if (after) return after;
@@ -153,4 +165,17 @@ function deletionOf({ machine }: Replica): object[] {
 const joinWorkers: Event = (snapshot, { workers }) => {
   const worker = workers.find((one) => isA(Machines, one) && !isDeleting(one) && !one.status?.nodeRef);
   return worker && inManagement(snapshot, [patching(worker, { status: { nodeRef: { name: worker.metadata.name } } })]);
+};
+
+const finishUpdate: Event = (snapshot, s) => {
+  const replica = s.active.find(isUpdating);
+  if (!replica || s.standalone) return undefined;
+  const { machine, config, host, node } = replica;
+  const unmarked = { [Annotation.updateInProgress]: null, [Annotation.pendingHooks]: null };
+  const status = { nodeInfo: { kubeletVersion: machine.spec.version } };
+  const writes = [machine, config, host].filter((one) => one !== undefined).map((one) => annotate(one, unmarked));
+  return inWorkload(
+    inManagement(snapshot, [...writes, patching(machine, { status })]),
+    node ? [patching(node, { status })] : [],
+  );
 };

@@ -91,6 +91,14 @@ export function refusalToRelease(plane: ControlPlane, reasons: string[]): Move {
   return { action: 'refuse', reasons: [...reasons, advice], undo };
 }
 
+/** Upstream would take the half-written Machine for current, or finish it with another spec. */
+export function refusalAmidUpdate({ plane, active }: ControlPlaneState): Move | undefined {
+  const starting = active.find(({ update }) => update?.stage === 'starting');
+  if (!starting) return undefined;
+  const reason = `The in-place update of ${starting.name} is half started. Let Quorate finish the start, or delete that Machine.`;
+  return { ...refusalToRelease(plane, []), action: 'refuse', reasons: [reason] };
+}
+
 /** Whether a release of many control planes is about this one. */
 export function hasOurMetadata(plane: ControlPlane): boolean {
   return (
@@ -108,6 +116,7 @@ export function upstreamHasResumed(plane: ControlPlane): boolean {
 export function releaseNotes(s: ControlPlaneState): string[] {
   const { active, replicas, desired, cluster, plane, policies } = s;
   const replaced = active.flatMap((replica) => {
+    if (replica.update) return [`${replica.name} is being updated in place, which upstream will wait for.`];
     const known = outdatedForUpstream(s, replica);
     if (known.length) return [`Upstream will replace ${replica.name}, which differs in ${listed(known)}.`];
     return s.outdated.includes(replica)

@@ -5,8 +5,9 @@ import { annotationOf, hasAnnotation, isDeleting } from '../../api/objects.js';
 import { listed } from '../../api/text.js';
 import { isTrue, waitOrBlock } from '../../objects/conditions.js';
 import { distroOf } from '../distros/distros.js';
-import { inPlaceUpdaters } from '../machines/in-place.js';
+import { inPlaceUpdaters } from '../machines/in-place/answer.js';
 import { unhealthyReason } from '../model/health.js';
+import { UPDATE_FIELD } from '../model/in-place.js';
 import type { ControlPlaneState } from '../model/model.js';
 import { isHandedOver, isPausedByOthers, upstreamReportsPause } from '../model/pause.js';
 import { invalidSpec, unsupported } from '../model/validity.js';
@@ -55,10 +56,10 @@ export function checkedTakeoverMove(plan: Plan): Move {
   const { plane } = plan.state;
   const reasons = [
     ...obstacles(plan),
-    ...inPlaceUpdaters(plan.state).map((extension) =>
+    ...(plan.state.distro.updatedSpec ? [] : inPlaceUpdaters(plan.state)).map((extension) =>
       isUndiscovered(extension)
         ? `ExtensionConfig ${extension.metadata.name} has not been discovered, and may update its Machines in place. See its Discovered condition.`
-        : `ExtensionConfig ${extension.metadata.name} updates its Machines in place, and Quorate would replace them instead.`,
+        : `ExtensionConfig ${extension.metadata.name} updates its Machines in place, which Quorate does not support for ${plane.kind}.`,
     ),
   ];
   if (reasons.length > 0) return { action: 'refuse', reasons, undo: rollBack(plane) };
@@ -77,13 +78,15 @@ export function quorateHasBegun(plane: ControlPlane): boolean {
   return waiting !== undefined && waiting.reason !== 'Handover';
 }
 
-function obstacles({ state: s, next, outdated }: Plan): string[] {
+function obstacles({ state: s, next, outdated, housekeeping }: Plan): string[] {
   if (isDeleting(s.plane) || (s.cluster && isDeleting(s.cluster))) return ['It is being deleted.'];
   const found = [
     ...pauses(s),
     ...changes(s),
     ...(s.initialized ? unhealthyReasons(s) : ['It is not initialised yet.']),
-    ...outdated.map(({ machine, fields }) => `Quorate would replace ${machine}, which differs in ${listed(fields)}.`),
+    ...outdated
+      .filter(({ fields }) => fields.join() !== UPDATE_FIELD)
+      .map(({ machine, fields }) => `Quorate would replace ${machine}, which differs in ${listed(fields)}.`),
     // The worker asks again, with its own rights, before any rollout.
     ...s.unread
       .filter(({ kind }) => kind !== ExtensionConfigs.kind)
@@ -91,8 +94,11 @@ function obstacles({ state: s, next, outdated }: Plan): string[] {
     unsupported(s)?.reason,
     invalidSpec(s)?.reason,
   ].filter((reason) => reason !== undefined);
-  // The planner decides on whatever the lists above do not know.
-  return found.length > 0 || next.action === 'none' ? found : [`Quorate would not leave it as it is: ${next.reason}`];
+  // The planner decides on whatever the lists above do not know. An update that ended after a release only leaves its record.
+  const isOver = next.code === 'InPlaceUpdate' && housekeeping.some(({ name }) => name === 'recordUpdate');
+  return found.length > 0 || next.action === 'none' || isOver
+    ? found
+    : [`Quorate would not leave it as it is: ${next.reason}`];
 }
 
 function pauses({ plane, cluster, replicas }: ControlPlaneState): (string | undefined)[] {
@@ -121,6 +127,9 @@ function changes({ plane, cluster, replicas, desired, joining, now }: ControlPla
     ...OPERATIONS.filter((type) => isTrue(plane, type)).map((type) => `its condition ${type} is True`),
     ...(replicas.length === desired.replicas ? [] : [`it has ${replicas.length} of ${desired.replicas} Machines`]),
     ...replicas.filter(({ deleting }) => deleting).map(({ name }) => `${name} is being deleted`),
+    ...replicas
+      .filter(({ update }) => update && update.stage !== 'ending')
+      .map(({ name }) => `${name} is being updated in place`),
     ...joining.map(({ name }) => `${name} is joining`),
     ...(hasAnnotation(plane, Annotation.remediationInProgress) ? ['a remediation is in progress'] : []),
     ...(cluster && annotationOf(cluster, Annotation.upgradeStep) ? ["its Cluster's topology is being upgraded"] : []),

@@ -1,4 +1,5 @@
 // Upstream ignores holds and policies, so a release lets go of whatever they keep waiting.
+
 import { isPacedWait, PacedWait } from '../../api/names.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import { listed } from '../../api/text.js';
@@ -9,6 +10,7 @@ import { keyOf, lostWave, msOf, proofMs, waveOf, wavesOf } from '../../rollout-p
 import { isGranted, placeOf, progressOf } from '../../rollout-policy/turn.js';
 import { scheduleAt } from '../../rollout-policy/windows.js';
 import { addOnChange, changeOf } from '../model/due-change.js';
+import { UPDATE_FIELD } from '../model/in-place.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { SETTLED } from '../model/settled.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from '../model/up-to-date.js';
@@ -18,7 +20,7 @@ import { gate, unusablePolicy } from '../operations/pacing/pacing.js';
 /** Upstream knows no stamps, so it takes drift for a reason to roll. It cannot read a request to replace a Machine. */
 export function outdatedForUpstream({ upToDate }: ControlPlaneState, replica: Replica): string[] {
   const { outdated = [], drift = [] } = upToDate.get(replica) ?? {};
-  return [...outdated, ...drift].filter((field) => field !== REQUEST_FIELD);
+  return [...outdated, ...drift].filter((field) => field !== REQUEST_FIELD && field !== UPDATE_FIELD);
 }
 
 /** Why a release would start something that waits. Empty when it would not. */

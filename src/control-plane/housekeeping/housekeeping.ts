@@ -141,7 +141,7 @@ function needsRevocation(s: ControlPlaneState, replica: Replica): boolean {
 
 export function updateTriggerOf(s: ControlPlaneState, next: Next): UpdateTrigger | undefined {
   const [{ stamp, sibling }, caBundle] = [specFor(s, next), hasCaBundle(s)];
-  if (next.action === 'createMachine') {
+  if (next.action === 'createMachine' || next.action === 'updateMachine') {
     // Restored data has the configuration of its own time.
     const changing = !sibling && s.replicas.some((one) => isSeed(one) || s.upToDate.get(one)?.changed.length);
     return { moment: 'beforeJoin', stamp, changing, caBundle };
@@ -181,12 +181,14 @@ export function workloadTasks(s: ControlPlaneState, next: Next): { housekeeping:
       !hasAnnotation(replica.config, Annotation.certificatesExpiry) &&
       servesApi(s, replica),
   );
+  const updated = s.active.find(({ name }) => next.action === 'updateMachine' && name === next.machine);
   const unrevoked = s.replicas.filter((replica) => needsRevocation(s, replica));
   const housekeeping = [
     ...allowed.map(({ name, summary }) => ({ name, summary, prerequisite: trigger?.moment === 'beforeJoin' })),
     ...forMachines('revokeToken', 'Revoke the join token of', unrevoked),
     ...forMachines('recordCertificateExpiry', 'Record the certificate expiry of', undated),
     ...(next.action === 'removeMember' ? moveLeaderFrom(s, next.memberId) : []),
+    ...(updated?.member ? moveLeaderFrom(s, updated.member.id) : []),
     ...nodeTasks(s, next),
   ];
   return { housekeeping, advice };

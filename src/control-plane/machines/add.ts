@@ -1,6 +1,8 @@
 import { blocked, type Next, wait } from '../../objects/step.js';
-import { allowedSpec } from '../model/allowed-spec.js';
+import { allowedSpec, specOf } from '../model/allowed-spec.js';
+import { awaitUpdate, isUpdating } from '../model/in-place.js';
 import type { ControlPlaneState } from '../model/model.js';
+import { votersOf } from '../model/quorum.js';
 import { awaitProof } from '../model/restore.js';
 import { domainForNewMachine } from './placement.js';
 import { cannotMake } from './replacement.js';
@@ -10,6 +12,12 @@ export function addMachine(s: ControlPlaneState, why: string, spec = allowedSpec
   const { desired, cluster } = s;
   const obstacle = awaitProof(s) ?? cannotMake(s, spec);
   if (obstacle) return obstacle;
+
+  // A join that fails must not cost quorum beside an update, and the update may still have to read kubeadm-config.
+  const updating = s.active.find(isUpdating);
+  const raisesQuorum = s.etcd?.known && votersOf(s.etcd.value).length % 2 === 1;
+  if (updating && (raisesQuorum || specOf(s, updating).stamp !== spec.stamp))
+    return awaitUpdate(s, updating, ' A Machine is added afterwards.');
 
   if (s.replicas.length >= desired.replicas + desired.maxSurge)
     return blocked(

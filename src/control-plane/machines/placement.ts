@@ -5,6 +5,7 @@ import { hostOutage } from '../model/infrastructure.js';
 import { isBroken } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { isSeed } from '../model/restore.js';
+import { isOffered } from './in-place/answer.js';
 
 function domainsOf({ cluster }: ControlPlaneState): string[] {
   return (cluster?.status?.failureDomains ?? []).filter(({ controlPlane }) => controlPlane).map(({ name }) => name);
@@ -41,6 +42,8 @@ export function nextToLeave(s: ControlPlaneState): Replica | undefined {
     s.outdated.filter(isChosen),
     s.active.filter(isChosen),
     s.outdated.filter(isUnhealthy),
+    // Otherwise a Machine that was added for one of these could take the place of one that can keep its host.
+    s.outdated.filter((replica) => !isOffered(s, replica)),
     s.outdated,
     s.active.filter(isUnhealthy),
     s.active,

@@ -6,7 +6,7 @@ import type { ControlPlaneState, Replica } from '../model/model.js';
 import { awaitHealth } from '../model/settled.js';
 import { CERTIFICATE_FIELD, isShortLived, REQUEST_FIELD } from '../model/up-to-date.js';
 import { invalidSpec, unsupported } from '../model/validity.js';
-import { expectsInPlace } from './in-place.js';
+import { expectsInPlace } from './in-place/answer.js';
 
 /** Why the spec asks for a rollout that must not start. */
 export function rolloutRefusal(s: ControlPlaneState): Next | undefined {

@@ -7,11 +7,12 @@ import { allowedSpec, type MachineSpec } from '../model/allowed-spec.js';
 import { isReleased } from '../model/assess.js';
 import { missingCredentials } from '../model/credentials.js';
 import { servesApi } from '../model/health.js';
+import { awaitUpdate, isUpdating } from '../model/in-place.js';
 import { awaitsHost } from '../model/infrastructure.js';
 import { JOIN_SETTLES_MS, joinEndsAt, joinStage } from '../model/join.js';
 import { mayServeApi } from '../model/kubelet-restart.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
-import { isAlive, isStateUnknown, labelOf, tally, votersOf } from '../model/quorum.js';
+import { isAlive, isRunning, isStateUnknown, labelOf, tally, votersOf } from '../model/quorum.js';
 import { keepLastProved } from '../model/restore.js';
 import { memberThatMayBeItsOwn } from '../model/unclaimed.js';
 import { joinAdvice } from './await-join.js';
@@ -34,11 +35,15 @@ export function costOfLosing(s: ControlPlaneState, replica: Replica, member = re
     const { alive, voters, quorate } = tally(s.etcd.value, { without: member, deadJoiners });
     if (voters === deadJoiners) return 'it has the only etcd member';
     if (!quorate) return `etcd would lose quorum, with ${alive} of ${voters} voters alive`;
+    // To remove a voter that is known to be down costs nothing, whatever becomes of the others.
+    const updating = others.filter((other) => isUpdating(other) && other.member && isAlive(other.member));
+    if ((isRunning(member) || isStateUnknown(member)) && alive - updating.length <= voters / 2)
+      return `etcd would lose quorum while ${updating[0]?.name} is updated in place`;
   }
   if (others.length === 0) return 'it is the only Machine';
   // After a move, every Machine is younger than its Node. Within a minute that Node shows whether it is alive.
   if (!s.etcd && isTrue(replica.oldNode, 'Ready')) return 'it is not yet known whether it serves the API';
-  const losesApi = mayServeApi(s, replica) && !others.some((other) => servesApi(s, other));
+  const losesApi = mayServeApi(s, replica) && !others.some((other) => servesApi(s, other) && !isUpdating(other));
   return losesApi ? 'no other Machine has a healthy API server' : undefined;
 }
 
@@ -138,6 +143,8 @@ function holdOn(s: ControlPlaneState, replica: Replica): Next | undefined {
   const { name, member } = replica;
   const cost = costOfLosing(s, replica);
   if (cost) {
+    const updating = s.active.find(isUpdating);
+    if (updating) return awaitUpdate(s, updating, ` ${name} is being deleted, and is held until then.`);
     const reason = `${name} is being deleted, but is held: ${cost}. It goes once other Machines can take over, so repair or replace those.`;
     return blocked('DeletionHeld', reason, { poll: true });
   }

@@ -13,6 +13,7 @@ import { annotate, type Effect, type Write } from '../../objects/write.js';
 import { specFor } from '../model/allowed-spec.js';
 import type { ControlPlaneState, Replica, ResolvedSpec } from '../model/model.js';
 import { newMachine } from './create.js';
+import { startWrites } from './in-place/start.js';
 
 /** What effects need beyond the planner's state, which holds digests in place of secrets. */
 export interface Inputs {
@@ -55,6 +56,13 @@ export const STEPS: Record<Change, StepKind> = {
     isFollowed: true,
     effects: (s, next) => [{ verb: 'delete', object: machineOf(s, next) }],
     isSpent: (_, __, replica) => replica?.deleting ?? true,
+  },
+
+  updateMachine: {
+    event: () => 'MachineUpdateStarted',
+    effects: (s, next, inputs) => startWrites(s, replicaOf(s, next), specFor(s, next), inputs),
+    // Each write is conditional, and the last is to the Machine.
+    isSpent: (_, __, replica) => !replica || hasAnnotation(replica.machine, Annotation.inPlaceUpdate),
   },
 
   removeMember: {
@@ -109,10 +117,14 @@ export const STEPS: Record<Change, StepKind> = {
   startTask: { event: () => 'TaskStarted', effects: () => [], isSpent: () => true },
 };
 
-function machineOf({ replicas }: ControlPlaneState, next: Next): Machine {
+function replicaOf({ replicas }: ControlPlaneState, next: Next): Replica {
   const replica = replicas.find(({ name }) => name === next.machine);
   if (!replica) throw new Error(`Machine ${next.machine} is not the control plane's`);
-  return replica.machine;
+  return replica;
+}
+
+function machineOf(s: ControlPlaneState, next: Next): Machine {
+  return replicaOf(s, next).machine;
 }
 
 function adopting({ plane }: ControlPlaneState, object: KubeObject, annotations?: object): Write {

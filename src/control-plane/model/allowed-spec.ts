@@ -82,7 +82,8 @@ export function specOf(s: ControlPlaneState, sibling: Replica): MachineSpec {
     templateRef,
     template: s.management.find((object) => refersTo(templateRef, object)),
     // With its sibling's stamp, it is current after a revert whatever a webhook has done to the two.
-    stamp: annotationOf(sibling.machine, Annotation.stamp) ?? stampOf({ plane, desired }),
+    stamp:
+      sibling.update?.record?.stamp ?? annotationOf(sibling.machine, Annotation.stamp) ?? stampOf({ plane, desired }),
     sibling,
   };
 }
@@ -96,10 +97,12 @@ export function isMadeFrom(s: ControlPlaneState, replica: Replica, { sibling, st
   return its === theirs;
 }
 
-function planeOf({ plane, distro }: ControlPlaneState, { machine, config, host }: Replica): ControlPlane {
-  const made = config ? distro.asMadeFor(plane, machine, config) : plane;
+/** Once an in-place update has begun, a Machine stands for what it is updated to. */
+function planeOf({ plane, distro }: ControlPlaneState, { machine, config, host, update }: Replica): ControlPlane {
+  const { version = machine.spec.version, template } = update?.record ?? {};
+  const made = config ? distro.asMadeFor(plane, { ...machine, spec: { ...machine.spec, version } }, config) : plane;
   const { machineTemplate } = made.spec;
-  const infrastructureRef = (host && templateOf(host)) ?? machineTemplate.spec.infrastructureRef;
+  const infrastructureRef = template ?? (host && templateOf(host)) ?? machineTemplate.spec.infrastructureRef;
   return {
     ...made,
     spec: {

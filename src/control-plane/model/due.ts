@@ -2,6 +2,7 @@
 
 import { isFalse, isTrue } from '../../objects/conditions.js';
 import { hasDeadVoter, isBrieflyUnread, MEMBER_HEALTHY, needsRemediation } from './health.js';
+import { isUpdating } from './in-place.js';
 import { mayBeMarkedForRestart, mayBeRestarting } from './kubelet-restart.js';
 import type { ControlPlaneState, Replica } from './model.js';
 
@@ -9,7 +10,7 @@ export function needsRepair(s: ControlPlaneState, replica: Replica): boolean {
   if (replica.deleting) return needsRemediation(replica);
   return (
     (needsRemediation(replica) && !mayBeMarkedForRestart(s, replica)) ||
-    (hasDeadVoter(replica) && !mayBeRestarting(s, replica) && !mayBeWell(s, replica))
+    (hasDeadVoter(replica) && !isUpdating(replica) && !mayBeRestarting(s, replica) && !mayBeWell(s, replica))
   );
 }
 

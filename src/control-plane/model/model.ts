@@ -7,6 +7,7 @@ import type { KeyAlgorithm } from '../../api/kubeadm-config.js';
 import type { Machine } from '../../api/machine.js';
 import type { KubeObject } from '../../api/meta.js';
 import type { SecretPurpose } from '../../api/names.js';
+import type { InPlaceUpdate } from '../../api/records.js';
 import type { Resource } from '../../api/resource.js';
 import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import type { HousekeepingName, HousekeepingTask } from '../../api/temporal/decision.js';
@@ -55,7 +56,9 @@ export interface Distro {
   /** How a host joins while the CAs' files hold two certificates. Absent where Quorate cannot change the CAs. */
   caBundle?: { joinSpec(join: object): object; refusal(join: object): string | undefined };
   /** A bootstrap config's spec as upstream sends it to a runtime extension, where that is not as it is stored. */
-  shownToExtensions?(spec: object): unknown;
+  shownToExtensions?(spec: object, join: object): unknown;
+  /** A running Machine's bootstrap spec after an in-place update. Absent where Quorate makes none. */
+  updatedSpec?(spec: object, join: object): object;
   /** Fields that the bootstrap provider reads from the control plane, so that no Machine can be made with earlier values. */
   fieldsReadLive?: string[];
   /** The keys of the spec that are copied whole into bootstrap configs, unknown keys included. */
@@ -219,9 +222,20 @@ export interface Replica {
   joined: boolean;
   /** Its API server and its member are about to stop, and count as having done so. */
   stopping: boolean;
+  /** The in-place update that it is in. */
+  update?: Update;
   /** Static pods by component. */
   pods: Record<string, Pod | undefined>;
   member?: Member;
+}
+
+export interface Update {
+  /**
+   * `starting`: only some of its objects have been written, and core has not been told. `running`: core calls the
+   * extension. `ending`: core has taken the marks off. `stranded`: another controller has left the start half done.
+   */
+  stage: 'starting' | 'running' | 'ending' | 'stranded';
+  record?: InPlaceUpdate;
 }
 
 /** A snapshot, sorted for the planner. It holds no secret. */

@@ -27,6 +27,7 @@ export const OVERDUE_AFTER_MS: Record<string, number> = {
   HostDeletion: LONG,
   HostsUnread: SHORT,
   Infrastructure: LONG,
+  InPlaceUpdate: LONG,
   Join: LONG,
   JoinInFlight: SHORT,
   MachineHealth: SHORT,

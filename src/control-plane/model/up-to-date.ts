@@ -5,6 +5,7 @@ import { annotationOf, hasAnnotation } from '../../api/objects.js';
 import { digest, type FieldChange, valueChanges } from '../../objects/compare.js';
 import { isFalse } from '../../objects/conditions.js';
 import { CA_FIELD, isOfEarlierPhase } from './ca.js';
+import { UPDATE_FIELD } from './in-place.js';
 import { isHostUnread } from './join.js';
 import type { Observation, Replica, UpToDateResult } from './model.js';
 
@@ -48,11 +49,12 @@ export function checkUpToDate(o: Observation, replica: Replica, stamp: string): 
   if (renewalAt(o, replica) <= now) outdated.push(CERTIFICATE_FIELD);
   if (requestedOf(o.plane).includes(replica.name)) outdated.push(REQUEST_FIELD);
   if (isOfEarlierPhase(o.plane, replica.machine)) outdated.push(CA_FIELD);
+  if (replica.update) outdated.push(UPDATE_FIELD);
   // Its host and its config go before it does, and take the evidence with them.
   const stripped = replica.deleting && !stamped && !(replica.config && replica.host);
   if (stripped && outdated.length === 0 && isFalse(replica.machine, 'UpToDate')) outdated.push('spec');
   const unsure = !stamped && outdated.length === 0 && isHostUnread(o, replica);
-  const drift = stamped && !hasAnnotation(replica.machine, Annotation.seed) ? different : [];
+  const drift = stamped && !replica.update && !hasAnnotation(replica.machine, Annotation.seed) ? different : [];
   return { outdated, changed: stamped ? [] : different, drift, unsure };
 }
 

@@ -51,8 +51,10 @@ function versionSkew({ desired: { version }, replicas }: ControlPlaneState): str
 }
 
 /** Stops rollouts and the first Machine, and never status, repair or deletion. */
-export function unsupported({ desired, replicas }: ControlPlaneState): Next | undefined {
-  const inPlace = replicas.filter(({ machine }) => hasAnnotation(machine, Annotation.updateInProgress));
+export function unsupported({ desired, replicas, distro }: ControlPlaneState): Next | undefined {
+  const inPlace = replicas.filter(
+    ({ machine }) => !distro.updatedSpec && hasAnnotation(machine, Annotation.updateInProgress),
+  );
   const names = [...desired.unsupported, ...inPlace.map(({ name }) => `the in-place update of ${name}`)];
   if (names.length === 0) return undefined;
   return blocked('Unsupported', `Quorate does not support ${listed(names)}, and starts no rollout until that is gone.`);

@@ -1,4 +1,5 @@
 // Machines, Nodes and etcd members are three sets, and any of the three may be missing, late or left over.
+
 import { type Node, Nodes, Pods } from '../../api/core.js';
 import type { Member } from '../../api/etcd.js';
 import type { Machine } from '../../api/machine.js';
@@ -7,6 +8,7 @@ import { Annotation, JOINED, Label } from '../../api/names.js';
 import { hasAnnotation, isDeleting, refersTo } from '../../api/objects.js';
 import { isA } from '../../api/resource.js';
 import { conditionOf, isFalse, isTrue } from '../../objects/conditions.js';
+import { updateOf } from '../model/in-place.js';
 import type { Distro, Observation, Replica } from '../model/model.js';
 import { matchMembers } from './members.js';
 import { isLinked, matchNodes } from './nodes.js';
@@ -70,12 +72,13 @@ function match(sets: Sets, earlier: Map<Machine, Node | undefined>): Matched {
     .map((machine): Replica => {
       const { metadata, spec, status } = machine;
       const [node, createdAt] = [own.get(machine), Date.parse(metadata.creationTimestamp ?? '') || 0];
+      const config = management.find((object) => refersTo(spec.bootstrap.configRef, object));
       return {
         name: metadata.name,
         machine,
         createdAt,
         deleting: isDeleting(machine),
-        config: management.find((object) => refersTo(spec.bootstrap.configRef, object)),
+        config,
         host: hostOf(machine),
         gone: vacated.includes(machine) && !hasAnnotation(machine, distro.hook),
         node,
@@ -85,6 +88,7 @@ function match(sets: Sets, earlier: Map<Machine, Node | undefined>): Matched {
         olderNode: Date.parse(node?.metadata.creationTimestamp ?? '') < createdAt,
         joined: isTrue(machine, JOINED) || hasAnnotation(machine, Annotation.joined),
         stopping: Boolean(node && distro.memberRemoval?.isStopping(node)),
+        update: distro.updatedSpec && updateOf(machine, config),
         pods: Object.fromEntries(
           distro.staticPods.map(({ component }) => [component, node && pods.get(`${component}-${node.metadata.name}`)]),
         ),

@@ -1,7 +1,8 @@
 import { listed } from '../../api/text.js';
 import { blocked, type Next, wait } from '../../objects/step.js';
 import { addMachine } from '../machines/add.js';
-import { inPlaceTasks } from '../machines/in-place.js';
+import { askTasks, isOffered } from '../machines/in-place/answer.js';
+import { updateMachine, updateTasks } from '../machines/in-place/update.js';
 import { nextToLeave } from '../machines/placement.js';
 import { awaitRemainingHealth, rolloutRefusal, whyItLeaves } from '../machines/preflight.js';
 import { deleteMachine } from '../machines/remove.js';
@@ -9,6 +10,7 @@ import { alarm } from '../model/alarms.js';
 import { presentSpec } from '../model/allowed-spec.js';
 import { CA_FIELD, caProgressOf } from '../model/ca.js';
 import { machineProgress, needsRollout, outdatedMachines } from '../model/due.js';
+import { UPDATE_FIELD } from '../model/in-place.js';
 import type { ControlPlaneState } from '../model/model.js';
 import type { Operation } from '../model/operation.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD, renewalAt } from '../model/up-to-date.js';
@@ -24,6 +26,7 @@ export const rollout: Operation = {
       'spec.rollout.after': 'spec.rollout.after has passed',
       [CERTIFICATE_FIELD]: 'certificates are due for renewal',
       [REQUEST_FIELD]: 'a replacement was asked for',
+      [UPDATE_FIELD]: 'a Machine is being updated in place',
       [CA_FIELD]: `the CAs have changed, in the phase ${caProgressOf(plane)?.phase}`,
     };
     const fields = new Set([...upToDate.values()].flatMap(({ outdated }) => outdated));
@@ -36,7 +39,7 @@ export const rollout: Operation = {
     return machineProgress(s, Math.min(s.desired.replicas - outdated.length, joined.length));
   },
   next: (s) => unreadHosts(s) ?? rollOut(s),
-  housekeeping: (s, next, saga) => inPlaceTasks(s, saga, next),
+  housekeeping: (s, next, saga) => [...updateTasks(s), ...askTasks(s, saga, next)],
   advice: (s) => [drift(s)],
   recheckAt: (s) => [s.desired.rolloutAfter, ...s.replicas.map((replica) => renewalAt(s, replica))],
 };
@@ -52,6 +55,8 @@ function rollOut(s: ControlPlaneState): Next | undefined {
   // Taking a surplus away brings in nothing new.
   const skew = s.active.length <= replicas ? workerSkew(s) : undefined;
   if (skew) return skew;
+  // No surge: with one voter down, an even number tolerates no more failures than the odd one below it.
+  if (s.active.length === replicas && isOffered(s, departing)) return updateMachine(s, departing);
   const enoughCurrent = s.active.length - s.outdated.length >= replicas;
   if (s.active.length < replicas + maxSurge && !enoughCurrent)
     return addMachine(s, `${s.outdated.length} of ${s.active.length} are outdated`, presentSpec(s));

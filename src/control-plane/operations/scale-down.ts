@@ -5,6 +5,7 @@ import { awaitRemainingHealth, rolloutRefusal, whyItLeaves } from '../machines/p
 import { deleteMachine } from '../machines/remove.js';
 import { allowedSpec, isMadeFrom } from '../model/allowed-spec.js';
 import { hasDeadVoter } from '../model/health.js';
+import { isUpdating } from '../model/in-place.js';
 import { isBroken } from '../model/kubelet-restart.js';
 import type { ControlPlaneState } from '../model/model.js';
 import type { Operation } from '../model/operation.js';
@@ -39,6 +40,7 @@ export function dropUnwanted(s: ControlPlaneState): Next | undefined {
   if (s.unsure.length > 0) return undefined;
   const surplus = s.active.length > s.desired.replicas;
   const unwanted = s.active.filter((replica) => {
+    if (isUpdating(replica)) return false;
     const outdated = s.outdated.includes(replica);
     if (s.joining.includes(replica) && outdated) {
       // While a change has to wait, its replacement would be made as it was.

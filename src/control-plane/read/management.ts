@@ -13,6 +13,7 @@ import { RolloutPolicies } from '../../api/rollout-policy.js';
 import type { Snapshot } from '../../api/snapshot.js';
 import { ignoring, type Reader } from '../../clients/kube/kube.js';
 import { clusterNameFault } from '../../objects/naming.js';
+import { updateRecordOf } from '../model/in-place.js';
 import type { Distro } from '../model/model.js';
 import { templateOf } from '../model/up-to-date.js';
 import { oldestOfEachPool } from '../model/worker-skew.js';
@@ -110,11 +111,12 @@ export async function readManagement(kube: Reader, distro: Distro, plane: Contro
     ),
   ]);
 
-  // While a change has to wait, a new Machine is made from the template of its siblings.
+  // While a change has to wait, a new Machine is made from the template of its siblings. An update ends with the one that it began with.
   const earlier = new Map(
     related
       .flat()
       .flatMap((host) => templateOf(host) ?? [])
+      .concat(related.flat().flatMap((config) => updateRecordOf(config)?.template ?? []))
       .map((one) => [`${kindOf(one)}/${one.name}`, one]),
   );
   earlier.delete(`${kindOf(template)}/${template.name}`);

@@ -18,6 +18,7 @@ const READ_OF_MACHINES = [
   'HealthCheckSucceeded',
   'OwnerRemediated',
   'InfrastructureReady',
+  'Updating',
 ];
 
 /** Whatever changes with the spec, which moves the generation, or with the metadata that people and controllers set. */

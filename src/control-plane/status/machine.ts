@@ -71,6 +71,7 @@ function health(s: ControlPlaneState, replica: Replica): DesiredCondition[] {
 
 function upToDate(s: ControlPlaneState, replica: Replica): DesiredCondition {
   const fields = s.upToDate.get(replica)?.outdated ?? [];
+  if (replica.update) return newCondition('UpToDate', false, 'Updating', 'It is being updated in place');
   if (fields.length) return newCondition('UpToDate', false, 'NotUpToDate', `Outdated in ${listed(fields)}`);
   if (hasOldKubelet(replica))
     return newCondition('UpToDate', false, 'NotUpToDate', `Its kubelet is ${runningVersion(replica)}`);

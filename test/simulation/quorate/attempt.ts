@@ -63,6 +63,9 @@ export class Attempt extends Caller implements Ports {
 
   randomText = (): string => String(this.world.nextNumber());
 
+  callExtension: Ports['callExtension'] = (_, __, request) =>
+    this.call('ask the extension', false, this.world.management, () => this.world.updater.canUpdate(request));
+
   readonly workloads: Ports['workloads'] = {
     connect: async ({ name }): Promise<Workload> => {
       this.connected = true;
@@ -72,7 +75,13 @@ export class Attempt extends Caller implements Ports {
         kube: new RemoteKube(this, this.target.workload),
         etcd: (node, metricsPorts) => this.etcd(node, metricsPorts),
         apiServerExpiry: (node) =>
-          this.tunnel('certificate', false, 'kube-apiserver', node, (host) => host.createdAtOf + 365 * DAY),
+          this.tunnel(
+            'certificate',
+            false,
+            'kube-apiserver',
+            node,
+            (host) => (host.certifiedAt ?? host.createdAtOf) + 365 * DAY,
+          ),
       };
     },
     answers: async () =>

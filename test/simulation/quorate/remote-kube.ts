@@ -9,6 +9,7 @@ import type {
   Target,
   WriteOptions,
 } from '../../../src/clients/kube/kube.js';
+import { merged } from '../../../src/control-plane/forecast/edits.js';
 import type { Store } from '../world/store.js';
 import type { Caller } from './caller.js';
 
@@ -39,6 +40,7 @@ export class RemoteKube implements Kube {
     patch: MergePatch,
     options?: WriteOptions,
   ): Promise<T> {
+    if (options?.dryRun) return this.read('get', resource, () => merged(this.store.get(resource, target.name), patch));
     const effect = (): T => this.store.patch(resource, target, patch, options?.subresource);
     return this.write('patch', resource, target.name, effect, patch);
   }

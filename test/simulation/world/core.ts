@@ -46,6 +46,7 @@ export class Core {
     for (const machine of management.list(Machines)) {
       // A deleted Machine gets a host, an address and a Node for as long as a hook holds it.
       if (!isDeleting(machine) || hasAnnotation(machine, this.world.flavour.hook)) this.bringUp(machine);
+      this.world.updater.reconcile(machine);
       if (isDeleting(machine)) this.takeDown(management.get(Machines, machine.metadata.name));
     }
     this.collectGarbage();

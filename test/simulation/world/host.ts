@@ -19,7 +19,11 @@ export abstract class Host {
   readonly address: string;
   readonly nodeName: string;
   readonly providerID: string;
-  readonly kubeletVersion: string;
+  kubeletVersion: string;
+  /** When an in-place update last renewed its certificates. */
+  certifiedAt?: number;
+  /** An in-place update has stopped its static pods and its kubelet. */
+  restarting = false;
   readonly createdAtOf: number;
   readonly defect?: Defect;
   on = true;
@@ -69,6 +73,7 @@ export abstract class Host {
     return (
       this.reachable &&
       !this.retired &&
+      !this.restarting &&
       (this.world.setup.externalEtcd ? this.startedApi : Boolean(this.member?.running && !this.member.defragmenting))
     );
   }
@@ -85,13 +90,13 @@ export abstract class Host {
     return this.stage !== undefined;
   }
 
-  set(changes: Partial<Pick<Host, 'on' | 'cutOff' | 'destroyed' | 'retired'>>): void {
+  set(changes: Partial<Pick<Host, 'on' | 'cutOff' | 'destroyed' | 'retired' | 'restarting'>>): void {
     Object.assign(this, changes);
     this.on &&= !this.destroyed && !this.world.offForGood.has(this.name);
     if (this.retired || (!this.on && !this.survivesReboot)) this.stage = undefined;
     if (this.member)
       this.world.etcd.set(this.member, {
-        running: this.on && !this.retired && this.member.name !== '',
+        running: this.on && !this.retired && !this.restarting && this.member.name !== '',
         cutOff: this.cutOff,
       });
     this.world.changed();

@@ -18,6 +18,7 @@ import { Rke2Servers } from './rke2-servers.js';
 import { addRunningMachines, addSecret } from './running-cluster.js';
 import { SeedHost } from './seed-host.js';
 import { Store } from './store.js';
+import { Updater } from './updater.js';
 
 /** How long things take: usually, and at the most in a random story. */
 const PACE_MS = {
@@ -43,6 +44,9 @@ export class World {
   readonly madeFrom = new Map<string, string>();
   /** Every revision that the spec has had. */
   readonly revisions = new Set<string>();
+  /** Each Machine with each revision that an in-place update to has begun. */
+  readonly updatesBegun = new Set<string>();
+  readonly updater = new Updater(this);
   readonly drained = new Set<string>();
   readonly heldJoins = new Map<string, JoinStage>();
   /** Their etcd members run, but no tunnel reaches them. */

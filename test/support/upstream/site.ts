@@ -5,7 +5,13 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import { afterAll, afterEach, beforeAll, describe, expect } from 'vitest';
 import { parse, stringify } from 'yaml';
-import { install, startManagers, upstreamFile } from '../../../bench/upstream/managers.js';
+import {
+  install,
+  startManager,
+  startManagers,
+  upstreamFile,
+  type Variation,
+} from '../../../bench/upstream/managers.js';
 import { LocalClusters, LocalMachines, LocalMachineTemplates } from '../../../src/api/local.js';
 import { startServer, startTogether } from '../../../src/local/stack/server.js';
 import { startStack } from '../../../src/local/stack/stack.js';
@@ -17,13 +23,21 @@ const QUORATE = [process.execPath, 'bin/quorate.js'] as const;
 export type Site = Awaited<ReturnType<typeof startSite>>;
 
 /** A management cluster with some of upstream's managers, and `quorate run` under the account from `deploy/`. */
-function startSite(providers: string[], dir: string) {
+function startSite(providers: string[], dir: string, variations: Record<string, Variation>) {
   return startTogether(async (add) => {
     const metal = [MetalClusters, MetalMachines, MetalMachineTemplates];
     const stack = add(await startStack(dir, [...metal, LocalClusters, LocalMachines, LocalMachineTemplates]));
     const { management, temporal } = stack;
     await install(management, providers, { webhooks: true });
-    add(await startManagers(management, providers, dir));
+    add(
+      await startManagers(
+        management,
+        providers.filter((name) => !variations[name]),
+        dir,
+      ),
+    );
+    for (const [name, variation] of Object.entries(variations))
+      add(await startManager(management, name, dir, variation));
 
     const kubectl = kubectlFor(management);
     const account = async (folder: string, namespace: string, name: string) => {
@@ -74,13 +88,17 @@ function obstacle(providers: string[]) {
 }
 
 /** A `describe` whose tests share one site. After a failure its logs are kept. */
-export function besideUpstream(providers: string[], define: (site: () => Site) => void) {
+export function besideUpstream(
+  providers: string[],
+  define: (site: () => Site) => void,
+  variations: Record<string, Variation> = {},
+) {
   const skipped = obstacle(providers);
   describe.skipIf(skipped)(`beside upstream${skipped ? ` (skipped: ${skipped})` : ''}`, () => {
     let site: Site;
     let failed = false;
     beforeAll(async () => {
-      site = await startSite(providers, scratchDir());
+      site = await startSite(providers, scratchDir(), variations);
     });
     afterEach(({ task }) => {
       failed ||= task.result?.state === 'fail';

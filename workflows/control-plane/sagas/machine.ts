@@ -7,6 +7,11 @@ export async function addMachine(steps: Steps, title: string): Promise<void> {
   await steps.waitFor('Wait for the join', 'Join');
 }
 
+export async function updateMachine(steps: Steps): Promise<void> {
+  await steps.take('updateMachine', 'Update a Machine in place');
+  await steps.waitFor('Wait for the update', 'InPlaceUpdate');
+}
+
 export async function removeMachine(steps: Steps, title: string): Promise<void> {
   await steps.take('deleteMachine', title);
   await steps.waitFor('Wait for the drain', 'Drain', 'OtherHooks');

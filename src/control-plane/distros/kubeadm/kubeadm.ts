@@ -8,10 +8,11 @@ import { type DesiredCondition, newCondition } from '../../../objects/conditions
 import type { Distro } from '../../model/model.js';
 import { admission } from './admission.js';
 import { asMadeFor } from './as-made.js';
-import { asJoined, isInitConfig } from './bootstrap-spec.js';
+import { isInitConfig } from './bootstrap-spec.js';
 import { bundleRefusal, joinWithBundle } from './ca-bundle.js';
 import { kubeadmConfigMap } from './config-map.js';
 import { meaning, respell } from './defaults.js';
+import { shownToExtensions, updatedSpec } from './in-place.js';
 import { redact } from './redact.js';
 import { resolveSpec } from './resolved-spec.js';
 import { seedSpec } from './seed.js';
@@ -48,7 +49,8 @@ export const kubeadm: Distro = {
   isInitConfig: ({ spec = {} }: KubeadmConfig) => isInitConfig(spec),
   seedSpec,
   caBundle: { joinSpec: joinWithBundle, refusal: bundleRefusal },
-  shownToExtensions: asJoined,
+  shownToExtensions,
+  updatedSpec,
   bootstrapFields: ['kubeadmConfigSpec'],
   versionSuffix: '',
   olderVersions: { v1beta1: fromV1beta1 },

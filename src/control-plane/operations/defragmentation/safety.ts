@@ -30,6 +30,8 @@ export function obstacle(s: ControlPlaneState): string | undefined {
     return silent && `the etcd member of ${silent.name} does not answer`;
   }
   if (s.joining[0]) return `${s.joining[0].name} is joining`;
+  const updating = s.replicas.find(({ update }) => update);
+  if (updating) return `${updating.name} is being updated in place`;
   if (s.unmatchedMembers[0]) return `etcd member ${labelOf(s.unmatchedMembers[0].member)} has no Machine`;
   const voters = s.replicas.filter(({ member }) => member);
   const weak = voters.find(({ member, node }) => !node || !member || !isHealthyVoter(member));

@@ -162,6 +162,7 @@ function rolloutOf(
 
 /** A policy may come in the middle of a rollout. A repair is none. */
 function isMidMachine({ replicas, joining, upToDate, desired }: ControlPlaneState): boolean {
+  if (replicas.some(({ update }) => update)) return true;
   const newReplicas = replicas.filter(
     (replica) => !upToDate.get(replica)?.outdated.length && !hasAnnotation(replica.machine, Annotation.remediationFor),
   );
@@ -214,6 +215,7 @@ function outageOf(s: ControlPlaneState): Unknown | undefined {
 }
 
 function isChanging({ replicas, active, joining, desired }: ControlPlaneState): boolean {
+  if (active.some(({ update }) => update)) return true;
   return replicas.length !== desired.replicas || active.length < replicas.length || joining.length > 0;
 }
 
