@@ -207,7 +207,7 @@ describe('with no worker', () => {
     });
   });
 
-  test('takeover refuses while an extension updates Machines of the namespace in place', async () => {
+  test('takeover accepts an extension that updates Machines of the namespace in place', async () => {
     await installCrds(site.management, [ExtensionConfigs]);
     const { apiVersion, kind } = ExtensionConfigs;
     const homes = ['edge', 'draft'];
@@ -217,8 +217,7 @@ describe('with no worker', () => {
       const status = { handlers: [{ requestHook: { hook: 'CanUpdateMachine' } }] };
       await site.management.patch(ExtensionConfigs, { name }, { status }, { subresource: 'status' });
     }
-    const reasons = [expect.stringMatching(/^ExtensionConfig edge updates/)];
-    expect(await ended(start('takeover'))).toMatchObject({ exitCode: 1, outcome: 'refused', reasons });
+    expect(await ended(start('takeover', '--dry-run'))).toMatchObject({ exitCode: 0, outcome: 'ready' });
     await site.management.delete(ExtensionConfigs, { name: 'edge' });
   });
 });

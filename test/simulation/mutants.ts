@@ -3,7 +3,7 @@ export interface Mutant {
   rule: string;
   edits: [file: string, text: string, replacement: string][];
   /** The seeds and scenarios that are to catch it, if not those of one control plane. */
-  stories?: 'pools' | 'space' | 'restore';
+  stories?: 'pools' | 'space' | 'restore' | 'in-place';
   /** Words from the title of the one scripted story that is to catch it instead. */
   story?: string;
 }
@@ -33,6 +33,12 @@ const ofRestore = (rule: string, ...edits: Mutant['edits']): Mutant => ({
   edits,
   stories: 'restore',
 });
+const ofUpdate = (rule: string, ...edits: Mutant['edits']): Mutant => ({
+  rule: `In place: ${rule}`,
+  edits,
+  stories: 'in-place',
+});
+const UPDATE = 'src/control-plane/machines/in-place/update.ts';
 const PROOF = 'src/control-plane/model/restore.ts';
 const SEED = 'activities/restore/seed.ts';
 const MOVES = 'src/standalone/pool/moves.ts';
@@ -395,7 +401,11 @@ export const MUTANTS: Mutant[] = [
   mutant('Settled needs current kubelets', [SETTLED, 'return old ?', 'return false ?']),
   mutant('kube-proxy goes by the kubelets that run', [UPKEEP, 'oldKubelet ?? version', 'version']),
   mutant('A repair or growth brings in no held change', [ALLOWED, 'if (!changeWaits(s))', 'if (true)']),
-  mutant('CoreDNS waits under a hold', [RULES, '?? pacedAddOn(s)', "?? { action: 'none', reason: '' }"]),
+  mutant('CoreDNS waits under a hold', [
+    RULES,
+    '{ next: pacedAddOn }',
+    "{ next: () => ({ action: 'none', reason: '' }) }",
+  ]),
   mutant('kubeadm-config is rewritten only for a change', [
     UPKEEP,
     '(writtenFor ? writtenFor !== stamp : changing)',
@@ -751,5 +761,54 @@ export const MUTANTS: Mutant[] = [
     WAKE_UPS,
     '.filter(usesClusterLabels)',
     '.filter(() => false)',
+  ]),
+  ofUpdate('the leader is moved first', [
+    'src/control-plane/housekeeping/housekeeping.ts',
+    '(updated?.member ?',
+    '(false ?',
+  ]),
+  ofUpdate('kubeadm-config is written first', [
+    'src/control-plane/housekeeping/housekeeping.ts',
+    " || next.action === 'updateMachine') {",
+    ') {',
+  ]),
+  ofUpdate('the patches cover the whole change', [
+    'activities/control-plane/in-place/ask.ts',
+    'return coversAll(change, response);',
+    'return true;',
+  ]),
+  ofUpdate('a failed call is no refusal', [
+    'activities/control-plane/in-place/ask.ts',
+    " && handler.failurePolicy === 'Ignore'",
+    '',
+  ]),
+  ofUpdate('a start is finished with the spec that was asked about', [
+    UPDATE,
+    'stamp === s.stamp ? undefined : name',
+    'undefined',
+  ]),
+  ofUpdate('nothing else rolls meanwhile', [RULES, '    { next: continueUpdate },\n', '']),
+  ofUpdate('every Machine is healthy first', [UPDATE, 'awaitRemainingHealth(s) ??', '']),
+  ofUpdate("the kubelet's version is checked", [UPDATE, 'return isWanted &&', 'return false &&']),
+  ofUpdate(
+    'no removal counts on that voter',
+    [REMOVE, 'alive - updating.length <= voters / 2', 'false'],
+    [REMOVE, ' && !isUpdating(other))', ')'],
+  ),
+  ofUpdate('no join raises the quorum meanwhile', ['src/control-plane/machines/add.ts', '(raisesQuorum || ', '(']),
+  ofUpdate('kubeadm-config stays meanwhile', [
+    'src/control-plane/machines/add.ts',
+    ' || specOf(s, updating).stamp !== spec.stamp',
+    '',
+  ]),
+  ofUpdate('no member is defragmented meanwhile', [
+    'src/control-plane/operations/defragmentation/safety.ts',
+    'if (updating) return',
+    'if (false) return',
+  ]),
+  ofUpdate('a Machine that is down for it is not dropped', [
+    'src/control-plane/operations/scale-down.ts',
+    'if (isUpdating(replica)) return false;',
+    '',
   ]),
 ];

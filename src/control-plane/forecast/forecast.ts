@@ -102,7 +102,7 @@ export function forecast(present: Snapshot): Forecast {
       const alarm = later ? undefined : alarmOf(planned);
       // The status that was just written may itself end a wait, so the planner is asked once more.
       if (stalled && !later && !alarm) return ending(endOf(planned));
-      stalled = !later && !alarm;
+      stalled = !later && !alarm && !planned.housekeeping.some(({ name }) => name === 'recordUpdate');
       snapshot = later ?? snapshot;
       if (alarm) [now, notBefore] = [alarm, timestamp(alarm)];
     }

@@ -68,7 +68,9 @@ export function addRunningMachines(world: World, plane: ControlPlane): void {
       [Annotation.clonedFromName]: 'a',
       [Annotation.clonedFromGroupKind]: `${ModelMachineTemplates.kind}.infrastructure.cluster.x-k8s.io`,
     };
-    const infrastructure = management.create(objectOf(ModelMachines, { name, labels, annotations: clonedFrom }));
+    const infrastructure = management.create(
+      objectOf(ModelMachines, { name, labels, annotations: clonedFrom }, { spec: { image: 'a' } }),
+    );
     management.create(
       objectOf(
         Machines,

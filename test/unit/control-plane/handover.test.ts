@@ -102,7 +102,7 @@ describe('takeover', () => {
     ['cluster could not be read: refused', set(upstreams(), 'workload', { error: 'refused' })],
     ['etcd could not be read: refused', set(upstreams(), 'workload.etcd', { error: 'refused' })],
     ['Host could not be read', set(upstreams(), 'unread', [{ kind: 'Host', error: 'forbidden' }])],
-    ['the in-place update of m3', third({ annotations: { [Annotation.updateInProgress]: '' } })],
+    ['m3 is being updated in place', third({ annotations: { [Annotation.updateInProgress]: '' } })],
     ['not initialised', upstreams({ machines: [], initialized: false })],
     ['It is being deleted', set(upstreams(), 'management.0.metadata.deletionTimestamp', ago(1))],
     ['Someone else has paused it', upstreams({ annotations: { [paused]: '' } })],
