@@ -132,6 +132,7 @@ const RESPONSES: Record<string, Response> = {
   RemovalUnconfirmed: bringBack,
   WrongCluster: ({ impostor }) => impostor && 'point the endpoint at this cluster',
   DeadVoter: deleteBroken,
+  InPlaceUpdate: deleteBroken,
   MachineHealth: either(linkNode, deleteBroken),
   FirstMachine: either(addHost, deleteBroken),
   Join: either(addHost, deleteNode, linkNode, allowChange, deleteBroken),

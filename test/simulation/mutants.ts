@@ -762,6 +762,11 @@ export const MUTANTS: Mutant[] = [
     '.filter(usesClusterLabels)',
     '.filter(() => false)',
   ]),
+  ofFleet('an in-place update waits for its turn and its soak', 'in-place updates keep to', [
+    'src/control-plane/operations/pacing/pacing.ts',
+    'if (!step || !isChange(step) ||',
+    "if (!step || !isChange(step) || step.action === 'updateMachine' ||",
+  ]),
   ofUpdate('the leader is moved first', [
     'src/control-plane/housekeeping/housekeeping.ts',
     '(updated?.member ?',

@@ -7,6 +7,7 @@ import { InPlaceUpdate, recordOf } from '../../api/records.js';
 import { conditionOf } from '../../objects/conditions.js';
 import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
 import type { Observation, Replica, Update } from './model.js';
+import { isRunning } from './quorum.js';
 
 export const UPDATE_HOOK = 'UpdateMachine';
 
@@ -35,16 +36,17 @@ export function isUpdating({ update }: Replica): boolean {
 }
 
 /** There is no timeout and no way back, so the advice is always a replacement. */
-export function awaitUpdate({ standalone }: Observation, { name, machine }: Replica, also = ''): Next {
+export function awaitUpdate({ standalone }: Observation, { name, machine, member }: Replica, also = ''): Next {
   const replace = `To replace the Machine, run: ${kubectlDelete(machine)}`;
   if (standalone)
     return blocked(
       'Unsupported',
       `${name} is marked for an in-place update, but in standalone mode nothing calls the hook ${UPDATE_HOOK}. ${replace}`,
     );
+  const down = member && !isRunning(member) ? ' Its etcd member is down.' : '';
   const advice =
     conditionOf(machine, 'Updating')?.reason === 'InPlaceUpdateFailed'
       ? `The hook ${UPDATE_HOOK} fails, and the logs of the extension and of Cluster API's core say why.`
       : "If it lasts, read its condition Updating, and check that Cluster API's core has the feature gate InPlaceUpdates.";
-  return wait('InPlaceUpdate', `Waiting for the in-place update of ${name}.${also} ${advice} ${replace}`);
+  return wait('InPlaceUpdate', `Waiting for the in-place update of ${name}.${down}${also} ${advice} ${replace}`);
 }

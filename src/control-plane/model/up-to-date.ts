@@ -52,10 +52,17 @@ export function checkUpToDate(o: Observation, replica: Replica, stamp: string): 
   if (replica.update) outdated.push(UPDATE_FIELD);
   // Its host and its config go before it does, and take the evidence with them.
   const stripped = replica.deleting && !stamped && !(replica.config && replica.host);
-  if (stripped && outdated.length === 0 && isFalse(replica.machine, 'UpToDate')) outdated.push('spec');
+  if ((stripped || hasStaleParts(replica, stamp)) && outdated.length === 0 && isFalse(replica.machine, 'UpToDate'))
+    outdated.push('spec');
   const unsure = !stamped && outdated.length === 0 && isHostUnread(o, replica);
   const drift = stamped && !replica.update && !hasAnnotation(replica.machine, Annotation.seed) ? different : [];
   return { outdated, changed: stamped ? [] : different, drift, unsure };
+}
+
+/** A cache may still hold a config or a host as it was before an in-place update, which a revert then matches. */
+function hasStaleParts({ machine, config, host }: Replica, stamp: string): boolean {
+  const own = annotationOf(machine, Annotation.stamp) ?? stamp;
+  return own !== stamp && [config, host].some((part) => part && annotationOf(part, Annotation.stamp) !== own);
 }
 
 /** Upstream's comparison, in which an object or an annotation that is missing counts as a match. */

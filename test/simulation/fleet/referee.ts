@@ -3,6 +3,7 @@ import { durationMs } from '../../../src/api/duration.js';
 import { isDeleting } from '../../../src/api/objects.js';
 import type { WaveDecision } from '../../../src/api/rollout-approval.js';
 import { SECOND } from '../clock.js';
+import { isHandedToCore } from '../update-invariants.js';
 import { CLUSTER, revisionOf } from '../world/manifests.js';
 import type { World } from '../world/world.js';
 import type { Fleet, Site } from './fleet.js';
@@ -148,12 +149,13 @@ export class Referee {
     if (isNew && this.repairing.has(site)) this.onRepair(site, name);
     if (this.repairing.has(site)) return;
     // A Machine that replaces one which went first is the same one in hand, until it has joined.
-    const atRest = machines.length === 3 && machines.every((one) => !isDeleting(one) && one.status?.nodeRef);
+    const atRest =
+      machines.length === 3 && machines.every((one) => !isDeleting(one) && one.status?.nodeRef && !isHandedToCore(one));
     if (!atRest && !this.busy.has(site)) this.onBegin(site);
     if (!atRest || !this.busy.delete(site)) return;
     // A newcomer that failed and was taken away has left nothing to soak.
     const newest = Math.max(...machines.map(({ metadata }) => Date.parse(metadata.creationTimestamp)));
-    if (newest + SLACK_MS >= this.begun.findLast((one) => one.site === site).at)
+    if (site.world.updatesBegun.size > 0 || newest + SLACK_MS >= this.begun.findLast((one) => one.site === site).at)
       this.restedAt.set(site, { at: this.fleet.clock.now, revision: revisionOf(plane) });
   }
 

@@ -42,6 +42,7 @@ export class Core {
 
   reconcile(): void {
     const { management } = this.world;
+    this.world.updater.discover();
     if (!this.reconcileCluster()) return;
     for (const machine of management.list(Machines)) {
       // A deleted Machine gets a host, an address and a Node for as long as a hook holds it.

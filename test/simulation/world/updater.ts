@@ -7,7 +7,7 @@ import { hasAnnotation, isDeleting } from '../../../src/api/objects.js';
 import { ExtensionUnreachable } from '../../../src/clients/kube/extension.js';
 import { revisionOfMachine } from '../allowed-changes.js';
 import { SECOND } from '../clock.js';
-import { flagOf, ModelMachines, NAMESPACE, OLD_IMAGE, objectOf, revisionOf } from './manifests.js';
+import { flagOf, ModelMachines, OLD_IMAGE, objectOf, revisionOf } from './manifests.js';
 import type { World } from './world.js';
 
 export const UPDATER_MODES = ['work', 'decline', 'fail', 'go down', 'hang', 'skip the kubelet'] as const;
@@ -22,16 +22,22 @@ export class Updater {
   readonly offers = new Set<string>();
   /** The Machines that it is working on. */
   readonly busy = new Set<string>();
-  installed = false;
+  private status?: object;
 
   constructor(private readonly world: World) {}
 
   install(failurePolicy: string): void {
-    const { management } = this.world;
+    const { management, plane } = this.world;
     const handlers = [{ name: 'can-update.updater', requestHook: { hook: 'CanUpdateMachine' }, failurePolicy }];
-    management.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: NAMESPACE } });
-    management.create(objectOf(ExtensionConfigs, { name: 'updater' }, { status: { handlers } }));
-    this.installed = true;
+    management.create({ apiVersion: 'v1', kind: 'Namespace', metadata: { name: plane.metadata.namespace } });
+    management.create(objectOf(ExtensionConfigs, { name: 'updater' }));
+    this.status = { handlers };
+    this.discover();
+  }
+
+  /** Core does so again after a restore has dropped the status. */
+  discover(): void {
+    if (this.status) this.world.management.update(ExtensionConfigs, 'updater', { status: this.status });
   }
 
   /** It can change a version, a flag and an image, but no file. */

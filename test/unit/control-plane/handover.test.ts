@@ -118,6 +118,11 @@ describe('takeover', () => {
     expect(reasons.join('\n')).toContain(words);
   });
 
+  it('accepts a Machine whose in-place update has ended since a release', () => {
+    const record = JSON.stringify({ fromVersion: 'v1.33.3', version: 'v1.33.4' });
+    expect(takeover(third({ annotations: { [Annotation.inPlaceUpdate]: record } })).action).toBe('write');
+  });
+
   it('accepts external etcd', () => {
     expect(takeover(upstreams({ external: true })).action).toBe('write');
   });

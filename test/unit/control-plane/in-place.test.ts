@@ -4,6 +4,7 @@ import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { askExtensions } from '../../../activities/control-plane/in-place/ask.js';
+import { BackupPolicies } from '../../../src/api/backup.js';
 import { Annotation } from '../../../src/api/names.js';
 import { forecastLines } from '../../../src/cli/forecast-text.js';
 import { KubeError } from '../../../src/clients/kube/kube.js';
@@ -18,7 +19,20 @@ import { keyed } from '../../../src/control-plane/observe/keyed.js';
 import { redact } from '../../../src/control-plane/observe/redact.js';
 import { inPlaceUpdaters } from '../../../src/control-plane/read/extensions.js';
 import { rke2Site } from '../../support/rke2/snapshot.js';
-import { ago, dead, find, MINUTE, marked, object, planOf, set, site, stepOf, times } from '../../support/snapshot.js';
+import {
+  ago,
+  dead,
+  find,
+  MINUTE,
+  marked,
+  object,
+  planOf,
+  set,
+  site,
+  stepOf,
+  times,
+  without,
+} from '../../support/snapshot.js';
 
 const HOOKS = 'hooks.runtime.cluster.x-k8s.io/v1alpha1';
 const UPGRADE = { version: 'v1.34.3' };
@@ -194,6 +208,26 @@ test('a forecast shows a replacement until the extension has been asked, and the
   const { steps, end } = forecast(await offered());
   expect(steps).toMatchObject(times(3, { action: 'updateMachine', etcdMeanwhile: { canLose: 0 } }));
   expect(end.state).toBe('settled');
+});
+
+test('an update waits for the backup before an upgrade, and for a template to replace the Machine from', async () => {
+  const snapshot = await offered();
+  expect(stepOf(without(snapshot, 'small'))).toBe('blocked TemplateMissing');
+  const spec = {
+    selector: {},
+    schedule: { every: '1h' },
+    store: { secretName: 's', bucket: 'bucket' },
+    keySecretName: 'k',
+  };
+  snapshot.management.push(object(BackupPolicies.apiVersion, BackupPolicies.kind, 'hourly', { spec }));
+  expect(stepOf(snapshot)).toBe('wait Backup');
+});
+
+test("a stamp from before an update by upstream's controller is replaced, so that a revert rolls", () => {
+  const snapshot = extended(site({ machines: [{ annotations: { [Annotation.stamp]: 'earlier' } }, {}, {}] }));
+  const { state, housekeeping } = planOf(snapshot);
+  const after = inManagement(snapshot, housekeeping.find(({ name }) => name === 'recordUpdate').effects);
+  expect(find(after, 'Machine', 'm1').metadata.annotations[Annotation.stamp]).toBe(state.stamp);
 });
 
 describe('an update that has begun', () => {

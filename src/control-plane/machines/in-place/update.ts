@@ -117,7 +117,7 @@ function upstreams(s: ControlPlaneState, replica: Replica): Task {
       [...effects, annotate(machine, { ...unstamped, [Annotation.inPlaceUpdate]: record })],
     ];
   }
-  const stale = [...stamped, machine].filter(
+  const stale = [machine, ...stamped].filter(
     (object) => (annotationOf(object, Annotation.stamp) ?? s.stamp) !== s.stamp,
   );
   if (update || stale.length === 0 || inPlaceUpdaters(s).length === 0 || specDifferences(s, replica).length > 0)
