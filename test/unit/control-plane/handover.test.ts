@@ -102,7 +102,7 @@ describe('takeover', () => {
     ['cluster could not be read: refused', set(upstreams(), 'workload', { error: 'refused' })],
     ['etcd could not be read: refused', set(upstreams(), 'workload.etcd', { error: 'refused' })],
     ['Host could not be read', set(upstreams(), 'unread', [{ kind: 'Host', error: 'forbidden' }])],
-    ['the in-place update of m3', third({ annotations: { [Annotation.updateInProgress]: '' } })],
+    ['m3 is being updated in place', third({ annotations: { [Annotation.updateInProgress]: '' } })],
     ['not initialised', upstreams({ machines: [], initialized: false })],
     ['It is being deleted', set(upstreams(), 'management.0.metadata.deletionTimestamp', ago(1))],
     ['Someone else has paused it', upstreams({ annotations: { [paused]: '' } })],
@@ -116,6 +116,11 @@ describe('takeover', () => {
     const { action, reasons, undo } = takeover(snapshot);
     expect([action, undo]).toEqual(['refuse', undefined]);
     expect(reasons.join('\n')).toContain(words);
+  });
+
+  it('accepts a Machine whose in-place update has ended since a release', () => {
+    const record = JSON.stringify({ fromVersion: 'v1.33.3', version: 'v1.33.4' });
+    expect(takeover(third({ annotations: { [Annotation.inPlaceUpdate]: record } })).action).toBe('write');
   });
 
   it('accepts external etcd', () => {
