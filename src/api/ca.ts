@@ -46,6 +46,7 @@ export const CaProgress = z.object({
   /** By this time the last control plane Machine of the phase before had gone. A worker has to be younger. */
   replacedAt: Time.optional(),
   clients: CaClients.optional(),
+  poolsRolled: z.boolean().optional(),
   backupAfter: Time.optional(),
 });
 export type CaProgress = z.infer<typeof CaProgress>;

@@ -18,8 +18,8 @@ import { beforeCreation, type Proposal, planeIn, propose, refusalsOf } from '../
 import { droppedByRollout } from '../control-plane/handover/dropped.js';
 import { quorateHasBegun } from '../control-plane/handover/takeover.js';
 import type { Distro } from '../control-plane/model/model.js';
+import { unusablePolicy } from '../control-plane/model/unusable-policy.js';
 import { observe } from '../control-plane/observe/observation.js';
-import { unusablePolicy } from '../control-plane/operations/pacing/pacing.js';
 import { plan } from '../control-plane/plan.js';
 import { holdKeys } from '../objects/hold.js';
 import { holdsOn } from '../rollout-policy/override.js';

@@ -21,7 +21,7 @@ let leaked: Awaited<ReturnType<typeof leakCredentials>>;
 async function phase(live: LiveCluster, name: string, created: number, meanwhile = async () => {}) {
   const before = (await backups(live)).length;
   const [answer] = await Promise.all([
-    ca(live, 'rotate', '--yes', '--replace-workers'),
+    ca(live, 'rotate', '--phase', name, '--yes', '--replace-workers'),
     live
       .until('a new Machine', async () => live.witness.machines.created.length > 0)
       .then(() => live.dev.killWorker())

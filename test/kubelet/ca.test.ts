@@ -70,7 +70,17 @@ story('a machine and a worker come up, and a pod writes', async (live) => {
 
 for (const phase of ['trust', 'sign', 'drop'])
   story(`through the phase ${phase}, no server refuses the pod, and the pod no server`, async (live) => {
-    const answer = await live.dev.run('quorate', 'ca', 'rotate', CLUSTER, '--yes', '--replace-workers', '-o', 'json');
+    const answer = await live.dev.run(
+      'quorate',
+      'ca',
+      'rotate',
+      CLUSTER,
+      `--phase=${phase}`,
+      '--yes',
+      '--replace-workers',
+      '-o',
+      'json',
+    );
     expect(JSON.parse(answer)).toMatchObject({ outcome: 'done', phase });
     live.takeNewKubeconfig();
     pods.push(await aNewPodWrites(live, pods));

@@ -67,6 +67,8 @@ test('a rotation goes back from its first phase, and no key has reached Temporal
   expect(await quorate('ca', 'rotate', '--yes')).toMatchObject({ exitCode: 0 });
   await waitsFor('CaApproval');
   expect(blocksIn(secretText(await secret('ca'), 'tls.crt'))).toHaveLength(2);
+  expect((await quorate('ca', 'rotate', '--phase=trust', '--yes')).stdout).toContain('is done already');
+  expect((await quorate('ca', 'rotate', '--phase=drop', '--yes')).stderr).toContain('the phase sign, and not drop');
   const { data: spare } = await secret('ca-rotation');
 
   expect(await quorate('ca', 'rotate', '--back', '--yes')).toMatchObject({ exitCode: 0 });

@@ -49,7 +49,7 @@ export function unallowedWrite(world: World, before, after): Breach {
   if (!plane || isDeleting(plane)) return undefined;
   if (after.kind === 'Deployment' && hasAnnotation(plane, Annotation.hold))
     return ['17 (held)', "CoreDNS's image changes under a hold"];
-  const edited = (configMap): boolean => configMap.data.ClusterConfiguration.includes(BY_HAND);
+  const edited = (configMap): boolean => configMap.data.ClusterConfiguration?.includes(BY_HAND);
   if (after.kind === 'ConfigMap' && edited(before) && !edited(after) && revisions.size === 1)
     return ['housekeeping', 'an edit of kubeadm-config is dropped, although the spec has never changed'];
   if (after.kind !== 'DaemonSet') return undefined;

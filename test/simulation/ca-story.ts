@@ -98,7 +98,7 @@ function playPerson({ world }: Stage, random: Random, [...course]: CaPhase[]): (
     }
     const { reason, message } = conditionOf(plane, 'Waiting') ?? {};
     const named = reason === 'CaWorkers' ? message.match(/[\w.]*\w/g) : [];
-    if (!replaceWorkers && Date.parse(replacedAt) < clock.now)
+    if (Date.parse(replacedAt) + (replaceWorkers ? 20 * MINUTE : 0) < clock.now)
       cas.replaceWorkers(named.filter((word) => /^w\d/.test(word)));
     for (const host of named.map((word) => world.hostOf(word)))
       if (host?.destroyed && !host.node.metadata.labels) host.deleteNode();

@@ -108,7 +108,7 @@ export class Invariants {
       !before &&
       !isGuard(object) &&
       this.initialisedBy &&
-      !object.metadata.name.endsWith('kubeconfig')
+      !/(kubeconfig|ca-rotation)$/.test(object.metadata.name)
     )
       this.fail('7 (one CA)', `${object.metadata.name} was made for a cluster that has held data`);
   }
@@ -383,7 +383,10 @@ export class Invariants {
       this.fail('7 (one init)', `${what} while the bootstrap provider would give it another init`);
     const serving = machines.filter((other) => other.metadata.name !== machine.metadata.name && !isDeleting(other));
     const current = serving.filter(
-      (other) => !isSeedMachine(other) && world.madeFrom.get(other.metadata.name) === revisionOf(plane),
+      (other) =>
+        !isSeedMachine(other) &&
+        !world.cas?.isOfEarlierPhase(other.metadata.name) &&
+        world.madeFrom.get(other.metadata.name) === revisionOf(plane),
     );
     if (current.length >= (plane.spec.replicas ?? 1) && !plane.spec.rollout?.after)
       this.fail('6 (rollouts end)', `${what}, although enough Machines are current`);
@@ -425,6 +428,7 @@ export class Invariants {
     const active = this.machinesOf(plane).filter((other) => !isDeleting(other) && other.metadata.name !== name);
     const outdated =
       isSeedMachine(machine) ||
+      world.cas?.isOfEarlierPhase(name) ||
       hasAnnotation(world.management.get(world.flavour.configs, name) ?? machine, Annotation.inPlaceUpdate) ||
       world.madeFrom.get(name) !== revisionOf(plane) ||
       (world.setup.webhook && this.copies.has(name)) ||

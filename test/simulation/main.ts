@@ -2,6 +2,7 @@
 import { availableParallelism } from 'node:os';
 import { parseArgs } from 'node:util';
 import { isMainThread, parentPort, Worker, workerData } from 'node:worker_threads';
+import { runCaSeed } from './ca-story.js';
 import { runPoolSeed } from './pools/story.js';
 import { runRestoreSeed } from './restore-story.js';
 import { type Result, runSeed } from './story.js';
@@ -13,6 +14,7 @@ interface Subject {
   defragment?: boolean;
   inPlace?: boolean;
   restore?: boolean;
+  ca?: boolean;
 }
 
 interface Share {
@@ -30,12 +32,14 @@ interface Tally {
   activities: number;
 }
 
-function tell(seed: number, { pools, distro, defragment, restore, inPlace }: Subject): Promise<Result> {
-  const story = pools
-    ? runPoolSeed(seed)
-    : restore
-      ? runRestoreSeed(seed)
-      : runSeed(seed, inPlace ? 'kubeadm' : distro, undefined, defragment, inPlace);
+function tell(seed: number, { pools, distro, defragment, restore, inPlace, ca }: Subject): Promise<Result> {
+  const story = ca
+    ? runCaSeed(seed)
+    : pools
+      ? runPoolSeed(seed)
+      : restore
+        ? runRestoreSeed(seed)
+        : runSeed(seed, inPlace ? 'kubeadm' : distro, undefined, defragment, inPlace);
   return story.catch((error) => ({
     ending: 'violation',
     violation: `crash: ${error.stack}`,
@@ -78,22 +82,25 @@ function options(): { seeds: number; from: number; subject: Subject; bail: boole
         pools: flag,
         defragment: flag,
         restore: flag,
+        ca: flag,
         'in-place': flag,
         bail: flag,
       },
     });
     const [seeds, from] = [Number(values.seeds ?? 1000), Number(values.from ?? 1)];
-    const { distro, pools = false, defragment, restore, 'in-place': inPlace } = values;
-    const known = inPlace
-      ? !(distro || pools || restore)
-      : restore
-        ? !(distro || pools || defragment)
-        : !distro || (distro in FLAVOURS && !pools);
+    const { distro, pools = false, defragment, restore, ca, 'in-place': inPlace } = values;
+    const known = ca
+      ? !(distro || pools || restore || defragment || inPlace)
+      : inPlace
+        ? !(distro || pools || restore)
+        : restore
+          ? !(distro || pools || defragment)
+          : !distro || (distro in FLAVOURS && !pools);
     if (Number.isSafeInteger(seeds) && seeds > 0 && Number.isSafeInteger(from) && known)
-      return { seeds, from, subject: { distro, pools, defragment, restore, inPlace }, bail: Boolean(values.bail) };
+      return { seeds, from, subject: { distro, pools, defragment, restore, inPlace, ca }, bail: Boolean(values.bail) };
   } catch {}
   console.error(
-    'usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2 | --pools | --restore | --in-place] [--defragment] [--bail]',
+    'usage: npm run sim -- [--seeds COUNT] [--from SEED] [--distro kubeadm|rke2 | --pools | --restore | --in-place | --ca] [--defragment] [--bail]',
   );
   process.exit(2);
 }
@@ -132,13 +139,15 @@ async function main(): Promise<void> {
         : '';
     console.log(`seed ${seed} fails ${violation.split('\n')[0]}${others}`);
   }
-  const flags = subject.pools
-    ? ' --pools'
-    : subject.restore
-      ? ' --restore'
-      : subject.distro
-        ? ` --distro ${subject.distro}`
-        : '';
+  const flags = subject.ca
+    ? ' --ca'
+    : subject.pools
+      ? ' --pools'
+      : subject.restore
+        ? ' --restore'
+        : subject.distro
+          ? ` --distro ${subject.distro}`
+          : '';
   if (failed.length > 0)
     console.log(
       `Replay one with: npm run sim -- --seeds 1 --from ${shown}${flags}${subject.defragment ? ' --defragment' : ''}${subject.inPlace ? ' --in-place' : ''}`,

@@ -3,7 +3,7 @@ export interface Mutant {
   rule: string;
   edits: [file: string, text: string, replacement: string][];
   /** The seeds and scenarios that are to catch it, if not those of one control plane. */
-  stories?: 'pools' | 'space' | 'restore' | 'in-place';
+  stories?: 'pools' | 'space' | 'restore' | 'in-place' | 'ca';
   /** Words from the title of the one scripted story that is to catch it instead. */
   story?: string;
 }
@@ -39,6 +39,10 @@ const ofUpdate = (rule: string, ...edits: Mutant['edits']): Mutant => ({
   stories: 'in-place',
 });
 const UPDATE = 'src/control-plane/machines/in-place/update.ts';
+const ofCas = (rule: string, ...edits: Mutant['edits']): Mutant => ({ rule: `CAs: ${rule}`, edits, stories: 'ca' });
+const CA = 'src/control-plane/operations/ca/ca.ts';
+const CA_CLIENTS = 'activities/control-plane/ca/clients.ts';
+const CA_PUBLISH = 'activities/control-plane/ca/publish.ts';
 const PROOF = 'src/control-plane/model/restore.ts';
 const SEED = 'activities/restore/seed.ts';
 const MOVES = 'src/standalone/pool/moves.ts';
@@ -815,5 +819,37 @@ export const MUTANTS: Mutant[] = [
     'src/control-plane/operations/scale-down.ts',
     'if (isUpdating(replica)) return false;',
     '',
+  ]),
+  ofCas('a phase waits for a hold', [CA, 'if (holds[0]) return', 'if (false) return']),
+  ofCas('a phase waits for a person', [
+    'src/control-plane/model/ca.ts',
+    'phase && allowed.includes(phase)',
+    'phase && sequenceOf(request.upTo).includes(phase)',
+  ]),
+  ofCas('a phase ends only when every Machine is its own', [
+    'src/control-plane/model/ca.ts',
+    "open?.stage === 'controlPlane' &&",
+    "open?.stage === 'controlPlane' && open.phase !== 'trust' &&",
+  ]),
+  ofCas('a phase waits for the workers', [CA_CLIENTS, 'workers[0] || until > now', 'until > now']),
+  ofCas('a worker from the middle of a phase is an older one', [CA, 'timestamp(s.now + SKEW_MS)', 'open.since']),
+  ofCas('workers are rolled only with consent', [CA_CLIENTS, 'workers[0] && awaitsPools(plane) &&', 'workers[0] &&']),
+  ofCas('the old keys are trusted while the new ones begin to sign', [
+    'src/api/ca.ts',
+    "sign: ['new', 'old']",
+    "sign: ['new']",
+  ]),
+  ofCas('the way back signs with the old keys first', [
+    'src/control-plane/model/ca.ts',
+    "phase === 'sign' ? 'signWithOld'",
+    "phase === 'sign' ? 'dropNew'",
+  ]),
+  ofCas('cluster-info follows the Secret', [CA_PUBLISH, '  await writeClusterInfo(context);\n', '']),
+  ofCas('the kubeconfig follows the Secret', [CA_PUBLISH, '    await issueKubeconfig(context, pki);\n', '']),
+  ofCas('a dropped CA opens no aggregated API', [CA_CLIENTS, '    await forgetDropped(context);\n', '']),
+  ofCas('the controller manager gets one certificate', [
+    'src/control-plane/distros/kubeadm/workload-updates.ts',
+    'withSigner(wanted, caBundle, stored)',
+    'wanted',
   ]),
 ];

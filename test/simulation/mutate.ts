@@ -2,6 +2,7 @@
 import { cpSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { execa } from 'execa';
+import { runCaSeed } from './ca-story.js';
 import { MUTANTS, type Mutant } from './mutants.js';
 import { runPoolSeed } from './pools/story.js';
 import { runRestoreSeed } from './restore-story.js';
@@ -27,6 +28,7 @@ const STORIES = {
   plain: runSeed,
   pools: runPoolSeed,
   restore: runRestoreSeed,
+  ca: runCaSeed,
   'in-place': (seed: number) => runSeed(seed, 'kubeadm', undefined, false, true),
   defragment: (seed: number) => runSeed(seed, undefined, undefined, true),
 };
@@ -71,7 +73,7 @@ async function byScenarios(files?: string): Promise<Outcome | undefined> {
 /** A rule that only a rare state needs is caught sooner by its scenario than by chance. */
 async function trial({ stories, story }: Mutant): Promise<Outcome> {
   if (story) return byStories(filesWith(story)[0], /^(AssertionError|.*began a Machine).*/, story);
-  if (stories === 'pools') return bySeeds('pools', 1, FIRST_SEEDS + MORE_SEEDS);
+  if (stories === 'pools' || stories === 'ca') return bySeeds(stories, 1, FIRST_SEEDS + MORE_SEEDS);
   if (stories === 'space')
     return (await byScenarios('space|defragmentation')) ?? bySeeds('defragment', 1, FIRST_SEEDS + MORE_SEEDS);
   if (stories === 'in-place') return (await byScenarios(stories)) ?? bySeeds(stories, 1, FIRST_SEEDS + MORE_SEEDS);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { runCaSeed } from './ca-story.js';
 import { runRestoreSeed } from './restore-story.js';
 import { runSeed } from './story.js';
 
@@ -47,6 +48,16 @@ test('so do thirty with a restore', async () => {
   }
   expect(told.filter((lines) => lines.some((line) => line.includes('Done: '))).length).toBeGreaterThan(20);
   expect((await runRestoreSeed(1)).transcript).toEqual(told[0]);
+});
+
+test('so do twenty in which the CAs change', async () => {
+  const phases = new Set();
+  for (let seed = 1; seed <= 20; seed++) {
+    const { violation, transcript } = await runCaSeed(seed);
+    expect(violation, `seed ${seed}\n${transcript.join('\n')}`).toBeUndefined();
+    for (const line of transcript) phases.add(line.match(/ phase +(\w+)$/)?.[1]);
+  }
+  expect([...phases]).toEqual(expect.arrayContaining(['renew', 'drop', 'signWithOld', 'dropNew']));
 });
 
 test('a seed replays exactly, whatever ran before it', async () => {

@@ -1,4 +1,5 @@
 // What still depends on the CAs or the key of an earlier phase.
+
 import { BackupAnnotation } from '../../../src/api/backup.js';
 import type { CaProgress } from '../../../src/api/ca.js';
 import { Nodes, Pods, Secrets } from '../../../src/api/core.js';
@@ -9,8 +10,9 @@ import { annotationOf, refOf } from '../../../src/api/objects.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
 import { listed } from '../../../src/api/text.js';
 import type { Kube } from '../../../src/clients/kube/kube.js';
-import { caRequestOf, markOf, openCaProgress, phaseAfter } from '../../../src/control-plane/model/ca.js';
+import { awaitsPools, markOf, openCaProgress, phaseAfter } from '../../../src/control-plane/model/ca.js';
 import type { ControlPlaneState } from '../../../src/control-plane/model/model.js';
+import { caPacing } from '../../../src/control-plane/operations/ca/ca.js';
 import { SKEW_MS } from '../../../src/objects/clock.js';
 import { timestamp } from '../../../src/objects/conditions.js';
 import { asLabelValue } from '../../../src/objects/naming.js';
@@ -33,7 +35,7 @@ export async function olderWorkers(
   management: Kube,
   workload: Kube,
   s: ControlPlaneState,
-  progress: Pick<CaProgress, 'id' | 'phase' | 'since' | 'replacedAt'>,
+  progress: Pick<CaProgress, 'id' | 'phase' | 'replacedAt'>,
 ): Promise<{ name: string; machine?: Machine }[]> {
   const [nodes, all] = await Promise.all([workload.list(Nodes), management.list(Machines, ofCluster(s))]);
   const own = new Set(s.replicas.flatMap(({ name, node }) => [name, node?.metadata.name]));
@@ -50,7 +52,7 @@ export async function olderWorkers(
       .map((node) => ({ node, machine: byNode.get(node.metadata.name) })),
     ...machines.filter(({ status }) => !status?.nodeRef).map((machine) => ({ node: undefined, machine })),
   ];
-  const earlier = timestamp(Date.parse(progress.since) - SKEW_MS);
+  const earlier = timestamp(Date.parse(progress.replacedAt ?? '') - SKEW_MS);
   return workers
     .filter(({ node }) => !node || annotationOf(node, Annotation.caPhase) !== markOf(progress))
     .filter(({ node, machine }) => isOlder(machine ?? node, progress.replacedAt) || (machine && isOlder(node, earlier)))
@@ -86,8 +88,8 @@ export async function checkCaClients(context: StepContext): Promise<void> {
   const [open, { kube }, { now }] = [openCaProgress(plane), workloadOf(context), plan.state];
   if (!open) return;
   const workers = await olderWorkers(ports.management, kube, plan.state, open);
-  // Upstream sets no timer for a time that lies ahead.
-  if (workers[0] && caRequestOf(plane)?.replaceWorkers && Date.parse(open.replacedAt ?? '') <= now)
+  const rolls = workers[0] && awaitsPools(plane) && !caPacing(plan.state) && Date.parse(open.replacedAt ?? '') <= now;
+  if (rolls)
     await rollPools(
       context,
       workers.flatMap(({ machine }) => machine ?? []),
@@ -103,7 +105,7 @@ export async function checkCaClients(context: StepContext): Promise<void> {
       names,
       tokensUntil: until > now ? timestamp(until) : undefined,
     };
-    return record(context, { ...open, clients });
+    return record(context, { ...open, clients, ...(rolls && { poolsRolled: true }) });
   }
   if (!phaseAfter(open.phase)) {
     await forgetDropped(context);
@@ -114,6 +116,7 @@ export async function checkCaClients(context: StepContext): Promise<void> {
   await record(context, ended, { [BackupAnnotation.request]: markOf(open) });
 }
 
+/** Once in a phase, since a ClusterClass or GitOps may put its own value back. After a move only the present time rolls a pool. */
 async function rollPools(context: StepContext, machines: Machine[], { replacedAt = '' }: CaProgress): Promise<void> {
   const { management } = context.ports;
   const names = new Set(machines.map(({ metadata }) => metadata.labels?.[Label.deploymentName]));
@@ -121,6 +124,8 @@ async function rollPools(context: StepContext, machines: Machine[], { replacedAt
   for (const pool of pools.filter(({ metadata }) => names.has(asLabelValue(metadata.name)))) {
     if (Date.parse(pool.spec.rollout?.after ?? '') >= Date.parse(replacedAt)) continue;
     assertFresh(context);
-    await management.patch(MachineDeployments, refOf(pool), { spec: { rollout: { after: replacedAt } } });
+    await management.patch(MachineDeployments, refOf(pool), {
+      spec: { rollout: { after: timestamp(context.plan.state.now) } },
+    });
   }
 }

@@ -1,10 +1,14 @@
 // The old keys and the new ones. They are stored before anything uses them, and never leave these activities.
+
 import { type CaPhase, type CaProgress, spareSecretName, TRUSTED } from '../../../src/api/ca.js';
 import { type Secret, Secrets } from '../../../src/api/core.js';
+import { KubeadmConfigs } from '../../../src/api/kubeadm-config.js';
 import { Annotation, Label, type SecretPurpose } from '../../../src/api/names.js';
+import { listed } from '../../../src/api/text.js';
+import type { Kube } from '../../../src/clients/kube/kube.js';
 import { secretData, secretText } from '../../../src/clients/kube/secret-data.js';
 import type { KeyPair } from '../../../src/clients/pki/authority.js';
-import { blocksIn, expiryOf, isSelfSigned } from '../../../src/clients/pki/inspect.js';
+import { blocksIn, expiryOf, isSelfSigned, publicKeyPins } from '../../../src/clients/pki/inspect.js';
 import { caRequestOf, hasCaBundle, markOf, openCaProgress, purposesIn } from '../../../src/control-plane/model/ca.js';
 import { duePhase } from '../../../src/control-plane/operations/ca/ca.js';
 import { timestamp } from '../../../src/objects/conditions.js';
@@ -35,6 +39,26 @@ export function certificateRefusal(context: Reads, phase: CaPhase): string | und
   return undefined;
 }
 
+/** The bootstrap provider pins the CAs once for each config, and a MachinePool keeps one config for all its hosts. */
+export async function pinRefusal(management: Kube, context: Reads, phase: CaPhase): Promise<string | undefined> {
+  const { plane, cluster, replicas } = context.plan.state;
+  if (phase !== 'drop' && phase !== 'dropNew') return undefined;
+  const [staying = ''] = publicKeyPins(presentPair(context, 'ca').cert);
+  const labels = { [Label.clusterName]: cluster?.metadata.name ?? '' };
+  const configs = await management.list(KubeadmConfigs, { namespace: plane.metadata.namespace, labels });
+  const own = new Set(replicas.map(({ config }) => config?.metadata.name));
+  const pinned = configs.filter(({ metadata, spec }) => {
+    const pins = spec?.joinConfiguration?.discovery?.bootstrapToken?.caCertHashes ?? [];
+    const isOfPool = metadata.ownerReferences?.some(({ kind }) => kind === 'MachinePool');
+    const isRecent = Date.parse(metadata.creationTimestamp ?? '') > Date.parse(openCaProgress(plane)?.since ?? '');
+    return (isOfPool || isRecent) && !own.has(metadata.name) && pins.length > 0 && !pins.includes(staying);
+  });
+  const names = listed(pinned.map(({ metadata }) => metadata.name));
+  return names
+    ? `no host could join with KubeadmConfig ${names}, whose caCertHashes lack ${staying}. Give its pool a new config or template without them`
+    : undefined;
+}
+
 export function spareKey(context: StepContext): { namespace?: string; name: string } {
   return { namespace: context.plane.metadata.namespace, name: spareSecretName(clusterIn(context)) };
 }
@@ -42,7 +66,9 @@ export function spareKey(context: StepContext): { namespace?: string; name: stri
 async function readSpare(context: StepContext, id: string): Promise<Secret> {
   const spare = await context.ports.management.get(Secrets, spareKey(context));
   if (spare && secretText(spare, 'id') === id) return spare;
-  throw new Refusal(`Secret ${spareKey(context).name}, which holds the old and the new keys, is missing. Restore it`);
+  throw new Refusal(
+    `Secret ${spareKey(context).name}, which holds the old and the new keys, is missing. Put it back, or remove the annotations ${Annotation.caRequest} and ${Annotation.caProgress} and rotate again`,
+  );
 }
 
 async function storeSpare(context: StepContext, pki: Pki, id: string, phase: CaPhase): Promise<void> {
@@ -65,7 +91,8 @@ async function storeSpare(context: StepContext, pki: Pki, id: string, phase: CaP
       ? pki.renewAuthority(old, days)
       : purpose === 'sa'
         ? pki.createServiceAccountKey(algorithm)
-        : pki.createAuthority({ commonName: 'kubernetes', algorithm, days }));
+        : // A client picks an issuer that has no key identifier by its name alone.
+          pki.createAuthority({ commonName: `kubernetes-${id}`, algorithm, days }));
     return Object.entries({ old, new: fresh }).flatMap(([age, { cert, key }]) => [
       [`${purpose}.${age}.crt`, cert],
       [`${purpose}.${age}.key`, key],
@@ -82,6 +109,8 @@ export async function beginCaPhase(context: StepContext, pki: Pki): Promise<void
   const [phase, id] = [duePhase(context.plan.state), caRequestOf(context.plane)?.id];
   if (!phase || !id) return;
   if (!openCaProgress(context.plane)) await storeSpare(context, pki, id, phase);
+  const refusal = await pinRefusal(context.ports.management, context, phase);
+  if (refusal) throw new Refusal(refusal);
   // From here on repairs wait for the Secrets, which must then not fail for want of the keys.
   await readSpare(context, id);
   await record(context, { id, phase, since: timestamp(context.plan.state.now), stage: 'secrets' });

@@ -31,6 +31,7 @@ import { previewLines, previewOf } from './preview.js';
 interface Options extends KubeOptions, OutputOptions, ReasonOptions {
   allPhases?: boolean;
   back?: boolean;
+  phase?: CaPhase;
   replaceWorkers?: boolean;
   yes?: boolean;
   dryRun?: boolean;
@@ -46,6 +47,14 @@ export async function caCommand(verb: Verb, name: string, options: Options): Pro
     const refuse = ({ message }: Error): never => {
       throw new Error(`cannot ${verb} the CAs of ${titleOf(plane)}: ${message}`);
     };
+    const about = { kind: plane.kind, namespace, name: plane.metadata.name };
+    const last = caProgressOf(plane);
+    if (options.phase && options.phase === last?.phase && last.stage === 'done')
+      return printAs(
+        options,
+        { ...about, outcome: 'done', phase: last.phase, nextPhase: phaseAfter(last.phase) },
+        () => [`The phase ${last.phase} is done already.`],
+      );
     const { phases, upTo } = await Promise.resolve()
       .then(() => phasesOf(verb, plane, options))
       .catch(refuse);
@@ -53,7 +62,6 @@ export async function caCommand(verb: Verb, name: string, options: Options): Pro
     const standing = caRequestOf(plane);
     const replaceWorkers = options.replaceWorkers ?? standing?.replaceWorkers;
     const lines = previewLines(preview, replaceWorkers ?? false);
-    const about = { kind: plane.kind, namespace, name: plane.metadata.name };
     if (options.dryRun)
       return printAs(options, { ...about, ...preview, written: false }, () => [
         ...lines,
@@ -87,7 +95,11 @@ export async function caCommand(verb: Verb, name: string, options: Options): Pro
 }
 
 /** The phases that this run allows and that have yet to begin, and the last one to wait for. */
-function phasesOf(verb: Verb, plane: ControlPlane, { allPhases, back }: Options): { phases: CaPhase[]; upTo: CaPhase } {
+function phasesOf(
+  verb: Verb,
+  plane: ControlPlane,
+  { allPhases, back, phase: named, yes, dryRun }: Options,
+): { phases: CaPhase[]; upTo: CaPhase } {
   if (!quorateHasBegun(plane)) throw new Error('Quorate does not run it');
   const [open, standing] = [openCaProgress(plane), caRequestOf(plane)];
   if (open && (open.phase === 'renew') !== (verb === 'renew'))
@@ -110,6 +122,11 @@ function phasesOf(verb: Verb, plane: ControlPlane, { allPhases, back }: Options)
   // What has been allowed stays so.
   const upTo = allPhases ? rest.at(-1) : rest.find((phase) => phase === standing?.upTo);
   const allowed = rest.slice(0, rest.indexOf(upTo ?? current) + 1);
+  if (named && named !== allowed.at(-1))
+    throw new Error(`this would run the phase ${allowed.at(-1)}, and not ${named}`);
+  // A script that is run again after a timeout must not slip into the one phase that has no way back.
+  if (current === 'drop' && !upTo && !named && yes && !dryRun)
+    throw new Error('the next phase is drop, from which there is no way back. Add --phase drop');
   return { phases: allowed.filter((phase) => phase !== open?.phase), upTo: upTo ?? current };
 }
 

@@ -1,7 +1,7 @@
 // What a person is shown before a phase begins.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { olderTokenSecrets, olderWorkers } from '../../../activities/control-plane/ca/clients.js';
-import { certificateRefusal } from '../../../activities/control-plane/ca/keys.js';
+import { certificateRefusal, pinRefusal } from '../../../activities/control-plane/ca/keys.js';
 import type { CaPhase } from '../../api/ca.js';
 import type { ControlPlane } from '../../api/control-plane.js';
 import { refOf } from '../../api/objects.js';
@@ -41,13 +41,15 @@ export async function previewOf(management: Kube, plane: ControlPlane, phases: C
     if (!reads) throw new Error('it no longer exists');
     const context = { ...reads, plan: plan(observe(reads.snapshot)) };
     const [{ state: s }, [first], open] = [context.plan, phases, openCaProgress(plane)];
-    const refusal = first && (caRefusal(s, first) ?? (open ? undefined : certificateRefusal(context, first)));
+    const refusal =
+      first &&
+      (caRefusal(s, first) ??
+        (open ? await pinRefusal(management, context, first) : certificateRefusal(context, first)));
     if (refusal) throw new Error(refusal);
     if (!reads.workload)
       throw new Error(`its cluster cannot be read${s.workload.known ? '' : `: ${s.workload.cause}`}`);
     const later = timestamp(Date.now() + 60_000);
-    const progress =
-      !first && open?.replacedAt ? open : { id: '', phase: first ?? 'renew', since: later, replacedAt: later };
+    const progress = !first && open?.replacedAt ? open : { id: '', phase: first ?? 'renew', replacedAt: later };
     const workers = await olderWorkers(management, reads.workload.kube, s, progress);
     const signed = open?.phase === 'sign' || open?.phase === 'signWithOld';
     const drops = phases.includes('drop') || (phases.includes('dropNew') && open?.phase !== 'trust');

@@ -1,4 +1,4 @@
-import type { Command } from 'commander';
+import { type Command, Option } from 'commander';
 import { parseDuration } from '../duration.js';
 import { inNamespace, output, reason } from './flags.js';
 
@@ -17,6 +17,15 @@ export function addCaCommands(program: Command): void {
     ['rotate demo --dry-run', 'rotate demo --all-phases --replace-workers --yes', 'rotate demo --back'],
   )
     .option('--all-phases', 'do not stop after each phase')
+    .addOption(
+      new Option('--phase <name>', 'run only this phase, and succeed if it is done already').choices([
+        'trust',
+        'sign',
+        'drop',
+        'signWithOld',
+        'dropNew',
+      ]),
+    )
     .option('--back', 'return to the old keys, which is possible until the drop');
   for (const [verb, command] of [
     ['renew', renew],

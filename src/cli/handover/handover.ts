@@ -23,6 +23,7 @@ import { checkedTakeoverMove, quorateHasBegun, takeoverMove } from '../../contro
 import { restsOnWorkload, waitingChange } from '../../control-plane/handover/waiting-change.js';
 import { extensionsUnread } from '../../control-plane/machines/in-place/answer.js';
 import { assess } from '../../control-plane/model/assess.js';
+import { lostCaChange } from '../../control-plane/model/ca.js';
 import type { Distro } from '../../control-plane/model/model.js';
 import { isHandedOver } from '../../control-plane/model/pause.js';
 import { observe } from '../../control-plane/observe/observation.js';
@@ -120,10 +121,11 @@ function release(kube: Kube, distro: Distro, { dryRun, allowRollout }: Options):
       const { objects: management, unread } = await readManagement(kube, distro, plane);
       const s = assess(observe({ ...SNAPSHOT, takenAt: new Date().toISOString(), management, unread }));
       const waiting = allowRollout ? [] : waitingChange(s);
+      const lost = lostCaChange(s);
       const uncertain = waiting.length > 0 && restsOnWorkload(s);
       return {
         notes: releaseNotes(s),
-        refusal: refusalAmidUpdate(s),
+        refusal: lost ? { action: 'refuse', reasons: [lost] } : refusalAmidUpdate(s),
         waiting: uncertain ? waitingChange((await freshPlan(kube, plane)).state) : waiting,
       };
     } catch (error) {

@@ -13,9 +13,10 @@ import { addOnChange, changeOf } from '../model/due-change.js';
 import { UPDATE_FIELD } from '../model/in-place.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { SETTLED } from '../model/settled.js';
+import { unusablePolicy } from '../model/unusable-policy.js';
 import { CERTIFICATE_FIELD, REQUEST_FIELD } from '../model/up-to-date.js';
 import { workerSkew } from '../model/worker-skew.js';
-import { gate, unusablePolicy } from '../operations/pacing/pacing.js';
+import { gate } from '../operations/pacing/pacing.js';
 
 /** Upstream knows no stamps, so it takes drift for a reason to roll. It cannot read a request to replace a Machine. */
 export function outdatedForUpstream({ upToDate }: ControlPlaneState, replica: Replica): string[] {

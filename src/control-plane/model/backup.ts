@@ -82,12 +82,13 @@ export function needsBackup(s: Seen): boolean {
   const machines = replicas.map(({ machine }) => machine);
   if (!etcd || !isUpgradeAhead(plane, machines)) return false;
   if (annotationOf(plane, BackupAnnotation.backedUpFor) === markOf(plane)) return false;
-  return isCovered(s);
+  return (
+    withPrefix(annotationOf(plane, BackupAnnotation.skip) ?? '') !== withPrefix(plane.spec.version) && isCovered(s)
+  );
 }
 
 function isCovered(s: Seen): boolean {
   const { plane, management } = s;
-  if (withPrefix(annotationOf(plane, BackupAnnotation.skip) ?? '') === withPrefix(plane.spec.version)) return false;
   const policies = management.filter((object) => isA(BackupPolicies, object));
   return backupsUnread(s) !== undefined || backupPolicyOf(policies, plane) !== undefined;
 }

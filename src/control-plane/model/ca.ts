@@ -4,7 +4,7 @@ import type { KubeObject } from '../../api/meta.js';
 import { Annotation, Label, type SecretPurpose } from '../../api/names.js';
 import { annotationOf } from '../../api/objects.js';
 import { recordOf } from '../../api/records.js';
-import type { Observation } from './model.js';
+import type { Observation, Replica } from './model.js';
 
 export const CA_FIELD = `metadata.annotations[${Annotation.caProgress}]`;
 
@@ -49,6 +49,11 @@ export function allowedPhase(plane: KubeObject): CaPhase | undefined {
   return next.find((phase) => phase && allowed.includes(phase));
 }
 
+/** A person has let Quorate roll the MachineDeployments, and it has yet to do so in this phase. */
+export function awaitsPools(plane: KubeObject): boolean {
+  return caRequestOf(plane)?.replaceWorkers === true && !openCaProgress(plane)?.poolsRolled;
+}
+
 /** What marks the Secrets and the Machines of one phase. */
 export function markOf({ id, phase }: Pick<CaProgress, 'id' | 'phase'>): string {
   return `${id}.${phase}`;
@@ -75,4 +80,13 @@ export function purposesIn({ desired }: Pick<Observation, 'desired'>, phase: CaP
   return desired.secrets
     .filter(({ make }) => make === 'authority' || (make === 'keyPair' && phase !== 'renew'))
     .map(({ purpose }) => purpose);
+}
+
+/** The record is gone, as when a tool replaces the object, while the Secret and the hosts still show a change under way. */
+export function lostCaChange(s: Pick<Observation, 'plane' | 'secret' | 'replicas'>): string | undefined {
+  const written = s.secret('ca')?.metadata.annotations?.[Annotation.caPhase];
+  const isBehind = ({ machine }: Replica): boolean =>
+    (annotationOf(machine, Annotation.caPhase) ?? written) !== written;
+  if (openCaProgress(s.plane) || !(hasCaBundle(s) || (written && s.replicas.some(isBehind)))) return undefined;
+  return 'A change of its CAs did not end, and an earlier CA may still be trusted. Run quorate ca rotate.';
 }

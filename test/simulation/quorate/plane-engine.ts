@@ -51,7 +51,7 @@ export class PlaneEngine extends VirtualEngine<ControlPlaneActivities> {
 
   protected perform({ name, args }: PlaneCall, onSilence: () => void): Promise<unknown> {
     const ports = new Attempt(this.world, this.gremlin, onSilence);
-    const activity = controlPlaneActivities(ports, SETTINGS, modelPki(this.world.clock))[name];
+    const activity = controlPlaneActivities(ports, SETTINGS, modelPki(this.world))[name];
     return (activity as (...args: unknown[]) => Promise<unknown>)(...args);
   }
 

@@ -160,7 +160,8 @@ export function revisionOf(
 ): string {
   // RKE2's bootstrap provider takes these two from the control plane, whatever the Machine says.
   const { serverConfig, manifestsConfigMapReference: manifests } = plane.spec;
-  return `${version} ${template} ${config.files?.[0]?.path} ${flagOf(config.clusterConfiguration)} ${serverConfig?.cni} ${manifests?.name} ${config.postRKE2Commands}`;
+  const file = config.files?.find(({ path }) => !path.includes('ca-bundle'));
+  return `${version} ${template} ${file?.path} ${flagOf(config.clusterConfiguration)} ${serverConfig?.cni} ${manifests?.name} ${config.postRKE2Commands}`;
 }
 
 export function flagOf(clusterConfiguration): string | undefined {

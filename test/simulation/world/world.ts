@@ -6,6 +6,7 @@ import { Clock, EPOCH, elapsed, MINUTE, SECOND } from '../clock.js';
 import { Invariants } from '../invariants.js';
 import type { Random } from '../random.js';
 import { Backups } from './backups.js';
+import type { Cas } from './cas.js';
 import { Core } from './core.js';
 import { Defragmentation } from './defragmentation.js';
 import { ModelEtcd } from './etcd.js';
@@ -77,6 +78,8 @@ export class World {
   /** Another cluster with the same CAs, for as long as it answers at the endpoint. */
   impostor?: World;
   hostLimit?: number;
+  /** Only in stories in which the CAs change. */
+  cas?: Cas;
   /** The cluster that the story starts with has been set up. */
   begun = false;
   /** The kubelets refuse the API servers. */

@@ -62,7 +62,8 @@ export async function leakCredentials(live: LiveCluster, account: string) {
     const flags = [`--cert=${join(live.dir, account)}.crt`, `--key=${join(live.dir, account)}.key`];
     const etcd = await outcome(
       printedBy(server, [...flags, 'get', 'health']),
-      /bad certificate|unknown certificate authority/,
+      // Under TLS 1.3 the client may see only that etcd hangs up, where it has just served its own certificate.
+      /bad certificate|unknown certificate authority|connection closed/,
     );
     return { admin: await as(users.admin), token: await as(users.token), etcd };
   };

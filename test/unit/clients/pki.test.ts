@@ -47,7 +47,7 @@ describe('an authority', () => {
   it('may be an intermediate, followed by its chain', async () => {
     const { cert, key, root } = await createIntermediate('kubernetes');
     expect(inspectKeyPair(cert + root, key)).toEqual({ notAfter: expiryOf(cert) });
-    expect(publicKeyPin(cert + root)).toBe(publicKeyPins(cert)[0]);
+    expect(publicKeyPins(cert + root)).toEqual([...publicKeyPins(cert), ...publicKeyPins(root)]);
     const issued = new X509Certificate((await issueCertificate({ cert: cert + root, key }, request)).cert);
     expect([issued.issuer, issued.verify(new X509Certificate(cert).publicKey)]).toEqual(['CN=kubernetes', true]);
     // kubeadm takes the first certificate for the CA's own.

@@ -1,8 +1,10 @@
 import { X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { olderWorkers } from '../../../activities/control-plane/ca/clients.js';
+import { pinRefusal } from '../../../activities/control-plane/ca/keys.js';
 import { Annotation, Label } from '../../../src/api/names.js';
 import { createAuthority, issueCertificate, renewAuthority } from '../../../src/clients/pki/authority.js';
+import { publicKeyPins } from '../../../src/clients/pki/inspect.js';
 import { joinWithBundle, withoutBundle, withSigner } from '../../../src/control-plane/distros/kubeadm/ca-bundle.js';
 import { releaseMove } from '../../../src/control-plane/handover/release.js';
 import { caRefusal } from '../../../src/control-plane/operations/ca/refusal.js';
@@ -54,6 +56,34 @@ describe('a phase', () => {
     expect(stepOf(asked('sign', rolling, { machines: [{}, {}, { ...dead, ...marked }] }))).toBe('deleteMachine m3');
   });
 
+  test('rolls no workers under a hold', () => {
+    const clients = { at: ago(20 * MINUTE), workers: 1, names: 'w1' };
+    const snapshot = asked('sign', { phase: 'sign', stage: 'workers', replacedAt: ago(30 * MINUTE), clients });
+    const { annotations } = planeOf(snapshot).metadata;
+    annotations[Annotation.caRequest] = annotations[Annotation.caRequest].replace('}', ',"replaceWorkers":true}');
+    expect(tasksOf(snapshot)).toContain('checkCaClients');
+    annotations[Annotation.hold] = '';
+    expect([stepOf(snapshot), tasksOf(snapshot).includes('checkCaClients')]).toEqual(['wait RolloutHeld', false]);
+  });
+
+  test.each([
+    ['v1.33.4', 'wait Backup'],
+    ['r.trust', 'wait Backup'],
+    ['r.sign', 'wait CaPhase'],
+  ])('with the waiver %s, has to %s', (waiver, step) => {
+    const snapshot = asked('sign', { phase: 'sign', stage: 'backup', backupAfter: ago(MINUTE) });
+    snapshot.management.push(object('quorate.dev/v1alpha1', 'BackupPolicy', 'all', { spec: { selector: {} } }));
+    planeOf(snapshot).metadata.annotations['quorate.dev/skip-backup'] = waiver;
+    expect(stepOf(snapshot)).toBe(step);
+  });
+
+  test('whose record is lost needs attention', () => {
+    const snapshot = site();
+    find(snapshot, 'Secret', 'site-ca').metadata.labels = { [Label.caBundle]: 'true' };
+    const { conditions } = planOf(snapshot).status;
+    expect(conditions.find(({ type }) => type === 'NeedsAttention').message).toContain('did not end');
+  });
+
   test('keeps release waiting', () => {
     const plane = planeOf(asked('trust', done('trust')));
     plane.metadata.annotations[Annotation.paused] = 'quorate';
@@ -73,12 +103,16 @@ describe('what is refused', () => {
   test.each([
     [{ format: 'ignition' }, 'Ignition'],
     [
+      { clusterConfiguration: { apiServer: { extraArgs: [{ name: 'client-ca-file', value: '/x' }] } } },
+      'client-ca-file',
+    ],
+    [
       {
         clusterConfiguration: {
           controllerManager: { extraArgs: [{ name: 'cluster-signing-cert-file', value: '/x' }] },
         },
       },
-      'signing',
+      'cluster-signing-cert-file',
     ],
     [{ joinConfiguration: { discovery: { bootstrapToken: { caCertHashes: ['sha256:0'] } } } }, 'names the CA'],
   ])('a rotation of %j, but not a renewal', (config, word) => {
@@ -100,17 +134,17 @@ test("kubeadm's additions come off again, and leave a person's own", () => {
   expect(withSigner(signing, false)).toEqual(config);
 });
 
-test('a worker is older by its Machine, or by a Node from before the phase', async () => {
+test('a worker is older by its Machine, or after a move by its Node', async () => {
   const made = (kind, name, age, more = {}, metadata = {}) =>
     object('v1', kind, name, { metadata: { creationTimestamp: ago(age * MINUTE), ...metadata }, ...more });
   const machine = (name, age) => made('Machine', name, age, { status: { nodeRef: { name } } });
   const machines = [machine('old', 20), machine('new', 5), machine('moved', 5), made('Machine', 'booting', 11)];
   const nodes = [
-    ...Object.entries({ old: 1, new: 11, moved: 90, stray: 11 }).map(([name, age]) => made('Node', name, age)),
+    ...Object.entries({ old: 1, new: 10.5, moved: 20, stray: 11 }).map(([name, age]) => made('Node', name, age)),
     made('Node', 'left', 90, {}, { labels: { [Label.controlPlaneNode]: '' } }),
     made('Node', 'vouched', 90, {}, { annotations: { [Annotation.caPhase]: 'r.sign' } }),
   ];
-  const progress = { id: 'r', phase: 'sign', since: ago(30 * MINUTE), replacedAt: ago(10 * MINUTE) };
+  const progress = { id: 'r', phase: 'sign', replacedAt: ago(10 * MINUTE) };
   const { state } = planOf(site({ machines: times(1) }));
   const older = await olderWorkers({ list: async () => machines }, { list: async () => nodes }, state, progress);
   expect(older.map(({ name }) => name)).toEqual(['old', 'moved', 'stray', 'booting']);
@@ -128,3 +162,23 @@ test.each(['ECDSA-P256', 'RSA-2048'])(
     expect(renewed.validToDate.getFullYear() - new Date().getFullYear()).toBeGreaterThanOrEqual(9);
   },
 );
+
+test('the drop is refused while a MachinePool pins only the old CA', async () => {
+  const [fresh, old] = await Promise.all(
+    times(2).map(() => createAuthority({ commonName: 'ca', algorithm: 'ECDSA-P256' })),
+  );
+  const snapshot = asked('drop', { phase: 'sign', stage: 'done' });
+  const context = { snapshot, plan: planOf(snapshot) };
+  find(snapshot, 'Secret', 'site-ca').data['tls.crt'] = btoa(fresh.cert + old.cert);
+  const config = (name, kind, pem) =>
+    object('v1', 'KubeadmConfig', name, {
+      metadata: { creationTimestamp: ago(90 * MINUTE), ownerReferences: [{ kind }] },
+      spec: { joinConfiguration: { discovery: { bootstrapToken: { caCertHashes: publicKeyPins(pem) } } } },
+    });
+  const configs = [
+    config('stale', 'MachinePool', old.cert),
+    config('both', 'MachinePool', old.cert + fresh.cert),
+    config('spent', 'Machine', old.cert),
+  ];
+  expect(await pinRefusal({ list: async () => configs }, context, 'drop')).toContain('with KubeadmConfig stale, whose');
+});

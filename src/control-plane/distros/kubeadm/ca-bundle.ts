@@ -6,6 +6,8 @@ import { digest } from '../../../objects/compare.js';
 const SCRIPT = '/run/kubeadm/quorate-ca-bundle.sh';
 const KUBECONFIG_PHASE = 'control-plane-prepare/kubeconfig';
 const SIGNER_FLAG = 'cluster-signing-cert-file';
+const KEY_FLAG =
+  /^(cluster-signing-.*|(requestheader-)?client-ca|root-ca|(peer-)?trusted-ca|service-account-.*key)-file$/;
 
 export const LOCAL_MODE = 'ControlPlaneKubeletLocalMode';
 
@@ -77,13 +79,13 @@ export function bundleRefusal({
   clusterConfiguration,
   joinConfiguration,
 }: KubeadmConfigSpec): string | undefined {
-  const flags = clusterConfiguration?.controllerManager?.extraArgs ?? [];
+  const { apiServer, controllerManager, etcd } = clusterConfiguration ?? {};
+  const own = [apiServer, controllerManager, etcd?.local]
+    .flatMap((part) => part?.extraArgs ?? [])
+    .find(({ name }) => KEY_FLAG.test(name));
   const rules: [broken: unknown, sentence: string][] = [
     [format === 'ignition', 'its hosts boot with Ignition, and a rotation is proved only with cloud-config'],
-    [
-      flags.some(({ name }) => /^cluster-signing-.*-file$/.test(name)),
-      'its controller manager has a signing certificate of its own',
-    ],
+    [own, `it sets the flag ${own?.name}, whose file would not follow the new keys`],
     [
       joinConfiguration?.discovery?.bootstrapToken?.caCertHashes?.length || joinConfiguration?.discovery?.file,
       'its joinConfiguration.discovery names the CA',

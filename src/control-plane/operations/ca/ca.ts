@@ -1,4 +1,5 @@
 // Each phase writes the Secrets, outdates every Machine, and waits for the workers and a backup. Rollouts do the rest.
+import { BackupAnnotation } from '../../../api/backup.js';
 import type { CaPhase, CaProgress } from '../../../api/ca.js';
 import { Annotation, PacedWait } from '../../../api/names.js';
 import { annotationOf } from '../../../api/objects.js';
@@ -10,23 +11,26 @@ import { heldSentence } from '../../../objects/hold.js';
 import { type Next, wait } from '../../../objects/step.js';
 import { annotate } from '../../../objects/write.js';
 import { holdsInForce, isOverridden } from '../../../rollout-policy/override.js';
-import { faultOf } from '../../../rollout-policy/rules.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
 import { liveIntent } from '../../machines/intent.js';
 import { awaitBackupSince } from '../../model/backup.js';
 import {
   allowedPhase,
+  awaitsPools,
   caProgressOf,
   caRequestOf,
   hasCaBundle,
+  lostCaChange,
   markOf,
   openCaProgress,
   phaseAfter,
   phaseBack,
   purposesIn,
 } from '../../model/ca.js';
+import { addOnChange } from '../../model/due-change.js';
 import type { ControlPlaneState, Housekeeping } from '../../model/model.js';
 import type { Operation } from '../../model/operation.js';
+import { unusablePolicy } from '../../model/unusable-policy.js';
 import { caRefusal } from './refusal.js';
 
 /** Each check lists every Node of the cluster, and workers may take days. */
@@ -44,14 +48,19 @@ export const caRotation: Operation = {
   },
   next(s) {
     const step = waitOf(s);
-    return step && { ...step, idle: true };
+    // These may last for weeks, and an upgrade meanwhile needs its CoreDNS.
+    const yields = (step?.code === 'CaApproval' || step?.code === 'CaWorkers') && addOnChange(s);
+    return step && !yields ? { ...step, idle: true } : undefined;
   },
   housekeeping: (s, next) =>
     s.workload.known ? [afterRestore(s) ?? writing(s) ?? beginning(s, next) ?? advancing(s, next) ?? []].flat() : [],
   advice(s) {
     const phase = allowedPhase(s.plane);
     const refusal = phase && caRefusal(s, phase);
-    return [refusal && `The request in ${Annotation.caRequest} is refused: ${refusal}.`];
+    return [
+      refusal && `The request in ${Annotation.caRequest} is refused: ${refusal}.`,
+      phase ? undefined : lostCaChange(s),
+    ];
   },
   recheckAt(s) {
     const open = openCaProgress(s.plane);
@@ -67,7 +76,7 @@ export function duePhase(s: ControlPlaneState): CaPhase | undefined {
 /** Asked only while every Machine is well and current. */
 function waitOf(s: ControlPlaneState): Next | undefined {
   const [open, due] = [openCaProgress(s.plane), duePhase(s)];
-  if (due) return pacing(s) ?? wait('CaPhase', `The phase ${due} of the CAs' change begins.`, { poll: true });
+  if (due) return caPacing(s) ?? wait('CaPhase', `The phase ${due} of the CAs' change begins.`, { poll: true });
   if (!open) return undefined;
   const { phase, stage, clients, backupAfter = '' } = open;
   const { namespace, name } = s.plane.metadata;
@@ -78,8 +87,10 @@ function waitOf(s: ControlPlaneState): Next | undefined {
       `The phase ${phase} of the CA rotation is done. To go on with ${phaseAfter(phase)}, run: ${command}`,
     );
   if (stage === 'workers' && clients?.workers) {
+    const paced = awaitsPools(s.plane) && caPacing(s);
+    if (paced) return paced;
     const how = caRequestOf(s.plane)?.replaceWorkers
-      ? 'Their MachineDeployments roll out. Replace any others.'
+      ? 'Quorate asks their MachineDeployments to roll out, once. Replace any that stay.'
       : `Replace them after ${open.replacedAt}, or run: ${command} --replace-workers`;
     return wait(
       'CaWorkers',
@@ -92,20 +103,21 @@ function waitOf(s: ControlPlaneState): Next | undefined {
       `Waiting until ${clients.tokensUntil}, when every Pod has a token of the new key. Restarting the older Pods ends that.`,
     );
   const backup =
-    stage === 'backup' ? awaitBackupSince(s, Date.parse(backupAfter), `at the end of the phase ${phase}`) : undefined;
+    stage === 'backup' && annotationOf(s.plane, BackupAnnotation.skip) !== markOf(open)
+      ? awaitBackupSince(s, Date.parse(backupAfter), `at the end of the phase ${phase}`)
+      : undefined;
   return backup ?? wait('CaPhase', `The phase ${phase} of the CAs' change goes on.`, { poll: true });
 }
 
 /** A phase reaches clients and repairs as soon as its Secrets are written, so it waits as its first Machine would. */
-function pacing(s: ControlPlaneState): Next | undefined {
+export function caPacing(s: ControlPlaneState): Next | undefined {
   const holds = holdsInForce(s);
   if (holds[0]) return wait(PacedWait.held, heldSentence(s.plane, holds));
   if (s.policiesUnread)
     return wait('PolicyUnread', `RolloutPolicies could not be read: ${s.policiesUnread}.`, { poll: true });
-  const closed = s.policies
-    .filter((policy) => !faultOf(policy))
-    .map(({ spec }) => scheduleAt(spec.windows, s.now))
-    .find(({ open }) => !open);
+  const unusable = unusablePolicy(s);
+  if (unusable) return unusable;
+  const closed = s.policies.map(({ spec }) => scheduleAt(spec.windows, s.now)).find(({ open }) => !open);
   return closed && !isOverridden(s)
     ? wait(PacedWait.window, 'Waiting for a maintenance window, to change the CAs.', { until: closed.opensAt })
     : undefined;
@@ -118,7 +130,7 @@ function pacing(s: ControlPlaneState): Next | undefined {
 function beginning(s: ControlPlaneState, next: Next): Housekeeping | undefined {
   const [phase, open] = [duePhase(s), openCaProgress(s.plane)];
   const goesBack = open !== undefined && phase === phaseBack(open.phase);
-  if (!phase || liveIntent(s) || pacing(s) || !(goesBack || next.code === 'CaPhase')) return undefined;
+  if (!phase || liveIntent(s) || caPacing(s) || !(goesBack || next.code === 'CaPhase')) return undefined;
   return { name: 'beginCaPhase', summary: `Begin the phase ${phase} of the CAs' change`, prerequisite: false };
 }
 

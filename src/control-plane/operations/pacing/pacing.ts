@@ -10,7 +10,7 @@ import { heldSentence, resumeCommand } from '../../../objects/hold.js';
 import { blocked, isChange, type Next, NOTHING, wait } from '../../../objects/step.js';
 import { heartbeatOf, isSilent } from '../../../rollout-policy/heartbeat.js';
 import { holdsOn, isOverridden } from '../../../rollout-policy/override.js';
-import { faultOf, landsAt, lostWave, msOf, proofMs } from '../../../rollout-policy/rules.js';
+import { landsAt, lostWave, msOf, proofMs } from '../../../rollout-policy/rules.js';
 import { isGranted, placeOf, progressOf } from '../../../rollout-policy/turn.js';
 import { scheduleAt } from '../../../rollout-policy/windows.js';
 import { workerRecheckAt } from '../../../rollout-policy/workers.js';
@@ -18,6 +18,7 @@ import { afterBackup } from '../../model/backup.js';
 import { addOnChange, isHeld } from '../../model/due-change.js';
 import type { ControlPlaneState } from '../../model/model.js';
 import type { Operation } from '../../model/operation.js';
+import { unusablePolicy } from '../../model/unusable-policy.js';
 import { expiryOf } from '../../model/up-to-date.js';
 import { policyOf, progressNow } from './progress.js';
 import { isHealthy, soakDeadlines, soakedAt } from './soak.js';
@@ -92,19 +93,6 @@ function missingWave(s: ControlPlaneState, policy: RolloutPolicy, progress: Prog
     'PolicyMissing',
     `This rollout was in wave ${wave} of RolloutPolicy ${argument(policy.metadata.name)}, and no wave selects the control plane now. Restore the labels. To go on in the wave others, run: ${resumeCommand(plane)} --without-policy`,
   );
-}
-
-export function unusablePolicy({ policies }: Pick<ControlPlaneState, 'policies'>): Next | undefined {
-  const names = listed(policies.map(({ metadata }) => metadata.name).sort());
-  if (policies.length > 1)
-    return blocked(
-      'PolicyConflict',
-      `RolloutPolicies ${names} select this control plane, so no rollout goes on. Leave it to one of them.`,
-    );
-  const fault = policies[0] && faultOf(policies[0]);
-  return fault
-    ? blocked('PolicyInvalid', `No rollout goes on until RolloutPolicy ${names} is fixed: ${fault}.`)
-    : undefined;
 }
 
 function soak(s: ControlPlaneState, { spec }: RolloutPolicy, progress: Progress): Next | undefined {
