@@ -101,7 +101,7 @@ test('a change that reaches the canaries last waits for them, and for a hold tha
   const { pacing } = items.find(({ name }) => name === last.name);
   expect(pacing).toMatchObject({ policy: 'edge', wave: 'production', phase: 'queued' });
   expect((await quorate('status', '-A')).stdout).toMatch(
-    new RegExp(`${last.name}.* production +${pacing.place} +-$`, 'm'),
+    new RegExp(`${last.name}.* pending +production +${pacing.place} +- `),
   );
   for (const command of ['explain', 'plan'])
     expect((await quorate(command, '-n', last.namespace, last.name)).stdout).toContain(
