@@ -196,6 +196,8 @@ export const InPlaceAnswer = z.object({
   offeredBy: z.array(z.string()),
   /** For each Machine that was asked about, whether its whole change can be made in place. */
   machines: z.record(z.string(), z.boolean()).optional(),
+  /** Set where a failure stands for a no, which may be over by the time that a Machine is due. */
+  expiresAt: Time.optional(),
 });
 export type InPlaceAnswer = z.infer<typeof InPlaceAnswer>;
 

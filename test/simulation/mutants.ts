@@ -783,8 +783,8 @@ export const MUTANTS: Mutant[] = [
   ]),
   ofUpdate('the patches cover the whole change', [
     'activities/control-plane/in-place/ask.ts',
-    'return coversAll(change, response);',
-    'return true;',
+    'coversAll(change, response);',
+    'true;',
   ]),
   ofUpdate('a failed call is no refusal', [
     'activities/control-plane/in-place/ask.ts',

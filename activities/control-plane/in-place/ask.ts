@@ -7,9 +7,12 @@ import { callExtension, ExtensionUnreachable } from '../../../src/clients/kube/e
 import { inPlaceUpdaters, questionOf } from '../../../src/control-plane/machines/in-place/answer.js';
 import type { Housekeeping, Replica } from '../../../src/control-plane/model/model.js';
 import { same } from '../../../src/objects/compare.js';
+import { timestamp } from '../../../src/objects/conditions.js';
 import { type StepContext, unredacted } from '../context.js';
 import { coversAll, touchesSpec } from './offer.js';
 import { admittedChange, statedChange } from './request.js';
+
+const FAILURE_STANDS_MS = 60_000;
 
 /** Records on the control plane what the extensions would make of the change. */
 export async function askExtensions(context: StepContext, { machines = [] }: Housekeeping): Promise<void> {
@@ -27,6 +30,7 @@ export async function askExtensions(context: StepContext, { machines = [] }: Hou
         },
       );
       if (offers.includes(true) && !answer.offeredBy.includes(name)) answer.offeredBy.push(name);
+      if (offers.includes(undefined)) answer.expiresAt = timestamp(s.now + FAILURE_STANDS_MS);
       // The planner asks only while there is one handler.
       if (updatedSpec) answer.machines = Object.fromEntries(machines.map((one, i) => [one.name, offers[i] === true]));
     }
@@ -35,21 +39,22 @@ export async function askExtensions(context: StepContext, { machines = [] }: Hou
   await context.ports.management.patch(controlPlanes, refOf(context.plane), patch, { fieldManager });
 }
 
+/** Undefined where the extension itself has not answered. */
 async function offersAll(
   context: StepContext,
   extension: ExtensionConfig,
   handler: Handler,
   replica: Replica,
-): Promise<boolean> {
+): Promise<boolean | undefined> {
   const change = await admittedChange(context, replica);
-  if (!change) return false;
+  if (!change) return undefined;
   const response = await (context.ports.callExtension ?? callExtension)(extension, handler, change).catch(
     (error: unknown) => {
-      if (error instanceof ExtensionUnreachable && handler.failurePolicy === 'Ignore') return {};
+      if (error instanceof ExtensionUnreachable && handler.failurePolicy === 'Ignore') return undefined;
       throw error;
     },
   );
-  return coversAll(change, response);
+  return response === undefined ? undefined : coversAll(change, response);
 }
 
 /** Where Quorate updates nothing in place, any offer stops the rollout, and so does any failure. */

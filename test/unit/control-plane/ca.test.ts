@@ -8,6 +8,7 @@ import { publicKeyPins } from '../../../src/clients/pki/inspect.js';
 import { joinWithBundle, withoutBundle, withSigner } from '../../../src/control-plane/distros/kubeadm/ca-bundle.js';
 import { releaseMove } from '../../../src/control-plane/handover/release.js';
 import { caRefusal } from '../../../src/control-plane/operations/ca/refusal.js';
+import { backupPolicy } from '../../support/fleet-manifests.js';
 import {
   ago,
   booting,
@@ -72,7 +73,7 @@ describe('a phase', () => {
     ['r.sign', 'wait CaPhase'],
   ])('with the waiver %s, has to %s', (waiver, step) => {
     const snapshot = asked('sign', { phase: 'sign', stage: 'backup', backupAfter: ago(MINUTE) });
-    snapshot.management.push(object('quorate.dev/v1alpha1', 'BackupPolicy', 'all', { spec: { selector: {} } }));
+    snapshot.management.push(object('quorate.dev/v1alpha1', 'BackupPolicy', 'all', { spec: backupPolicy().spec }));
     planeOf(snapshot).metadata.annotations['quorate.dev/skip-backup'] = waiver;
     expect(stepOf(snapshot)).toBe(step);
   });

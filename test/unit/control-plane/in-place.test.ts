@@ -178,8 +178,17 @@ test('under the failure policy Ignore a failed call is a refusal, and an answer 
     find(snapshot, 'ExtensionConfig').status.handlers[0].failurePolicy = 'Ignore';
     return ask(snapshot);
   };
-  expect(stepOf(await ignoring('', 500))).toBe('createMachine');
+  const ignored = await ignoring('', 500);
+  expect(stepOf(ignored)).toBe('createMachine');
+  expect(stepOf({ ...ignored, takenAt: ago(-MINUTE) })).toBe('wait ExtensionAnswer');
   await expect(ignoring({ status: 'Failure' }, 200)).rejects.toThrow('did not answer with Success');
+});
+
+test('no Machine is updated in place while a rotation of the CAs has lost its record', async () => {
+  const snapshot = await offered();
+  expect(stepOf(snapshot)).toMatch(/^updateMachine/);
+  find(snapshot, 'Secret', 'site-ca').metadata.labels = { 'quorate.dev/ca-bundle': 'true' };
+  expect(stepOf(snapshot)).toBe('createMachine');
 });
 
 test('an extension that does not answer in time gives a wait', async () => {

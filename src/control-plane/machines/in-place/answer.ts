@@ -14,6 +14,7 @@ import { isA } from '../../../api/resource.js';
 import type { Saga } from '../../../api/temporal/standing.js';
 import { listed } from '../../../api/text.js';
 import { blocked, isChange, type Next, wait } from '../../../objects/step.js';
+import { lostCaChange } from '../../model/ca.js';
 import { UPDATE_HOOK } from '../../model/in-place.js';
 import { isHostUnread } from '../../model/join.js';
 import type { ControlPlaneState, Housekeeping, Replica } from '../../model/model.js';
@@ -44,6 +45,7 @@ export function lastAnswer(s: ControlPlaneState): InPlaceAnswer | undefined {
 function answerOf(s: ControlPlaneState): InPlaceAnswer | undefined {
   const answer = lastAnswer(s);
   if (!answer || !s.distro.updatedSpec) return answer;
+  if (Date.parse(answer.expiresAt ?? '') <= s.now) return undefined;
   const [asked, names] = [Object.keys(answer.machines ?? {}), candidates(s).map(({ name }) => name)];
   return asked.sort().join() === names.sort().join() ? answer : undefined;
 }
@@ -72,7 +74,11 @@ function changedMachines(s: ControlPlaneState): Replica[] {
 function isEligible(s: ControlPlaneState, replica: Replica): boolean {
   const { outdated = [], changed = [] } = s.upToDate.get(replica) ?? {};
   const marks = [Annotation.deleteMachine, Annotation.remediateMachine];
-  return outdated.length === changed.length && !marks.some((mark) => hasAnnotation(replica.machine, mark));
+  return (
+    !lostCaChange(s) &&
+    outdated.length === changed.length &&
+    !marks.some((mark) => hasAnnotation(replica.machine, mark))
+  );
 }
 
 function candidates(s: ControlPlaneState): Replica[] {

@@ -1,12 +1,15 @@
 // When a Machine may be updated in place, and what is left to do once that has begun.
+
 import { Annotation } from '../../../api/names.js';
 import { annotationOf, hasAnnotation } from '../../../api/objects.js';
 import type { InPlaceUpdate } from '../../../api/records.js';
 import { listed } from '../../../api/text.js';
+import { isFalse } from '../../../objects/conditions.js';
 import { blocked, kubectlDelete, type Next, wait } from '../../../objects/step.js';
 import { annotate, type Write } from '../../../objects/write.js';
 import { alarm } from '../../model/alarms.js';
 import { presentSpec, specOf } from '../../model/allowed-spec.js';
+import { isOfEarlierPhase } from '../../model/ca.js';
 import { awaitUpdate, isUpdating } from '../../model/in-place.js';
 import { kubeletVersion } from '../../model/kubelets.js';
 import type { ControlPlaneState, Housekeeping, Replica } from '../../model/model.js';
@@ -70,6 +73,9 @@ function finishStart(s: ControlPlaneState, replica: Replica, replace: string): N
       `The in-place update of ${name} was interrupted, and ${host ? `${templateRef.kind} ${templateRef.name}` : 'its host'} cannot be read. Bring that back. ${replace}`,
       { poll: true },
     );
+  // A repair that could go ahead would have come first.
+  if (isOfEarlierPhase(s.plane, replica.machine) || isFalse(replica.machine, 'HealthCheckSucceeded'))
+    return blocked('InPlaceUpdate', `${name} has to be replaced, and its in-place update is half started. ${replace}`);
   const reason = `Update ${name} in place: its start was interrupted.`;
   const step: Next = { action: 'updateMachine', machine: name, like: stamp === s.stamp ? undefined : name, reason };
   return alarm(s) ?? awaitRemainingHealth(s, replica) ?? cannotSpare(s, replica) ?? step;
