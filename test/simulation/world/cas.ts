@@ -61,6 +61,7 @@ export class Cas {
     workload.create(objectOf(ConfigMaps, { name: SHARED, namespace: 'kube-system' }, { data: {} }));
     management.create(objectOf(MachineDeployments, { name: 'pool', labels: OF_CLUSTER }, { spec: {} }));
     management.onChange((object, before, after) => {
+      if (object.kind === 'Cluster' && isDeleting(object)) clock.after(SECOND, () => this.deletePool());
       if (!after || !world.plane || isDeleting(world.plane)) return;
       if (object.kind === Machines.kind) this.onMachine(before, after);
       else if (object.kind === Secrets.kind) this.onSecret(before, after);
@@ -101,6 +102,17 @@ export class Cas {
       this.leaving.add(name);
       this.addWorker(name);
     }
+  }
+
+  private get workers(): string[] {
+    const all = this.world.management.list(Machines);
+    return all.filter(({ spec }) => spec.infrastructureRef.kind === 'None').map(({ metadata }) => metadata.name);
+  }
+
+  /** Core deletes the workers of a Cluster that is being deleted. */
+  private deletePool(): void {
+    this.setMadeAt = Date.parse('9999-01-01');
+    for (const name of this.workers) this.removeWorker(name);
   }
 
   private removeWorker(name: string): void {
@@ -219,15 +231,14 @@ export class Cas {
 
   /** As upstream's controller: a MachineSet from before that time is replaced once it has come, and only once. */
   private onPool(before, after): void {
-    const { clock, invariants, management } = this.world;
+    const { clock, invariants } = this.world;
     const at = Date.parse(after.spec.rollout?.after);
     if (!at || before.spec === after.spec) return;
     if (!this.consented) invariants.fail('consent', 'the pool is rolled without consent');
     clock.after(Math.max(at - clock.now, 0) + 10 * SECOND, () => {
       if (!this.world.plane || timestamp(this.setMadeAt) >= timestamp(at)) return;
       this.setMadeAt = clock.now;
-      const workers = management.list(Machines).filter(({ spec }) => spec.infrastructureRef.kind === 'None');
-      this.replaceWorkers(workers.map(({ metadata }) => metadata.name));
+      this.replaceWorkers(this.workers);
     });
   }
 }
