@@ -58,12 +58,14 @@ export async function leakCredentials(live: LiveCluster, account: string) {
   }
   return async () => {
     const [server] = await servers();
-    await printedBy(server, ['get', 'health']);
     const flags = [`--cert=${join(live.dir, account)}.crt`, `--key=${join(live.dir, account)}.key`];
-    const etcd = await outcome(
-      printedBy(server, [...flags, 'get', 'health']),
-      // Under TLS 1.3 the client may see only that etcd hangs up, where it has just served its own certificate.
-      /bad certificate|unknown certificate authority|connection closed/,
+    // Under TLS 1.3 the client sees only that etcd hangs up, so etcd's log has to say why.
+    const rejections = async () =>
+      (await readFile(join(server.disk, 'var/log/pods/etcd.log'), 'utf8')).split('signed by unknown authority').length;
+    const before = await rejections();
+    const etcd = await printedBy(server, [...flags, 'get', 'health']).then(
+      () => 'accepted',
+      async ({ message }) => ((await rejections()) > before ? 'refused' : message),
     );
     return { admin: await as(users.admin), token: await as(users.token), etcd };
   };
