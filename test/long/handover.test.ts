@@ -27,8 +27,8 @@ import { until } from '../support/workload.js';
 const audits = { management: auditLog(), workload: auditLog() };
 const gates = { claim: new Gate(), letGo: new Gate(), clear: new Gate() };
 const ALWAYS_WRITTEN = OWN_CONDITIONS.filter((type) => type !== 'TemporalUnavailable');
-/** What a later takeover needs to know of the cluster. */
-const KEPT: string[] = [Annotation.initialized, Annotation.clusterUid];
+/** What a later takeover needs to know of the cluster, and who has moved it. */
+const KEPT: string[] = [Annotation.initialized, Annotation.clusterUid, Annotation.audit];
 
 let site: Site;
 let edge: TestCluster;
@@ -386,7 +386,11 @@ describe('beside a worker', () => {
     await upstreamReports(false);
     await released(site.quorate(['release', '--all', '-A', '-o', 'json']));
     const system = await edge.workload.kube.get(Namespaces, { name: 'kube-system' });
-    expect(await Promise.all(KEPT.map(annotation))).toEqual(['true', system.metadata.uid]);
+    expect(await Promise.all(KEPT.map(annotation))).toEqual([
+      'true',
+      system.metadata.uid,
+      expect.stringContaining('"action":"release"'),
+    ]);
   });
 
   test('no release and no takeover so far has passed for a lost handover', async () => {
