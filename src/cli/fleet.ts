@@ -16,7 +16,7 @@ import { ofEachKind } from '../control-plane/read/kinds.js';
 import { InputError } from './input-error.js';
 import { isPolicyName, isPoolName, objectName } from './names.js';
 import { print, printLines, printWarning } from './output.js';
-import { type Labels, parseSelector } from './selector.js';
+import { excludes, type Labels, parseSelector } from './selector.js';
 
 // What the commands that go through many control planes share.
 
@@ -48,6 +48,8 @@ export async function selectionOf(
   const matches = parseSelector(selector);
   const clusters = await kube.list(Clusters, { namespace }).catch((error: unknown) => {
     if (!(error instanceof KubeError && [403, 404].includes(error.status))) throw error;
+    if (error.status === 403 && excludes(selector))
+      throw new Error(`--selector could select what the labels of a Cluster exclude: ${error.message}`);
     if (error.status === 403) printWarning(`quorate: --selector does not see the labels of Clusters: ${error.message}`);
     return [];
   });

@@ -18,13 +18,22 @@ const ENDS_IN_PAIRS = /(^|[^,])(,,)+$/;
 const MAX_INT64 = 2n ** 63n - 1n;
 
 export function parseSelector(text: string): (labels: Labels) => boolean {
-  const tight = text.replace(/[ \t\r\n]+/g, ' ').replace(/^ | $| (?=[,()])|(?<=[,(]) /g, '');
-  // A comma inside brackets separates values.
-  const requirements = tight === '' ? [] : tight.split(/,(?![^(]*\))/).map(requirementOf);
+  const requirements = requirementsOf(text);
   return (labels) => {
     const own = new Map(Object.entries(labels));
     return requirements.every((holds) => holds(own));
   };
+}
+
+/** Such a selector selects too much where some labels cannot be read. */
+export function excludes(text: string): boolean {
+  return requirementsOf(text).some((holds) => holds(new Map()));
+}
+
+function requirementsOf(text: string): Requirement[] {
+  const tight = text.replace(/[ \t\r\n]+/g, ' ').replace(/^ | $| (?=[,()])|(?<=[,(]) /g, '');
+  // A comma inside brackets separates values.
+  return tight === '' ? [] : tight.split(/,(?![^(]*\))/).map(requirementOf);
 }
 
 function requirementOf(text: string): Requirement {

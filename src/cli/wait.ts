@@ -63,10 +63,13 @@ export async function waitCommand(name: string, options: WaitOptions): Promise<v
 async function underPolicy(kube: KubeClient, group: Group): Promise<Partial<Summary>> {
   if (isA(MachineDeployments, group)) return {};
   const subject = await Promise.race([
-    underPolicies(kube, group).catch(() => undefined),
-    sleep(POLICIES_MS, undefined, { ref: false }),
+    underPolicies(kube, group).catch(causeOf),
+    sleep(POLICIES_MS, 'the API server did not answer in time', { ref: false }),
   ]);
-  if (!subject) return {};
+  if (typeof subject === 'string') {
+    printWarning(`quorate: its RolloutPolicy is left out: ${subject}`);
+    return {};
+  }
   return { ...restraintsOf(subject), pacing: pacingOf(subject.policies, subject, progressOf(group), Date.now()) };
 }
 

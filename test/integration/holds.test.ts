@@ -15,13 +15,13 @@ import { installCrds } from '../../src/standalone/crds/install.js';
 import { Auditor } from '../../workers/watcher/audit/auditor.js';
 import { accountOn } from '../support/accounts.js';
 import { Paced, policyOf } from '../support/policy.js';
-import { startTestApiServer, type TestApiServer } from '../support/stack.js';
+import { kubectlFor, startTestApiServer, type TestApiServer } from '../support/stack.js';
 import { poolOf } from '../support/standalone.js';
 
 const SOON = { timeout: 60_000, interval: 100 };
 const namespace = 'default';
 const [ALICE, BOB] = ['alice', 'bob'].map((name) => `system:serviceaccount:default:${name}`);
-const kubeconfigs = { alice: '', bob: '' };
+const kubeconfigs = { alice: '', bob: '', carol: '' };
 let server: TestApiServer;
 
 beforeAll(async () => {
@@ -93,6 +93,22 @@ test("a selector takes a Cluster's labels, its pools too, and a wrong name keeps
   for (const { exitCode } of await Promise.all(usage.map((args) => quorate('alice', ...args))))
     expect(exitCode).toBe(2);
   expect((await quorate('alice', 'hold', '-l', 'site=nowhere')).exitCode).toBe(1);
+});
+
+test('who may not list Clusters cannot select by what a label is not', async () => {
+  await create('guarded', { tier: 'prod' });
+  await quorate('alice', 'hold', 'guarded', '--name', 'INC-2');
+  const resources = '--resource=kubeadmcontrolplanes,machinedeployments,rolloutpolicies';
+  await kubectlFor(server)(['create', 'clusterrole', 'planes', '--verb=get,list,patch', resources]);
+  kubeconfigs.carol = await accountOn(server.kubeconfigPath, namespace, 'carol', 'planes');
+  for (const selector of ['tier!=prod', 'cluster.x-k8s.io/cluster-name=guarded,!tier'])
+    expect(await quorate('carol', 'resume', '-l', selector, '--all-holds')).toMatchObject({
+      exitCode: 1,
+      stderr: expect.stringContaining('could select what the labels of a Cluster exclude'),
+    });
+  expect(await holds('guarded')).toHaveLength(1);
+  await quorate('carol', 'resume', '-l', 'cluster.x-k8s.io/cluster-name=guarded', '--all-holds');
+  expect(await holds('guarded')).toEqual([]);
 });
 
 test('the API server refuses a policy that selects by nothing', async () => {
