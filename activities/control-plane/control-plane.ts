@@ -19,9 +19,9 @@ import { type Inputs, STEPS } from '../../src/control-plane/machines/steps.js';
 import type { Housekeeping, Settings } from '../../src/control-plane/model/model.js';
 import { sameStep } from '../../src/objects/step.js';
 import type { Ports } from '../ports.js';
-import { checkCaClients } from './ca/clients.js';
+import { checkCaClients, rollWorkerPools } from './ca/clients.js';
 import { beginCaPhase, writeCas } from './ca/keys.js';
-import { publishCas } from './ca/publish.js';
+import { forgetUnusedCas, publishCas } from './ca/publish.js';
 import { announceEnd } from './cluster.js';
 import { assertFresh, type StepContext, unredacted, unredactedSpec } from './context.js';
 import { createCertificates, issueKubeconfig, type Pki, recordCertificateExpiry, revokeToken } from './credentials.js';
@@ -67,6 +67,8 @@ export function controlPlaneActivities(ports: Ports, settings: Settings, pki: Pk
     writeCas,
     publishCas: (context) => publishCas(context, pki),
     checkCaClients,
+    rollWorkerPools,
+    forgetUnusedCas,
     recordCertificateExpiry,
     askExtensions,
     revokeToken,

@@ -1,11 +1,14 @@
 // The command, on real Temporal and API servers. Its cluster's API server keeps its first CA, so no phase here signs anew.
+
 import { X509Certificate } from 'node:crypto';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { Nodes, Secrets } from '../../src/api/core.js';
+import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
 import { Annotation } from '../../src/api/names.js';
+import { refOf } from '../../src/api/objects.js';
 import { secretText } from '../../src/clients/kube/secret-data.js';
 import { blocksIn } from '../../src/clients/pki/inspect.js';
-import { caProgressOf, markOf } from '../../src/control-plane/model/ca.js';
+import { caProgressOf, caRequestOf, markOf } from '../../src/control-plane/model/ca.js';
 import { conditionOf } from '../../src/objects/conditions.js';
 import type { TestCluster } from '../support/site/cluster.js';
 import { readable } from '../support/site/histories.js';
@@ -86,4 +89,19 @@ test('a rotation goes back from its first phase, and no key has reached Temporal
   for (const name of keys)
     for (const part of [atob(spare[name]).split('\n')[2], spare[name].slice(120, 180)])
       expect(seen).not.toContain(part);
+});
+
+test('--yes alone begins no drop, and a rotation whose record is lost is not released', async () => {
+  expect(await quorate('ca', 'rotate', '--yes')).toMatchObject({ exitCode: 0 });
+  const record = (progress?: object) => {
+    const request = progress && { ...caRequestOf(plane), upTo: 'sign' };
+    const [asked, done] = [request, progress].map((value) => (value ? JSON.stringify(value) : null));
+    const annotations = { [Annotation.caRequest]: asked, [Annotation.caProgress]: done };
+    return site.management.patch(KubeadmControlPlanes, refOf(plane), { metadata: { annotations } });
+  };
+  const plane = await edge.plane();
+  await record({ ...caProgressOf(plane), phase: 'sign' });
+  expect((await quorate('ca', 'rotate', '--yes')).stderr).toContain('Add --phase drop');
+  await record(undefined);
+  expect(await quorate('release')).toMatchObject({ exitCode: 1, stdout: expect.stringContaining('did not end') });
 });

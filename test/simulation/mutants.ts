@@ -41,7 +41,6 @@ const ofUpdate = (rule: string, ...edits: Mutant['edits']): Mutant => ({
 const UPDATE = 'src/control-plane/machines/in-place/update.ts';
 const ofCas = (rule: string, ...edits: Mutant['edits']): Mutant => ({ rule: `CAs: ${rule}`, edits, stories: 'ca' });
 const CA = 'src/control-plane/operations/ca/ca.ts';
-const CA_CLIENTS = 'activities/control-plane/ca/clients.ts';
 const CA_PUBLISH = 'activities/control-plane/ca/publish.ts';
 const PROOF = 'src/control-plane/model/restore.ts';
 const SEED = 'activities/restore/seed.ts';
@@ -831,9 +830,13 @@ export const MUTANTS: Mutant[] = [
     "open?.stage === 'controlPlane' &&",
     "open?.stage === 'controlPlane' && open.phase !== 'trust' &&",
   ]),
-  ofCas('a phase waits for the workers', [CA_CLIENTS, 'workers[0] || until > now', 'until > now']),
+  ofCas('a phase waits for the workers', [CA, 'clients && !clients.workers &&', 'clients &&']),
   ofCas('a worker from the middle of a phase is an older one', [CA, 'timestamp(s.now + SKEW_MS)', 'open.since']),
-  ofCas('workers are rolled only with consent', [CA_CLIENTS, 'workers[0] && awaitsPools(plane) &&', 'workers[0] &&']),
+  ofCas('workers are rolled only with consent', [
+    CA,
+    'clients?.workers && awaitsPools(s.plane) &&',
+    'clients?.workers && !open.poolsRolled &&',
+  ]),
   ofCas('the old keys are trusted while the new ones begin to sign', [
     'src/api/ca.ts',
     "sign: ['new', 'old']",
@@ -846,7 +849,11 @@ export const MUTANTS: Mutant[] = [
   ]),
   ofCas('cluster-info follows the Secret', [CA_PUBLISH, '  await writeClusterInfo(context);\n', '']),
   ofCas('the kubeconfig follows the Secret', [CA_PUBLISH, '    await issueKubeconfig(context, pki);\n', '']),
-  ofCas('a dropped CA opens no aggregated API', [CA_CLIENTS, '    await forgetDropped(context);\n', '']),
+  ofCas('a dropped CA opens no aggregated API', [
+    CA_PUBLISH,
+    '  await forgetDropped(context);\n  await context',
+    '  await context',
+  ]),
   ofCas('the controller manager gets one certificate', [
     'src/control-plane/distros/kubeadm/workload-updates.ts',
     'withSigner(wanted, caBundle, stored)',

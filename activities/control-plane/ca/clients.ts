@@ -1,6 +1,5 @@
 // What still depends on the CAs or the key of an earlier phase.
 
-import { BackupAnnotation } from '../../../src/api/backup.js';
 import type { CaProgress } from '../../../src/api/ca.js';
 import { Nodes, Pods, Secrets } from '../../../src/api/core.js';
 import { type Machine, Machines } from '../../../src/api/machine.js';
@@ -10,15 +9,13 @@ import { annotationOf, refOf } from '../../../src/api/objects.js';
 import { MachineDeployments } from '../../../src/api/pool.js';
 import { listed } from '../../../src/api/text.js';
 import type { Kube } from '../../../src/clients/kube/kube.js';
-import { awaitsPools, markOf, openCaProgress, phaseAfter } from '../../../src/control-plane/model/ca.js';
+import { markOf, openCaProgress } from '../../../src/control-plane/model/ca.js';
 import type { ControlPlaneState } from '../../../src/control-plane/model/model.js';
-import { caPacing } from '../../../src/control-plane/operations/ca/ca.js';
 import { SKEW_MS } from '../../../src/objects/clock.js';
 import { timestamp } from '../../../src/objects/conditions.js';
 import { asLabelValue } from '../../../src/objects/naming.js';
 import { assertFresh, type StepContext, workloadOf } from '../context.js';
-import { record, spareKey } from './keys.js';
-import { forgetDropped } from './publish.js';
+import { record } from './keys.js';
 
 /** A kubelet renews a token within its life, and within a day however long that is. */
 const TOKEN_SECONDS = { usual: 3_600, most: 86_400 };
@@ -60,7 +57,7 @@ export async function olderWorkers(
 }
 
 /** A control plane Node's kubelet asks its own API server, which has signed with the new key from its start. */
-async function tokensUntil(
+export async function tokensUntil(
   workload: Kube,
   s: ControlPlaneState,
   { since, replacedAt = '' }: CaProgress,
@@ -88,44 +85,28 @@ export async function checkCaClients(context: StepContext): Promise<void> {
   const [open, { kube }, { now }] = [openCaProgress(plane), workloadOf(context), plan.state];
   if (!open) return;
   const workers = await olderWorkers(ports.management, kube, plan.state, open);
-  const rolls = workers[0] && awaitsPools(plane) && !caPacing(plan.state) && Date.parse(open.replacedAt ?? '') <= now;
-  if (rolls)
-    await rollPools(
-      context,
-      workers.flatMap(({ machine }) => machine ?? []),
-      open,
-    );
   const signs = open.phase === 'sign' || open.phase === 'signWithOld';
   const until = signs && !workers[0] ? await tokensUntil(kube, plan.state, open) : 0;
-  if (workers[0] || until > now) {
-    const names = listed(workers.map(({ name }) => name).sort()) || undefined;
-    const clients = {
-      at: timestamp(now),
-      workers: workers.length,
-      names,
-      tokensUntil: until > now ? timestamp(until) : undefined,
-    };
-    return record(context, { ...open, clients, ...(rolls && { poolsRolled: true }) });
-  }
-  if (!phaseAfter(open.phase)) {
-    await forgetDropped(context);
-    // No way leads back from a last phase, so nothing needs these keys whatever becomes of the write below.
-    await ports.management.delete(Secrets, spareKey(context));
-  }
-  const ended = { ...open, stage: 'backup', clients: undefined, backupAfter: timestamp(now) } as const;
-  await record(context, ended, { [BackupAnnotation.request]: markOf(open) });
+  const clients = {
+    at: timestamp(now),
+    workers: workers.length,
+    names: listed(workers.map(({ name }) => name).sort()) || undefined,
+    tokensUntil: until > now ? timestamp(until) : undefined,
+  };
+  await record(context, { ...open, clients });
 }
 
 /** Once in a phase, since a ClusterClass or GitOps may put its own value back. After a move only the present time rolls a pool. */
-async function rollPools(context: StepContext, machines: Machine[], { replacedAt = '' }: CaProgress): Promise<void> {
-  const { management } = context.ports;
-  const names = new Set(machines.map(({ metadata }) => metadata.labels?.[Label.deploymentName]));
+export async function rollWorkerPools(context: StepContext): Promise<void> {
+  const [{ management }, { state }, open] = [context.ports, context.plan, openCaProgress(context.plane)];
+  if (!open) return;
+  const workers = await olderWorkers(management, workloadOf(context).kube, state, open);
+  const names = new Set(workers.map(({ machine }) => machine?.metadata.labels?.[Label.deploymentName]));
   const pools = await management.list(MachineDeployments, { namespace: context.plane.metadata.namespace });
   for (const pool of pools.filter(({ metadata }) => names.has(asLabelValue(metadata.name)))) {
-    if (Date.parse(pool.spec.rollout?.after ?? '') >= Date.parse(replacedAt)) continue;
+    if (Date.parse(pool.spec.rollout?.after ?? '') >= Date.parse(open.replacedAt ?? '')) continue;
     assertFresh(context);
-    await management.patch(MachineDeployments, refOf(pool), {
-      spec: { rollout: { after: timestamp(context.plan.state.now) } },
-    });
+    await management.patch(MachineDeployments, refOf(pool), { spec: { rollout: { after: timestamp(state.now) } } });
   }
+  await record(context, { ...open, poolsRolled: true });
 }

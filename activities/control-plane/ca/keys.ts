@@ -7,8 +7,8 @@ import { Annotation, Label, type SecretPurpose } from '../../../src/api/names.js
 import { listed } from '../../../src/api/text.js';
 import type { Kube } from '../../../src/clients/kube/kube.js';
 import { secretData, secretText } from '../../../src/clients/kube/secret-data.js';
-import type { KeyPair } from '../../../src/clients/pki/authority.js';
-import { blocksIn, expiryOf, isSelfSigned, publicKeyPins } from '../../../src/clients/pki/inspect.js';
+import { isMadeByController, type KeyPair } from '../../../src/clients/pki/authority.js';
+import { blocksIn, expiryOf, publicKeyPins } from '../../../src/clients/pki/inspect.js';
 import { caRequestOf, hasCaBundle, markOf, openCaProgress, purposesIn } from '../../../src/control-plane/model/ca.js';
 import { duePhase } from '../../../src/control-plane/operations/ca/ca.js';
 import { timestamp } from '../../../src/objects/conditions.js';
@@ -25,14 +25,14 @@ export function presentPair(context: Reads, purpose: SecretPurpose): KeyPair {
   return { cert: secretText(secret, 'tls.crt') ?? '', key: secretText(secret, 'tls.key') ?? '' };
 }
 
-/** What only the certificates themselves show. Upstream adopts a supplied Secret, so its owner does not. */
+/** What only the certificates themselves show. A supplied Secret may have Cluster API's type, and upstream then adopts it. */
 export function certificateRefusal(context: Reads, phase: CaPhase): string | undefined {
   const { state } = context.plan;
   if (phase === 'renew' && hasCaBundle(state)) return 'its CAs are left from a rotation that did not end. Rotate them';
   for (const purpose of purposesIn(state, 'renew')) {
     const [{ cert }, name] = [presentPair(context, purpose), state.secret(purpose)?.metadata.name];
-    if (!isSelfSigned(cert) || (blocksIn(cert).length > 1 && !hasCaBundle(state)))
-      return `Secret ${name} was supplied: it holds a chain, or a CA that another has issued. Whoever made it has to change it`;
+    if (!isMadeByController(cert) || (blocksIn(cert).length > 1 && !hasCaBundle(state)))
+      return `Secret ${name} was supplied: it holds a chain, or a CA that neither Cluster API nor Quorate has made. Whoever made it has to change it`;
     if (phase === 'renew' && expiryOf(cert) > state.now + (state.desired.authorityDays ?? 3650) * DAY_MS)
       return `a new certificate would expire before that of Secret ${name}. Raise caCertificateValidityPeriodDays`;
   }

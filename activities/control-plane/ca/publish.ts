@@ -1,12 +1,15 @@
 // Where the cluster itself keeps what is trusted.
+
 import { parse, stringify } from 'yaml';
-import { ConfigMaps } from '../../../src/api/core.js';
+import { ConfigMaps, Secrets } from '../../../src/api/core.js';
 import { Annotation } from '../../../src/api/names.js';
 import { restoreClaimOf } from '../../../src/api/restore.js';
 import { openCaProgress } from '../../../src/control-plane/model/ca.js';
+import type { Housekeeping } from '../../../src/control-plane/model/model.js';
 import { assertFresh, type StepContext, workloadOf } from '../context.js';
 import { issueKubeconfig, type Pki } from '../credentials.js';
-import { presentPair, record } from './keys.js';
+import { applyEffects } from '../effects.js';
+import { presentPair, record, spareKey } from './keys.js';
 
 export async function publishCas(context: StepContext, pki: Pki): Promise<void> {
   const open = openCaProgress(context.plane);
@@ -18,6 +21,13 @@ export async function publishCas(context: StepContext, pki: Pki): Promise<void> 
   }
   await forgetDropped(context);
   await record(context, undefined, { [Annotation.caPublishedFor]: restoreClaimOf(context.plane)?.uid ?? '' });
+}
+
+/** No way leads back from a last phase, so nothing needs the spare keys whatever becomes of the writes after this. */
+export async function forgetUnusedCas(context: StepContext, { effects = [] }: Housekeeping): Promise<void> {
+  await forgetDropped(context);
+  await context.ports.management.delete(Secrets, spareKey(context));
+  await applyEffects(context, effects);
 }
 
 /** A worker's ca.crt comes from here, and not from its boot data. */
@@ -38,7 +48,7 @@ async function writeClusterInfo(context: StepContext): Promise<void> {
  * API servers only ever add to this ConfigMap, and everything that delegates authentication trusts what
  * is in it. Without this write a dropped CA would still open the controller manager and every aggregated API.
  */
-export async function forgetDropped(context: StepContext): Promise<void> {
+async function forgetDropped(context: StepContext): Promise<void> {
   const { kube } = workloadOf(context);
   const shared = await kube.get(ConfigMaps, { namespace: 'kube-system', name: 'extension-apiserver-authentication' });
   const data = {

@@ -49,6 +49,8 @@ export const HOUSEKEEPING = [
   'writeCas',
   'publishCas',
   'checkCaClients',
+  'rollWorkerPools',
+  'forgetUnusedCas',
   'recordCaProgress',
 ] as const;
 export type HousekeepingName = (typeof HOUSEKEEPING)[number];

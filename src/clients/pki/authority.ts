@@ -73,6 +73,18 @@ export async function renewAuthority(ca: KeyPair, days = 3650): Promise<KeyPair>
   };
 }
 
+/**
+ * Cluster API's CAs and ours are self-signed, named kubernetes, and may issue no other CA. Those of kubeadm, openssl,
+ * cfssl and cert-manager have no such limit by default.
+ */
+export function isMadeByController(certPem: string): boolean {
+  const [first] = certificatesIn(certPem);
+  const limits = new x509.X509Certificate(first.toString()).getExtension(x509.BasicConstraintsExtension);
+  return (
+    first.verify(first.publicKey) && /^CN=kubernetes(-[a-z0-9-]+)?$/.test(first.subject) && limits?.pathLength === 0
+  );
+}
+
 /** `cert` holds the public key, as Cluster API's Secret does. */
 export async function createServiceAccountKey(algorithm?: KeyAlgorithm): Promise<KeyPair> {
   const key = await generateKey(algorithm);

@@ -23,12 +23,6 @@ export function blocksIn(pem: string): string[] {
   return pem.match(PEM_BLOCK) ?? [];
 }
 
-/** False for one that a company's own CA has issued. */
-export function isSelfSigned(certPem: string): boolean {
-  const [first] = certificatesIn(certPem);
-  return first.verify(first.publicKey);
-}
-
 export function isSignedBy(certificate: X509Certificate, authoritiesPem: string): boolean {
   return certificatesIn(authoritiesPem).some(({ publicKey }) => certificate.verify(publicKey));
 }

@@ -1,7 +1,8 @@
 import { X509Certificate } from 'node:crypto';
+import { execa } from 'execa';
 import { describe, expect, test } from 'vitest';
 import { olderWorkers } from '../../../activities/control-plane/ca/clients.js';
-import { pinRefusal } from '../../../activities/control-plane/ca/keys.js';
+import { certificateRefusal, pinRefusal } from '../../../activities/control-plane/ca/keys.js';
 import { Annotation, Label } from '../../../src/api/names.js';
 import { createAuthority, issueCertificate, renewAuthority } from '../../../src/clients/pki/authority.js';
 import { publicKeyPins } from '../../../src/clients/pki/inspect.js';
@@ -9,6 +10,8 @@ import { joinWithBundle, withoutBundle, withSigner } from '../../../src/control-
 import { releaseMove } from '../../../src/control-plane/handover/release.js';
 import { caRefusal } from '../../../src/control-plane/operations/ca/refusal.js';
 import { backupPolicy } from '../../support/fleet-manifests.js';
+import { createIntermediate } from '../../support/intermediate-ca.js';
+import { rke2Site } from '../../support/rke2/snapshot.js';
 import {
   ago,
   booting,
@@ -62,9 +65,39 @@ describe('a phase', () => {
     const snapshot = asked('sign', { phase: 'sign', stage: 'workers', replacedAt: ago(30 * MINUTE), clients });
     const { annotations } = planeOf(snapshot).metadata;
     annotations[Annotation.caRequest] = annotations[Annotation.caRequest].replace('}', ',"replaceWorkers":true}');
-    expect(tasksOf(snapshot)).toContain('checkCaClients');
+    expect(tasksOf(snapshot)).toContain('rollWorkerPools');
     annotations[Annotation.hold] = '';
-    expect([stepOf(snapshot), tasksOf(snapshot).includes('checkCaClients')]).toEqual(['wait RolloutHeld', false]);
+    expect([stepOf(snapshot), tasksOf(snapshot).includes('rollWorkerPools')]).toEqual(['wait RolloutHeld', false]);
+  });
+
+  test.each([
+    ['sign', { workers: 1 }, 'checkCaClients'],
+    ['sign', { workers: 0, tokensUntil: ago(MINUTE) }, 'checkCaClients'],
+    ['sign', { workers: 0 }, 'recordCaProgress'],
+    ['drop', { workers: 1 }, 'checkCaClients'],
+    ['drop', { workers: 0 }, 'forgetUnusedCas'],
+  ])('%s, having found %j, goes on with %s', (phase, found, task) => {
+    const clients = { at: ago(20 * MINUTE), ...found };
+    const snapshot = asked(phase, { phase, stage: 'workers', replacedAt: ago(30 * MINUTE), clients });
+    expect(tasksOf(snapshot).filter((name) => /Ca|Pools/.test(name))).toEqual([task]);
+  });
+
+  test('does not begin under a policy that cannot be used', () => {
+    const snapshot = asked('trust');
+    const spec = { selector: {}, windows: [{ start: '01:00', end: '02:00', timeZone: 'Mars/Olympus' }] };
+    snapshot.management.push(object('quorate.dev/v1alpha1', 'RolloutPolicy', 'all', { spec }));
+    expect([stepOf(snapshot), tasksOf(snapshot).includes('beginCaPhase')]).toEqual(['blocked PolicyInvalid', false]);
+  });
+
+  test('that waits for a person keeps no upgrade from its CoreDNS', () => {
+    const dns = { imageTag: 'v1.12.0' };
+    const snapshot = asked('trust', done('trust'), { spec: { 'kubeadmConfigSpec.clusterConfiguration.dns': dns } });
+    expect(stepOf(snapshot)).toBe('wait CaApproval');
+    const containers = [{ name: 'coredns', image: 'registry.k8s.io/coredns/coredns:v1.11.3' }];
+    snapshot.workload.objects.push(
+      object('apps/v1', 'Deployment', 'coredns', { spec: { template: { spec: { containers } } } }),
+    );
+    expect(tasksOf(snapshot)).toContain('updateCoreDns');
   });
 
   test.each([
@@ -100,6 +133,26 @@ describe('what is refused', () => {
     Object.assign(find(snapshot, 'Secret', 'site-proxy'), { type: 'Opaque' }).metadata.ownerReferences = [];
     expect(refusalOf(snapshot, 'renew')).toContain('Secret site-proxy was supplied');
   });
+
+  test("a CA that was supplied in a Secret of Cluster API's type", async () => {
+    const refusalWith = (cert) => {
+      const snapshot = site();
+      const context = { snapshot, plan: planOf(snapshot) };
+      for (const purpose of ['ca', 'etcd', 'proxy'])
+        find(snapshot, 'Secret', `site-${purpose}`).data['tls.crt'] = btoa(cert);
+      return certificateRefusal(context, 'trust');
+    };
+    const made = async (commonName) => (await createAuthority({ commonName, algorithm: 'ECDSA-P256' })).cert;
+    const byHand = await execa`openssl req -x509 -newkey ed25519 -nodes -keyout /dev/null -subj /CN=kubernetes`;
+    for (const cert of [byHand.stdout, await made('Example Ltd'), (await createIntermediate('kubernetes')).cert])
+      expect(refusalWith(cert)).toContain('Secret site-ca was supplied');
+    for (const name of ['kubernetes', 'kubernetes-2027-01-02-ab12cd'])
+      expect(refusalWith(await made(name))).toBeUndefined();
+  });
+
+  test.each(['renew', 'trust'])('the phase %s of RKE2, by name', (phase) =>
+    expect(refusalOf(rke2Site(), phase)).toContain('RKE2ControlPlane'),
+  );
 
   test.each([
     [{ format: 'ignition' }, 'Ignition'],

@@ -110,7 +110,7 @@ function waitOf(s: ControlPlaneState): Next | undefined {
 }
 
 /** A phase reaches clients and repairs as soon as its Secrets are written, so it waits as its first Machine would. */
-export function caPacing(s: ControlPlaneState): Next | undefined {
+function caPacing(s: ControlPlaneState): Next | undefined {
   const holds = holdsInForce(s);
   if (holds[0]) return wait(PacedWait.held, heldSentence(s.plane, holds));
   if (s.policiesUnread)
@@ -162,11 +162,11 @@ function afterRestore(s: ControlPlaneState): Housekeeping | undefined {
 function advancing(s: ControlPlaneState, next: Next): Housekeeping | undefined {
   const open = openCaProgress(s.plane);
   if (!open || duePhase(s) || !['CaPhase', 'CaWorkers', 'CaTokens'].includes(next.code ?? '')) return undefined;
-  const record = (summary: string, change: Partial<CaProgress>): Housekeeping => ({
+  const record = (summary: string, change: Partial<CaProgress>, more = {}): Housekeeping => ({
     name: 'recordCaProgress',
     summary,
     prerequisite: false,
-    effects: [annotate(s.plane, { [Annotation.caProgress]: JSON.stringify({ ...open, ...change }) })],
+    effects: [annotate(s.plane, { [Annotation.caProgress]: JSON.stringify({ ...open, ...change }), ...more })],
   });
   if (open.stage === 'controlPlane')
     return record(`Record that the control plane has the CAs of the phase ${open.phase}`, {
@@ -175,13 +175,23 @@ function advancing(s: ControlPlaneState, next: Next): Housekeeping | undefined {
       replacedAt: timestamp(s.now + SKEW_MS),
     });
   if (open.stage === 'backup') return record(`End the phase ${open.phase}`, { stage: 'done' });
-  const due = open.stage === 'workers' && checkAt(open) <= s.now;
-  return due
-    ? {
-        name: 'checkCaClients',
-        summary: `Look for workers and tokens that are older than the phase ${open.phase}`,
-        prerequisite: false,
-      }
+  if (open.stage !== 'workers') return undefined;
+  const { phase, clients, replacedAt = '' } = open;
+  if (clients && !clients.workers && !clients.tokensUntil) {
+    const ended = record(
+      `Record that every worker has the CAs of the phase ${phase}`,
+      { stage: 'backup', clients: undefined, backupAfter: timestamp(s.now) },
+      { [BackupAnnotation.request]: markOf(open) },
+    );
+    return phaseAfter(phase)
+      ? ended
+      : { ...ended, name: 'forgetUnusedCas', summary: 'Remove the certificates and keys that are no longer in use' };
+  }
+  const older = `older than the phase ${phase}`;
+  if (clients?.workers && awaitsPools(s.plane) && Date.parse(replacedAt) <= s.now)
+    return { name: 'rollWorkerPools', summary: `Roll the pools of workers that are ${older}`, prerequisite: false };
+  return checkAt(open) <= s.now
+    ? { name: 'checkCaClients', summary: `Look for workers and tokens that are ${older}`, prerequisite: false }
     : undefined;
 }
 
