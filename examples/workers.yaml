@@ -10,6 +10,9 @@ spec:
     matchLabels:
       cluster.x-k8s.io/deployment-name: demo-workers
   template:
+    metadata:
+      labels:
+        cluster.x-k8s.io/deployment-name: demo-workers
     spec:
       clusterName: demo
       # kubeadm joins only its own minor version, so change this together with the control plane's.
