@@ -19,7 +19,6 @@ let leaked: Awaited<ReturnType<typeof leakCredentials>>;
 
 /** The worker is killed once the phase has made its first Machine. */
 async function phase(live: LiveCluster, name: string, created: number, meanwhile = async () => {}) {
-  const before = (await backups(live)).length;
   const [answer] = await Promise.all([
     ca(live, 'rotate', '--phase', name, '--yes', '--replace-workers'),
     live
@@ -31,7 +30,8 @@ async function phase(live: LiveCluster, name: string, created: number, meanwhile
   live.takeNewKubeconfig();
   expect(live.witness.machines.created).toHaveLength(created);
   expect(await trustOfHosts(live)).toEqual(Array(4).fill(await fingerprints(live)));
-  expect((await backups(live)).length).toBeGreaterThan(before);
+  const newest = Math.max(...(await backups(live)).map(({ takenAt }) => Date.parse(takenAt)));
+  expect(newest).toBeGreaterThanOrEqual(Date.parse(caProgressOf(await live.plane()).backupAfter));
   await live.keptEveryWrite();
 }
 

@@ -36,6 +36,7 @@ test('nothing is written by a dry run, without a terminal, or with nothing to go
   const dry = await quorate('ca', 'rotate', '--all-phases', '--dry-run', '-o', 'json');
   expect(JSON.parse(dry.stdout)).toMatchObject({ phases: ['trust', 'sign', 'drop'], workers: [], written: false });
   expect(await quorate('ca', 'renew')).toMatchObject({ exitCode: 2, stderr: expect.stringContaining('Add --yes') });
+  expect(await quorate('ca', 'rotate', '--all-phases', '--phase=drop', '--yes')).toMatchObject({ exitCode: 2 });
   expect((await quorate('ca', 'rotate', '--back', '--yes')).stderr).toContain('no rotation has begun');
   expect((await edge.plane()).metadata.annotations).not.toHaveProperty([Annotation.caRequest]);
 });
@@ -70,7 +71,7 @@ test('a rotation goes back from its first phase, and no key has reached Temporal
   expect(await quorate('ca', 'rotate', '--yes')).toMatchObject({ exitCode: 0 });
   await waitsFor('CaApproval');
   expect(blocksIn(secretText(await secret('ca'), 'tls.crt'))).toHaveLength(2);
-  expect((await quorate('ca', 'rotate', '--phase=trust', '--yes')).stdout).toContain('is done already');
+  expect((await quorate('ca', 'rotate', '--phase=trust', '--yes')).stdout).toContain('was done already');
   expect((await quorate('ca', 'rotate', '--phase=drop', '--yes')).stderr).toContain('the phase sign, and not drop');
   const { data: spare } = await secret('ca-rotation');
 
@@ -102,6 +103,7 @@ test('--yes alone begins no drop, and a rotation whose record is lost is not rel
   const plane = await edge.plane();
   await record({ ...caProgressOf(plane), phase: 'sign' });
   expect((await quorate('ca', 'rotate', '--yes')).stderr).toContain('Add --phase drop');
+  expect((await quorate('ca', 'rotate', '--phase=trust', '--yes')).stdout).toContain('was done already');
   await record(undefined);
   expect(await quorate('release')).toMatchObject({ exitCode: 1, stdout: expect.stringContaining('did not end') });
 });

@@ -37,18 +37,20 @@ export async function olderWorkers(
   const [nodes, all] = await Promise.all([workload.list(Nodes), management.list(Machines, ofCluster(s))]);
   const own = new Set(s.replicas.flatMap(({ name, node }) => [name, node?.metadata.name]));
   const machines = all.filter(({ metadata }) => !own.has(metadata.name));
+  // After a move, core has yet to write the status again.
   const byNode = new Map(machines.map((machine) => [machine.status?.nodeRef?.name, machine]));
-  const workers = [
-    ...nodes
-      // Any other control plane Node is left from a host that has gone, or else stops the planner.
-      .filter(
-        ({ metadata }) =>
-          !own.has(metadata.name) &&
-          (byNode.has(metadata.name) || metadata.labels?.[Label.controlPlaneNode] === undefined),
-      )
-      .map((node) => ({ node, machine: byNode.get(node.metadata.name) })),
-    ...machines.filter(({ status }) => !status?.nodeRef).map((machine) => ({ node: undefined, machine })),
-  ];
+  const byHost = new Map(machines.map((machine) => [machine.spec.providerID, machine]));
+  const registered = nodes
+    .filter(({ metadata }) => !own.has(metadata.name))
+    .map((node) => ({
+      node,
+      machine: byNode.get(node.metadata.name) ?? (node.spec?.providerID ? byHost.get(node.spec.providerID) : undefined),
+    }))
+    // Any other control plane Node is left from a host that has gone, or else stops the planner.
+    .filter(({ node, machine }) => machine || node.metadata.labels?.[Label.controlPlaneNode] === undefined);
+  const joined = new Set(registered.map(({ machine }) => machine));
+  const booting = machines.filter((machine) => !machine.status?.nodeRef && !joined.has(machine));
+  const workers = [...registered, ...booting.map((machine) => ({ node: undefined, machine }))];
   const earlier = timestamp(Date.parse(progress.replacedAt ?? '') - SKEW_MS);
   return workers
     .filter(({ node }) => !node || annotationOf(node, Annotation.caPhase) !== markOf(progress))
@@ -104,7 +106,8 @@ export async function rollWorkerPools(context: StepContext): Promise<void> {
   const names = new Set(workers.map(({ machine }) => machine?.metadata.labels?.[Label.deploymentName]));
   const pools = await management.list(MachineDeployments, { namespace: context.plane.metadata.namespace });
   for (const pool of pools.filter(({ metadata }) => names.has(asLabelValue(metadata.name)))) {
-    if (Date.parse(pool.spec.rollout?.after ?? '') >= Date.parse(open.replacedAt ?? '')) continue;
+    const after = Date.parse(pool.spec.rollout?.after ?? '');
+    if (Date.parse(open.replacedAt ?? '') <= after && after <= state.now) continue;
     assertFresh(context);
     await management.patch(MachineDeployments, refOf(pool), { spec: { rollout: { after: timestamp(state.now) } } });
   }

@@ -48,12 +48,11 @@ export async function caCommand(verb: Verb, name: string, options: Options): Pro
       throw new Error(`cannot ${verb} the CAs of ${titleOf(plane)}: ${message}`);
     };
     const about = { kind: plane.kind, namespace, name: plane.metadata.name };
-    const last = caProgressOf(plane);
-    if (options.phase && options.phase === last?.phase && last.stage === 'done')
+    if (options.phase && isDone(plane, options.phase))
       return printAs(
         options,
-        { ...about, outcome: 'done', phase: last.phase, nextPhase: phaseAfter(last.phase) },
-        () => [`The phase ${last.phase} is done already.`],
+        { ...about, outcome: 'done', phase: options.phase, nextPhase: phaseAfter(options.phase) },
+        () => [`The phase ${options.phase} was done already, so nothing was changed.`],
       );
     const { phases, upTo } = await Promise.resolve()
       .then(() => phasesOf(verb, plane, options))
@@ -92,6 +91,14 @@ export async function caCommand(verb: Verb, name: string, options: Options): Pro
     };
     if (outcome !== 'done') throw new Error(`the phase ${upTo} of ${titleOf(plane)} has not ended. ${why[outcome]}.`);
   });
+}
+
+/** Of a rotation that has ended only the last phase counts, since naming the first asks for a new one. */
+function isDone(plane: ControlPlane, phase: CaPhase): boolean {
+  const [last, open] = [caProgressOf(plane), openCaProgress(plane)];
+  if (phase === last?.phase) return last.stage === 'done' && (open !== undefined || !caRequestOf(plane));
+  const sequence = open ? sequenceOf(open.phase) : [];
+  return sequence.slice(0, open && sequence.indexOf(open.phase)).includes(phase);
 }
 
 /** The phases that this run allows and that have yet to begin, and the last one to wait for. */
@@ -154,14 +161,14 @@ async function followed(
   { id, upTo }: CaRequest,
   options: Options,
 ): Promise<'done' | 'timeout' | 'gone' | 'replaced'> {
-  const isDone = (seen: ControlPlane): boolean => {
+  const hasEnded = (seen: ControlPlane): boolean => {
     const progress = caProgressOf(seen);
     return progress?.id === id && progress.phase === upTo && progress.stage === 'done';
   };
   let told = '';
   const { outcome, group } = await follow(kube, plane, options.timeout, async (seen) => {
     const [summary, request] = [summaryOf(seen, []), caRequestOf(seen)];
-    if (isDone(seen as ControlPlane) || request?.id !== id || request.upTo !== upTo)
+    if (hasEnded(seen as ControlPlane) || request?.id !== id || request.upTo !== upTo)
       return { summary, outcome: 'settled' };
     const { upToDate = '?', current } = summary.replicas;
     const said = conditionOf(seen, 'NeedsAttention')?.message;
@@ -178,5 +185,5 @@ async function followed(
     return { summary };
   });
   if (outcome === 'timeout' || outcome === 'gone') return outcome;
-  return isDone(group as ControlPlane) ? 'done' : 'replaced';
+  return hasEnded(group as ControlPlane) ? 'done' : 'replaced';
 }

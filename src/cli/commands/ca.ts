@@ -18,13 +18,9 @@ export function addCaCommands(program: Command): void {
   )
     .option('--all-phases', 'do not stop after each phase')
     .addOption(
-      new Option('--phase <name>', 'run only this phase, and succeed if it is done already').choices([
-        'trust',
-        'sign',
-        'drop',
-        'signWithOld',
-        'dropNew',
-      ]),
+      new Option('--phase <name>', 'run only this phase, and succeed if it is done already')
+        .choices(['trust', 'sign', 'drop', 'signWithOld', 'dropNew'])
+        .conflicts('allPhases'),
     )
     .option('--back', 'return to the old keys, which is possible until the drop');
   for (const [verb, command] of [

@@ -190,7 +190,7 @@ test("kubeadm's additions come off again, and leave a person's own", () => {
 
 test('a worker is older by its Machine, or after a move by its Node', async () => {
   const made = (kind, name, age, more = {}, metadata = {}) =>
-    object('v1', kind, name, { metadata: { creationTimestamp: ago(age * MINUTE), ...metadata }, ...more });
+    object('v1', kind, name, { metadata: { creationTimestamp: ago(age * MINUTE), ...metadata }, spec: {}, ...more });
   const machine = (name, age) => made('Machine', name, age, { status: { nodeRef: { name } } });
   const machines = [machine('old', 20), machine('new', 5), machine('moved', 5), made('Machine', 'booting', 11)];
   const nodes = [
@@ -198,10 +198,12 @@ test('a worker is older by its Machine, or after a move by its Node', async () =
     made('Node', 'left', 90, {}, { labels: { [Label.controlPlaneNode]: '' } }),
     made('Node', 'vouched', 90, {}, { annotations: { [Annotation.caPhase]: 'r.sign' } }),
   ];
+  machines.push(made('Machine', 'unreported', 1, { spec: { providerID: 'p://1' } }));
+  nodes.push(made('Node', 'its-node', 20, { spec: { providerID: 'p://1' } }));
   const progress = { id: 'r', phase: 'sign', replacedAt: ago(10 * MINUTE) };
   const { state } = planOf(site({ machines: times(1) }));
   const older = await olderWorkers({ list: async () => machines }, { list: async () => nodes }, state, progress);
-  expect(older.map(({ name }) => name)).toEqual(['old', 'moved', 'stray', 'booting']);
+  expect(older.map(({ name }) => name)).toEqual(['old', 'moved', 'stray', 'unreported', 'booting']);
 });
 
 test.each(['ECDSA-P256', 'RSA-2048'])(
