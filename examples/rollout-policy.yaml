@@ -9,7 +9,8 @@ spec:
   soak: 10m
   windows:
     - { days: [Mon, Tue, Wed, Thu], start: "22:00", end: "05:00", timeZone: Europe/Berlin }
-  gates: [etcd-backup]
+  # With this, each rollout also waits until a job of yours opens the gate.
+  # gates: [change-record]
   maxConcurrent: 20
   maxConcurrentPerLabel: { site: 1 }
   progressDeadline: 45m

@@ -120,6 +120,13 @@ const STORIES: [string, Record<string, string>, string[], string?][] = [
   ['a lost handover was taken back', { [`quorate_handover_lost{${PLANE}}`]: '1+0x10 stale' }, []],
   ['a CA runs out', expiring('ca', 13), ['QuorateAuthorityExpiring']],
   ['a CA has a year left', expiring('ca', 365), []],
+  [
+    'a rotation is forgotten',
+    { [`quorate_waiting{${PLANE},reason="CaApproval"}`]: '1+0x780' },
+    ['QuorateCaChangeWaiting'],
+    '13h',
+  ],
+  ['a rotation waits for tokens', { [`quorate_waiting{${PLANE},reason="CaTokens"}`]: '1+0x780' }, [], '13h'],
   ['backups come every hour', backups('0+60x780', 0), [], '13h'],
   ['backups have stopped', backups(steady(0), 0), ['QuorateBackupStale'], '3h'],
   ['one backup was missed', backups(steady(0), 0), [], '2h'],

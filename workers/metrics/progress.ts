@@ -9,6 +9,8 @@ import { progressOf } from '../../src/rollout-policy/turn.js';
 
 const OPERATIONS = ['Deleting', 'Remediating', 'RollingOut', 'ScalingUp', 'ScalingDown'];
 const HOLDS = ['Waiting', 'Blocked', 'StepFailed'];
+/** These take hours or days in a change of the CAs that goes well, and have an alert of their own. */
+const CA_WAITS = ['CaApproval', 'CaWorkers', 'CaTokens'];
 const HEALTH = ['Available', 'MachinesReady', 'EtcdClusterHealthy'];
 
 /**
@@ -16,7 +18,7 @@ const HEALTH = ['Available', 'MachinesReady', 'EtcdClusterHealthy'];
  * has one alert, and not one for each control plane.
  */
 export function isResting({ state, reason }: Summary): boolean {
-  return state === 'Paused' || (isPacedWait(reason) && reason !== PacedWait.gate);
+  return state === 'Paused' || CA_WAITS.includes(reason ?? '') || (isPacedWait(reason) && reason !== PacedWait.gate);
 }
 
 /**

@@ -172,6 +172,15 @@ groups:
           summary: "The CA in Secret {{ $labels.namespace }}/{{ $labels.object }} has under 180 days left"
           runbook_url: docs/runbook.md#quorateauthorityexpiring
 
+      # Raise the limit where replacing every worker takes longer.
+      - alert: QuorateCaChangeWaiting
+        expr: max by (kind, namespace, name, reason) (quorate_waiting{reason=~"CaApproval|CaWorkers"}) == 1
+        for: 12h
+        labels: { severity: warning }
+        annotations:
+          summary: "The change of the CAs of {{ $labels.namespace }}/{{ $labels.name }} has waited for 12 hours: {{ $labels.reason }}"
+          runbook_url: docs/runbook.md#quoratecachangewaiting
+
       # A cluster that has never been backed up has the timestamp 0.
       - alert: QuorateBackupStale
         expr: |
