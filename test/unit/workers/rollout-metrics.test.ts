@@ -48,6 +48,18 @@ test('a pool runs the oldest version of its kubelets, and a control plane withou
   ]);
 });
 
+test.each([
+  ['CaApproval', 0],
+  ['CaWorkers', 0],
+  ['CaTokens', 0],
+  ['CaPhase', 7200],
+])('two hours of the wait %s are a stall of %d s', async (reason, seconds) => {
+  const lastTransitionTime = new Date(NOW - 7_200_000).toISOString();
+  const conditions = [{ type: 'Waiting', status: 'True', reason, observedGeneration: 1, lastTransitionTime }];
+  const groups = [planeOf('site', { conditions })];
+  expect(await samples('time_without_progress_seconds', { groups })).toEqual([`{name="site"} ${seconds}`]);
+});
+
 test('each hold has its own time, and one that the audit trail lacks is new', async () => {
   const placed = annotated(pool, placing(pool, { name: 'INC-42', reason: 'why' }, NOW - 60_000).annotations);
   const groups = [annotated(placed, { 'quorate.dev/hold': 'by hand' })];
