@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import {
   type Client,
   isGrpcServiceError,
+  QueryNotRegisteredError,
   ServiceError,
   WorkflowNotFoundError,
   WorkflowUpdateFailedError,
@@ -14,6 +15,7 @@ import { type Address, addressOf, assertNames, type Target, WORKFLOW_TYPE } from
 import { ControlPlaneError } from './control-plane-error.js';
 import { runsOf } from './runs.js';
 
+const NONDETERMINISM = 'TMPRL1100';
 const POLL_MS = 1_000;
 const CALL_MS = 5_000;
 /** A query goes first to the worker that last ran the workflow, and to another only when that one has not answered. */
@@ -164,7 +166,15 @@ export class ControlPlaneClient {
     // A workflow that has ended still answers queries, with what was once true.
     await this.call(() => this.assertRunning(address), signal);
     const handle = this.temporal.workflow.getHandle(address.workflowId);
-    return (await this.call(() => handle.query<Standing | null>(STANDING), signal, QUERY_MS)) ?? undefined;
+    const standing = await this.call(() => handle.query<Standing | null>(STANDING), signal, QUERY_MS).catch(
+      (error: unknown) => {
+        // After an upgrade, until the watcher has replaced a run that no longer replays.
+        throw error instanceof QueryNotRegisteredError && error.message.includes(NONDETERMINISM)
+          ? this.absence()
+          : error;
+      },
+    );
+    return standing ?? undefined;
   }
 
   private async assertRunning({ workflowId }: Address): Promise<void> {
