@@ -27,7 +27,9 @@ story('ownerless Machines are adopted and none is replaced, although the endpoin
   const get = async (kind: string, name: string) => JSON.parse(await live.kubectl('get', kind, name, '-o', 'json'));
   const owners = async () => {
     const secrets = await live.dev.management.list(Secrets, { namespace: 'default' });
-    const shared = secrets.filter(({ metadata }) => !metadata.name.startsWith(PLANE));
+    const shared = secrets.filter(
+      ({ metadata }) => metadata.name.startsWith(CLUSTER) && !metadata.name.startsWith(PLANE),
+    );
     return [...(await live.machines()), ...shared].map((object) => controllerOf(object)?.uid);
   };
   const { apiVersion, kind, spec } = await get('kcp', PLANE);
