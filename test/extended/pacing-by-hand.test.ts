@@ -59,7 +59,7 @@ const setHooks = (value: string | null) =>
 beforeAll(async () => {
   site = await Site.start(dir);
   await symlink(QUORATE_BIN, join(dir, 'quorate'));
-  await writeFile(join(dir, 'back-up-etcd'), '#!/bin/sh\necho "backed up $*"\n', { mode: 0o755 });
+  await writeFile(join(dir, 'file-change-record'), '#!/bin/sh\necho "backed up $*"\n', { mode: 0o755 });
   await shell('kubectl delete -f deploy/policy/crd.yaml');
   await populate(site, 2, 1);
 });
@@ -83,7 +83,7 @@ test('a CRD and a policy that come while Quorate runs are obeyed at once', async
   const { apiVersion, kind } = RolloutPolicies;
   const spec = {
     selector: { matchLabels: { paced: 'yes' } },
-    gates: ['etcd-backup'],
+    gates: ['change-record'],
     waves: [{ name: 'production', approval: true }],
   };
   await site.management.create(RolloutPolicies, { apiVersion, kind, metadata: { name: 'fleet' }, spec });
@@ -110,11 +110,11 @@ test('the job opens the gate in a window, whose closing finishes the current Mac
   await editPolicy({ windows: [{ start, end, timeZone: 'UTC' }] });
   await setHooks('test');
   await waitsFor('RolloutWindow');
-  expect(await shell(example('back-up-etcd'))).toBe('');
+  expect(await shell(example('file-change-record'))).toBe('');
 
   await waitsFor('RolloutGate');
   expect(Date.now()).toBeGreaterThanOrEqual(opensAt);
-  expect(await shell(example('back-up-etcd'))).toContain(
+  expect(await shell(example('file-change-record'))).toContain(
     `backed up ${paced.namespace} KubeadmControlPlane/${paced.name}`,
   );
   await sleep(opensAt + MINUTE - Date.now());
