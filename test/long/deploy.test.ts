@@ -303,6 +303,7 @@ describe("a control plane's life under the roles", () => {
       'quorate_handover_lost',
       'quorate_held_since_timestamp_seconds',
       'quorate_policy_held_since_timestamp_seconds',
+      'quorate_waiting',
       'quorate_wave_approval_pending_since_timestamp_seconds',
       'quorate_wave_gate_rollouts_waiting',
     ]);
