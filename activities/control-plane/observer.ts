@@ -92,7 +92,7 @@ export class Observer {
     const result = await take(before);
     if (!thenObserve) return result;
     try {
-      const after = result === 'done' ? await this.readAgain(ref, known, routine?.leavesWorkload && before) : before;
+      const after = result === 'done' ? await this.readAgain(ref, known, before, routine?.leavesWorkload) : before;
       if (!after) return result;
       return { result, decision: result === 'done' && mayReportLater(after) ? decisionOf(after) : await report(after) };
     } catch {
@@ -101,9 +101,15 @@ export class Observer {
     }
   }
 
-  /** Keeps what `earlier` has of the workload cluster, while that serves. */
-  private async readAgain(ref: EntityRef, known: Known, earlier?: StepContext): Promise<StepContext | undefined> {
-    if (earlier && this.ports.now() < earlier.plan.state.now + REUSE_MS) {
+  /** An attempt that stood still keeps nothing: another may have gone on meanwhile, and would not correct its status. */
+  private async readAgain(
+    ref: EntityRef,
+    known: Known,
+    earlier: StepContext,
+    keepsWorkload?: boolean,
+  ): Promise<StepContext | undefined> {
+    if (this.ports.now() >= earlier.plan.state.now + REUSE_MS) return this.read(ref, { peersOnDoubt: true });
+    if (keepsWorkload) {
       const again = await this.read(ref, { ...known, workload: earlier, now: () => earlier.plan.state.now });
       if (!again || !hasOtherNodes(again, earlier)) return again;
     }
