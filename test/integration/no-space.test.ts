@@ -103,6 +103,11 @@ test('objects that fill the quota block, until some are deleted', async () => {
     expect((await edge.condition('Blocked')).message).toContain('Delete objects');
   });
   expect(await ctl('alarm', 'list')).toContain('NOSPACE');
+  // Status is written before the workflow hears of it, and a deletion in between would let the same recovery go on.
+  await until(async () => {
+    const { items } = JSON.parse(await quorate('history', '-o', 'json'));
+    expect(items.at(-1)).toMatchObject({ saga: 'spaceRecovery', outcome: 'failed' });
+  });
 
   await ctl('del', '--prefix', '/objects/');
   await takesWrites();

@@ -77,10 +77,10 @@ export function interceptors(): WorkflowInterceptors {
     internals: [
       {
         concludeActivation(input, next) {
-          const { opening, operation } = memo();
+          const { opening, endings, operation } = memo();
           const { runId } = workflowInfo();
           // The run before may have grown too long just as its operation ended.
-          const outcome = unfinished && opening && outcomeOf(unfinished, opening);
+          const outcome = unfinished && opening && outcomeOf(unfinished, opening, endings);
           if (unfinished && outcome) {
             note(runId, { saga: unfinished, generation, outcome });
             unfinished = undefined;

@@ -16,9 +16,9 @@ export class OperationTimer {
   constructor(private open: Span | undefined) {}
 
   /** That operation with its end, once, if the run finds that it is over. */
-  endedBefore({ opening }: RunMemo, now: number): Span | undefined {
+  endedBefore({ opening, endings }: RunMemo, now: number): Span | undefined {
     const { open } = this;
-    const outcome = open && opening && outcomeOf(open.saga, opening);
+    const outcome = open && opening && outcomeOf(open.saga, opening, endings);
     if (!outcome) return undefined;
     this.open = undefined;
     return { ...open, end: { at: now, outcome } };

@@ -8,6 +8,8 @@ export type Due = Saga | 'idle' | 'paused';
 export interface RunMemo {
   /** What the run first found due, which says what became of an operation that the run before it left open. */
   opening?: Due;
+  /** As they were then. */
+  endings?: Display['endings'];
   operation?: OperationMemo;
 }
 
@@ -29,16 +31,19 @@ const DONE_ONCE_DUE: Partial<Record<Saga, Saga[]>> = {
 export function memoAfter(memo: RunMemo, { due, endings, cause, generation, at }: Observed): RunMemo {
   const { operation } = memo;
   if (operation) {
-    const outcome = operation.outcome ? undefined : outcomeOf(operation.saga, due);
-    return outcome ? { ...memo, operation: { ...operation, outcome: endings?.[operation.saga] ?? outcome } } : memo;
+    const outcome = operation.outcome ? undefined : outcomeOf(operation.saga, due, endings);
+    return outcome ? { ...memo, operation: { ...operation, outcome } } : memo;
   }
-  const opening = memo.opening && memo.opening !== 'paused' ? memo.opening : due;
-  if (due === 'idle' || due === 'paused') return opening === memo.opening ? memo : { opening };
-  return { opening, operation: { saga: due, cause, generation, startedAt: at } };
+  const opened =
+    memo.opening && (memo.opening !== 'paused' || due === 'paused')
+      ? memo
+      : { opening: due, ...(endings && { endings }) };
+  if (due === 'idle' || due === 'paused') return opened;
+  return { ...opened, operation: { saga: due, cause, generation, startedAt: at } };
 }
 
 /** Undefined while the saga goes on, or may. */
-export function outcomeOf(saga: Saga, due: Due): OperationMemo['outcome'] {
+export function outcomeOf(saga: Saga, due: Due, endings: Display['endings']): OperationMemo['outcome'] {
   if (due === saga || due === 'paused') return undefined;
-  return due === 'idle' || DONE_ONCE_DUE[saga]?.includes(due) ? 'done' : due;
+  return endings?.[saga] ?? (due === 'idle' || DONE_ONCE_DUE[saga]?.includes(due) ? 'done' : due);
 }

@@ -31,10 +31,10 @@ export function operationsOf(runs: RunRecord[]): PastOperation[] {
     else if (outcome) end('superseded', at, outcome);
   }
 
-  for (const { runId, status, closedAt, opening, operation } of runs) {
+  for (const { runId, status, closedAt, opening, endings, operation } of runs) {
     if (open && opening) {
       open.outcome = opening === 'paused' ? 'paused' : 'running';
-      endAs(outcomeOf(open.saga, opening), lastClosedAt);
+      endAs(outcomeOf(open.saga, opening, endings), lastClosedAt);
     }
     if (operation) {
       const { saga, cause, generation, startedAt } = operation;

@@ -64,3 +64,12 @@ test.each(readdirSync(dir).filter((file) => file.startsWith('controlPlane.')))(
     expect(Date.parse(operation.startedAt)).toBeLessThanOrEqual(last);
   },
 );
+
+test('an operation whose failure only the next run sees has failed', () => {
+  const runs = [{ due: 'spaceRecovery' }, { due: 'idle', endings: { spaceRecovery: 'failed' } }].map((seen, index) => ({
+    ...memoAfter({}, { ...seen, generation: 1, at: String(index) }),
+    runId: String(index),
+    status: index === 0 ? 'CONTINUED_AS_NEW' : 'RUNNING',
+  }));
+  expect(operationsOf(runs)).toMatchObject([{ saga: 'spaceRecovery', outcome: 'failed' }]);
+});
