@@ -37,8 +37,8 @@ export async function olderWorkers(
   const [nodes, all] = await Promise.all([workload.list(Nodes), management.list(Machines, ofCluster(s))]);
   const own = new Set(s.replicas.flatMap(({ name, node }) => [name, node?.metadata.name]));
   const machines = all.filter(({ metadata }) => !own.has(metadata.name));
-  // After a move, core has yet to write the status again.
   const byNode = new Map(machines.map((machine) => [machine.status?.nodeRef?.name, machine]));
+  // After a move, core has yet to write the status again.
   const byHost = new Map(machines.map((machine) => [machine.spec.providerID, machine]));
   const registered = nodes
     .filter(({ metadata }) => !own.has(metadata.name))

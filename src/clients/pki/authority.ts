@@ -73,10 +73,7 @@ export async function renewAuthority(ca: KeyPair, days = 3650): Promise<KeyPair>
   };
 }
 
-/**
- * Cluster API's CAs and ours are self-signed, named kubernetes, and may issue no other CA. Those of kubeadm, openssl,
- * cfssl and cert-manager have no such limit by default.
- */
+/** Cluster API's CAs and ours are self-signed, named kubernetes, and may issue no other CA. openssl's default has no such limit. */
 export function isMadeByController(certPem: string): boolean {
   const [first] = certificatesIn(certPem);
   const limits = new x509.X509Certificate(first.toString()).getExtension(x509.BasicConstraintsExtension);
