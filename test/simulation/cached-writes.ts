@@ -19,7 +19,8 @@ export function beyondCaches(pass: Attempt, before?: KubeObject, after?: KubeObj
   const [was, is] = [before, after] as ControlPlane[];
   const raised = ['Settled', 'Blocked'].find((type) => isTrue(is, type) && !isTrue(was, type));
   if (raised) return breach(`is called ${raised}`);
-  const moved = ['observedGeneration', 'replicas', 'version', 'availableServerIPs'].find(
+  if (isTrue(was, 'RollingOut') && !isTrue(is, 'RollingOut')) return breach('has its rollout ended');
+  const moved = ['observedGeneration', 'replicas', 'upToDateReplicas', 'version', 'availableServerIPs'].find(
     (field) => !same(was.status?.[field], is.status?.[field]),
   );
   return moved && breach(`has its ${moved} changed`);

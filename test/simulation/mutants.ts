@@ -94,6 +94,11 @@ export const MUTANTS: Mutant[] = [
     '!same(facts(status), facts(plane.status))',
     'false',
   ]),
+  mutant(
+    'Caches: they never say how far a rollout is',
+    [RECONCILER, 'ready|available|unavailable', 'ready|available|upToDate|unavailable'],
+    [RECONCILER, "isTrue({ status }, 'RollingOut')", 'false'],
+  ),
   mutant("Caches: a Machine's conditions rest on a fresh read of its cluster", [
     RECONCILER,
     '!isFresh && changesMachines(context)',

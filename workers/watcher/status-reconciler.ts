@@ -18,7 +18,7 @@ import type { Distro, Settings } from '../../src/control-plane/model/model.js';
 import { SETTLED } from '../../src/control-plane/model/settled.js';
 import { isPlannedOnCaches } from '../../src/control-plane/read/watched.js';
 import { same } from '../../src/objects/compare.js';
-import { conditionOf } from '../../src/objects/conditions.js';
+import { conditionOf, isTrue } from '../../src/objects/conditions.js';
 import type { Priority } from '../role.js';
 
 const DELAY_MS: Record<Priority, number> = { immediate: 0, debounced: 1_000 };
@@ -313,12 +313,11 @@ function needsActivity({ plane, plan }: StepContext, hasSteps: boolean): boolean
   return stall !== earlier || !same(facts(status), facts(plane.status)) || !isPlannedOnCaches({ ...plane, status });
 }
 
-/** Others act on these: the number of Machines, their versions, and the addresses that new hosts join through. */
+/** Others act on these: the Machines' number and versions, how far a rollout is, and the addresses that new hosts join through. */
 function facts(status: ControlPlane['status']): object {
   const { conditions: _, deprecated: __, ...fields } = status ?? {};
-  return Object.fromEntries(
-    Object.entries(fields).filter(([name]) => !/^(ready|available|upToDate|updated|unavailable)Replicas$/.test(name)),
-  );
+  const kept = Object.entries(fields).filter(([name]) => !/^(ready|available|unavailable)Replicas$/.test(name));
+  return { ...Object.fromEntries(kept), rollingOut: isTrue({ status }, 'RollingOut') };
 }
 
 function withoutMessages({ metadata, status }: ControlPlane): object {
