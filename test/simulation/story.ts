@@ -174,8 +174,10 @@ export async function converge(stage: Stage): Promise<Result['ending']> {
     // Probes and late activities still report what has happened.
     await world.clock.advance(10 * SECOND);
     const rested = isAtRest(stage);
+    const stepsAtRest = quorate.calls.length;
     if (rested) await world.clock.advance(5 * MINUTE);
-    if (rested && isAtRest(stage) && !shortfall(world)) {
+    // A late event may have set off a whole rollout meanwhile, whose last Node has yet to be marked as silent.
+    if (rested && quorate.calls.length === stepsAtRest && isAtRest(stage) && !shortfall(world)) {
       await checkQuiet(stage);
       return !world.plane ? 'deleted' : advised ? 'advised' : 'converged';
     }
