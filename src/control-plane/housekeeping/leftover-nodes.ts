@@ -8,7 +8,7 @@ import { isTrue } from '../../objects/conditions.js';
 import type { Next } from '../../objects/step.js';
 import { alarm } from '../model/alarms.js';
 import type { ControlPlaneState, Housekeeping, Replica } from '../model/model.js';
-import { abandonedNode, isSilent, unclaimedNodes } from '../model/unclaimed.js';
+import { abandonedNode, isMislinked, isSilent, unclaimedNodes } from '../model/unclaimed.js';
 
 /** On a reused host the old Node has the new Machine fail its health check. */
 export function nodeTasks(s: ControlPlaneState, { action, machine }: Next): Housekeeping[] {
@@ -38,10 +38,6 @@ export function nodeTasks(s: ControlPlaneState, { action, machine }: Next): Hous
         : [];
     })
     .slice(0, 1);
-}
-
-function isMislinked({ node, nodeRef }: Replica): boolean {
-  return Boolean(node && nodeRef && nodeRef !== node.metadata.name);
 }
 
 /** Core links a Machine to neither of two Nodes that have its provider ID. */

@@ -4,6 +4,7 @@ import { awaitUpdate, isUpdating } from '../model/in-place.js';
 import type { ControlPlaneState } from '../model/model.js';
 import { votersOf } from '../model/quorum.js';
 import { awaitProof } from '../model/restore.js';
+import { awaitSilence } from '../model/unclaimed.js';
 import { domainForNewMachine } from './placement.js';
 import { cannotMake } from './replacement.js';
 
@@ -40,6 +41,9 @@ export function addMachine(s: ControlPlaneState, why: string, spec = allowedSpec
       'ClusterStatus',
       `Waiting for Cluster ${cluster?.metadata.name} to report its control plane initialised. Check that its controller runs.`,
     );
+
+  const leftover = awaitSilence(s);
+  if (leftover) return leftover;
 
   const failureDomain = domainForNewMachine(s);
   const where = failureDomain ? ` in ${failureDomain}` : '';
