@@ -40,6 +40,12 @@ function joined({ etcd }: ControlPlaneState, { node, oldNode, member }: Replica)
   return seen ? [newCondition(JOINED, true, 'Joined')] : [];
 }
 
+/** Machines are written first, so one may be called healthy although nothing records that the cluster was initialised. */
+export function isInOutage(s: ControlPlaneState): boolean {
+  if (s.workload.known) return false;
+  return s.holdsData || s.replicas.some(({ machine }) => healthTypes(s).some((type) => isTrue(machine, type)));
+}
+
 function health(s: ControlPlaneState, replica: Replica): DesiredCondition[] {
   const { workload, etcd, distro } = s;
   const { machine, node, config } = replica;
@@ -50,7 +56,7 @@ function health(s: ControlPlaneState, replica: Replica): DesiredCondition[] {
 
   if (replica.deleting)
     return healthTypes(s).map((type) => newCondition(type, false, 'Deleting', 'The Machine is being deleted'));
-  if (!s.initialized && !s.holdsData)
+  if (!s.holdsData && !isInOutage(s))
     return healthTypes(s).map((type) => unseen(type, 'The cluster is not initialised yet'));
   if (!workload.known) return healthTypes(s).map((type) => stands(type, workload));
 

@@ -29,7 +29,7 @@ import { progressNow } from '../operations/pacing/progress.js';
 import { clusterNotice } from './cluster-notice.js';
 import { healthConditions } from './health.js';
 import { handoverConditions } from './lost-handover.js';
-import { machineReport } from './machine.js';
+import { isInOutage, machineReport } from './machine.js';
 import { settledCondition } from './settled.js';
 import { failureNote } from './step-failures.js';
 import { legacyStatus } from './v1beta1.js';
@@ -129,7 +129,7 @@ function records(s: ControlPlaneState, next: Next): Report['annotations'] {
     [Annotation.initialized]: s.initialized ? 'true' : undefined,
     [Annotation.standalone]: s.standalone ? 'true' : undefined,
     [Annotation.progress]: JSON.stringify(progressNow(s, next)),
-    [Annotation.unreachableSince]: s.holdsData && !workload.known ? timestamp(workload.since) : undefined,
+    [Annotation.unreachableSince]: !workload.known && isInOutage(s) ? timestamp(workload.since) : undefined,
     ...(workload.known && { [Annotation.etcdUnreachableSince]: etcd && timestamp(etcd.since) }),
   };
   const changed = Object.entries(wanted).filter(([name, value]) => annotationOf(plane, name) !== value);
