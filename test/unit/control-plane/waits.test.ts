@@ -20,6 +20,7 @@ const NEVER_OVERDUE = {
   Unreachable: 'it becomes a block after the grace period',
   [PacedWait.soak]: 'the soak ends',
   [PacedWait.window]: 'the window opens',
+  LeftoverNode: 'it ends after a minute',
   Paused: 'a person has paused it',
   [PacedWait.held]: 'a person has held it',
   [PacedWait.approval]: 'the policy asks for a person',
