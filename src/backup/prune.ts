@@ -4,9 +4,12 @@ import { Readable } from 'node:stream';
 import type { Retention } from '../api/backup.js';
 import { listed } from '../api/text.js';
 import { AT_ONCE, catalogue, type Folder, foldersIn, timelinesIn } from './catalogue.js';
-import { FILES, ID, isSameCluster, type Manifest, rangeOf } from './format.js';
+import { FILES, ID, isSameCluster, type Manifest, rangeOf, timeOf } from './format.js';
 import type { Repository } from './repository.js';
 import { retained } from './retention.js';
+
+/** A chain and its first backup begin within moments, and may take their IDs from different clocks. */
+const SKEW_MS = 5 * 60_000;
 
 type Own = Pick<Manifest, 'timeline' | 'id'>;
 
@@ -59,7 +62,10 @@ export async function prune(
       const users = choices.flatMap(({ latest }) => latest.filter((backup) => backup.chain === chain));
       const mayBeLive = chain === liveChain || chain > newest.id;
       // Another key's backups stay for good, and their manifests cannot say which chain is theirs.
-      const mayBeOthers = entries.some((entry) => !entry.manifest && entry.timeline === timeline && entry.id > chain);
+      const since = Date.parse(timeOf(chain)) - SKEW_MS;
+      const mayBeOthers = entries.some(
+        (entry) => !entry.manifest && entry.timeline === timeline && Date.parse(timeOf(entry.id)) > since,
+      );
       if (!ID.test(chain) || (users.length === 0 && (mayBeLive || mayBeOthers))) continue;
       const upTo = Math.min(...users.map(({ revision }) => revision));
       const keys = Readable.from(segmentsUpTo(repository, repository.chainFolder(timeline, chain), upTo));

@@ -13,7 +13,7 @@ import { catalogue } from '../../src/backup/catalogue.js';
 import { ChangeFollower } from '../../src/backup/changes/follow.js';
 import { replay } from '../../src/backup/changes/replay.js';
 import { build, REVISION_BUMP } from '../../src/backup/database.js';
-import { FILES, idAt, type Manifest, rangeOf } from '../../src/backup/format.js';
+import { FILES, idAt, type Manifest, rangeOf, timeOf } from '../../src/backup/format.js';
 import { Keys } from '../../src/backup/keys.js';
 import { clearUnfinished, prune } from '../../src/backup/prune.js';
 import { Repository } from '../../src/backup/repository.js';
@@ -326,7 +326,9 @@ describe('continuous backup', () => {
     const repository = repositoryOf('rotated', { keys: await Keys.parse(await generateIdentity(), 'the old key') });
     const followers = followersOf(repository);
     followers.start();
-    const old = await backUp(repository, { chain: await followers.caughtUp() });
+    const chain = await followers.caughtUp();
+    // The replica that takes the backup has a slower clock than the one that began the chain.
+    const old = await backUp(repository, { chain, id: idAt(Date.parse(timeOf(chain.id)) - 1_000) });
     await keyspace.put('/rotated', 'value');
     const { revision } = await followers.caughtUp();
     await followers.stop();
