@@ -201,13 +201,10 @@ export class Invariants {
   private onVoterLeaving(attempt: Attempt, host: Host, what: string): void {
     const { world } = this;
     const plane = attempt.claimed;
-    // Without metrics, one that cannot be asked may as well be dead.
-    if (
-      !plane ||
-      (!world.setup.metrics &&
-        (attempt.unlucky || host.registeredAt >= attempt.startedAt || this.harmed.has(host.name)))
-    )
-      return;
+    // Without the leader's metrics, one that cannot be asked may as well be dead.
+    const leaderIsDeaf = [...world.deafKubelets].some((name) => world.hosts.get(name)?.member === attempt.leader);
+    const unasked = attempt.unlucky || host.registeredAt >= attempt.startedAt || this.harmed.has(host.name);
+    if (!plane || (!world.setup.metrics && unasked) || (leaderIsDeaf && !host.node)) return;
     this.report(restsOnUpdate(world, host.member, what));
     const joiner = this.joiners().find((other) => other !== host);
     const unseen = joiner && !joiner.member && !joiner.node && joiner.stage !== 'start';
