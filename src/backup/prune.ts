@@ -3,13 +3,11 @@
 import { Readable } from 'node:stream';
 import type { Retention } from '../api/backup.js';
 import { listed } from '../api/text.js';
+import { SKEW_MS } from '../objects/clock.js';
 import { AT_ONCE, catalogue, type Folder, foldersIn, timelinesIn } from './catalogue.js';
 import { FILES, ID, isSameCluster, type Manifest, rangeOf, timeOf } from './format.js';
 import type { Repository } from './repository.js';
 import { retained } from './retention.js';
-
-/** A chain and its first backup begin within moments, and may take their IDs from different clocks. */
-const SKEW_MS = 5 * 60_000;
 
 type Own = Pick<Manifest, 'timeline' | 'id'>;
 
@@ -62,6 +60,7 @@ export async function prune(
       const users = choices.flatMap(({ latest }) => latest.filter((backup) => backup.chain === chain));
       const mayBeLive = chain === liveChain || chain > newest.id;
       // Another key's backups stay for good, and their manifests cannot say which chain is theirs.
+      // A chain and its first backup begin within moments, and may take their IDs from different clocks.
       const since = Date.parse(timeOf(chain)) - SKEW_MS;
       const mayBeOthers = entries.some(
         (entry) => !entry.manifest && entry.timeline === timeline && Date.parse(timeOf(entry.id)) > since,
