@@ -31,8 +31,9 @@ export function presentSpec({ plane, desired, template, stamp }: ControlPlaneSta
 /** For a Machine that is not the rollout's own. */
 export function allowedSpec(s: ControlPlaneState): MachineSpec {
   if (!changeWaits(s)) return presentSpec(s);
-  const made = s.replicas.filter(
-    (replica) => replica.config && !isSeed(replica) && (replica.host || !replica.deleting),
+  const made = preferring(
+    s.replicas.filter((replica) => replica.config && !isSeed(replica) && (replica.host || !replica.deleting)),
+    (replica) => !isGivenUp(s, replica),
   );
   // The first Machine's config lacks a section, so it may match a spec that the others do not.
   const mostTelling = (replicas: Replica[]): Replica[] =>
@@ -54,6 +55,11 @@ export function allowCommand({ plane: { kind, metadata }, stamp }: ControlPlaneS
 
 function preferring(replicas: Replica[], test: (replica: Replica) => boolean): Replica[] {
   return replicas.some(test) ? replicas.filter(test) : replicas;
+}
+
+/** It was deleted and will never join, so it has brought no change in. */
+function isGivenUp({ joining }: ControlPlaneState, replica: Replica): boolean {
+  return replica.deleting && !replica.joined && !replica.member && !joining.includes(replica);
 }
 
 /** A Machine that does not show it passes for current, whatever the spec's template. */
