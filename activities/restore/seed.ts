@@ -73,7 +73,7 @@ export async function awaitSeed(context: RestoreContext): Promise<Outcome> {
   if (restore.status?.seedSilentSince) return isReady ? BACK : silence(context, seed);
   if (!isReady)
     return {
-      message: `Waiting for the seed ${seed.name} to download the data: ${joinStage(seed)}. Its host needs curl, openssl and a route to the store. ${giveUpOn(seed)}`,
+      message: `Waiting for the seed ${seed.name} to download the data: ${joinStage(plan.state, seed)}. Its host needs curl, openssl and a route to the store. ${giveUpOn(seed)}`,
     };
   return fencedAt ? { phase: 'Fence', message: `The seed ${seed.name} holds the data.` } : beginFence(context, staged);
 }
@@ -158,7 +158,7 @@ export async function awaitInit(context: RestoreContext): Promise<Outcome> {
   await (await context.store()).start(pointOf(context), staged.serial);
   if (s.otherCluster)
     return { message: `The cluster at the endpoint is not the restored one. ${giveUpOn(seed)}`, blocked: true };
-  const stage = s.workload.known ? `${joinStage(seed)}. ${WEBHOOKS}` : 'its API server does not answer yet';
+  const stage = s.workload.known ? `${joinStage(s, seed)}. ${WEBHOOKS}` : 'its API server does not answer yet';
   return { message: `Waiting for kubeadm init on ${seed.name}: ${stage}. ${giveUpOn(seed)}` };
 }
 

@@ -202,9 +202,8 @@ export class Invariants {
     const { world } = this;
     const plane = attempt.claimed;
     // Without the leader's metrics, one that cannot be asked may as well be dead.
-    const leaderIsDeaf = [...world.deafKubelets].some((name) => world.hosts.get(name)?.member === attempt.leader);
     const unasked = attempt.unlucky || host.registeredAt >= attempt.startedAt || this.harmed.has(host.name);
-    if (!plane || (!world.setup.metrics && unasked) || (leaderIsDeaf && !host.node)) return;
+    if (!plane || (!world.setup.metrics && unasked)) return;
     this.report(restsOnUpdate(world, host.member, what));
     const joiner = this.joiners().find((other) => other !== host);
     const unseen = joiner && !joiner.member && !joiner.node && joiner.stage !== 'start';
@@ -221,6 +220,10 @@ export class Invariants {
         ? noReplacement(world, plane)
         : staying - hostless.length < plane.spec.replicas && world.spoiledSecrets.size > 0 && 'a CA is not usable';
     if (obstacle) this.fail('14 (replacement)', `${what}, although ${obstacle}`);
+    // Nothing shows that a voter without a Node is alive while the leader cannot be asked.
+    const leaderIsDeaf =
+      attempt.leader && [...world.deafKubelets].some((name) => world.hosts.get(name)?.member === attempt.leader);
+    if (leaderIsDeaf && !host.node) return;
     if (world.etcd.voters.length < plane.spec.replicas && staying < plane.spec.replicas)
       this.fail('14 (successor)', `${what} before the last one to leave has a successor`);
   }

@@ -393,7 +393,9 @@ export const MUTANTS: Mutant[] = [
     'survivors.length > removal.voters / 2 && ',
     '',
   ]),
-  mutant('A joiner without a host holds up no removal', [REMOVE, '(other.deleting || !awaitsHost(other))', 'true']),
+  mutant('A joiner without a host holds up no removal', [REMOVE, '(other.deleting || !awaitsHost(s, other))', 'true']),
+  mutant('A learner shows that a joiner has a host', ['src/control-plane/model/infrastructure.ts', ' && !learner', '']),
+  mutant('No Machine is made like one whose join was given up', [ALLOWED, '!isGivenUp(s, replica)', 'true']),
   mutant('An intent from the future is cut short', [
     'src/control-plane/machines/intent.ts',
     'return intent && isFuture',

@@ -141,7 +141,7 @@ function stageNotes({ state: s, machines }: Plan, replica: Replica): Note[] {
       `leaving since ${machine.metadata.deletionTimestamp}: ${conditionOf(machine, 'Deleting')?.reason ?? 'deleted'}`,
     ];
   if (s.joining.includes(replica) || (!s.initialized && !s.workload.known))
-    return [`joining since ${timestamp(createdAt)}: ${joinStage(replica)}`];
+    return [`joining since ${timestamp(createdAt)}: ${joinStage(s, replica)}`];
   const desiredConditions = machines.find((report) => report.replica === replica)?.desiredConditions ?? [];
   const failing = desiredConditions.filter(({ type, status }) => status === 'False' && type.endsWith('PodHealthy'));
   const outdated = s.upToDate.get(replica)?.outdated ?? [];

@@ -15,7 +15,7 @@ const MAX_RETRIES = 3;
 export function awaitJoin(s: ControlPlaneState, replica: Replica): Next {
   const { name, machine, createdAt, node, member } = replica;
   const obstacle = machine.spec.bootstrap.dataSecretName ? undefined : s.distro.joinObstacle?.(s);
-  const reason = `Waiting for ${name} to join: ${joinStage(replica)}. ${obstacle ?? joinAdvice(s, replica)}`;
+  const reason = `Waiting for ${name} to join: ${joinStage(s, replica)}. ${obstacle ?? joinAdvice(s, replica)}`;
   // Every other stage ends with a change that is watched. An obstacle may end with time.
   const poll = Boolean(obstacle ?? node ?? member) || isTrue(replica.oldNode, 'Ready');
   const retries = recordOf(machine, Annotation.remediationFor, Remediation)?.retryCount ?? 0;
@@ -32,7 +32,7 @@ export function joinAdvice(s: ControlPlaneState, replica: Replica): string {
   const oldNode = replica.oldNode ?? (replica.node ? undefined : abandonedNode(s));
   // With fewer voters, a deletion is held until this Machine has joined.
   const freeing = s.outdated.length > 0 && s.active.length > 3 ? ', or delete an outdated Machine to free one' : '';
-  const hostless = awaitsHost(replica) && machine.spec.bootstrap.dataSecretName;
+  const hostless = awaitsHost(s, replica) && machine.spec.bootstrap.dataSecretName;
   const sentences = [
     hostless && `If its ${machine.spec.infrastructureRef.kind} finds no host, add a host${freeing}.`,
     oldNode && `An earlier Machine's Node may be in its way, and goes with: ${kubectlDelete(oldNode)}.`,

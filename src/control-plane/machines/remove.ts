@@ -151,7 +151,7 @@ function holdOn(s: ControlPlaneState, replica: Replica): Next | undefined {
   // Removing a dead voter only helps, and a join cannot finish before that is done.
   const votes = member !== undefined && !member.isLearner && isAlive(member);
   // One that has no host may be waiting for this very one. It has been counted as a dead voter above.
-  const joiner = s.joining.find((other) => other !== replica && (other.deleting || !awaitsHost(other)));
+  const joiner = s.joining.find((other) => other !== replica && (other.deleting || !awaitsHost(s, other)));
   if (votes && joiner) {
     const reason = `${name} leaves etcd once ${joiner.name} has joined: one membership change at a time. ${joinAdvice(s, joiner)}`;
     return wait('OneAtATime', reason, { poll: true });
@@ -202,7 +202,7 @@ function mayStillJoin(s: ControlPlaneState, replica: Replica): Next | undefined 
     );
   if (!s.joining.includes(replica) || tally(s.etcd.value, { deadJoiners: s.joining.length }).quorate) return undefined;
   const until = joinEndsAt(s, replica);
-  const held = `${replica.name} is being deleted but may still join etcd (${joinStage(replica)}), and a dead voter would cost quorum.`;
+  const held = `${replica.name} is being deleted but may still join etcd (${joinStage(s, replica)}), and a dead voter would cost quorum.`;
   const workaround = `Deleting its ${replica.machine.spec.infrastructureRef.kind} ends the wait, and is safe once the host is known to be off.`;
   if (s.distro.joinToken) {
     const limit = until === Infinity ? 'its token has been revoked for a while' : timestamp(until);

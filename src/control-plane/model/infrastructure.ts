@@ -12,8 +12,10 @@ export function hostOutage({ distro }: Observation, { machine, deleting }: Repli
 }
 
 /** Nothing shows that it has been given a host. Some providers say so late, so no rule takes this for proof. */
-export function awaitsHost({ machine, node, member }: Replica): boolean {
-  return !node && !member && !machine.spec.providerID && !machine.status?.addresses?.length;
+export function awaitsHost({ unmatchedMembers }: Observation, { machine, node, member }: Replica): boolean {
+  // Until a Machine has an address or a Node, nothing ties its learner to it.
+  const learner = unmatchedMembers.some((unmatched) => unmatched.member.isLearner);
+  return !node && !member && !learner && !machine.spec.providerID && !machine.status?.addresses?.length;
 }
 
 /** The reasons with which providers, and core for an object that has gone, say so for certain. */

@@ -55,11 +55,11 @@ export function revokedAt({ distro, now }: Observation, { machine, config }: Rep
 }
 
 /** How far a joining Machine has come. */
-export function joinStage(replica: Replica): string {
+export function joinStage(o: Observation, replica: Replica): string {
   const { machine, node, member } = replica;
   if (member?.isLearner) return 'its etcd member is still a learner';
   if (node) return 'it has a Node but no etcd member yet';
   if (member) return 'its etcd member votes, but it has no Node yet';
-  if (!awaitsHost(replica)) return 'its host is booting';
+  if (!awaitsHost(o, replica)) return 'its host is booting';
   return machine.spec.bootstrap.dataSecretName ? 'it has no host yet' : 'its boot data is not ready';
 }

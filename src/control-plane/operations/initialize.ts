@@ -92,7 +92,7 @@ function firstMachine(s: ControlPlaneState, replica: Replica): Next {
   if (!s.holdsData && isOurOwn(replica) && s.outdated.length > 0)
     return invalidSpec(s) ?? unsupported(s) ?? deletion(whyItLeaves(s, replica));
 
-  const stage = s.answers ? 'its API server answers, but the setup has not finished' : joinStage(replica);
+  const stage = s.answers ? 'its API server answers, but the setup has not finished' : joinStage(s, replica);
   if (needsRemediation(replica))
     return blocked(
       'FirstMachine',
