@@ -1,9 +1,16 @@
-// Which tokens a rotation waits for and names, with a real API server's admission, defaults and field selectors.
+// Which tokens a rotation waits for and names, and which pools it rolls, with a real API server's admission, defaults and field selectors.
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { olderTokenSecrets, tokensUntil } from '../../activities/control-plane/ca/clients.js';
+import { olderTokenSecrets, rollWorkerPools, tokensUntil } from '../../activities/control-plane/ca/clients.js';
+import { KubeadmControlPlanes } from '../../src/api/kubeadm-control-plane.js';
+import { Machines } from '../../src/api/machine.js';
+import { Annotation, Label } from '../../src/api/names.js';
+import { MachineDeployments } from '../../src/api/pool.js';
 import { timestamp } from '../../src/objects/conditions.js';
+import { installCrds } from '../../src/standalone/crds/install.js';
+import { Paced, policyOf } from '../support/policy.js';
 import { planOf, site } from '../support/snapshot.js';
 import { kubectlFor, startTestApiServer, type TestApiServer } from '../support/stack.js';
+import { machineOf, poolOf } from '../support/standalone.js';
 
 let server: TestApiServer;
 const kubectl = (args: string[], object?: object) => kubectlFor(server)(args, object && JSON.stringify(object));
@@ -58,4 +65,38 @@ test('the Secrets with an older token are named, and no others', async () => {
   await kubectl(['create', 'secret', 'generic', 'other']);
   expect(await olderTokenSecrets(server.client, LATER)).toEqual(['default/ci']);
   expect(await olderTokenSecrets(server.client, EARLIER)).toEqual([]);
+});
+
+test('a pool with an older worker is rolled now, also where a rollout is set for a later day', async () => {
+  const { client } = server;
+  const inHours = (hours: number) => timestamp(Date.parse(LATER) + (hours - 1) * 3_600_000);
+  const [namespace, now] = ['default', inHours(3)];
+  const afters = { never: undefined, before: EARLIER, since: inHours(2), later: inHours(48) };
+  await installCrds(client, [KubeadmControlPlanes, Machines, MachineDeployments]);
+  for (const [name, after] of Object.entries(afters)) {
+    await client.create(MachineDeployments, poolOf(name, { spec: after ? { rollout: { after } } : {} }));
+    const labels = { [Label.clusterName]: state.cluster.metadata.name, [Label.deploymentName]: name };
+    await client.create(Machines, machineOf(name, { metadata: { labels } }));
+  }
+  await client.create(MachineDeployments, poolOf('empty'));
+  const progress = { id: 'r', phase: 'trust', stage: 'workers', since: EARLIER, replacedAt: LATER };
+  const annotations = { [Annotation.caProgress]: JSON.stringify(progress) };
+  const { apiVersion, kind, spec } = new Paced(policyOf()).plane;
+  const metadata = { namespace, name: 'edge', annotations };
+  const plane = await client.create(KubeadmControlPlanes, { apiVersion, kind, metadata, spec });
+
+  await rollWorkerPools({
+    ports: { management: client, now: () => Date.parse(now) },
+    plan: { state: { ...state, plane, now: Date.parse(now) } },
+    plane,
+    workload: { kube: client },
+  });
+  const pools = await client.list(MachineDeployments, { namespace });
+  expect(Object.fromEntries(pools.map(({ metadata, spec }) => [metadata.name, spec.rollout?.after]))).toEqual({
+    never: now,
+    before: now,
+    since: afters.since,
+    later: now,
+    empty: undefined,
+  });
 });

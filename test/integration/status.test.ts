@@ -21,7 +21,8 @@ import { membersOf } from '../../src/rollout-policy/members.js';
 import { newOverride } from '../../src/rollout-policy/override.js';
 import { subjectsIn } from '../../src/rollout-policy/rules.js';
 import { installCrds, standaloneResources } from '../../src/standalone/crds/install.js';
-import { startTestApiServer, type TestApiServer } from '../support/stack.js';
+import { accountOn } from '../support/accounts.js';
+import { kubectlFor, startTestApiServer, type TestApiServer } from '../support/stack.js';
 import { machineOf, objectOf, poolOf, reference } from '../support/standalone.js';
 import { Relay } from '../support/workload/relay.js';
 import { until } from '../support/workload/server.js';
@@ -415,6 +416,17 @@ describe('the names that status prints', () => {
       hold: 'policy/fleet: INC-42: freeze',
       pacing: { policy: 'fleet', wave: 'production' },
     });
+  });
+
+  test('wait ends all the same for a user who may not read policies, and says what it leaves out', async () => {
+    const role = ['create', 'clusterrole', 'pipeline', '--verb=get,list,watch'];
+    await kubectlFor(server)([...role, '--resource=kubeadmcontrolplanes,machines,machinedeployments,clusters']);
+    const env = { KUBECONFIG: await accountOn(server.kubeconfigPath, 'lab', 'pipeline', 'pipeline') };
+    const args = [QUORATE_BIN, 'wait', 'oslo', '--timeout', '1s', '-o', 'json'];
+    const { stdout, stderr } = await execa(process.execPath, args, { env, reject: false });
+    expect(JSON.parse(stdout)).toMatchObject({ name: 'oslo-cp', outcome: 'timeout' });
+    expect(JSON.parse(stdout).pacing).toBeUndefined();
+    expect(stderr).toMatch(/its RolloutPolicy is left out: .*forbidden/);
   });
 
   test("a command that reads takes a pool for its cluster, and kubeconfig a control plane's name", async () => {
