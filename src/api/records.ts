@@ -154,8 +154,9 @@ export const AuditEntry = z.object({
     'release',
     'restore',
     'changeCas',
+    'skipBackup',
   ]),
-  /** A hold's name, a wave, Machines or a ClusterRestore. */
+  /** A hold's name, a wave, Machines, a ClusterRestore, or what a backup is waived for. */
   subject: z.string().optional(),
   /** Absent where the object was edited directly. */
   by: z.string().optional(),

@@ -91,6 +91,7 @@ export function actionPhrase({ action, subject, controlPlanes }: AuditEntry): st
     release: 'Released',
     restore: `Restore${named} requested`,
     changeCas: `Change of the CAs allowed up to the phase${named}`,
+    skipBackup: `Backup waived for${named}`,
   };
   return phrases[action];
 }

@@ -164,6 +164,15 @@ test('each entry has one Event and one log line between two replicas, also from 
   await expect.poll(() => replicas.flatMap(({ lines }) => lines).length, SOON).toBe(7);
 });
 
+test('a backup that is waived by hand has an entry', async () => {
+  await create('waived');
+  await audit('waived').listed;
+  await annotate('waived', { 'quorate.dev/skip-backup': 'v1.34.3' });
+  await expect
+    .poll(() => eventsOf('waived'), SOON)
+    .toEqual(['BackupWaived: Backup waived for v1.34.3 by a direct edit']);
+});
+
 test("a policy's pause, and an approval by hand, have Events where kubectl looks for them", async () => {
   await server.client.create(RolloutPolicies, policyOf({}, 'paused'));
   await audit('paused').listed;

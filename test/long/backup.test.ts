@@ -9,6 +9,7 @@ import { Secrets } from '../../src/api/core.js';
 import { Machines } from '../../src/api/machine.js';
 import { secretData, secretText } from '../../src/clients/kube/secret-data.js';
 import { portFor } from '../../src/local/stack/ports.js';
+import { trailOf } from '../../src/objects/audit.js';
 import { conditionOf } from '../../src/objects/conditions.js';
 import { PACKAGE_ROOT } from '../../src/package-root.js';
 import { keyspaceOf } from '../support/backup/keyspace.js';
@@ -294,7 +295,10 @@ test('a person can waive that wait', async () => {
   await store.absent(async () => {
     await edge.edit({ version: 'v1.34.4' });
     await until(async () => expect((await edge.condition('Waiting')).reason).toBe('Backup'));
-    await json('backup', 'skip', 'edge');
+    await json('backup', 'skip', 'edge', '--reason', 'the store is down');
+    expect(trailOf(await edge.plane())).toMatchObject([
+      { action: 'skipBackup', subject: 'v1.34.4', by: expect.any(String), reason: 'the store is down' },
+    ]);
     await edge.settled({ version: 'v1.34.4' });
   });
 });

@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { parseDuration } from '../duration.js';
-import { inNamespace, output } from './flags.js';
+import { inNamespace, output, reason } from './flags.js';
 
 export function parseTime(text: string): number {
   // Without a zone it would be the local time of whoever reads the runbook.
@@ -38,6 +38,7 @@ export function addBackupCommands(program: Command): void {
     .addOption(formats())
     .action(async (name, options) => (await import('../backup/get.js')).getCommand(name, options));
   inNamespace(backup, 'skip <name>', "let the upgrade to the spec's version begin without a backup", ['skip demo'])
+    .addOption(reason)
     .addOption(formats())
     .action(async (name, options) => (await import('../backup/skip.js')).skipCommand(name, options));
 }

@@ -45,6 +45,7 @@ const REASONS: Record<AuditEntry['action'], string> = {
   release: 'Released',
   restore: 'RestoreRequested',
   changeCas: 'CaChangeAllowed',
+  skipBackup: 'BackupWaived',
 };
 const WARNINGS: AuditEntry['action'][] = ['failGate', 'override', 'halt'];
 

@@ -1,5 +1,6 @@
 // What has been done to an object without a command of ours, and so without an entry in its audit trail.
 
+import { BackupAnnotation } from '../../../src/api/backup.js';
 import type { KubeObject } from '../../../src/api/meta.js';
 import { Annotation, Prefix } from '../../../src/api/names.js';
 import { annotationOf, hasAnnotation } from '../../../src/api/objects.js';
@@ -9,7 +10,7 @@ import { listed } from '../../../src/api/text.js';
 import { caRequestOf } from '../../../src/control-plane/model/ca.js';
 import { isHandedOver } from '../../../src/control-plane/model/pause.js';
 import { requestedOf } from '../../../src/control-plane/model/up-to-date.js';
-import { holdAnnotation, lastOnHold, type NewEntry, trailOf } from '../../../src/objects/audit.js';
+import { holdAnnotation, lastOnHold, type NewEntry, shownReason, trailOf } from '../../../src/objects/audit.js';
 import { holdsOf } from '../../../src/objects/hold.js';
 import { FAILED } from '../../../src/rollout-policy/wave-gate.js';
 
@@ -43,15 +44,16 @@ export function unrecordedEdits(before: KubeObject, after: KubeObject): NewEntry
 
 function ofPlane(before: KubeObject, after: KubeObject): NewEntry[] {
   const requested = requestedOf(after).filter((name) => !requestedOf(before).includes(name));
-  const override = annotationOf(after, Annotation.override);
+  const isSet = (key: string): boolean => ![undefined, annotationOf(before, key)].includes(annotationOf(after, key));
   // The commands mark a handover while it is half way, and record it at its end.
   const byCommand = [before, after].some((one) => hasAnnotation(one, Annotation.handover));
   const entries: (NewEntry | false)[] = [
     requested.length > 0 && { action: 'replace', subject: listed(requested) },
-    override !== undefined && override !== annotationOf(before, Annotation.override) && { action: 'override' },
-    ![undefined, annotationOf(before, Annotation.caRequest)].includes(annotationOf(after, Annotation.caRequest)) && {
-      action: 'changeCas',
-      subject: caRequestOf(after)?.upTo,
+    isSet(Annotation.override) && { action: 'override' },
+    isSet(Annotation.caRequest) && { action: 'changeCas', subject: caRequestOf(after)?.upTo },
+    isSet(BackupAnnotation.skip) && {
+      action: 'skipBackup',
+      subject: shownReason(annotationOf(after, BackupAnnotation.skip) ?? ''),
     },
     !byCommand && isHandedOver(after) && !isHandedOver(before) && { action: 'takeover' },
   ];
