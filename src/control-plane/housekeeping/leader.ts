@@ -1,6 +1,6 @@
 import { byRank } from '../../objects/compare.js';
 import type { ControlPlaneState, Housekeeping, Replica } from '../model/model.js';
-import { isAlive } from '../model/quorum.js';
+import { isAlive, labelOf } from '../model/quorum.js';
 
 /** Losing the leader would cost an election. One that is unreachable cannot be told to step down. */
 export function moveLeaderFrom(s: ControlPlaneState, memberId: string | undefined): Housekeeping[] {
@@ -13,9 +13,11 @@ export function moveLeaderFrom(s: ControlPlaneState, memberId: string | undefine
     Number(!s.outdated.includes(replica)),
     replica.createdAt,
   ];
-  const [transferee] = s.replicas
-    .filter((replica) => replica !== leader && replica.member && isAlive(replica.member) && !replica.member.isLearner)
-    .sort((a, b) => byRank(rank(b), rank(a)));
+  // While a management cluster is being restored, the other voters may have no Machine yet.
+  const transferee = [
+    ...s.replicas.filter((replica) => replica !== leader).sort((a, b) => byRank(rank(b), rank(a))),
+    ...s.unmatchedMembers.map(({ member }) => ({ name: labelOf(member), member })),
+  ].find(({ member }) => member && isAlive(member) && !member.isLearner);
   if (!transferee?.member) return [];
   const summary = `Move etcd's leadership from ${leader.name} to ${transferee.name}`;
   const call = { verb: 'moveLeader', memberId: transferee.member.id, via: leader.node.metadata.name } as const;
