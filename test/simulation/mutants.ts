@@ -394,7 +394,11 @@ export const MUTANTS: Mutant[] = [
     '',
   ]),
   mutant('A joiner without a host holds up no removal', [REMOVE, '(other.deleting || !awaitsHost(s, other))', 'true']),
-  mutant('A learner shows that a joiner has a host', ['src/control-plane/model/infrastructure.ts', ' && !learner', '']),
+  mutant('A learner shows that a joiner has a host', [
+    'src/control-plane/model/infrastructure.ts',
+    ' && !signOfJoin(o)',
+    '',
+  ]),
   mutant('No Machine is made like one whose join was given up', [ALLOWED, '!isGivenUp(s, replica)', 'true']),
   mutant('An intent from the future is cut short', [
     'src/control-plane/machines/intent.ts',

@@ -3,7 +3,7 @@ import { Remediation, recordOf } from '../../api/records.js';
 import { isTrue } from '../../objects/conditions.js';
 import { blocked, kubectlDelete, type Next, wait } from '../../objects/step.js';
 import { allowCommand, allowedSpec } from '../model/allowed-spec.js';
-import { awaitsHost } from '../model/infrastructure.js';
+import { showsNoHost, signOfJoin } from '../model/infrastructure.js';
 import { joinEndsAt, joinStage } from '../model/join.js';
 import type { ControlPlaneState, Replica } from '../model/model.js';
 import { labelOf } from '../model/quorum.js';
@@ -32,9 +32,13 @@ export function joinAdvice(s: ControlPlaneState, replica: Replica): string {
   const oldNode = replica.oldNode ?? (replica.node ? undefined : abandonedNode(s));
   // With fewer voters, a deletion is held until this Machine has joined.
   const freeing = s.outdated.length > 0 && s.active.length > 3 ? ', or delete an outdated Machine to free one' : '';
-  const hostless = awaitsHost(s, replica) && machine.spec.bootstrap.dataSecretName;
+  const hostless = showsNoHost(replica) && machine.spec.bootstrap.dataSecretName;
+  const [sign, { kind }] = [signOfJoin(s), machine.spec.infrastructureRef];
   const sentences = [
-    hostless && `If its ${machine.spec.infrastructureRef.kind} finds no host, add a host${freeing}.`,
+    hostless &&
+      (sign
+        ? `etcd member ${labelOf(sign)} is taken for its own. If its ${kind} has no host, remove that member with etcdctl.`
+        : `If its ${kind} finds no host, add a host${freeing}.`),
     oldNode && `An earlier Machine's Node may be in its way, and goes with: ${kubectlDelete(oldNode)}.`,
     allowedSpec(s).sibling &&
       `It lacks a change of the spec that has to wait. If it needs that to join, run: ${allowCommand(s)}.`,

@@ -1,6 +1,8 @@
+import type { Member } from '../../api/etcd.js';
 import { hasAnnotation } from '../../api/objects.js';
 import { conditionOf } from '../../objects/conditions.js';
 import type { Observation, Replica } from './model.js';
+import { isRunning } from './quorum.js';
 
 /** What the provider reports of a host that has run and no longer does. Its message is not passed on, since it may quote anything. */
 export function hostOutage({ distro }: Observation, { machine, deleting }: Replica): string | undefined {
@@ -12,10 +14,17 @@ export function hostOutage({ distro }: Observation, { machine, deleting }: Repli
 }
 
 /** Nothing shows that it has been given a host. Some providers say so late, so no rule takes this for proof. */
-export function awaitsHost({ unmatchedMembers }: Observation, { machine, node, member }: Replica): boolean {
-  // Until a Machine has an address or a Node, nothing ties its learner to it.
-  const learner = unmatchedMembers.some((unmatched) => unmatched.member.isLearner);
-  return !node && !member && !learner && !machine.spec.providerID && !machine.status?.addresses?.length;
+export function awaitsHost(o: Observation, replica: Replica): boolean {
+  return showsNoHost(replica) && !signOfJoin(o);
+}
+
+export function showsNoHost({ machine, node, member }: Replica): boolean {
+  return !node && !member && !machine.spec.providerID && !machine.status?.addresses?.length;
+}
+
+/** Until a joining Machine has an address or a Node, nothing may tie its member to it. */
+export function signOfJoin({ unmatchedMembers }: Observation): Member | undefined {
+  return unmatchedMembers.find(({ member, node }) => member.isLearner || (isRunning(member) && !node))?.member;
 }
 
 /** The reasons with which providers, and core for an object that has gone, say so for certain. */
