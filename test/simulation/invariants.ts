@@ -4,7 +4,7 @@ import { Nodes, Secrets } from '../../src/api/core.js';
 import { isGuard } from '../../src/api/deletion-guard.js';
 import { type Machine, Machines } from '../../src/api/machine.js';
 import type { KubeObject } from '../../src/api/meta.js';
-import { Annotation, HookPrefix } from '../../src/api/names.js';
+import { Annotation, HookPrefix, Label } from '../../src/api/names.js';
 import { annotationOf, hasAnnotation, isControlledBy, isDeleting } from '../../src/api/objects.js';
 import { isA } from '../../src/api/resource.js';
 import { type ClusterRestore, ClusterRestores } from '../../src/api/restore.js';
@@ -479,7 +479,8 @@ export class Invariants {
       this.askedToRemove.has(member) &&
       (this.canSpare(member, 1) || !this.isForeseeable(this.askedToRemove.get(member)));
     // Nothing ties a dead member to a Machine that has neither a Node nor an address. It goes as an orphan.
-    const nameless = !this.world.setup.addresses && !host?.node && member && !this.world.etcd.isConnected(member);
+    const nameless =
+      !this.world.setup.addresses && !hasTellingNode(host) && member && !this.world.etcd.isConnected(member);
     if (
       !nameless &&
       member?.name &&
@@ -497,6 +498,15 @@ export class Invariants {
 
 function otherHooks({ metadata }: Machine, ours: string): boolean {
   return Object.keys(metadata.annotations ?? {}).some((key) => key.startsWith(HookPrefix.preTerminate) && key !== ours);
+}
+
+/** One without a provider ID, the control plane label or its Machine's name might be any worker's. */
+function hasTellingNode(host: Host | undefined): boolean {
+  const { metadata, spec } = host?.node ?? {};
+  return Boolean(
+    metadata &&
+      (spec?.providerID || Label.controlPlaneNode in (metadata.labels ?? {}) || metadata.name.startsWith(host.name)),
+  );
 }
 
 function isMarked(object: KubeObject): boolean {
