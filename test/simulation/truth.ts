@@ -67,7 +67,8 @@ export function untruth(world: World, plane, attempt: Attempt): string | undefin
   if (Object.keys(plane.metadata.annotations ?? {}).some((name) => name.endsWith('unreachable-since')))
     return undefined;
   // Those reads serve until the next probe.
-  if (onCaches && !askedEtcd && world.clock.now <= world.lastBlowAt + PROBE_MS) return undefined;
+  const lostAt = Math.max(world.lastBlowAt, world.lastMemberDestroyedAt);
+  if (onCaches && !askedEtcd && world.clock.now <= lostAt + PROBE_MS) return undefined;
   const sound = Math.max(soundVoters, etcd.voters.filter(etcd.isSound).length);
   const claimed = Number(conditionOf(plane, 'FaultTolerant')?.message?.match(/^\d+/)?.[0]);
   if (claimed > sound) return `${claimed} voters are called alive, but ${sound} are`;

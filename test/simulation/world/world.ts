@@ -86,6 +86,8 @@ export class World {
   tunnelsForbidden = false;
   /** When something last broke that no earlier read could have shown. */
   lastBlowAt = 0;
+  /** When the host of a running member was last destroyed. */
+  lastMemberDestroyedAt = -Infinity;
   readonly defragmentation = new Defragmentation(this);
   /** When a read could first have failed. */
   firstTroubleAt = Infinity;
@@ -272,6 +274,7 @@ export class World {
     if (host.destroyed) return;
     this.invariants.onDestroy(host);
     this.deafKubelets.delete(host.name);
+    if (host.member?.running) this.lastMemberDestroyedAt = this.clock.now;
     host.set({ destroyed: true });
   }
 
