@@ -16,7 +16,7 @@ import { hasOtherNodes, type ReadOptions, readAndPlan, type StepContext } from '
 import { decisionOf } from './decision.js';
 import { abandonGuard, reconcileGuard } from './deletion-guard.js';
 import { reportRefusal } from './refused.js';
-import { changesMachines, writeStatus } from './status.js';
+import { changesMachines, undoesLaterReport, writeStatus } from './status.js';
 
 /**
  * The steps that every Machine takes. None changes an add-on, or a kind other than the control plane and Machines,
@@ -111,7 +111,7 @@ export class Observer {
     if (this.ports.now() >= earlier.plan.state.now + REUSE_MS) return this.read(ref, { peersOnDoubt: true });
     if (keepsWorkload) {
       const again = await this.read(ref, { ...known, workload: earlier, now: () => earlier.plan.state.now });
-      if (!again || !hasOtherNodes(again, earlier)) return again;
+      if (!again || !(hasOtherNodes(again, earlier) || undoesLaterReport(again, earlier))) return again;
     }
     return this.read(ref, { ...known, peersOnDoubt: true });
   }

@@ -1,5 +1,6 @@
 import { type Machine, Machines } from '../../src/api/machine.js';
 import { ignoring, type MergePatch } from '../../src/clients/kube/kube.js';
+import { healthTypes } from '../../src/control-plane/model/health.js';
 import type { MachineReport } from '../../src/control-plane/model/model.js';
 import { legacyMachineConditions } from '../../src/control-plane/status/v1beta1.js';
 import { same } from '../../src/objects/compare.js';
@@ -32,6 +33,17 @@ export async function writeStatus(context: StepContext, conflicts = MAX_CONFLICT
 
 export function changesMachines({ plan }: StepContext): boolean {
   return plan.machines.some((report) => conditionsPatch(report.replica.machine, report, plan.state.now));
+}
+
+/** A Machine's health has been written since `earlier`, perhaps from a later read of the workload cluster than this plan has. */
+export function undoesLaterReport({ plan }: StepContext, earlier: StepContext): boolean {
+  const healthOf = (machine: Machine | undefined): unknown[] =>
+    healthTypes(plan.state).map((type) => conditionOf(machine, type));
+  return plan.machines.some((report) => {
+    const { name, machine } = report.replica;
+    const before = earlier.plan.state.replicas.find((replica) => replica.name === name)?.machine;
+    return !same(healthOf(machine), healthOf(before)) && conditionsPatch(machine, report, plan.state.now);
+  });
 }
 
 function typesIn({ desiredConditions, dropped }: MachineReport): string[] {
