@@ -1,4 +1,5 @@
-import { globSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
+import { globSync } from 'tinyglobby';
 
 /** The files of scripted stories in which these words of a title occur. */
 export function filesWith(story: string): string[] {
