@@ -48,7 +48,8 @@ story('a renewal keeps the keys, waits for the worker that it names, and shuts n
   await Promise.all([asking, ca(live, 'renew', '--yes', '--replace-workers')]);
   await live.settled({ replicas: 3, created: 6 });
   const [renewed] = await certificatesOf(live, 'ca');
-  expect([renewed.publicKey.equals(old.publicKey), renewed.validToDate > old.validToDate]).toEqual([true, true]);
+  expect(renewed.publicKey.equals(old.publicKey)).toBe(true);
+  expect(Date.parse(renewed.validTo)).toBeGreaterThan(Date.parse(old.validTo));
   expect(await trustOfHosts(live)).toEqual(Array(4).fill([renewed.fingerprint256]));
   expect(await leaked()).toEqual(all('accepted'));
   await live.keptEveryWrite();

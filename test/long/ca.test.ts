@@ -58,11 +58,12 @@ test("a renewal waits for a hold, and then for a Node until a person's word", as
   expect(await renewing).toMatchObject({ exitCode: 0, stderr: expect.stringContaining('by-hand') });
 
   const renewed = await certificate();
-  expect([renewed.publicKey.equals(old.publicKey), renewed.validToDate > old.validToDate]).toEqual([true, true]);
+  expect(renewed.publicKey.equals(old.publicKey)).toBe(true);
+  expect(Date.parse(renewed.validTo)).toBeGreaterThan(Date.parse(old.validTo));
   expect(await secret('ca-rotation')).toBeUndefined();
   expect((await quorate('history', '--steps')).stdout).toContain('ten years');
   const { authorities } = JSON.parse((await quorate('explain', '-o', 'json')).stdout);
-  expect(Date.parse(authorities.find((one) => one.secret === 'edge-ca').notAfter)).toBe(+renewed.validToDate);
+  expect(Date.parse(authorities.find((one) => one.secret === 'edge-ca').notAfter)).toBe(Date.parse(renewed.validTo));
   await edge.workload.kube.delete(Nodes, { name: 'by-hand' });
 });
 

@@ -215,7 +215,7 @@ test.each(['ECDSA-P256', 'RSA-2048'])(
     );
     const renewed = new X509Certificate((await renewAuthority(old)).cert);
     expect([renewed.ca, leaf.checkIssued(renewed), leaf.verify(renewed.publicKey)]).toEqual([true, true, true]);
-    expect(renewed.validToDate.getFullYear() - new Date().getFullYear()).toBeGreaterThanOrEqual(9);
+    expect(new Date(renewed.validTo).getFullYear() - new Date().getFullYear()).toBeGreaterThanOrEqual(9);
   },
 );
 
