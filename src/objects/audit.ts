@@ -15,13 +15,20 @@ export const MAX_ENTRIES = 50;
 const MAX_BYTES = 64 * 1024;
 const UID_START = 8;
 
-const Trail = z.array(AuditEntry);
+const Trail = z.array(z.unknown());
 
 export type Annotations = Record<string, string | null>;
 export type NewEntry = Omit<AuditEntry, 'id' | 'at'> & Partial<AuditEntry>;
 
+/** With the entries that this version cannot read, such as a later version's, which a write must keep. */
+export const storedEntries = memoize(
+  (object: KubeObject): unknown[] => recordOf(object, Annotation.audit, Trail) ?? [],
+);
+
+const isReadable = (entry: unknown): entry is AuditEntry => AuditEntry.safeParse(entry).success;
+
 /** Oldest first. */
-export const trailOf = memoize((object: KubeObject): AuditEntry[] => recordOf(object, Annotation.audit, Trail) ?? []);
+export const trailOf = memoize((object: KubeObject): AuditEntry[] => storedEntries(object).filter(isReadable));
 
 /** The annotation with these added. The write must be conditional on the object's resource version. */
 export function auditing(object: KubeObject, entries: NewEntry[], now: number): Record<string, string> {
@@ -31,13 +38,14 @@ export function auditing(object: KubeObject, entries: NewEntry[], now: number): 
     at: entry.at ?? timestamp(now),
     reason: reason && shownReason(reason),
   }));
-  const trail: AuditEntry[] = [...trailOf(object), ...added];
+  const trail = [...storedEntries(object), ...added];
   // Who placed a hold is known for as long as it stands.
-  const isNeeded = (entry: AuditEntry): boolean =>
-    entry === lastOnHold(trail, entry.subject) &&
+  const isNeeded = (entry: unknown): boolean =>
+    isReadable(entry) &&
+    entry === lastOnHold([...trailOf(object), ...added], entry.subject) &&
     entry.action === 'hold' &&
     hasAnnotation(object, holdAnnotation(entry.subject));
-  for (const entry of trailOf(object).filter((old) => !isNeeded(old)))
+  for (const entry of storedEntries(object).filter((old) => !isNeeded(old)))
     if (trail.length > MAX_ENTRIES || Buffer.byteLength(JSON.stringify(trail)) > MAX_BYTES)
       trail.splice(trail.indexOf(entry), 1);
   return { [Annotation.audit]: JSON.stringify(trail) };

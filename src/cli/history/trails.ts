@@ -9,7 +9,7 @@ import type { RolloutPolicy } from '../../api/rollout-policy.js';
 import { listed } from '../../api/text.js';
 import type { Reader } from '../../clients/kube/kube.js';
 import { readPolicies } from '../../control-plane/read/policies.js';
-import { actionPhrase, auditing, concerns, lastOnHold, trailOf } from '../../objects/audit.js';
+import { actionPhrase, auditing, concerns, lastOnHold, storedEntries, trailOf } from '../../objects/audit.js';
 import { matches, type Subject, subjectsIn, usesClusterLabels, waveOf } from '../../rollout-policy/rules.js';
 import { type Audit, inTimeOrder } from './step.js';
 
@@ -79,7 +79,7 @@ function mayLack(object: KubeObject, since: number): boolean {
   const [largest] = trail.toSorted((a, b) => JSON.stringify(b).length - JSON.stringify(a).length);
   if (!largest) return false;
   const grown: unknown[] = JSON.parse(auditing(object, [largest], 0)[Annotation.audit] ?? '[]');
-  return grown.length <= trail.length;
+  return grown.length <= storedEntries(object).length;
 }
 
 export interface Policies {

@@ -83,6 +83,29 @@ describe('an audit trail', () => {
     expect([planes[2_999], bare].map((one) => concerns(trailOf(policy).at(-1), one))).toEqual([true, false]);
   });
 
+  const withEntries = (object, entries) =>
+    annotated(object, { 'quorate.dev/audit': JSON.stringify([...written(object), ...entries]) });
+  const written = (object) => JSON.parse(object.metadata.annotations['quorate.dev/audit']);
+  const later = { id: 'x', at: '2030-01-01T00:00:00Z', action: 'ofALaterVersion' };
+
+  test.each([
+    ['an action that this version does not know', later],
+    ['a field that this version does not know', { ...later, action: 'restart', ticket: 'T-1' }],
+    ['a damaged entry', { action: 'restart' }],
+    ['something that is no entry', null],
+  ])('loses nothing over %s', (_, entry) => {
+    const object = withEntries(hold(bare, { name: 'old', by: 'alice', reason: 'a' }), [entry]);
+    expect(holdsOf(object)[0].by).toBe('alice');
+    const next = hold(object, { by: 'bob', reason: 'b' });
+    expect(written(next)).toEqual([...written(object), expect.objectContaining({ by: 'bob' })]);
+  });
+
+  test('counts the entries that it cannot read toward its limit', () => {
+    const full = withEntries(hold(bare, { name: 'old', by: 'alice', reason: 'a' }), Array(MAX_ENTRIES).fill(later));
+    const next = hold(full, { by: 'bob', reason: 'b' });
+    expect([written(next).length, trailOf(next).map(({ by }) => by)]).toEqual([MAX_ENTRIES, ['alice', 'bob']]);
+  });
+
   test('that is garbled counts as empty, and its holds stand', () => {
     const garbled = annotated(hold(bare, { by: 'alice', reason: 'a' }), { 'quorate.dev/audit': '[{' });
     expect([trailOf(garbled), reasons(garbled)]).toEqual([[], ['a']]);
